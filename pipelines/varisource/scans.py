@@ -1,0 +1,46 @@
+"""One measurement of one part."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+TagValue: TypeAlias = str | int | float | bool
+
+NO_READING_CODES = (-32768, -32.768, -99.9999, -999.999, -524288, -524287, -524286, -524285)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A profile: heights `z` (points,) with NaN for a dropout, at positions `x` (points,).
+
+    Without `x`, the positions are the sample numbers 0, 1, 2 and so on.
+    `measured_at` has no zone where the file gave none.
+    """
+
+    z: Array
+    x: Array | None = None
+    part_id: str | None = None
+    measured_at: datetime | None = None
+    tags: Mapping[str, TagValue] = field(default_factory=dict)
+
+
+def mask_no_readings(z: Array, extra_codes: Iterable[float] = ()) -> Array:
+    """Return float64 `z`, of any shape, with NaN for infinities and no-reading codes.
+
+    The result is `z` itself where there is nothing to convert or mask.
+    """
+    z = np.asarray(z, dtype=np.float64)
+    lowest = np.fmin.reduce(z, axis=None, initial=np.inf)
+    highest = np.fmax.reduce(z, axis=None, initial=-np.inf)
+    if lowest == -np.inf or highest == np.inf:
+        z = np.where(np.isinf(z), np.nan, z)
+    for code in (*NO_READING_CODES, *extra_codes):
+        tolerance = abs(code) * 1e-7  # a code that was stored as float32 is slightly off
+        if lowest - tolerance <= code <= highest + tolerance:
+            z = np.where(np.abs(z - code) <= tolerance, np.nan, z)
+    return z

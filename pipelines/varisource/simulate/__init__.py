@@ -1,0 +1,1 @@
+"""Parts with known sources, and a virtual line that makes them."""

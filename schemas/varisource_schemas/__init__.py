@@ -1,0 +1,1 @@
+"""Wire contracts shared by lines, the library and the services."""

@@ -1,0 +1,40 @@
+"""The choices a user can make about how a profile becomes a vector."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Levelling = Literal["none", "offset", "line"]
+Alignment = Literal["none", "start", "shape"]
+Lengths = Literal["auto", "fixed", "variable"]
+
+
+class RecipeOptions(BaseModel):
+    """Every step is off by default, since each removes something that may be a real source."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    crop: tuple[float, float] | None = Field(None, description="Keep only this range of x.")
+    level: Levelling = Field(
+        "none", description="Remove each scan's height offset, or its offset and tilt."
+    )
+    align: Alignment = Field(
+        "none",
+        description="Move each scan along x, so that its first reading or its whole shape "
+        "lies on the typical part's.",
+    )
+    despike: bool = Field(False, description="Mask single readings far from their neighbours.")
+    lengths: Lengths = Field(
+        "auto",
+        description="Whether a curve that ends early has missing readings (fixed) or is a "
+        "shorter curve (variable). By default the baseline decides.",
+    )
+    no_reading: tuple[float, ...] = Field(
+        (), max_length=32, description="Values that mean no reading, besides the usual codes."
+    )
+
+    @model_validator(mode="after")
+    def _crop_is_a_range(self) -> Self:
+        if self.crop and self.crop[0] >= self.crop[1]:
+            raise ValueError("crop must run from a lower x to a higher one")
+        return self

@@ -1,0 +1,1 @@
+"""The running system: store, ingest, trainer, API and command line."""

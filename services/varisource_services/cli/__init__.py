@@ -1,0 +1,1 @@
+"""The `varisource` command. Commands import heavy libraries only when they run."""

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from varisource.errors import VarisourceError
+from varisource_services.cli.inspect import inspect
 
 app = typer.Typer(
     help="Find, chart and serve the sources of part-to-part variation.",
@@ -12,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(inspect)
 
 
 def main() -> None:

@@ -1,0 +1,28 @@
+"""What a user can say about a table when the readers would take it otherwise."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Layout: TypeAlias = Literal["wide", "long", "xz"]
+DecimalMark: TypeAlias = Literal["point", "comma"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Whatever is left as None is worked out from the file.
+
+    A column is given by its header or by its number from 1, and a run of them as `FIRST:LAST`.
+    """
+
+    layout: Layout | None = None
+    id_column: str | None = None
+    time_column: str | None = None
+    tag_columns: tuple[str, ...] = ()
+    sample_columns: tuple[str, ...] = ()
+    x_column: str | None = None
+    header: bool | None = None
+    skip_rows: int = 0
+    sheet: str | None = None
+    decimal: DecimalMark | None = None
+    day_first: bool | None = None
+    encoding: str = "utf-8-sig"

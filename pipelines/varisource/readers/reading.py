@@ -1,0 +1,33 @@
+"""What a reader returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import overload
+
+from varisource.scans import Scan
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reading(Sequence[Scan]):
+    """Scans in the order of the file, with notes on how it was understood."""
+
+    scans: Sequence[Scan]
+    notes: Sequence[str] = ()
+    kind: str = "profile"
+
+    def describe(self) -> list[str]:
+        """Say in a few plain lines how the data was understood."""
+        return list(self.notes)
+
+    def __len__(self) -> int:
+        return len(self.scans)
+
+    @overload
+    def __getitem__(self, index: int) -> Scan: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Scan]: ...
+    def __getitem__(self, index: int | slice) -> Scan | Sequence[Scan]:
+        return self.scans[index]
+
+    def __repr__(self) -> str:
+        return f"<Reading of {len(self)} {self.kind} scans>"

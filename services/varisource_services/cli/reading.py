@@ -1,0 +1,104 @@
+"""The options that say how to read DATA, for every command that reads it."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from varisource.readers import Reading, ReadOptions, read
+
+
+class Layout(StrEnum):
+    wide = "wide"
+    long = "long"
+    xz = "xz"
+
+
+class DecimalMark(StrEnum):
+    point = "point"
+    comma = "comma"
+
+
+def _option(name: str, kind: Any, flag: str, text: str, **more: Any) -> inspect.Parameter:
+    option = typer.Option(flag, help=text, rich_help_panel="Reading DATA", **more)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
+    )
+
+
+_OPTIONS = (
+    _option(
+        "layout",
+        Layout | None,
+        "--layout",
+        "wide: a row per part; long: a row per point (part, x, z); xz: one part per file.",
+    ),
+    _option(
+        "id_column",
+        str | None,
+        "--id-column",
+        "Part ids. A column is given by its header or by its number from 1.",
+        metavar="COLUMN",
+    ),
+    _option("time_column", str | None, "--time-column", "Times of the scans.", metavar="COLUMN"),
+    _option(
+        "tag_columns",
+        list[str] | None,
+        "--tag-columns",
+        "Columns that are tags, as A,B or FIRST:LAST.",
+        metavar="COLUMNS",
+    ),
+    _option(
+        "sample_columns",
+        list[str] | None,
+        "--sample-columns",
+        "Columns of readings, as A,B or FIRST:LAST; the z column if a row is a point.",
+        metavar="COLUMNS",
+    ),
+    _option(
+        "x_column", str | None, "--x-column", "Positions, if a row is a point.", metavar="COLUMN"
+    ),
+    _option("header", bool | None, "--header/--no-header", "Whether the first row is a header."),
+    _option("skip_rows", int | None, "--skip-rows", "Rows to pass over at the top.", min=0),
+    _option("sheet", str | None, "--sheet", "Sheet of a workbook, or array of an npz file."),
+    _option("decimal", DecimalMark | None, "--decimal", "The decimal mark."),
+    _option(
+        "day_first",
+        bool | None,
+        "--day-first/--month-first",
+        "Whether 01/02/2024 is 1 February or January 2.",
+    ),
+    _option("encoding", str | None, "--encoding", "Encoding of text files, if not UTF-8."),
+)
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options in place of its `read_options: ReadOptions` parameter."""
+    signature = inspect.signature(command, eval_str=True)
+    own = [each for each in signature.parameters.values() if each.name != "read_options"]
+    parameters = [*own, *_OPTIONS]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {option.name: arguments.pop(option.name, None) for option in _OPTIONS}
+        said: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in given.items()
+            if value is not None
+        }
+        command(**arguments, read_options=ReadOptions(**said))
+
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def read_data(data: str, read_options: ReadOptions) -> Reading:
+    """Read DATA and say on standard error how it was understood."""
+    reading = read(data, read_options)
+    print(f"Read {data}", *reading.describe(), sep="\n  ", file=sys.stderr)
+    return reading

@@ -1,0 +1,244 @@
+"""The public model: read → prepare → encode → judge, behind scikit-learn's conventions."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from varisource import model_file
+from varisource.baseline import LARGEST_READING, MIN_PARTS, choose_baseline, require_parts
+from varisource.errors import FitError, ModelFileError, VarisourceError
+from varisource.files import write_whole
+from varisource.models import METHODS
+from varisource.models.base import MAX_SOURCES, Training
+from varisource.models.compute import choose_device
+from varisource.prepare.inputs import as_parts
+from varisource.prepare.recipe import Recipe
+from varisource.prepare.setup import set_up_recipe
+from varisource.progress import Progress, portion, silent
+from varisource.scans import Array, Scan
+from varisource.sources import readouts
+from varisource.sources.describe import describe_sources, measure_move, summarise
+from varisource.sources.gauge import Gauge
+from varisource.spc.flags import Scores, judge
+from varisource.spc.limits import Limits
+from varisource_schemas.recipe import RecipeOptions
+
+__all__ = ["MIN_PARTS", "VariationModel", "load"]
+
+_PARTS_PER_SOURCE = 10
+_BATCH_PARTS = 2048
+_BATCH_VALUES = 2**23
+
+
+class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Learns the sources of variation among parts, and scores new parts on them.
+
+    `X` is a (parts, points) table with NaN for no reading, or scans of any length.
+    With `n_sources=None` the method finds the number. `unit` and `x_unit` only label
+    results, and `x_unit` follows `unit` unless it is given.
+    """
+
+    def __init__(
+        self,
+        n_sources: int | None = None,
+        method: str = "auto",
+        random_state: int | None = 0,
+        *,
+        recipe: RecipeOptions | None = None,
+        unit: str = "",
+        x_unit: str | None = None,
+        device: str = "auto",
+        method_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.n_sources = n_sources
+        self.method = method
+        self.random_state = random_state
+        self.recipe = recipe
+        self.unit = unit
+        self.x_unit = x_unit
+        self.device = device
+        self.method_options = method_options
+
+    def fit(self, X: Any, y: object = None, *, progress: Progress = silent) -> Self:
+        if self.method not in METHODS:
+            raise FitError(f"Unknown method {self.method!r}. Choose from {', '.join(METHODS)}.")
+        device = choose_device(self.device)
+        rng = np.random.default_rng(self.random_state)
+        parts = as_parts(X)
+        require_parts(len(parts))
+
+        progress(0, "Preparing the scans")
+        recipe = set_up_recipe(parts, RecipeOptions.model_validate(self.recipe or {}))
+        baseline = choose_baseline(parts, recipe, rng)
+        vectors = baseline.vectors
+        self._check_source_count(*vectors.shape)
+        stage = portion(progress, 0.05, 0.95)
+        training = Training(self.n_sources, rng, recipe.x, device, stage, self.method_options or {})
+        fit = METHODS[self.method].fit(vectors, training)
+
+        progress(0.95, "Measuring the sources")
+        codes = np.vstack([fit.autoencoder.encode(vectors[rows]) for rows in _batches(vectors)])
+        gauge, sources = describe_sources(fit, recipe, vectors, codes, self._units(recipe))
+        self.limits_ = Limits.fit(
+            gauge.coordinates(codes),
+            gauge.coordinates(fit.unseen_codes),
+            # Noiseless scans would otherwise get a limit of mere rounding error.
+            np.sqrt(fit.unseen_errors).clip(min=1e-6 * sources[0].sigma),
+            np.isnan(vectors).mean(axis=1),
+        )
+        self.recipe_, self.autoencoder_, self.gauge_ = recipe, fit.autoencoder, gauge
+        self.sources_, self.summary_ = sources, summarise(fit, baseline, sources)
+        progress(1, "Done")
+        return self
+
+    @property
+    def n_sources_(self) -> int:
+        return len(self.sources_)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.recipe_.sample_x)
+
+    @property
+    def x_(self) -> Array:
+        """The position of each column that `inverse_transform` returns."""
+        return self.recipe_.grid
+
+    @property
+    def units_(self) -> readouts.Units:
+        return self._units(self.recipe_)
+
+    def transform(self, X: Any) -> Array:
+        """(parts, sources) coordinates, with NaN for a part that can't be scored."""
+        return self._score(X).coordinates
+
+    def inverse_transform(self, V: Any) -> Array:
+        """The (parts, points) heights at `x_`. A short curve is continued at its last height."""
+        return self.recipe_.heights(self.decode(V))
+
+    def decode(self, V: Any) -> Array:
+        """The vectors, as the recipe prepares them, at the coordinates `V` (parts, sources)."""
+        check_is_fitted(self)
+        coordinates = np.asarray(V, dtype=np.float64)
+        if coordinates.ndim != 2 or coordinates.shape[1] != self.n_sources_:
+            raise VarisourceError(
+                f"Expected coordinates of parts × {self.n_sources_}, got {coordinates.shape}."
+            )
+        return self.autoencoder_.decode(self.gauge_.codes(coordinates))
+
+    def assess(self, X: Any) -> pd.DataFrame:
+        """A row per part: source_1…, t2, residual, severity, flag, missing and reason."""
+        assessed = judge(self._score(X), self.limits_)
+        return assessed.set_axis(X.index) if isinstance(X, pd.DataFrame) else assessed
+
+    def mismatch(self, scan: Scan) -> str | None:
+        """Why `assess` would refuse this scan as being of another layout, if it would."""
+        cause = self.recipe_.mismatch(scan)
+        return cause and f"The scan {cause}."
+
+    def describe_move(self, source: int, coordinate: float) -> str:
+        """How a part at `coordinate` on the source with this number differs from the typical."""
+        move = measure_move(self.autoencoder_, self.gauge_, self.recipe_, source - 1, 0, coordinate)
+        return readouts.describe(move, self.units_) if coordinate else "the typical part"
+
+    def get_feature_names_out(self, input_features: object = None) -> Array:
+        return np.array([f"source_{source.number}" for source in self.sources_], dtype=object)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_whole(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        check_is_fitted(self)
+        recipe = vars(self.recipe_)
+        header = model_file.Header(
+            # Where it was trained says nothing about where it will be loaded.
+            parameters={
+                name: value.item() if isinstance(value, np.generic) else value
+                for name, value in (self.get_params() | {"device": "auto"}).items()
+            },
+            recipe=model_file.RecipeHeader.model_validate(recipe),
+            sources=self.sources_,
+            limits=self.limits_,
+            summary=self.summary_,
+        )
+        groups = {
+            "recipe": {name: value for name, value in recipe.items() if np.ndim(value)},
+            "gauge": asdict(self.gauge_),
+            "autoencoder": self.autoencoder_.state(),
+        }
+        return model_file.pack(header, groups)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        header, groups = model_file.unpack(content)
+        try:
+            model = cls(**header.parameters)
+            model.recipe = header.recipe.options if model.recipe else None
+            model.recipe_ = Recipe(**dict(header.recipe), **groups["recipe"])
+            model.gauge_ = Gauge(**groups["gauge"])
+            model.autoencoder_ = METHODS[model.method].autoencoder.from_state(groups["autoencoder"])
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise ModelFileError(f"a damaged model, or of an unknown method: {error}.") from error
+        model.sources_, model.limits_, model.summary_ = (
+            header.sources,
+            header.limits,
+            header.summary,
+        )
+        return model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _units(self, recipe: Recipe) -> readouts.Units:
+        x_unit = self.unit if self.x_unit is None else self.x_unit
+        return readouts.Units(x_unit if recipe.has_positions else "samples", self.unit)
+
+    def _check_source_count(self, n_parts: int, n_features: int) -> None:
+        most = min(MAX_SOURCES, n_parts // _PARTS_PER_SOURCE, n_features - 1)
+        if self.n_sources is not None and self.n_sources not in range(1, most + 1):
+            raise FitError(
+                f"Can't fit {self.n_sources!r} sources: {n_parts} parts of {n_features} points "
+                f"support 1 to {most}."
+            )
+
+    def _score(self, X: Any) -> Scores:
+        check_is_fitted(self)
+        prepared = self.recipe_.prepare(as_parts(X))
+        vectors = prepared.vectors
+        codes = np.full((len(vectors), self.n_sources_), np.nan)
+        errors, missing = np.full(len(vectors), np.nan), np.zeros(len(vectors))
+        for batch in _batches(vectors):
+            block, rows = vectors[batch], np.arange(len(vectors))[batch]
+            # One pass finds both the parts with dropouts and those with absurd readings.
+            if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
+                missing[batch] = np.isnan(block).mean(axis=1)
+                fit_to_score = missing[batch] <= max(0.5, self.limits_.missing)
+                fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
+                block, rows = block[fit_to_score], rows[fit_to_score]
+            if len(rows):
+                codes[rows], errors[rows] = self.autoencoder_.explain(block)
+        return Scores(self.gauge_.coordinates(codes), np.sqrt(errors), missing, prepared.outside)
+
+
+def load(path: str | os.PathLike[str]) -> VariationModel:
+    try:
+        return VariationModel.from_bytes(Path(path).read_bytes())
+    except OSError as error:
+        raise ModelFileError(f"{path}: can't be read: {error.strerror}.") from error
+    except ModelFileError as error:
+        raise ModelFileError(f"{path}: {error}") from error
+
+
+def _batches(vectors: Array) -> list[slice]:
+    """Small enough to stay in the processor's cache, and to bound the memory of any method."""
+    size = int(np.clip(_BATCH_VALUES // vectors.shape[1], 1, _BATCH_PARTS))
+    return [slice(start, start + size) for start in range(0, len(vectors), size)]

@@ -1,0 +1,65 @@
+"""The model file: safetensors arrays with a JSON header. Nothing in it is ever executed."""
+
+import json
+import struct
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel
+
+from varisource.errors import ModelFileError
+from varisource.scans import Array
+from varisource.sources.summary import Source, Summary
+from varisource.spc.limits import Limits
+from varisource_schemas.recipe import RecipeOptions
+
+FORMAT_VERSION = 1
+_KEY = "varisource"
+
+
+class RecipeHeader(BaseModel):
+    options: RecipeOptions
+    has_positions: bool
+    max_gap: float
+    length_weight: float
+
+
+class Header(BaseModel):
+    format_version: int = FORMAT_VERSION
+    parameters: dict[str, Any]
+    recipe: RecipeHeader
+    sources: list[Source]
+    limits: Limits
+    summary: Summary
+
+
+def pack(header: Header, groups: dict[str, dict[str, Array]]) -> bytes:
+    arrays = {
+        f"{group}/{name}": np.array(values, order="C")
+        for group, members in groups.items()
+        for name, values in members.items()
+    }
+    return safetensors.numpy.save(arrays, {_KEY: header.model_dump_json()})
+
+
+def unpack(content: bytes) -> tuple[Header, dict[str, dict[str, Array]]]:
+    try:
+        arrays = safetensors.numpy.load(content)
+        # safetensors reads metadata only from a path, so take it from the documented prefix.
+        (size,) = struct.unpack_from("<Q", content)
+        fields = json.loads(json.loads(content[8 : 8 + size])["__metadata__"][_KEY])
+        version = int(fields["format_version"])
+        header = Header.model_validate(fields) if version <= FORMAT_VERSION else None
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise ModelFileError("not a varisource model, or a damaged one.") from error
+    if header is None:
+        raise ModelFileError(
+            f"written in model format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade varisource."
+        )
+    groups: dict[str, dict[str, Array]] = {}
+    for key, values in arrays.items():
+        group, _, name = key.partition("/")
+        groups.setdefault(group, {})[name] = values
+    return header, groups

@@ -1,0 +1,80 @@
+"""What every method gives back, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import torch
+
+from varisource.progress import Progress, silent
+from varisource.scans import Array
+
+State: TypeAlias = dict[str, Array]
+MAX_SOURCES = 12
+MAX_FOUND_SOURCES = 8
+
+
+class Autoencoder(ABC):
+    """Maps vectors (parts, features), in the scan's unit, to codes (parts, sources) and back."""
+
+    @abstractmethod
+    def encode(self, vectors: Array) -> Array:
+        """NaN is no reading. A part's codes never depend on the other parts."""
+
+    @abstractmethod
+    def decode(self, codes: Array) -> Array: ...
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: State) -> Self: ...
+
+    def explain(self, vectors: Array) -> tuple[Array, Array]:
+        """The codes, and the mean squared residual over each part's valid points."""
+        codes = self.encode(vectors)
+        return codes, mean_square(vectors - self.decode(codes))
+
+
+@dataclass(frozen=True)
+class Training:
+    n_sources: int | None  # None: find the number
+    rng: np.random.Generator
+    x: Array  # the position of each height; a vector may hold one more value, the length
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    progress: Progress = silent
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fit:
+    autoencoder: Autoencoder
+    unseen_codes: Array  # (parts, sources), each from a fit that did not see the part
+    unseen_errors: Array  # (parts,): their mean squared residuals
+    error_curve: list[float] = field(default_factory=list)  # held-out, for 1, 2, ... sources
+    stability: Array | None = None  # (sources,): agreement with refits, from 0 to 1
+    rivals: Array | None = None  # (sources,): the source that each one mixes with in refits
+
+
+@dataclass(frozen=True)
+class Method:
+    fit: Callable[[Array, Training], Fit]
+    autoencoder: type[Autoencoder]
+
+
+def mean_square(residuals: Array) -> Array:
+    """Per row, over the values that are not NaN."""
+    result: Array = np.einsum("nm,nm->n", residuals, residuals) / residuals.shape[1]
+    gappy = np.isnan(result)
+    if gappy.any():
+        result[gappy] = np.nanmean(residuals[gappy] ** 2, axis=1)
+    return result
+
+
+def folds(n_parts: int, rng: np.random.Generator, count: int = 5) -> list[tuple[Array, Array]]:
+    """Rows to fit on and rows to hold out, such that every part is held out once."""
+    fold = rng.permutation(n_parts) % count
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]

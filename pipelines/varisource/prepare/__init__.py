@@ -1,0 +1,1 @@
+"""Scans to fixed-length vectors, with NaN where there is no reading."""

@@ -1,0 +1,50 @@
+"""The forms in which a caller may hand over parts."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from varisource.errors import VarisourceError
+from varisource.scans import Array, Scan
+
+Parts: TypeAlias = Array | list[Scan]
+"""A (parts, points) table with NaN for no reading, or one scan per part."""
+
+
+def as_parts(data: Any) -> Parts:
+    """Accept an array, a DataFrame, scans, or lists of heights of any length."""
+    if isinstance(data, Scan):
+        return [data]
+    try:
+        if isinstance(data, Sequence) and not isinstance(data, str):
+            return [_as_scan(item) for item in data]
+        table = np.asarray(data, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise VarisourceError(
+            f"The parts can't be used: {error}. Give numbers only, one row per part, "
+            "or the scans that varisource.read(path) returns."
+        ) from error
+    if table.ndim != 2:
+        raise VarisourceError(
+            f"Expected a table of parts × points, got the shape {table.shape}. "
+            "For a single part use X.reshape(1, -1)."
+        )
+    return table
+
+
+def as_scans(parts: Parts) -> list[Scan]:
+    """In a table, NaN after a row's last reading is padding, as empty cells are in a file."""
+    if isinstance(parts, list):
+        return parts
+    ends = (~np.isnan(parts) * np.arange(1, parts.shape[1] + 1)).max(axis=1, initial=0)
+    return [Scan(row[:end]) for row, end in zip(parts, ends, strict=True)]
+
+
+def _as_scan(item: Any) -> Scan:
+    scan = item if isinstance(item, Scan) else Scan(np.asarray(item, dtype=np.float64))
+    if np.ndim(scan.z) != 1:
+        raise ValueError("each part must be one list of heights")
+    if scan.x is not None and np.shape(scan.x) != np.shape(scan.z):
+        raise ValueError(f"a scan has {len(scan.x)} positions for {len(scan.z)} heights")
+    return scan

@@ -1,0 +1,163 @@
+"""How a scan becomes a vector: decided on the baseline, then frozen into the model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from varisource.errors import ScanMismatchError
+from varisource.prepare import steps
+from varisource.prepare.inputs import Parts, as_scans
+from varisource.scans import Array, Scan, mask_no_readings
+from varisource_schemas.recipe import RecipeOptions
+
+
+@dataclass(frozen=True)
+class Prepared:
+    vectors: Array  # (parts, features), NaN where there is no reading
+    outside: Array  # (parts,): share of each scan's readings that the grid has no place for
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A vector holds the heights at `grid[used]`, then the curve's length if lengths vary.
+
+    A short curve is continued at its last height. Unlike stretching, that leaves every
+    feature at its own x, so that shifts and widths keep their physical meaning.
+    """
+
+    options: RecipeOptions
+    has_positions: bool  # whether the baseline came with x
+    sample_x: Array  # where the samples of a scan without x lie
+    grid: Array  # (points,)
+    used: Array  # (points,) bool: where the baseline had enough readings
+    max_gap: float
+    length_weight: float  # height units per unit of length; 0 where lengths are fixed
+    reference: Array  # (points,): the shape to align on; empty without that step
+
+    @property
+    def lengths_vary(self) -> bool:
+        return self.length_weight > 0
+
+    @property
+    def x(self) -> Array:
+        """The position of each height in a vector."""
+        return np.asarray(self.grid[self.used])
+
+    def mismatch(self, scan: Scan) -> str | None:
+        """Why this scan is of another layout than the baseline, if it is."""
+        if self._by_sample_number(scan) and len(scan.z) > len(self.sample_x):
+            return self._other_count(len(scan.z))
+        return None
+
+    def check_table(self, parts: Parts) -> None:
+        """Refuse a whole table of another width. One short scan is merely incomplete."""
+        if isinstance(parts, list):
+            if len(parts) < 3 or not all(self._by_sample_number(scan) for scan in parts):
+                return
+            width = max(len(scan.z) for scan in parts)
+        else:
+            width = parts.shape[1]
+        if width != len(self.sample_x) and not self.lengths_vary:
+            raise ScanMismatchError(f"Each part {self._other_count(width)}.")
+
+    def prepare(self, parts: Parts) -> Prepared:
+        if not isinstance(parts, list):
+            self.check_table(parts)
+            if self._leaves_tables_alone:
+                table = mask_no_readings(parts, self.options.no_reading)
+                vectors = table if self.used.all() else table[:, self.used]
+                return Prepared(vectors, np.zeros(len(table)))
+        scans = as_scans(parts)
+        vectors = np.empty((len(scans), self.used.sum() + self.lengths_vary))
+        outside = np.zeros(len(scans))
+        for row, scan in enumerate(scans):
+            if cause := self.mismatch(scan):
+                raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
+            vectors[row], outside[row] = self._vector(scan)
+        return Prepared(vectors, outside)
+
+    def heights(self, vectors: Array) -> Array:
+        """(parts, features) to (parts, points) on the whole grid."""
+        heights = np.full((len(vectors), len(self.grid)), np.nan)
+        heights[:, self.used] = vectors[:, : self.used.sum()]
+        return heights
+
+    def lengths(self, vectors: Array) -> Array:
+        """(parts,): how far each curve runs from the start of the grid."""
+        if self.lengths_vary:
+            return vectors[:, -1] / self.length_weight
+        return np.full(len(vectors), self.grid[-1] - self.grid[0])
+
+    def curves(self, vectors: Array) -> Array:
+        """As `heights`, with NaN after the end of each curve."""
+        past_end = self.grid - self.grid[0] > self.lengths(vectors)[:, None] + self._step / 2
+        return np.where(past_end, np.nan, self.heights(vectors))
+
+    @cached_property
+    def _step(self) -> float:
+        return float(np.median(np.diff(self.grid)))
+
+    @cached_property
+    def _leaves_tables_alone(self) -> bool:
+        options = self.options
+        stepless = options.level == options.align == "none" and not options.despike
+        return stepless and not self.lengths_vary and np.array_equal(self.grid, self.sample_x)
+
+    def _by_sample_number(self, scan: Scan) -> bool:
+        return not self.lengths_vary and (scan.x is None or not self.has_positions)
+
+    def _other_count(self, count: int) -> str:
+        return (
+            f"has {count} points, but the model was fitted on {len(self.sample_x)}; "
+            "score scans of the same layout, or fit a model on these"
+        )
+
+    def _positions(self, scan: Scan) -> Array:
+        if scan.x is not None and self.has_positions:
+            return np.asarray(scan.x, dtype=np.float64)
+        extra = len(scan.z) - len(self.sample_x)
+        if extra <= 0:
+            return self.sample_x[: len(scan.z)]
+        return np.append(self.sample_x, self.sample_x[-1] + self._step * np.arange(1, extra + 1))
+
+    def _vector(self, scan: Scan) -> tuple[Array, float]:
+        x, z = clean(self._positions(scan), scan.z, self.options)
+        if np.isnan(z).all():
+            return np.full(self.used.sum() + self.lengths_vary, np.nan), 0.0
+        if self.reference.size:
+            x = x - self._step * steps.find_shift(self._on_grid(x, z), self.reference)
+        heights = self._on_grid(x, z)
+        beyond = (x < self.grid[0] - self._step) & ~np.isnan(z)
+        if self.lengths_vary:
+            end = min(x[-1], self.options.crop[1]) if self.options.crop else x[-1]
+            readings = heights[~np.isnan(heights)]
+            heights[self.grid > end] = readings[-1] if len(readings) else np.nan
+            vector = np.append(heights[self.used], self.length_weight * (end - self.grid[0]))
+        else:
+            beyond |= (x > self.grid[-1] + self._step) & ~np.isnan(z)
+            vector = heights[self.used]
+        expected = self.options.crop or self.reference.size
+        return vector, 0.0 if expected else beyond.sum() / (~np.isnan(z)).sum()
+
+    def _on_grid(self, x: Array, z: Array) -> Array:
+        if np.array_equal(x, self.grid[: len(x)]):
+            heights = np.append(z, np.full(len(self.grid) - len(z), np.nan))
+        else:
+            heights = steps.resample(x, z, self.grid, self.max_gap)
+        return steps.level(self.grid, heights, self.options.level)
+
+
+def clean(x: Array, z: Array, options: RecipeOptions) -> tuple[Array, Array]:
+    """The steps that need no grid: order by x, mask, despike and align on the start."""
+    z = mask_no_readings(z, options.no_reading)
+    if not (np.isfinite(x).all() and (x[1:] >= x[:-1]).all()):
+        order = np.argsort(x, kind="stable")
+        order = order[np.isfinite(x[order])]
+        x, z = x[order], z[order]
+    if options.despike:
+        z = steps.despike(z)
+    if options.align == "start" and not np.isnan(z).all():
+        first = int(np.argmin(np.isnan(z)))
+        x, z = x[first:] - x[first], z[first:]
+    return x, z

@@ -1,0 +1,1 @@
+"""From a method's raw codes to sources that an engineer can read."""

@@ -1,0 +1,90 @@
+"""Measuring, signing and naming the sources of a fit."""
+
+import numpy as np
+
+from varisource.baseline import Baseline
+from varisource.models.base import Autoencoder, Fit
+from varisource.prepare.recipe import Recipe
+from varisource.scans import Array
+from varisource.sources import readouts
+from varisource.sources.gauge import Gauge
+from varisource.sources.summary import (
+    SETTLED_PARTS,
+    STABLE_ENOUGH,
+    Source,
+    Summary,
+    distinctness,
+    write_notes,
+)
+
+_PATH_STEPS = 16
+
+
+def measure_move(
+    autoencoder: Autoencoder, gauge: Gauge, recipe: Recipe, index: int, start: float, end: float
+) -> list[readouts.Readout]:
+    """What going from `start` to `end` on one source does to the typical part."""
+    coordinates = np.zeros((_PATH_STEPS + 1, len(gauge.order)))
+    coordinates[:, index] = np.linspace(start, end, _PATH_STEPS + 1)
+    path = autoencoder.decode(gauge.codes(coordinates))
+    return readouts.measure(recipe.x, path[:, : len(recipe.x)], recipe.lengths(path))
+
+
+def describe_sources(
+    fit: Fit, recipe: Recipe, vectors: Array, codes: Array, units: readouts.Units
+) -> tuple[Gauge, list[Source]]:
+    """Each source is signed so that its leading read-out grows: right, higher, wider, longer."""
+    gauge = Gauge.fit(fit.autoencoder, codes)
+    sigmas = gauge.coordinates(codes).std(axis=0, ddof=1)
+    moves = [
+        measure_move(fit.autoencoder, gauge, recipe, index, -sigma / 2, sigma / 2)
+        for index, sigma in enumerate(sigmas)
+    ]
+    signs = np.array([-1.0 if move[0].amount < 0 else 1.0 for move in moves])
+    gauge = gauge.turned(signs)
+    coordinates = gauge.coordinates(codes)
+    shares = sigmas**2 / (sigmas**2).sum() * (1 - _share(fit.unseen_errors.mean(), vectors))
+    distinct = distinctness(fit.autoencoder, codes)
+    numbers = np.argsort(gauge.order) + 1
+
+    sources = []
+    for index, code in enumerate(gauge.order):
+        move = [r.model_copy(update={"amount": r.amount * signs[index]}) for r in moves[index]]
+        stability = None if fit.stability is None else float(fit.stability[code])
+        rival = code if fit.rivals is None else fit.rivals[code]
+        confused = stability is not None and stability < STABLE_ENOUGH and rival != code
+        sources.append(
+            Source(
+                number=index + 1,
+                name=readouts.name(move, units),
+                share=shares[index],
+                sigma=sigmas[index],
+                span=(coordinates[:, index].min(), coordinates[:, index].max()),
+                readouts=move,
+                distinctness=distinct[code],
+                stability=stability,
+                confused_with=int(numbers[rival]) if confused else None,
+            )
+        )
+    return gauge, sources
+
+
+def summarise(fit: Fit, baseline: Baseline, sources: list[Source]) -> Summary:
+    n_parts = len(baseline.vectors)
+    errors = np.array([fit.unseen_errors.mean(), *fit.error_curve])
+    unexplained, *curve = _share(errors, baseline.vectors).tolist()
+    return Summary(
+        baseline_parts=n_parts,
+        left_out=baseline.left_out,
+        unexplained=unexplained,
+        error_curve=curve,
+        notes=write_notes(sources, n_parts, baseline.left_out),
+        provisional=n_parts < SETTLED_PARTS or any(source.uncertain for source in sources),
+    )
+
+
+def _share(mean_square: Array, vectors: Array) -> Array:
+    """As a share of the variance among the parts."""
+    blocks = np.array_split(vectors, max(1, vectors.size // 2**23), axis=1)
+    variance = np.concatenate([np.nanvar(block, axis=0, ddof=1) for block in blocks]).mean()
+    return np.asarray(np.minimum(mean_square / variance, 1))

@@ -1,0 +1,1 @@
+"""Control limits and the judgement of a part against them."""

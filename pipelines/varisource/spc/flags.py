@@ -1,0 +1,59 @@
+"""Judging single parts against the limits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from varisource.scans import Array
+from varisource.spc.limits import Limits
+
+_OUTSIDE_LIMIT = 0.2
+_UNSCORED_SEVERITY = 10.0
+_MAX_SEVERITY = 1e12
+
+
+@dataclass(frozen=True)
+class Scores:
+    coordinates: Array  # (parts, sources), NaN for a part that can't be scored
+    residual: Array  # (parts,): root mean square over the valid points
+    missing: Array  # (parts,): share of points with no reading
+    outside: Array  # (parts,): share of readings beyond the baseline's range of x
+
+
+def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
+    """Severity is the worst statistic as a multiple of its limit, each on a linear scale."""
+    t2 = limits.t2_of(scores.coordinates)
+    unscored = np.isnan(t2)
+    ratios = np.stack(
+        [
+            np.sqrt(t2 / limits.t2),
+            scores.residual / limits.residual,
+            scores.missing / limits.missing,
+            scores.outside / _OUTSIDE_LIMIT,
+        ]
+    )
+    severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
+    severity[unscored] = severity[unscored].clip(min=_UNSCORED_SEVERITY)
+
+    reasons = np.full(len(t2), "", dtype=object)
+    sigmas = (scores.coordinates - limits.centre) / np.sqrt(np.diag(limits.covariance))
+    for part in np.flatnonzero(severity > 1):
+        furthest = int(np.abs(sigmas[part]).argmax())
+        causes = (
+            f"unusual coordinates, most on source {furthest + 1} ({sigmas[part, furthest]:+.1f}σ)",
+            "a shape that the sources don't explain",
+            f"{scores.missing[part]:.0%} of the scan is missing",
+            f"{scores.outside[part]:.0%} of its readings lie outside the baseline's range of x",
+        )
+        found = [causes[i] for i in np.argsort(-ratios[:, part]) if ratios[i, part] > 1]
+        reasons[part] = "; ".join(found)
+        if unscored[part]:
+            reasons[part] = f"not scored: {reasons[part] or 'its readings are out of all range'}"
+
+    columns = {f"source_{n}": values for n, values in enumerate(scores.coordinates.T, start=1)}
+    return pd.DataFrame(
+        columns
+        | {"t2": t2, "residual": scores.residual, "severity": severity, "flag": severity > 1}
+        | {"missing": scores.missing, "reason": reasons}
+    )

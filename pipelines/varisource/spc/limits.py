@@ -1,0 +1,74 @@
+"""Limits for single parts, from statistics of good parts that the fit did not see."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from varisource.scans import Array
+
+FALSE_FLAG_RATE = 0.0027
+_MISSING_MARGIN = 0.05
+
+
+class Limits(BaseModel):
+    """A part is flagged above `t2`, `residual` or `missing`. `sources` are for the charts."""
+
+    model_config = ConfigDict(frozen=True)
+
+    t2: float
+    residual: float
+    missing: float
+    sources: list[tuple[float, float]]
+    centre: list[float]
+    covariance: list[list[float]]
+
+    @classmethod
+    def fit(cls, baseline: Array, unseen: Array, residuals: Array, missing: Array) -> Self:
+        """`baseline` and `unseen` are coordinates (parts, sources); `residuals` are unseen too."""
+        centre = baseline.mean(axis=0)
+        covariance = np.atleast_2d(np.cov(baseline, rowvar=False))
+        rate = FALSE_FLAG_RATE / 2
+        # Coordinates that helped to set the covariance look too tame by about this factor.
+        optimism = (len(baseline) + 1) / (len(baseline) - len(centre) - 2)
+        return cls(
+            t2=optimism * upper_limit(hotelling_t2(unseen, centre, covariance), rate),
+            residual=np.sqrt(upper_limit(residuals**2, rate)),
+            missing=min(upper_limit(missing, rate) + _MISSING_MARGIN, (1 + np.median(missing)) / 2),
+            sources=[_two_sided(column, rate) for column in unseen.T],
+            centre=centre.tolist(),
+            covariance=covariance.tolist(),
+        )
+
+    def t2_of(self, coordinates: Array) -> Array:
+        return hotelling_t2(coordinates, np.array(self.centre), np.array(self.covariance))
+
+
+def hotelling_t2(coordinates: Array, centre: Array, covariance: Array) -> Array:
+    offsets = coordinates - centre
+    return np.asarray(np.einsum("np,np->n", offsets @ np.linalg.inv(covariance), offsets))
+
+
+def upper_limit(values: Array, rate: float) -> float:
+    """The value that a new draw exceeds with probability `rate`, for a χ²-like statistic.
+
+    A plain quantile of a few hundred values is far too low that far out. This takes the
+    largest values as an exponential tail, and allows for the error in its scale, so that a
+    small baseline gets wider limits. A heavier tail falls back on the observed quantile.
+    """
+    ordered = np.sort(values)[::-1]
+    count = min(round(2 * np.sqrt(len(ordered))), len(ordered) - 1)
+    excess = (ordered[:count] - ordered[count]).sum()
+    reach = ((count + 1) / (len(ordered) + 1) / rate) ** (1 / count) - 1
+    limit = ordered[count] + excess * reach
+    expected_above = int(rate * (len(ordered) + 1))
+    return float(max(limit, ordered[expected_above - 1]) if expected_above > 1 else limit)
+
+
+def _two_sided(values: Array, rate: float) -> tuple[float, float]:
+    """Each side gets its own tail, so that a skewed source is not cut short."""
+    middle = float(np.median(values))
+    below, above = (
+        np.sqrt(upper_limit(np.maximum(side * (values - middle), 0) ** 2, rate)) for side in (-1, 1)
+    )
+    return middle - below, middle + above

@@ -1,27 +1,123 @@
-"""Finds the files behind DATA and hands each to its reader."""
+"""Finds the files behind DATA, hands each to its reader and joins the results."""
 
+import glob
 import os
+import re
+from collections import defaultdict
+from dataclasses import replace
+from importlib import import_module
+from itertools import takewhile
+from pathlib import Path
 
-import numpy as np
-
+from varisource.errors import ReadError
+from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
-from varisource.readers.reading import Reading
-from varisource.scans import Scan, mask_no_readings
+from varisource.readers.reading import Reading, counted, listed
+from varisource.scans import Scan
+
+# Each module has `read(file: InputFile, options: ReadOptions) -> Reading`.
+READERS = {
+    "text": (".csv", ".tsv", ".txt", ".dat", ".csv.gz", ".tsv.gz", ".txt.gz", ".dat.gz"),
+    "workbook": (".xlsx", ".xlsm"),
+    "parquet": (".parquet", ".pq"),
+    "arrays": (".npy", ".npz"),
+}
+_READER_OF = {suffix: name for name, suffixes in READERS.items() for suffix in suffixes}
+_HIDDEN = (".", "~$", "__MACOSX")
+_PROSE = re.compile(r"(read_?me|notes?|licen[cs]e)\.txt", re.IGNORECASE)
 
 
 def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Reading:
-    """Read a clean CSV with one row per part and positions as headers."""
-    import pandas as pd
+    """Read a file, a folder with its sub-folders, or a glob. Raises `ReadError`."""
+    path, options = Path(data).expanduser(), options or ReadOptions()
+    try:
+        if path.is_file():
+            return _read_file(path, path.parent, options)
+        if path.is_dir():
+            return _read_many(path, path, list(path.rglob("*")), options)
+        root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+        if root == path:
+            raise ReadError(f"{path}: there is no such file or folder.")
+        if any("**" in part and part != "**" for part in path.parts):
+            raise ReadError(f"{path}: in a glob, ** must stand alone, as in scans/**/*.csv.")
+        return _read_many(path, root, list(root.glob(str(path.relative_to(root)))), options)
+    except OSError as error:
+        cause = error.strerror or error
+        raise ReadError(f"{error.filename or path}: can't be read: {cause}.") from error
 
-    table = pd.read_csv(data, dtype={"part_id": str})
-    samples = [name for name in table if name.lstrip("-")[:1].isdigit()]
-    x = np.array(samples, dtype=float)
-    heights = mask_no_readings(table[samples].to_numpy(dtype=float))
-    scans = []
-    for z, tags in zip(heights, table.drop(columns=samples).to_dict("records"), strict=True):
-        end = int(np.flatnonzero(~np.isnan(z)).max(initial=-1)) + 1
-        time = tags.pop("measured_at", None)
-        part_id = tags.pop("part_id", str(len(scans) + 1))
-        when = pd.Timestamp(time).to_pydatetime() if time else None
-        scans.append(Scan(z[:end], x[:end], part_id, when, tags))
-    return Reading(scans, [f"layout: one row per part, {len(scans)} scans"])
+
+def _suffix(path: Path) -> str:
+    return next((suffix for suffix in _READER_OF if path.name.lower().endswith(suffix)), "")
+
+
+def _part_id(path: Path, root: Path) -> str:
+    return path.relative_to(root).as_posix().removesuffix(path.name[-len(_suffix(path)) :])
+
+
+def _read_file(path: Path, root: Path, options: ReadOptions) -> Reading:
+    file = InputFile(path, _part_id(path, root))
+    if not _suffix(path):
+        raise file.error(f"is not of a known type. The name must end in {', '.join(_READER_OF)}.")
+    if path.stat().st_size == 0:
+        raise file.error("is empty.")
+    file.check_size(size=path.stat().st_size)
+    reader = import_module(f"varisource.readers.{_READER_OF[_suffix(path)]}")
+    reading: Reading = reader.read(file, options)
+    return reading
+
+
+def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) -> Reading:
+    paths, strays = [], []
+    for path in sorted(found, key=_natural_order):
+        if path.is_file() and not any(p.startswith(_HIDDEN) for p in path.relative_to(root).parts):
+            if _suffix(path) and not _PROSE.fullmatch(path.name):
+                paths.append(path)
+            else:
+                strays.append(path.relative_to(root).as_posix())
+    if not paths:
+        raise ReadError(f"{data}: no file here ends in {', '.join(_READER_OF)}.")
+
+    way_out = "To leave a file out, move it or give a glob."
+    readings: list[Reading] = []
+    named_by: dict[str, Path] = {}
+    for path in paths:
+        try:
+            reading = _read_file(path, root, options)
+        except ReadError as error:
+            raise ReadError(f"{error} {way_out}") from error
+        readings.append(reading)
+        if (reading.kind, reading.layout) != (readings[0].kind, readings[0].layout):
+            raise ReadError(
+                f"{path}: has the layout {reading.layout}, but {paths[0].name} has "
+                f"{readings[0].layout}. {way_out}"
+            )
+        part_id = _part_id(path, root)
+        if reading[0].part_id == part_id and named_by.setdefault(part_id, path) != path:
+            raise ReadError(f"{path}: gives the same part id as {named_by[part_id]}. {way_out}")
+
+    scans = _with_one_type_per_tag([scan for reading in readings for scan in reading])
+    notes = [f"{counted(len(paths), 'file')}, {counted(len(scans), 'scan')}"]
+    if strays:
+        notes.append(f"files left out: {listed(strays)}")
+    notes += [f"the first file, {paths[0].name}:", *(f"  {note}" for note in readings[0].notes)]
+    return replace(readings[0], scans=scans, notes=notes)
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    """Put part2 before part10, since the order of files is the order on the charts."""
+    pieces = re.split(r"(\d+)", path.as_posix())
+    return [*(int(piece) if i % 2 else piece for i, piece in enumerate(pieces))]
+
+
+def _with_one_type_per_tag(scans: list[Scan]) -> list[Scan]:
+    types = defaultdict(set)
+    for scan in scans:
+        for name, value in scan.tags.items():
+            types[name].add(type(value))
+    mixed = {name: str if str in seen else float for name, seen in types.items() if len(seen) > 1}
+    if not mixed:
+        return scans
+    return [
+        replace(scan, tags={k: mixed[k](v) if k in mixed else v for k, v in scan.tags.items()})
+        for scan in scans
+    ]

@@ -13,6 +13,7 @@ class Reading(Sequence[Scan]):
 
     scans: Sequence[Scan]
     notes: Sequence[str] = ()
+    layout: str = ""
     kind: str = "profile"
 
     def describe(self) -> list[str]:
@@ -31,3 +32,13 @@ class Reading(Sequence[Scan]):
 
     def __repr__(self) -> str:
         return f"<Reading of {len(self)} {self.kind} scans>"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """Join names for a note or a message, keeping the line short."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -100,5 +100,10 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
 def read_data(data: str, read_options: ReadOptions) -> Reading:
     """Read DATA and say on standard error how it was understood."""
     reading = read(data, read_options)
-    print(f"Read {data}", *reading.describe(), sep="\n  ", file=sys.stderr)
+    print(*map(printable, [f"Read {data}", *reading.describe()]), sep="\n  ", file=sys.stderr)
     return reading
+
+
+def printable(line: str) -> str:
+    """Keep a header's line breaks and control characters away from the terminal."""
+    return "".join(char if char.isprintable() else " " for char in line)

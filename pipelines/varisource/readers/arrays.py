@@ -1,0 +1,131 @@
+"""NumPy arrays, alone (npy) or named (npz). Nothing is ever unpickled."""
+
+import re
+import tokenize
+import zipfile
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from varisource.errors import ReadError
+from varisource.readers.by_name import take_time
+from varisource.readers.input_file import InputFile
+from varisource.readers.layouts import described
+from varisource.readers.names import ID_NAMES, key, named
+from varisource.readers.options import ReadOptions
+from varisource.readers.reading import Reading, counted, listed
+from varisource.readers.roles import roles_as_told
+from varisource.readers.table import Table, as_column
+from varisource.readers.tags import read_tags
+from varisource.readers.times import read_times
+from varisource.scans import Array, Scan, mask_no_readings
+
+_DAMAGED = (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+
+
+def read(file: InputFile, options: ReadOptions) -> Reading:
+    arrays = _load(file)
+    name = _pick(file, arrays, options.sheet)
+    z, x = arrays.pop(name), arrays.pop("x", None)
+    if z.dtype.kind not in "fiu" or z.ndim not in (1, 2) or not z.size:
+        raise file.error(
+            f"holds {z.dtype} of shape {z.shape}, but must hold real numbers of shape "
+            "(parts, points) or (points,)."
+        )
+    file.check_size(cells=z.size, points=z.shape[-1])
+    form = f"format: NumPy array {name!r}" if name else "format: NumPy array"
+    if options.layout == "long" or (options.layout == "xz" and z.shape[1:] not in ((), (2,))):
+        raise file.error(f"an array of shape {z.shape} can't have --layout {options.layout}.")
+    if x is None and z.shape[1:] == (2,) and options.layout != "wide":
+        x, z = z[:, 0].astype(float), z[:, 1]
+        file.check_size(points=len(z))
+        if not options.layout and not (len(x) > 2 and abs(np.sign(np.diff(x)).sum()) == len(x) - 1):
+            raise file.error(
+                "two columns may be x and z, or two readings of each part. "
+                "Pass --layout xz or --layout wide."
+            )
+    one_part = z.ndim == 1
+    z = mask_no_readings(np.array(z, dtype=float, ndmin=2))
+    if x is not None:
+        x, z = _in_order(file, x, z)
+
+    table = _per_part_table(file, arrays, len(z))
+    roles = roles_as_told(table, replace(options, layout="wide"))
+    if roles.samples:
+        raise file.error("has no columns for --sample-columns. Choose an array with --sheet.")
+    if roles.id is None:
+        roles.id = next(iter(named(table.names, ID_NAMES, roles.free(table))), None)
+    take_time(table, roles)
+    roles.tags += roles.free(table)
+    roles.layout = "xz" if one_part else "wide"
+
+    rows = np.arange(len(z))
+    ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
+    ids = [t or (file.part_id if one_part else file.row_id(i + 1)) for i, t in enumerate(ids)]
+    times = read_times(table, roles.time, roles.clock, rows, options.day_first)
+    tags = read_tags(table, dict.fromkeys(roles.tags, rows), len(z))
+    scans = [Scan(z[i], x, ids[i], times[i], tags[i]) for i in rows]
+    notes = [f"samples: {z.shape[1]:,}; {'no positions' if x is None else 'positions from x'}"]
+    if left_out := [name for name in arrays if name not in table.names]:
+        notes.append(f"arrays left out: {listed(left_out)}")
+    return described(scans, table, roles, form, notes)
+
+
+def _per_part_table(file: InputFile, arrays: dict[str, Array], parts: int) -> Table:
+    """The arrays with one value per part, as the columns of a table."""
+    columns = {}
+    for name, array in arrays.items():
+        if array.ndim < 2 and array.size == parts:
+            texts = [v.decode("latin-1") if isinstance(v, bytes) else str(v) for v in array.flat]
+            columns[name] = as_column(pa.array(texts))
+        elif key(name) in ID_NAMES:
+            raise file.error(f"has {array.size} ids in {name!r} for {counted(parts, 'part')}.")
+    return Table(file, list(columns), list(columns.values()), np.arange(parts) + 1)
+
+
+def _load(file: InputFile) -> dict[str, Array]:
+    try:
+        loaded = np.load(file.path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"": loaded}
+        with loaded:
+            file.check_archive(loaded.zip)
+            return {name: np.asarray(loaded[name]) for name in loaded.files}
+    except ReadError:
+        raise
+    except _DAMAGED as error:
+        if re.search("Object arrays|Python objects", str(error)):
+            raise file.error(
+                "holds Python objects, and pickles are never loaded. Save "
+                "arrays of floats, with NaN after a short curve."
+            ) from None
+        raise file.error("is cut off, damaged or not a NumPy file. Save it again.") from None
+
+
+def _pick(file: InputFile, arrays: dict[str, Array], wanted: str | None) -> str:
+    if "" in arrays:
+        return ""
+    if wanted is not None:
+        names = [wanted] if wanted in arrays else []
+    elif "z" in arrays:
+        names = ["z"]
+    else:
+        names = [name for name, array in arrays.items() if array.ndim == 2 or len(arrays) == 1]
+    if len(names) != 1:
+        raise file.error(
+            f"holds the arrays {listed(list(arrays)) or '(none)'}. Name the one with the readings "
+            "with --sheet."
+        )
+    return names[0]
+
+
+def _in_order(file: InputFile, x: Array, z: Array) -> tuple[Array, Array]:
+    if x.dtype.kind not in "fiu" or x.shape != z.shape[1:] or not np.isfinite(x).all():
+        raise file.error(f"x must hold a finite position for each of the {z.shape[1]} points.")
+    order = np.argsort(x)
+    x = x[order].astype(float)
+    if len(same := np.flatnonzero(np.diff(x) == 0)):
+        raise file.error(f"x holds the position {x[same[0]]:g} twice. Remove one of the points.")
+    return x, z if (np.diff(order) == 1).all() else z[:, order]

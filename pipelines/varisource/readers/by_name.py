@@ -1,0 +1,176 @@
+"""Gives roles to the columns of a table with a header."""
+
+import numpy as np
+
+from varisource.readers import names
+from varisource.readers.names import Series, find_series, named
+from varisource.readers.roles import FEW_TAGS, Roles, first_of
+from varisource.readers.table import Table
+from varisource.readers.times import CLOCK, from_number, is_date
+from varisource.scans import Array
+
+_MOST_NUMBERED_TAGS = 32
+
+
+def assign_by_name(table: Table, roles: Roles) -> None:
+    if roles.id is None:
+        roles.id = first_of(named(table.names, names.ID_NAMES, roles.free(table)))
+    for column in roles.free(table):
+        if table.names[column] in ("", "Unnamed: 0", "__index_level_0__"):
+            _take_unnamed(table, roles, column)
+
+    if roles.layout in (None, "wide") and not roles.samples and roles.x is None:
+        series = find_series(table.names, roles.free(table), table.decimal)
+        series = [each for each in series if len(each.columns) > 1]
+        sure = any(each.is_surely_samples or len(each.columns) > FEW_TAGS for each in series)
+        by_point = all(
+            named(table.names, n, roles.free(table)) for n in (names.X_NAMES, names.Z_NAMES)
+        )
+        if roles.layout or sure or (series and len(series[0].columns) > 2 and not by_point):
+            roles.samples = _pick_series(table, roles, series).columns
+            _refuse_a_column_per_part(table, roles)
+            roles.layout = "wide"
+    take_time(table, roles)
+    if roles.layout != "wide":
+        take_x_and_z(table, roles)
+    if roles.id is None and 0 in roles.free(table) and not table.is_numeric(0):
+        distinct = table.codes(0).max() + 1
+        if distinct == len(table.rows) if roles.layout == "wide" else _may_be_long(table, roles):
+            roles.id = 0
+
+
+def _take_unnamed(table: Table, roles: Roles, column: int) -> None:
+    """An unnamed first column is a data frame's index: part ids, or only a count of the rows."""
+    if table.is_empty(column):
+        roles.ignored.append(column)
+    elif table.names[column] or all(map(table.is_empty, range(column))):
+        texts = table.glimpse(column)
+        counts = any(texts == [str(i + start) for i in range(len(texts))] for start in (0, 1))
+        if _mostly_dates(table, column):
+            return
+        if roles.id is None and not counts:
+            roles.id = column
+        elif table.is_numeric(column):
+            roles.ignored.append(column)
+    elif table.is_numeric(column) and not roles.samples:
+        raise table.error(
+            "has numbers but no header. Give it one, or name it in --tag-columns.", column=column
+        )
+
+
+def _pick_series(table: Table, roles: Roles, series: list[Series]) -> Series:
+    if not series:
+        raise table.error(
+            "no headers are positions (0.5, 1.0…) or numbered (z1, z2…). Name the columns of "
+            "readings with --sample-columns FIRST:LAST."
+        )
+    best, size = series[0], len(series[0].columns)
+    for rival in series[1:]:
+        close = len(rival.columns) * (1 if best.is_surely_samples else 2) >= size
+        if close or rival.is_surely_samples or len(rival.columns) > _MOST_NUMBERED_TAGS:
+            first, second = (
+                f"{table.names[each.columns[0]]}:{table.names[each.columns[-1]]}"
+                for each in (best, rival)
+            )
+            raise table.error(
+                f"the readings may be the columns {first} or {second}. Name them with "
+                "--sample-columns; the others become tags."
+            )
+    others = set(roles.free(table)) - set(best.columns)
+    if not best.is_surely_samples and sum(map(table.is_numeric, others)) > max(size, FEW_TAGS):
+        return _pick_series(table, roles, [])
+    return best
+
+
+def _refuse_a_column_per_part(table: Table, roles: Roles) -> None:
+    if roles.layout or roles.id is not None or 0 not in roles.free(table):
+        return
+    positions = named(table.names, names.X_NAMES, [0]) and not _holds_times(table, 0)
+    if positions and table.is_numeric(0) and is_ordered(table.numbers([0])[0][:, 0]):
+        raise table.error(
+            "holds positions, as if each part had a column. Transpose the table, or pass "
+            "--layout wide if each row is a part.",
+            column=0,
+        )
+
+
+def take_time(table: Table, roles: Roles) -> None:
+    free = roles.free(table)
+    if roles.time is None:
+        by_name = [
+            column
+            for column in named(table.names, names.TIME_NAMES, free)
+            if names.key(table.names[column]) == "measuredat"
+            or _mostly_dates(table, column)
+            # Where a row is a point, numbers under "time" may well be its positions.
+            or (_holds_times(table, column) and (roles.layout == "wide" or table.repeats(column)))
+        ]
+        roles.time = first_of(by_name or [c for c in free if _mostly_dates(table, c)])
+    if roles.time is not None:
+        days = table.glimpse(roles.time)
+        if all(":" not in day or " 00:00:00" in day for day in days):
+            clocks = named(table.names, names.CLOCK_NAMES, roles.free(table))
+            clocks += [c for c in [roles.time + 1] if c in free and not table.names[c]]
+            roles.clock = first_of(
+                [c for c in clocks if (at := table.glimpse(c)) and all(map(CLOCK.fullmatch, at))]
+            )
+
+
+def take_x_and_z(table: Table, roles: Roles) -> None:
+    def numeric() -> list[int]:
+        return [c for c in roles.free(table) if table.is_numeric(c) and not table.is_empty(c)]
+
+    if roles.x is None:
+        roles.x = first_of(named(table.names, names.X_NAMES, numeric()))
+    roles.samples = roles.samples or named(table.names, names.Z_NAMES, roles.free(table))[:1]
+    left = numeric()
+    if roles.x is None and not roles.samples and len(left) == 2:
+        roles.x, roles.samples = left[0], left[1:]
+        alone = roles.id is None and all(map(table.is_numeric, roles.free(table)))
+        if alone and not roles.layout and not is_ordered(_run(table, left[0])):
+            raise table.error(
+                "is not in order, so this may not be an x–z file. If it is, pass --layout xz; "
+                "if each row is a part, pass --layout wide.",
+                column=left[0],
+            )
+    elif not roles.samples and len(left) == 1:
+        roles.samples = left
+    elif roles.x is None and (changing := [c for c in left if _changes(table, roles, c)]):
+        if len(changing) > 1:
+            roles.samples = []
+        roles.x = changing[0]
+    if not roles.samples and not roles.layout and roles.x is None:
+        _pick_series(table, roles, [])
+
+
+def is_ordered(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool(len(steps) and ((steps > 0).all() or (steps < 0).all()))
+
+
+def _mostly_dates(table: Table, column: int) -> bool:
+    texts = table.glimpse(column)
+    return 2 * sum(map(is_date, texts)) > len(texts)
+
+
+def _holds_times(table: Table, column: int) -> bool:
+    texts = table.glimpse(column)
+    return 2 * sum(is_date(t) or bool(from_number(t, table.decimal)) for t in texts) > len(texts)
+
+
+def _changes(table: Table, roles: Roles, column: int) -> bool:
+    """Whether a column takes several values within a scan."""
+    scan = [table.codes(c) for c in (roles.id, roles.time) if c is not None]
+    keys = np.column_stack([np.zeros(len(table.rows), int), *scan, table.codes(column)])[:10_000]
+    return len(np.unique(keys, axis=0)) > len(np.unique(keys[:, :-1], axis=0))
+
+
+def _run(table: Table, column: int) -> Array:
+    """A column's numbers without neighbouring repeats, which get a message of their own."""
+    values = table.numbers([column])[0][:, 0]
+    values = values[np.isfinite(values)]
+    return np.asarray(values[np.diff(values, prepend=np.nan) != 0])
+
+
+def _may_be_long(table: Table, roles: Roles) -> bool:
+    return roles.x is not None and roles.layout != "xz" and table.repeats(0)

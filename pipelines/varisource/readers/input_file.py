@@ -1,0 +1,48 @@
+"""One file to read, and how much it may hold."""
+
+import hashlib
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from varisource.errors import ReadError
+
+MAX_BYTES = 2 * 2**30
+MAX_ROWS = 50_000_000
+MAX_CELLS = 250_000_000
+MAX_POINTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """`part_id` is the id of the part, should the file hold just one and not name it."""
+
+    path: Path
+    part_id: str
+
+    @cached_property
+    def _digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+    def row_id(self, row: int) -> str:
+        """An id that is the same each time this content is read."""
+        return f"{self._digest}-{row}"
+
+    def error(self, cause: str, place: str = "") -> ReadError:
+        where = f"{self.path}, {place}" if place else self.path
+        return ReadError(" ".join(f"{where}: {cause}".splitlines()))
+
+    def check_size(self, *, size: int = 0, rows: int = 0, cells: int = 0, points: int = 0) -> None:
+        for count, limit, what, way_out in (
+            (size, MAX_BYTES, "bytes unpacked", "Split it into several files"),
+            (rows, MAX_ROWS, "rows", "Split it into several files"),
+            (cells, MAX_CELLS, "cells", "Split it into several files"),
+            (points, MAX_POINTS, "points in one scan", "Crop or thin the scans"),
+        ):
+            if count > limit:
+                raise self.error(f"is over the limit of {limit:,} {what}. {way_out}.")
+
+    def check_archive(self, archive: zipfile.ZipFile) -> None:
+        self.check_size(size=sum(member.file_size for member in archive.infolist()))

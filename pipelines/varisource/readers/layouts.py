@@ -1,0 +1,62 @@
+"""From a table to scans, with notes on how it was understood."""
+
+from varisource.readers.by_content import assign_by_content
+from varisource.readers.by_name import assign_by_name
+from varisource.readers.long import read_long
+from varisource.readers.options import ReadOptions
+from varisource.readers.reading import Reading, counted, listed
+from varisource.readers.roles import Roles, roles_as_told
+from varisource.readers.table import Table
+from varisource.readers.wide import read_wide
+from varisource.scans import Scan
+
+_MEANING = {"wide": "a row per part", "long": "a row per point", "xz": "one part, a row per point"}
+
+
+def read_table(table: Table, options: ReadOptions, form: str) -> Reading:
+    """`form` is the note on the file's format."""
+    roles = _assign_roles(table, options)
+    scans, samples = (read_wide if roles.layout == "wide" else read_long)(table, roles, options)
+    return described(scans, table, roles, form, samples)
+
+
+def _assign_roles(table: Table, options: ReadOptions) -> Roles:
+    roles = roles_as_told(table, options)
+    if any(table.names):
+        assign_by_name(table, roles)
+    else:
+        assign_by_content(table, roles)
+    if roles.layout != "wide":
+        if len(roles.samples) != 1:
+            raise table.error(
+                "can't tell which columns are x and z. Name them with --x-column and "
+                "--sample-columns."
+            )
+        if roles.layout == "long" and roles.id is None:
+            raise table.error("no column of part ids was found. Name it with --id-column.")
+        roles.layout = roles.layout or ("xz" if roles.id is None else "long")
+    roles.tags = sorted(roles.tags + [c for c in roles.free(table) if not table.is_empty(c)])
+    return roles
+
+
+def described(
+    scans: list[Scan], table: Table, roles: Roles, form: str, samples: list[str]
+) -> Reading:
+    layout = str(roles.layout)
+    parts = len({scan.part_id for scan in scans})
+    held = counted(parts, "part") + (f" in {len(scans):,} scans" if parts < len(scans) else "")
+    no_id = "made from the file's hash and the row" if layout == "wide" else "the file's name"
+    time = " and ".join(table.label(c) for c in (roles.time, roles.clock) if c is not None)
+    first = next((scan.measured_at for scan in scans if scan.measured_at), None)
+    notes = [
+        f"layout: {layout} ({_MEANING[layout]}), {held}",
+        form,
+        *table.notes,
+        f"id: {no_id if roles.id is None else table.label(roles.id)}",
+        f"time: {time or 'none'}" + (f", starting {first:%d %B %Y %H:%M:%S %z}" if first else ""),
+        f"tags: {listed([*map(table.label, roles.tags)], 16) or 'none'}",
+        *samples,
+    ]
+    if roles.ignored:
+        notes.append(f"columns left out: {listed([*map(table.label, roles.ignored)])}")
+    return Reading(scans, [note.rstrip() for note in notes], layout)

@@ -1,0 +1,91 @@
+"""What each column of a table is: the id, the time, a tag, positions or samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from varisource.readers.options import Layout, ReadOptions
+from varisource.readers.reading import listed
+from varisource.readers.table import Table
+
+FEW_TAGS = 8
+
+
+@dataclass
+class Roles:
+    """Column indices. Where a row is a point, `samples` is the z column alone."""
+
+    layout: Layout | None = None
+    id: int | None = None
+    time: int | None = None
+    clock: int | None = None
+    x: int | None = None
+    samples: list[int] = field(default_factory=list)
+    tags: list[int] = field(default_factory=list)
+    ignored: list[int] = field(default_factory=list)
+
+    def taken(self) -> list[int]:
+        single = [c for c in (self.id, self.time, self.clock, self.x) if c is not None]
+        return [*single, *self.samples, *self.tags, *self.ignored]
+
+    def free(self, table: Table) -> list[int]:
+        return sorted(set(range(len(table.names))) - set(self.taken()))
+
+
+def roles_as_told(table: Table, options: ReadOptions) -> Roles:
+    def one(said: str | None, option: str) -> int | None:
+        return None if said is None else _column(table, said, option)
+
+    roles = Roles(
+        options.layout,
+        id=one(options.id_column, "--id-column"),
+        time=one(options.time_column, "--time-column"),
+        x=one(options.x_column, "--x-column"),
+        tags=_columns(table, options.tag_columns, "--tag-columns"),
+    )
+    taken = set(roles.taken())
+    if len(taken) < len(roles.taken()):
+        raise table.error("the options give one column two roles. Name each column once.")
+    samples = _columns(table, options.sample_columns, "--sample-columns")
+    roles.samples = [column for column in samples if column not in taken]
+    if len(roles.samples) > 1 and roles.x is None:
+        roles.layout = roles.layout or "wide"
+    if roles.layout == "wide" and roles.x is not None:
+        raise table.error("--x-column is for tables with a row per point, not --layout wide.")
+    return roles
+
+
+def _find(table: Table, said: str) -> int | None:
+    """A header wins over a column number; #3 is always the third column."""
+    said = said.strip()
+    for spell in (str, str.casefold):
+        if said and spell(said) in (headers := [*map(spell, table.names)]):
+            return headers.index(spell(said))
+    number = said.removeprefix("#")
+    return int(number) - 1 if number.isdecimal() and 0 < int(number) <= len(table.names) else None
+
+
+def _column(table: Table, said: str, option: str) -> int:
+    if (column := _find(table, said)) is None:
+        has = listed([table.label(c) for c in range(len(table.names))])
+        raise table.error(f"has no column {said!r} for {option}. Its columns are {has}.")
+    return column
+
+
+def _columns(table: Table, said: Sequence[str], option: str) -> list[int]:
+    columns: list[int] = []
+    for text in said:
+        ends = [end for end in text.split(":") if end]
+        whole = all(_find(table, end) is not None for end in ends)
+        for item in [text] if whole or _find(table, text) is not None else text.split(","):
+            if ":" not in item or _find(table, item) is not None:
+                columns.append(_column(table, item, option))
+                continue
+            first, last = item.split(":", 1)
+            start = _column(table, first or "#1", option)
+            stop = _column(table, last or f"#{len(table.names)}", option)
+            columns += range(min(start, stop), max(start, stop) + 1)
+    return list(dict.fromkeys(columns))
+
+
+def first_of(columns: Sequence[int]) -> int | None:
+    return columns[0] if columns else None

@@ -1,0 +1,122 @@
+"""Times as people and spreadsheets write them."""
+
+import re
+import warnings
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from varisource.readers.numbers import is_blank, to_number
+from varisource.readers.options import DecimalMark
+from varisource.readers.table import Table
+from varisource.scans import Array
+
+CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d.])[,T ]*(.*)")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WHOLE_DATE = re.compile(
+    rf"\d{{4}}([-/.])\d\d?\1\d|\d{{8}}T\d"
+    rf"|(\w+,? )?(\d\d?\.?[- ]{_MONTH}[- ,]+\d\d|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}})",
+    re.IGNORECASE,
+)
+_EXCEL_DAY_ZERO = datetime(1899, 12, 30)
+
+
+def is_date(text: str) -> bool:
+    return bool(_WHOLE_DATE.match(text) or _YEAR_LAST.fullmatch(text))
+
+
+def from_number(text: str, decimal: DecimalMark) -> datetime | None:
+    """Read 20240131, an Excel serial date or Unix time. From 1990 to 2100 they don't overlap."""
+    value = to_number(text, decimal)
+    if value is None:
+        return None
+    if re.fullmatch(r"(19|20)\d{6}(\d{6})?", text):
+        try:
+            return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}")
+        except ValueError:
+            return None
+    if 32_874 <= value < 73_051:
+        # A day's fraction with under nine digits can't tell milliseconds.
+        return _EXCEL_DAY_ZERO + timedelta(
+            seconds=round(value * 86_400, 3 if len(text) > 14 else 0)
+        )
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 6.3e8 <= value / per_second < 4.1e9:
+            return datetime.fromtimestamp(value / per_second, UTC)
+    return None
+
+
+def read_times(
+    table: Table, column: int | None, clock: int | None, rows: Array, day_first: bool | None
+) -> list[datetime | None]:
+    """The times of `rows`. `clock` is a column with the time of day, where that stands apart."""
+    if column is None:
+        return [None] * len(rows)
+    texts = table.texts(column, rows)
+    if clock is not None:
+        pairs = zip(texts, table.texts(clock, rows), strict=True)
+        texts = [
+            day and f"{re.sub(r'[ T]00:00:00[.0]*$', '', day)} {at}".strip() for day, at in pairs
+        ]
+    if day_first is None:
+        day_first = _find_day_first(table, column, rows, texts)
+    times: list[datetime | None] = []
+    for row, text in zip(rows, texts, strict=True):
+        try:
+            times.append(None if is_blank(text) else _parse(text, table.decimal, day_first))
+        except (ValueError, OverflowError, Warning):
+            raise table.error(
+                f"{text[:40]!r} is not a date and time. Write it like 2024-01-31 14:05:00, "
+                "or name the column in --tag-columns.",
+                row,
+                column,
+            ) from None
+    zoned = {time.tzinfo is None: row for row, time in zip(rows, times, strict=True) if time}
+    if len(zoned) > 1:
+        raise table.error(
+            f"has no time zone, but row {table.rows[zoned[False]]} has. Give all or none a zone.",
+            zoned[True],
+            column,
+        )
+    return times
+
+
+def _find_day_first(table: Table, column: int, rows: Array, texts: list[str]) -> bool:
+    dates = {i: match for i, text in enumerate(texts) if (match := _YEAR_LAST.fullmatch(text))}
+    if not dates:
+        return False
+    first, second = (np.array([int(date[part]) for date in dates.values()]) for part in (1, 3))
+    example = next(iter(dates.values()))
+    if second.max() > 12 >= first.max():
+        return False
+    # Dotted dates put the day first everywhere; 24/01/02 may also start with the year.
+    if example[2] == "." or (first.max() > 12 and len(example[4]) == 4) or (first == second).all():
+        return True
+    at = list(dates)[int(np.argmax(first != second))]
+    raise table.error(
+        f"{texts[at]!r} may start with the day or the month. Pass --day-first or --month-first.",
+        rows[at],
+        column,
+    )
+
+
+def _parse(text: str, decimal: DecimalMark, day_first: bool) -> datetime:
+    if time := from_number(text, decimal):
+        return time
+    if not is_date(text):
+        raise ValueError(text)
+    if match := _YEAR_LAST.fullmatch(text):
+        day, month = (match[1], match[3]) if day_first else (match[3], match[1])
+        year = int(match[4]) if len(match[4]) == 4 else datetime.strptime(match[4], "%y").year
+        text = f"{datetime(year, int(month), int(day)).date()} {match[5]}".strip()
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        import pandas as pd
+
+    # pandas would read GMT+1 as an hour behind, and may drop a zone's name with a warning.
+    with warnings.catch_warnings(action="error"):
+        stamp = pd.Timestamp(re.sub(r"(UTC|GMT)(?=[-+])", "", text))
+    parsed: datetime = stamp.to_pydatetime(warn=False)
+    return parsed

@@ -5,7 +5,10 @@ import sys
 import typer
 
 from varisource.errors import VarisourceError
+from varisource_services.cli.demo import demo
 from varisource_services.cli.inspect import inspect
+from varisource_services.cli.send import send
+from varisource_services.cli.serve import serve
 
 app = typer.Typer(
     help="Find, chart and serve the sources of part-to-part variation.",
@@ -14,6 +17,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(inspect)
+app.command()(serve)
+app.command()(send)
+app.command()(demo)
 
 
 def main() -> None:

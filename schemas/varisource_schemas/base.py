@@ -1,0 +1,66 @@
+"""What all the contracts share."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic_core import ErrorDetails
+
+Item = TypeVar("Item")
+
+
+def storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not hold the NUL character")  # PostgreSQL can't store it
+    return text
+
+
+def _convertible(time: datetime) -> datetime:
+    if not datetime.min.year < time.year < datetime.max.year:
+        raise ValueError("the year is out of range")  # it could overflow on the way to UTC
+    return time
+
+
+Time = Annotated[datetime, AfterValidator(_convertible)]
+
+
+class Request(BaseModel):
+    """Sent to the service. An unknown field is refused, so that a misspelt one loses no data."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Reply(BaseModel):
+    """Sent by the service. An unknown field is ignored, so that old clients keep working."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Page(Reply, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(default=None, description="Pass as `cursor` for the next page.")
+
+
+class Problem(Reply):
+    code: str = Field(description="Stable, for programs.")
+    message: str = Field(description="One line, for people.")
+
+
+class ErrorReply(Reply):
+    """The body of every 4xx and 5xx."""
+
+    error: Problem
+
+
+def explain(errors: Sequence[ErrorDetails]) -> str:
+    """Put validation errors on one line, by place and cause, without echoing the input."""
+    lines = []
+    for error in errors[:3]:
+        place = "".join(
+            f"[{step}]" if isinstance(step, int) else f".{ascii(step[:40])[1:-1]}"
+            for step in error["loc"]
+        )
+        cause = error["msg"].removeprefix("Value error, ")
+        lines.append(f"{place.removeprefix('.')}: {cause}" if place else cause)
+    return "; ".join(lines) + "."

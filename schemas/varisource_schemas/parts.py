@@ -1,0 +1,45 @@
+"""Stored scans and their scores."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from varisource_schemas.base import Reply
+from varisource_schemas.tags import TagValue
+
+
+class Score(Reply):
+    """A scan that can't be scored is flagged, with a reason and no coordinates."""
+
+    model: int
+    coordinates: list[float] | None
+    t2: float | None
+    residual: float | None
+    missing: float | None = Field(description="The share of points with no reading.")
+    severity: float = Field(description="Above 1, the scan is flagged.")
+    flag: bool
+    reason: str = Field(description="Why it is flagged; empty if it isn't.")
+
+
+class StoredScan(Reply):
+    """The fields from `model` on are those of a score, and null until the stream has a model."""
+
+    part_id: str
+    sequence: int = Field(description="Its place in the stream's order of arrival, from 1.")
+    measured_at: datetime
+    tags: dict[str, TagValue]
+    history: bool
+    model: int | None
+    coordinates: list[float] | None
+    t2: float | None
+    residual: float | None
+    missing: float | None
+    severity: float | None
+    flag: bool | None
+    reason: str | None
+
+
+class Part(StoredScan):
+    """A part's latest scan."""
+
+    other_scans: list[StoredScan] = Field(description="Its earlier scans, latest first.")

@@ -1,0 +1,69 @@
+"""One part type at one measuring station."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator
+
+from varisource_schemas.base import Reply, Request, storable
+from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.sizes import MAX_BASELINE_PARTS, MAX_SOURCES, MIN_BASELINE_PARTS
+
+STREAM_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+
+Unit = Annotated[str, Field(max_length=32), AfterValidator(storable)]
+TrainingState = Literal["queued", "running", "failed", "done"]
+
+
+class StreamSettings(Request):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"kind": "profile", "unit": "mm", "baseline_parts": 1000}]}
+    )
+
+    kind: Literal["profile"] = "profile"
+    unit: Unit = Field(default="", description="Of z.")
+    x_unit: Unit | None = Field(default=None, description="Of x, if it is not that of z.")
+    baseline_parts: int = Field(
+        default=1000,
+        ge=MIN_BASELINE_PARTS,
+        le=MAX_BASELINE_PARTS,
+        description="How many scans to collect before training.",
+    )
+    time_zone: str = Field(default="UTC", max_length=64, description="For times with no zone.")
+    recipe: RecipeOptions = RecipeOptions()
+    method: str = Field(default="auto", max_length=32)
+    n_sources: int | None = Field(
+        default=None, ge=1, le=MAX_SOURCES, description="By default the data decide."
+    )
+
+    @field_validator("time_zone")
+    @classmethod
+    def _zone_exists(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("must be an IANA time zone, such as Europe/Berlin") from None
+        return name
+
+    def to_utc(self, time: datetime) -> datetime:
+        """A time with no zone is read in the stream's."""
+        return time.replace(tzinfo=time.tzinfo or ZoneInfo(self.time_zone)).astimezone(UTC)
+
+
+class Training(Reply):
+    state: TrainingState
+    progress: float = Field(description="From 0 to 1.")
+    step: str
+    error: str | None = Field(description="Why the last try failed, until one succeeds.")
+
+
+class Stream(StreamSettings):
+    model_config = ConfigDict(extra="ignore", json_schema_extra=None)
+
+    name: str
+    scans: int
+    scored: int
+    active_model: int | None
+    provisional: bool = Field(description="The model's baseline was small or unstable.")
+    training: Training | None = Field(description="Null while the baseline is being collected.")

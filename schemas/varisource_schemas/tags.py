@@ -1,0 +1,46 @@
+"""What is known about a part besides its shape: machine, cavity, lot, oven temperature."""
+
+import math
+from typing import Annotated, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from varisource_schemas.base import Request, storable
+from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH, MAX_TAG_TEXT_LENGTH, MAX_TAGS
+
+TagValue: TypeAlias = bool | int | float | str
+
+
+def _check_value(value: object) -> object:
+    """Check before the union does, which would give one error for each of its four types."""
+    if isinstance(value, str):
+        if len(value.encode().decode()) > MAX_TAG_TEXT_LENGTH:  # also finds broken Unicode
+            raise ValueError(f"must have at most {MAX_TAG_TEXT_LENGTH} characters")
+        return storable(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    if isinstance(value, int) and abs(value) < 2**128:
+        return value
+    raise ValueError("must be text, a finite number, true or false")
+
+
+def _drop_nulls(tags: object) -> object:
+    if isinstance(tags, dict):
+        return {name: value for name, value in tags.items() if value is not None}
+    return {} if tags is None else tags
+
+
+TagName = Annotated[
+    str, Field(min_length=1, max_length=MAX_TAG_NAME_LENGTH), AfterValidator(storable)
+]
+Tags = Annotated[
+    dict[TagName, Annotated[TagValue, BeforeValidator(_check_value)]],
+    Field(max_length=MAX_TAGS, examples=[{"cavity": 3, "lot": "A17"}]),
+    BeforeValidator(_drop_nulls),
+]
+
+
+class TagUpdate(Request):
+    """Tags that came late. They are set on every scan of the part; its other tags stay."""
+
+    tags: Tags

@@ -1,0 +1,45 @@
+"""Wires the API together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+
+from varisource_schemas.scans import ScanBatch
+from varisource_services.api.context import Context
+from varisource_services.api.errors import handle_errors
+from varisource_services.api.routes import charts, health, models, parts, rejections, scans, streams
+from varisource_services.ingest.ingestor import Ingestor
+from varisource_services.metrics import Metrics
+from varisource_services.store.database import Database
+
+DESCRIPTION = """Create a stream and send it scans. Once its baseline is complete it trains a model,
+and from then on every part gets its coordinates on the sources of variation.
+
+To try a request, press **Authorize** and paste your token."""
+
+
+def create_app(database: Database, admin_token: str | None) -> FastAPI:
+    """With `admin_token`, that is the only valid token; without it, the stored one is."""
+    app = FastAPIOffline(
+        title="varisource",
+        version=version("varisource"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    metrics = Metrics(database)
+    app.state.context = Context(database, Ingestor(database, metrics), metrics, admin_token)
+    handle_errors(app)
+    for routes in (streams, scans, parts, charts, models, rejections, health):
+        app.include_router(routes.router)
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> RedirectResponse:
+        return RedirectResponse("docs")
+
+    batch = ScanBatch.model_json_schema(ref_template="#/components/schemas/{model}")
+    app.openapi()["components"]["schemas"].update(batch.pop("$defs"), ScanBatch=batch)
+    return app

@@ -1,0 +1,42 @@
+"""What routes are given: the service's parts, and the parameters that many of them share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import Depends, Path, Query, Request
+
+from varisource_schemas.sizes import MAX_PAGE_ITEMS
+from varisource_schemas.streams import STREAM_NAME_PATTERN
+from varisource_services.ingest.ingestor import Ingestor
+from varisource_services.metrics import Metrics
+from varisource_services.store.database import Database
+from varisource_services.store.paging import Window
+
+
+@dataclass(frozen=True)
+class Context:
+    database: Database
+    ingestor: Ingestor
+    metrics: Metrics
+    admin_token: str | None
+
+
+async def context_of(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="A page's `next`.")]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_ITEMS)]
+
+
+async def _window(
+    limit: Limit = 100, cursor: Cursor = None, order: Literal["oldest", "newest"] = "oldest"
+) -> Window:
+    return Window(limit, int(cursor) if cursor else None, newest_first=order == "newest")
+
+
+Service = Annotated[Context, Depends(context_of)]
+Paging = Annotated[Window, Depends(_window)]
+StreamName = Annotated[str, Path(pattern=STREAM_NAME_PATTERN)]
+RowId = Annotated[int, Path(ge=1, le=10**15)]

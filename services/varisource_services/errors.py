@@ -1,0 +1,33 @@
+"""Errors of the running service. Each carries its HTTP status and a stable code."""
+
+from varisource.errors import VarisourceError
+
+
+class ServiceError(VarisourceError):
+    status = 422
+    code = "invalid"
+
+
+class UnauthorizedError(ServiceError):
+    status = 401
+    code = "unauthorized"
+
+
+class NotFoundError(ServiceError):
+    status = 404
+    code = "not_found"
+
+
+class ConflictError(ServiceError):
+    status = 409
+    code = "conflict"
+
+
+class TooLargeError(ServiceError):
+    status = 413
+    code = "too_large"
+
+
+class UnavailableError(ServiceError):
+    status = 503
+    code = "unavailable"

@@ -1,0 +1,1 @@
+"""The one path from a message's bytes to a stored scan or rejection, whatever door it came by."""

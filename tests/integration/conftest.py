@@ -1,0 +1,53 @@
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from starlette.testclient import TestClient
+
+from tests.integration.harness import BASELINE, TOKEN, Bead, messages
+from varisource_services.api.app import create_app
+from varisource_services.settings import Settings
+from varisource_services.store import jobs, tables
+from varisource_services.store.database import Database
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database.from_settings(Settings(data_dir=tmp_path, database_url=None))) as opened:
+        opened.migrate()
+        yield opened
+
+
+@pytest.fixture
+def http(database):
+    app = create_app(database, TOKEN)
+    with TestClient(app, headers={"Authorization": f"Bearer {TOKEN}"}) as client:
+        yield client
+
+
+@pytest.fixture
+def bead(http, database):
+    """An empty stream."""
+    stream = Bead(http, database)
+    stream.set_up().raise_for_status()
+    return stream
+
+
+@pytest.fixture
+def trained(bead):
+    bead.send(messages(0, BASELINE))
+    assert bead.train()
+    return bead
+
+
+@pytest.fixture
+def an_hour_passes(monkeypatch):
+    """Moves the clock of leases and retries."""
+
+    def advance():
+        nonlocal offset
+        offset += timedelta(hours=1)
+
+    offset = timedelta()
+    monkeypatch.setattr(jobs, "now", lambda: tables.now() + offset)
+    return advance

@@ -1,0 +1,112 @@
+from urllib.parse import quote
+
+import pytest
+
+from tests.integration.harness import BASELINE, PATH, column, message, messages
+from varisource_schemas.sizes import MAX_TAGS
+
+
+def ids(stream, **query):
+    return column(stream.items("/parts", **query), "part_id")
+
+
+def test_cursors_follow_arrival_and_survive_new_scans(bead):
+    bead.send([message(5), message(1), message(3)])
+    oldest, newest = bead.get("/parts", limit=2), bead.get("/parts", limit=2, order="newest")
+    bead.send([message(0)])
+    assert column(oldest["items"], "part_id") == ["p5", "p1"]
+    assert ids(bead, cursor=oldest["next"]) == ["p3", "p0"]
+    assert ids(bead, cursor=newest["next"], order="newest") == ["p5"]
+
+
+def test_parts_are_filtered_by_time_in_the_streams_zone(bead):
+    bead.set_up(time_zone="Europe/Berlin")
+    bead.send(messages(0, 5))
+    assert ids(bead, since="2025-03-01T01:01:00", until="2025-03-01T00:03:00Z") == ["p1", "p2"]
+
+
+def test_parts_are_filtered_by_tags_which_keep_their_types(bead):
+    tags = {"cavity": 3, "lot": "007", "oven": 180.5, "ok": True, "a:b": "c:d"}
+    bead.send([message(0, tags=tags), message(1, tags={"cavity": 3.0, "lot": None}), message(2)])
+    assert column(bead.items("/parts"), "tags") == [tags, {"cavity": 3}, {}]
+    assert ids(bead, tag="cavity:3") == ["p0", "p1"]
+    assert ids(bead, tag=["cavity:3", "lot:007", "oven:180.5", "ok:true", "a:b:c:d"]) == ["p0"]
+    assert ids(bead, tag="lot:7") == []
+
+
+def test_parts_are_filtered_by_flag(trained):
+    trained.send([message(100, z=[0.0] * 50)])
+    flagged, good = ids(trained, flag=True), ids(trained, flag=False)
+    assert "p100" in flagged
+    assert sorted(flagged + good) == sorted(ids(trained))
+
+
+def test_an_id_may_hold_any_text(bead):
+    names = [
+        "A/17/3",
+        "/",
+        "a//b/",
+        "50% ?#&+",
+        "Dichtung ü 部品",
+        "a\nb\n",
+        "'; --",
+        "..",
+    ]
+    bead.send([message(0, part_id=name) for name in [*names, 17]])
+    for name in [*names, "17"]:
+        assert bead.get("/parts/" + quote(name, safe="").replace(".", "%2E"))["part_id"] == name
+        assert ids(bead, part_id=name) == [name]
+    assert bead.get("/parts/A/17/3")["part_id"] == "A/17/3"
+
+
+def test_a_part_is_its_latest_scan_with_the_others_listed(bead):
+    bead.send([message(number, part_id="reworked") for number in (5, 9, 1)])
+    part = bead.get("/parts/reworked")
+    assert (part["sequence"], column(part["other_scans"], "sequence")) == (2, [1, 3])
+    assert (part["coordinates"], part["flag"]) == (None, None)
+
+
+def test_of_scans_with_no_real_time_the_last_to_arrive_is_the_latest(bead):
+    bead.send([message(0, measured_at=f"1970-01-01T{hour}:00:00Z") for hour in (20, 10)])
+    assert bead.get("/parts/p0")["sequence"] == 2
+
+
+def test_late_tags_reach_every_scan_of_the_part(bead):
+    bead.send([*messages(0, 2, part_id="a/b", tags={"lot": "A", "cavity": 1}), message(2)])
+    update = {"tags": {"leak": 0.02, "lot": "B"}}
+    part = bead.http.patch(f"{PATH}/parts/a/b", json=update).json()
+    assert part["tags"] == part["other_scans"][0]["tags"] == {"cavity": 1, "leak": 0.02, "lot": "B"}
+    assert ids(bead, tag="leak:0.02") == ["a/b", "a/b"]
+
+
+@pytest.mark.parametrize(("part_id", "status"), [("p0", 422), ("nobody", 404)])
+def test_late_tags_need_a_part_with_room_for_them(bead, part_id, status):
+    bead.send([message(0, tags={f"t{n}": n for n in range(MAX_TAGS)})])
+    response = bead.http.patch(f"{PATH}/parts/{part_id}", json={"tags": {"one more": 1}})
+    assert response.status_code == status
+
+
+def test_there_are_no_charts_without_a_model(bead):
+    bead.send([message(0)])
+    assert bead.get("/charts") == {"items": [], "next": None}
+
+
+def test_charts_hold_the_latest_values_under_limits_that_stay(trained):
+    before = trained.items("/charts")
+    scores = column(trained.send([message(100), message(101, z=[None] * 50)]), "score")
+    page = trained.get("/charts", limit=2)
+    charts = page["items"]
+    assert column(charts, "statistic") == ["source_1", "source_2", "t2", "residual", "missing"]
+    assert column(charts[1]["points"], "value") == [scores[0]["coordinates"][1], None]
+    assert column(charts[3]["points"], "value") == [scores[0]["residual"], None]
+    assert charts[0]["low"] < 0 < charts[0]["high"]
+    assert trained.items("/charts", cursor=page["next"]) == before
+
+
+def test_history_is_scored_but_stays_off_the_charts(bead):
+    bead.send(messages(0, BASELINE), history=True)
+    bead.train()
+    assert column(bead.send([message(100)], history=True), "status") == ["scored"]
+    bead.send([message(101)])
+    assert column(bead.items("/charts")[0]["points"], "part_id") == ["p101"]
+    assert bead.get("/parts/p100")["history"]

@@ -1,5 +1,7 @@
 """Gives roles to the columns of a table with a header."""
 
+import re
+
 import numpy as np
 
 from varisource.readers import names
@@ -10,13 +12,14 @@ from varisource.readers.times import CLOCK, from_number, is_date
 from varisource.scans import Array
 
 _MOST_NUMBERED_TAGS = 32
+_NO_NAME = re.compile(r"|nan|inf|n/a|#[A-Z/0]+[!?]|#N/A|Unnamed: \d+|__index_level_\d__", re.I)
 
 
 def assign_by_name(table: Table, roles: Roles) -> None:
     if roles.id is None:
         roles.id = first_of(named(table.names, names.ID_NAMES, roles.free(table)))
     for column in roles.free(table):
-        if table.names[column] in ("", "Unnamed: 0", "__index_level_0__"):
+        if _NO_NAME.fullmatch(table.names[column]):
             _take_unnamed(table, roles, column)
 
     if roles.layout in (None, "wide") and not roles.samples and roles.x is None:
@@ -43,7 +46,7 @@ def _take_unnamed(table: Table, roles: Roles, column: int) -> None:
     """An unnamed first column is a data frame's index: part ids, or only a count of the rows."""
     if table.is_empty(column):
         roles.ignored.append(column)
-    elif table.names[column] or all(map(table.is_empty, range(column))):
+    elif table.names[column].startswith("__") or all(map(table.is_empty, range(column))):
         texts = table.glimpse(column)
         counts = any(texts == [str(i + start) for i in range(len(texts))] for start in (0, 1))
         if _mostly_dates(table, column):
@@ -77,6 +80,15 @@ def _pick_series(table: Table, roles: Roles, series: list[Series]) -> Series:
                 "--sample-columns; the others become tags."
             )
     others = set(roles.free(table)) - set(best.columns)
+    numbered = {column for each in series for column in each.columns}
+    for column in sorted(others - numbered):
+        between = best.columns[0] < column < best.columns[-1]
+        if between and re.search(r"\d", table.names[column]) and table.is_numeric(column):
+            raise table.error(
+                "stands among the readings, but its header is unlike theirs. Correct the header, "
+                "or name it in --tag-columns.",
+                column=column,
+            )
     if not best.is_surely_samples and sum(map(table.is_numeric, others)) > max(size, FEW_TAGS):
         return _pick_series(table, roles, [])
     return best
@@ -133,7 +145,7 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
                 "if each row is a part, pass --layout wide.",
                 column=left[0],
             )
-    elif not roles.samples and len(left) == 1:
+    elif not roles.samples and len(left) == 1 and _changes(table, roles, left[0]):
         roles.samples = left
     elif roles.x is None and (changing := [c for c in left if _changes(table, roles, c)]):
         if len(changing) > 1:

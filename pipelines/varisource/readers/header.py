@@ -48,22 +48,11 @@ def find_header(
         )
     at = len(above)
     below = list(islice(head, 7))
-    labels = [
-        i
-        for i, row in enumerate(above)
-        if _count_cells(row) >= max(usual_cells / 2, min(2, usual_cells))
-        and all(is_blank(cell) or not is_number(cell) for cell in row)
-        and not _count_numbers(row)
-        and any(char.isalpha() for cell in row for char in cell)
-    ]
-    label = next((i for i in reversed(labels) if not is_units_row(above[i])), None)
-    # Data may follow a header with a part that has no readings, which looks like labels too.
-    label = next((i for i in reversed(labels) if _has_known_name(above[i])), label)
-    if label is None and labels and len(above[labels[-1]]) == len(first):
-        label = labels[-1]
+    label = _find_labels(above, first, usual_cells)
 
     if options.header is not False:
-        if _has_known_name(first) and not any(map(_has_known_name, below[:1])):
+        named = _has_known_name(first) and not any(map(_has_known_name, below[:1]))
+        if named and (label is None or _ordered(first, decimal)):
             return first, at + 1
         if options.header:
             return (first, at + 1) if label is None else (above[label], label + 1)
@@ -95,8 +84,22 @@ def find_header(
 
 def is_units_row(row: Row) -> bool:
     cells = [cell for cell in row if not is_blank(cell)]
+    if not cells:
+        return "-" in row
     units = sum(bool(UNIT.fullmatch(cell)) for cell in cells)
     return 2 * units > len(cells) and not any(map(is_number, cells))
+
+
+def _find_labels(above: list[Row], first: Row, usual_cells: float) -> int | None:
+    """The row of words that names the columns: the lowest of those that name the most."""
+    ranks = [
+        (not is_units_row(row), min(sum(not is_blank(c) for c in row), _count_cells(first)), i)
+        for i, row in enumerate(above)
+        if _count_cells(row) >= max(usual_cells / 2, min(2, usual_cells))
+        and not _count_numbers(row)
+        and any(char.isalpha() for cell in row for char in cell)
+    ]
+    return max(ranks)[-1] if ranks else None
 
 
 def _count_cells(row: Row) -> int:
@@ -120,7 +123,8 @@ def _fits(row: Row, model: Row) -> bool:
 
 
 def _values(row: Row, decimal: DecimalMark) -> Array:
-    return np.array([value for cell in row if (value := to_number(cell, decimal)) is not None])
+    values = np.array([to_number(cell, decimal) for cell in row], float)
+    return values[np.isfinite(values)]
 
 
 def _ordered(row: Row, decimal: DecimalMark) -> bool:

@@ -1,6 +1,7 @@
 """What a column's header says about it."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -58,11 +59,12 @@ def find_series(names: Sequence[str], among: Iterable[int], decimal: DecimalMark
     """Group the numbered columns, the longest series first."""
     groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
     for column in among:
-        name = _TRAILING_UNIT.sub("", names[column])
-        unit = names[column][len(name) :]
+        header = unicodedata.normalize("NFKC", names[column])
+        name = _TRAILING_UNIT.sub("", header)
+        unit = header[len(name) :]
         if to_number(name, decimal) is not None:
             groups["", unit.strip().casefold()][column] = name
-        elif match := _NUMBERED.fullmatch(name if re.search(r"\d", name) else names[column]):
+        elif match := _NUMBERED.fullmatch(name if re.search(r"\d", name) else header):
             suffix = (match["suffix"] + unit * (match.string == name)).strip().casefold()
             groups[match["prefix"].strip(" _=:@").casefold(), suffix][column] = match["number"]
     series = [_series(*group, texts, decimal) for group, texts in groups.items()]

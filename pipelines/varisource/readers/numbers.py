@@ -32,7 +32,9 @@ _TRANSLATE = {mark: str.maketrans(changes) for mark, changes in _TO_PLAIN.items(
 
 
 def to_number(text: str, decimal: DecimalMark) -> float | None:
-    return float(text.translate(_TRANSLATE[decimal])) if _NUMBER[decimal].fullmatch(text) else None
+    if not _NUMBER[decimal].fullmatch(text):
+        return None
+    return float(text.translate(_TRANSLATE[decimal]))
 
 
 def is_number(text: str) -> bool:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping
 
-from varisource.readers.numbers import is_blank, to_number
+from varisource.readers.numbers import is_blank
 from varisource.readers.options import DecimalMark
 from varisource.readers.table import Table
 from varisource.scans import Array, TagValue
 
-# Codes, not quantities: leading zeros, a plus, ten digits or more, 12E3, 12 345.
-_CODE = re.compile(r"-?0\d.*|\+.*|-?\d{10,}|\d+[eE]\d+|\d+( \d+)+")
+# Leading zeros, a plus, ten digits or more and 12E3 make a code, which stays text.
+_QUANTITY = re.compile(r"[-−]?(0|[1-9]\d{0,8})([.,]\d+)?([eE][-+]\d\d?)?", re.ASCII)
 
 
 def read_tags(table: Table, rows_of: Mapping[int, Array], count: int) -> list[dict[str, TagValue]]:
@@ -31,15 +31,13 @@ def read_tags(table: Table, rows_of: Mapping[int, Array], count: int) -> list[di
 
 def _typed(texts: set[str], decimal: DecimalMark) -> Mapping[str, TagValue]:
     as_text = {text: text for text in texts}
-    numbers = {}
-    for text in texts:
-        if not is_blank(text):
-            number = to_number(text, decimal)
-            if number is None or abs(number) == float("inf") or _CODE.fullmatch(text):
-                return as_text
-            numbers[text] = number
-    if not numbers or len(set(numbers.values())) < len(numbers):  # lots 1.1 and 1.10
+    filled = [text for text in texts if not is_blank(text)]
+    grouped = re.compile(r"-?\d+,\d{3}" if decimal == "point" else r"-?\d+\.\d{3}")
+    if not filled or not all(_QUANTITY.fullmatch(t) and not grouped.fullmatch(t) for t in filled):
         return as_text
-    if all(re.fullmatch(r"-?\d+", text) for text in numbers):
-        return {text: int(text) for text in numbers}
+    numbers = {text: float(text.replace(",", ".").replace("−", "-")) for text in filled}
+    if len(set(numbers.values())) < len(numbers):  # lots 1.1 and 1.10
+        return as_text
+    if all(number.is_integer() and abs(number) < 1e9 for number in numbers.values()):
+        return {text: int(number) for text, number in numbers.items()}
     return numbers

@@ -85,15 +85,17 @@ def _find_separator(lines: Iterator[str], options: ReadOptions) -> tuple[str, li
     head = list(islice(lines, 100))
     if head and (said := re.fullmatch(r'"?sep=([\t;| ,])"?\s*', head[0])):
         return said[1], ["", *head[1:]]
-    sample = [line[:2000] for line in head if line.strip()][-12:]
+    filled = [line[:2000] for line in head if line.strip()]
+    sample = filled[:-12:8] + filled[-12:]
 
     def count_numbers(separator: str) -> int:
         if separator == "," and options.decimal == "comma" and '"' not in "".join(sample):
             return 0
         rows = (next(csv.reader([line], delimiter=separator)) for line in sample)
         cells = [cell.strip() for row in rows for cell in row]
-        # In "1, 2, 3" the spaces only pad the separator.
-        return sum(-1 if cell.endswith(tuple(_SEPARATORS)) else is_number(cell) for cell in cells)
+        # In "1, 2, 3" the spaces only pad the separator, and a tab is seldom part of a cell.
+        padded = (",", ";", "|") if separator == " " else ()
+        return sum(-1 if c.endswith(padded) or "\t" in c else is_number(c) for c in cells)
 
     counts = {separator: count_numbers(separator) for separator in _SEPARATORS}
     return max(counts, key=counts.__getitem__) if max(counts.values()) > 0 else ",", head

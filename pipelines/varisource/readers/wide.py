@@ -4,7 +4,7 @@ import numpy as np
 
 from varisource.readers.names import find_series
 from varisource.readers.options import ReadOptions
-from varisource.readers.reading import counted
+from varisource.readers.reading import counted, listed
 from varisource.readers.roles import Roles
 from varisource.readers.table import Table
 from varisource.readers.tags import read_tags
@@ -38,6 +38,9 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     if cut.any():
         notes.append(f"curves have {width - cut.max():,} to {width - cut.min():,} points")
 
+    if table.lengths is not None and (short := table.rows[table.lengths <= max(columns)]).size:
+        notes.append(f"rows with fewer cells, read as short curves: {listed([*map(str, short)])}")
+
     rows = np.arange(len(z))
     ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
     if roles.id is not None and "" in ids:
@@ -59,14 +62,14 @@ def _in_order(table: Table, columns: list[int]) -> tuple[list[int], Array, bool]
         return columns, np.arange(len(columns)), False
     order = np.argsort(series[0].numbers, kind="stable")
     columns, numbers = [series[0].columns[i] for i in order], series[0].numbers[order]
+    if not np.isfinite(numbers).all():
+        raise table.error("is too large for a position.", column=columns[np.abs(numbers).argmax()])
     if len(same := np.flatnonzero(np.diff(numbers) == 0)):
         raise table.error(
             f"has the same position as column {columns[same[0]] + 1}. Write the positions with "
             "more digits, or remove one column.",
             column=columns[same[0] + 1],
         )
-    if not np.isfinite(numbers).all():
-        raise table.error("is too large for a position.", column=columns[np.abs(numbers).argmax()])
     return columns, numbers, series[0].are_positions
 
 

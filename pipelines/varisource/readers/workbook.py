@@ -62,7 +62,7 @@ def _pick_sheet(file: InputFile, book: CalamineWorkbook, wanted: str | None) -> 
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
     sheets = {
-        name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         for name in (shown if wanted is None else [wanted])
     }
     if len(sheets) == 1:

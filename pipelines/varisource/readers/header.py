@@ -124,7 +124,7 @@ def _fits(row: Row, model: Row) -> bool:
 
 def _values(row: Row, decimal: DecimalMark) -> Array:
     values = np.array([to_number(cell, decimal) for cell in row], float)
-    return values[np.isfinite(values)]
+    return np.compress(np.isfinite(values), values)
 
 
 def _ordered(row: Row, decimal: DecimalMark) -> bool:

@@ -1,10 +1,11 @@
 """What all the contracts share."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import ErrorDetails
 
 Item = TypeVar("Item")
@@ -16,13 +17,22 @@ def storable(text: str) -> str:
     return text
 
 
+def _dated(time: object) -> object:
+    """Pydantic would take 20250314 for seconds since 1970."""
+    if isinstance(time, datetime) or re.match(r"\d{4}-\d\d-\d\d", str(time)):
+        return time
+    raise ValueError("must be an ISO 8601 time, such as 2025-03-14T09:26:53Z")
+
+
 def _convertible(time: datetime) -> datetime:
     if not datetime.min.year < time.year < datetime.max.year:
         raise ValueError("the year is out of range")  # it could overflow on the way to UTC
     return time
 
 
-Time = Annotated[datetime, AfterValidator(_convertible)]
+Time = Annotated[
+    datetime, Field(strict=False), BeforeValidator(_dated), AfterValidator(_convertible)
+]
 
 
 class Request(BaseModel):

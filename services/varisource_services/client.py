@@ -20,6 +20,7 @@ from varisource_schemas.streams import Stream, StreamSettings
 
 BATCH_SCANS = 500
 BATCH_BYTES = 4 * 2**20
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 RETRY_SECONDS = (0.5, 1, 2)
 
 Contract = TypeVar("Contract", bound=BaseModel)
@@ -42,7 +43,8 @@ class StreamClient:
         self._url, self._path = url, f"/v1/streams/{stream}"
         try:
             headers = {b"Authorization": f"Bearer {token}".encode()}
-            self._http = httpx.Client(base_url=url, headers=headers, timeout=120)
+            remote = httpx.URL(url).host not in LOOPBACK  # a plant's proxy can't reach those
+            self._http = httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=remote)
         except httpx.InvalidURL as error:
             raise RequestError(f"{url!r} is not a URL: {error}.") from error
 

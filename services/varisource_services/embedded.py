@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import structlog
 import uvicorn
 
 from varisource_services.errors import ServiceError
@@ -55,6 +56,7 @@ def run_service(
         database.migrate()
         stack.enter_context(TrainerProcess(database.url, log_level))
 
+        structlog.get_logger().info("starting")
         # These take seconds, so they come after all that can be refused at once.
         from varisource.models.compute import one_thread
         from varisource_services.api.app import create_app

@@ -1,5 +1,6 @@
 """Creating a stream, and which of its settings may change when."""
 
+from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from varisource.models import METHODS
@@ -42,7 +43,8 @@ def _check_change(stream: StreamState, settings: StreamSettings) -> None:
             holds = "a model"
         else:
             continue
+        current = to_json(old, exclude_none=True).decode()
         raise ConflictError(
-            f"Stream {stream.name!r} has {holds}, so its {field} can't change from {old!r}. "
+            f"Stream {stream.name!r} has {holds}, so its {field} can't change from {current}. "
             "Keep that setting, or start a new stream."
         )

@@ -35,8 +35,8 @@ def split(body: bytes) -> Batch:
     try:
         history = _Envelope.model_validate(_skim.decode(text)).history
     except ValidationError as error:
-        cause = explain(error.errors()) if error.errors()[0]["loc"] else "it is no such object."
-        raise ServiceError(f'The body must be {{"scans": [...]}}: {cause}') from None
+        cause = explain(error.errors()) if error.errors()[0]["loc"] else "Not a JSON object."
+        raise ServiceError(f'{cause} The body must be {{"scans": [...]}}.') from None
     except (json.JSONDecodeError, RecursionError) as error:
         raise ServiceError(f"The body is not JSON: {error}.") from None
     payloads = [scan.encode(errors="surrogateescape") for scan in _scan_texts(text)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from json import JSONDecodeError
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -21,7 +22,10 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return _reply(ServiceError.status, ServiceError.code, explain(error.errors()))
+        cause = error.__cause__
+        unparsed = isinstance(cause, JSONDecodeError)
+        message = f"The body is not JSON: {cause}." if unparsed else explain(error.errors())
+        return _reply(ServiceError.status, ServiceError.code, message)
 
     @app.exception_handler(HTTPException)
     async def unrouted(_: Request, error: HTTPException) -> Response:

@@ -50,6 +50,9 @@ class Trainer:
             self._train(job, stream)
         except LeaseLostError:
             log.info("training was withdrawn or taken over", stream=job.stream)
+        except UnavailableError:
+            self.hand_back()
+            raise
         finally:
             self._job = None
         return True

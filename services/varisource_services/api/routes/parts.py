@@ -18,14 +18,20 @@ class _AnyText(PathConvertor):
     regex = "(?s:.+)"  # `path` stops at a line break
 
 
+def _name_and_value(tag: str) -> str:
+    if ":" not in tag:
+        raise ValueError("must be name:value, such as cavity:3")
+    return storable(tag)
+
+
 register_url_convertor("text", _AnyText())
 router = guarded_router("parts")
 
 PartId = Annotated[str, AfterValidator(storable)]
 Tag = Annotated[
     str,
-    StringConstraints(pattern=":", max_length=MAX_TAG_NAME_LENGTH + 1 + MAX_TAG_TEXT_LENGTH),
-    AfterValidator(storable),
+    StringConstraints(max_length=MAX_TAG_NAME_LENGTH + 1 + MAX_TAG_TEXT_LENGTH),
+    AfterValidator(_name_and_value),
 ]
 
 

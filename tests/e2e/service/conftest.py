@@ -1,0 +1,16 @@
+import pytest
+
+from tests.e2e.service.processes import serve
+
+
+@pytest.fixture(scope="session")
+def service_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("service")
+
+
+@pytest.fixture(scope="session")
+def service(service_folder):
+    """Shared, since it takes seconds to start. Each test uses a stream of its own."""
+    database_url = f"sqlite:///{service_folder}/elsewhere.db"
+    with serve(service_folder, admin_token="set-by-hand", database_url=database_url) as running:
+        yield running

@@ -1,0 +1,26 @@
+import re
+
+import pytest
+
+from tests.e2e.service.processes import eventually, run, running_processes, started
+
+
+def test_the_demo_finds_the_drift_and_leaves_only_its_report(tmp_path):
+    real_database = f"sqlite:///{tmp_path}/plant.db"
+    result = run("demo", "--exit", "--method", "pca", cwd=tmp_path, database_url=real_database)
+    assert result.returncode == 0, result.stderr
+    moved = re.search(r"has moved .* ([\d.]+) mm to the right", result.stdout)[1]
+    began = re.search(r"began at about part G(\d+)", result.stdout)[1]
+    assert float(moved) == pytest.approx(0.5, abs=0.15)
+    assert int(began) == pytest.approx(1201, abs=50)
+    [report] = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert report.as_uri() in result.stdout
+    assert "Gasket line" in report.read_text()
+
+
+def test_without_exit_the_line_runs_until_it_is_stopped(tmp_path):
+    with started("demo", "--method", "pca", "--report", tmp_path / "report.html") as demo:
+        before, trainer = demo.get("gasket")["scored"], demo.trainer()
+        eventually(lambda: demo.get("gasket")["scored"] > before)
+    assert demo.process.returncode == 0
+    assert trainer not in running_processes()

@@ -21,7 +21,7 @@ class Drift:
 
 
 def find_drift(charts: Sequence[Chart], baseline_end: int) -> Drift | None:
-    """The source whose recent parts lie furthest from its baseline, if any clearly does."""
+    """Of the sources that have clearly left their baseline, the one that moves the part most."""
     drifts = []
     for chart in charts:
         if chart.source is None:
@@ -33,8 +33,9 @@ def find_drift(charts: Sequence[Chart], baseline_end: int) -> Drift | None:
         recent = float(values[-RECENT_PARTS:].mean())
         first = points[_start_of_ramp(values - centre)].part_id
         drifts.append(Drift(chart.source, recent, (recent - centre) / sigma, first))
-    largest = max(drifts, key=lambda drift: abs(drift.sigmas))
-    return largest if abs(largest.sigmas) * np.sqrt(RECENT_PARTS) > CLEAR_MOVE else None
+    clear = [drift for drift in drifts if abs(drift.sigmas) * np.sqrt(RECENT_PARTS) > CLEAR_MOVE]
+    # By distance, not by σ: a small source may move many of its σ as a side effect.
+    return max(clear, key=lambda drift: abs(drift.coordinate), default=None)
 
 
 def _start_of_ramp(offsets: Array) -> int:

@@ -18,7 +18,7 @@ LARGEST_READING = 1e30  # beyond this, sums of squares are no longer safe
 
 @dataclass(frozen=True)
 class Baseline:
-    vectors: Array  # (parts, features)
+    vectors: Array  # (parts, features), in random order
     left_out: list[LeftOut]
 
 
@@ -57,7 +57,7 @@ def choose_baseline(parts: Parts, recipe: Recipe, rng: np.random.Generator) -> B
     left_out = [
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
     ]
-    return Baseline(vectors, left_out)
+    return Baseline(vectors[rng.permutation(len(vectors))], left_out)
 
 
 def _require_variation(vectors: Array) -> None:

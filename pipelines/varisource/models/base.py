@@ -14,6 +14,8 @@ from varisource.scans import Array
 State: TypeAlias = dict[str, Array]
 MAX_SOURCES = 12
 MAX_FOUND_SOURCES = 8
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 4000
 
 
 class Autoencoder(ABC):
@@ -61,7 +63,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Method:
-    fit: Callable[[Array, Training], Fit]
+    fit: Callable[[Array, Training], Fit]  # it is given the baseline's vectors in random order
     autoencoder: type[Autoencoder]
 
 
@@ -74,7 +76,8 @@ def mean_square(residuals: Array) -> Array:
     return result
 
 
-def folds(n_parts: int, rng: np.random.Generator, count: int = 5) -> list[tuple[Array, Array]]:
-    """Rows to fit on and rows to hold out, such that every part is held out once."""
-    fold = rng.permutation(n_parts) % count
+def folds(n_parts: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+    """Rows to fit on and rows to hold out: each part once, or until enough were held out."""
+    fold = rng.permutation(n_parts) % _FOLDS
+    count = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // n_parts))
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]

@@ -1,6 +1,7 @@
 """The principal components of the scans, and scans seen through them despite dropouts."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ MAX_COMPONENTS = 64
 _EXACT_UP_TO = 1200
 _FILL_ROUNDS = 12
 _CHUNK_VALUES = 2**24
+_BATCH_PARTS = 2048
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,27 @@ class Basis:
     components: Tensor  # (components, features), orthonormal
     variances: Tensor  # (components,)
     noise: Tensor  # (): variance in each direction that holds no signal
+    edge: Tensor  # (): the largest variance that noise alone would give a component
 
-    def view(self, vectors: Tensor) -> View:
-        centred = vectors - self.mean
-        scores = centred @ self.components.T / self.scale
-        if not scores.isnan().any():
-            return View(scores)
-        valid = ~centred.isnan()
-        scores = centred.nan_to_num_() @ self.components.T / self.scale
-        return View(scores, self._grams(valid.to(centred.dtype)))
+    @property
+    def above_noise(self) -> int:
+        return int((self.variances > self.edge).sum())
+
+    def scores(self, vectors: Tensor) -> Tensor:
+        """(parts, components), NaN for a part with dropouts."""
+        weights = self.components.T / self.scale
+        return torch.addmm(-self.mean @ weights, vectors, weights)
+
+    def views(self, vectors: Tensor) -> Iterator[tuple[Tensor, View]]:
+        """Batches of rows with their view: first the complete parts, then those with dropouts."""
+        scores = self.scores(vectors)
+        gappy = scores[:, 0].isnan()
+        for rows in _batches(~gappy):
+            yield rows, View(scores[rows])
+        for rows in _batches(gappy):
+            centred = vectors[rows] - self.mean
+            grams = self._grams((~centred.isnan()).to(centred.dtype))
+            yield rows, View(centred.nan_to_num_() @ self.components.T / self.scale, grams)
 
     def likely_scores(self, view: View) -> Tensor:
         """The scores expected from the valid readings alone, as in probabilistic PCA."""
@@ -63,17 +77,14 @@ class Basis:
 
     def fill(self, vectors: Tensor) -> Tensor:
         """Put each dropout's expected value in its place."""
-        gappy = vectors.isnan().any(dim=1).nonzero()[:, 0]
-        filled = vectors.clone() if len(gappy) else vectors
-        for rows in gappy.split(1024):
-            expected = self.expand(self.likely_scores(self.view(vectors[rows])))
+        filled = torch.empty_like(vectors)
+        for rows, view in self.views(vectors):
+            expected = self.expand(self.likely_scores(view))
             filled[rows] = vectors[rows].where(~vectors[rows].isnan(), expected)
         return filled
 
     def first(self, count: int) -> "Basis":
-        return Basis(
-            self.mean, self.scale, self.components[:count], self.variances[:count], self.noise
-        )
+        return replace(self, components=self.components[:count], variances=self.variances[:count])
 
     def state(self) -> dict[str, Array]:
         return {f"basis.{f.name}": to_array(getattr(self, f.name)) for f in fields(self)}
@@ -91,6 +102,10 @@ class Basis:
         ):
             grams.addmm_(weights, (part[:, :, None] * part[:, None, :]).flatten(1))
         return grams.view(-1, count, count)
+
+
+def _batches(chosen: Tensor) -> list[Tensor]:
+    return [rows for rows in chosen.nonzero()[:, 0].split(_BATCH_PARTS) if len(rows)]
 
 
 def fit_basis(vectors: Tensor, rng: np.random.Generator, at_least: int = 1) -> tuple[Basis, Tensor]:
@@ -129,7 +144,7 @@ def _principal_components(
             break
         count = above
     count = max(count + 2, at_least)
-    return Basis(mean, scale, components[:count], variances[:count], noise)
+    return Basis(mean, scale, components[:count], variances[:count], noise, 1.05 * edge * noise)
 
 
 def _leading_directions(centred: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:

@@ -27,11 +27,16 @@ class Pca(Autoencoder):
     basis: Basis
 
     def encode(self, vectors: Array) -> Array:
-        view = self.basis.view(to_tensor(vectors))
-        if view.gram is None:
-            return to_array(view.scores)
-        ridge = 1e-10 * torch.eye(view.gram.shape[1], dtype=view.gram.dtype)
-        return to_array(torch.linalg.solve(view.gram + ridge, view.scores))
+        codes = np.empty((len(vectors), len(self.basis.components)))
+        ridge = 1e-10 * torch.eye(codes.shape[1], dtype=torch.float64)
+        for rows, view in self.basis.views(to_tensor(vectors)):
+            scores = (
+                view.scores
+                if view.gram is None
+                else torch.linalg.solve(view.gram + ridge, view.scores)
+            )
+            codes[to_array(rows)] = to_array(scores)
+        return codes
 
     def decode(self, codes: Array) -> Array:
         return to_array(self.basis.expand(to_tensor(codes)))
@@ -51,18 +56,18 @@ def fit_pca(vectors: Array, training: Training) -> Fit:
 
     training.progress(0, "Finding the principal components")
     pca = fit_on(slice(None), training.n_sources)
-    codes = pca.encode(vectors)
-    errors = np.empty(len(vectors))
+    unseen_codes, errors = [], []
     for done, (seen, unseen) in enumerate(splits := folds(len(vectors), training.rng), start=1):
         training.progress(done / (len(splits) + 1), "Setting limits on held-out parts")
-        refit = fit_on(seen, codes.shape[1])
+        refit = fit_on(seen, len(pca.basis.components))
         rebuilt = refit.decode(refit.encode(vectors[unseen]))
-        codes[unseen], errors[unseen] = pca.encode(rebuilt), mean_square(vectors[unseen] - rebuilt)
-    return Fit(pca, codes, errors)
+        unseen_codes.append(pca.encode(rebuilt))
+        errors.append(mean_square(vectors[unseen] - rebuilt))
+    return Fit(pca, np.vstack(unseen_codes), np.concatenate(errors))
 
 
 def _count_components(basis: Basis) -> int:
     """As many as explain most of the variation that stands above the noise."""
     signal = (basis.variances - basis.noise).clamp(min=1e-15)
     count = int((signal.cumsum(0) < _EXPLAINED_SHARE * signal.sum()).sum()) + 1
-    return max(1, min(count, MAX_FOUND_SOURCES, len(basis.mean) - 1, len(signal) - 2))
+    return max(1, min(count, MAX_FOUND_SOURCES, len(basis.mean) - 1, basis.above_noise))

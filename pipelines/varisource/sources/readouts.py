@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from varisource.movements import KINDS, decompose
 from varisource.scans import Array
 
 _EXPLAINED_ENOUGH = 0.7
@@ -91,40 +92,11 @@ def _relative_size(path: Array) -> float:
 
 
 def _decompose(x: Array, path: Array) -> tuple[list[Readout], float]:
-    """Regress each small step on the ways in which the current shape could move or stretch."""
-    kinds = ("shift", "height", "width", "tilt", "level")
-    amounts, sizes = np.zeros(len(kinds)), np.zeros(len(kinds))
-    unexplained = total = 0.0
-    for before, after in zip(path[:-1], path[1:], strict=True):
-        effects = _effects(x, (before + after) / 2)
-        norms = np.linalg.norm(effects, axis=0).clip(min=1e-300)
-        # The cut-off drops an effect that only repeats another, as on a straight profile.
-        weights = np.linalg.lstsq(effects / norms, after - before, rcond=0.02)[0]
-        amounts += weights / norms
-        sizes += weights
-        unexplained += ((after - before - effects / norms @ weights) ** 2).sum()
-        total += ((after - before) ** 2).sum()
-    order = np.argsort(-np.abs(sizes))
-    order = order[np.abs(sizes[order]) >= _WORTH_SAYING * np.abs(sizes).max()]
-    readouts = [Readout(kind=kinds[i], amount=amounts[i]) for i in order[:3]]
-    return readouts, 1 - unexplained / total if total else 1.0
-
-
-def _effects(x: Array, shape: Array) -> Array:
-    """(points, 5): the change for one unit of shift, peak height, half-height width, tilt, level."""
-    ends = max(1, len(x) // 20)
-    feature = shape - (shape[:ends].mean() + shape[-ends:].mean()) / 2
-    peak = feature[np.abs(feature).argmax()]
-    slope = np.gradient(shape, x)
-    body = np.abs(feature) >= abs(peak) / 2
-    width = np.gradient(x)[body].sum()
-    from_centre = x - np.average(x, weights=slope**2 + 1e-300)
-    return np.column_stack(
-        [
-            -slope,
-            feature / (peak or 1),
-            -from_centre * slope / width,
-            (x - x.mean()) / np.ptp(x),
-            np.ones_like(x),
-        ]
-    )
+    """Add up the movements step by step, since a long move is not linear. Also the share of
+    the change that they account for."""
+    steps = np.diff(path, axis=0)
+    found = decompose(x, (path[1:] + path[:-1]) / 2, steps[:, None])
+    amounts, sizes = found.amounts.sum(axis=(0, 1)), np.abs(found.sizes.sum(axis=(0, 1)))
+    order = [i for i in np.argsort(-sizes)[:3] if sizes[i] >= _WORTH_SAYING * sizes.max()]
+    explained = 1 - (found.rest**2).sum() / max((steps**2).sum(), 1e-300)
+    return [Readout(kind=KINDS[i], amount=amounts[i]) for i in order], explained

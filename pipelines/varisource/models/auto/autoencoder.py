@@ -1,0 +1,79 @@
+"""The fitted default model, as it scores parts."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from torch import Tensor
+
+from varisource.models.auto.encoder import guess_codes
+from varisource.models.auto.surface import Surface, nearest_anchor, project
+from varisource.models.base import Autoencoder, State
+from varisource.models.basis import Basis, View
+from varisource.models.compute import to_array, to_tensor
+from varisource.scans import Array
+
+_STEPS = 25
+
+
+@dataclass(frozen=True)
+class ProjectingAutoencoder(Autoencoder):
+    """The encoder guesses a part's codes, and projection on its valid points refines them.
+
+    A part that then fits badly, or has dropouts, is also started from its nearest anchor.
+    """
+
+    basis: Basis
+    encoder: list[Tensor]
+    surface: Surface
+    anchors: Tensor  # (anchors, sources)
+    noise: float
+    doubtful_misfit: float
+
+    def encode(self, vectors: Array) -> Array:
+        codes = np.empty((len(vectors), len(self.surface.reach)))
+        for rows, view in self.basis.views(to_tensor(vectors)):
+            codes[to_array(rows)] = to_array(self.locate(view))
+        return codes
+
+    def decode(self, codes: Array) -> Array:
+        return to_array(self.basis.expand(self.surface(to_tensor(codes))))
+
+    def locate(self, view: View) -> Tensor:
+        guess = guess_codes(self.encoder, self.basis.likely_scores(view))
+        guess = guess.clamp(self.surface.low, self.surface.high)
+        codes, misfits = project(self.surface, view, guess, self.noise, _STEPS)
+        again = ((misfits > self.doubtful_misfit) | (view.gram is not None)).nonzero()[:, 0]
+        if len(again):
+            start = self.anchors[nearest_anchor(view[again], self._anchor_points)]
+            other, other_misfits = project(self.surface, view[again], start, self.noise, _STEPS)
+            # Only a clear gain counts, so that rounding can't flip the choice.
+            better = other_misfits < misfits[again] - 0.5 * self.noise
+            codes[again[better]] = other[better]
+        return codes
+
+    def state(self) -> State:
+        tensors = {f"surface.{f.name}": getattr(self.surface, f.name) for f in fields(Surface)}
+        tensors |= {f"encoder.{index}": layer for index, layer in enumerate(self.encoder)}
+        return (
+            self.basis.state()
+            | {name: to_array(tensor) for name, tensor in tensors.items()}
+            | {"anchors": to_array(self.anchors)}
+            | {"tolerances": np.array([self.noise, self.doubtful_misfit])}
+        )
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        depth = sum(name.startswith("encoder.") for name in state)
+        return cls(
+            Basis.from_state(state),
+            [to_tensor(state[f"encoder.{index}"]) for index in range(depth)],
+            Surface(*(to_tensor(state[f"surface.{f.name}"]) for f in fields(Surface))),
+            to_tensor(state["anchors"]),
+            *state["tolerances"].tolist(),
+        )
+
+    @cached_property
+    def _anchor_points(self) -> Tensor:
+        return self.surface(self.anchors)

@@ -1,0 +1,108 @@
+"""How many sources there are, and which starts lead to a good surface."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from varisource.models.auto.candidate import Candidate, alternate
+from varisource.models.auto.growing import grow
+from varisource.models.base import MAX_FOUND_SOURCES, Training
+from varisource.models.basis import Basis, View
+from varisource.models.compute import to_array, to_tensor
+from varisource.models.isomap import isomap
+
+_SEARCH_PARTS = 3000
+_HELD_OUT_SHARE = 0.2
+_PARTS_PER_FOUND_SOURCE = 15
+# A source must remove this many times the noise of one direction, ...
+_ABOVE_NOISE = 5.0
+# ... this share of the pattern that was left, and this share of all the variation.
+_SHARE_OF_REST = 0.1
+_SHARE_OF_ALL = 2e-4
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The scores to fit candidates on, and those to judge them on."""
+
+    seen: Tensor
+    unseen: Tensor
+    noise: float
+
+    def fit(self, codes: Tensor, rounds: int = 4) -> Candidate:
+        return alternate(codes, self.seen, self.noise, rounds)
+
+    def error(self, candidate: Candidate) -> float:
+        """Held-out misfit, capped so that a few parts beyond the fitted range can't decide."""
+        misfits = candidate.place(View(self.unseen), self.noise)[1]
+        return float(misfits.clamp(0, float(misfits.quantile(0.97))).mean()) + 1e-15
+
+
+@dataclass(frozen=True)
+class Found:
+    trial: Trial
+    candidates: list[Candidate]  # with the chosen number of sources, the best fitting first
+    errors: list[float]  # for 1, 2, ... sources, as a share of all the variation
+
+
+def search(basis: Basis, scores: Tensor, training: Training) -> Found:
+    """Add sources until one more explains little more than noise (section 3.6.2).
+
+    `scores` (parts, components) are in random order.
+    """
+    beyond_basis = max(1 - float(basis.variances.sum()), 0)
+    scores = scores[:_SEARCH_PARTS]
+    cut = len(scores) - round(_HELD_OUT_SHARE * len(scores))
+    n_features, n_components = len(basis.mean), scores.shape[1]
+    trial = Trial(scores[:cut], scores[cut:], working_noise(basis))
+    most = training.n_sources or min(
+        MAX_FOUND_SOURCES, n_features - 1, n_components, len(scores) // _PARTS_PER_FOUND_SOURCE
+    )
+    starts = _Starts(trial, most, training.rng)
+
+    chosen: list[Candidate] = []
+    errors: list[float] = []
+    for count in range(1, most + 1):
+        training.progress(count / (count + 3), f"Trying {count} source{'s' * (count > 1)}")
+        candidates = [trial.fit(codes) for codes in starts.of(count, *chosen[:1])]
+        ranked = sorted((trial.error(each), index) for index, each in enumerate(candidates))
+        errors.append(ranked[0][0])
+        if count > 1 and not training.n_sources:
+            noise = min(float(basis.noise), (errors[-1] + beyond_basis) / (n_features - count))
+            pattern = errors[-2] - (n_components - count + 1) * noise
+            needed = max(_ABOVE_NOISE * noise, _SHARE_OF_REST * pattern, _SHARE_OF_ALL)
+            if errors[-2] - errors[-1] < needed:
+                break
+        chosen = [candidates[index] for _, index in ranked]
+    return Found(trial, chosen, [error + beyond_basis for error in errors])
+
+
+def working_noise(basis: Basis) -> float:
+    """The precision to project to. With very few points, the basis mistakes signal for noise."""
+    return float(np.clip(float(basis.noise), 1e-9, 1e-4))
+
+
+class _Starts:
+    """From random weights an autoencoder spends its second code on the first one's curvature,
+    and no penalty repairs that. Each of these starts avoids it for another kind of surface."""
+
+    def __init__(self, trial: Trial, most: int, rng: np.random.Generator) -> None:
+        self._trial = trial
+        neighbours = int(np.clip(len(trial.seen) // 15, 5, 10))
+        unrolled = isomap(to_array(trial.seen), most, neighbours, rng)
+        self._unrolled = to_tensor(unrolled, trial.seen.device)
+        # No alternating here: a surface with too few codes would snake through the other sources.
+        self._spine = trial.fit(self._unrolled[:, :1], rounds=0)
+
+    def of(self, count: int, smaller: Candidate | None = None) -> Iterator[Tensor]:
+        scores = self._trial.seen
+        yield scores[:, :count]
+        yield self._unrolled[:, :count]
+        if smaller is not None:
+            yield grow(self._spine.surface, self._spine.codes, scores, count - 1)
+            yield grow(smaller.surface, smaller.codes, scores, 1)
+        if count > 2:
+            sheet = self._trial.fit(self._unrolled[:, :2], rounds=0)
+            yield grow(sheet.surface, sheet.codes, scores, count - 2)

@@ -1,0 +1,1 @@
+"""Long measurements, run by `./run bench NAME` and kept out of CI."""

@@ -148,6 +148,10 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         move = measure_move(self.autoencoder_, self.gauge_, self.recipe_, source - 1, 0, coordinate)
         return readouts.describe(move, self.units_) if coordinate else "the typical part"
 
+    def describe_sigma(self, source: int) -> str:
+        """What one standard deviation up the source with this number does to a part."""
+        return readouts.describe(self.sources_[source - 1].readouts, self.units_)
+
     def get_feature_names_out(self, input_features: object = None) -> Array:
         return np.array([f"source_{source.number}" for source in self.sources_], dtype=object)
 

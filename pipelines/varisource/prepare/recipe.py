@@ -50,20 +50,33 @@ class Recipe:
             return self._other_count(len(scan.z))
         return None
 
-    def check_table(self, parts: Parts) -> None:
-        """Refuse a whole table of another width. One short scan is merely incomplete."""
-        if isinstance(parts, list):
-            if len(parts) < 3 or not all(self._by_sample_number(scan) for scan in parts):
-                return
-            width = max(len(scan.z) for scan in parts)
-        else:
-            width = parts.shape[1]
-        if width != len(self.sample_x) and not self.lengths_vary:
-            raise ScanMismatchError(f"Each part {self._other_count(width)}.")
+    def check_layout(self, scans: list[Scan]) -> None:
+        """Refuse scans that, as a whole, are of another layout. One short scan is only flagged."""
+        if len(scans) >= 3 and all(self._by_sample_number(scan) for scan in scans):
+            self._check_width(max(len(scan.z) for scan in scans))
+        spans = [self._positions(scan)[[0, -1]] for scan in scans if len(scan.z)]
+        if len(spans) >= 3 and self.options.align != "start":
+            low, high = np.median(spans, axis=0)
+            inside = min(high, self.grid[-1]) - max(low, self.grid[0])
+            if inside <= (0 if self.options.crop else 0.15 * max(high - low, np.ptp(self.grid))):
+                raise ScanMismatchError(
+                    f"The scans run from x = {low:g} to {high:g}, but the model's from "
+                    f"{self.grid[0]:g} to {self.grid[-1]:g}; check the unit and origin of x."
+                )
+
+    def describe(self, x_unit: str) -> str:
+        asked = self.options.model_dump(exclude_defaults=True)
+        return (
+            f"Scans are compared at {self.used.sum():,} points from x = {self.grid[0]:g} to "
+            f"{f'{self.grid[-1]:g} {x_unit}'.strip()}"
+            + (", and by their length" if self.lengths_vary else "")
+            + "".join(f"; {step}: {value}" for step, value in asked.items())
+            + "."
+        )
 
     def prepare(self, parts: Parts) -> Prepared:
         if not isinstance(parts, list):
-            self.check_table(parts)
+            self._check_width(parts.shape[1])
             if self._leaves_tables_alone:
                 table = mask_no_readings(parts, self.options.no_reading)
                 vectors = table if self.used.all() else table[:, self.used]
@@ -106,6 +119,10 @@ class Recipe:
 
     def _by_sample_number(self, scan: Scan) -> bool:
         return not self.lengths_vary and (scan.x is None or not self.has_positions)
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self.sample_x) and not self.lengths_vary:
+            raise ScanMismatchError(f"Each part {self._other_count(width)}.")
 
     def _other_count(self, count: int) -> str:
         return (

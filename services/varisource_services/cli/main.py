@@ -6,7 +6,9 @@ import typer
 
 from varisource.errors import VarisourceError
 from varisource_services.cli.demo import demo
+from varisource_services.cli.fit import fit
 from varisource_services.cli.inspect import inspect
+from varisource_services.cli.score import report, score
 from varisource_services.cli.send import send
 from varisource_services.cli.serve import serve
 
@@ -17,6 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(inspect)
+app.command()(fit)
+app.command()(score)
+app.command()(report)
 app.command()(serve)
 app.command()(send)
 app.command()(demo)

@@ -1,0 +1,96 @@
+"""`varisource fit`: learn the sources from a baseline, and save the model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from pydantic import ValidationError
+from rich.console import Console
+from rich.table import Table
+
+from varisource.errors import FitError
+from varisource.readers import ReadOptions
+from varisource_schemas.recipe import Alignment, Lengths, Levelling, RecipeOptions
+from varisource_services.cli.outputs import check_output
+from varisource_services.cli.progress import show_progress
+from varisource_services.cli.reading import printable, read_data, with_read_options
+
+if TYPE_CHECKING:
+    from varisource.model import VariationModel
+
+_LISTED_PARTS = 10
+
+
+def _step(name: str, **more: Any) -> Any:
+    text = RecipeOptions.model_fields[name].description
+    flag = "--" + name.replace("_", "-")
+    return typer.Option(flag, help=text, rich_help_panel="Recipe", **more)
+
+
+@with_read_options
+def fit(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="Good parts: file, folder or glob.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    sources: Annotated[int | None, typer.Option(min=1, help="Found if not given.")] = None,
+    method: Annotated[str, typer.Option(help="auto, pca, or a published method.")] = "auto",
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    unit: Annotated[str, typer.Option(help="Unit of the readings, for labels.")] = "",
+    x_unit: Annotated[str | None, typer.Option(help="Unit of x, if it differs.")] = None,
+    crop: Annotated[tuple[float, float] | None, _step("crop", metavar="FROM TO")] = None,
+    level: Annotated[Levelling, _step("level")] = "none",
+    align: Annotated[Alignment, _step("align")] = "none",
+    despike: Annotated[bool, _step("despike")] = False,
+    lengths: Annotated[Lengths, _step("lengths")] = "auto",
+    no_reading: Annotated[list[float] | None, _step("no_reading", metavar="VALUE")] = None,
+    *,
+    read_options: ReadOptions,
+) -> None:
+    """Learn the sources of variation from the parts in DATA."""
+    check_output(out, data)
+    try:
+        recipe = RecipeOptions(
+            crop=crop,
+            level=level,
+            align=align,
+            despike=despike,
+            lengths=lengths,
+            no_reading=tuple(no_reading or ()),
+        )
+    except ValidationError as error:
+        raise FitError(error.errors()[0]["msg"].removeprefix("Value error, ") + ".") from error
+    reading = read_data(data, read_options)
+
+    from varisource.model import VariationModel
+
+    model = VariationModel(
+        sources, method, seed, recipe=recipe, unit=unit, x_unit=x_unit, device=device
+    )
+    with show_progress() as progress:
+        try:
+            model.fit(reading, progress=progress)
+        except FitError as error:
+            raise FitError(f"{data}: {error}") from error
+    model.save(out)
+    _print_findings(model)
+    print(f"Saved {out}")
+
+
+def _print_findings(model: "VariationModel") -> None:
+    summary = model.summary_
+    print(model.recipe_.describe(model.units_.x))
+    print(
+        f"{summary.baseline_parts:,} parts; {summary.unexplained:.1%} of their variation is left unexplained."
+    )
+    table = Table("Source", "Name", "Share", "Stability", "One sigma up means", box=None)
+    for source in model.sources_:
+        stability = "" if source.stability is None else f"{source.stability:.2f}"
+        move = model.describe_sigma(source.number)
+        table.add_row(str(source.number), source.name, f"{source.share:.1%}", stability, move)
+    Console(markup=False, highlight=False, emoji=False).print(table)
+    for note in summary.notes:
+        print(note)
+    for part in summary.left_out[:_LISTED_PARTS]:
+        print(printable(f"  {part.part_id}: {part.reason}"))
+    if len(summary.left_out) > _LISTED_PARTS:
+        print("  ... the report lists them all.")

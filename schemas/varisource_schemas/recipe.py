@@ -24,6 +24,11 @@ class RecipeOptions(BaseModel):
         "lies on the typical part's.",
     )
     despike: bool = Field(False, description="Mask single readings far from their neighbours.")
+    reindex: bool = Field(
+        False,
+        description="Resample a bead at equal steps of arc length between the two places where "
+        "it meets its base, so that a shift or a widening becomes nearly linear.",
+    )
     lengths: Lengths = Field(
         "auto",
         description="Whether a curve that ends early has missing readings (fixed) or is a "

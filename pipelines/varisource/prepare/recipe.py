@@ -1,6 +1,6 @@
 """How a scan becomes a vector: decided on the baseline, then frozen into the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from varisource.errors import ScanMismatchError
 from varisource.prepare import steps
 from varisource.prepare.inputs import Parts, as_scans
+from varisource.prepare.reindexing import Reindexing
 from varisource.scans import Array, Scan, mask_no_readings
 from varisource_schemas.recipe import RecipeOptions
 
@@ -21,6 +22,7 @@ class Prepared:
 @dataclass(frozen=True, eq=False)
 class Recipe:
     """A vector holds the heights at `grid[used]`, then the curve's length if lengths vary.
+    With the reindexing step, the reindexed profile stands in place of those heights.
 
     A short curve is continued at its last height. Unlike stretching, that leaves every
     feature at its own x, so that shifts and widths keep their physical meaning.
@@ -34,6 +36,7 @@ class Recipe:
     max_gap: float
     length_weight: float  # height units per unit of length; 0 where lengths are fixed
     reference: Array  # (points,): the shape to align on; empty without that step
+    height_range: Array = field(default_factory=lambda: np.empty(0))  # likewise, for reindexing
 
     @property
     def lengths_vary(self) -> bool:
@@ -41,7 +44,7 @@ class Recipe:
 
     @property
     def x(self) -> Array:
-        """The position of each height in a vector."""
+        """The position of each height that `heights_at_x` gives."""
         return np.asarray(self.grid[self.used])
 
     def mismatch(self, scan: Scan) -> str | None:
@@ -75,25 +78,20 @@ class Recipe:
         )
 
     def prepare(self, parts: Parts) -> Prepared:
-        if not isinstance(parts, list):
-            self._check_width(parts.shape[1])
-            if self._leaves_tables_alone:
-                table = mask_no_readings(parts, self.options.no_reading)
-                vectors = table if self.used.all() else table[:, self.used]
-                return Prepared(vectors, np.zeros(len(table)))
-        scans = as_scans(parts)
-        vectors = np.empty((len(scans), self.used.sum() + self.lengths_vary))
-        outside = np.zeros(len(scans))
-        for row, scan in enumerate(scans):
-            if cause := self.mismatch(scan):
-                raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
-            vectors[row], outside[row] = self._vector(scan)
-        return Prepared(vectors, outside)
+        prepared = self._on_used_grid(parts)
+        if self._reindexing is None:
+            return prepared
+        return Prepared(self._reindexing.forward(prepared.vectors), prepared.outside)
+
+    def heights_at_x(self, vectors: Array) -> Array:
+        """(parts, features) to (parts, len(x))."""
+        on_grid = self._reindexing.backward(vectors) if self._reindexing else vectors
+        return on_grid[:, : self.used.sum()]
 
     def heights(self, vectors: Array) -> Array:
         """(parts, features) to (parts, points) on the whole grid."""
         heights = np.full((len(vectors), len(self.grid)), np.nan)
-        heights[:, self.used] = vectors[:, : self.used.sum()]
+        heights[:, self.used] = self.heights_at_x(vectors)
         return heights
 
     def lengths(self, vectors: Array) -> Array:
@@ -106,6 +104,10 @@ class Recipe:
         """As `heights`, with NaN after the end of each curve."""
         past_end = self.grid - self.grid[0] > self.lengths(vectors)[:, None] + self._step / 2
         return np.where(past_end, np.nan, self.heights(vectors))
+
+    @property
+    def _reindexing(self) -> Reindexing | None:
+        return Reindexing(self.x, self.height_range) if self.height_range.size else None
 
     @cached_property
     def _step(self) -> float:
@@ -137,6 +139,22 @@ class Recipe:
         if extra <= 0:
             return self.sample_x[: len(scan.z)]
         return np.append(self.sample_x, self.sample_x[-1] + self._step * np.arange(1, extra + 1))
+
+    def _on_used_grid(self, parts: Parts) -> Prepared:
+        if not isinstance(parts, list):
+            self._check_width(parts.shape[1])
+            if self._leaves_tables_alone:
+                table = mask_no_readings(parts, self.options.no_reading)
+                vectors = table if self.used.all() else table[:, self.used]
+                return Prepared(vectors, np.zeros(len(table)))
+        scans = as_scans(parts)
+        vectors = np.empty((len(scans), self.used.sum() + self.lengths_vary))
+        outside = np.zeros(len(scans))
+        for row, scan in enumerate(scans):
+            if cause := self.mismatch(scan):
+                raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
+            vectors[row], outside[row] = self._vector(scan)
+        return Prepared(vectors, outside)
 
     def _vector(self, scan: Scan) -> tuple[Array, float]:
         x, z = clean(self._positions(scan), scan.z, self.options)

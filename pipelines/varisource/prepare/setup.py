@@ -8,6 +8,7 @@ import pandas as pd
 from varisource.errors import FitError
 from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.recipe import Recipe, clean
+from varisource.prepare.reindexing import height_range, require_points
 from varisource.scans import Array, Scan
 from varisource_schemas.recipe import RecipeOptions
 
@@ -51,6 +52,9 @@ def set_up_recipe(parts: Parts, options: RecipeOptions) -> Recipe:
     used = (coverage > 0) & (coverage >= _MIN_COVERAGE * coverage.max())
     if used.sum() < 2:
         raise FitError("The parts share fewer than two positions with readings. Check their x.")
+    if options.reindex:
+        require_points(int(used.sum()))
+        recipe = replace(recipe, height_range=height_range(recipe.heights(vectors)[:, used]))
     return replace(recipe, used=used, length_weight=_length_weight(vectors) if varies else 0.0)
 
 

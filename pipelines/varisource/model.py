@@ -92,6 +92,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             # Noiseless scans would otherwise get a limit of mere rounding error.
             np.sqrt(fit.unseen_errors).clip(min=1e-6 * sources[0].sigma),
             np.isnan(vectors).mean(axis=1),
+            recipe.lengths(vectors) if recipe.lengths_vary else None,
         )
         self.recipe_, self.autoencoder_, self.gauge_ = recipe, fit.autoencoder, gauge
         self.sources_, self.summary_ = sources, summarise(fit, baseline, sources)
@@ -230,7 +231,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 block, rows = block[fit_to_score], rows[fit_to_score]
             if len(rows):
                 codes[rows], errors[rows] = self.autoencoder_.explain(block)
-        return Scores(self.gauge_.coordinates(codes), np.sqrt(errors), missing, prepared.outside)
+        coordinates, lengths = self.gauge_.coordinates(codes), self.recipe_.lengths(vectors)
+        return Scores(coordinates, np.sqrt(errors), missing, prepared.outside, lengths)
 
 
 def load(path: str | os.PathLike[str]) -> VariationModel:

@@ -11,6 +11,7 @@ class ControlLimits(Reply):
     t2: float
     residual: float
     missing: float
+    length: tuple[float, float] | None = Field(description="Where curves vary in length.")
     sources: list[tuple[float, float]] = Field(description="Low and high, for each source.")
 
 

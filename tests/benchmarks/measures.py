@@ -23,3 +23,20 @@ def squared_error(model, parts):
     """To the noiseless scan, summed over the points and averaged over the parts."""
     rebuilt = model.inverse_transform(model.transform(parts.scans))
     return float(((rebuilt - parts.clean) ** 2).sum(axis=1).mean())
+
+
+def shift_response(model, shape, parts, pairs):
+    """Move each true source by 3σ either way. In σ of the coordinates: the smallest move of the
+    median of its own coordinate, and the largest of any other's."""
+    rng = np.random.default_rng(0)
+    before = model.transform(parts.scans)
+    own, others = [], [0.0]
+    for source, learned in enumerate(pairs):
+        for sign in (-1, 1):
+            sources = parts.sources.copy()
+            sources[:, source] += sign * 3 * parts.sources[:, source].std()
+            after = model.transform(shape.measure(sources, rng).scans)
+            moves = np.abs(np.median(after, 0) - np.median(before, 0)) / before.std(axis=0)
+            own.append(moves[learned])
+            others.extend(np.delete(moves, learned))
+    return min(own), max(others)

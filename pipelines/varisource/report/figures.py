@@ -78,6 +78,7 @@ def control_chart(
                     f"{html.escape(parts.labels[row], False)}<br>{values[row]:.4g}" for row in rows
                 ],
                 "hoverinfo": "text",
+                "cliponaxis": False,
                 "marker": {
                     "color": colour,
                     "size": size,

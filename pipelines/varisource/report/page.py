@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
+from scipy.spatial.distance import cdist
 
+from varisource.baseline import LARGEST_READING
 from varisource.model import VariationModel
 from varisource.report import figures
 from varisource.report.figures import Axes, ChartParts, Figure
@@ -17,6 +19,7 @@ from varisource.sources.summary import Source
 
 _FRAMES_PER_SIDE = 20
 _UNUSUAL_PARTS = 8
+_CONSIDERED_PARTS = 500
 _SLIDER_SIGMAS = 3
 
 
@@ -51,7 +54,7 @@ def render_report(model: VariationModel, scans: Sequence[Scan], title: str = "Re
     parts = ChartParts(hover, assessed.flag.to_numpy())
     axes = Axes(_titled("x", model.units_.x), _titled("reading", model.unit))
     limits, curve = model.limits_, model.summary_.error_curve
-    worst = assessed.severity.nlargest(_UNUSUAL_PARTS).index
+    worst = _most_unusual(model, scans, assessed)
 
     templates = Environment(
         loader=PackageLoader("varisource.report"), autoescape=True, undefined=StrictUndefined
@@ -79,6 +82,20 @@ def render_report(model: VariationModel, scans: Sequence[Scan], title: str = "Re
         error_curve=figures.error_curve_figure(curve, model.n_sources_) if len(curve) > 1 else None,
         plotly=get_plotlyjs(),
     )
+
+
+def _most_unusual(model: VariationModel, scans: list[Scan], assessed: pd.DataFrame) -> list[int]:
+    """The worst few, then the flagged parts least like them, so that each kind of fault shows."""
+    flagged = int(np.clip(assessed.flag.sum(), _UNUSUAL_PARTS, _CONSIDERED_PARTS))
+    rows = assessed.severity.nlargest(flagged).index
+    vectors = np.nan_to_num(model.recipe_.prepare([scans[row] for row in rows]).vectors)
+    vectors = vectors.clip(-LARGEST_READING, LARGEST_READING)
+    shown = list(range(min(_UNUSUAL_PARTS // 2, len(rows))))
+    while len(shown) < min(_UNUSUAL_PARTS, len(rows)):
+        unlike = cdist(vectors, vectors[shown]).min(axis=1)
+        unlike[shown] = -1
+        shown.append(int(unlike.argmax()))
+    return [rows[index] for index in sorted(shown)]
 
 
 def _titled(name: str, unit: str) -> str:

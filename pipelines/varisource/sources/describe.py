@@ -14,6 +14,7 @@ from varisource.sources.summary import (
     Source,
     Summary,
     distinctness,
+    effect_sizes,
     write_notes,
 )
 
@@ -27,7 +28,7 @@ def measure_move(
     coordinates = np.zeros((_PATH_STEPS + 1, len(gauge.order)))
     coordinates[:, index] = np.linspace(start, end, _PATH_STEPS + 1)
     path = autoencoder.decode(gauge.codes(coordinates))
-    return readouts.measure(recipe.x, path[:, : len(recipe.x)], recipe.lengths(path))
+    return readouts.measure(recipe.x, recipe.heights_at_x(path), recipe.lengths(path))
 
 
 def describe_sources(
@@ -43,13 +44,15 @@ def describe_sources(
     signs = np.array([-1.0 if move[0].amount < 0 else 1.0 for move in moves])
     gauge = gauge.turned(signs)
     coordinates = gauge.coordinates(codes)
-    shares = sigmas**2 / (sigmas**2).sum() * (1 - _share(fit.unseen_errors.mean(), vectors))
+    effects = effect_sizes(fit.autoencoder, codes)[gauge.order]
+    shares = effects / effects.sum() * (1 - _share(fit.unseen_errors.mean(), vectors))
     distinct = distinctness(fit.autoencoder, codes)
     numbers = np.argsort(gauge.order) + 1
 
     sources = []
     for index, code in enumerate(gauge.order):
-        move = [r.model_copy(update={"amount": r.amount * signs[index]}) for r in moves[index]]
+        sign = float(signs[index])
+        move = [each.model_copy(update={"amount": sign * each.amount}) for each in moves[index]]
         stability = None if fit.stability is None else float(fit.stability[code])
         rival = code if fit.rivals is None else fit.rivals[code]
         confused = stability is not None and stability < STABLE_ENOUGH and rival != code

@@ -15,9 +15,9 @@ _PHRASES = {
     "height": ("{} higher", "{} lower"),
     "width": ("{} wider", "{} narrower"),
     "tilt": ("right end {} up against the left", "right end {} down against the left"),
-    "level": ("{} up as a whole", "{} down as a whole"),
+    "level": ("raised by {}", "lowered by {}"),
     "length": ("{} longer", "{} shorter"),
-    "shape": ("surface {} up", "surface {} down"),
+    "shape": ("{} higher", "{} lower"),
 }
 _ALONG_X = ("shift", "width", "length")
 _OF_THE_PEAK = ("shift", "height", "width")

@@ -60,6 +60,21 @@ def distinctness(autoencoder: Autoencoder, codes: Array) -> Array:
     return np.asarray((np.diagonal(inverse, axis1=1, axis2=2) ** -0.5).mean(axis=0).clip(0, 1))
 
 
+def effect_sizes(autoencoder: Autoencoder, codes: Array) -> Array:
+    """(sources,): how far parts move when they swap one code, Jansen's total-effect estimate.
+
+    The coordinates' variances would overrate a curved source, whose arcs exceed its chords.
+    """
+    sample = codes[: max(200, 2**22 // autoencoder.decode(codes[:1]).size)][:2000]
+    shapes, swapped = autoencoder.decode(sample), np.roll(sample, 1, axis=0)
+    return np.array(
+        [
+            ((autoencoder.decode(np.where(one, swapped, sample)) - shapes) ** 2).mean()
+            for one in np.eye(codes.shape[1], dtype=bool)
+        ]
+    )
+
+
 def write_notes(sources: list[Source], n_parts: int, left_out: list[LeftOut]) -> list[str]:
     notes = []
     if n_parts < SETTLED_PARTS:
@@ -69,7 +84,7 @@ def write_notes(sources: list[Source], n_parts: int, left_out: list[LeftOut]) ->
         )
     if left_out:
         notes.append(
-            f"Left out of the baseline: {len(left_out)} of {n_parts + len(left_out)} parts."
+            f"Left out of the baseline: {len(left_out):,} of {n_parts + len(left_out):,} parts."
         )
     pairs = {tuple(sorted((s.number, s.confused_with))) for s in sources if s.confused_with}
     notes += [

@@ -19,6 +19,7 @@ class Scores:
     residual: Array  # (parts,): root mean square over the valid points
     missing: Array  # (parts,): share of points with no reading
     outside: Array  # (parts,): share of readings beyond the baseline's range of x
+    length: Array  # (parts,)
 
 
 def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
@@ -31,6 +32,7 @@ def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
             scores.residual / limits.residual,
             scores.missing / limits.missing,
             scores.outside / _OUTSIDE_LIMIT,
+            _length_ratio(scores.length, limits.length),
         ]
     )
     severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
@@ -45,6 +47,7 @@ def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
             "a shape that the sources don't explain",
             f"{scores.missing[part]:.0%} of the scan is missing",
             f"{scores.outside[part]:.0%} of its readings lie outside the baseline's range of x",
+            _length_cause(scores.length[part], limits.length),
         )
         found = [causes[i] for i in np.argsort(-ratios[:, part]) if ratios[i, part] > 1]
         reasons[part] = "; ".join(found)
@@ -57,3 +60,17 @@ def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
         | {"t2": t2, "residual": scores.residual, "severity": severity, "flag": severity > 1}
         | {"missing": scores.missing, "reason": reasons}
     )
+
+
+def _length_ratio(lengths: Array, bounds: tuple[float, float] | None) -> Array:
+    """Length has its own limits, because no coordinate can follow a curve past the grid's end."""
+    if bounds is None:
+        return np.zeros(len(lengths))
+    low, high = bounds
+    return np.abs(2 * lengths - low - high) / max(high - low, 1e-9 * abs(high))
+
+
+def _length_cause(length: float, bounds: tuple[float, float] | None) -> str:
+    if bounds is None:
+        return ""
+    return f"a length of {length:.4g}, where {bounds[0]:.4g} to {bounds[1]:.4g} is usual"

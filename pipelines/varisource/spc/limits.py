@@ -12,30 +12,37 @@ _MISSING_MARGIN = 0.05
 
 
 class Limits(BaseModel):
-    """A part is flagged above `t2`, `residual` or `missing`. `sources` are for the charts."""
+    """A part is flagged above `t2`, `residual` or `missing`, or outside `length`.
+
+    `sources` are the limits of each source's own chart.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     t2: float
     residual: float
     missing: float
+    length: tuple[float, float] | None  # where curves vary in length
     sources: list[tuple[float, float]]
     centre: list[float]
     covariance: list[list[float]]
 
     @classmethod
-    def fit(cls, baseline: Array, unseen: Array, residuals: Array, missing: Array) -> Self:
+    def fit(
+        cls, baseline: Array, unseen: Array, residuals: Array, missing: Array, lengths: Array | None
+    ) -> Self:
         """`baseline` and `unseen` are coordinates (parts, sources); `residuals` are unseen too."""
         centre = baseline.mean(axis=0)
         covariance = np.atleast_2d(np.cov(baseline, rowvar=False))
-        rate = FALSE_FLAG_RATE / 2
+        rate = FALSE_FLAG_RATE / (2 if lengths is None else 3)
         # Coordinates that helped to set the covariance look too tame by about this factor.
         optimism = (len(baseline) + 1) / (len(baseline) - len(centre) - 2)
         return cls(
             t2=optimism * upper_limit(hotelling_t2(unseen, centre, covariance), rate),
             residual=np.sqrt(upper_limit(residuals**2, rate)),
             missing=min(upper_limit(missing, rate) + _MISSING_MARGIN, (1 + np.median(missing)) / 2),
-            sources=[_two_sided(column, rate) for column in unseen.T],
+            length=None if lengths is None else _two_sided(lengths, rate / 2),
+            sources=[_two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
             centre=centre.tolist(),
             covariance=covariance.tolist(),
         )

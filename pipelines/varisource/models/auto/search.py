@@ -18,9 +18,9 @@ _HELD_OUT_SHARE = 0.2
 _PARTS_PER_FOUND_SOURCE = 15
 # A source must remove this many times the noise of one direction, ...
 _ABOVE_NOISE = 5.0
-# ... this share of the pattern that was left, and this share of all the variation.
-_SHARE_OF_REST = 0.1
-_SHARE_OF_ALL = 2e-4
+# ... and this share of the pattern that was left, but always within these shares of it all.
+_SHARE_OF_REST = 0.15
+_SHARES_OF_ALL = (2e-4, 0.02)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def search(basis: Basis, scores: Tensor, training: Training) -> Found:
         if count > 1 and not training.n_sources:
             noise = min(float(basis.noise), (errors[-1] + beyond_basis) / (n_features - count))
             pattern = errors[-2] - (n_components - count + 1) * noise
-            needed = max(_ABOVE_NOISE * noise, _SHARE_OF_REST * pattern, _SHARE_OF_ALL)
+            needed = max(_ABOVE_NOISE * noise, np.clip(_SHARE_OF_REST * pattern, *_SHARES_OF_ALL))
             if errors[-2] - errors[-1] < needed:
                 break
         chosen = [candidates[index] for _, index in ranked]

@@ -14,21 +14,17 @@ from varisource_services.store.jobs import Job
 from varisource_services.store.streams import StreamState
 
 
-def build(database: Database, job: Job, stream: StreamState, progress: Progress) -> int:
+def build(
+    database: Database, job: Job, stream: StreamState, baseline_end: int, progress: Progress
+) -> int:
     """Return the model's id. After a crash, this goes on from the last step that was stored."""
-    model_id = job.model_id or _fit(database, job, stream, portion(progress, 0, 0.95))
+    model_id = job.model_id or _fit(database, job, stream, baseline_end, portion(progress, 0, 0.95))
     _score_and_activate(database, job, Scorer.load(database, model_id), portion(progress, 0.95, 1))
     return model_id
 
 
-def baseline_end(job: Job, stream: StreamState) -> int:
-    """A retry takes the latest scans, since the same ones would only fail again."""
-    return stream.last_sequence if job.failures else stream.settings.baseline_parts
-
-
-def _fit(database: Database, job: Job, stream: StreamState, progress: Progress) -> int:
+def _fit(database: Database, job: Job, stream: StreamState, last: int, progress: Progress) -> int:
     settings = stream.settings
-    last = baseline_end(job, stream)
     first = last - settings.baseline_parts + 1
     with database.read() as connection:
         baseline = list(scans.load(connection, stream.id, first, last).values())

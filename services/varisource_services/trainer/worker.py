@@ -12,7 +12,6 @@ from varisource_services.store import jobs, streams
 from varisource_services.store.database import Database
 from varisource_services.store.jobs import Job, LeaseLostError
 from varisource_services.store.streams import StreamState
-from varisource_services.trainer import first_model
 from varisource_services.trainer.lease import Heartbeat
 
 POLL_SECONDS = 0.25
@@ -71,7 +70,11 @@ class Trainer:
         log.info("training", stream=job.stream)
         try:
             with Heartbeat(self._database, job) as heartbeat:
-                model_id = first_model.build(self._database, job, stream, heartbeat.report)
+                # A trainer that never gets a job spends no time or memory on PyTorch.
+                from varisource_services.trainer.first_model import build
+
+                last = _baseline_end(job, stream)
+                model_id = build(self._database, job, stream, last, heartbeat.report)
             log.info("model is active", stream=job.stream, model=model_id)
         except (LeaseLostError, UnavailableError):
             raise
@@ -83,9 +86,13 @@ class Trainer:
 
     def _fail(self, job: Job, claimed: StreamState, cause: str) -> None:
         log.warning("training failed", stream=job.stream, cause=cause)
-        tried_until = first_model.baseline_end(job, claimed)
         with self._database.write() as connection:
             stream = streams.get(connection, job.stream, lock=True)
             jobs.fail(connection, job, cause)
-            if stream.last_sequence > tried_until:
+            if stream.last_sequence > _baseline_end(job, claimed):
                 jobs.request(connection, stream.id)
+
+
+def _baseline_end(job: Job, stream: StreamState) -> int:
+    """A retry takes the latest scans, since the same ones would only fail again."""
+    return stream.last_sequence if job.failures else stream.settings.baseline_parts

@@ -70,7 +70,7 @@ class Service:
     def await_model(self, stream):
         def active():
             state = self.get(stream)
-            assert not (state["training"] or {}).get("error")
+            assert not (state["training"] or {}).get("error"), state
             return state["active_model"]
 
         return eventually(active)

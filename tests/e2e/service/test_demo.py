@@ -7,11 +7,11 @@ from tests.e2e.service.processes import eventually, run, running_processes, star
 
 def test_the_demo_finds_the_drift_and_leaves_only_its_report(tmp_path):
     real_database = f"sqlite:///{tmp_path}/plant.db"
-    result = run("demo", "--exit", "--method", "pca", cwd=tmp_path, database_url=real_database)
+    result = run("demo", "--exit", cwd=tmp_path, database_url=real_database)
     assert result.returncode == 0, result.stderr
     moved = re.search(r"has moved .* ([\d.]+) mm to the right", result.stdout)[1]
     began = re.search(r"began at about part G(\d+)", result.stdout)[1]
-    assert float(moved) == pytest.approx(0.5, abs=0.15)
+    assert float(moved) == pytest.approx(0.5, abs=0.1)
     assert int(began) == pytest.approx(1201, abs=50)
     [report] = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert report.as_uri() in result.stdout

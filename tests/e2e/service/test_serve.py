@@ -15,6 +15,7 @@ def test_a_killed_server_leaves_no_trainer_and_picks_up_where_it_was(tmp_path):
     with serve(tmp_path) as first:
         trainer = first.trainer()
         create(first, "bead", messages(0, BASELINE))
+        eventually(lambda: first.get("bead")["training"]["state"] != "queued")
         first.process.kill()
     eventually(lambda: trainer not in running_processes())
     assert not any(first.token.encode() in file.read_bytes() for file in tmp_path.iterdir())

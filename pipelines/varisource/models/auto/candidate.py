@@ -14,6 +14,7 @@ SEARCH_UNITS = 160
 _TUNING_PARTS = 1200
 _TUNING_UNITS = 80
 _MOST_ANCHORS = 3000
+_SHELLS = (0.9, 0.94, 0.965, 0.98, 0.99, 0.995, 0.998, 1.0)
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,22 @@ def _unfold(candidate: Candidate, misfits: Tensor, scores: Tensor, noise: float)
     codes = candidate.codes.clone()
     codes[doubtful] = moved.where((new_misfits < misfits[doubtful])[:, None], codes[doubtful])
     return codes
+
+
+def grow_outwards(candidate: Candidate, scores: Tensor, noise: float) -> Candidate:
+    """Fit the crowded middle first, and let it place the sparse tails shell by shell.
+
+    A part far out in a tail can hold a fold of the surface on itself, where a wrong start left
+    it. It has to be placed by a surface that has not seen it.
+    """
+    reach, n_parts = candidate.surface.reach, len(scores)
+    points = candidate.surface(candidate.codes)
+    isolation = torch.cdist(points, points).kthvalue(min(10, n_parts), dim=1).values
+    order = isolation.argsort()
+    ordered, codes = scores[order], candidate.codes[order[: round(_SHELLS[0] * n_parts)]]
+    for share in _SHELLS[1:]:
+        inner = alternate(codes, ordered[: len(codes)], noise, 1, reach=reach)
+        codes, shell = inner.codes, ordered[len(codes) : round(share * n_parts)]
+        if len(shell):
+            codes = torch.cat([codes, inner.place(View(shell), noise)[0]])
+    return alternate(codes[order.argsort()], scores, noise, 2, reach=reach)

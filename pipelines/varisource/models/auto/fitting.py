@@ -9,10 +9,11 @@ from torch import Tensor
 from varisource.models.auto.autoencoder import ProjectingAutoencoder
 from varisource.models.auto.candidate import Candidate, alternate
 from varisource.models.auto.encoder import fit_encoder
+from varisource.models.auto.outline import Outline
 from varisource.models.auto.search import search
 from varisource.models.auto.smoothing import smooth, spread_out
 from varisource.models.auto.surface import misfit
-from varisource.models.auto.untangling import Outline, stability, untangle
+from varisource.models.auto.untangling import stability, untangle
 from varisource.models.base import Fit, Training, folds, mean_square
 from varisource.models.basis import MAX_COMPONENTS, Basis, View, fit_basis
 from varisource.models.compute import one_thread, to_array, to_tensor
@@ -34,9 +35,9 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
     scores = wide.scores(filled)
 
     with one_thread():
-        searching = replace(training, progress=portion(progress, 0.02, 0.4))
-        found = search(narrow, scores[:, : len(narrow.components)].contiguous(), searching)
         outline = Outline(narrow, training.x)
+        searching = replace(training, progress=portion(progress, 0.02, 0.4))
+        found = search(narrow, scores[:, : len(narrow.components)].contiguous(), outline, searching)
         untangled = untangle(found, outline, portion(progress, 0.4, 0.7))
         noise = found.trial.noise
 

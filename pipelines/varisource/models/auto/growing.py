@@ -3,26 +3,30 @@
 import torch
 from torch import Tensor
 
+from varisource.models.auto.candidate import Candidate
 from varisource.models.auto.smoothing import spread_out
-from varisource.models.auto.surface import Surface
 
 _PATCHES = 80
 _PATCH_SHARE = 0.04
 
 
-def grow(surface: Surface, codes: Tensor, scores: Tensor, count: int) -> Tensor:
-    """`codes` with `count` more columns, for the patterns that neighbours' residuals share.
+def leftovers(candidate: Candidate, scores: Tensor) -> Tensor:
+    """The residuals, less what a small error in the codes would explain."""
+    points, tangents = candidate.surface.with_tangents(candidate.codes)
+    along = torch.linalg.qr(tangents.mT).Q
+    residuals = (scores - points)[:, :, None]
+    return (residuals - along @ (along.mT @ residuals))[:, :, 0]  # type: ignore[no-any-return]
+
+
+def grow(candidate: Candidate, scores: Tensor, count: int) -> Tensor:
+    """The codes with `count` more columns, for the patterns that neighbours' residuals share.
 
     A small source's effect turns as a large curved source moves, so no single direction holds
     it. Each patch of the surface finds its own leading directions. Turning the patches' frames
     until overlapping ones agree then carries the same coordinates over the whole surface.
     """
-    points, tangents = surface.with_tangents(codes)
-    along = torch.linalg.qr(tangents.mT).Q
-    leftover = (scores - points)[:, :, None]
-    residuals = (leftover - along @ (along.mT @ leftover))[:, :, 0]
-
-    membership = _patches(points)
+    codes, residuals = candidate.codes, leftovers(candidate, scores)
+    membership = _patches(candidate.surface(codes))
     scatter = torch.stack([(residuals.T * weights) @ residuals for weights in membership.T])
     frames = torch.linalg.eigh(scatter)[1][:, :, -count:]
     frames = frames @ _agreeing_turns(frames, membership.T @ membership)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from varisource.models.auto.candidate import Candidate, alternate
-from varisource.models.auto.growing import grow
+from varisource.models.auto.growing import grow, leftovers
+from varisource.models.auto.outline import Outline
 from varisource.models.base import MAX_FOUND_SOURCES, Training
 from varisource.models.basis import Basis, View
 from varisource.models.compute import to_array, to_tensor
@@ -47,7 +49,7 @@ class Found:
     errors: list[float]  # for 1, 2, ... sources, as a share of all the variation
 
 
-def search(basis: Basis, scores: Tensor, training: Training) -> Found:
+def search(basis: Basis, scores: Tensor, outline: Outline, training: Training) -> Found:
     """Add sources until one more explains little more than noise (section 3.6.2).
 
     `scores` (parts, components) are in random order.
@@ -60,7 +62,7 @@ def search(basis: Basis, scores: Tensor, training: Training) -> Found:
     most = training.n_sources or min(
         MAX_FOUND_SOURCES, n_features - 1, n_components, len(scores) // _PARTS_PER_FOUND_SOURCE
     )
-    starts = _Starts(trial, most, training.rng)
+    starts = _Starts(trial, outline, most, training.rng)
 
     chosen: list[Candidate] = []
     errors: list[float] = []
@@ -88,8 +90,8 @@ class _Starts:
     """From random weights an autoencoder spends its second code on the first one's curvature,
     and no penalty repairs that. Each of these starts avoids it for another kind of surface."""
 
-    def __init__(self, trial: Trial, most: int, rng: np.random.Generator) -> None:
-        self._trial = trial
+    def __init__(self, trial: Trial, outline: Outline, most: int, rng: np.random.Generator) -> None:
+        self._trial, self._outline = trial, outline
         neighbours = int(np.clip(len(trial.seen) // 15, 5, 10))
         unrolled = isomap(to_array(trial.seen), most, neighbours, rng)
         self._unrolled = to_tensor(unrolled, trial.seen.device)
@@ -101,8 +103,11 @@ class _Starts:
         yield scores[:, :count]
         yield self._unrolled[:, :count]
         if smaller is not None:
-            yield grow(self._spine.surface, self._spine.codes, scores, count - 1)
-            yield grow(smaller.surface, smaller.codes, scores, 1)
+            yield grow(self._spine, scores, count - 1)
+            yield grow(smaller, scores, 1)
+        if smaller is not None and self._outline.is_profile:
+            carried = self._outline.carry(self._spine, leftovers(self._spine, scores), count - 1)
+            yield torch.cat([self._spine.codes, carried], dim=1)
         if count > 2:
             sheet = self._trial.fit(self._unrolled[:, :2], rounds=0)
-            yield grow(sheet.surface, sheet.codes, scores, count - 2)
+            yield grow(sheet, scores, count - 2)

@@ -1,31 +1,50 @@
 """Changing the codes on a fitted surface until each follows one cause.
 
-The surface stays where it is. A small smooth map of the codes is trained under four penalties,
+The surface stays where it is. A small smooth map of the codes is trained under several penalties,
 because no one of them decides every case:
 
 - tangents (eq. 5.4) pin down normal sources, which independence can't;
 - correlation (eq. 5.8) and mutual information pin down oblique ones, which tangents can't;
+- unevenness keeps the map from twisting the codes just to satisfy those;
 - impurity breaks the ties that remain, in favour of a plain shift, height, width or tilt.
 """
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from sklearn.decomposition import FastICA
+from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from varisource.models.auto.warps import even_pace, polynomials, standardise
+from varisource.models.compute import to_array, to_tensor
 from varisource.models.optimise import minimise
 from varisource.models.penalties import correlation_penalty, cosines
 from varisource.movements import KINDS
 
 # Weights are in nats per part, the unit of the mutual information.
-FIRM_TANGENTS = 0.5
-LOOSE_TANGENTS = 0.03
 _CORRELATION = 0.5
-_IMPURITY = 0.1
+_UNEVEN = 0.2
 _BENDING = 200.0  # divided by the parts, as a prior is: few parts allow only a near-linear map
 _BINS = 96
+_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Balance:
+    tangents: float
+    impurity: float
+    dependence: float = 1.0
+    slant: Tensor | float = 0.0  # the cosine to aim each pair of tangents at
+
+
+PLAIN = Balance(tangents=0.5, impurity=0.1)
+ORTHOGONAL = Balance(tangents=0.5, impurity=0.0)
+INDEPENDENT = Balance(tangents=0.03, impurity=0.0)
+# Where a few cavities sit says little about independence, however many parts each one makes.
+AMONG_CLUSTERS = Balance(tangents=0.5, impurity=0.1, dependence=0.1)
 
 
 @dataclass(frozen=True)
@@ -44,8 +63,8 @@ class Geometry:
 @dataclass(frozen=True)
 class Separated:
     codes: Tensor  # (parts, sources), standardised
-    dependence: Tensor  # (parts,): its mean is the mutual information, up to a constant
-    loss: float
+    balance: Balance
+    strain: Tensor  # (parts,): dependence, and unevenness of the angles, up to a constant
 
 
 class Separation:
@@ -60,37 +79,39 @@ class Separation:
 
     def tangle(self) -> float:
         """The loss of the codes as they are. It can be compared between surfaces."""
-        return float(self._loss(self._straight(self._identity), FIRM_TANGENTS)[0])
+        return float(self._loss(self._straight(self._identity), INDEPENDENT)[0])
 
-    def principal_axes(self) -> Tensor:
-        """The one linear map that gives uncorrelated codes and, on average, orthogonal tangents."""
+    def starts(self) -> list[Tensor]:
+        """Linear maps: none, the principal axes, and the independent components."""
         variances, directions = torch.linalg.eigh(self._codes.T @ self._codes / len(self._codes))
         sigmas = variances.clamp(min=1e-9).sqrt()
-        colour = directions * sigmas
-        axes: Tensor = torch.linalg.eigh(colour.T @ self._metric.mean(dim=0) @ colour)[1]
-        return directions / sigmas @ axes.flip(1)
+        colour, whiten = directions * sigmas, directions / sigmas
+        axes = torch.linalg.eigh(colour.T @ self._metric.mean(dim=0) @ colour)[1].flip(1)
+        ica = FastICA(whiten=False, random_state=0, max_iter=100, tol=1e-6)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            ica.fit(to_array(self._codes @ whiten @ axes))  # normal sources never converge
+        independent = axes @ to_tensor(ica.components_.T, axes.device).nan_to_num()
+        return [self._identity, whiten @ axes, whiten @ independent]
 
-    def run(
-        self, start: Tensor, tangent_weight: float, slant: Tensor | float = 0.0, steps: int = 60
-    ) -> Separated:
-        """Train from the linear map `start`, aiming each pair of tangents' cosine at `slant`."""
-        weights = self._straight(start).requires_grad_()
-        minimise(lambda: self._loss(weights, tangent_weight, slant)[0], [weights], steps)
-        weights = weights.detach()
-        if not weights.isfinite().all():
-            weights = self._straight(start)
-        loss, dependence = self._loss(weights, tangent_weight, slant)
+    def run(self, starts: list[Tensor], balance: Balance) -> Separated:
+        """Train from the best of the linear maps `starts`."""
+        start = min(
+            map(self._straight, starts),
+            key=lambda weights: float(self._loss(weights, balance)[0].nan_to_num(torch.inf)),
+        )
+        weights = start.clone().requires_grad_()
+        minimise(lambda: self._loss(weights, balance)[0], [weights], _STEPS)
+        weights = weights.detach() if weights.isfinite().all() else start
         inverses = torch.linalg.inv_ex(self._slopes @ weights)[0]
         speeds = (inverses @ self._metric @ inverses.mT).diagonal(dim1=1, dim2=2).sqrt()
-        return Separated(even_pace(self._terms @ weights, speeds), dependence, float(loss))
+        codes = even_pace(self._terms @ weights, speeds)
+        return Separated(codes, balance, self._loss(weights, balance)[1])
 
     def _straight(self, linear: Tensor) -> Tensor:
         bends = linear.new_zeros(self._terms.shape[1] - len(linear), len(linear))
         return torch.cat([linear, bends])
 
-    def _loss(
-        self, weights: Tensor, tangent_weight: float, slant: Tensor | float = 0.0
-    ) -> tuple[Tensor, Tensor]:
+    def _loss(self, weights: Tensor, balance: Balance) -> tuple[Tensor, Tensor]:
         n_parts, n_sources = self._codes.shape
         spread = (self._terms @ weights).std(dim=0)
         weights = weights / spread
@@ -100,16 +121,23 @@ class Separation:
 
         volume = torch.linalg.det(jacobians)
         dependence = _surprise(codes) - _soft_log(volume * volume.median().sign()) + self._log_area
+        angles, log_speeds = cosines(grams), grams.diagonal(dim1=1, dim2=2).log() / 2
         loss = (
-            dependence.mean()
-            + tangent_weight * ((cosines(grams) - slant) ** 2).mean(dim=0).sum()
-            + _CORRELATION * n_sources * (n_sources - 1) / 2 * correlation_penalty(codes)
+            balance.dependence * dependence.mean()
+            + _UNEVEN * (angles.var(dim=0).sum() + log_speeds.var(dim=0).sum())
+            + balance.tangents * ((angles - balance.slant) ** 2).mean(dim=0).sum()
+            + balance.dependence
+            * _CORRELATION
+            * n_sources
+            * (n_sources - 1)
+            / 2
+            * correlation_penalty(codes)
             + _BENDING / n_parts * (weights[n_sources:] ** 2).sum()
             + 0.01 * (spread.log() ** 2).sum()
         )
-        if self._moves is not None:
-            loss = loss + _IMPURITY * _impurity(inverses @ self._moves, grams)
-        return loss, dependence
+        if balance.impurity and self._moves is not None:
+            loss = loss + balance.impurity * _impurity(inverses @ self._moves, grams)
+        return loss, dependence + ((angles - angles.mean(dim=0)) ** 2).sum(dim=1) / 2
 
 
 def _impurity(moves: Tensor, grams: Tensor) -> Tensor:

@@ -1,74 +1,58 @@
 """Separating the sources of the best candidates, and testing how firm the result is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
-from torch import Tensor
+from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
-from varisource.models.auto.candidate import Candidate, alternate
+from varisource.models.auto.candidate import Candidate, alternate, grow_outwards
+from varisource.models.auto.outline import Outline
 from varisource.models.auto.search import Found
-from varisource.models.auto.separation import FIRM_TANGENTS, LOOSE_TANGENTS, Geometry, Separation
-from varisource.models.basis import Basis
+from varisource.models.auto.separation import (
+    AMONG_CLUSTERS,
+    INDEPENDENT,
+    ORTHOGONAL,
+    PLAIN,
+    Balance,
+    Geometry,
+    Separated,
+    Separation,
+)
 from varisource.models.compute import to_array, to_tensor
-from varisource.movements import decompose
 from varisource.progress import Progress
 from varisource.scans import Array
 
 _FINALISTS = 3
 _ERROR_WEIGHT = 3.0
 _MORE_ROUNDS = 2
-_OUTLINE_POINTS = 256
-_FEWEST_PROFILE_POINTS = 16
 _REFITS = 4
 _SLANT = 0.4
-
-
-class Outline:
-    """The basis on a coarse grid, which is enough to tell a shift from a change of height."""
-
-    def __init__(self, basis: Basis, x: Array) -> None:
-        starts = np.arange(0, len(x), -(-len(x) // _OUTLINE_POINTS))
-        sizes = np.diff(starts, append=len(x))
-        rows = np.vstack([x, to_array(basis.mean / basis.scale)[: len(x)]])
-        self._x, self._mean = np.add.reduceat(rows, starts, axis=1) / sizes
-        components = to_array(basis.components)[:, : len(x)]
-        self._components = np.add.reduceat(components, starts, axis=1) / sizes
-        self._gain = np.sqrt(sizes.mean())
-
-    def geometry(self, candidate: Candidate) -> Geometry:
-        points, tangents = candidate.surface.with_tangents(candidate.codes)
-        metric = tangents @ tangents.mT
-        if len(self._x) < _FEWEST_PROFILE_POINTS:
-            return Geometry(candidate.codes, metric, None)
-        shapes = self._mean + to_array(points) @ self._components
-        found = decompose(self._x, shapes, self._gain * to_array(tangents) @ self._components)
-        squares, directions = np.linalg.eigh(found.rest @ found.rest.mT)
-        moves = np.concatenate([found.sizes, directions * np.sqrt(squares.clip(0))[:, None]], 2)
-        return Geometry(candidate.codes, metric, to_tensor(moves, metric.device))
 
 
 @dataclass(frozen=True)
 class Untangled:
     candidate: Candidate
-    tangent_weight: float
+    balance: Balance
     cost: float
 
 
 def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
     """The lowest error is often a tangled surface's, so candidates are judged on both counts."""
     trial = found.trial
+    clustered = _in_clusters(to_array(trial.seen))
 
-    def judged(candidate: Candidate, tangent_weight: float = FIRM_TANGENTS) -> Untangled:
+    def judged(candidate: Candidate, balance: Balance = ORTHOGONAL) -> Untangled:
         tangle = Separation(outline.geometry(candidate)).tangle()
         cost = tangle + _ERROR_WEIGHT * np.log(trial.error(candidate))
-        return Untangled(candidate, tangent_weight, cost if np.isfinite(cost) else np.inf)
+        return Untangled(candidate, balance, cost if np.isfinite(cost) else np.inf)
 
     def separated(before: Untangled) -> Untangled:
-        codes, tangent_weight = _separate(outline.geometry(before.candidate))
-        after = judged(trial.fit(codes, rounds=3), tangent_weight)
+        result = _separate(outline.geometry(before.candidate), clustered)
+        after = judged(trial.fit(result.codes, rounds=3), result.balance)
         # A map that folded shows only now, once the surface has been fitted to its codes.
         return after if after.cost < before.cost + 0.25 else before
 
@@ -82,18 +66,31 @@ def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
     for done in range(_FINALISTS, _FINALISTS + _MORE_ROUNDS):
         progress(done / (_FINALISTS + _MORE_ROUNDS), "Separating the sources")
         best = separated(best)
-    return best
+    return replace(best, candidate=grow_outwards(best.candidate, trial.seen, trial.noise))
 
 
-def _separate(geometry: Geometry) -> tuple[Tensor, float]:
-    """Keep the tangents orthogonal unless the codes are clearly more independent without that."""
+def _separate(geometry: Geometry, clustered: bool) -> Separated:
+    """Keep as many assumptions as the data allow."""
     separation = Separation(geometry)
-    start = separation.principal_axes()
-    firm, loose = separation.run(start, FIRM_TANGENTS), separation.run(start, LOOSE_TANGENTS)
-    gain = firm.dependence - loose.dependence
-    if gain.mean() > 0.01 + 3 * gain.std() / np.sqrt(len(gain)):
-        return loose.codes, LOOSE_TANGENTS
-    return firm.codes, FIRM_TANGENTS
+    starts = separation.starts()
+    if clustered:
+        return separation.run(starts, AMONG_CLUSTERS)
+    independent = separation.run(starts, INDEPENDENT)
+    for balance in (PLAIN, ORTHOGONAL):
+        each = separation.run(starts, balance)
+        cost = each.strain - independent.strain
+        if cost.mean() < 0.01 + 3 * cost.std() / np.sqrt(len(cost)):
+            return each
+    return independent
+
+
+def _in_clusters(scores: Array) -> bool:
+    """Whether the parts fall into separate groups, once the stragglers between are set aside."""
+    neighbours = int(np.clip(len(scores) // 15, 5, 30))
+    reach = NearestNeighbors(n_neighbors=neighbours).fit(scores).kneighbors()[0][:, -1]
+    crowded = scores[reach <= np.quantile(reach, 0.85)]
+    labels = connected_components(kneighbors_graph(crowded, neighbours), directed=False)[1]
+    return bool(np.bincount(labels).max() < 0.85 * len(labels))
 
 
 def stability(
@@ -120,7 +117,9 @@ def stability(
         slant = -slant if refit % 2 else slant.new_tensor(rng.choice([-_SLANT, _SLANT], len(slant)))
         start = torch.diag(torch.ones_like(reach))
         codes = (
-            Separation(outline.geometry(again)).run(start, untangled.tangent_weight, slant).codes
+            Separation(outline.geometry(again))
+            .run([start], replace(untangled.balance, slant=slant))
+            .codes
         )
         ranks = rankdata(to_array(torch.cat([candidate.codes[rows], codes], dim=1)), axis=0)
         agreement = np.nan_to_num(np.corrcoef(ranks, rowvar=False)[:n_sources, n_sources:])

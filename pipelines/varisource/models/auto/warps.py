@@ -37,7 +37,7 @@ def polynomials(codes: Tensor) -> tuple[Tensor, Tensor]:
     variances, directions = torch.linalg.eigh(products.T @ products / n_parts)
     # Among clusters some products hardly vary, yet their slopes are steep.
     steepness = ((slopes @ directions) ** 2).sum(dim=1).mean(dim=0)
-    whiten = directions / (variances + 0.01 * steepness + 1e-12).sqrt()
+    whiten = directions / (variances + 0.1 * steepness + 1e-12).sqrt()
     return (
         torch.cat([codes, products @ whiten], dim=1),
         torch.cat([identity.expand(n_parts, -1, -1), slopes @ whiten], dim=2),

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from varisource.errors import FitError
+from varisource.models.auto.outline import Outline
 from varisource.models.auto.search import search
 from varisource.models.base import Training
-from varisource.models.basis import fit_basis
+from varisource.models.basis import Basis, fit_basis
 from varisource.models.compute import one_thread, to_tensor
 from varisource.progress import portion
 from varisource.scans import Array
@@ -24,10 +26,16 @@ def count_sources(vectors: Array, training: Training) -> tuple[int, list[float],
     basis, filled = fit_basis(to_tensor(vectors, training.device), training.rng, _FEWEST_COMPONENTS)
     searching = replace(training, progress=portion(training.progress, 0, _SHARE_OF_WORK))
     with one_thread():
-        found = search(basis, basis.scores(filled), searching)
+        found = search(basis, basis.scores(filled), Outline(basis, training.x), searching)
     variance = float(basis.scale**2) / vectors.shape[1]
     return (
         found.candidates[0].codes.shape[1],
         [error * variance for error in found.errors],
         replace(training, progress=portion(training.progress, _SHARE_OF_WORK, 1)),
     )
+
+
+def require_directions(basis: Basis, count: int) -> None:
+    """A network would share too few directions among its codes, and seem to have found more."""
+    if (found := int((basis.variances > 1e-12).sum())) < count:
+        raise FitError(f"The parts vary in only {found} of the {count} sources. Ask for fewer.")

@@ -21,12 +21,14 @@ from varisource.scans import Array
 _CLIPPED_SHARE = 0.001
 _RANGE_PARTS = 3000
 _PRETRAINING_SHARE = 0.05
+_FULL_PACE_CONNECTIONS = 75
 
 
 class DeepOptions(DescentOptions):
     hidden: tuple[PositiveInt, ...] = (25, 75, 600)
+    updates: PositiveInt = 6000
     batch_size: int = Field(100, ge=2)
-    learning_rate: PositiveFloat = 0.01
+    learning_rate: PositiveFloat = 0.02
     pretraining_updates: NonNegativeInt | None = None  # per layer; None: a share of `updates`
     pretraining_rate: PositiveFloat = 0.5
     divergence_steps: PositiveInt = 5  # n
@@ -79,8 +81,7 @@ def pretrain(
     updates = options.pretraining_updates
     if updates is None:
         updates = round(_PRETRAINING_SHARE * options.updates)
-    # A step moves each net input by the sum over its connections, so wide layers take less.
-    rate = options.pretraining_rate * min(1, 50 / max(n_inputs, size))
+    rate = options.pretraining_rate * _pace(max(n_inputs, size))
     every_batch = batches(len(inputs), options.batch_size, rng, inputs.device)
     for update, rows in enumerate(islice(every_batch, updates)):
         if update % CHECK_EVERY == 0:
@@ -89,6 +90,18 @@ def pretrain(
         for tensor, velocity, change in zip(parameters, velocities, changes, strict=True):
             tensor.add_(velocity.lerp_(change, 1 - options.momentum), alpha=rate)  # Eq. 3.10
     return up, replace(down, weights=weights.T.clone(memory_format=torch.contiguous_format))
+
+
+def _unsaturated(layer: Layer, inputs: Tensor) -> Layer:
+    """Pre-training can make a code a switch between 0 and 1, which no gradient passes."""
+    net = layer.net_input(inputs)
+    shrink = 1 / net.std(dim=0).clamp(min=1)
+    return Layer(shrink * layer.weights, shrink * (layer.bias - net.mean(dim=0)), layer.activation)
+
+
+def _pace(connections: int) -> float:
+    """A step moves a unit's net input by a sum over its connections, so wide layers take less."""
+    return min(1, _FULL_PACE_CONNECTIONS / connections)
 
 
 def _train(
@@ -107,7 +120,7 @@ def _train(
     for index, size in enumerate(sizes):
         progress = portion(stage, index / len(sizes), (index + 1) / len(sizes))
         up, down = pretrain(values, size, options, replace(training, progress=progress))
-        ups.append(up)
+        ups.append(up if index < len(options.hidden) else _unsaturated(up, values))
         downs.append(down)
         values = up(values)
     encoder, decoder = Network(tuple(ups)), Network(tuple(reversed(downs)))
@@ -118,8 +131,11 @@ def _train(
         logits = decoder.layers[-1].net_input(below_output(inputs))
         return binary_cross_entropy_with_logits(logits, inputs, reduction="sum") / len(inputs)
 
+    paced: dict[float, list[Tensor]] = {}
+    for layer in encoder.layers + decoder.layers:
+        paced.setdefault(_pace(len(layer.weights)), []).extend((layer.weights, layer.bias))
     descend(
-        encoder.parameters() + decoder.parameters(),
+        paced,
         lambda rows: cross_entropy(seen[rows]),
         lambda: cross_entropy(watched),
         len(seen),

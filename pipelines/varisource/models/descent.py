@@ -51,7 +51,7 @@ def epoch_length(n_parts: int, batch_size: int) -> int:
 
 
 def descend(
-    parameters: list[Tensor],
+    paced: dict[float, list[Tensor]],
     loss_of: Callable[[Tensor], Tensor],
     held_out_error: Callable[[], Tensor],
     n_parts: int,
@@ -59,16 +59,22 @@ def descend(
     training: Training,
     schedule: Schedule | None = None,
 ) -> None:
-    """Adam on `loss_of(rows)`. It leaves `parameters` where the held-out error was lowest."""
-    optimizer = torch.optim.Adam(
-        [tensor.requires_grad_() for tensor in parameters], betas=(0.9, 0.99), fused=True
-    )
+    """Adam on `loss_of(rows)`. It leaves the weights where the held-out error was lowest.
+
+    `paced` holds the weights by their share of the learning rate.
+    """
+    parameters = [tensor.requires_grad_() for tensors in paced.values() for tensor in tensors]
+    groups = [{"params": tensors} for tensors in paced.values()]
+    optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
     rows = batches(n_parts, options.batch_size, training.rng, training.device)
     lowest, lowest_at, best = math.inf, 0, None
     for update in range(1, options.updates + 1):
         done = (update - 1) / options.updates
-        pace = min(1, update / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
-        optimizer.param_groups[0]["lr"] = options.learning_rate * pace
+        rate = (
+            options.learning_rate * min(1, update / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
+        )
+        for pace, group in zip(paced, optimizer.param_groups, strict=True):
+            group["lr"] = pace * rate
         optimizer.zero_grad()
         with torch.enable_grad():
             loss_of(next(rows)).backward()

@@ -13,10 +13,10 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeCV
 
-from varisource.errors import FitError
 from varisource.models.base import Autoencoder, Fit, State, Training
 from varisource.models.basis import Basis, fit_basis
 from varisource.models.compute import one_thread, to_array, to_tensor
+from varisource.models.counting import require_directions
 from varisource.models.dropouts import fill_dropouts
 from varisource.models.held_out import fit_with_refits
 from varisource.models.isomap import isomap
@@ -24,6 +24,8 @@ from varisource.models.options import Options
 from varisource.scans import Array
 
 _FEWEST_COMPONENTS = 12
+_ICA_STARTS = 5
+_NORMAL_LOG_COSH = 0.374567
 _WIDTHS = (0.5, 1.0, 2.0)  # in standard deviations of a code
 _RIDGES = np.logspace(-7, 3, 11)
 _ARRAYS = ("points", "codes", "neighbours", "centres", "width", "weights", "intercept")
@@ -84,6 +86,7 @@ def _fit_on(options: ManifoldOptions, vectors: Array, count: int, training: Trai
     rng = training.rng
     sample = to_tensor(vectors[: options.max_parts], training.device)
     basis, filled = fit_basis(sample, rng, max(count, _FEWEST_COMPONENTS))
+    require_directions(basis, count)
     points = to_array(basis.scores(filled))
     neighbours = min(options.neighbours, len(points) // 2)
     with one_thread():
@@ -112,13 +115,21 @@ def _fit_on(options: ManifoldOptions, vectors: Array, count: int, training: Trai
 def _independent(unrolled: Array, rng: np.random.Generator) -> Array:
     """(parts, sources), each with unit variance."""
     count = unrolled.shape[1]
-    if (found := np.linalg.matrix_rank(unrolled - unrolled.mean(axis=0), rtol=1e-7)) < count:
-        raise FitError(f"The parts vary in only {found} of the {count} sources. Ask for fewer.")
-    ica = FastICA(count, whiten="unit-variance", random_state=int(rng.integers(2**32)))
     with warnings.catch_warnings():
         # Normal sources have no best rotation to converge on, and any of them will do.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return np.asarray(ica.fit_transform(unrolled))
+        turned: list[Array] = [
+            FastICA(count, whiten="unit-variance", random_state=int(seed)).fit_transform(unrolled)
+            for seed in rng.integers(2**32, size=_ICA_STARTS)
+        ]
+    # From some starts ICA settles halfway between the sources, so keep the least normal result.
+    return max(turned, key=_negentropy)
+
+
+def _negentropy(codes: Array) -> float:
+    """FastICA's own contrast, for standardised `codes` (parts, sources)."""
+    log_cosh = np.logaddexp(codes, -codes) - np.log(2)
+    return float(((log_cosh.mean(axis=0) - _NORMAL_LOG_COSH) ** 2).sum())
 
 
 def _features(codes: Array, centres: Array, width: float) -> Array:

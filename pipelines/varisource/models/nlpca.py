@@ -73,7 +73,7 @@ class FiveLayers:
         schedule: Schedule | None = None,
     ) -> NetworkAutoencoder:
         descend(
-            self.model.encoder.parameters() + self.model.decoder.parameters(),
+            {1: self.model.encoder.parameters() + self.model.decoder.parameters()},
             lambda rows: objective(torch.index_select(self.seen, 0, rows)),
             lambda: self.error(self.watched),
             len(self.seen),

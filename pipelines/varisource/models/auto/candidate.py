@@ -24,7 +24,7 @@ class Candidate:
 
     def place(self, view: View, noise: float) -> tuple[Tensor, Tensor]:
         """The codes and misfits of other parts, each started from its nearest known part."""
-        anchors = self.codes[:_MOST_ANCHORS]
+        anchors = self.codes[:: -(-len(self.codes) // _MOST_ANCHORS)]
         nearest = nearest_anchor(view, self.surface(anchors))
         return project(self.surface, view, anchors[nearest], noise, steps=12)
 

@@ -1,0 +1,76 @@
+"""The last fit of the decoder: on every part, in every direction that it turns out to need."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from varisource.models.auto.candidate import Candidate, alternate
+from varisource.models.auto.continuation import continue_travel, widen
+from varisource.models.auto.smoothing import smooth, tune_reach
+from varisource.models.basis import Basis
+from varisource.scans import Array
+
+_UNIT_COUNTS = (30, 45, 64, 90, 128, 180, 256, 360, 512)
+_SIZING_PARTS = 4000
+
+
+@dataclass(frozen=True)
+class Finish:
+    """The settings of that fit, kept so that it can be repeated with parts held out."""
+
+    noise: float
+    units: int
+    reach: Tensor
+    further_codes: Tensor
+    further_vectors: Tensor
+
+    @classmethod
+    def plan(
+        cls,
+        draft: Candidate,
+        wide: Basis,
+        scores: Tensor,
+        noise: float,
+        x: Array,
+        rng: np.random.Generator,
+    ) -> Self:
+        further = continue_travel(draft, wide, x, rng)
+        unsized = cls(noise, 0, draft.surface.reach, *further)
+        _, codes, scores = unsized._joined(
+            wide, draft.codes[:_SIZING_PARTS], scores[:_SIZING_PARTS]
+        )
+        reach = tune_reach(codes[::2], scores[::2], n_units=128)
+        # The fewest units that fit as well as any number, since scoring pays for each.
+        errors = np.array([smooth(codes, scores, reach, count).error for count in _UNIT_COUNTS])
+        slack = 0.15 * errors.min() / scores.shape[1]
+        units = _UNIT_COUNTS[int(np.argmax(errors <= errors.min() + slack))]
+        return cls(noise, units, reach, *further)
+
+    def fit(
+        self, wide: Basis, codes: Tensor, scores: Tensor, rounds: int
+    ) -> tuple[Basis, Candidate]:
+        """Fit in the wide basis, then keep just the directions that the surface really uses.
+
+        Knowing the codes reveals patterns too faint to stand above the noise by themselves.
+        The result has the codes of the given parts first, and then those of the continuation.
+        """
+        wide, codes, scores = self._joined(wide, codes, scores)
+        draft = alternate(codes, scores, self.noise, rounds, self.units, self.reach)
+        points = draft.surface(draft.codes)
+        squares, directions = torch.linalg.eigh(points.T @ points / len(points))
+        faint = wide.noise * (0.01 + 0.5 * codes.shape[1] / len(points))
+        turn = directions.flip(1)[:, : max(int((squares > faint).sum()), codes.shape[1] + 1)]
+        scores = scores @ turn
+        basis = replace(wide, components=turn.T @ wide.components, variances=scores.var(dim=0))
+        return basis, alternate(draft.codes, scores, self.noise, 0, self.units, self.reach)
+
+    def _joined(self, wide: Basis, codes: Tensor, scores: Tensor) -> tuple[Basis, Tensor, Tensor]:
+        if not len(self.further_codes):
+            return wide, codes, scores
+        wide = widen(wide, self.further_vectors)
+        scores = torch.nn.functional.pad(scores, (0, len(wide.components) - scores.shape[1]))
+        scores = torch.cat([scores, wide.scores(self.further_vectors)])
+        return wide, torch.cat([codes, self.further_codes]), scores

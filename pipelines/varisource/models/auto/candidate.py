@@ -60,7 +60,9 @@ def _unfold(candidate: Candidate, misfits: Tensor, scores: Tensor, noise: float)
     return codes
 
 
-def grow_outwards(candidate: Candidate, scores: Tensor, noise: float) -> Candidate:
+def grow_outwards(
+    candidate: Candidate, scores: Tensor, noise: float, units: int = SEARCH_UNITS
+) -> Candidate:
     """Fit the crowded middle first, and let it place the sparse tails shell by shell.
 
     A part far out in a tail can hold a fold of the surface on itself, where a wrong start left
@@ -68,12 +70,17 @@ def grow_outwards(candidate: Candidate, scores: Tensor, noise: float) -> Candida
     """
     reach, n_parts = candidate.surface.reach, len(scores)
     points = candidate.surface(candidate.codes)
-    isolation = torch.cdist(points, points).kthvalue(min(10, n_parts), dim=1).values
-    order = isolation.argsort()
+    order = torch.maximum(_isolation_rank(points), _isolation_rank(candidate.codes)).argsort()
     ordered, codes = scores[order], candidate.codes[order[: round(_SHELLS[0] * n_parts)]]
     for share in _SHELLS[1:]:
-        inner = alternate(codes, ordered[: len(codes)], noise, 1, reach=reach)
+        inner = alternate(codes, ordered[: len(codes)], noise, 1, units, reach)
         codes, shell = inner.codes, ordered[len(codes) : round(share * n_parts)]
         if len(shell):
             codes = torch.cat([codes, inner.place(View(shell), noise)[0]])
-    return alternate(codes[order.argsort()], scores, noise, 2, reach=reach)
+    return alternate(codes[order.argsort()], scores, noise, 2, units, reach)
+
+
+def _isolation_rank(points: Tensor) -> Tensor:
+    others = points[:: -(-len(points) // _MOST_ANCHORS)]
+    distances = [torch.cdist(some, others).kthvalue(10).values for some in points.split(2048)]
+    return torch.cat(distances).argsort().argsort()

@@ -19,11 +19,11 @@ from varisource.models.basis import Basis
 from varisource.models.compute import to_array, to_tensor
 from varisource.scans import Array
 
-_REACH_SIGMAS = 4.5
+_FURTHER_SIGMAS = 1.75
 _PARTS_PER_SIDE = (20, 300)
 _PROBES = 40
 # Travelling must leave at most this share of the error of going straight on.
-_ERROR_SHARE = 0.05
+_ERROR_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,11 @@ def continue_travel(
     all_codes, all_vectors = [known[:0]], [np.empty((0, len(basis.mean)))]
     for source, values in enumerate(known.T):
         for side in (-1, 1):
-            inner, start, edge = side * np.quantile(side * values, [0.7, 0.95, 0.995])
-            goal = values.mean() + side * _REACH_SIGMAS * values.std()
+            inner, start, edge = side * np.quantile(side * values, [0.6, 0.97, 0.997])
+            goal = edge + side * _FURTHER_SIGMAS * values.std()
             probes = depart(source, inner, _PROBES)[1], depart(source, start, _PROBES)[1]
             speed = _travel_speed(*probes, start - inner)
-            if speed and side * (goal - edge) > 0:
+            if speed:
                 codes, departure = depart(source, start, per_side)
                 codes[:, source] = rng.uniform(*sorted((edge, goal)), len(codes))
                 vectors = departure.travel(codes[:, source] - start, speed)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from varisource.models.auto.candidate import Candidate, alternate
+from varisource.models.auto.candidate import Candidate, alternate, grow_outwards
 from varisource.models.auto.continuation import continue_travel, widen
 from varisource.models.auto.smoothing import smooth, tune_reach
 from varisource.models.basis import Basis
@@ -45,12 +45,12 @@ class Finish:
         reach = tune_reach(codes[::2], scores[::2], n_units=128)
         # The fewest units that fit as well as any number, since scoring pays for each.
         errors = np.array([smooth(codes, scores, reach, count).error for count in _UNIT_COUNTS])
-        slack = 0.15 * errors.min() / scores.shape[1]
+        slack = 0.25 * errors.min() / scores.shape[1]
         units = _UNIT_COUNTS[int(np.argmax(errors <= errors.min() + slack))]
         return cls(noise, units, reach, *further)
 
     def fit(
-        self, wide: Basis, codes: Tensor, scores: Tensor, rounds: int
+        self, wide: Basis, codes: Tensor, scores: Tensor, move: bool
     ) -> tuple[Basis, Candidate]:
         """Fit in the wide basis, then keep just the directions that the surface really uses.
 
@@ -58,7 +58,9 @@ class Finish:
         The result has the codes of the given parts first, and then those of the continuation.
         """
         wide, codes, scores = self._joined(wide, codes, scores)
-        draft = alternate(codes, scores, self.noise, rounds, self.units, self.reach)
+        draft = alternate(codes, scores, self.noise, 0, self.units, self.reach)
+        if move:
+            draft = grow_outwards(draft, scores, self.noise, self.units)
         points = draft.surface(draft.codes)
         squares, directions = torch.linalg.eigh(points.T @ points / len(points))
         faint = wide.noise * (0.01 + 0.5 * codes.shape[1] / len(points))

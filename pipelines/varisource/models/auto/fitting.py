@@ -57,7 +57,7 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
             scores = wide.scores(filled)
             draft = alternate(codes, scores, noise, 0, reach=reach)
         finish = Finish.plan(draft, wide, scores, noise, training.x, rng)
-        basis, final = finish.fit(wide, draft.codes, scores, rounds=3)
+        basis, final = finish.fit(wide, draft.codes, scores, move=True)
         autoencoder = _assemble(basis, final, basis.scores(filled), noise, rng)
 
     progress(0.92, "Setting limits on held-out parts")
@@ -67,7 +67,7 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
         their_basis = fit_basis(others, rng, MAX_COMPONENTS)[0]
         scores = their_basis.scores(others)
         with one_thread():
-            basis, refit = finish.fit(their_basis, final.codes[seen], scores, rounds=0)
+            basis, refit = finish.fit(their_basis, final.codes[seen], scores, move=False)
             codes = _place(refit, basis, raw[unseen], noise)
         rebuilt = basis.expand(refit.surface(codes))
         unseen_codes.append(to_array(codes))

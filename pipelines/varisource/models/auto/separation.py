@@ -28,6 +28,7 @@ from varisource.movements import KINDS
 _CORRELATION = 0.5
 _UNEVEN = 0.2
 _BENDING = 200.0  # divided by the parts, as a prior is: few parts allow only a near-linear map
+_HALF_TRUST_PARTS = 100  # among few parts, much dependence is mere chance
 _BINS = 96
 _STEPS = 60
 
@@ -122,16 +123,12 @@ class Separation:
         volume = torch.linalg.det(jacobians)
         dependence = _surprise(codes) - _soft_log(volume * volume.median().sign()) + self._log_area
         angles, log_speeds = cosines(grams), grams.diagonal(dim1=1, dim2=2).log() / 2
+        trust = balance.dependence * n_parts / (n_parts + _HALF_TRUST_PARTS)
         loss = (
-            balance.dependence * dependence.mean()
+            trust * dependence.mean()
             + _UNEVEN * (angles.var(dim=0).sum() + log_speeds.var(dim=0).sum())
             + balance.tangents * ((angles - balance.slant) ** 2).mean(dim=0).sum()
-            + balance.dependence
-            * _CORRELATION
-            * n_sources
-            * (n_sources - 1)
-            / 2
-            * correlation_penalty(codes)
+            + trust * _CORRELATION * angles.shape[1] * correlation_penalty(codes)
             + _BENDING / n_parts * (weights[n_sources:] ** 2).sum()
             + 0.01 * (spread.log() ** 2).sum()
         )

@@ -12,8 +12,10 @@ from varisource.models.basis import View
 def radial_units(points: Tensor, centres: Tensor) -> Tensor:
     """(points, centres) inverse multiquadrics, 1/√(1 + r²). Their long tails follow a kink
     more closely than Gaussians do, and they are cheaper."""
-    squared = torch.addmm(1 + (centres**2).sum(1), points, centres.T, alpha=-2)
-    return squared.add_((points**2).sum(1, keepdim=True)).rsqrt_()
+    own, theirs = (points**2).sum(1, keepdim=True), (centres**2).sum(1, keepdim=True)
+    left = torch.cat([points, own, torch.ones_like(own)], dim=1)
+    right = torch.cat([-2 * centres, torch.ones_like(theirs), 1 + theirs], dim=1)
+    return (left @ right.T).rsqrt_()
 
 
 @dataclass(frozen=True)

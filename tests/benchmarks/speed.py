@@ -1,0 +1,104 @@
+"""Scoring and fitting, each beside a baseline timed in the same run."""
+
+import multiprocessing
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import torch
+from sklearn.decomposition import PCA
+from sklearn.manifold import Isomap
+
+from tests.benchmarks.harness import print_table, run_parts
+from tests.benchmarks.measures import weakest_match
+from varisource import VariationModel
+from varisource.simulate.shapes import SHAPES
+
+RIB = SHAPES["rib"]
+
+
+def best_time(work, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def scoring():
+    rows = []
+    for distribution in ("uniform", "normal"):
+        baseline, new = (RIB.sample(n, n, distribution).scans for n in (3000, 10_000))
+        model = VariationModel(device="cpu").fit(baseline)
+        pca = PCA(RIB.n_sources).fit(baseline)
+        isomap = Isomap(n_neighbors=10, n_components=RIB.n_sources).fit(baseline)
+
+        def pca_residual(pca=pca, new=new):
+            return ((new - pca.inverse_transform(pca.transform(new))) ** 2).sum(axis=1)
+
+        ours = best_time(lambda model=model, new=new: model.assess(new), 15)
+        straight = best_time(pca_residual, 15)
+        unrolled = best_time(lambda isomap=isomap, new=new: isomap.transform(new), 3)
+        times = (f"{1000 * seconds:.1f} ms" for seconds in (ours, straight, unrolled))
+        rows.append([distribution, *times, f"{ours / straight:.1f}", f"{ours / unrolled:.3f}"])
+    print_table(
+        "Scoring 10,000 rib parts",
+        ["sources", "`assess`", "PCA and residual", "Isomap", "over PCA", "over Isomap"],
+        rows,
+    )
+
+
+def fit_cost(n_parts, n_points, device):
+    """Seconds, megabytes of peak memory beyond the imports, and the weakest match."""
+    VariationModel(device=device).fit(SHAPES["gasket"].sample(40).scans)  # loads what is lazy
+    idle = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    parts = replace(RIB, n_points=n_points).sample(n_parts)
+    scans, sources = parts.scans, parts.sources
+    del parts
+    model = VariationModel(device=device)
+    seconds = best_time(lambda: model.fit(scans), 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, (peak - idle) / 1024, weakest_match(model.transform(scans), sources)
+
+
+def print_fit_costs(title, cases):
+    """Each fit runs alone in a new process, so that its peak memory is its own."""
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        costs = [pool.submit(fit_cost, *case).result() for case in cases]
+    first_seconds, first_memory, _ = costs[0]
+    print_table(
+        title,
+        ["parts × points", "device", "time", "memory", "over the first row", "weakest match"],
+        [
+            [
+                f"{n_parts:,} × {n_points:,}",
+                device,
+                f"{seconds:.0f} s",
+                f"{memory:,.0f} MB",
+                f"{seconds / first_seconds:.1f} and {memory / first_memory:.1f}",
+                f"{match:.3f}",
+            ]
+            for (n_parts, n_points, device), (seconds, memory, match) in zip(
+                cases, costs, strict=True
+            )
+        ],
+    )
+
+
+def fitting():
+    sizes = ((3000, 200), (30_000, 200), (3000, 2000))
+    print_fit_costs("Fitting the rib, source count included", [(*size, "cpu") for size in sizes])
+
+
+def cuda():
+    if not torch.cuda.is_available():
+        print("\nNo CUDA device here, so the CUDA path is not measured.")
+        return
+    print_fit_costs("Fitting on a GPU", [(20_000, 16_384, device) for device in ("cpu", "cuda")])
+
+
+def main(parts):
+    run_parts({"scoring": scoring, "fitting": fitting, "cuda": cuda}, parts)

@@ -25,7 +25,7 @@ def gross_outliers(vectors: Array, rng: np.random.Generator) -> Array:
     reference = rng.permutation(len(points))[:_REFERENCE_PARTS]
     rank = max(3, round(_SMALLEST_CLUSTER * len(reference)))
     isolation = _nearest(points, points[reference], rank + 1)[1].max(axis=1)
-    suspect = isolation > np.quantile(isolation, 1 - _SUSPECT_SHARE)
+    suspect = isolation > 2 * np.quantile(isolation, 1 - _SUSPECT_SHARE)
 
     cleared = points[reference[~suspect[reference]]]
     usual = np.log(_misfit(cleared[:500], cleared, skip=1) + 1e-9 * np.median(isolation) + 1e-300)

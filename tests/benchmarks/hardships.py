@@ -43,6 +43,13 @@ def from_cavities(n_parts, rng):
     return GASKET.measure(sources, rng)
 
 
+def at_levels(n_parts, n_stepped, rng):
+    """The first sources take only six settings, as in a designed experiment."""
+    sources = rng.uniform(-1, 1, (n_parts, 2))
+    sources[:, :n_stepped] = rng.choice(np.linspace(-1, 1, 6), (n_parts, n_stepped))
+    return GASKET.measure(sources, rng)
+
+
 def _bump(x, centre, width):
     return np.exp(-(((x - centre) / width) ** 2))
 

@@ -98,6 +98,8 @@ def hardship(case, seed):
     seen, unseen = (GASKET.sample(PARTS, seed + offset) for offset in (0, 1000))
     if case == "four cavities":
         seen, unseen = (hardships.from_cavities(PARTS, rng) for _ in range(2))
+    if case.startswith("six levels"):
+        seen = hardships.at_levels(1000, 2 if "both" in case else 1, rng)
     baseline, new = seen.scans, unseen.scans
     match case:
         case "100 parts":
@@ -117,6 +119,7 @@ def hardship(case, seed):
 
 def hard_baselines():
     cases = ("100 parts", "2% gross outliers", "10% dropouts", "four cavities")
+    cases += ("six levels of one source", "six levels of both")
     cases += ("a fifth missing in new parts", "a fifth missing in all parts")
     runs = np.reshape(run_all(hardship, product(cases, SEEDS)), (len(cases), len(SEEDS), -1))
     print_table(

@@ -22,6 +22,7 @@ from varisource.scans import Array
 _FURTHER_SIGMAS = 1.75
 _PARTS_PER_SIDE = (20, 300)
 _PROBES = 40
+_MENDING_RIDGE = 0.02
 # Travelling must leave at most this share of the error of going straight on.
 _ERROR_SHARE = 0.25
 
@@ -71,10 +72,25 @@ def continue_travel(
                 codes, departure = depart(source, start, per_side)
                 codes[:, source] = rng.uniform(*sorted((edge, goal)), len(codes))
                 vectors = departure.travel(codes[:, source] - start, speed)
+                origins = x - speed * (goal - start)
+                _mend(vectors, np.flatnonzero((origins < x[0]) | (origins > x[-1])), basis)
                 all_codes.append(codes)
                 all_vectors.append(vectors)
     device = basis.mean.device
     return to_tensor(np.vstack(all_codes), device), to_tensor(np.vstack(all_vectors), device)
+
+
+def _mend(vectors: Array, entering: Array, basis: Basis) -> None:
+    """What travels in from beyond the scan's edge is unknown. Where the known patterns imply it,
+    as on a thread, change those points (in place) so that the vectors fit the patterns best."""
+    patterns = to_array(basis.components[: basis.above_noise])
+    centred = vectors - to_array(basis.mean)
+    misfit = (centred - centred @ patterns.T @ patterns)[:, entering]
+    there = patterns[:, entering]
+    inner = (1 + _MENDING_RIDGE) * np.eye(len(there)) - there @ there.T
+    vectors[:, entering] -= (misfit + misfit @ there.T @ np.linalg.solve(inner, there)) / (
+        1 + _MENDING_RIDGE
+    )
 
 
 def _travel_speed(before: _Departure, after: _Departure, step: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from varisource.models.auto.candidate import Candidate, alternate, grow_outwards
+from varisource.models.auto.candidate import Candidate, Sample, alternate, grow_outwards
 from varisource.models.auto.continuation import continue_travel, widen
 from varisource.models.auto.smoothing import smooth, tune_reach
 from varisource.models.basis import Basis
@@ -15,13 +15,13 @@ from varisource.scans import Array
 
 _UNIT_COUNTS = (30, 45, 64, 90, 128, 180, 256, 360, 512)
 _SIZING_PARTS = 4000
+_TUNING_PARTS = 2500
 
 
 @dataclass(frozen=True)
 class Finish:
     """The settings of that fit, kept so that it can be repeated with parts held out."""
 
-    noise: float
     units: int
     reach: Tensor
     further_codes: Tensor
@@ -29,45 +29,41 @@ class Finish:
 
     @classmethod
     def plan(
-        cls,
-        draft: Candidate,
-        wide: Basis,
-        scores: Tensor,
-        noise: float,
-        x: Array,
-        rng: np.random.Generator,
+        cls, draft: Candidate, wide: Basis, scores: Tensor, x: Array, rng: np.random.Generator
     ) -> Self:
         further = continue_travel(draft, wide, x, rng)
-        unsized = cls(noise, 0, draft.surface.reach, *further)
+        unsized = cls(0, draft.surface.reach, *further)
         _, codes, scores = unsized._joined(
             wide, draft.codes[:_SIZING_PARTS], scores[:_SIZING_PARTS]
         )
-        reach = tune_reach(codes[::2], scores[::2], n_units=128)
+        every = 1 + len(codes) // _TUNING_PARTS
+        reach = tune_reach(codes[::every], scores[::every], n_units=128)
         # The fewest units that fit as well as any number, since scoring pays for each.
         errors = np.array([smooth(codes, scores, reach, count).error for count in _UNIT_COUNTS])
         slack = 0.25 * errors.min() / scores.shape[1]
-        units = _UNIT_COUNTS[int(np.argmax(errors <= errors.min() + slack))]
-        return cls(noise, units, reach, *further)
+        return cls(_UNIT_COUNTS[int(np.argmax(errors <= errors.min() + slack))], reach, *further)
 
-    def fit(
-        self, wide: Basis, codes: Tensor, scores: Tensor, move: bool
-    ) -> tuple[Basis, Candidate]:
+    def settle(self, wide: Basis, codes: Tensor, sample: Sample) -> Tensor:
+        """The parts' codes again, now that the continuation can place the tails."""
+        _, all_codes, scores = self._joined(wide, codes, sample.scores)
+        joined = Sample(scores, self._joined(wide, codes, sample.guide)[2], sample.noise)
+        draft = alternate(all_codes, joined, 0, self.units, self.reach)
+        return grow_outwards(draft, joined, self.units).codes[: len(codes)]
+
+    def fit(self, wide: Basis, codes: Tensor, scores: Tensor) -> tuple[Basis, Candidate]:
         """Fit in the wide basis, then keep just the directions that the surface really uses.
 
         Knowing the codes reveals patterns too faint to stand above the noise by themselves.
         The result has the codes of the given parts first, and then those of the continuation.
         """
         wide, codes, scores = self._joined(wide, codes, scores)
-        draft = alternate(codes, scores, self.noise, 0, self.units, self.reach)
-        if move:
-            draft = grow_outwards(draft, scores, self.noise, self.units)
-        points = draft.surface(draft.codes)
+        points = smooth(codes, scores, self.reach, self.units).surface(codes)
         squares, directions = torch.linalg.eigh(points.T @ points / len(points))
         faint = wide.noise * (0.01 + 0.5 * codes.shape[1] / len(points))
         turn = directions.flip(1)[:, : max(int((squares > faint).sum()), codes.shape[1] + 1)]
         scores = scores @ turn
         basis = replace(wide, components=turn.T @ wide.components, variances=scores.var(dim=0))
-        return basis, alternate(draft.codes, scores, self.noise, 0, self.units, self.reach)
+        return basis, Candidate(smooth(codes, scores, self.reach, self.units).surface, codes)
 
     def _joined(self, wide: Basis, codes: Tensor, scores: Tensor) -> tuple[Basis, Tensor, Tensor]:
         if not len(self.further_codes):

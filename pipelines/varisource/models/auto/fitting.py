@@ -8,13 +8,14 @@ from torch import Tensor
 
 from varisource.models.auto.autoencoder import ProjectingAutoencoder
 from varisource.models.auto.candidate import Candidate, alternate
+from varisource.models.auto.clusters import find_groups, without_noise
 from varisource.models.auto.encoder import fit_encoder
 from varisource.models.auto.finishing import Finish
 from varisource.models.auto.outline import Outline
-from varisource.models.auto.search import search
+from varisource.models.auto.search import sample_of, search
 from varisource.models.auto.smoothing import spread_out
 from varisource.models.auto.stability import stability
-from varisource.models.auto.surface import misfit
+from varisource.models.auto.surface import project
 from varisource.models.auto.untangling import untangle
 from varisource.models.base import Fit, Training, folds, mean_square
 from varisource.models.basis import MAX_COMPONENTS, Basis, View, fit_basis
@@ -38,26 +39,30 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
     with one_thread():
         outline = Outline(narrow, training.x)
         searching = replace(training, progress=portion(progress, 0.02, 0.4))
-        found = search(narrow, narrow.scores(filled), outline, searching)
+        scores = narrow.scores(filled)
+        groups = find_groups(to_array(scores))
+        found = search(narrow, scores, groups, outline, searching)
         untangled = untangle(found, outline, portion(progress, 0.4, 0.7))
-        noise, reach = found.trial.noise, untangled.candidate.surface.reach
+        noise, reach = found.trial.seen.noise, untangled.candidate.surface.reach
 
         progress(0.7, "Testing how stable the sources are")
         per_direction = found.errors[len(reach) - 1] / (vectors.shape[1] - len(reach))
         firmness, rivals = stability(untangled, found.trial, outline, per_direction, rng)
 
         progress(0.8, "Fitting all the parts")
-        codes, scores = _place(untangled.candidate, narrow, raw, noise), wide.scores(filled)
-        draft = alternate(codes, scores, noise, 0, reach=reach)
+        codes = untangled.candidate.place(View(without_noise(scores, groups)), noise)[0]
+        sample = sample_of(wide, wide.scores(filled), groups)
         for _ in range(0 if filled is raw else _REFILLS):
             # The surface fills dropouts far better than the straight components did.
-            codes = _place(draft, wide, raw, noise)
-            filled = raw.where(~raw.isnan(), wide.expand(draft.surface(codes)))
+            draft = alternate(codes, sample, 1, reach=reach)
+            rebuilt = wide.expand(draft.surface(_place(draft, wide, raw, noise)))
+            codes, filled = draft.codes, raw.where(~raw.isnan(), rebuilt)
             wide = fit_basis(filled, rng, MAX_COMPONENTS)[0]
-            scores = wide.scores(filled)
-            draft = alternate(codes, scores, noise, 0, reach=reach)
-        finish = Finish.plan(draft, wide, scores, noise, training.x, rng)
-        basis, final = finish.fit(wide, draft.codes, scores, move=True)
+            sample = sample_of(wide, wide.scores(filled), groups)
+        draft = alternate(codes, sample, 0, reach=reach)
+        finish = Finish.plan(draft, wide, sample.scores, training.x, rng)
+        settled = finish.settle(wide, codes, sample)
+        basis, final = finish.fit(wide, settled, sample.scores)
         autoencoder = _assemble(basis, final, basis.scores(filled), noise, rng)
 
     progress(0.92, "Setting limits on held-out parts")
@@ -67,7 +72,7 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
         their_basis = fit_basis(others, rng, MAX_COMPONENTS)[0]
         scores = their_basis.scores(others)
         with one_thread():
-            basis, refit = finish.fit(their_basis, final.codes[seen], scores, move=False)
+            basis, refit = finish.fit(their_basis, settled[seen], scores)
             codes = _place(refit, basis, raw[unseen], noise)
         rebuilt = basis.expand(refit.surface(codes))
         unseen_codes.append(to_array(codes))
@@ -94,8 +99,9 @@ def _place(candidate: Candidate, basis: Basis, vectors: Tensor, noise: float) ->
 def _assemble(
     basis: Basis, final: Candidate, scores: Tensor, noise: float, rng: np.random.Generator
 ) -> ProjectingAutoencoder:
-    codes = final.codes[: len(scores)]
-    misfits = misfit(View(scores), final.surface(codes))
+    codes, misfits = project(
+        final.surface, View(scores), final.codes[: len(scores)], noise, steps=6
+    )
     return ProjectingAutoencoder(
         basis,
         fit_encoder(scores, codes, rng),

@@ -7,38 +7,45 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from varisource.models.auto.candidate import Candidate, alternate
+from varisource.models.auto.candidate import SEARCH_UNITS, Candidate, Sample, alternate
+from varisource.models.auto.clusters import detour, without_noise
 from varisource.models.auto.growing import grow, leftovers
 from varisource.models.auto.outline import Outline
 from varisource.models.base import MAX_FOUND_SOURCES, Training
 from varisource.models.basis import Basis, View
 from varisource.models.compute import to_array, to_tensor
 from varisource.models.isomap import isomap
+from varisource.scans import Array
 
 _SEARCH_PARTS = 3000
 _HELD_OUT_SHARE = 0.2
+_UNITS_PER_SOURCE = 48
 _PARTS_PER_FOUND_SOURCE = 15
 # A source must remove this many times the noise of one direction, ...
 _ABOVE_NOISE = 5.0
 # ... and this share of the pattern that was left, but always within these shares of it all.
 _SHARE_OF_REST = 0.15
 _SHARES_OF_ALL = (2e-4, 0.02)
+# Among clusters it may instead shorten the ways between them by this factor.
+_SHORTCUT = 1.4
 
 
 @dataclass(frozen=True)
 class Trial:
     """The scores to fit candidates on, and those to judge them on."""
 
-    seen: Tensor
+    seen: Sample
     unseen: Tensor
-    noise: float
+    clustered: bool
 
     def fit(self, codes: Tensor, rounds: int = 4) -> Candidate:
-        return alternate(codes, self.seen, self.noise, rounds)
+        # With more units, a curve that is free to move would snake through a second source.
+        units = min(SEARCH_UNITS, _UNITS_PER_SOURCE * codes.shape[1]) if rounds else SEARCH_UNITS
+        return alternate(codes, self.seen, rounds, units)
 
     def error(self, candidate: Candidate) -> float:
         """Held-out misfit, capped so that a few parts beyond the fitted range can't decide."""
-        misfits = candidate.place(View(self.unseen), self.noise)[1]
+        misfits = candidate.place(View(self.unseen), self.seen.noise)[1]
         return float(misfits.clamp(0, float(misfits.quantile(0.97))).mean()) + 1e-15
 
 
@@ -49,41 +56,51 @@ class Found:
     errors: list[float]  # for 1, 2, ... sources, as a share of all the variation
 
 
-def search(basis: Basis, scores: Tensor, outline: Outline, training: Training) -> Found:
+def search(
+    basis: Basis, scores: Tensor, groups: Array | None, outline: Outline, training: Training
+) -> Found:
     """Add sources until one more explains little more than noise (section 3.6.2).
 
     `scores` (parts, components) are in random order.
     """
     beyond_basis = max(1 - float(basis.variances.sum()), 0)
-    scores = scores[:_SEARCH_PARTS]
+    sample = sample_of(basis, scores, groups)[:_SEARCH_PARTS]
+    scores = sample.scores
     cut = len(scores) - round(_HELD_OUT_SHARE * len(scores))
     n_features, n_components = len(basis.mean), scores.shape[1]
-    trial = Trial(scores[:cut], scores[cut:], working_noise(basis))
+    trial = Trial(sample[:cut], scores[cut:], clustered=groups is not None)
     most = training.n_sources or min(
         MAX_FOUND_SOURCES, n_features - 1, n_components, len(scores) // _PARTS_PER_FOUND_SOURCE
     )
     starts = _Starts(trial, outline, most, training.rng)
 
+    # A small baseline leaves more misfit, which one more code would soak up.
+    above_noise = _ABOVE_NOISE * (1 + 200 / len(scores))
     chosen: list[Candidate] = []
     errors: list[float] = []
+    detours: list[float] = []
     for count in range(1, most + 1):
         training.progress(count / (count + 3), f"Trying {count} source{'s' * (count > 1)}")
         candidates = [trial.fit(codes) for codes in starts.of(count, *chosen[:1])]
         ranked = sorted((trial.error(each), index) for index, each in enumerate(candidates))
         errors.append(ranked[0][0])
+        as_good = [index for error, index in ranked if error < 1.25 * errors[-1]]
+        detours.append(min(detour(candidates[index]) for index in as_good))
         if count > 1 and not training.n_sources:
             noise = min(float(basis.noise), (errors[-1] + beyond_basis) / (n_features - count))
             pattern = errors[-2] - (n_components - count + 1) * noise
-            needed = max(_ABOVE_NOISE * noise, np.clip(_SHARE_OF_REST * pattern, *_SHARES_OF_ALL))
-            if errors[-2] - errors[-1] < needed:
+            needed = max(above_noise * noise, np.clip(_SHARE_OF_REST * pattern, *_SHARES_OF_ALL))
+            shortcut = trial.clustered and detours[-2] > _SHORTCUT * detours[-1]
+            if errors[-2] - errors[-1] < needed and not shortcut:
                 break
         chosen = [candidates[index] for _, index in ranked]
     return Found(trial, chosen, [error + beyond_basis for error in errors])
 
 
-def working_noise(basis: Basis) -> float:
-    """The precision to project to. With very few points, the basis mistakes signal for noise."""
-    return float(np.clip(float(basis.noise), 1e-9, 1e-4))
+def sample_of(basis: Basis, scores: Tensor, groups: Array | None) -> Sample:
+    # With very few points, the basis mistakes signal for noise.
+    noise = float(basis.noise.clamp(1e-9, 1e-4))
+    return Sample(scores, without_noise(scores, groups), noise)
 
 
 class _Starts:
@@ -92,14 +109,14 @@ class _Starts:
 
     def __init__(self, trial: Trial, outline: Outline, most: int, rng: np.random.Generator) -> None:
         self._trial, self._outline = trial, outline
-        neighbours = int(np.clip(len(trial.seen) // 15, 5, 10))
-        unrolled = isomap(to_array(trial.seen), most, neighbours, rng)
-        self._unrolled = to_tensor(unrolled, trial.seen.device)
+        neighbours = int(np.clip(len(trial.seen.guide) // 15, 5, 10))
+        unrolled = isomap(to_array(trial.seen.guide), most, neighbours, rng)
+        self._unrolled = to_tensor(unrolled, trial.unseen.device)
         # No alternating here: a surface with too few codes would snake through the other sources.
         self._spine = trial.fit(self._unrolled[:, :1], rounds=0)
 
     def of(self, count: int, smaller: Candidate | None = None) -> Iterator[Tensor]:
-        scores = self._trial.seen
+        scores = self._trial.seen.guide
         yield scores[:, :count]
         yield self._unrolled[:, :count]
         if smaller is not None:

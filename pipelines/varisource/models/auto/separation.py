@@ -78,9 +78,9 @@ class Separation:
         self._log_area = torch.logdet(self._metric) / 2
         self._terms, self._slopes = polynomials(self._codes)
 
-    def tangle(self) -> float:
+    def tangle(self, balance: Balance) -> float:
         """The loss of the codes as they are. It can be compared between surfaces."""
-        return float(self._loss(self._straight(self._identity), INDEPENDENT)[0])
+        return float(self._loss(self._straight(self._identity), balance)[0])
 
     def starts(self) -> list[Tensor]:
         """Linear maps: none, the principal axes, and the independent components."""
@@ -123,10 +123,11 @@ class Separation:
         volume = torch.linalg.det(jacobians)
         dependence = _surprise(codes) - _soft_log(volume * volume.median().sign()) + self._log_area
         angles, log_speeds = cosines(grams), grams.diagonal(dim1=1, dim2=2).log() / 2
+        swing = ((angles - angles.mean(dim=0)) ** 2).sum(dim=1)
         trust = balance.dependence * n_parts / (n_parts + _HALF_TRUST_PARTS)
         loss = (
             trust * dependence.mean()
-            + _UNEVEN * (angles.var(dim=0).sum() + log_speeds.var(dim=0).sum())
+            + _UNEVEN * (swing.mean() + log_speeds.var(dim=0).sum())
             + balance.tangents * ((angles - balance.slant) ** 2).mean(dim=0).sum()
             + trust * _CORRELATION * angles.shape[1] * correlation_penalty(codes)
             + _BENDING / n_parts * (weights[n_sources:] ** 2).sum()
@@ -134,14 +135,15 @@ class Separation:
         )
         if balance.impurity and self._moves is not None:
             loss = loss + balance.impurity * _impurity(inverses @ self._moves, grams)
-        return loss, dependence + ((angles - angles.mean(dim=0)) ** 2).sum(dim=1) / 2
+        return loss, dependence + swing / 2
 
 
 def _impurity(moves: Tensor, grams: Tensor) -> Tensor:
     """A soft count of the kinds of movement that the sources make."""
     shares = (moves**2 / grams.diagonal(dim1=1, dim2=2)[:, :, None]).mean(dim=0)
     rest = shares[:, len(KINDS) :].sum(dim=1, keepdim=True)
-    return ((torch.cat([shares[:, : len(KINDS)], rest], dim=1) + 1e-3) ** 0.25).sum()
+    shares = torch.cat([shares[:, : len(KINDS)], rest], dim=1)
+    return ((shares + 1e-3) ** 0.25).sum()
 
 
 def _surprise(codes: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from varisource.models.compute import to_array
 _RIDGES = np.logspace(-11, 3, 43)
 # Plain cross-validation undersmooths here, because the codes were fitted to the same noise.
 _FREEDOM_COST = 1.4
+_MOST_SWING = 100  # the variance that a ridge expects of a component, over what it has
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def smooth(codes: Tensor, scores: Tensor, reach: Tensor, n_units: int) -> Smooth
     straight one stays straight.
     """
     n_parts = len(codes)
-    centres = spread_out(codes / reach, n_units)
+    centres = spread_out(codes / reach, min(n_units, n_parts // 2))
     among = radial_units(centres, centres)
     among.diagonal().add_(1e-9)
     root = torch.linalg.cholesky(among)
@@ -52,6 +53,9 @@ def smooth(codes: Tensor, scores: Tensor, reach: Tensor, n_units: int) -> Smooth
     left = (bends**2).sum(dim=0) - (kept * (2 - kept) / strengths) @ loads**2
     freedom = (_FREEDOM_COST * kept.sum(dim=1, keepdim=True) + line.shape[1]) / n_parts
     errors = left.clamp(min=1e-18) / n_parts / (1 - freedom).clamp(min=1e-6) ** 2
+    # Between clusters nothing but the ridge keeps the surface from swinging far out.
+    swing = left / n_parts * strengths.sum() / ridges
+    errors[:-1][(swing > _MOST_SWING * (bends**2).sum(dim=0))[:-1]] = torch.inf
     error, choice = errors.min(dim=0)
 
     weights = modes @ (loads / (strengths[:, None] + ridges[choice, 0]))

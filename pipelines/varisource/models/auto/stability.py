@@ -37,9 +37,9 @@ def stability(
     worst, mixing = np.ones(n_sources), np.zeros((n_sources, n_sources))
     slant = candidate.codes.new_zeros(n_sources * (n_sources - 1) // 2)
     for refit in range(_REFITS if n_sources > 1 else 0):
-        rows = to_tensor(rng.integers(n_parts, size=n_parts), trial.seen.device)
+        rows = to_tensor(rng.integers(n_parts, size=n_parts), trial.unseen.device)
         reach = candidate.surface.reach
-        again = alternate(candidate.codes[rows], trial.seen[rows], trial.noise, 1, reach=reach)
+        again = alternate(candidate.codes[rows], trial.seen[rows], 1, reach=reach)
         slant = -slant if refit % 2 else slant.new_tensor(rng.choice([-_SLANT, _SLANT], len(slant)))
         start = torch.diag(torch.ones_like(reach))
         codes = (

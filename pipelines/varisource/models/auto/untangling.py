@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
-from varisource.models.auto.candidate import Candidate, grow_outwards
+from varisource.models.auto.candidate import Candidate, alternate, grow_outwards
+from varisource.models.auto.clusters import detour
 from varisource.models.auto.outline import Outline
 from varisource.models.auto.search import Found
 from varisource.models.auto.separation import (
@@ -19,9 +18,8 @@ from varisource.models.auto.separation import (
     Separated,
     Separation,
 )
-from varisource.models.compute import to_array
+from varisource.models.auto.warps import even_pace
 from varisource.progress import Progress
-from varisource.scans import Array
 
 _FINALISTS = 3
 _ERROR_WEIGHT = 3.0
@@ -38,15 +36,18 @@ class Untangled:
 def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
     """The lowest error is often a tangled surface's, so candidates are judged on both counts."""
     trial = found.trial
-    clustered = _in_clusters(to_array(trial.seen))
 
     def judged(candidate: Candidate, balance: Balance = ORTHOGONAL) -> Untangled:
-        tangle = Separation(outline.geometry(candidate)).tangle()
+        separation = Separation(outline.geometry(candidate))
+        if trial.clustered:
+            tangle = separation.tangle(AMONG_CLUSTERS) + np.log(detour(candidate))
+        else:
+            tangle = separation.tangle(INDEPENDENT)
         cost = tangle + _ERROR_WEIGHT * np.log(trial.error(candidate))
         return Untangled(candidate, balance, cost if np.isfinite(cost) else np.inf)
 
     def separated(before: Untangled) -> Untangled:
-        result = _separate(outline.geometry(before.candidate), clustered)
+        result = _separate(outline.geometry(before.candidate), trial.clustered)
         after = judged(trial.fit(result.codes, rounds=3), result.balance)
         # A map that folded shows only now, once the surface has been fitted to its codes.
         return after if after.cost < before.cost + 0.25 else before
@@ -60,8 +61,15 @@ def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
     best = min(finalists or ranked, key=lambda each: each.cost)
     for done in range(_FINALISTS, _FINALISTS + _MORE_ROUNDS):
         progress(done / (_FINALISTS + _MORE_ROUNDS), "Separating the sources")
-        best = separated(best)
-    return replace(best, candidate=grow_outwards(best.candidate, trial.seen, trial.noise))
+        again = separated(best)
+        # Each round may bend the codes afresh, so one without a clear gain only adds bias.
+        if again.cost > best.cost - 0.02:
+            break
+        best = again
+    grown = grow_outwards(best.candidate, trial.seen)
+    speeds = grown.surface.with_tangents(grown.codes)[1].norm(dim=2)
+    paced = alternate(even_pace(grown.codes, speeds), trial.seen, rounds=2)
+    return replace(best, candidate=paced)
 
 
 def _separate(geometry: Geometry, clustered: bool) -> Separated:
@@ -77,12 +85,3 @@ def _separate(geometry: Geometry, clustered: bool) -> Separated:
         if cost.mean() < 0.01 + 3 * cost.std() / np.sqrt(len(cost)):
             return each
     return independent
-
-
-def _in_clusters(scores: Array) -> bool:
-    """Whether the parts fall into separate groups, once the stragglers between are set aside."""
-    neighbours = int(np.clip(len(scores) // 15, 5, 30))
-    reach = NearestNeighbors(n_neighbors=neighbours).fit(scores).kneighbors()[0][:, -1]
-    crowded = scores[reach <= np.quantile(reach, 0.85)]
-    labels = connected_components(kneighbors_graph(crowded, neighbours), directed=False)[1]
-    return bool(np.bincount(labels).max() < 0.85 * len(labels))

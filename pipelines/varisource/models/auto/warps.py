@@ -47,9 +47,8 @@ def polynomials(codes: Tensor) -> tuple[Tensor, Tensor]:
 def even_pace(codes: Tensor, speeds: Tensor) -> Tensor:
     """Rescale each code to its typical arc length, undoing any stretch along the code itself."""
     ordered, order = codes.sort(dim=0)
-    half = len(codes) // 40 + 2
     log_speeds = speeds.gather(0, order).nan_to_num(1, 1, 1).clamp(min=1e-9).log().T
-    paces = avg_pool1d(log_speeds, 2 * half + 1, 1, half, count_include_pad=False).T.exp()
+    paces = avg_pool1d(log_speeds, 5, 1, 2, count_include_pad=False).T.exp()
     arcs = (ordered.diff(dim=0, prepend=ordered[:1]) * paces).cumsum(dim=0)
     return standardise(torch.empty_like(arcs).scatter_(0, order, arcs))
 

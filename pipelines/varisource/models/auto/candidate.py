@@ -22,7 +22,7 @@ class Sample:
     """The parts to fit on. The decoder is fitted to `scores`, and the codes follow `guide`."""
 
     scores: Tensor  # (parts, components)
-    guide: Tensor  # the same, less any noise that is known to be noise
+    guide: Tensor  # the same, but repeats of one setting share their mean
     noise: float  # the precision to project to
 
     def __getitem__(self, rows: Tensor | slice) -> "Sample":

@@ -30,6 +30,7 @@ def find_groups(scores: Array) -> Array | None:
     for members, groups, found in (
         (sample, _connected(sample, 3), _mostly_tight),
         (crowded, _connected(crowded, neighbours), _none_dominant),
+        (crowded, _connected(crowded, 10), _side_by_side),
     ):
         if groups.any() and found(members, groups):
             return np.asarray(groups[pairwise_distances_argmin(scores, members)])
@@ -37,7 +38,7 @@ def find_groups(scores: Array) -> Array | None:
 
 
 def without_noise(scores: Tensor, groups: Array | None) -> Tensor:
-    """The scores, less the directions in which their group varies by noise alone."""
+    """The scores, with each group that varies by noise alone replaced by its mean."""
     if groups is None:
         return scores
     members = [to_tensor(np.flatnonzero(groups == g), scores.device) for g in np.unique(groups)]
@@ -47,10 +48,9 @@ def without_noise(scores: Tensor, groups: Array | None) -> Tensor:
     offsets = scores - cleaned
     noise = torch.linalg.svdvals(offsets).median() ** 2 / max(len(scores) - len(members), 1)
     for rows in members:
-        _, singular, directions = torch.linalg.svd(offsets[rows], full_matrices=False)
         edge = _ABOVE_NOISE * noise * (np.sqrt(len(rows)) + np.sqrt(scores.shape[1])) ** 2
-        real = directions[singular**2 > edge]
-        cleaned[rows] += offsets[rows] @ real.T @ real
+        if torch.linalg.matrix_norm(offsets[rows], ord=2) ** 2 > edge:
+            cleaned[rows] = scores[rows]
     return cleaned
 
 
@@ -68,6 +68,16 @@ def _connected(scores: Array, neighbours: int) -> Array:
 
 def _none_dominant(scores: Array, groups: Array) -> bool:
     return bool(np.bincount(groups).max() < _LARGEST_SHARE * len(groups))
+
+
+def _side_by_side(scores: Array, groups: Array) -> bool:
+    """Whether most parts lie close to another group, as in strips. The pieces of a thinly
+    sampled curve, which meet only at their ends, do not."""
+    distances = cdist(scores, scores)
+    across = np.where(groups[:, None] == groups, np.inf, distances).min(axis=1)
+    return _none_dominant(scores, groups) and bool(
+        np.median(across) < 5 * np.median(np.partition(distances, 10)[:, 10])
+    )
 
 
 def _mostly_tight(scores: Array, groups: Array) -> bool:

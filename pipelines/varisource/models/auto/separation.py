@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.stats import ortho_group
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
@@ -31,6 +32,7 @@ _BENDING = 200.0  # divided by the parts, as a prior is: few parts allow only a 
 _HALF_TRUST_PARTS = 100  # among few parts, much dependence is mere chance
 _BINS = 96
 _STEPS = 60
+_TURNS = 16
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Balance:
     tangents: float
     impurity: float
     dependence: float = 1.0
+    even_pace: bool = True
     slant: Tensor | float = 0.0  # the cosine to aim each pair of tangents at
 
 
@@ -45,7 +48,7 @@ PLAIN = Balance(tangents=0.5, impurity=0.1)
 ORTHOGONAL = Balance(tangents=0.5, impurity=0.0)
 INDEPENDENT = Balance(tangents=0.03, impurity=0.0)
 # Where a few cavities sit says little about independence, however many parts each one makes.
-AMONG_CLUSTERS = Balance(tangents=0.5, impurity=0.1, dependence=0.1)
+AMONG_CLUSTERS = Balance(tangents=0.5, impurity=0.1, dependence=0.1, even_pace=False)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class Separation:
         return float(self._loss(self._straight(self._identity), balance)[0])
 
     def starts(self) -> list[Tensor]:
-        """Linear maps: none, the principal axes, and the independent components."""
+        """Linear maps: none, the principal axes, the independent components, and other turns."""
         variances, directions = torch.linalg.eigh(self._codes.T @ self._codes / len(self._codes))
         sigmas = variances.clamp(min=1e-9).sqrt()
         colour, whiten = directions * sigmas, directions / sigmas
@@ -92,7 +95,9 @@ class Separation:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             ica.fit(to_array(self._codes @ whiten @ axes))  # normal sources never converge
         independent = axes @ to_tensor(ica.components_.T, axes.device).nan_to_num()
-        return [self._identity, whiten @ axes, whiten @ independent]
+        turns = ortho_group.rvs(len(axes), size=_TURNS, random_state=0).reshape(-1, *axes.shape)
+        rotations = [axes, independent, *to_tensor(turns, axes.device)]
+        return [self._identity, *(whiten @ rotation for rotation in rotations)]
 
     def run(self, starts: list[Tensor], balance: Balance) -> Separated:
         """Train from the best of the linear maps `starts`."""
@@ -105,7 +110,8 @@ class Separation:
         weights = weights.detach() if weights.isfinite().all() else start
         inverses = torch.linalg.inv_ex(self._slopes @ weights)[0]
         speeds = (inverses @ self._metric @ inverses.mT).diagonal(dim1=1, dim2=2).sqrt()
-        codes = even_pace(self._terms @ weights, speeds)
+        codes = self._terms @ weights
+        codes = even_pace(codes, speeds) if balance.even_pace else standardise(codes)
         return Separated(codes, balance, self._loss(weights, balance)[1])
 
     def _straight(self, linear: Tensor) -> Tensor:

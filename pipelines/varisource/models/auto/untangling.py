@@ -23,6 +23,8 @@ from varisource.progress import Progress
 
 _FINALISTS = 3
 _ERROR_WEIGHT = 3.0
+_DETOUR_WEIGHT = 0.3
+_FEW_HELD_OUT = 60
 _MORE_ROUNDS = 2
 
 
@@ -36,14 +38,17 @@ class Untangled:
 def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
     """The lowest error is often a tangled surface's, so candidates are judged on both counts."""
     trial = found.trial
+    # The less the data can decide, the more is left to simplicity.
+    few = len(trial.unseen) < _FEW_HELD_OUT
+    yardstick = AMONG_CLUSTERS if trial.clustered else PLAIN if few else INDEPENDENT
+    error_weight = _ERROR_WEIGHT * len(trial.unseen) / (len(trial.unseen) + _FEW_HELD_OUT)
 
     def judged(candidate: Candidate, balance: Balance = ORTHOGONAL) -> Untangled:
-        separation = Separation(outline.geometry(candidate))
-        if trial.clustered:
-            tangle = separation.tangle(AMONG_CLUSTERS) + np.log(detour(candidate))
-        else:
-            tangle = separation.tangle(INDEPENDENT)
-        cost = tangle + _ERROR_WEIGHT * np.log(trial.error(candidate))
+        cost = (
+            Separation(outline.geometry(candidate)).tangle(yardstick)
+            + error_weight * np.log(trial.error(candidate))
+            + (1 if trial.clustered or few else _DETOUR_WEIGHT) * np.log(detour(candidate))
+        )
         return Untangled(candidate, balance, cost if np.isfinite(cost) else np.inf)
 
     def separated(before: Untangled) -> Untangled:
@@ -66,6 +71,8 @@ def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
         if again.cost > best.cost - 0.02:
             break
         best = again
+    if trial.clustered:  # no part tells the pace across a gap
+        return best
     grown = grow_outwards(best.candidate, trial.seen)
     speeds = grown.surface.with_tangents(grown.codes)[1].norm(dim=2)
     paced = alternate(even_pace(grown.codes, speeds), trial.seen, rounds=2)

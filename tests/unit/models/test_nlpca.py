@@ -44,7 +44,8 @@ def test_the_unit_of_the_scans_changes_nothing():
 def test_it_finds_the_number_of_sources_when_not_told():
     model = fit("nlpca", n_sources=None, updates=100)
     assert model.n_sources_ == 2
-    assert model.summary_.error_curve[1] < 0.2 * model.summary_.error_curve[0]
+    one, two, three = model.summary_.error_curve[:3]
+    assert one - two > 5 * abs(two - three)
 
 
 def test_limits_come_from_parts_that_the_weights_never_saw():

@@ -46,7 +46,7 @@ def choose_baseline(parts: Parts, recipe: Recipe, rng: np.random.Generator) -> B
             rows, vectors = rows[~unfit], vectors[~unfit]
         require_parts(len(rows), len(reasons))
 
-    leave_out(np.isnan(vectors).all(axis=1), "no readings")
+    leave_out(np.isfinite(vectors).sum(axis=1) == 0, "no readings")
     leave_out(np.nanmax(np.abs(vectors), axis=1) > LARGEST_READING, "readings out of all range")
     missing = np.isnan(vectors).mean(axis=1)
     usual, high = np.quantile(missing, [0.5, 0.9])

@@ -186,16 +186,13 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         try:
             model = cls(**header.parameters)
             model.recipe = header.recipe.options if model.recipe else None
-            model.recipe_ = Recipe(**dict(header.recipe), **groups["recipe"])
+            model.recipe_ = Recipe(**(dict(header.recipe) | groups["recipe"]))
             model.gauge_ = Gauge(**groups["gauge"])
             model.autoencoder_ = METHODS[model.method].autoencoder.from_state(groups["autoencoder"])
         except (KeyError, TypeError, RuntimeError) as error:
             raise ModelFileError(f"a damaged model, or of an unknown method: {error}.") from error
-        model.sources_, model.limits_, model.summary_ = (
-            header.sources,
-            header.limits,
-            header.summary,
-        )
+        model.sources_, model.summary_ = header.sources, header.summary
+        model.limits_ = header.limits
         return model
 
     def __sklearn_tags__(self) -> Any:
@@ -205,7 +202,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _units(self, recipe: Recipe) -> readouts.Units:
         x_unit = self.unit if self.x_unit is None else self.x_unit
-        return readouts.Units(x_unit if recipe.has_positions else "samples", self.unit)
+        return readouts.Units(x_unit if recipe.has_positions else readouts.SAMPLES, self.unit)
 
     def _check_source_count(self, n_parts: int, n_features: int) -> None:
         most = min(MAX_SOURCES, n_parts // _PARTS_PER_SOURCE, n_features - 1)

@@ -1,5 +1,6 @@
 """The model file: safetensors arrays with a JSON header. Nothing in it is ever executed."""
 
+import hashlib
 import json
 import struct
 from typing import Any
@@ -27,6 +28,7 @@ class RecipeHeader(BaseModel):
 
 class Header(BaseModel):
     format_version: int = FORMAT_VERSION
+    checksum: str = ""  # of the arrays, where damage would otherwise give wrong scores in silence
     parameters: dict[str, Any]
     recipe: RecipeHeader
     sources: list[Source]
@@ -40,7 +42,8 @@ def pack(header: Header, groups: dict[str, dict[str, Array]]) -> bytes:
         for group, members in groups.items()
         for name, values in members.items()
     }
-    return safetensors.numpy.save(arrays, {_KEY: header.model_dump_json()})
+    sealed = header.model_copy(update={"checksum": _checksum(arrays)})
+    return safetensors.numpy.save(arrays, {_KEY: sealed.model_dump_json()})
 
 
 def unpack(content: bytes) -> tuple[Header, dict[str, dict[str, Array]]]:
@@ -58,8 +61,14 @@ def unpack(content: bytes) -> tuple[Header, dict[str, dict[str, Array]]]:
             f"written in model format {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade varisource."
         )
+    if header.checksum != _checksum(arrays):
+        raise ModelFileError("a damaged model: its checksum doesn't match. Copy or fit it again.")
     groups: dict[str, dict[str, Array]] = {}
     for key, values in arrays.items():
         group, _, name = key.partition("/")
         groups.setdefault(group, {})[name] = values
     return header, groups
+
+
+def _checksum(arrays: dict[str, Array]) -> str:
+    return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()

@@ -1,16 +1,10 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
-MAIN = "from varisource_services.cli.main import main; main()"
+from tests.e2e.commands import varisource
+
 TABLE = "id,[red]lot,0,0.5,1\na,1,0.25,,2\nb,2,-1.5,-999.999,\nb,2,,,\n"
-
-
-def varisource(*arguments, python_options=()):
-    command = [sys.executable, *python_options, "-c", MAIN, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
 
 
 def imported(*arguments):

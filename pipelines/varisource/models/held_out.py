@@ -1,4 +1,4 @@
-"""The two ways in which a published method is judged on parts that it was not fitted on."""
+"""The two ways in which a method is judged on parts that it was not fitted on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

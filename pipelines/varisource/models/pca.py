@@ -1,6 +1,6 @@
 """Principal component analysis: straight sources, the yardstick for every other method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,11 +12,11 @@ from varisource.models.base import (
     Fit,
     State,
     Training,
-    folds,
-    mean_square,
 )
 from varisource.models.basis import Basis, fit_basis
 from varisource.models.compute import to_array, to_tensor
+from varisource.models.held_out import fit_with_refits
+from varisource.models.options import Options
 from varisource.scans import Array
 
 _EXPLAINED_SHARE = 0.95
@@ -50,20 +50,17 @@ class Pca(Autoencoder):
 
 
 def fit_pca(vectors: Array, training: Training) -> Fit:
-    def fit_on(rows: Array | slice, count: int | None) -> Pca:
-        basis, _ = fit_basis(to_tensor(vectors[rows], training.device), training.rng, count or 1)
-        return Pca.from_state(basis.first(count or _count_components(basis)).state())
+    Options.read(training.options)
+    count = training.n_sources or _count_components(_basis(vectors, 1, training))
+    return fit_with_refits(_fit_on, vectors, replace(training, n_sources=count))
 
-    training.progress(0, "Finding the principal components")
-    pca = fit_on(slice(None), training.n_sources)
-    unseen_codes, errors = [], []
-    for done, (seen, unseen) in enumerate(splits := folds(len(vectors), training.rng), start=1):
-        training.progress(done / (len(splits) + 1), "Setting limits on held-out parts")
-        refit = fit_on(seen, len(pca.basis.components))
-        rebuilt = refit.decode(refit.encode(vectors[unseen]))
-        unseen_codes.append(pca.encode(rebuilt))
-        errors.append(mean_square(vectors[unseen] - rebuilt))
-    return Fit(pca, np.vstack(unseen_codes), np.concatenate(errors))
+
+def _fit_on(vectors: Array, count: int, training: Training) -> Pca:
+    return Pca.from_state(_basis(vectors, count, training).first(count).state())
+
+
+def _basis(vectors: Array, at_least: int, training: Training) -> Basis:
+    return fit_basis(to_tensor(vectors, training.device), training.rng, at_least)[0]
 
 
 def _count_components(basis: Basis) -> int:

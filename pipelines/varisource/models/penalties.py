@@ -8,7 +8,7 @@ UNIFORM_KURTOSIS = 1.8
 
 def cosines(gram: Tensor) -> Tensor:
     """(..., pairs): the cosine between each pair of vectors with the inner products `gram`."""
-    first, second = torch.triu_indices(*gram.shape[-2:], offset=1, device=gram.device)
+    first, second = torch.triu_indices(gram.shape[-1], gram.shape[-1], offset=1, device=gram.device)
     squares = gram.diagonal(dim1=-2, dim2=-1)
     return gram[..., first, second] / (squares[..., first] * squares[..., second] + 1e-30).sqrt()
 

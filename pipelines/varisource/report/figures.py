@@ -34,7 +34,9 @@ def numbers(values: Array) -> list[Any]:
     finite = np.isfinite(values)
     spread = np.ptp(values[finite]) if finite.any() else 0
     rounded = values.round(4 - int(np.floor(np.log10(spread)))) if spread else values
-    return list(np.where(finite, rounded.astype(object), None).tolist())
+    cells = rounded.astype(object)
+    cells[~finite] = None
+    return list(cells.tolist())
 
 
 def source_figure(x: Array, typical: Array, frames: Array, axes: Axes) -> Figure:

@@ -6,8 +6,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from varisource.movements import KINDS, decompose
+from varisource.prepare.steps import find_shift
 from varisource.scans import Array
 
+SAMPLES = "samples"  # the unit of x where the scans have no positions
 _EXPLAINED_ENOUGH = 0.7
 _WORTH_SAYING = 0.35
 _PHRASES = {
@@ -47,7 +49,9 @@ def measure(x: Array, path: Array, lengths: Array) -> list[Readout]:
         # Perhaps one small feature moves, while the rest of the profile stays.
         energy = np.cumsum((np.diff(path, axis=0) ** 2).sum(axis=0))
         low, middle, high = np.searchsorted(energy, energy[-1] * np.array([0.05, 0.5, 0.95]))
-        if 4 <= high - low <= len(x) / 2:
+        if distance := _travel(x, path):
+            readouts, explained = [Readout(kind="shift", amount=distance, at=x[middle])], 1.0
+        elif 4 <= high - low <= len(x) / 2:
             window = slice(max(low - 2, 0), high + 3)
             local, explained = _decompose(x[window], path[:, window])
             readouts = [item.model_copy(update={"at": float(x[middle])}) for item in local]
@@ -66,13 +70,17 @@ def name(readouts: list[Readout], units: Units) -> str:
 
 def describe(readouts: list[Readout], units: Units) -> str:
     """For example "peak 0.14 mm to the right"."""
-    phrases = []
+    phrases: list[str] = []
     for item in readouts:
         unit = units.x if item.kind in _ALONG_X else units.z
         phrase = _PHRASES[item.kind][item.amount < 0].format(quantity(abs(item.amount), unit))
-        named = any(text.startswith("peak") for text in phrases) or item.at is not None
-        phrases.append(f"peak {phrase}" if item.kind in _OF_THE_PEAK and not named else phrase)
-    return ", ".join(phrases) + _place(readouts, units)
+        if item.at is None:
+            named = any(text.startswith("peak") for text in phrases)
+            phrase = f"peak {phrase}" if item.kind in _OF_THE_PEAK and not named else phrase
+        elif not any(text.startswith("near") for text in phrases):
+            phrase = f"{_place(readouts, units).strip()}: {phrase}"
+        phrases.append(phrase)
+    return ", ".join(phrases)
 
 
 def quantity(value: float, unit: str, digits: int = 2) -> str:
@@ -82,13 +90,30 @@ def quantity(value: float, unit: str, digits: int = 2) -> str:
 
 def _place(readouts: list[Readout], units: Units) -> str:
     at = readouts[-1].at
-    return "" if at is None else f" near x = {quantity(at, units.x, 3)}"
+    if at is None:
+        return ""
+    return (
+        f" near sample {at:.0f}" if units.x == SAMPLES else f" near x = {quantity(at, units.x, 3)}"
+    )
 
 
 def _relative_size(path: Array) -> float:
     """How far the shape moves, against how much shape there is."""
     travelled = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
     return float(travelled / max(np.linalg.norm(path[0] - path[0].mean()), travelled, 1e-300))
+
+
+def _travel(x: Array, path: Array) -> float:
+    """How far a feature moves over a background that stands still, or 0 if none does.
+
+    The background drops out of each step, so the last step is the first one, moved along.
+    """
+    first, last = path[1] - path[0], path[-1] - path[-2]
+    lag, samples = find_shift(last, first), np.arange(len(x))
+    moved = np.interp(samples - lag, samples, first)
+    if abs(lag) < 0.5 or ((last - moved) ** 2).sum() > 0.15 * ((last - first) ** 2).sum():
+        return 0.0
+    return float(lag * np.diff(x).mean() * (len(path) - 1) / (len(path) - 2))
 
 
 def _decompose(x: Array, path: Array) -> tuple[list[Readout], float]:

@@ -67,7 +67,7 @@ def _length_ratio(lengths: Array, bounds: tuple[float, float] | None) -> Array:
     if bounds is None:
         return np.zeros(len(lengths))
     low, high = bounds
-    return np.abs(2 * lengths - low - high) / max(high - low, 1e-9 * abs(high))
+    return np.asarray(np.abs(2 * lengths - low - high) / max(high - low, 1e-9 * abs(high)))
 
 
 def _length_cause(length: float, bounds: tuple[float, float] | None) -> str:

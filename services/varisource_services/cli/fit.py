@@ -41,6 +41,7 @@ def fit(
     level: Annotated[Levelling, _step("level")] = "none",
     align: Annotated[Alignment, _step("align")] = "none",
     despike: Annotated[bool, _step("despike")] = False,
+    reindex: Annotated[bool, _step("reindex")] = False,
     lengths: Annotated[Lengths, _step("lengths")] = "auto",
     no_reading: Annotated[list[float] | None, _step("no_reading", metavar="VALUE")] = None,
     *,
@@ -54,6 +55,7 @@ def fit(
             level=level,
             align=align,
             despike=despike,
+            reindex=reindex,
             lengths=lengths,
             no_reading=tuple(no_reading or ()),
         )
@@ -79,9 +81,7 @@ def fit(
 def _print_findings(model: "VariationModel") -> None:
     summary = model.summary_
     print(model.recipe_.describe(model.units_.x))
-    print(
-        f"{summary.baseline_parts:,} parts; {summary.unexplained:.1%} of their variation is left unexplained."
-    )
+    print(f"The sources explain {1 - summary.unexplained:.1%} of the parts' variation.")
     table = Table("Source", "Name", "Share", "Stability", "One sigma up means", box=None)
     for source in model.sources_:
         stability = "" if source.stability is None else f"{source.stability:.2f}"

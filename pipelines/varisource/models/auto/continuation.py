@@ -38,7 +38,7 @@ class _Departure:
     def travel(self, steps: Array, speed: float) -> Array:
         """The vectors once that code has grown by `steps` (parts,)."""
         points = len(self.x)
-        vectors = self.vectors + steps[:, None] * self.tangents
+        vectors: Array = self.vectors + steps[:, None] * self.tangents
         if speed:
             swept = cumulative_trapezoid(self.tangents[:, :points], self.x, initial=0)
             origins = (self.x - speed * steps[:, None]).clip(self.x[0], self.x[-1])
@@ -70,7 +70,7 @@ def continue_travel(
             speed = _travel_speed(*probes, start - inner)
             if speed:
                 codes, departure = depart(source, start, per_side)
-                codes[:, source] = rng.uniform(*sorted((edge, goal)), len(codes))
+                codes[:, source] = edge + (goal - edge) * rng.random(len(codes))
                 vectors = departure.travel(codes[:, source] - start, speed)
                 origins = x - speed * (goal - start)
                 _mend(vectors, np.flatnonzero((origins < x[0]) | (origins > x[-1])), basis)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from varisource.models.auto.autoencoder import ProjectingAutoencoder
 from varisource.models.auto.candidate import Candidate, alternate
-from varisource.models.auto.clusters import find_groups, without_noise
+from varisource.models.auto.clusters import without_noise
 from varisource.models.auto.encoder import fit_encoder
 from varisource.models.auto.finishing import Finish
 from varisource.models.auto.outline import Outline
@@ -20,6 +20,8 @@ from varisource.models.auto.untangling import untangle
 from varisource.models.base import Fit, Training, folds, mean_square
 from varisource.models.basis import MAX_COMPONENTS, Basis, View, fit_basis
 from varisource.models.compute import one_thread, to_array, to_tensor
+from varisource.models.counting import require_directions
+from varisource.models.options import Options
 from varisource.progress import portion
 from varisource.scans import Array
 
@@ -30,18 +32,20 @@ _REFILLS = 3
 
 def fit_auto(vectors: Array, training: Training) -> Fit:
     """`vectors` are in random order, so that any leading share of them is a fair sample."""
+    Options.read(training.options)
     rng, progress = training.rng, training.progress
     progress(0, "Finding the patterns above the noise")
     raw = to_tensor(vectors, training.device)
     wide, filled = fit_basis(raw, rng, MAX_COMPONENTS)
+    require_directions(wide, training.n_sources or 1)
     narrow = wide.first(max(wide.above_noise + 2, _FEWEST_COMPONENTS, training.n_sources or 0))
 
     with one_thread():
         outline = Outline(narrow, training.x)
         searching = replace(training, progress=portion(progress, 0.02, 0.4))
         scores = narrow.scores(filled)
-        groups = find_groups(to_array(scores))
-        found = search(narrow, scores, groups, outline, searching)
+        found = search(narrow, scores, outline, searching)
+        groups = found.groups
         untangled = untangle(found, outline, portion(progress, 0.4, 0.7))
         noise, reach = found.trial.seen.noise, untangled.candidate.surface.reach
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from varisource.models.auto.candidate import SEARCH_UNITS, Candidate, Sample, alternate
-from varisource.models.auto.clusters import detour, without_noise
+from varisource.models.auto.clusters import detour, find_groups, without_noise
 from varisource.models.auto.growing import grow, leftovers
 from varisource.models.auto.outline import Outline
 from varisource.models.base import MAX_FOUND_SOURCES, Training
@@ -21,11 +21,13 @@ _SEARCH_PARTS = 3000
 _HELD_OUT_SHARE = 0.2
 _UNITS_PER_SOURCE = 48
 _PARTS_PER_FOUND_SOURCE = 15
-# A source must remove this many times the noise of one direction, ...
+# A source must remove several times the noise of one direction, and a least share of all.
 _ABOVE_NOISE = 5.0
-# ... and this share of the pattern that was left, but always within these shares of it all.
+_LEAST_SHARE = 2e-4
+# Real scans have no clean floor, so it must also remove a fair share of the pattern that was
+# left, unless its share of all the variation is ample.
 _SHARE_OF_REST = 0.15
-_SHARES_OF_ALL = (2e-4, 0.02)
+_AMPLE_SHARE = 0.02
 # Among clusters it may instead shorten the ways between them by this factor.
 _SHORTCUT = 1.4
 
@@ -52,36 +54,39 @@ class Trial:
 @dataclass(frozen=True)
 class Found:
     trial: Trial
+    groups: Array | None  # (parts,), where the parts fall into clusters
     candidates: list[Candidate]  # with the chosen number of sources, the best fitting first
     errors: list[float]  # for 1, 2, ... sources, as a share of all the variation
 
 
-def search(
-    basis: Basis, scores: Tensor, groups: Array | None, outline: Outline, training: Training
-) -> Found:
+def search(basis: Basis, scores: Tensor, outline: Outline, training: Training) -> Found:
     """Add sources until one more explains little more than noise (section 3.6.2).
 
     `scores` (parts, components) are in random order.
     """
     beyond_basis = max(1 - float(basis.variances.sum()), 0)
+    groups = find_groups(to_array(scores))
     sample = sample_of(basis, scores, groups)[:_SEARCH_PARTS]
     scores = sample.scores
     cut = len(scores) - round(_HELD_OUT_SHARE * len(scores))
     n_features, n_components = len(basis.mean), scores.shape[1]
     trial = Trial(sample[:cut], scores[cut:], clustered=groups is not None)
+    directions = int((basis.variances > 1e-12).sum())
     most = training.n_sources or min(
-        MAX_FOUND_SOURCES, n_features - 1, n_components, len(scores) // _PARTS_PER_FOUND_SOURCE
+        MAX_FOUND_SOURCES, n_features - 1, directions, len(scores) // _PARTS_PER_FOUND_SOURCE
     )
     starts = _Starts(trial, outline, most, training.rng)
 
     # A small baseline leaves more misfit, which one more code would soak up.
-    above_noise = _ABOVE_NOISE * (1 + 200 / len(scores))
+    caution = 1 + 200 / len(scores)
     chosen: list[Candidate] = []
     errors: list[float] = []
     detours: list[float] = []
     for count in range(1, most + 1):
         training.progress(count / (count + 3), f"Trying {count} source{'s' * (count > 1)}")
-        candidates = [trial.fit(codes) for codes in starts.of(count, *chosen[:1])]
+        candidates = [
+            trial.fit(codes) for codes in starts.of(count, *chosen[:1]) if _all_vary(codes)
+        ]
         ranked = sorted((trial.error(each), index) for index, each in enumerate(candidates))
         errors.append(ranked[0][0])
         as_good = [index for error, index in ranked if error < 1.25 * errors[-1]]
@@ -89,18 +94,24 @@ def search(
         if count > 1 and not training.n_sources:
             noise = min(float(basis.noise), (errors[-1] + beyond_basis) / (n_features - count))
             pattern = errors[-2] - (n_components - count + 1) * noise
-            needed = max(above_noise * noise, np.clip(_SHARE_OF_REST * pattern, *_SHARES_OF_ALL))
+            least = caution * max(_ABOVE_NOISE * noise, _LEAST_SHARE)
+            needed = max(least, min(_SHARE_OF_REST * pattern, _AMPLE_SHARE))
             shortcut = trial.clustered and detours[-2] > _SHORTCUT * detours[-1]
             if errors[-2] - errors[-1] < needed and not shortcut:
                 break
         chosen = [candidates[index] for _, index in ranked]
-    return Found(trial, chosen, [error + beyond_basis for error in errors])
+    return Found(trial, groups, chosen, [error + beyond_basis for error in errors])
 
 
 def sample_of(basis: Basis, scores: Tensor, groups: Array | None) -> Sample:
     # With very few points, the basis mistakes signal for noise.
     noise = float(basis.noise.clamp(1e-9, 1e-4))
     return Sample(scores, without_noise(scores, groups), noise)
+
+
+def _all_vary(codes: Tensor) -> bool:
+    spread = codes.std(dim=0)
+    return bool(spread.min() > 1e-9 * spread.max())
 
 
 class _Starts:
@@ -125,6 +136,6 @@ class _Starts:
         if smaller is not None and self._outline.is_profile:
             carried = self._outline.carry(self._spine, leftovers(self._spine, scores), count - 1)
             yield torch.cat([self._spine.codes, carried], dim=1)
-        if count > 2:
+        if count > 2 and _all_vary(self._unrolled[:, :2]):
             sheet = self._trial.fit(self._unrolled[:, :2], rounds=0)
             yield grow(sheet, scores, count - 2)

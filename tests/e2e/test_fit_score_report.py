@@ -1,0 +1,122 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.benchmarks.real import fitted
+from tests.e2e.commands import varisource
+from varisource import load
+from varisource.simulate.shapes import SHAPES
+
+GASKET = SHAPES["gasket"]
+MARKUP = "</script><img src=x onerror=alert(1)>"
+
+
+def succeed(*arguments):
+    done = varisource(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.fixture
+def open_report(browser):
+    page, problems = browser.new_page(), []
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: request.url.startswith("http") and problems.append(request))
+
+    def show(path):
+        page.goto(path.as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert problems == []
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gaskets")
+    table = pd.DataFrame(GASKET.sample(200).scans, columns=(20 * GASKET.x).round(3))
+    table.insert(0, "part_id", [f"p{row}" for row in range(200)])
+    table.to_csv(folder / "good.csv", index=False)
+    table.iloc[:5].to_csv(folder / "few.csv", index=False)
+    table.set_axis(["part_id", *(f"z{n}" for n in range(50))], axis=1).iloc[:, :41].to_csv(
+        folder / "narrow.csv", index=False
+    )
+    table.iloc[0, 0], table.iloc[0, 1:], table.iloc[1, 1:] = MARKUP, 0.0, np.nan
+    table.assign(lot=MARKUP).to_csv(folder / "new.csv", index=False)
+    (folder / "empty.csv").touch()
+    options = ("--unit", "mm", "--crop", 0, 19, "--despike")
+    succeed("fit", folder / "good.csv", "--out", folder / "model", *options)
+    return folder
+
+
+def test_real_curves_need_no_option(shared_data, tmp_path, open_report):
+    data, model = shared_data / "screw-driving", tmp_path / "model"
+    assert "Length and shift" in succeed("fit", data / "baseline.csv.gz", "--out", model).stdout
+    succeed("score", model, data / "production.csv.gz", "--out", tmp_path / "scores.csv")
+    scores = pd.read_csv(tmp_path / "scores.csv").merge(pd.read_csv(data / "verdicts.csv"))
+    assert list(scores)[:6] == ["part_id", "measured_at", "housing", "hole", "reuse", "source_1"]
+    assert len(scores) == 2500
+    assert scores.source_1.notna().all()
+    assert roc_auc_score(scores.verdict != "OK", scores.severity) >= 0.97
+    assert scores.flag[scores.verdict == "OK"].mean() <= 0.01
+
+    succeed("report", model, data / "production.csv.gz", "--out", tmp_path / "report.html")
+    page = open_report(tmp_path / "report.html")
+    assert page.get_by_role("slider").count() == load(model).n_sources_
+    assert page.locator(".chart .main-svg .point").count() > 2500
+
+
+@pytest.mark.usefixtures("shared_data")
+def test_three_sources_leave_at_most_half_of_what_pca_does():
+    assert fitted("auto", 3, 0)[-1] <= fitted("pca", 3, 0)[-1] / 2
+
+
+def test_the_recipe_is_frozen_into_the_model(folder):
+    model = load(folder / "model")
+    assert model.recipe.despike
+    assert 18.5 < model.x_[-1] <= 19
+
+
+def test_a_slider_moves_the_part_and_users_text_stays_text(folder, open_report):
+    succeed("report", folder / "model", folder / "new.csv", "--out", folder / "report.html")
+    page = open_report(folder / "report.html")
+    source = page.locator("#source-1")
+    outline = source.locator(".shape .scatterlayer .js-line").last
+    typical = outline.get_attribute("d")
+    source.get_by_role("slider").press("End")
+    assert outline.get_attribute("d") != typical
+    assert "mm to the right" in source.locator("output").inner_text()
+
+    source.get_by_role("button", name="Play").click()
+    source.locator("output", has_text="to the left").wait_for()
+    assert page.get_by_role("heading", name=MARKUP).count() == 1
+    assert page.get_by_text("Not scored: 100% of the scan is missing").count() == 1
+    assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["fit", "few.csv"], "few.csv: Too few parts: 5"),
+        (["fit", "empty.csv"], "empty.csv"),
+        (["score", "good.csv", "good.csv"], "good.csv: not a varisource model"),
+        (["score", "model", "narrow.csv"], "narrow.csv: Each part has 40 points"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_output(folder, tmp_path, arguments, cause):
+    command, *files = arguments
+    done = varisource(command, *(folder / name for name in files), "--out", tmp_path / "out")
+    assert done.returncode == 1
+    assert cause in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_output_never_replaces_an_input(folder):
+    before = (folder / "good.csv").read_bytes()
+    done = varisource("score", folder / "model", folder / "good.csv", "--out", folder / "good.csv")
+    assert "also an input" in done.stderr
+    assert (folder / "good.csv").read_bytes() == before

@@ -1,0 +1,97 @@
+"""A quick, seeded part of `./run bench sources`."""
+
+import numpy as np
+import pytest
+import torch
+
+from tests.benchmarks import hardships
+from tests.benchmarks.measures import squared_error, weakest_match
+from tests.benchmarks.sources import hardship, recover, straight_error
+from varisource import VariationModel
+from varisource.models.auto.smoothing import smooth
+from varisource.simulate.shapes import SHAPES
+
+GASKET = SHAPES["gasket"]
+
+
+def test_the_gasket_is_solved_unaided(gasket_model, gaskets):
+    assert [source.name for source in gasket_model.sources_] == ["Shift", "Width and height"]
+    assert weakest_match(gasket_model.transform(gaskets.scans), gaskets.sources) >= 0.98
+    assert squared_error(gasket_model, gaskets) <= 2 * GASKET.floor
+    assert gasket_model.summary_.notes == []
+    one, two, three = gasket_model.summary_.error_curve
+    assert one > 5 * two > 4 * three
+
+
+def test_a_read_out_gives_the_true_shift(gasket_model):
+    (shift,) = gasket_model.sources_[0].readouts
+    assert shift.amount == pytest.approx(0.09 / np.sqrt(3), rel=0.05)
+
+
+@pytest.mark.parametrize("source", [0, 1])
+def test_coordinates_keep_growing_beyond_the_baseline(gasket_model, source):
+    sources = np.zeros((9, 2))
+    sources[:, source] = np.linspace(-2, 2, 9)
+    coordinates = gasket_model.transform(GASKET.clean(sources))[:, 1 - source]
+    assert np.diff(coordinates).min() > 0.25 * gasket_model.sources_[1 - source].sigma
+
+
+def test_a_gap_of_a_fifth_leaves_the_sources(gasket_model, gaskets):
+    gappy = hardships.with_gaps(gaskets.scans, np.random.default_rng(0))
+    assert weakest_match(gasket_model.transform(gappy), gaskets.sources) >= 0.95
+
+
+@pytest.mark.parametrize("name", ["gasket", "thread", "rib"])
+def test_normal_sources_are_found_and_shift_alone(name):
+    found = recover(name, "normal", seed=0)
+    assert found["right_count"]
+    assert not found["uncertain"]
+    assert found["match"] >= 0.96
+    assert found["error"] <= 3
+    assert found["own"] >= 2
+    assert found["other"] <= 0.75
+
+
+@pytest.mark.parametrize(("name", "match"), [("roll", 0.97), ("oblique", 0.93)])
+def test_uniform_sources_are_found(name, match):
+    found = recover(name, "uniform", seed=0)
+    assert found["right_count"]
+    assert found["match"] >= match
+    assert found["error"] <= 2
+
+
+def test_sources_that_scans_cannot_decide_are_called_so():
+    model = VariationModel().fit(SHAPES["oblique"].sample(1500, 0, "normal").scans)
+    assert any("can't be told apart" in note for note in model.summary_.notes)
+    assert model.summary_.provisional
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["100 parts", "2% gross outliers", "10% dropouts", "four cavities", "six levels of both"],
+)
+def test_a_hard_baseline_still_gives_the_sources(case):
+    match, right_count, left_out = hardship(case, seed=0)
+    assert right_count
+    assert match >= 0.93
+    assert left_out == (60 if "outliers" in case else 0)
+
+
+def test_straight_sources_are_fitted_as_well_as_by_pca():
+    assert straight_error("auto", 500, 0) <= 1.1 * straight_error("pca", 500, 0)
+
+
+def test_a_periodic_source_is_one_source():
+    shape = hardships.FURTHER_SHAPES["runout"]
+    model = VariationModel().fit(shape.sample(1000).scans)
+    assert model.n_sources_ == shape.n_sources
+    assert squared_error(model, shape.sample(1000, seed=1)) <= 3 * shape.floor
+
+
+def test_the_decoders_tangents_are_exact():
+    codes = torch.tensor(np.random.default_rng(0).uniform(-1, 1, (200, 2)))
+    scores = torch.tensor(GASKET.clean(codes.numpy()))
+    surface = smooth(codes, scores, torch.tensor([1.0, 2.0]).double(), n_units=40).surface
+    inside, step = 0.8 * codes[:5], 1e-5 * torch.eye(2).double()
+    expected = torch.stack([surface(inside + h) - surface(inside - h) for h in step], 1) / 2e-5
+    torch.testing.assert_close(surface.with_tangents(inside)[1], expected, atol=1e-4, rtol=1e-4)

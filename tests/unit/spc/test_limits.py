@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from varisource.spc.limits import FALSE_FLAG_RATE, Limits, upper_limit
+
+
+@pytest.mark.parametrize("count", [30, 200, 3000])
+@pytest.mark.parametrize("statistic", [stats.chi2(2), stats.chi2(50), stats.lognorm(0.3)])
+def test_the_limit_keeps_near_its_rate_for_any_size_of_baseline(count, statistic):
+    rng = np.random.default_rng(0)
+    limits = [upper_limit(statistic.rvs(count, random_state=rng), 0.00135) for _ in range(400)]
+    rate = statistic.sf(limits).mean()
+    assert rate < 0.002
+    assert rate > 0.0003 or count < 200  # a tiny baseline is meant to get wide limits
+
+
+def fitted(coordinates, rng):
+    count = len(coordinates)
+    return Limits.fit(coordinates, coordinates, rng.random(count), np.zeros(count), None)
+
+
+def test_t2_allows_for_a_covariance_from_few_parts():
+    rng = np.random.default_rng(0)
+    new = rng.normal(size=(5000, 3))
+    all_limits = [fitted(rng.normal(size=(60, 3)), rng) for _ in range(200)]
+    assert np.mean([(each.t2_of(new) > each.t2).mean() for each in all_limits]) < FALSE_FLAG_RATE
+
+
+def test_a_skewed_source_gets_skewed_chart_limits():
+    rng = np.random.default_rng(0)
+    ((low, high),) = fitted(rng.gamma(2, size=(3000, 1)), rng).sources
+    assert -0.5 < low < 0.2
+    assert 7 < high < 11

@@ -122,7 +122,7 @@ def test_points_that_the_baseline_never_read_are_left_out():
 
 def test_scans_of_another_layout_are_refused():
     recipe = recipe_for()
-    with pytest.raises(ScanMismatchError, match="Part p7 has 120 points.*fitted on 101"):
+    with pytest.raises(ScanMismatchError, match=r"Part p7 has 120 points.*fitted on 101"):
         recipe.prepare([Scan(np.zeros(120), part_id="p7")])
     with pytest.raises(ScanMismatchError, match="Each part has 90 points"):
         recipe.check_layout([Scan(np.zeros(90))] * 5)

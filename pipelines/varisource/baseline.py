@@ -1,5 +1,6 @@
 """Choosing the parts that a model may learn from, and refusing a baseline that can't give one."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,8 +53,10 @@ def choose_baseline(parts: Parts, recipe: Recipe, rng: np.random.Generator) -> B
     usual, high = np.quantile(missing, [0.5, 0.9])
     leave_out(missing > min(0.25 + 2 * high, (1 + usual) / 2), "too much of the scan is missing")
     _require_variation(vectors)
+    # A copy in another fold would make a part look predictable, and the limits far too tight.
+    copies = pd.Series([hashlib.blake2b(row.tobytes()).digest() for row in vectors]).duplicated()
+    leave_out(copies.to_numpy(), "the same readings as an earlier part")
     leave_out(gross_outliers(_bridge_gaps(vectors), rng), "a gross outlier")
-    _require_variation(vectors)
     left_out = [
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
     ]

@@ -27,6 +27,7 @@ from varisource.sources import readouts
 from varisource.sources.describe import describe_sources, measure_move, summarise
 from varisource.sources.gauge import Gauge
 from varisource.spc.flags import Scores, judge
+from varisource.spc.gaps import largest_gap, point_weights
 from varisource.spc.limits import Limits
 from varisource_schemas.recipe import RecipeOptions
 
@@ -86,15 +87,18 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         progress(0.95, "Measuring the sources")
         codes = np.vstack([fit.autoencoder.encode(vectors[rows]) for rows in _batches(vectors)])
         gauge, sources = describe_sources(fit, recipe, vectors, codes, self._units(recipe))
+        weights = point_weights(vectors)
         self.limits_ = Limits.fit(
             gauge.coordinates(codes),
             gauge.coordinates(fit.unseen_codes),
             # Noiseless scans would otherwise get a limit of mere rounding error.
             np.sqrt(fit.unseen_errors).clip(min=1e-6 * sources[0].sigma),
             np.isnan(vectors).mean(axis=1),
+            np.concatenate([largest_gap(vectors[rows], weights) for rows in _batches(vectors)]),
             recipe.lengths(vectors) if recipe.lengths_vary else None,
         )
         self.recipe_, self.autoencoder_, self.gauge_ = recipe, fit.autoencoder, gauge
+        self.point_weights_ = weights
         self.sources_, self.summary_ = sources, summarise(fit, baseline, sources)
         progress(1, "Done")
         return self
@@ -175,6 +179,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         groups = {
             "recipe": {name: value for name, value in recipe.items() if np.ndim(value)},
+            "limits": {"point_weights": self.point_weights_},
             "gauge": asdict(self.gauge_),
             "autoencoder": self.autoencoder_.state(),
         }
@@ -185,11 +190,12 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         header, groups = model_file.unpack(content)
         try:
             model = cls(**header.parameters)
-            model.recipe = header.recipe.options if model.recipe else None
+            model.recipe = model.recipe and RecipeOptions.model_validate(model.recipe)
             model.recipe_ = Recipe(**(dict(header.recipe) | groups["recipe"]))
+            model.point_weights_ = groups["limits"]["point_weights"]
             model.gauge_ = Gauge(**groups["gauge"])
             model.autoencoder_ = METHODS[model.method].autoencoder.from_state(groups["autoencoder"])
-        except (KeyError, TypeError, RuntimeError) as error:
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise ModelFileError(f"a damaged model, or of an unknown method: {error}.") from error
         model.sources_, model.summary_ = header.sources, header.summary
         model.limits_ = header.limits
@@ -214,22 +220,26 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _score(self, X: Any) -> Scores:
         check_is_fitted(self)
-        prepared = self.recipe_.prepare(as_parts(X))
+        parts = as_parts(X)
+        if isinstance(X, pd.DataFrame) and isinstance(parts, list):
+            self.recipe_.check_layout(parts)
+        prepared = self.recipe_.prepare(parts)
         vectors = prepared.vectors
         codes = np.full((len(vectors), self.n_sources_), np.nan)
-        errors, missing = np.full(len(vectors), np.nan), np.zeros(len(vectors))
+        errors, (missing, gap) = np.full(len(vectors), np.nan), np.zeros((2, len(vectors)))
         for batch in _batches(vectors):
             block, rows = vectors[batch], np.arange(len(vectors))[batch]
             # One pass finds both the parts with dropouts and those with absurd readings.
             if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
                 missing[batch] = np.isnan(block).mean(axis=1)
+                gap[batch] = largest_gap(block, self.point_weights_)
                 fit_to_score = missing[batch] <= max(0.5, self.limits_.missing)
                 fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
                 block, rows = block[fit_to_score], rows[fit_to_score]
             if len(rows):
                 codes[rows], errors[rows] = self.autoencoder_.explain(block)
         coordinates, lengths = self.gauge_.coordinates(codes), self.recipe_.lengths(vectors)
-        return Scores(coordinates, np.sqrt(errors), missing, prepared.outside, lengths)
+        return Scores(coordinates, np.sqrt(errors), missing, gap, prepared.outside, lengths)
 
 
 def load(path: str | os.PathLike[str]) -> VariationModel:

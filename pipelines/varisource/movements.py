@@ -43,5 +43,11 @@ def _effects(x: Array, shapes: Array) -> Array:
     widths = ((np.abs(features / peaks) >= 0.5) @ np.gradient(x)).clip(min=1e-150)[:, None]
     centres = (slopes**2 @ x / (slopes**2).sum(axis=1).clip(min=1e-300))[:, None]
     tilt = (x - x.mean()) / np.ptp(x)
-    effects = -slopes, features / peaks, (centres - x) * slopes / widths, tilt, np.ones(1)
+    effects = (
+        -np.gradient(shapes, x, axis=1),
+        features / peaks,
+        (centres - x) * slopes / widths,
+        tilt,
+        np.ones(1),
+    )
     return np.stack(np.broadcast_arrays(*effects), axis=1)

@@ -30,7 +30,7 @@ def gross_outliers(vectors: Array, rng: np.random.Generator) -> Array:
     cleared = points[reference[~suspect[reference]]]
     usual = np.log(_misfit(cleared[:500], cleared, skip=1) + 1e-9 * np.median(isolation) + 1e-300)
     spread = np.subtract(*np.quantile(usual, [0.84, 0.5]))
-    limit = np.exp(np.median(usual) + max(np.log(9), 6 * spread))
+    limit = np.exp(np.median(usual) + np.clip(6 * spread, np.log(9), 50))
     while suspect.any():
         rows = np.flatnonzero(suspect)
         rows = rows[_misfit(points[rows], cleared) <= limit]

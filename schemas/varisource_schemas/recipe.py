@@ -10,7 +10,7 @@ Lengths = Literal["auto", "fixed", "variable"]
 
 
 class RecipeOptions(BaseModel):
-    """Every step is off by default, since each removes something that may be a real source."""
+    """A step is off unless it says otherwise, since each removes something that may be a real source."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -23,7 +23,11 @@ class RecipeOptions(BaseModel):
         description="Move each scan along x, so that its first reading or its whole shape "
         "lies on the typical part's.",
     )
-    despike: bool = Field(False, description="Mask single readings far from their neighbours.")
+    despike: bool | None = Field(
+        None,
+        description="Mask single readings far from their neighbours. By default this is done if "
+        "large spikes are common in the baseline.",
+    )
     reindex: bool = Field(
         False,
         description="Resample a bead at equal steps of arc length between the two places where "

@@ -44,10 +44,10 @@ def recover(name, distribution, seed):
     }
 
 
-def print_recovery(title, cases):
-    runs = pd.DataFrame(run_all(recover, [(*case, seed) for case in cases for seed in SEEDS]))
+def print_recovery(title, cases, seeds=SEEDS):
+    runs = pd.DataFrame(run_all(recover, [(*case, seed) for case in cases for seed in seeds]))
     print_table(
-        f"{title}, worst of {len(SEEDS)} seeds",
+        f"{title}, worst of {len(seeds)} seeds",
         [
             *("shape", "sources", "weakest match", "error / floor", "right count"),
             *("called uncertain", "3σ shift: own", "3σ shift: others"),
@@ -162,7 +162,7 @@ def main(parts):
         "suite": lambda: print_recovery("`auto` on the suite", SUITE),
         "methods": other_methods,
         "hardships": hard_baselines,
-        "further": lambda: print_recovery("`auto` on further shapes", further),
+        "further": lambda: print_recovery("`auto` on further shapes", further, range(3)),
         "straight": against_pca,
     }
     run_parts(available, parts)

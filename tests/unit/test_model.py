@@ -42,7 +42,7 @@ def test_a_scan_that_cannot_be_scored_is_flagged_with_its_reason(gasket_model):
     assessed = gasket_model.assess(scans)
     assert assessed.flag.all()
     assert assessed.source_1.isna().all()
-    assert assessed.reason[0] == "not scored: 80% of the scan is missing"
+    assert assessed.reason[0].startswith("not scored: 80% of the scan is missing")
     assert "outside the baseline's range of x" in assessed.reason[3]
 
 
@@ -98,7 +98,7 @@ def test_unusable_parts_are_left_out_and_listed():
     [
         ({}, SCANS[:10], "Too few parts: 10"),
         ({}, np.ones((50, 20)), "all the same"),
-        ({}, np.vstack([np.ones((50, 20)), np.zeros(20)]), "all the same"),
+        ({}, np.vstack([np.ones((50, 20)), np.zeros(20)]), "2 after leaving out 49"),
         ({}, np.full((50, 20), np.nan), "No part has two or more readings"),
         ({}, SCANS[0], "parts × points"),
         ({}, [["a", "b"]] * 50, "numbers only"),

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from varisource.errors import VarisourceError
+from varisource.prepare.frames import samples_of
 from varisource.scans import Array, Scan
 
 Parts: TypeAlias = Array | list[Scan]
@@ -19,7 +21,12 @@ def as_parts(data: Any) -> Parts:
     try:
         if isinstance(data, Sequence) and not isinstance(data, str):
             return [_as_scan(item) for item in data]
-        table = np.asarray(data, dtype=np.float64)
+        if isinstance(data, pd.DataFrame):
+            table, x = samples_of(data)
+            return table if x is None else as_scans(table, x)
+        table = _readings(data)
+    except VarisourceError:
+        raise
     except (TypeError, ValueError) as error:
         raise VarisourceError(
             f"The parts can't be used: {error}. Give numbers only, one row per part, "
@@ -33,16 +40,25 @@ def as_parts(data: Any) -> Parts:
     return table
 
 
-def as_scans(parts: Parts) -> list[Scan]:
+def as_scans(parts: Parts, x: Array | None = None) -> list[Scan]:
     """In a table, NaN after a row's last reading is padding, as empty cells are in a file."""
     if isinstance(parts, list):
         return parts
     ends = (~np.isnan(parts) * np.arange(1, parts.shape[1] + 1)).max(axis=1, initial=0)
-    return [Scan(row[:end]) for row, end in zip(parts, ends, strict=True)]
+    return [
+        Scan(row[:end], None if x is None else x[:end])
+        for row, end in zip(parts, ends, strict=True)
+    ]
+
+
+def _readings(values: Any) -> Array:
+    if np.ma.isMaskedArray(values):
+        values = values.astype(np.float64).filled(np.nan)
+    return np.asarray(values, dtype=np.float64)
 
 
 def _as_scan(item: Any) -> Scan:
-    scan = item if isinstance(item, Scan) else Scan(np.asarray(item, dtype=np.float64))
+    scan = item if isinstance(item, Scan) else Scan(_readings(item))
     if np.ndim(scan.z) != 1:
         raise ValueError("each part must be one list of heights")
     if scan.x is not None and np.shape(scan.x) != np.shape(scan.z):

@@ -12,6 +12,8 @@ from varisource.prepare.reindexing import Reindexing
 from varisource.scans import Array, Scan, mask_no_readings
 from varisource_schemas.recipe import RecipeOptions
 
+_ALIGNING_ROUNDS = 4
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -160,7 +162,8 @@ class Recipe:
         x, z = clean(self._positions(scan), scan.z, self.options)
         if np.isnan(z).all():
             return np.full(self.used.sum() + self.lengths_vary, np.nan), 0.0
-        if self.reference.size:
+        # Levelling depends on where the scan lies, so the two take turns.
+        for _ in range(_ALIGNING_ROUNDS if self.reference.size else 0):
             x = x - self._step * steps.find_shift(self._on_grid(x, z), self.reference)
         heights = self._on_grid(x, z)
         beyond = (x < self.grid[0] - self._step) & ~np.isnan(z)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from varisource.errors import FitError
+from varisource.prepare import steps
 from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.recipe import Recipe, clean
 from varisource.prepare.reindexing import height_range, require_points
@@ -14,6 +15,8 @@ from varisource_schemas.recipe import RecipeOptions
 
 MAX_POINTS = 100_000
 _SAMPLE_PARTS = 1000
+_SPIKY_SHARE = 0.015
+_FEWEST_POINTS_FOR_SPIKES = 20
 _MIN_COVERAGE = 0.25
 _LENGTH_VARIANCE_SHARE = 0.1
 
@@ -24,6 +27,8 @@ def set_up_recipe(parts: Parts, options: RecipeOptions) -> Recipe:
     sample = [scan for scan in sample if len(scan.z) > 1]
     has_positions = 2 * sum(scan.x is not None for scan in sample) > len(sample)
     raw = [(_x(scan, has_positions), scan.z) for scan in sample]
+    if options.despike is None and _spiky([clean(x, z, options)[1] for x, z in raw]):
+        options = options.model_copy(update={"despike": True})
     curves = [clean(x, z, options) for x, z in raw]
     curves = [(x, z) for x, z in curves if (~np.isnan(z)).sum() > 1 and x[-1] > x[0]]
     if not curves:
@@ -61,6 +66,22 @@ def set_up_recipe(parts: Parts, options: RecipeOptions) -> Recipe:
 def _x(scan: Scan, has_positions: bool) -> Array:
     positions = scan.x if has_positions and scan.x is not None else np.arange(len(scan.z))
     return np.asarray(positions, dtype=np.float64)
+
+
+def _spiky(profiles: list[Array]) -> bool:
+    """Whether spikes, here and there, are too common to leave out as outliers and so large that
+    they would pass for sources and hide real faults."""
+    places = []
+    for z in profiles:
+        if len(z := z[np.abs(z) < 1e30]) >= _FEWEST_POINTS_FOR_SPIKES:
+            spikes = np.isnan(steps.despike(z))
+            squares = np.diff(z) ** 2
+            beside = spikes[1:] | spikes[:-1]
+            if squares[beside].sum() > 2 * np.median(squares) * len(z):
+                places.append(int(20 * np.flatnonzero(beside)[squares[beside].argmax()] / len(z)))
+    # A narrow feature of the part itself is always in much the same place.
+    scattered = len(places) - np.sort(np.bincount(places, minlength=3))[-2:].sum()
+    return bool(scattered >= max(2, _SPIKY_SHARE * len(profiles)))
 
 
 def _ends_vary(curves: list[tuple[Array, Array]]) -> bool:

@@ -18,6 +18,7 @@ class Scores:
     coordinates: Array  # (parts, sources), NaN for a part that can't be scored
     residual: Array  # (parts,): root mean square over the valid points
     missing: Array  # (parts,): share of points with no reading
+    gap: Array  # (parts,): share of the variation that the largest gap hides
     outside: Array  # (parts,): share of readings beyond the baseline's range of x
     length: Array  # (parts,)
 
@@ -31,6 +32,7 @@ def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
             np.sqrt(t2 / limits.t2),
             scores.residual / limits.residual,
             scores.missing / limits.missing,
+            scores.gap / limits.gap,
             scores.outside / _OUTSIDE_LIMIT,
             _length_ratio(scores.length, limits.length),
         ]
@@ -46,6 +48,7 @@ def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
             f"unusual coordinates, most on source {furthest + 1} ({sigmas[part, furthest]:+.1f}σ)",
             "a shape that the sources don't explain",
             f"{scores.missing[part]:.0%} of the scan is missing",
+            f"one gap hides {scores.gap[part]:.0%} of what varies",
             f"{scores.outside[part]:.0%} of its readings lie outside the baseline's range of x",
             _length_cause(scores.length[part], limits.length),
         )

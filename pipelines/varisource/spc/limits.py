@@ -9,10 +9,11 @@ from varisource.scans import Array
 
 FALSE_FLAG_RATE = 0.0027
 _MISSING_MARGIN = 0.05
+_GAP_MARGIN = 0.15
 
 
 class Limits(BaseModel):
-    """A part is flagged above `t2`, `residual` or `missing`, or outside `length`.
+    """A part is flagged above `t2`, `residual`, `missing` or `gap`, or outside `length`.
 
     `sources` are the limits of each source's own chart.
     """
@@ -22,6 +23,7 @@ class Limits(BaseModel):
     t2: float
     residual: float
     missing: float
+    gap: float
     length: tuple[float, float] | None  # where curves vary in length
     sources: list[tuple[float, float]]
     centre: list[float]
@@ -29,7 +31,13 @@ class Limits(BaseModel):
 
     @classmethod
     def fit(
-        cls, baseline: Array, unseen: Array, residuals: Array, missing: Array, lengths: Array | None
+        cls,
+        baseline: Array,
+        unseen: Array,
+        residuals: Array,
+        missing: Array,
+        gaps: Array,
+        lengths: Array | None,
     ) -> Self:
         """`baseline` and `unseen` are coordinates (parts, sources); `residuals` are unseen too."""
         centre = baseline.mean(axis=0)
@@ -41,6 +49,7 @@ class Limits(BaseModel):
             t2=optimism * upper_limit(hotelling_t2(unseen, centre, covariance), rate),
             residual=np.sqrt(upper_limit(residuals**2, rate)),
             missing=min(upper_limit(missing, rate) + _MISSING_MARGIN, (1 + np.median(missing)) / 2),
+            gap=min(upper_limit(gaps, rate) + _GAP_MARGIN, max(gaps.max() + _GAP_MARGIN, 0.5)),
             length=None if lengths is None else _two_sided(lengths, rate / 2),
             sources=[_two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
             centre=centre.tolist(),

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 _LISTED_PARTS = 10
 
 
-def _step(name: str, **more: Any) -> Any:
+def _step(name: str, opposite: str = "", **more: Any) -> Any:
     text = RecipeOptions.model_fields[name].description
-    flag = "--" + name.replace("_", "-")
+    flag = "--" + name.replace("_", "-") + opposite
     return typer.Option(flag, help=text, rich_help_panel="Recipe", **more)
 
 
@@ -40,7 +40,7 @@ def fit(
     crop: Annotated[tuple[float, float] | None, _step("crop", metavar="FROM TO")] = None,
     level: Annotated[Levelling, _step("level")] = "none",
     align: Annotated[Alignment, _step("align")] = "none",
-    despike: Annotated[bool, _step("despike")] = False,
+    despike: Annotated[bool | None, _step("despike", "/--no-despike")] = None,
     reindex: Annotated[bool, _step("reindex")] = False,
     lengths: Annotated[Lengths, _step("lengths")] = "auto",
     no_reading: Annotated[list[float] | None, _step("no_reading", metavar="VALUE")] = None,

@@ -9,7 +9,7 @@ import numpy as np
 from tests.benchmarks.dissertation import data
 from tests.benchmarks.harness import SEEDS, print_table, run_all
 from tests.benchmarks.measures import squared_error, weakest_match
-from varisource import VariationModel
+from varisource import RecipeOptions, VariationModel
 from varisource.measures import mean_squared_tvcs, midpoint_tvcs, reflected_tvcs, vss
 
 _PENALTIES = {"T": "tangent", "C": "correlation", "K": "kurtosis"}
@@ -36,7 +36,8 @@ class Network:
             for (letter, name), weight in zip(_PENALTIES.items(), self.weights, strict=True):
                 options[name] = weight / variance if letter in (chosen or "TCK") else 0.0
         options = None if method == "auto" else options
-        return VariationModel(2, method, seed, method_options=options).fit(scans)
+        recipe = RecipeOptions(despike=False)  # a digit's strokes are spikes along the image's rows
+        return VariationModel(2, method, seed, recipe=recipe, method_options=options).fit(scans)
 
 
 _SMALL = Network(75, 150, 4000, (0.01, 0.01, 0.001))

@@ -21,6 +21,7 @@ def bead(centre=10, height=1, width=2):
         (5 + bead(height=1 - 0.2 * STEPS), "peak 0.2 mm lower"),
         (bead(width=2 + 0.6 / HALF_HEIGHT_WIDTH * STEPS), "peak 0.3 mm wider"),
         (bead() + 0.05 * STEPS * (X / 20 - 0.5), "right end 0.05 mm up against the left"),
+        (np.tanh(X - 10 - 0.2 * STEPS), "peak 0.2 mm to the right"),
         (bead() + 0.3 * STEPS, "raised by 0.3 mm"),
         (
             np.sin(2 * X) + bead(centre=13.5 + STEPS, height=0.4, width=0.8),

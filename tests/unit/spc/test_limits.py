@@ -17,7 +17,9 @@ def test_the_limit_keeps_near_its_rate_for_any_size_of_baseline(count, statistic
 
 def fitted(coordinates, rng):
     count = len(coordinates)
-    return Limits.fit(coordinates, coordinates, rng.random(count), np.zeros(count), None)
+    return Limits.fit(
+        coordinates, coordinates, rng.random(count), np.zeros(count), np.zeros(count), None
+    )
 
 
 def test_t2_allows_for_a_covariance_from_few_parts():

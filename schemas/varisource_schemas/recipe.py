@@ -10,7 +10,7 @@ Lengths = Literal["auto", "fixed", "variable"]
 
 
 class RecipeOptions(BaseModel):
-    """A step is off unless it says otherwise, since each removes something that may be a real source."""
+    """Most steps are off by default, since each removes something that may be a real source."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -14,7 +14,7 @@ SEARCH_UNITS = 160
 _TUNING_PARTS = 1200
 _TUNING_UNITS = 80
 _MOST_ANCHORS = 3000
-_SHELLS = (0.9, 0.94, 0.965, 0.98, 0.99, 0.995, 0.998, 1.0)
+_SHELLS = (0.8, 0.86, 0.9, 0.94, 0.965, 0.98, 0.99, 0.995, 0.998, 1.0)
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ def alternate(
     for _ in range(rounds):
         codes, misfits = project(surface, View(sample.guide), codes, sample.noise, steps=4)
         codes = _unfold(Candidate(surface, codes), misfits, sample)
+        codes = _reined(codes)
         surface = smooth(codes, sample.scores, reach, units).surface
     return Candidate(surface, codes)
 
@@ -69,8 +70,12 @@ def grow_outwards(candidate: Candidate, sample: Sample, units: int = SEARCH_UNIT
     """
     reach, n_parts = candidate.surface.reach, len(candidate.codes)
     points = candidate.surface(candidate.codes)
-    order = torch.maximum(_isolation_rank(points), _isolation_rank(candidate.codes)).argsort()
-    ordered, codes = sample[order], candidate.codes[order[: round(_SHELLS[0] * n_parts)]]
+    order = torch.maximum(isolation_rank(points), isolation_rank(candidate.codes)).argsort()
+    core, tails = order.tensor_split([round(_SHELLS[0] * n_parts)])
+    # Nearest first, or a far part could land on another sheet before the surface reaches it.
+    distances = torch.cdist(points[tails], _thinned(points[core])).amin(dim=1)
+    order = torch.cat([core, tails[distances.argsort()]])
+    ordered, codes = sample[order], candidate.codes[core]
     for share in _SHELLS[1:]:
         inner = alternate(codes, ordered[: len(codes)], 1, units, reach)
         codes, shell = inner.codes, ordered.guide[len(codes) : round(share * n_parts)]
@@ -90,7 +95,14 @@ def _unfold(candidate: Candidate, misfits: Tensor, sample: Sample) -> Tensor:
     return codes
 
 
-def _isolation_rank(points: Tensor) -> Tensor:
+def _reined(codes: Tensor) -> Tensor:
+    """A part beyond the surface's reach slides far along a tangent, and would set the scale."""
+    low, high = codes.quantile(codes.new_tensor([0.01, 0.99]), dim=0)
+    return codes.clamp(2 * low - high, 2 * high - low)
+
+
+def isolation_rank(points: Tensor) -> Tensor:
+    """(parts,): 0 for the part in the most crowded place."""
     others = _thinned(points)
     distances = [torch.cdist(some, others).kthvalue(10).values for some in points.split(2048)]
     return torch.cat(distances).argsort().argsort()

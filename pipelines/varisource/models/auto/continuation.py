@@ -15,6 +15,7 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from varisource.models.auto.candidate import Candidate
+from varisource.models.auto.outline import FEWEST_PROFILE_POINTS
 from varisource.models.basis import Basis
 from varisource.models.compute import to_array, to_tensor
 from varisource.scans import Array
@@ -25,6 +26,7 @@ _PROBES = 40
 _MENDING_RIDGE = 0.02
 # Travelling must leave at most this share of the error of going straight on.
 _ERROR_SHARE = 0.25
+_EXACT_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -62,18 +64,24 @@ def continue_travel(
 
     per_side = int(np.clip(len(known) // 10, *_PARTS_PER_SIDE))
     all_codes, all_vectors = [known[:0]], [np.empty((0, len(basis.mean)))]
-    for source, values in enumerate(known.T):
+    for source, values in enumerate(known.T if len(x) >= FEWEST_PROFILE_POINTS else ()):
         for side in (-1, 1):
             inner, start, edge = side * np.quantile(side * values, [0.6, 0.97, 0.997])
             goal = edge + side * _FURTHER_SIGMAS * values.std()
             probes = depart(source, inner, _PROBES)[1], depart(source, start, _PROBES)[1]
-            speed = _travel_speed(*probes, start - inner)
-            if speed:
+            speed, error_share = _travel_speed(*probes, start - inner)
+            if error_share < _EXACT_SHARE:
+                # The crowded middle knows the feature better than the few parts in the tail.
+                start, edge = inner, start
+            if error_share < _ERROR_SHARE:
                 codes, departure = depart(source, start, per_side)
                 codes[:, source] = edge + (goal - edge) * rng.random(len(codes))
                 vectors = departure.travel(codes[:, source] - start, speed)
                 origins = x - speed * (goal - start)
-                _mend(vectors, np.flatnonzero((origins < x[0]) | (origins > x[-1])), basis)
+                entering = np.flatnonzero((origins < x[0]) | (origins > x[-1]))
+                motion = (departure.tangents**2).mean(axis=0)
+                if motion[entering].sum() > 0.25 * len(entering) * motion.mean():
+                    _mend(vectors, entering, basis)
                 all_codes.append(codes)
                 all_vectors.append(vectors)
     device = basis.mean.device
@@ -81,8 +89,8 @@ def continue_travel(
 
 
 def _mend(vectors: Array, entering: Array, basis: Basis) -> None:
-    """What travels in from beyond the scan's edge is unknown. Where the known patterns imply it,
-    as on a thread, change those points (in place) so that the vectors fit the patterns best."""
+    """What travels in from beyond the scan's edge is unknown. Where the pattern runs on past the
+    edge, as on a thread, change those points in place until the vectors fit the patterns."""
     patterns = to_array(basis.components[: basis.above_noise])
     centred = vectors - to_array(basis.mean)
     misfit = (centred - centred @ patterns.T @ patterns)[:, entering]
@@ -93,15 +101,15 @@ def _mend(vectors: Array, entering: Array, basis: Basis) -> None:
     )
 
 
-def _travel_speed(before: _Departure, after: _Departure, step: float) -> float:
-    """The speed that leads from `before` to `after`, or 0 if travelling doesn't explain the way."""
+def _travel_speed(before: _Departure, after: _Departure, step: float) -> tuple[float, float]:
+    """The speed that best leads from `before` to `after`, and its error over going straight on."""
     x, points = before.x, len(before.x)
     slopes = np.gradient((before.tangents + after.tangents)[:, :points] / 2, x, axis=1)
     turn = (after.tangents - before.tangents)[:, :points]
     with np.errstate(all="ignore"):
         guess = -(turn * slopes).sum() / (slopes**2).sum() / step
     if not np.isfinite(guess) or abs(guess * step) < 0.1 * np.ptp(x) / points:
-        return 0.0
+        return 0.0, 1.0
 
     def error(speed: float) -> float:
         arrived = before.travel(np.full(len(turn), step), speed)
@@ -115,7 +123,7 @@ def _travel_speed(before: _Departure, after: _Departure, step: float) -> float:
         bounds=(factor / 1.5, factor * 1.5),
         options={"xatol": 1e-3},
     )
-    return float(best.x * guess) if best.fun < _ERROR_SHARE * error(0) else 0.0
+    return float(best.x * guess), float(best.fun) / max(error(0), 1e-300)
 
 
 def widen(basis: Basis, vectors: Tensor) -> Basis:

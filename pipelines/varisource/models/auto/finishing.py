@@ -45,6 +45,8 @@ class Finish:
 
     def settle(self, wide: Basis, codes: Tensor, sample: Sample) -> Tensor:
         """The parts' codes again, now that the continuation can place the tails."""
+        if not len(self.further_codes):
+            return alternate(codes, sample, 2, self.units, self.reach).codes
         _, all_codes, scores = self._joined(wide, codes, sample.scores)
         joined = Sample(scores, self._joined(wide, codes, sample.guide)[2], sample.noise)
         draft = alternate(all_codes, joined, 0, self.units, self.reach)

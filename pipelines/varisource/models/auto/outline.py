@@ -12,7 +12,7 @@ from varisource.movements import KINDS, Movements, decompose
 from varisource.scans import Array
 
 _MOST_POINTS = 256
-_FEWEST_POINTS = 16
+FEWEST_PROFILE_POINTS = 16
 
 
 class Outline:
@@ -29,7 +29,7 @@ class Outline:
 
     @property
     def is_profile(self) -> bool:
-        return len(self._x) >= _FEWEST_POINTS
+        return len(self._x) >= FEWEST_PROFILE_POINTS
 
     def geometry(self, candidate: Candidate) -> Geometry:
         points, tangents = candidate.surface.with_tangents(candidate.codes)

@@ -7,7 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from varisource.models.auto.candidate import SEARCH_UNITS, Candidate, Sample, alternate
+from varisource.models.auto.candidate import (
+    SEARCH_UNITS,
+    Candidate,
+    Sample,
+    alternate,
+    isolation_rank,
+)
 from varisource.models.auto.clusters import detour, find_groups, without_noise
 from varisource.models.auto.growing import grow, leftovers
 from varisource.models.auto.outline import Outline
@@ -20,6 +26,7 @@ from varisource.scans import Array
 _SEARCH_PARTS = 3000
 _HELD_OUT_SHARE = 0.2
 _UNITS_PER_SOURCE = 48
+_CROWDED_SHARE = 0.99
 _PARTS_PER_FOUND_SOURCE = 15
 # A source must remove several times the noise of one direction, and a least share of all.
 _ABOVE_NOISE = 5.0
@@ -70,7 +77,9 @@ def search(basis: Basis, scores: Tensor, outline: Outline, training: Training) -
     scores = sample.scores
     cut = len(scores) - round(_HELD_OUT_SHARE * len(scores))
     n_features, n_components = len(basis.mean), scores.shape[1]
-    trial = Trial(sample[:cut], scores[cut:], clustered=groups is not None)
+    # The most isolated parts would bridge folds in a start. They are placed at the end.
+    crowded = isolation_rank(scores[:cut]) < _CROWDED_SHARE * cut
+    trial = Trial(sample[:cut][crowded], scores[cut:], clustered=groups is not None)
     directions = int((basis.variances > 1e-12).sum())
     most = training.n_sources or min(
         MAX_FOUND_SOURCES, n_features - 1, directions, len(scores) // _PARTS_PER_FOUND_SOURCE

@@ -13,7 +13,7 @@ from varisource.models.compute import to_array
 _RIDGES = np.logspace(-11, 3, 43)
 # Plain cross-validation undersmooths here, because the codes were fitted to the same noise.
 _FREEDOM_COST = 1.4
-_MOST_SWING = 100  # the variance that a ridge expects of a component, over what it has
+_MOST_SWING = 1e5  # the variance that a ridge expects of a component, over what it has
 
 
 @dataclass(frozen=True)

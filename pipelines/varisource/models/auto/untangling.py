@@ -64,6 +64,8 @@ def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
         if each.cost < ranked[0].cost + 2:
             finalists.append(separated(each))
     best = min(finalists or ranked, key=lambda each: each.cost)
+    if not trial.clustered:
+        best = judged(grow_outwards(best.candidate, trial.seen), best.balance)
     for done in range(_FINALISTS, _FINALISTS + _MORE_ROUNDS):
         progress(done / (_FINALISTS + _MORE_ROUNDS), "Separating the sources")
         again = separated(best)

@@ -191,7 +191,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         try:
             model = cls(**header.parameters)
             model.recipe = model.recipe and RecipeOptions.model_validate(model.recipe)
-            model.recipe_ = Recipe(**(dict(header.recipe) | groups["recipe"]))
+            recipe: dict[str, Any] = dict(header.recipe) | groups["recipe"]
+            model.recipe_ = Recipe(**recipe)
             model.point_weights_ = groups["limits"]["point_weights"]
             model.gauge_ = Gauge(**groups["gauge"])
             model.autoencoder_ = METHODS[model.method].autoencoder.from_state(groups["autoencoder"])

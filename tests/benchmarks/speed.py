@@ -1,10 +1,11 @@
 """Scoring and fitting, each beside a baseline timed in the same run."""
 
 import multiprocessing
-import resource
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from sklearn.decomposition import PCA
@@ -50,16 +51,21 @@ def scoring():
     )
 
 
+def peak_kilobytes():
+    """From Linux itself, since getrusage would count the parent process's peak too."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def fit_cost(n_parts, n_points, device):
     """Seconds, megabytes of peak memory beyond the imports, and the weakest match."""
     VariationModel(device=device).fit(SHAPES["gasket"].sample(40).scans)  # loads what is lazy
-    idle = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    idle = peak_kilobytes()
     parts = replace(RIB, n_points=n_points).sample(n_parts)
     scans, sources = parts.scans, parts.sources
     del parts
     model = VariationModel(device=device)
     seconds = best_time(lambda: model.fit(scans), 1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_kilobytes()
     return seconds, (peak - idle) / 1024, weakest_match(model.transform(scans), sources)
 
 

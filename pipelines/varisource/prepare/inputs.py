@@ -53,7 +53,7 @@ def as_scans(parts: Parts, x: Array | None = None) -> list[Scan]:
 
 def _readings(values: Any) -> Array:
     if np.ma.isMaskedArray(values):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     return np.asarray(values, dtype=np.float64)
 
 

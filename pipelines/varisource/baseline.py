@@ -14,6 +14,7 @@ from varisource.screening import gross_outliers
 from varisource.sources.summary import LeftOut
 
 MIN_PARTS = 30
+_SPARE_PARTS = 3
 LARGEST_READING = 1e30  # beyond this, sums of squares are no longer safe
 
 
@@ -24,7 +25,8 @@ class Baseline:
 
 
 def require_parts(count: int, left_out: int = 0) -> None:
-    if count < MIN_PARTS:
+    # A baseline of just enough parts is not refused for an odd one or two among them.
+    if count + min(left_out, _SPARE_PARTS) < MIN_PARTS:
         after = f" after leaving out {left_out} unusable ones" if left_out else ""
         raise FitError(f"Too few parts: {count}{after}. A baseline needs at least {MIN_PARTS}.")
 

@@ -80,6 +80,12 @@ def test_curves_of_any_length_are_fitted_and_a_longer_one_is_flagged():
     assert "a length of 299" in assessed.reason[1]
 
 
+def test_the_smallest_baseline_survives_an_outlier():
+    model = VariationModel().fit(np.vstack([SCANS[:29], SCANS[0] + 9]))
+    assert model.summary_.left_out[-1].row == 29
+    assert model.summary_.provisional
+
+
 def test_unusable_parts_are_left_out_and_listed():
     scans = [Scan(z, part_id=f"p{row}") for row, z in enumerate(SCANS)]
     odd = [SCANS[0] * np.nan, np.tile(SCANS[0], 2), SCANS[0] + 9, SCANS[0][:15]]

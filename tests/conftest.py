@@ -37,3 +37,13 @@ def browser():
         pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.servers.postgres import find_programs, running_postgres
+
+    if not find_programs():
+        pytest.skip("PostgreSQL is not installed")
+    with running_postgres() as server:
+        yield server

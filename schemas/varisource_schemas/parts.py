@@ -12,7 +12,9 @@ class Score(Reply):
     """A scan that can't be scored is flagged, with a reason and no coordinates."""
 
     model: int
-    coordinates: list[float] | None
+    coordinates: list[float | None] | None = Field(
+        description="Source 1 first. A number that this model doesn't use has null."
+    )
     t2: float | None
     residual: float | None
     missing: float | None = Field(description="The share of points with no reading.")
@@ -30,7 +32,7 @@ class StoredScan(Reply):
     tags: dict[str, TagValue]
     history: bool
     model: int | None
-    coordinates: list[float] | None
+    coordinates: list[float | None] | None
     t2: float | None
     residual: float | None
     missing: float | None

@@ -13,6 +13,11 @@ class UnauthorizedError(ServiceError):
     code = "unauthorized"
 
 
+class ForbiddenError(ServiceError):
+    status = 403
+    code = "forbidden"
+
+
 class NotFoundError(ServiceError):
     status = 404
     code = "not_found"

@@ -12,3 +12,4 @@ class Settings(BaseSettings):
     data_dir: Path = Path("varisource-data")
     database_url: SecretStr | None = None
     admin_token: SecretStr | None = None
+    device: str = "auto"

@@ -11,9 +11,11 @@ from varisource_services.store import jobs, tables
 from varisource_services.store.database import Database
 
 
-@pytest.fixture
-def database(tmp_path):
-    with closing(Database.from_settings(Settings(data_dir=tmp_path, database_url=None))) as opened:
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    on_server = request.param == "postgresql"
+    url = request.getfixturevalue("postgres").new_database() if on_server else None
+    with closing(Database.from_settings(Settings(data_dir=tmp_path, database_url=url))) as opened:
         opened.migrate()
         yield opened
 

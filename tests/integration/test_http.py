@@ -99,6 +99,7 @@ def test_metrics_count_outcomes_and_show_the_streams_state(trained):
     assert 'varisource_waiting_scans{stream="bead"} 0.0' in lines
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_only_readiness_depends_on_the_database(http, database):
     assert http.get("/readyz").status_code == 200
     with database.write() as connection:

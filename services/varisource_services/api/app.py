@@ -9,7 +9,20 @@ from fastapi_offline import FastAPIOffline
 from varisource_schemas.scans import ScanBatch
 from varisource_services.api.context import Context
 from varisource_services.api.errors import handle_errors
-from varisource_services.api.routes import charts, health, models, parts, rejections, scans, streams
+from varisource_services.api.routes import (
+    audit,
+    charts,
+    exports,
+    health,
+    jobs,
+    models,
+    parts,
+    rejections,
+    scans,
+    shapes,
+    streams,
+    tokens,
+)
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
 from varisource_services.store.database import Database
@@ -19,9 +32,24 @@ and from then on every part gets its coordinates on the sources of variation.
 
 To try a request, press **Authorize** and paste your token."""
 
+ROUTES = (
+    streams,
+    scans,
+    parts,
+    shapes,
+    exports,
+    charts,
+    models,
+    jobs,
+    rejections,
+    tokens,
+    audit,
+    health,
+)
+
 
 def create_app(database: Database, admin_token: str | None) -> FastAPI:
-    """With `admin_token`, that is the only valid token; without it, the stored one is."""
+    """`admin_token` takes the place of the stored token named `admin`."""
     app = FastAPIOffline(
         title="varisource",
         version=version("varisource"),
@@ -33,7 +61,7 @@ def create_app(database: Database, admin_token: str | None) -> FastAPI:
     metrics = Metrics(database)
     app.state.context = Context(database, Ingestor(database, metrics), metrics, admin_token)
     handle_errors(app)
-    for routes in (streams, scans, parts, charts, models, rejections, health):
+    for routes in ROUTES:
         app.include_router(routes.router)
 
     @app.get("/", include_in_schema=False)

@@ -12,7 +12,8 @@ from varisource_schemas.scans import Outcome
 from varisource_services.ingest.decoding import MalformedError, decode
 from varisource_services.ingest.scoring import Scorer
 from varisource_services.metrics import Metrics
-from varisource_services.store import jobs, models, rejections, scans, streams
+from varisource_services.store import jobs, rejections, scans, streams
+from varisource_services.store import scores as stored_scores
 from varisource_services.store.database import Database
 from varisource_services.store.rejections import NewRejection
 from varisource_services.store.scans import KnownScan, NewScan
@@ -46,7 +47,7 @@ class Ingestor:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database = database
         self._metrics = metrics
-        self._scorer = lru_cache(CACHED_MODELS)(partial(Scorer.load, database))
+        self.scorer = lru_cache(CACHED_MODELS)(partial(Scorer.load, database))
 
     def ingest(self, name: str, deliveries: Sequence[Delivery], history: bool) -> list[Outcome]:
         """Return an outcome per delivery, once all are on disk. If this raises, none is stored."""
@@ -66,7 +67,7 @@ class Ingestor:
         return outcomes
 
     def _prepare(self, stream: StreamState, deliveries: Sequence[Delivery]) -> list[_Arrival]:
-        scorer = self._scorer(stream.active_model) if stream.active_model else None
+        scorer = self.scorer(stream.active_model) if stream.active_model else None
         arrivals, to_score = [], []
         for delivery in deliveries:
             try:
@@ -118,7 +119,7 @@ def _store(
     scans.append(connection, stream, accepted, history)
     rejections.add(connection, stream.name, refused)
     if stream.active_model:
-        models.add_scores(connection, stream.id, stream.active_model, scores)
+        stored_scores.add(connection, stream.id, stream.active_model, scores)
     elif accepted and max(accepted) >= stream.settings.baseline_parts:
         jobs.request(connection, stream.id)
     return outcomes

@@ -50,10 +50,11 @@ class Scorer:
             return [self._unscored(f"internal error ({type(error).__name__})")]
 
     def _as_score(self, row: dict[str, Any]) -> Score:
-        coordinates = [row[f"source_{source.number}"] for source in self.model.sources_]
+        numbered = {s.number: row[f"source_{s.number}"] for s in self.model.sources_}
+        coordinates = [numbered.get(number) for number in range(1, max(numbered) + 1)]
         return Score(
             model=self.model_id,
-            coordinates=coordinates if all(map(math.isfinite, coordinates)) else None,
+            coordinates=coordinates if all(map(math.isfinite, numbered.values())) else None,
             t2=_finite(row["t2"]),
             residual=_finite(row["residual"]),
             missing=_finite(row["missing"]),

@@ -41,7 +41,7 @@ def page(connection: Connection, stream: StreamState, window: Window) -> Page[Ch
 
     charts = []
     for axis, source in enumerate(models.get(connection, stream.id, period.model_id).sources):
-        values = [row["coordinates"][axis] if row["coordinates"] else None for row in rows]
+        values = [row["coordinates"] and row["coordinates"][source.number - 1] for row in rows]
         low, high = period.limits.sources[axis]
         charts.append(chart(f"source_{source.number}", values, low, high, source.number))
     for name in ("t2", "residual", "missing"):

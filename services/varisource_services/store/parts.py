@@ -1,4 +1,4 @@
-"""Stored scans, with their tags and the active model's scores."""
+"""Stored scans, with their tags and scores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from varisource_schemas.tags import TagValue
 from varisource_services.errors import NotFoundError, ServiceError
 from varisource_services.store import tags
 from varisource_services.store.paging import Window
-from varisource_services.store.scans import SCORE_COLUMNS, scored_by_active_model
+from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS, scored_by
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, scores
 
@@ -31,8 +31,8 @@ class PartFilter:
 
 def with_scores(stream: StreamState) -> Select[*tuple[Any, ...]]:
     return (
-        select(scans, *SCORE_COLUMNS)
-        .outerjoin_from(scans, scores, scored_by_active_model(stream))
+        select(*SCAN_COLUMNS, *SCORE_COLUMNS)
+        .outerjoin_from(scans, scores, scored_by())
         .where(scans.c.stream_id == stream.id)
     )
 

@@ -19,6 +19,7 @@ from varisource_services.store.tables import measurements, scans, scores, stream
 
 Identity: TypeAlias = tuple[str, datetime]
 
+SCAN_COLUMNS = scans.c["sequence", "part_id", "measured_at", "history"]
 SCORE_COLUMNS = [
     scores.c.model_id.label(name) if name == "model" else scores.c[name]
     for name in Score.model_fields
@@ -52,12 +53,12 @@ class KnownScan:
     score: Score | None
 
 
-def scored_by_active_model(stream: StreamState) -> ColumnElement[bool]:
-    """The condition on which `scores` joins `scans`."""
+def scored_by(model_id: int | None = None) -> ColumnElement[bool]:
+    """The condition on which `scores` joins `scans`; by default, for the score that is shown."""
     return and_(
         scores.c.stream_id == scans.c.stream_id,
         scores.c.sequence == scans.c.sequence,
-        scores.c.model_id == stream.active_model,
+        scores.c.model_id == (model_id or scans.c.model_id),
     )
 
 
@@ -69,8 +70,8 @@ def find_known(
         return {}
     times = [time for _, time in wanted]
     rows = connection.execute(
-        select(scans, *SCORE_COLUMNS)
-        .outerjoin_from(scans, scores, scored_by_active_model(stream))
+        select(*SCAN_COLUMNS, scans.c.digest, *SCORE_COLUMNS)
+        .outerjoin_from(scans, scores, scored_by())
         .where(
             scans.c.stream_id == stream.id,
             scans.c.part_id.in_({part_id for part_id, _ in wanted}),
@@ -93,7 +94,7 @@ def append(
     if not by_sequence:
         return
     connection.execute(
-        insert(scans).values(stream_id=stream.id, history=history),
+        insert(scans).values(stream_id=stream.id, history=history, model_id=stream.active_model),
         [
             {"sequence": n, "part_id": new.part_id, "measured_at": new.measured_at}
             | {"digest": new.digest}

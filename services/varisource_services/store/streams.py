@@ -7,7 +7,7 @@ from sqlalchemy import Connection, insert, select, update
 from varisource_schemas.base import Page
 from varisource_schemas.streams import Stream, StreamSettings
 from varisource_services.errors import NotFoundError
-from varisource_services.store import jobs, models
+from varisource_services.store import jobs, models, periods
 from varisource_services.store.paging import Window
 from varisource_services.store.tables import streams
 
@@ -18,7 +18,7 @@ class StreamState:
     name: str
     settings: StreamSettings
     last_sequence: int  # also the number of scans, since sequence numbers have no gaps
-    period: models.Period | None
+    period: periods.Period | None
 
     @property
     def active_model(self) -> int | None:
@@ -32,7 +32,7 @@ def find(connection: Connection, name: str, *, lock: bool = False) -> StreamStat
     if row is None:
         return None
     settings = StreamSettings.model_validate(row.settings)
-    period = models.current_period(connection, row.id)
+    period = periods.current_period(connection, row.id)
     return StreamState(row.id, row.name, settings, row.last_sequence, period)
 
 
@@ -59,7 +59,7 @@ def describe(connection: Connection, name: str) -> Stream:
         **stream.settings.model_dump(),
         name=name,
         scans=stream.last_sequence,
-        scored=models.count_scored(connection, model) if model else 0,
+        scored=stream.last_sequence if model else 0,
         active_model=model,
         provisional=models.get(connection, stream.id, model).provisional if model else False,
         training=jobs.status(connection, stream.id),

@@ -71,6 +71,7 @@ scans = Table(
     Column("measured_at", UtcTime, nullable=False),
     Column("digest", LargeBinary, nullable=False),  # of the measurement, to tell repeats apart
     Column("history", Boolean, nullable=False),
+    Column("model_id", Integer),  # whose score it is shown with; null while it waits
     UniqueConstraint("stream_id", "part_id", "measured_at"),
     Index(None, "stream_id", "measured_at"),
 )
@@ -116,6 +117,14 @@ model_files = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
+# The scans that a model was fitted on. An uploaded model has none.
+baseline_scans = Table(
+    "baseline_scans",
+    metadata,
+    Column("model_id", ForeignKey("models.id"), primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+)
+
 limits = Table(
     "limits",
     metadata,
@@ -132,6 +141,7 @@ chart_periods = Table(
     Column("stream_id", ForeignKey("streams.id"), nullable=False, index=True),
     Column("limits_id", ForeignKey("limits.id"), nullable=False),
     Column("first_sequence", BigInteger, nullable=False),
+    Column("trend", JSON(none_as_null=True)),  # the charts' state, once a live scan has come
 )
 
 scores = Table(
@@ -148,7 +158,17 @@ scores = Table(
     Column("flag", Boolean, nullable=False),
     Column("reason", Text, nullable=False),
     _of_a_scan(),
-    Index(None, "stream_id", "model_id", "flag", "sequence"),
+    Index(None, "stream_id", "flag", "sequence"),
+)
+
+# Spans of scans whose results have yet to reach Kafka.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    Column("last_sequence", BigInteger, primary_key=True),
+    Column("first_sequence", BigInteger, nullable=False),
+    Column("model_id", ForeignKey("models.id"), nullable=False),
 )
 
 rejections = Table(
@@ -162,8 +182,30 @@ rejections = Table(
     Column("cause", Text, nullable=False),
     Column("message", Text, nullable=False),
     Column("payload", LargeBinary, nullable=False),
+    Column("sequence", BigInteger),  # of the scan that it has since been stored as
     UniqueConstraint("stream", "key"),
     Index(None, "stream", "id"),
+)
+
+# Kafka messages that a worker had in hand. A row outlasts the work only if the worker died.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("count", Integer, nullable=False),
+)
+
+# Offsets that Kafka deleted before any worker read them.
+losses = Table(
+    "losses",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("noticed_at", UtcTime, nullable=False, default=now),
+    Column("topic", Text, nullable=False),
+    Column("partition", Integer, nullable=False),
+    Column("expected_offset", BigInteger, nullable=False),
+    Column("resumed_offset", BigInteger, nullable=False),
+    UniqueConstraint("topic", "partition", "expected_offset"),
 )
 
 jobs = Table(
@@ -179,7 +221,12 @@ jobs = Table(
     Column("progress", Double, nullable=False, default=0),
     Column("step", Text, nullable=False, default=""),
     Column("error", Text),
-    Column("model_id", ForeignKey("models.id")),  # set once only the backlog is left to do
+    Column("model_id", ForeignKey("models.id")),  # set once only scoring is left to do
+    Column("kind", Text, nullable=False, server_default="first_model"),
+    Column("request", JSON(none_as_null=True)),
+    Column("requested_by", Text),
+    Column("created_at", UtcTime, default=now),
+    Column("scored_until", BigInteger, nullable=False, server_default="0"),
 )
 
 tokens = Table(
@@ -187,4 +234,19 @@ tokens = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("digest", LargeBinary, nullable=False, unique=True),
+    Column("role", Text, nullable=False, server_default="admin"),
+    Column("streams", JSON(none_as_null=True)),  # the names that a line may send to
+    Column("created_at", UtcTime, default=now),
+    Column("revoked_at", UtcTime),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", UtcTime, nullable=False, default=now),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("stream", Text, index=True),
+    Column("detail", JSON, nullable=False),
 )

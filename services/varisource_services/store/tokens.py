@@ -2,12 +2,21 @@
 
 import hashlib
 import secrets
+from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select
 
+from varisource_schemas.access import Role
 from varisource_services.store.tables import tokens
 
 ADMIN = "admin"
+
+
+@dataclass(frozen=True)
+class Holder:
+    name: str
+    role: Role
+    streams: list[str] | None
 
 
 def digest(token: str) -> bytes:
@@ -26,6 +35,9 @@ def issue(connection: Connection, name: str) -> str:
     return token
 
 
-def is_valid(connection: Connection, token: str) -> bool:
-    query = select(tokens.c.name).where(tokens.c.digest == digest(token))
-    return connection.scalar(query) is not None
+def holder_of(connection: Connection, token: str) -> Holder | None:
+    query = select(*tokens.c["name", "role", "streams"]).where(
+        tokens.c.digest == digest(token), tokens.c.revoked_at.is_(None)
+    )
+    row = connection.execute(query).first()
+    return Holder(*row) if row else None

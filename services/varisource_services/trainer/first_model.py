@@ -8,7 +8,8 @@ from varisource_schemas.charts import ControlLimits
 from varisource_schemas.models import LeftOutScan, ModelDescription, SourceSummary
 from varisource_schemas.parts import Score
 from varisource_services.ingest.scoring import CHUNK_SCANS, Scorer
-from varisource_services.store import jobs, models, scans, streams
+from varisource_services.store import activation, jobs, models, scans, streams
+from varisource_services.store import scores as stored_scores
 from varisource_services.store.database import Database
 from varisource_services.store.jobs import Job
 from varisource_services.store.streams import StreamState
@@ -65,21 +66,21 @@ def _score_and_activate(database: Database, job: Job, scorer: Scorer, progress: 
     while True:
         with database.read() as connection:
             stream = streams.get(connection, job.stream)
-            done = models.count_scored(connection, scorer.model_id)
+            done = stored_scores.count(connection, scorer.model_id)
             scores = _score(connection, stream, scorer, done + 1, done + CHUNK_SCANS)
         done += len(scores)
         progress(done / stream.last_sequence, "Scoring the backlog")
         with database.write() as connection:
             stream = streams.get(connection, job.stream, lock=True)
             jobs.confirm(connection, job)
-            models.add_scores(connection, stream.id, scorer.model_id, scores)
+            stored_scores.add(connection, stream.id, scorer.model_id, scores)
             if len(scores) < CHUNK_SCANS:
                 # The few that came meanwhile are scored under the lock. Otherwise a busy line
                 # could stay one step ahead for ever.
                 late = _score(connection, stream, scorer, done + 1, stream.last_sequence)
-                models.add_scores(connection, stream.id, scorer.model_id, late)
+                stored_scores.add(connection, stream.id, scorer.model_id, late)
                 limits = ControlLimits(**scorer.model.limits_.model_dump())
-                models.start_period(connection, stream.id, scorer.model_id, limits, 1)
+                activation.activate(connection, stream, scorer.model_id, limits)
                 jobs.finish(connection, job)
                 return
 

@@ -9,7 +9,7 @@ from varisource_services.store.paging import Window
 router = guarded_router("charts")
 
 
-@router.get("/{stream}/charts")
+@router.get("/streams/{stream}/charts")
 def list_charts(
     service: Service, stream: StreamName, limit: Limit = MAX_PAGE_ITEMS, cursor: Cursor = None
 ) -> Page[Chart]:

@@ -8,19 +8,19 @@ from varisource_services.store import models, streams
 router = guarded_router("models")
 
 
-@router.get("/{stream}/models")
+@router.get("/streams/{stream}/models")
 def list_models(service: Service, stream: StreamName, window: Paging) -> Page[ModelVersion]:
     with service.database.read() as connection:
         return models.page(connection, streams.get(connection, stream).id, window)
 
 
-@router.get("/{stream}/models/{model}")
+@router.get("/streams/{stream}/models/{model}")
 def get_model(service: Service, stream: StreamName, model: RowId) -> ModelVersion:
     with service.database.read() as connection:
         return models.get(connection, streams.get(connection, stream).id, model)
 
 
-@router.get("/{stream}/models/{model}/file", responses=Download.RESPONSES)
+@router.get("/streams/{stream}/models/{model}/file", responses=Download.RESPONSES)
 def download_model(service: Service, stream: StreamName, model: RowId) -> Download:
     """The file that `varisource.load`, `varisource score` and `varisource report` take."""
     with service.database.read() as connection:

@@ -9,7 +9,7 @@ from varisource_schemas.parts import Part, StoredScan
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH, MAX_TAG_TEXT_LENGTH, MAX_TAGS
 from varisource_schemas.tags import TagUpdate
 from varisource_services.api.context import Paging, Service, StreamName
-from varisource_services.api.guard import guarded_router
+from varisource_services.api.guard import CHANGE, guarded_router, open_to
 from varisource_services.store import parts, streams
 from varisource_services.store.parts import PartFilter
 
@@ -35,7 +35,7 @@ Tag = Annotated[
 ]
 
 
-@router.get("/{stream}/parts")
+@router.get("/streams/{stream}/parts")
 def list_parts(
     service: Service,
     stream: StreamName,
@@ -54,14 +54,14 @@ def list_parts(
         return parts.page(connection, streams.get(connection, stream), only, window)
 
 
-@router.get("/{stream}/parts/{part_id:text}")
+@router.get("/streams/{stream}/parts/{part_id:text}")
 def get_part(service: Service, stream: StreamName, part_id: PartId) -> Part:
     """A part's latest scan, with its others listed."""
     with service.database.read() as connection:
         return parts.get(connection, streams.get(connection, stream), part_id)
 
 
-@router.patch("/{stream}/parts/{part_id:text}")
+@router.patch("/streams/{stream}/parts/{part_id:text}", openapi_extra=open_to(CHANGE))
 def tag_part(service: Service, stream: StreamName, part_id: PartId, update: TagUpdate) -> Part:
     """Add or correct tags, such as a lab result."""
     with service.database.write() as connection:

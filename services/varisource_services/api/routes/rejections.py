@@ -8,13 +8,13 @@ from varisource_services.store import rejections, streams
 router = guarded_router("rejections")
 
 
-@router.get("/{stream}/rejections")
+@router.get("/streams/{stream}/rejections")
 def list_rejections(service: Service, stream: StreamName, window: Paging) -> Page[Rejection]:
     with service.database.read() as connection:
         return rejections.page(connection, streams.get(connection, stream).name, window)
 
 
-@router.get("/{stream}/rejections/{rejection}/payload", responses=Download.RESPONSES)
+@router.get("/streams/{stream}/rejections/{rejection}/payload", responses=Download.RESPONSES)
 def download_rejection(service: Service, stream: StreamName, rejection: RowId) -> Download:
     """The rejected message, byte for byte."""
     with service.database.read() as connection:

@@ -6,7 +6,7 @@ from varisource_schemas.base import Page
 from varisource_schemas.scans import Outcome
 from varisource_services.api.batch import split
 from varisource_services.api.context import Service, StreamName
-from varisource_services.api.guard import guarded_router
+from varisource_services.api.guard import SEND, guarded_router, open_to
 
 router = guarded_router("scans")
 
@@ -21,7 +21,7 @@ async def _body(request: Request) -> bytes:
     return await request.body()
 
 
-@router.post("/{stream}/scans", openapi_extra={"requestBody": _BODY})
+@router.post("/streams/{stream}/scans", openapi_extra=open_to(SEND) | {"requestBody": _BODY})
 def send_scans(
     service: Service, stream: StreamName, body: Annotated[bytes, Depends(_body)]
 ) -> Page[Outcome]:

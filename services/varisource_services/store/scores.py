@@ -1,0 +1,57 @@
+"""Scores. Each belongs to one scan and one model, and is never overwritten."""
+
+from collections.abc import Iterator, Mapping
+
+from sqlalchemy import Connection, insert, select, update
+
+from varisource_schemas.parts import Score
+from varisource_services.store.scans import SCORE_COLUMNS, scored_by
+from varisource_services.store.tables import models, scans, scores
+
+
+def add(
+    connection: Connection, stream_id: int, model_id: int, by_sequence: Mapping[int, Score]
+) -> None:
+    """Needs the stream's lock."""
+    if not by_sequence:
+        return
+    rows = [
+        {"sequence": sequence, **score.model_dump(exclude={"model"})}
+        for sequence, score in by_sequence.items()
+    ]
+    connection.execute(insert(scores).values(stream_id=stream_id, model_id=model_id), rows)
+    scored = models.c.scored + len(rows)
+    connection.execute(update(models).where(models.c.id == model_id).values(scored=scored))
+
+
+def count(connection: Connection, model_id: int) -> int:
+    query = select(models.c.scored).where(models.c.id == model_id)
+    return int(connection.execute(query).scalar_one())
+
+
+def scored_among(
+    connection: Connection, stream_id: int, model_id: int, first: int, last: int
+) -> set[int]:
+    """The sequence numbers in this span that the model has scored."""
+    query = select(scores.c.sequence).where(
+        scores.c.stream_id == stream_id,
+        scores.c.sequence.between(first, last),
+        scores.c.model_id == model_id,
+    )
+    return set(connection.scalars(query))
+
+
+def show(connection: Connection, stream_id: int, model_id: int, first: int, last: int) -> None:
+    """Show a span of scans with this model's scores, which they must all have."""
+    span = update(scans).where(
+        scans.c.stream_id == stream_id, scans.c.sequence.between(first, last)
+    )
+    connection.execute(span.values(model_id=model_id))
+
+
+def of_live_scans(connection: Connection, stream_id: int, model_id: int) -> Iterator[Score]:
+    """In order of arrival."""
+    query = select(*SCORE_COLUMNS).join_from(scans, scores, scored_by(model_id))
+    query = query.where(scans.c.stream_id == stream_id, ~scans.c.history).order_by(scans.c.sequence)
+    rows = connection.execute(query, execution_options={"yield_per": 2000})
+    return (Score(**row) for row in rows.mappings())

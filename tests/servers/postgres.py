@@ -1,0 +1,69 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+
+from tests.servers import free_port
+
+# PostgreSQL refuses to run as root.
+USER = "postgres" if os.geteuid() == 0 else None
+
+
+def find_programs():
+    """The folder that holds `initdb`, or None. Debian keeps it off the PATH."""
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
+    )
+    return Path(found).parent if found else None
+
+
+@dataclass
+class Postgres:
+    folder: Path
+    port: int
+
+    def url(self, database="postgres"):
+        return f"postgresql://varisource@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self, template="template1"):
+        """Return its URL."""
+        name = f"test_{uuid4().hex}"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return self.url(name)
+
+    def execute(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(statement)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k ''"
+        self.run("pg_ctl", "start", "-o", options, "-l", self.folder / "log")
+
+    def stop(self):
+        """As a crash does: the next start recovers from the write-ahead log."""
+        self.run("pg_ctl", "stop", "-m", "immediate")
+
+    def run(self, program, *arguments):
+        command = [find_programs() / program, "-D", self.folder, *arguments]
+        subprocess.run(command, user=USER, cwd="/", check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def running_postgres():
+    with tempfile.TemporaryDirectory(prefix="varisource-postgres-") as folder:
+        if USER:
+            shutil.chown(folder, USER)
+        server = Postgres(Path(folder), free_port())
+        server.run("initdb", "-U", "varisource", "-A", "trust", "-E", "UTF8", "--no-sync")
+        server.start()
+        try:
+            yield server
+        finally:
+            if (server.folder / "postmaster.pid").exists():
+                server.stop()

@@ -47,3 +47,13 @@ def postgres():
         pytest.skip("PostgreSQL is not installed")
     with running_postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    from tests.servers.kafka import installed, running_kafka
+
+    if not installed():
+        pytest.skip("Java or Kafka's jars are not installed; ./run test installs them")
+    with running_kafka() as server:
+        yield server

@@ -10,7 +10,10 @@ from varisource_schemas.base import Reply, Request, Time, storable
 from varisource_schemas.parts import Score
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.sizes import MAX_BATCH_SCANS, MAX_PART_ID_LENGTH, MAX_POINTS
+from varisource_schemas.streams import STREAM_NAME_PATTERN
 from varisource_schemas.tags import Tags
+
+VERSION = 1
 
 # A time on this day stands in for an unknown one.
 UNDATED_FROM = datetime(1970, 1, 1, tzinfo=UTC)
@@ -24,16 +27,51 @@ PartId = Annotated[
     AfterValidator(storable),
     BeforeValidator(lambda part_id: str(part_id) if type(part_id) is int else part_id),
 ]
+StreamName = Annotated[str, Field(pattern=STREAM_NAME_PATTERN)]
 
 
-class ScanMessage(Request):
-    """One profile. Without `x` or `dx`, its positions are the sample numbers."""
+def _readable(version: int) -> int:
+    if version != VERSION:
+        raise ValueError(
+            f"this varisource reads only version {VERSION}. Upgrade it, or send that version"
+        )
+    return version
+
+
+class ScanFields(Request):
+    """What the JSON message and the header of the binary one share."""
 
     model_config = ConfigDict(strict=True)
 
+    version: Annotated[int, AfterValidator(_readable)] = Field(
+        default=VERSION, json_schema_extra={"const": VERSION}
+    )
+    stream: StreamName | None = Field(
+        default=None, description="On Kafka, the record's key names the stream unless this does."
+    )
     part_id: PartId = Field(examples=["A17/0042"])
     measured_at: Time = Field(description="ISO 8601. With no zone, it is read in the stream's.")
     tags: Tags = Field(default_factory=dict)
+    history: bool = Field(
+        default=False, description="An old scan: stored and scored, but kept off the charts."
+    )
+    x0: Position | None = Field(default=None, description="The first position; 0 by default.")
+    dx: Position | None = Field(default=None, description="The step between positions.")
+
+    def _check_positions(self, heights: int, positions: int | None) -> None:
+        if positions is not None and (self.x0, self.dx) != (None, None):
+            raise ValueError("give either x, or x0 and dx")
+        if positions is not None and positions != heights:
+            raise ValueError(f"x has {positions} values but z has {heights}")
+        if self.dx == 0 or (self.x0 is not None and self.dx is None):
+            raise ValueError("dx must be given, and not 0")
+        if self.dx and not math.isfinite((self.x0 or 0) + self.dx * heights):
+            raise ValueError("dx is too large")
+
+
+class ScanMessage(ScanFields):
+    """One profile. Without `x` or `dx`, its positions are the sample numbers."""
+
     z: list[float | None] = Field(
         min_length=1,
         max_length=MAX_POINTS,
@@ -41,19 +79,35 @@ class ScanMessage(Request):
         description="Heights. Null is a dropout, and a short list is a short curve.",
     )
     x: Annotated[list[Position], Field(max_length=MAX_POINTS, fail_fast=True)] | None = None
-    x0: Position | None = Field(default=None, description="The first position; 0 by default.")
-    dx: Position | None = Field(default=None, description="The step between positions.")
 
     @model_validator(mode="after")
     def _positions_match_heights(self) -> Self:
-        if self.x is not None and (self.x0, self.dx) != (None, None):
-            raise ValueError("give either x, or x0 and dx")
-        if self.x is not None and len(self.x) != len(self.z):
-            raise ValueError(f"x has {len(self.x)} values but z has {len(self.z)}")
-        if self.dx == 0 or (self.x0 is not None and self.dx is None):
-            raise ValueError("dx must be given, and not 0")
-        if self.dx and not math.isfinite((self.x0 or 0) + self.dx * len(self.z)):
-            raise ValueError("dx is too large")
+        self._check_positions(len(self.z), None if self.x is None else len(self.x))
+        return self
+
+
+class ArrayLayout(Request):
+    model_config = ConfigDict(strict=True)
+
+    name: Literal["z", "x"]
+    type: Literal["float32", "float64"] = Field(description="IEEE 754, little-endian.")
+    shape: tuple[Annotated[int, Field(ge=1, le=MAX_POINTS)]] = Field(examples=[[200]])
+
+
+class BinaryHeader(ScanFields):
+    """The JSON at the start of a binary message. The arrays follow it, with no gaps."""
+
+    arrays: list[ArrayLayout] = Field(
+        max_length=2, fail_fast=True, description="In the order of their bytes."
+    )
+    compression: Literal["gzip"] | None = Field(default=None, description="Of the arrays, as one.")
+
+    @model_validator(mode="after")
+    def _positions_match_heights(self) -> Self:
+        points = {array.name: array.shape[0] for array in self.arrays}
+        if "z" not in points or len(points) != len(self.arrays):
+            raise ValueError("arrays must name z once, and x at most once")
+        self._check_positions(points["z"], points.get("x"))
         return self
 
 

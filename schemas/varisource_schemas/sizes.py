@@ -3,6 +3,9 @@
 MAX_BODY_BYTES = 32 * 2**20
 MAX_BATCH_SCANS = 10_000
 MAX_POINTS = 100_000
+MAX_MESSAGE_BYTES = 8 * 2**20  # one scan, in either form
+MAX_HEADER_BYTES = 2**20  # of a binary message
+MAX_ARRAY_BYTES = 2 * 8 * MAX_POINTS  # its arrays, decompressed: x and z as float64
 MAX_PART_ID_LENGTH = 256
 MAX_TAGS = 64
 MAX_TAG_NAME_LENGTH = 128

@@ -1,0 +1,245 @@
+"""A scan as bytes: plain JSON, or a JSON header followed by raw arrays.
+
+The binary form is MAGIC, the header's length as a little-endian uint32, the header
+(`BinaryHeader`), and the arrays that it lists.
+"""
+
+import codecs
+import gzip
+import json
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ValidationError
+
+from varisource_schemas.base import explain
+from varisource_schemas.scans import (
+    VERSION,
+    BinaryHeader,
+    PartId,
+    ScanFields,
+    ScanMessage,
+    StreamName,
+)
+from varisource_schemas.sizes import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES
+from varisource_schemas.tags import TagValue
+
+MAGIC = b"\x89VSB"  # no UTF-8 text starts with that byte
+BINARY_MEDIA_TYPE = "application/octet-stream"
+BINARY_FROM_POINTS = 1000  # below this, being readable in any Kafka tool is worth more than size
+
+_HEADER_AT = len(MAGIC) + 4
+_TYPES = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
+_GZIP_FRAMING = 16 + zlib.MAX_WBITS
+
+Floats = NDArray[np.float64]
+Fields = TypeVar("Fields", bound=ScanFields)
+
+
+@dataclass(frozen=True, eq=False)
+class OutgoingScan:
+    """One profile to send. In `z`, NaN, None and masked values are dropouts."""
+
+    part_id: str | int
+    measured_at: datetime
+    z: ArrayLike
+    x: ArrayLike | None = None
+    x0: float | None = None
+    dx: float | None = None
+    tags: Mapping[str, TagValue | None] = field(default_factory=dict)
+    history: bool = False
+    stream: str | None = None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class ReceivedScan:
+    """`measured_at` is as it was sent, so it may have no zone. `z` and `x` are (points,)."""
+
+    stream: str | None
+    part_id: str
+    measured_at: datetime
+    tags: dict[str, TagValue]
+    history: bool
+    z: Floats
+    x: Floats | None
+
+
+class MalformedError(Exception):
+    """Not a scan message. `part_id` and `stream` are None where they can't be read."""
+
+    def __init__(self, message: str, part_id: str | None = None, stream: str | None = None) -> None:
+        super().__init__(message)
+        self.part_id, self.stream = part_id, stream
+
+
+def is_binary(payload: bytes) -> bool:
+    return payload.startswith(MAGIC)
+
+
+def decode(payload: bytes) -> ReceivedScan:
+    """Read either form. Whatever the bytes, it raises nothing but `MalformedError`."""
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise MalformedError(
+            f"The message has {len(payload):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}."
+        )
+    if is_binary(payload):
+        return _decode_binary(payload)
+    message = _validate(ScanMessage, payload)
+    x = None if message.x is None else np.array(message.x, dtype=np.float64)
+    return _received(message, np.array(message.z, dtype=np.float64), x)
+
+
+def encode(scan: OutgoingScan) -> bytes:
+    """In the form that suits its size."""
+    return encode_binary(scan) if np.size(scan.z) >= BINARY_FROM_POINTS else encode_json(scan)
+
+
+def encode_json(scan: OutgoingScan) -> bytes:
+    """Unchecked, so that a bad scan is rejected by the service, which keeps a record of it."""
+    arrays = {
+        name: np.where(np.isfinite(values), values, np.array(None)).tolist()
+        for name, values in _arrays(scan).items()
+    }
+    return _dump(scan, arrays)
+
+
+def encode_binary(scan: OutgoingScan, compress: bool = False) -> bytes:
+    """Unchecked too. An array goes as float32 only where that changes no value."""
+    arrays = {name: _narrowed(values) for name, values in _arrays(scan).items()}
+    layouts = [
+        {"name": name, "type": values.dtype.name, "shape": values.shape}
+        for name, values in arrays.items()
+    ]
+    header = _dump(scan, {"arrays": layouts, "compression": "gzip" if compress else None})
+    data = b"".join(values.tobytes() for values in arrays.values())
+    if compress:
+        data = gzip.compress(data, compresslevel=6, mtime=0)
+    return MAGIC + len(header).to_bytes(4, "little") + header + data
+
+
+def _decode_binary(payload: bytes) -> ReceivedScan:
+    length = int.from_bytes(payload[len(MAGIC) : _HEADER_AT], "little")
+    if length > MAX_HEADER_BYTES:
+        raise MalformedError(
+            f"The header claims {length:,} bytes, and the limit is {MAX_HEADER_BYTES:,}. "
+            "Its length must be a little-endian uint32."
+        )
+    data_at = _HEADER_AT + length
+    if len(payload) < data_at:
+        raise MalformedError("The message ends inside its header.")
+    header = _validate(BinaryHeader, payload[_HEADER_AT:data_at])
+    try:
+        arrays = _read_arrays(header, payload[data_at:])
+    except ValueError as error:
+        raise MalformedError(str(error), header.part_id, header.stream) from None
+    return _received(header, arrays["z"], arrays.get("x"))
+
+
+def _read_arrays(header: BinaryHeader, data: bytes) -> dict[str, Floats]:
+    size = sum(_TYPES[array.type].itemsize * array.shape[0] for array in header.arrays)
+    if header.compression:
+        data = _decompress(data, size)
+    if len(data) != size:
+        raise ValueError(f"The header lists {size:,} bytes of arrays, but {len(data):,} follow.")
+    arrays, at = {}, 0
+    with np.errstate(invalid="ignore"):  # a signalling NaN is a dropout like any other
+        for array in header.arrays:
+            values = np.frombuffer(data, _TYPES[array.type], array.shape[0], at)
+            arrays[array.name] = values.astype(np.float64)
+            at += values.nbytes
+    if "x" in arrays and not np.isfinite(arrays["x"]).all():
+        raise ValueError("x: every position must be a finite number.")
+    return arrays
+
+
+def _decompress(data: bytes, size: int) -> bytes:
+    """Stops one byte past `size`, however much the data would expand to."""
+    reader = zlib.decompressobj(_GZIP_FRAMING)
+    try:
+        data = reader.decompress(data, size + 1)
+    except zlib.error as error:
+        raise ValueError(f"The arrays are not valid gzip: {error}.") from None
+    if len(data) > size:
+        raise ValueError(f"The arrays decompress to more than the header's {size:,} bytes.")
+    if not reader.eof:
+        raise ValueError("The message ends inside its compressed arrays.")
+    if reader.unused_data:
+        raise ValueError(f"{len(reader.unused_data):,} bytes follow the compressed arrays.")
+    return data
+
+
+def _received(fields: ScanFields, z: Floats, x: Floats | None) -> ReceivedScan:
+    z[~np.isfinite(z)] = np.nan  # one bit pattern for every dropout, so that repeats are equal
+    if fields.dx is not None:
+        x = (fields.x0 or 0) + fields.dx * np.arange(len(z))
+    return ReceivedScan(
+        fields.stream, fields.part_id, fields.measured_at, fields.tags, fields.history, z, x
+    )
+
+
+class _PartNamed(BaseModel):
+    part_id: PartId
+
+
+class _StreamNamed(BaseModel):
+    stream: StreamName
+
+
+def _validate(contract: type[Fields], text: bytes) -> Fields:
+    text = text.removeprefix(codecs.BOM_UTF8)
+    try:
+        return contract.model_validate_json(text)
+    except ValidationError as error:
+        errors = error.errors(include_url=False, include_context=False, include_input=False)
+    part_id = stream = None
+    with suppress(ValidationError):
+        part_id = _PartNamed.model_validate_json(text).part_id
+    with suppress(ValidationError):
+        stream = _StreamNamed.model_validate_json(text).stream
+    # Another version has other fields, and complaints about those would hide the cause.
+    errors = [each for each in errors if each["loc"] == ("version",)] or errors
+    raise MalformedError(explain(errors), part_id, stream)
+
+
+def _arrays(scan: OutgoingScan) -> dict[str, Floats]:
+    given = {"z": scan.z} if scan.x is None else {"z": scan.z, "x": scan.x}
+    return {
+        name: np.ma.asarray(values, dtype=np.float64).filled(np.nan)
+        for name, values in given.items()
+    }
+
+
+def _narrowed(values: Floats) -> NDArray[Any]:
+    with np.errstate(over="ignore", under="ignore"):
+        narrow = values.astype(_TYPES["float32"])
+    if np.array_equal(narrow, values, equal_nan=True):
+        return narrow
+    return values.astype(_TYPES["float64"])
+
+
+def _dump(scan: OutgoingScan, rest: Mapping[str, object]) -> bytes:
+    fields = {
+        "version": VERSION,
+        "stream": scan.stream,
+        "part_id": scan.part_id,
+        "measured_at": scan.measured_at.isoformat(),
+        "tags": dict(scan.tags) or None,
+        "history": scan.history or None,
+        "x0": scan.x0,
+        "dx": scan.dx,
+        **rest,
+    }
+    given = {name: value for name, value in fields.items() if value is not None}
+    return json.dumps(given, separators=(",", ":"), default=_plain).encode()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    raise TypeError(f"A scan's fields and tags take text and numbers, not {type(value).__name__}.")

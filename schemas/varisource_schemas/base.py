@@ -10,10 +10,14 @@ from pydantic_core import ErrorDetails
 
 Item = TypeVar("Item")
 
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
 
 def storable(text: str) -> str:
     if "\0" in text:
         raise ValueError("must not hold the NUL character")  # PostgreSQL can't store it
+    if _SURROGATE.search(text):
+        raise ValueError("must not hold half of a surrogate pair")
     return text
 
 

@@ -24,7 +24,7 @@ class Score(Reply):
 
 
 class StoredScan(Reply):
-    """The fields from `model` on are those of a score, and null until the stream has a model."""
+    """The fields from `model` on are those of a score, and null while the scan has none."""
 
     part_id: str
     sequence: int = Field(description="Its place in the stream's order of arrival, from 1.")
@@ -45,3 +45,4 @@ class Part(StoredScan):
     """A part's latest scan."""
 
     other_scans: list[StoredScan] = Field(description="Its earlier scans, latest first.")
+    scores: list[Score] = Field(description="Under each model that has scored it, oldest first.")

@@ -14,7 +14,7 @@ TagValue: TypeAlias = bool | int | float | str
 def _check_value(value: object) -> object:
     """Check before the union does, which would give one error for each of its four types."""
     if isinstance(value, str):
-        if len(value.encode().decode()) > MAX_TAG_TEXT_LENGTH:  # also finds broken Unicode
+        if len(value) > MAX_TAG_TEXT_LENGTH:
             raise ValueError(f"must have at most {MAX_TAG_TEXT_LENGTH} characters")
         return storable(value)
     if isinstance(value, float) and math.isfinite(value):
@@ -25,9 +25,12 @@ def _check_value(value: object) -> object:
 
 
 def _drop_nulls(tags: object) -> object:
-    if isinstance(tags, dict):
-        return {name: value for name, value in tags.items() if value is not None}
-    return {} if tags is None else tags
+    if not isinstance(tags, dict):
+        return {} if tags is None else tags
+    kept = {name: value for name, value in tags.items() if value is not None}
+    if len(kept) > MAX_TAGS:  # pydantic would count only after it has checked each one
+        raise ValueError(f"must be at most {MAX_TAGS}")
+    return kept
 
 
 TagName = Annotated[

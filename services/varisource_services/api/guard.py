@@ -8,15 +8,13 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from starlette.types import Message
 
-from varisource_schemas.access import Role
+from varisource_schemas.access import Holder, Role
 from varisource_schemas.base import ErrorReply
-from varisource_schemas.sizes import MAX_BODY_BYTES
+from varisource_services.api.bodies import as_json_request, read_body
 from varisource_services.api.context import Context, context_of
-from varisource_services.errors import ForbiddenError, TooLargeError, UnauthorizedError
+from varisource_services.errors import ForbiddenError, ServiceError, UnauthorizedError
 from varisource_services.store import tokens
-from varisource_services.store.tokens import Holder
 
 _bearer = HTTPBearer(auto_error=False)
 
@@ -32,8 +30,20 @@ def open_to(roles: tuple[Role, ...]) -> dict[str, Any]:
     return {"x-roles": list(roles)}
 
 
-async def _actor(request: Request) -> str:
-    return str(request.state.actor)
+# A line is otherwise refused wherever the path names none of its streams.
+OPEN_TO_ANY_TOKEN = open_to(("line", *VIEW)) | {"x-any-stream": True}
+
+
+async def _caller(request: Request) -> Holder:
+    holder: Holder = request.state.holder
+    return holder
+
+
+Caller = Annotated[Holder, Depends(_caller)]
+
+
+async def _actor(caller: Caller) -> str:
+    return caller.name
 
 
 Actor = Annotated[str, Depends(_actor)]
@@ -58,15 +68,20 @@ class _GuardedRoute(APIRoute):
         usual = open_to(VIEW if self.methods == {"GET"} else ADMINISTER)
         self.openapi_extra = usual | (self.openapi_extra or {})
         roles = self.openapi_extra["x-roles"]
+        any_stream = "x-any-stream" in self.openapi_extra
 
         async def guard(request: Request) -> Response:
             credentials, context = await _bearer(request), await context_of(request)
             if not credentials:
                 raise UnauthorizedError("Send a token, as Authorization: Bearer TOKEN.")
             holder = await run_in_threadpool(_holder, context, credentials.credentials)
-            _check_rights(holder, roles, request.path_params.get("stream"))
-            request.state.actor = holder.name
-            return await handle(_as_json_request(request, await _read_body(request)))
+            if holder.role not in roles:
+                raise ForbiddenError(f"This needs a token with the role {' or '.join(roles)}.")
+            if not any_stream:
+                _check_stream(holder, request.path_params.get("stream"))
+            _check_address(request)
+            request.state.holder = holder
+            return await handle(as_json_request(request, await read_body(request)))
 
         return guard
 
@@ -75,39 +90,20 @@ def _holder(context: Context, token: str) -> Holder:
     """A token given in the settings takes the place of the stored one named `admin`."""
     given = context.admin_token
     if given and hmac.compare_digest(tokens.digest(token), tokens.digest(given)):
-        return Holder(tokens.ADMIN, "admin", None)
+        return Holder(name=tokens.ADMIN, role="admin", streams=None)
     with context.database.read() as connection:
         holder = tokens.holder_of(connection, token)
     if holder is None or (given and holder.name == tokens.ADMIN):
-        raise UnauthorizedError("The token is not valid.")
+        raise UnauthorizedError("The token is unknown or revoked. Ask an admin for a new one.")
     return holder
 
 
-def _check_rights(holder: Holder, roles: list[Role], stream: str | None) -> None:
-    if holder.role not in roles:
-        raise ForbiddenError(f"This needs a token with the role {' or '.join(roles)}.")
+def _check_stream(holder: Holder, stream: str | None) -> None:
     if holder.role == "line" and stream not in (holder.streams or ()):
-        raise ForbiddenError("This token is for other streams.")
+        raise ForbiddenError("This token is for other streams. GET /v1/whoami lists them.")
 
 
-async def _read_body(request: Request) -> bytes:
-    too_large = TooLargeError(f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send fewer scans.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
-    return bytes(body)
-
-
-def _as_json_request(request: Request, body: bytes) -> Request:
-    """Every body here is JSON, also when `curl -d` calls it a form."""
-
-    async def receive() -> Message:
-        return {"type": "http.request", "body": body}
-
-    others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
-    request.scope["headers"] = [*others, (b"content-type", b"application/json")]
-    return Request(request.scope, receive)
+def _check_address(request: Request) -> None:
+    """Once for all routes, since PostgreSQL fails on any text that holds a NUL."""
+    if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+        raise ServiceError("The URL must not hold the NUL character.")

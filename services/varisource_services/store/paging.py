@@ -1,10 +1,10 @@
 """Cursors. Each is the key of a page's last row, so rows that arrive later shift nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, RowMapping, Select
+from sqlalchemy import BigInteger, ColumnElement, Connection, RowMapping, Select, and_, literal
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,27 @@ class Window:
     ) -> tuple[Sequence[RowMapping], str | None]:
         """Return this window's rows, and the next one's cursor."""
         if self.after is not None:
-            query = query.where(key < self.after if self.newest_first else key > self.after)
+            after = literal(self.after, BigInteger)  # it may be past the range of the key's type
+            query = query.where(key < after if self.newest_first else key > after)
         query = query.order_by(key.desc() if self.newest_first else key).limit(self.limit + 1)
         rows = connection.execute(query).mappings().all()
         more = len(rows) > self.limit
         return rows[: self.limit], str(rows[self.limit - 1][key]) if more else None
+
+    def over(self, keys: range) -> range:
+        """Of these ascending keys, those from the cursor on, in this window's order."""
+        if self.newest_first:
+            stop = keys.stop if self.after is None else min(keys.stop, self.after)
+            return range(keys.start, stop)[::-1]
+        return range(max(keys.start, (self.after or 0) + 1), keys.stop)
+
+
+def pieces(keys: range, size: int) -> Iterator[range]:
+    return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def among(key: ColumnElement[int], values: Collection[int]) -> ColumnElement[bool]:
+    """With the bounds stated too, even a planner without statistics reads no key beyond them."""
+    low, high = min(values, default=1), max(values, default=0)
+    bounded = key.between(low, high)
+    return bounded if len(values) == high - low + 1 else and_(bounded, key.in_(values))

@@ -1,38 +1,29 @@
 """Stored scans, with their tags and scores."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, Select, select
+from sqlalchemy import Connection, Select, select
 
 from varisource_schemas.base import Page
-from varisource_schemas.parts import Part, StoredScan
+from varisource_schemas.parts import Part, Score, StoredScan
 from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
 from varisource_schemas.sizes import MAX_PAGE_ITEMS, MAX_TAGS
 from varisource_schemas.tags import TagValue
 from varisource_services.errors import NotFoundError, ServiceError
-from varisource_services.store import tags
-from varisource_services.store.paging import Window
+from varisource_services.store import audit, tags
+from varisource_services.store.paging import Window, among
 from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS, scored_by
+from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, scores
 
 
-@dataclass(frozen=True)
-class PartFilter:
-    since: datetime | None = None
-    until: datetime | None = None
-    tags: Sequence[str] = ()  # each is name:value
-    flag: bool | None = None
-    part_id: str | None = None
-
-
-def with_scores(stream: StreamState) -> Select[*tuple[Any, ...]]:
+def with_scores(stream: StreamState, model: int | None = None) -> Select[*tuple[Any, ...]]:
     return (
         select(*SCAN_COLUMNS, *SCORE_COLUMNS)
-        .outerjoin_from(scans, scores, scored_by())
+        .outerjoin_from(scans, scores, scored_by(model))
         .where(scans.c.stream_id == stream.id)
     )
 
@@ -40,48 +31,96 @@ def with_scores(stream: StreamState) -> Select[*tuple[Any, ...]]:
 def page(
     connection: Connection, stream: StreamState, only: PartFilter, window: Window
 ) -> Page[StoredScan]:
-    query = with_scores(stream).where(*(tags.scan_has(stream.id, tag) for tag in only.tags))
-    if only.since:
-        query = query.where(scans.c.measured_at >= stream.settings.to_utc(only.since))
-    if only.until:
-        query = query.where(scans.c.measured_at < stream.settings.to_utc(only.until))
-    if only.flag is not None:
-        query = query.where(scores.c.flag == only.flag)
-    if only.part_id is not None:
-        query = query.where(scans.c.part_id == only.part_id)
-    rows, cursor = window.fetch(connection, query, scans.c.sequence)
-    return Page(items=_with_tags(connection, stream, rows), next=cursor)
+    sequences, cursor = Search.plan(connection, stream, only).page(connection, window)
+    items = load(connection, stream, sequences, only.model)
+    return Page(items=items[::-1] if window.newest_first else items, next=cursor)
 
 
-def get(connection: Connection, stream: StreamState, part_id: str) -> Part:
-    query = with_scores(stream).where(scans.c.part_id == part_id)
-    query = query.order_by(scans.c.measured_at.desc()).limit(MAX_PAGE_ITEMS)
-    found = _with_tags(connection, stream, connection.execute(query).mappings().all())
-    if not found:
-        raise NotFoundError(f"Stream {stream.name!r} has no part {part_id!r}.")
-    latest, *others = sorted(found, key=_recency, reverse=True)
-    return Part(**dict(latest), other_scans=others)
+def load(
+    connection: Connection, stream: StreamState, sequences: Collection[int], model: int | None
+) -> list[StoredScan]:
+    """In order of arrival, with this model's scores or else the shown ones."""
+    if not sequences:
+        return []
+    query = with_scores(stream, model).where(among(scans.c.sequence, sequences))
+    rows = connection.execute(query.order_by(scans.c.sequence)).mappings().all()
+    found = tags.load(connection, stream.id, sequences)
+    return [StoredScan(**row, tags=found[row["sequence"]]) for row in rows]
+
+
+def get(
+    connection: Connection, stream: StreamState, part_id: str, model: int | None = None
+) -> Part:
+    sequences = _sequences(connection, stream, part_id, MAX_PAGE_ITEMS)
+    latest, *others = sorted(load(connection, stream, sequences, model), key=_recency, reverse=True)
+    every_score = scores_of(connection, stream, latest.sequence)
+    return Part(**dict(latest), other_scans=others, scores=every_score)
+
+
+def get_scan(
+    connection: Connection, stream: StreamState, sequence: int, model: int | None
+) -> StoredScan:
+    if sequence > stream.last_sequence:
+        raise NotFoundError(
+            f"Stream {stream.name!r} has {stream.last_sequence} scans, so no scan {sequence}."
+        )
+    return load(connection, stream, [sequence], model)[0]
+
+
+def scores_of(connection: Connection, stream: StreamState, sequence: int) -> list[Score]:
+    query = select(*SCORE_COLUMNS).where(
+        scores.c.stream_id == stream.id, scores.c.sequence == sequence
+    )
+    return [
+        Score(**row) for row in connection.execute(query.order_by(scores.c.model_id)).mappings()
+    ]
+
+
+def shown_models(
+    connection: Connection, stream: StreamState, sequences: Collection[int]
+) -> set[int]:
+    query = select(scans.c.model_id).where(
+        scans.c.stream_id == stream.id, among(scans.c.sequence, sequences)
+    )
+    return {model for model in connection.scalars(query.distinct()) if model}
 
 
 def set_tags(
-    connection: Connection, stream: StreamState, part_id: str, values: Mapping[str, TagValue]
+    connection: Connection,
+    actor: str,
+    stream: StreamState,
+    part_id: str,
+    values: Mapping[str, TagValue],
 ) -> None:
-    """Needs the stream's lock."""
-    part = get(connection, stream, part_id)
-    its_scans = [part, *part.other_scans]
-    if any(len(scan.tags.keys() | values.keys()) > MAX_TAGS for scan in its_scans):
-        raise ServiceError(f"Part {part_id!r} would have more than {MAX_TAGS} tags.")
-    tags.replace(connection, stream.id, [scan.sequence for scan in its_scans], values)
+    """Needs the stream's lock. The audit log keeps the values that are overwritten."""
+    sequences = _sequences(connection, stream, part_id)
+    overwritten: dict[str, Any] = {}
+    for start in range(0, len(sequences), MAX_PAGE_ITEMS):
+        some = sequences[start : start + MAX_PAGE_ITEMS]
+        for own in tags.load(connection, stream.id, some).values():
+            if len(own.keys() | values.keys()) > MAX_TAGS:
+                raise ServiceError(f"Part {part_id!r} would have more than {MAX_TAGS} tags.")
+            overwritten = {name: own[name] for name in values if name in own} | overwritten
+        tags.replace(connection, stream.id, some, values)
+    if values:
+        detail: dict[str, Any] = {"part_id": part_id, "tags": values, "before": overwritten}
+        audit.record(connection, actor, "part.tagged", stream.name, **detail)
+
+
+def _sequences(
+    connection: Connection, stream: StreamState, part_id: str, limit: int | None = None
+) -> list[int]:
+    """Those of a part's scans, the last measured first."""
+    query = select(scans.c.sequence).where(
+        scans.c.stream_id == stream.id, scans.c.part_id == part_id
+    )
+    found = list(connection.scalars(query.order_by(scans.c.measured_at.desc()).limit(limit)))
+    if not found:
+        raise NotFoundError(f"Stream {stream.name!r} has no part {part_id!r}.")
+    return found
 
 
 def _recency(scan: StoredScan) -> tuple[datetime, int]:
     """Among scans with no real time, the one that came last is the latest."""
     undated = UNDATED_FROM <= scan.measured_at < UNDATED_UNTIL
     return UNDATED_FROM if undated else scan.measured_at, scan.sequence
-
-
-def _with_tags(
-    connection: Connection, stream: StreamState, rows: Sequence[RowMapping]
-) -> list[StoredScan]:
-    found = tags.load(connection, stream.id, [row["sequence"] for row in rows])
-    return [StoredScan(**row, tags=found[row["sequence"]]) for row in rows]

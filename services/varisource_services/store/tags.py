@@ -2,11 +2,29 @@
 
 import json
 from collections.abc import Collection, Mapping
+from itertools import compress
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, false, insert, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    and_,
+    case,
+    delete,
+    exists,
+    false,
+    func,
+    insert,
+    or_,
+    select,
+)
 
+from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_schemas.tags import TagValue
-from varisource_services.store.tables import scans, tags
+from varisource_services.store.paging import among
+from varisource_services.store.tables import tags
+
+_EXACT_DIGITS = 15  # a longer whole number is a serial number, which a float would round
 
 
 def add(
@@ -40,21 +58,45 @@ def load(
     connection: Connection, stream_id: int, sequences: Collection[int]
 ) -> dict[int, dict[str, TagValue]]:
     found: dict[int, dict[str, TagValue]] = {sequence: {} for sequence in sequences}
-    for row in connection.execute(select(tags).where(_of(stream_id, sequences))):
-        found[row.sequence][row.name] = row.value if row.is_text else json.loads(row.value)
+    query = select(*tags.c["sequence", "name", "value", "is_text"]).where(_of(stream_id, sequences))
+    for sequence, name, value, is_text in connection.execute(query.order_by(tags.c.sequence)):
+        found[sequence][name] = value if is_text else json.loads(value)
     return found
 
 
-def scan_has(stream_id: int, tag: str) -> ColumnElement[bool]:
-    """A condition on `scans`, for `name:value`. Either half may hold colons of its own."""
+def reads_as(
+    connection: Connection, stream_id: int, rows: FromClause, tag: str
+) -> ColumnElement[bool]:
+    """A condition on `rows` of tags, for `name:value`. Either half may hold colons of its own."""
     readings = [
-        and_(tags.c.name == tag[:at], tags.c.value == tag[at + 1 :])
-        for at, character in enumerate(tag)
+        and_(rows.c.name == tag[:at], rows.c.value == tag[at + 1 :])
+        for at, character in enumerate(tag[: MAX_TAG_NAME_LENGTH + 1])
         if character == ":"
     ]
-    tagged = select(tags.c.sequence).where(tags.c.stream_id == stream_id, or_(false(), *readings))
-    return scans.c.sequence.in_(tagged)
+    if len(readings) > 1:  # as a rule only one is in use, and the index serves one best
+        uses = (exists().where(rows.c.stream_id == stream_id, each) for each in readings)
+        readings = list(compress(readings, connection.execute(select(*uses)).one()))
+    return or_(false(), *readings)
+
+
+def types_among(
+    connection: Connection, stream_id: int, sequences: Collection[int], limit: int
+) -> set[tuple[str, type]]:
+    """Up to `limit` pairs of a name and a type that its values have on these scans."""
+    value = tags.c.value
+    kind = case(
+        (tags.c.is_text, "text"),
+        (value.in_(["true", "false"]), "truth"),
+        (value.contains(".") | value.contains("e"), "number"),
+        (func.length(value) > _EXACT_DIGITS, "text"),
+        else_="whole",
+    )
+    query = select(tags.c.name, kind.label("kind")).where(_of(stream_id, sequences))
+    types = {"text": str, "truth": bool, "number": float, "whole": int}
+    return {
+        (row.name, types[row.kind]) for row in connection.execute(query.distinct().limit(limit))
+    }
 
 
 def _of(stream_id: int, sequences: Collection[int]) -> ColumnElement[bool]:
-    return and_(tags.c.stream_id == stream_id, tags.c.sequence.in_(sequences))
+    return and_(tags.c.stream_id == stream_id, among(tags.c.sequence, sequences))

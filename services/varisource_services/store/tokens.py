@@ -2,21 +2,18 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
 
-from varisource_schemas.access import Role
-from varisource_services.store.tables import tokens
+from varisource_schemas.access import TOKEN_PREFIX, Holder, NewToken, Token, TokenRequest
+from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.store import audit
+from varisource_services.store.tables import now, tokens
 
 ADMIN = "admin"
 
-
-@dataclass(frozen=True)
-class Holder:
-    name: str
-    role: Role
-    streams: list[str] | None
+_SHOWN = tokens.c["name", "role", "streams", "created_at", "revoked_at"]
 
 
 def digest(token: str) -> bytes:
@@ -24,20 +21,59 @@ def digest(token: str) -> bytes:
 
 
 def exists(connection: Connection, name: str) -> bool:
+    """Also if it is revoked, so that a restart brings no revoked token's name back."""
     return connection.scalar(select(tokens.c.name).where(tokens.c.name == name)) is not None
 
 
 def issue(connection: Connection, name: str) -> str:
-    """Return a new token, which ends any earlier one of this name."""
-    token = f"vs_{secrets.token_urlsafe(32)}"
-    connection.execute(delete(tokens).where(tokens.c.name == name))
-    connection.execute(insert(tokens).values(name=name, digest=digest(token)))
-    return token
+    """Return a new admin token for `serve`, which ends any earlier one of this name."""
+    replaced = connection.execute(delete(tokens).where(tokens.c.name == name)).rowcount
+    action = "token.replaced" if replaced else "token.created"
+    return _add(connection, "(serve)", action, TokenRequest(name=name, role="admin")).token
+
+
+def create(connection: Connection, actor: str, request: TokenRequest) -> NewToken:
+    """A name is given out once, so that it means one holder all through the audit log."""
+    if request.name == ADMIN:
+        raise ConflictError(
+            f"The name {ADMIN!r} is kept for the token of `serve` or VARISOURCE_ADMIN_TOKEN. "
+            "Choose another, such as your own."
+        )
+    try:
+        return _add(connection, actor, "token.created", request)
+    except IntegrityError:
+        raise ConflictError(
+            f"There is or was a token named {request.name!r}. Choose another name."
+        ) from None
+
+
+def revoke(connection: Connection, actor: str, name: str) -> Token:
+    """Revoking it again changes nothing."""
+    named = tokens.c.name == name
+    ending = update(tokens).where(named, tokens.c.revoked_at.is_(None)).values(revoked_at=now())
+    if connection.execute(ending).rowcount:
+        audit.record(connection, actor, "token.revoked", None, name=name)
+    row = connection.execute(select(*_SHOWN).where(named)).mappings().first()
+    if row is None:
+        # What was given may be the secret itself, so it is not repeated.
+        raise NotFoundError("No token has this name. List the tokens to see their names.")
+    return Token(**row)
+
+
+def list_all(connection: Connection) -> list[Token]:
+    query = select(*_SHOWN).order_by(tokens.c.created_at.nulls_first(), tokens.c.name)
+    return [Token(**row) for row in connection.execute(query).mappings()]
 
 
 def holder_of(connection: Connection, token: str) -> Holder | None:
-    query = select(*tokens.c["name", "role", "streams"]).where(
-        tokens.c.digest == digest(token), tokens.c.revoked_at.is_(None)
-    )
-    row = connection.execute(query).first()
-    return Holder(*row) if row else None
+    """Never cached, so that revoking holds at once in every process."""
+    query = select(*_SHOWN).where(tokens.c.digest == digest(token), tokens.c.revoked_at.is_(None))
+    row = connection.execute(query).mappings().first()
+    return Holder(**row) if row else None
+
+
+def _add(connection: Connection, actor: str, action: str, request: TokenRequest) -> NewToken:
+    token, rights, at = TOKEN_PREFIX + secrets.token_urlsafe(32), request.model_dump(), now()
+    connection.execute(insert(tokens).values(**rights, digest=digest(token), created_at=at))
+    audit.record(connection, actor, action, None, **rights)
+    return NewToken(**rights, created_at=at, revoked_at=None, token=token)

@@ -1,3 +1,55 @@
-from varisource_services.api.guard import guarded_router
+from typing import Annotated
+
+from fastapi import Path, Response
+
+from varisource_schemas.access import TOKEN_NAME_PATTERN, Holder, NewToken, Token, TokenRequest
+from varisource_schemas.base import Page
+from varisource_services.api.context import Service
+from varisource_services.api.guard import (
+    ADMINISTER,
+    OPEN_TO_ANY_TOKEN,
+    Actor,
+    Caller,
+    guarded_router,
+    open_to,
+)
+from varisource_services.errors import ConflictError
+from varisource_services.store import tokens
 
 router = guarded_router("tokens")
+
+TokenName = Annotated[str, Path(pattern=TOKEN_NAME_PATTERN)]
+
+
+@router.get("/whoami", openapi_extra=OPEN_TO_ANY_TOKEN)
+async def who_am_i(caller: Caller) -> Holder:
+    """The name and the rights of the token that asks."""
+    return caller
+
+
+@router.get("/tokens", openapi_extra=open_to(ADMINISTER))
+def list_tokens(service: Service) -> Page[Token]:
+    """All on one page, oldest first, the revoked ones too."""
+    with service.database.read() as connection:
+        return Page(items=tokens.list_all(connection))
+
+
+@router.post("/tokens", status_code=201)
+def create_token(
+    service: Service, actor: Actor, request: TokenRequest, response: Response
+) -> NewToken:
+    """Only this reply holds the secret."""
+    response.headers["Cache-Control"] = "no-store"
+    with service.database.write() as connection:
+        return tokens.create(connection, actor, request)
+
+
+@router.delete("/tokens/{name}")
+def revoke_token(service: Service, actor: Actor, name: TokenName) -> Token:
+    """It is refused from its next request on."""
+    if name == tokens.ADMIN and service.admin_token:
+        raise ConflictError(
+            "This token is set in VARISOURCE_ADMIN_TOKEN. Change it there, and restart."
+        )
+    with service.database.write() as connection:
+        return tokens.revoke(connection, actor, name)

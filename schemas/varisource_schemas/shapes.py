@@ -1,0 +1,60 @@
+"""Curves: a stored scan as it came and as a model sees it, and the shape at any coordinates."""
+
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from varisource_schemas.base import Reply, Request
+from varisource_schemas.parts import Score, StoredScan
+
+MAX_SOURCE_NUMBER = 9_999
+MAX_COORDINATE = 1e30
+
+Coordinate = Annotated[
+    float, Field(strict=True, allow_inf_nan=False, ge=-MAX_COORDINATE, le=MAX_COORDINATE)
+]
+
+
+class Curve(Reply):
+    x: list[float]
+    z: list[float | None] = Field(description="Null is no reading, or past the curve's end.")
+    x_unit: str
+    unit: str
+
+
+class Shape(Curve):
+    """A curve on a model's grid."""
+
+    model: int
+
+
+class PreparedScan(Shape):
+    """`z` is the scan after the model's recipe. The rest is null if it can't be scored."""
+
+    reconstruction: list[float | None] | None = Field(description="As the sources explain it.")
+    residual: list[float | None] | None = Field(
+        description="`z` less the reconstruction, a short curve continued at its last height."
+    )
+    vector_residual: list[float | None] | None = Field(
+        description="The same for each value that the model reads: the heights, or the reindexed "
+        "profile, then the length if lengths vary. Its root mean square is the score's `residual`."
+    )
+
+
+class ScanDetail(StoredScan):
+    scores: list[Score] = Field(description="Under each model that has scored it, oldest first.")
+    raw: Curve = Field(description="As it was sent. A scan with no x has its sample numbers.")
+    prepared: PreparedScan | None = Field(
+        description="Null while there is no model, or if the scan is of another layout."
+    )
+
+
+class DecodeRequest(Request):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"coordinates": [0.05]}]})
+
+    coordinates: list[Coordinate | None] | None = Field(
+        default=None,
+        max_length=MAX_SOURCE_NUMBER,
+        fail_fast=True,
+        description="Source 1 first. One that is null or left out is typical.",
+    )

@@ -1,0 +1,69 @@
+"""Scans and decoded shapes, as the curves that the API sends."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from varisource.rebuilding import rebuild
+from varisource.scans import Array, Scan
+from varisource.sources.readouts import SAMPLES
+from varisource_schemas.parts import Score
+from varisource_schemas.shapes import Curve, PreparedScan, Shape
+from varisource_schemas.streams import StreamSettings
+from varisource_services.errors import ServiceError
+from varisource_services.ingest.scoring import Scorer
+
+
+def raw_curve(scan: Scan, settings: StreamSettings) -> Curve:
+    x_unit = settings.unit if settings.x_unit is None else settings.x_unit
+    x, x_unit = (np.arange(len(scan.z)), SAMPLES) if scan.x is None else (scan.x, x_unit)
+    return Curve(x=x.tolist(), z=_numbers(scan.z), x_unit=x_unit, unit=settings.unit)
+
+
+@np.errstate(all="ignore")  # absurd readings overflow, and are sent as null
+def prepared_scan(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> PreparedScan | None:
+    """Rebuilt from the stored coordinates, or from fresh ones if this model has stored none."""
+    own = [score for score in stored if score.model == scorer.model_id]
+    (score,) = own or scorer.score([scan])
+    if score.missing is None:  # the recipe could make no vector of it
+        return None
+    given = score.coordinates
+    coordinates = [given[s.number - 1] if given else np.nan for s in scorer.model.sources_]
+    rebuilt = rebuild(scorer.model, scan, np.array(coordinates))
+    return PreparedScan(
+        **dict(_shape(scorer, rebuilt.prepared)),
+        reconstruction=_numbers(rebuilt.reconstruction) if given else None,
+        residual=_numbers(rebuilt.residual) if given else None,
+        vector_residual=_numbers(rebuilt.vector_residual) if given else None,
+    )
+
+
+@np.errstate(all="ignore")
+def decoded_shape(scorer: Scorer, coordinates: Sequence[float | None]) -> Shape:
+    """`coordinates[n - 1]` is on source n, and typical if it is null or left out."""
+    model = scorer.model
+    numbers = [source.number for source in model.sources_]
+    moved = {number: value for number, value in enumerate(coordinates, 1) if value}
+    if unknown := moved.keys() - numbers:
+        raise ServiceError(
+            f"Model {scorer.model_id} has no source {min(unknown)}, so that coordinate must be "
+            f"null. Its sources are {', '.join(map(str, sorted(numbers)))}."
+        )
+    vectors = model.decode([[moved.get(number, 0.0) for number in numbers]])
+    return _shape(scorer, model.recipe_.curves(vectors)[0])
+
+
+def _shape(scorer: Scorer, z: Array) -> Shape:
+    model = scorer.model
+    return Shape(
+        model=scorer.model_id,
+        x=model.x_.tolist(),
+        z=_numbers(z),
+        x_unit=model.units_.x,
+        unit=model.unit,
+    )
+
+
+def _numbers(values: Array) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values.tolist()]

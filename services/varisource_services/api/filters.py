@@ -1,0 +1,91 @@
+"""The parameters that choose parts, which lists and exports share."""
+
+import math
+import re
+from typing import Annotated
+
+from fastapi import Depends, Query
+from pydantic import AfterValidator, StringConstraints
+from sqlalchemy import Connection
+
+from varisource_schemas.base import Time
+from varisource_schemas.shapes import MAX_SOURCE_NUMBER
+from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH, MAX_TAG_TEXT_LENGTH, MAX_TAGS
+from varisource_services.store import models, streams
+from varisource_services.store.search import CoordinateRange, PartFilter
+from varisource_services.store.streams import StreamState
+
+MAX_RANGES = 64
+_LARGEST_MODEL_ID = 2**31 - 1
+_NUMBER = r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?"
+_RANGE = re.compile(rf"([0-9]+):({_NUMBER})?:({_NUMBER})?")
+
+
+def _name_and_value(tag: str) -> str:
+    if ":" not in tag:
+        raise ValueError("must be name:value, such as cavity:3")
+    return tag
+
+
+def _read_range(text: str) -> CoordinateRange:
+    match = _RANGE.fullmatch(text)
+    if not match or not (match[2] or match[3]):
+        raise ValueError("must be source:low:high, such as 2:-0.1:0.1, or 2:0.1: for an open end")
+    if not 1 <= int(match[1]) <= MAX_SOURCE_NUMBER:
+        raise ValueError(f"sources are numbered from 1 to {MAX_SOURCE_NUMBER}")
+    low, high = (float(end) if end else None for end in match.groups()[1:])
+    if not all(math.isfinite(end or 0) for end in (low, high)):
+        raise ValueError("an end is too large; leave it out")
+    if low is not None and high is not None and low > high:
+        raise ValueError("the low end must come first")
+    return CoordinateRange(int(match[1]), low, high)
+
+
+def _readable_range(text: str) -> str:
+    _read_range(text)
+    return text
+
+
+_Tag = Annotated[
+    str,
+    StringConstraints(max_length=MAX_TAG_NAME_LENGTH + 1 + MAX_TAG_TEXT_LENGTH),
+    AfterValidator(_name_and_value),
+]
+_Range = Annotated[str, StringConstraints(max_length=64), AfterValidator(_readable_range)]
+ChosenModel = Annotated[
+    int | None,
+    Query(ge=1, le=_LARGEST_MODEL_ID, description="Use this model in place of the usual one."),
+]
+
+
+async def _part_filter(
+    since: Annotated[Time | None, Query(description="Measured at or after.")] = None,
+    until: Annotated[Time | None, Query(description="Measured before.")] = None,
+    tag: Annotated[
+        list[_Tag] | None, Query(max_length=MAX_TAGS, description="`name:value`; all must match.")
+    ] = None,
+    flag: bool | None = None,
+    coordinate: Annotated[
+        list[_Range] | None,
+        Query(
+            max_length=MAX_RANGES,
+            description="`source:low:high`, ends included; one may be empty. All must match.",
+            examples=[["1:-0.1:0.1"]],
+        ),
+    ] = None,
+    part_id: str | None = None,
+    model: ChosenModel = None,
+) -> PartFilter:
+    ranges = [_read_range(text) for text in coordinate or ()]
+    return PartFilter(since, until, tag or (), flag, part_id, ranges, model)
+
+
+Filter = Annotated[PartFilter, Depends(_part_filter)]
+
+
+def stream_with(connection: Connection, name: str, model: int | None) -> StreamState:
+    """The stream, once it is clear that a chosen model is one of its own."""
+    stream = streams.get(connection, name)
+    if model:
+        models.get(connection, stream.id, model)
+    return stream

@@ -1,0 +1,1 @@
+"""Parts as a table, written piece by piece."""

@@ -1,0 +1,125 @@
+"""The columns and rows of an export. Each piece is read in a short transaction of its own."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self, TypeAlias
+
+from varisource.score_table import _as_text as spreadsheet_text
+from varisource_schemas.parts import StoredScan
+from varisource_schemas.tags import TagValue
+from varisource_services.errors import ServiceError
+from varisource_services.store import models, parts, tags
+from varisource_services.store.database import Database
+from varisource_services.store.paging import pieces
+from varisource_services.store.search import PartFilter, Search
+from varisource_services.store.streams import StreamState
+
+__all__ = ["PartTable", "spreadsheet_text"]
+
+Row: TypeAlias = list[TagValue | datetime | None]
+
+PIECE_SCANS = 2_000
+MAX_TAG_COLUMNS = 1_000
+_TYPES_PER_TAG = 4
+_LEADING = {"part_id": str, "measured_at": datetime, "sequence": int, "history": bool}
+_TRAILING = {
+    "t2": float,
+    "residual": float,
+    "severity": float,
+    "flag": bool,
+    "missing": float,
+    "reason": str,
+    "model": int,
+}
+
+
+@dataclass(frozen=True)
+class PartTable:
+    """One row per scan that was stored when the export began."""
+
+    database: Database
+    stream: StreamState
+    model: int | None
+    search: Search
+    tag_types: Mapping[str, type]
+    sources: list[int]
+
+    @classmethod
+    def plan(cls, database: Database, stream: StreamState, only: PartFilter) -> Self:
+        """A first pass finds the columns, since both formats name them before any row."""
+        with database.read() as connection:
+            search = Search.plan(connection, stream, only)
+        seen: dict[str, set[type]] = defaultdict(set)
+        model_ids = {only.model or stream.active_model}
+        for span in pieces(search.span, PIECE_SCANS):
+            with database.read() as connection:
+                if not (found := search.within(connection, span, len(span))):
+                    continue
+                enough = _TYPES_PER_TAG * MAX_TAG_COLUMNS + 1
+                for name, kind in tags.types_among(connection, stream.id, found, enough):
+                    seen[name].add(kind)
+                if not only.model:
+                    model_ids |= parts.shown_models(connection, stream, found)
+            if len(seen) > MAX_TAG_COLUMNS:
+                raise ServiceError(
+                    f"These parts have more than {MAX_TAG_COLUMNS:,} different tag names, and "
+                    "each needs a column. Export fewer at a time."
+                )
+        with database.read() as connection:
+            versions = [models.get(connection, stream.id, each) for each in model_ids if each]
+        sources = sorted({source.number for version in versions for source in version.sources})
+        tag_types = {name: _common_type(seen[name]) for name in sorted(seen)}
+        return cls(database, stream, only.model, search, tag_types, sources)
+
+    @property
+    def columns(self) -> dict[str, type]:
+        tagged = dict(zip(_headings(self.tag_types), self.tag_types.values(), strict=True))
+        return _LEADING | tagged | {f"source_{n}": float for n in self.sources} | _TRAILING
+
+    def pieces(self) -> Iterator[list[Row]]:
+        for span in pieces(self.search.span, PIECE_SCANS):
+            with self.database.read() as connection:
+                found = self.search.within(connection, span, len(span))
+                stored = parts.load(connection, self.stream, found, self.model)
+            if stored:
+                yield [self._row(scan) for scan in stored]
+
+    def _row(self, scan: StoredScan) -> Row:
+        coordinates = dict(enumerate(scan.coordinates or (), 1))
+        return [
+            *(getattr(scan, name) for name in _LEADING),
+            *(_cell(scan.tags.get(name), kind) for name, kind in self.tag_types.items()),
+            *map(coordinates.get, self.sources),
+            *(getattr(scan, name) for name in _TRAILING),
+        ]
+
+
+def _common_type(types: set[type]) -> type:
+    if len(types) == 1:
+        return next(iter(types))
+    return float if types == {int, float} else str
+
+
+def _cell(value: TagValue | None, kind: type) -> TagValue | None:
+    return json.dumps(value) if kind is str and not isinstance(value, str | None) else value
+
+
+def _headings(names: Collection[str]) -> list[str]:
+    """A tag keeps its name unless a reader could take it for another column's."""
+
+    def as_read(name: str) -> str:
+        return str(spreadsheet_text(name)).casefold()
+
+    taken, headings = {*_LEADING, *_TRAILING}, {}
+    # Those that already start with tag_ choose first, so that none has to make way.
+    for name in sorted(names, key=lambda name: not name.startswith("tag_")):
+        heading = name
+        while as_read(heading) in taken or re.fullmatch(r"source_\d+", as_read(heading)):
+            heading = f"tag_{heading}"
+        taken.add(as_read(heading))
+        headings[name] = heading
+    return [headings[name] for name in names]

@@ -1,0 +1,143 @@
+"""Finding the scans that pass a filter, at a cost that doesn't hang on the planner's statistics.
+
+PostgreSQL has none after a bulk load, and then sorts a whole stream to find one page. So a query
+here reads one table, over a bounded span of sequence numbers, and looks up the others row by row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, func, select
+
+from varisource_services.store import tags
+from varisource_services.store.paging import Window
+from varisource_services.store.streams import StreamState
+from varisource_services.store.tables import scans, scores
+from varisource_services.store.tables import tags as tags_table
+
+_SPAN_GROWTH = 8
+_FEW_SCANS = 20_000
+
+
+@dataclass(frozen=True)
+class CoordinateRange:
+    source: int
+    low: float | None  # both ends are inclusive
+    high: float | None
+
+
+@dataclass(frozen=True)
+class PartFilter:
+    since: datetime | None = None
+    until: datetime | None = None
+    tags: Sequence[str] = ()  # each is name:value
+    flag: bool | None = None
+    part_id: str | None = None
+    coordinates: Sequence[CoordinateRange] = ()
+    model: int | None = None  # whose scores are read, in place of the shown ones
+
+
+@dataclass(frozen=True)
+class _Test:
+    """A scan passes if it has a row in `rows` that meets `condition`."""
+
+    rows: FromClause
+    condition: ColumnElement[bool]
+
+
+@dataclass(frozen=True)
+class Search:
+    stream_id: int
+    span: range  # no scan outside it passes, nor one that arrives later
+    _tests: Sequence[_Test]  # the first is read by its index, so it should be the narrowest
+
+    @classmethod
+    def plan(cls, connection: Connection, stream: StreamState, only: PartFilter) -> Self:
+        tests = []
+        for tag in only.tags:
+            rows = tags_table.alias()
+            tests.append(_Test(rows, tags.reads_as(connection, stream.id, rows, tag)))
+        if only.flag is not None or only.coordinates:
+            tests.insert(0 if only.flag else len(tests), _score_test(only))
+        span = range(1, stream.last_sequence + 1)
+        if (test := _scan_test(stream, only)) is not None:
+            span = _narrow(connection, stream.id, test, span)
+            # IS TRUE keeps the planner from rereading a whole range of time for each span.
+            tests.append(_Test(test.rows, test.condition.is_(True)))
+            if only.part_id is not None:
+                tests.insert(0, _Test(rows := scans.alias(), rows.c.part_id == only.part_id))
+        return cls(stream.id, span, tests)
+
+    def page(self, connection: Connection, window: Window) -> tuple[list[int], str | None]:
+        """Return this window's sequence numbers, and the next one's cursor."""
+        ahead, wanted = window.over(self.span), window.limit + 1
+        found: list[int] = []
+        size = wanted
+        while ahead and len(found) < wanted:
+            found += self.within(connection, ahead[:size], wanted - len(found))
+            ahead, size = ahead[size:], size * _SPAN_GROWTH
+        return found[: window.limit], str(found[-2]) if len(found) == wanted else None
+
+    def within(self, connection: Connection, span: range, limit: int) -> Sequence[int]:
+        """The first sequence numbers of `span` that pass, in its order."""
+        if not self._tests:
+            return span[:limit]  # sequence numbers have no gaps
+        first, *others = self._tests
+        sequence = first.rows.c.sequence
+        query = select(sequence).where(
+            first.rows.c.stream_id == self.stream_id,
+            sequence.between(*sorted((span[0], span[-1]))),
+            first.condition,
+            *(self._passes(test, sequence) for test in others),
+        )
+        query = query.distinct().order_by(sequence if span.step > 0 else sequence.desc())
+        return connection.scalars(query.limit(limit)).all()
+
+    def _passes(self, test: _Test, sequence: ColumnElement[int]) -> ColumnElement[bool]:
+        """Unlike EXISTS, a scalar subquery is never turned into a join."""
+        its = test.rows.c
+        row = select(its.sequence).where(
+            its.stream_id == self.stream_id, its.sequence == sequence, test.condition
+        )
+        return row.limit(1).scalar_subquery().is_not(None)
+
+
+def _scan_test(stream: StreamState, only: PartFilter) -> _Test | None:
+    rows, conditions = scans.alias(), []
+    if only.since:
+        conditions.append(rows.c.measured_at >= stream.settings.to_utc(only.since))
+    if only.until:
+        conditions.append(rows.c.measured_at < stream.settings.to_utc(only.until))
+    if only.part_id is not None:
+        conditions.append(rows.c.part_id == only.part_id)
+    return _Test(rows, and_(*conditions).self_group()) if conditions else None
+
+
+def _score_test(only: PartFilter) -> _Test:
+    rows = scores.alias()
+    conditions = [] if only.flag is None else [rows.c.flag == only.flag]
+    for wanted in only.coordinates:
+        value = rows.c.coordinates[wanted.source - 1].as_float()
+        if wanted.low is not None:
+            conditions.append(value >= wanted.low)
+        if wanted.high is not None:
+            conditions.append(value <= wanted.high)
+    shown = select(scans.c.model_id).where(
+        scans.c.stream_id == rows.c.stream_id, scans.c.sequence == rows.c.sequence
+    )
+    model = only.model or shown.scalar_subquery()
+    return _Test(rows, and_(*conditions, rows.c.model_id == model))
+
+
+def _narrow(connection: Connection, stream_id: int, test: _Test, span: range) -> range:
+    """Where a time or a part id leaves few scans, search only from the first to the last."""
+    its = test.rows.c
+    some = select(its.sequence).where(its.stream_id == stream_id, test.condition).limit(_FEW_SCANS)
+    sequence = some.subquery().c.sequence
+    summary = select(func.count(), func.min(sequence), func.max(sequence))
+    count, first, last = connection.execute(summary).one()
+    if count == _FEW_SCANS:
+        return span
+    return range(first, min(last + 1, span.stop)) if count else range(0)

@@ -9,13 +9,12 @@ import pandas as pd
 from varisource.errors import FitError
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Recipe
-from varisource.scans import Array
+from varisource.scans import LARGEST_READING, Array
 from varisource.screening import gross_outliers
 from varisource.sources.summary import LeftOut
 
 MIN_PARTS = 30
 _SPARE_PARTS = 3
-LARGEST_READING = 1e30  # beyond this, sums of squares are no longer safe
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 TagValue: TypeAlias = str | int | float | bool
 
+LARGEST_READING = 1e30  # beyond this, sums of squares are no longer safe
 NO_READING_CODES = (-32768, -32.768, -99.9999, -999.999, -524288, -524287, -524286, -524285)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
+from sklearn.metrics.pairwise import nan_euclidean_distances
 
 
 def pair_sources(learned, true):
@@ -23,6 +24,17 @@ def squared_error(model, parts):
     """To the noiseless scan, summed over the points and averaged over the parts."""
     rebuilt = model.inverse_transform(model.transform(parts.scans))
     return float(((rebuilt - parts.clean) ** 2).sum(axis=1).mean())
+
+
+def slider_distance(model, scans):
+    """How far the shapes along the sources stray from the nearest of these real parts, at worst,
+    in multiples of the usual distance between a part and its nearest neighbour."""
+    parts = model.recipe_.prepare(list(scans)).vectors
+    ends = np.nanquantile(model.transform(scans), [0.005, 0.995], axis=0)
+    steps = np.linspace(*ends, 15)[:, :, None] * np.eye(model.n_sources_)
+    shapes = model.decode(steps.reshape(-1, model.n_sources_))
+    usual = np.median(np.partition(nan_euclidean_distances(parts), 1)[:, 1])
+    return float(nan_euclidean_distances(shapes, parts).min(axis=1).max() / usual)
 
 
 def shift_response(model, shape, parts, pairs):

@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
 
 from tests.benchmarks.harness import SEEDS, SHARED_DATA, print_table, run_all
+from tests.benchmarks.measures import slider_distance
 from varisource import VariationModel, read
 from varisource.spc.limits import FALSE_FLAG_RATE
 
@@ -30,7 +31,8 @@ def fitted(method, n_sources, seed):
     assessed = model.assess(production)
     variance = model.recipe_.prepare(list(production)).vectors[~bad].var(axis=0).mean()
     unexplained = (assessed.residual[~bad] ** 2).mean() / variance
-    return model.n_sources_, *figures(assessed.severity.to_numpy(), bad), unexplained
+    detection = figures(assessed.severity.to_numpy(), bad)
+    return model.n_sources_, *detection, unexplained, slider_distance(model, baseline)
 
 
 def plain_pca(baseline, production):
@@ -65,7 +67,7 @@ def main(parts):
     baseline, production, bad = screw_driving()
     cases = [("pca", 3, 0), ("auto", 3, 0), ("pca", None, 0), *[("auto", None, s) for s in SEEDS]]
     straight, curved, pca, *autos = run_all(fitted, cases)
-    counts, auc, good_flagged, bad_flagged, _ = np.array(autos).T
+    counts, auc, good_flagged, bad_flagged, _, strays = np.array(autos).T
     found = "/".join(f"{count:.0f}" for count in np.unique(counts))
     components, severity = plain_pca(baseline, production)
     print_table(
@@ -85,4 +87,9 @@ def main(parts):
         "Unexplained variance of unseen good runs, with three sources",
         ["`auto`", "`pca`", "ratio"],
         [[f"{curved[4]:.1%}", f"{straight[4]:.1%}", f"{curved[4] / straight[4]:.2f}"]],
+    )
+    print_table(
+        "The sliders' farthest shape from any real run, in usual distances between neighbours",
+        ["`auto`, worst of 5 seeds", "`pca`"],
+        [[f"{strays.max():.1f}", f"{pca[5]:.1f}"]],
     )

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from tests.benchmarks.measures import slider_distance
 from tests.benchmarks.real import fitted
 from tests.e2e.commands import varisource
-from varisource import load
+from varisource import load, read
 from varisource.simulate.shapes import SHAPES
 
 GASKET = SHAPES["gasket"]
@@ -62,6 +63,7 @@ def test_real_curves_need_no_option(shared_data, tmp_path, open_report):
     assert scores.source_1.notna().all()
     assert roc_auc_score(scores.verdict != "OK", scores.severity) >= 0.97
     assert scores.flag[scores.verdict == "OK"].mean() <= 0.01
+    assert slider_distance(load(model), read(data / "baseline.csv.gz")) <= 3
 
     succeed("report", model, data / "production.csv.gz", "--out", tmp_path / "report.html")
     page = open_report(tmp_path / "report.html")
@@ -71,7 +73,7 @@ def test_real_curves_need_no_option(shared_data, tmp_path, open_report):
 
 @pytest.mark.usefixtures("shared_data")
 def test_three_sources_leave_at_most_half_of_what_pca_does():
-    assert fitted("auto", 3, 0)[-1] <= fitted("pca", 3, 0)[-1] / 2
+    assert fitted("auto", 3, 0)[4] <= fitted("pca", 3, 0)[4] / 2
 
 
 def test_the_recipe_is_frozen_into_the_model(folder):

@@ -62,7 +62,7 @@ class Basis:
             yield rows, View(scores[rows])
         for rows in _batches(gappy):
             centred = vectors[rows] - self.mean
-            grams = self._grams((~centred.isnan()).to(centred.dtype))
+            grams = self.grams((~centred.isnan()).to(centred.dtype))
             yield rows, View(centred.nan_to_num_() @ self.components.T / self.scale, grams)
 
     def likely_scores(self, view: View) -> Tensor:
@@ -93,7 +93,8 @@ class Basis:
     def from_state(cls, state: dict[str, Array]) -> Self:
         return cls(*(to_tensor(state[f"basis.{f.name}"]) for f in fields(cls)))
 
-    def _grams(self, valid: Tensor) -> Tensor:
+    def grams(self, valid: Tensor) -> Tensor:
+        """(parts, components, components) inner products over each part's `valid` points."""
         count = len(self.components)
         grams = valid.new_zeros(len(valid), count * count)
         step = max(1, _CHUNK_VALUES // count**2)

@@ -3,15 +3,13 @@
 from dataclasses import replace
 
 from varisource.errors import FitError
-from varisource.models.auto.outline import Outline
 from varisource.models.auto.search import search
 from varisource.models.base import Training
-from varisource.models.basis import Basis, fit_basis
+from varisource.models.basis import MAX_COMPONENTS, Basis, fit_basis
 from varisource.models.compute import one_thread, to_tensor
 from varisource.progress import portion
 from varisource.scans import Array
 
-_FEWEST_COMPONENTS = 12
 _SHARE_OF_WORK = 0.2
 
 
@@ -23,14 +21,14 @@ def count_sources(vectors: Array, training: Training) -> tuple[int, list[float],
     """
     if training.n_sources:
         return training.n_sources, [], training
-    basis, filled = fit_basis(to_tensor(vectors, training.device), training.rng, _FEWEST_COMPONENTS)
+    raw = to_tensor(vectors, training.device)
+    basis, filled = fit_basis(raw, training.rng, MAX_COMPONENTS)
     searching = replace(training, progress=portion(training.progress, 0, _SHARE_OF_WORK))
     with one_thread():
-        found = search(basis, basis.scores(filled), Outline(basis, training.x), searching)
-    variance = float(basis.scale**2) / vectors.shape[1]
+        found = search(basis, raw, filled, searching)
     return (
         found.candidates[0].codes.shape[1],
-        [error * variance for error in found.errors],
+        found.mean_squares,
         replace(training, progress=portion(training.progress, _SHARE_OF_WORK, 1)),
     )
 

@@ -10,7 +10,7 @@ from varisource.prepare import steps
 from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.recipe import Recipe, clean
 from varisource.prepare.reindexing import height_range, require_points
-from varisource.scans import Array, Scan
+from varisource.scans import LARGEST_READING, Array, Scan
 from varisource_schemas.recipe import RecipeOptions
 
 MAX_POINTS = 100_000
@@ -73,7 +73,7 @@ def _spiky(profiles: list[Array]) -> bool:
     they would pass for sources and hide real faults."""
     places = []
     for z in profiles:
-        if len(z := z[np.abs(z) < 1e30]) >= _FEWEST_POINTS_FOR_SPIKES:
+        if len(z := z[np.abs(z) < LARGEST_READING]) >= _FEWEST_POINTS_FOR_SPIKES:
             spikes = np.isnan(steps.despike(z))
             squares = np.diff(z) ** 2
             beside = spikes[1:] | spikes[:-1]

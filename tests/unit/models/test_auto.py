@@ -78,10 +78,16 @@ def test_a_hard_baseline_still_gives_the_sources(case):
 
 
 def test_repeated_settings_still_give_the_sources():
-    """Their count is not checked: it can be one too high, as docs/method.md says."""
-    match, _, left_out = hardship("six levels of both", seed=0)
+    match, right_count, left_out = hardship("six levels of both", seed=0)
+    assert right_count
     assert match >= 0.93
     assert left_out == 0
+
+
+def test_what_fills_a_gap_is_not_taken_for_a_source():
+    match, right_count, _ = hardship("a fifth missing in all parts", seed=2)
+    assert right_count
+    assert match >= 0.95
 
 
 def test_straight_sources_are_fitted_as_well_as_by_pca():

@@ -48,7 +48,9 @@ class Finish:
         if not len(self.further_codes):
             return alternate(codes, sample, 2, self.units, self.reach).codes
         _, all_codes, scores = self._joined(wide, codes, sample.scores)
-        joined = Sample(scores, self._joined(wide, codes, sample.guide)[2], sample.noise)
+        guide = scores.clone()
+        guide[: len(codes), : sample.guide.shape[1]] = sample.guide
+        joined = Sample(scores, guide, sample.noise)
         draft = alternate(all_codes, joined, 0, self.units, self.reach)
         return grow_outwards(draft, joined, self.units).codes[: len(codes)]
 

@@ -11,7 +11,6 @@ from varisource.models.auto.candidate import Candidate, alternate
 from varisource.models.auto.clusters import without_noise
 from varisource.models.auto.encoder import fit_encoder
 from varisource.models.auto.finishing import Finish
-from varisource.models.auto.outline import Outline
 from varisource.models.auto.search import sample_of, search
 from varisource.models.auto.smoothing import spread_out
 from varisource.models.auto.stability import stability
@@ -26,7 +25,6 @@ from varisource.progress import portion
 from varisource.scans import Array
 
 _ANCHORS = 600
-_FEWEST_COMPONENTS = 12
 _REFILLS = 3
 
 
@@ -38,20 +36,17 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
     raw = to_tensor(vectors, training.device)
     wide, filled = fit_basis(raw, rng, MAX_COMPONENTS)
     require_directions(wide, training.n_sources or 1)
-    narrow = wide.first(max(wide.above_noise + 2, _FEWEST_COMPONENTS, training.n_sources or 0))
 
     with one_thread():
-        outline = Outline(narrow, training.x)
         searching = replace(training, progress=portion(progress, 0.02, 0.4))
-        scores = narrow.scores(filled)
-        found = search(narrow, scores, outline, searching)
-        groups = found.groups
-        untangled = untangle(found, outline, portion(progress, 0.4, 0.7))
+        found = search(wide, raw, filled, searching)
+        scores, groups = found.basis.scores(filled), found.groups
+        untangled = untangle(found, portion(progress, 0.4, 0.7))
         noise, reach = found.trial.seen.noise, untangled.candidate.surface.reach
 
         progress(0.7, "Testing how stable the sources are")
         per_direction = found.errors[len(reach) - 1] / (vectors.shape[1] - len(reach))
-        firmness, rivals = stability(untangled, found.trial, outline, per_direction, rng)
+        firmness, rivals = stability(untangled, found.trial, found.outline, per_direction, rng)
 
         progress(0.8, "Fitting all the parts")
         codes = untangled.candidate.place(View(without_noise(scores, groups)), noise)[0]
@@ -82,12 +77,11 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
         unseen_codes.append(to_array(codes))
         unseen_errors.append(mean_square(to_array(raw[unseen] - rebuilt)))
 
-    variance = float(narrow.scale**2) / vectors.shape[1]
     return Fit(
         ProjectingAutoencoder.from_state(autoencoder.state()),  # scoring runs on the CPU
         np.vstack(unseen_codes),
         np.concatenate(unseen_errors),
-        [error * variance for error in found.errors],
+        found.mean_squares,
         firmness,
         rivals,
     )

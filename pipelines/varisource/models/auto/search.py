@@ -1,7 +1,7 @@
 """How many sources there are, and which starts lead to a good surface."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ from varisource.models.compute import to_array, to_tensor
 from varisource.models.isomap import isomap
 from varisource.scans import Array
 
+_FEWEST_COMPONENTS = 12
 _SEARCH_PARTS = 3000
 _HELD_OUT_SHARE = 0.2
 _UNITS_PER_SOURCE = 48
@@ -37,6 +38,7 @@ _SHARE_OF_REST = 0.15
 _AMPLE_SHARE = 0.02
 # Among clusters it may instead shorten the ways between them by this factor.
 _SHORTCUT = 1.4
+_WINDING = 2.0  # a detour below this is mere curvature, which one more code always flattens
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Trial:
 
     seen: Sample
     unseen: Tensor
+    unseen_gram: Tensor | None  # with dropouts, so that only real readings are judged
     clustered: bool
 
     def fit(self, codes: Tensor, rounds: int = 4) -> Candidate:
@@ -54,23 +57,37 @@ class Trial:
 
     def error(self, candidate: Candidate) -> float:
         """Held-out misfit, capped so that a few parts beyond the fitted range can't decide."""
-        misfits = candidate.place(View(self.unseen), self.seen.noise)[1]
+        view = View(self.unseen, self.unseen_gram)
+        weighed = view.weigh(self.unseen[:, None])[:, 0]
+        misfits = candidate.place(replace(view, scores=weighed), self.seen.noise)[1]
+        if view.gram is not None:
+            misfits += (weighed * self.unseen).sum(dim=1)
         return float(misfits.clamp(0, float(misfits.quantile(0.97))).mean()) + 1e-15
 
 
 @dataclass(frozen=True)
 class Found:
+    basis: Basis  # the components that were searched in
+    outline: Outline
     trial: Trial
     groups: Array | None  # (parts,), where the parts fall into clusters
     candidates: list[Candidate]  # with the chosen number of sources, the best fitting first
     errors: list[float]  # for 1, 2, ... sources, as a share of all the variation
 
+    @property
+    def mean_squares(self) -> list[float]:
+        """The errors per point, in the scan's unit."""
+        variance = float(self.basis.scale**2) / len(self.basis.mean)
+        return [error * variance for error in self.errors]
 
-def search(basis: Basis, scores: Tensor, outline: Outline, training: Training) -> Found:
+
+def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Found:
     """Add sources until one more explains little more than noise (section 3.6.2).
 
-    `scores` (parts, components) are in random order.
+    `raw` (parts, features) is in random order, and `filled` is the same without dropouts.
     """
+    basis = wide.first(max(wide.above_noise + 2, _FEWEST_COMPONENTS, training.n_sources or 0))
+    scores, outline = basis.scores(filled), Outline(basis, training.x)
     beyond_basis = max(1 - float(basis.variances.sum()), 0)
     groups = find_groups(to_array(scores))
     sample = sample_of(basis, scores, groups)[:_SEARCH_PARTS]
@@ -79,7 +96,9 @@ def search(basis: Basis, scores: Tensor, outline: Outline, training: Training) -
     n_features, n_components = len(basis.mean), scores.shape[1]
     # The most isolated parts would bridge folds in a start. They are placed at the end.
     crowded = isolation_rank(scores[:cut]) < _CROWDED_SHARE * cut
-    trial = Trial(sample[:cut][crowded], scores[cut:], clustered=groups is not None)
+    valid = (~raw[cut : len(scores)].isnan()).to(scores.dtype)
+    gram = None if valid.all() else basis.grams(valid) / valid.mean()
+    trial = Trial(sample[:cut][crowded], scores[cut:], gram, clustered=groups is not None)
     directions = int((basis.variances > 1e-12).sum())
     most = training.n_sources or min(
         MAX_FOUND_SOURCES, n_features - 1, directions, len(scores) // _PARTS_PER_FOUND_SOURCE
@@ -105,11 +124,11 @@ def search(basis: Basis, scores: Tensor, outline: Outline, training: Training) -
             pattern = errors[-2] - (n_components - count + 1) * noise
             least = caution * max(_ABOVE_NOISE * noise, _LEAST_SHARE)
             needed = max(least, min(_SHARE_OF_REST * pattern, _AMPLE_SHARE))
-            shortcut = trial.clustered and detours[-2] > _SHORTCUT * detours[-1]
+            shortcut = trial.clustered and detours[-2] > max(_SHORTCUT * detours[-1], _WINDING)
             if errors[-2] - errors[-1] < needed and not shortcut:
                 break
         chosen = [candidates[index] for _, index in ranked]
-    return Found(trial, groups, chosen, [error + beyond_basis for error in errors])
+    return Found(basis, outline, trial, groups, chosen, [error + beyond_basis for error in errors])
 
 
 def sample_of(basis: Basis, scores: Tensor, groups: Array | None) -> Sample:

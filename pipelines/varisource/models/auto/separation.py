@@ -72,7 +72,8 @@ class Separated:
 
 
 class Separation:
-    def __init__(self, geometry: Geometry) -> None:
+    def __init__(self, geometry: Geometry, held: int | None = None) -> None:
+        """With `held`, that code stays as it is, and the others are only mixed linearly."""
         spread = geometry.codes.std(dim=0)[:, None]
         self._identity = torch.diag(torch.ones_like(spread[:, 0]))
         self._codes = standardise(geometry.codes)
@@ -80,6 +81,9 @@ class Separation:
         self._moves = None if geometry.moves is None else geometry.moves * spread
         self._log_area = torch.logdet(self._metric) / 2
         self._terms, self._slopes = polynomials(self._codes)
+        self._free = torch.ones_like(self._straight(self._identity), dtype=torch.bool)
+        if held is not None:
+            self._free[:, held] = self._free[len(spread) :] = False
 
     def tangle(self, balance: Balance) -> float:
         """The loss of the codes as they are. It can be compared between surfaces."""
@@ -87,17 +91,20 @@ class Separation:
 
     def starts(self) -> list[Tensor]:
         """Linear maps: none, the principal axes, the independent components, and other turns."""
-        variances, directions = torch.linalg.eigh(self._codes.T @ self._codes / len(self._codes))
+        free = self._free[0].nonzero()[:, 0]
+        codes, metric = self._codes[:, free], self._metric.mean(dim=0)[free][:, free]
+        variances, directions = torch.linalg.eigh(codes.T @ codes / len(codes))
         sigmas = variances.clamp(min=1e-9).sqrt()
         colour, whiten = directions * sigmas, directions / sigmas
-        axes = torch.linalg.eigh(colour.T @ self._metric.mean(dim=0) @ colour)[1].flip(1)
+        axes = torch.linalg.eigh(colour.T @ metric @ colour)[1].flip(1)
         ica = FastICA(whiten=False, random_state=0, max_iter=100, tol=1e-6)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            ica.fit(to_array(self._codes @ whiten @ axes))  # normal sources never converge
+            ica.fit(to_array(codes @ whiten @ axes))  # normal sources never converge
         independent = axes @ to_tensor(ica.components_.T, axes.device).nan_to_num()
         turns = ortho_group.rvs(len(axes), size=_TURNS, random_state=0).reshape(-1, *axes.shape)
         rotations = [axes, independent, *to_tensor(turns, axes.device)]
-        return [self._identity, *(whiten @ rotation for rotation in rotations)]
+        block = (free[:, None], free)
+        return [self._identity, *(self._identity.index_put(block, whiten @ r) for r in rotations)]
 
     def run(self, starts: list[Tensor], balance: Balance) -> Separated:
         """Train from the best of the linear maps `starts`."""
@@ -106,7 +113,9 @@ class Separation:
             key=lambda weights: float(self._loss(weights, balance)[0].nan_to_num(torch.inf)),
         )
         weights = start.clone().requires_grad_()
-        minimise(lambda: self._loss(weights, balance)[0], [weights], _STEPS)
+        minimise(
+            lambda: self._loss(weights.where(self._free, start), balance)[0], [weights], _STEPS
+        )
         weights = weights.detach() if weights.isfinite().all() else start
         inverses = torch.linalg.inv_ex(self._slopes @ weights)[0]
         speeds = (inverses @ self._metric @ inverses.mT).diagonal(dim1=1, dim2=2).sqrt()

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import Tensor
 
 from varisource.models.auto.candidate import Candidate, alternate, grow_outwards
 from varisource.models.auto.clusters import detour
-from varisource.models.auto.outline import Outline
 from varisource.models.auto.search import Found
 from varisource.models.auto.separation import (
     AMONG_CLUSTERS,
@@ -18,6 +18,7 @@ from varisource.models.auto.separation import (
     Separated,
     Separation,
 )
+from varisource.models.auto.smoothing import smooth
 from varisource.models.auto.warps import even_pace
 from varisource.progress import Progress
 
@@ -26,6 +27,7 @@ _ERROR_WEIGHT = 3.0
 _DETOUR_WEIGHT = 0.3
 _FEW_HELD_OUT = 60
 _MORE_ROUNDS = 2
+_TREND_UNITS = 16
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,9 @@ class Untangled:
     cost: float
 
 
-def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
+def untangle(found: Found, progress: Progress) -> Untangled:
     """The lowest error is often a tangled surface's, so candidates are judged on both counts."""
-    trial = found.trial
+    trial, outline = found.trial, found.outline
     # The less the data can decide, the more is left to simplicity.
     few = len(trial.unseen) < _FEW_HELD_OUT
     yardstick = AMONG_CLUSTERS if trial.clustered else PLAIN if few else INDEPENDENT
@@ -55,7 +57,21 @@ def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
         result = _separate(outline.geometry(before.candidate), trial.clustered)
         after = judged(trial.fit(result.codes, rounds=3), result.balance)
         # A map that folded shows only now, once the surface has been fitted to its codes.
-        return after if after.cost < before.cost + 0.25 else before
+        if after.cost < before.cost + 0.25:
+            return after
+        if trial.clustered or result.codes.shape[1] == 1:
+            return before
+        return min(before, separated_gently(before), key=lambda each: each.cost)
+
+    def separated_gently(before: Untangled) -> Untangled:
+        """Leave alone the code that the surface bends most along. Blended into others, it would
+        need narrow units along them all, and the fit would suffer."""
+        codes, reach = before.candidate.codes, before.candidate.surface.reach
+        held = int((reach / codes.std(dim=0)).argmin())
+        level = judged(trial.fit(_without_trend(codes, held), rounds=1), before.balance)
+        result = _separate(outline.geometry(level.candidate), False, held)
+        after = judged(trial.fit(result.codes, rounds=1), result.balance)
+        return min(level, after, key=lambda each: each.cost)
 
     ranked = sorted(map(judged, found.candidates), key=lambda each: each.cost)[:_FINALISTS]
     finalists = []
@@ -81,9 +97,17 @@ def untangle(found: Found, outline: Outline, progress: Progress) -> Untangled:
     return replace(best, candidate=paced)
 
 
-def _separate(geometry: Geometry, clustered: bool) -> Separated:
+def _without_trend(codes: Tensor, held: int) -> Tensor:
+    """Take from each other code what the code `held` predicts of it."""
+    guide = codes[:, [held]]
+    trends = smooth(guide, codes, guide.std(dim=0), _TREND_UNITS).surface(guide)
+    trends[:, held] = 0
+    return codes - trends
+
+
+def _separate(geometry: Geometry, clustered: bool, held: int | None = None) -> Separated:
     """Keep as many assumptions as the data allow."""
-    separation = Separation(geometry)
+    separation = Separation(geometry, held)
     starts = separation.starts()
     if clustered:
         return separation.run(starts, AMONG_CLUSTERS)

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
-from varisource.baseline import LARGEST_READING, MIN_PARTS, choose_baseline, require_parts
+from varisource.baseline import MIN_PARTS, choose_baseline, require_parts
 from varisource.errors import FitError, ModelFileError, VarisourceError
 from varisource.files import write_whole
 from varisource.models import METHODS
@@ -22,7 +22,7 @@ from varisource.prepare.inputs import as_parts
 from varisource.prepare.recipe import Recipe
 from varisource.prepare.setup import set_up_recipe
 from varisource.progress import Progress, portion, silent
-from varisource.scans import Array, Scan
+from varisource.scans import LARGEST_READING, Array, Scan
 from varisource.sources import readouts
 from varisource.sources.describe import describe_sources, measure_move, summarise
 from varisource.sources.gauge import Gauge
@@ -108,6 +108,11 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return len(self.sources_)
 
     @property
+    def source_numbers_(self) -> list[int]:
+        """Ascending. A model that took its numbers over from another may skip some."""
+        return [source.number for source in self.sources_]
+
+    @property
     def n_features_in_(self) -> int:
         return len(self.recipe_.sample_x)
 
@@ -140,7 +145,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def assess(self, X: Any) -> pd.DataFrame:
         """A row per part: source_1…, t2, residual, severity, flag, missing and reason."""
-        assessed = judge(self._score(X), self.limits_)
+        assessed = judge(self._score(X), self.limits_, self.source_numbers_)
         return assessed.set_axis(X.index) if isinstance(X, pd.DataFrame) else assessed
 
     def mismatch(self, scan: Scan) -> str | None:
@@ -148,17 +153,25 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         cause = self.recipe_.mismatch(scan)
         return cause and f"The scan {cause}."
 
+    def column_of(self, source: int) -> int:
+        """Where the source with this number stands in `sources_`, and among the coordinates."""
+        if source not in self.source_numbers_:
+            known = ", ".join(map(str, self.source_numbers_))
+            raise VarisourceError(f"This model has no source {source}. Its sources are {known}.")
+        return self.source_numbers_.index(source)
+
     def describe_move(self, source: int, coordinate: float) -> str:
         """How a part at `coordinate` on the source with this number differs from the typical."""
-        move = measure_move(self.autoencoder_, self.gauge_, self.recipe_, source - 1, 0, coordinate)
+        column = self.column_of(source)
+        move = measure_move(self.autoencoder_, self.gauge_, self.recipe_, column, 0, coordinate)
         return readouts.describe(move, self.units_) if coordinate else "the typical part"
 
     def describe_sigma(self, source: int) -> str:
         """What one standard deviation up the source with this number does to a part."""
-        return readouts.describe(self.sources_[source - 1].readouts, self.units_)
+        return readouts.describe(self.sources_[self.column_of(source)].readouts, self.units_)
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
-        return np.array([f"source_{source.number}" for source in self.sources_], dtype=object)
+        return np.array([f"source_{number}" for number in self.source_numbers_], dtype=object)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_whole(path, self.to_bytes())
@@ -196,7 +209,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             model.point_weights_ = groups["limits"]["point_weights"]
             model.gauge_ = Gauge(**groups["gauge"])
             model.autoencoder_ = METHODS[model.method].autoencoder.from_state(groups["autoencoder"])
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        except (LookupError, TypeError, ValueError, RuntimeError) as error:
             raise ModelFileError(f"a damaged model, or of an unknown method: {error}.") from error
         model.sources_, model.summary_ = header.sources, header.summary
         model.limits_ = header.limits

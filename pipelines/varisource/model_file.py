@@ -17,6 +17,14 @@ from varisource_schemas.recipe import RecipeOptions
 
 FORMAT_VERSION = 1
 _KEY = "varisource"
+_UNREADABLE = (
+    safetensors.SafetensorError,
+    KeyError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 
 class RecipeHeader(BaseModel):
@@ -29,6 +37,7 @@ class RecipeHeader(BaseModel):
 class Header(BaseModel):
     format_version: int = FORMAT_VERSION
     checksum: str = ""  # of the arrays, where damage would otherwise give wrong scores in silence
+    header_checksum: str = ""  # of the other fields; the earliest files have none
     parameters: dict[str, Any]
     recipe: RecipeHeader
     sources: list[Source]
@@ -43,6 +52,7 @@ def pack(header: Header, groups: dict[str, dict[str, Array]]) -> bytes:
         for name, values in members.items()
     }
     sealed = header.model_copy(update={"checksum": _checksum(arrays)})
+    sealed.header_checksum = _header_checksum(json.loads(sealed.model_dump_json()))
     return safetensors.numpy.save(arrays, {_KEY: sealed.model_dump_json()})
 
 
@@ -54,20 +64,26 @@ def unpack(content: bytes) -> tuple[Header, dict[str, dict[str, Array]]]:
         fields = json.loads(json.loads(content[8 : 8 + size])["__metadata__"][_KEY])
         version = int(fields["format_version"])
         header = Header.model_validate(fields) if version <= FORMAT_VERSION else None
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+    except _UNREADABLE as error:
         raise ModelFileError("not a varisource model, or a damaged one.") from error
     if header is None:
         raise ModelFileError(
             f"written in model format {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade varisource."
         )
-    if header.checksum != _checksum(arrays):
+    header_intact = header.header_checksum in ("", _header_checksum(fields))
+    if not header_intact or header.checksum != _checksum(arrays):
         raise ModelFileError("a damaged model: its checksum doesn't match. Copy or fit it again.")
     groups: dict[str, dict[str, Array]] = {}
     for key, values in arrays.items():
         group, _, name = key.partition("/")
         groups.setdefault(group, {})[name] = values
     return header, groups
+
+
+def _header_checksum(fields: dict[str, Any]) -> str:
+    others = {name: value for name, value in fields.items() if name != "header_checksum"}
+    return hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()
 
 
 def _checksum(arrays: dict[str, Array]) -> str:

@@ -109,7 +109,8 @@ def _source_view(
     low, high = np.clip(source.span, -_SLIDER_SIGMAS * source.sigma, _SLIDER_SIGMAS * source.sigma)
     steps = np.interp(np.linspace(-1, 1, 2 * _FRAMES_PER_SIDE + 1), [-1, 0, 1], [low, 0, high])
     coordinates = np.zeros((len(steps), model.n_sources_))
-    coordinates[:, source.number - 1] = steps
+    column = model.column_of(source.number)
+    coordinates[:, column] = steps
     frames = model.recipe_.curves(model.decode(coordinates))
     figure = figures.source_figure(model.x_, frames[_FRAMES_PER_SIDE], frames, axes)
     figure["shapes"] = figures.numbers(frames)
@@ -123,7 +124,7 @@ def _source_view(
     chart = figures.control_chart(
         assessed[f"source_{source.number}"].to_numpy(),
         parts,
-        *model.limits_.sources[source.number - 1],
+        *model.limits_.sources[column],
         _titled("coordinate", model.unit),
     )
     return SourceView(source, model.describe_sigma(source.number), figure, chart)

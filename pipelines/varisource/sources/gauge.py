@@ -45,6 +45,9 @@ class Gauge:
     def turned(self, signs: Array) -> "Gauge":
         return Gauge(self.order, self.knots, self.arcs * signs[:, None])
 
+    def reordered(self, order: Array) -> "Gauge":
+        return Gauge(self.order[order], self.knots[order], self.arcs[order])
+
     def coordinates(self, codes: Array) -> Array:
         return np.column_stack(
             [

@@ -1,5 +1,6 @@
 """Judging single parts against the limits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,8 @@ import pandas as pd
 from varisource.scans import Array
 from varisource.spc.limits import Limits
 
+UNSCORED_SEVERITY = 10.0
 _OUTSIDE_LIMIT = 0.2
-_UNSCORED_SEVERITY = 10.0
 _MAX_SEVERITY = 1e12
 
 
@@ -23,8 +24,11 @@ class Scores:
     length: Array  # (parts,)
 
 
-def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
-    """Severity is the worst statistic as a multiple of its limit, each on a linear scale."""
+def judge(scores: Scores, limits: Limits, numbers: Sequence[int]) -> pd.DataFrame:
+    """Severity is the worst statistic as a multiple of its limit, each on a linear scale.
+
+    `numbers` are those of the sources, in the order of the coordinates.
+    """
     t2 = limits.t2_of(scores.coordinates)
     unscored = np.isnan(t2)
     ratios = np.stack(
@@ -38,14 +42,15 @@ def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
         ]
     )
     severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
-    severity[unscored] = severity[unscored].clip(min=_UNSCORED_SEVERITY)
+    severity[unscored] = severity[unscored].clip(min=UNSCORED_SEVERITY)
 
     reasons = np.full(len(t2), "", dtype=object)
     sigmas = (scores.coordinates - limits.centre) / np.sqrt(np.diag(limits.covariance))
     for part in np.flatnonzero(severity > 1):
         furthest = int(np.abs(sigmas[part]).argmax())
         causes = (
-            f"unusual coordinates, most on source {furthest + 1} ({sigmas[part, furthest]:+.1f}σ)",
+            f"unusual coordinates, most on source {numbers[furthest]} "
+            f"({sigmas[part, furthest]:+.1f}σ)",
             "a shape that the sources don't explain",
             f"{scores.missing[part]:.0%} of the scan is missing",
             f"one gap hides {scores.gap[part]:.0%} of what varies",
@@ -57,7 +62,9 @@ def judge(scores: Scores, limits: Limits) -> pd.DataFrame:
         if unscored[part]:
             reasons[part] = f"not scored: {reasons[part] or 'its readings are out of all range'}"
 
-    columns = {f"source_{n}": values for n, values in enumerate(scores.coordinates.T, start=1)}
+    columns = {
+        f"source_{n}": values for n, values in zip(numbers, scores.coordinates.T, strict=True)
+    }
     return pd.DataFrame(
         columns
         | {"t2": t2, "residual": scores.residual, "severity": severity, "flag": severity > 1}

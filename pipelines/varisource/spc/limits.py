@@ -15,7 +15,7 @@ _GAP_MARGIN = 0.15
 class Limits(BaseModel):
     """A part is flagged above `t2`, `residual`, `missing` or `gap`, or outside `length`.
 
-    `sources` are the limits of each source's own chart.
+    `sources` are the limits of each source's own chart, in the order of the model's sources.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -54,6 +54,18 @@ class Limits(BaseModel):
             sources=[_two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
             centre=centre.tolist(),
             covariance=covariance.tolist(),
+        )
+
+    def rearranged(self, order: Array, signs: Array) -> Self:
+        """For the coordinates `(coordinates * signs)[:, order]`."""
+        bounds = np.sort(np.array(self.sources) * signs[:, None], axis=1)
+        covariance = np.array(self.covariance) * np.outer(signs, signs)
+        return self.model_copy(
+            update={
+                "sources": [(low, high) for low, high in bounds[order].tolist()],
+                "centre": (self.centre * signs)[order].tolist(),
+                "covariance": covariance[np.ix_(order, order)].tolist(),
+            }
         )
 
     def t2_of(self, coordinates: Array) -> Array:

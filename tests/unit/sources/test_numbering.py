@@ -1,0 +1,73 @@
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from varisource import Scan, VariationModel, VarisourceError
+from varisource.report import render_report
+from varisource.score_table import scores_csv
+from varisource.simulate.shapes import SHAPES
+from varisource.sources.numbering import Label, relabelled
+
+HEIGHTS = SHAPES["rib"].sample(100).scans
+MODEL = VariationModel(3, "pca", unit="mm").fit(HEIGHTS)
+GAPPED = relabelled(MODEL, [Label(4, "Four", -1), Label(1, "One"), Label(3, "Three")])
+
+
+@given(
+    st.lists(st.integers(1, 20), min_size=3, max_size=3, unique=True),
+    st.lists(st.sampled_from([-1, 1]), min_size=3, max_size=3),
+)
+def test_labels_change_no_verdict_and_live_in_the_file(numbers, signs):
+    labels = [Label(number, "Name", sign) for number, sign in zip(numbers, signs, strict=True)]
+    model = VariationModel.from_bytes(relabelled(MODEL, labels).to_bytes())
+    before, now = MODEL.assess(HEIGHTS), model.assess(HEIGHTS)
+    assert list(now)[:3] == [f"source_{number}" for number in sorted(numbers)]
+    np.testing.assert_allclose(now[["t2", "severity"]], before[["t2", "severity"]])
+    np.testing.assert_allclose(
+        model.decode(model.transform(HEIGHTS)), MODEL.decode(MODEL.transform(HEIGHTS)), atol=1e-12
+    )
+    for old, label in enumerate(labels):
+        column, values = model.column_of(label.number), now[f"source_{label.number}"]
+        np.testing.assert_allclose(values, label.sign * before[f"source_{old + 1}"])
+        assert model.sources_[column].span == pytest.approx((values.min(), values.max()))
+        bounds = sorted(label.sign * bound for bound in MODEL.limits_.sources[old])
+        assert list(model.limits_.sources[column]) == bounds
+
+
+def test_words_name_a_source_by_its_number():
+    sigma = MODEL.sources_[0].sigma
+    assert GAPPED.describe_move(4, sigma) == MODEL.describe_move(1, -sigma)
+    assert GAPPED.describe_sigma(3) == MODEL.describe_sigma(3)
+    assert "right" in MODEL.describe_sigma(1)
+    assert "left" in GAPPED.describe_sigma(4)
+    far = MODEL.inverse_transform([[9 * sigma, 0, 0]])
+    assert "most on source 4 (-9.0σ)" in GAPPED.assess(far).reason[0]
+    with pytest.raises(VarisourceError, match=r"no source 2\. Its sources are 1, 3, 4"):
+        GAPPED.describe_move(2, sigma)
+
+
+def test_notes_follow_the_numbers():
+    unsure = VariationModel.from_bytes(MODEL.to_bytes())
+    unsure.sources_[0] = unsure.sources_[0].model_copy(update={"confused_with": 2})
+    model = relabelled(unsure, [Label(7, "A"), Label(5, "B"), Label(6, "C")])
+    assert any(note.startswith("Sources 5 and 7") for note in model.summary_.notes)
+
+
+def test_the_table_and_the_report_use_the_numbers():
+    scans = [Scan(z, part_id=f"p{row}") for row, z in enumerate(HEIGHTS)]
+    table = pd.read_csv(BytesIO(scores_csv(scans, GAPPED.assess(scans))))
+    assert list(table)[1:4] == ["source_1", "source_3", "source_4"]
+    page = render_report(GAPPED, scans)
+    assert 'id="source-2"' not in page
+    section = page.partition('id="source-4"')[2].partition("</section>")[0]
+    assert "Source 4: Four" in section
+    assert str(GAPPED.limits_.sources[2][0]) in section
+
+
+def test_two_sources_cannot_share_a_number():
+    with pytest.raises(VarisourceError, match="its own number"):
+        relabelled(MODEL, [Label(1, "A"), Label(1, "B"), Label(2, "C")])

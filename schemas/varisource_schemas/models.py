@@ -1,10 +1,23 @@
 """A stream's models. The model file holds all that scoring needs; this describes it."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import ConfigDict, Field
 
 from varisource_schemas.base import Reply
+from varisource_schemas.baselines import BaselineChoice
+from varisource_schemas.charts import ControlLimits
+from varisource_schemas.recipe import RecipeOptions
+
+Origin = Literal["first_model", "training", "upload"]
+
+
+class SourceMatch(Reply):
+    """How a source relates to those of the model that `comparison` names."""
+
+    status: Literal["matched", "new"] = Field(description="If matched, it has the old number.")
+    strength: float = Field(description="From 0 to 1. If new, that of the closest old source.")
 
 
 class SourceSummary(Reply):
@@ -16,6 +29,9 @@ class SourceSummary(Reply):
     name: str
     share: float = Field(description="Of the baseline's variance.")
     sigma: float
+    stability: float | None = Field(description="Agreement with refits, if the method refits.")
+    distinctness: float = Field(description="1 if no mix of the other sources can imitate it.")
+    match: SourceMatch | None = Field(description="Null in a stream's first version.")
 
 
 class LeftOutScan(Reply):
@@ -24,15 +40,45 @@ class LeftOutScan(Reply):
     reason: str
 
 
-class ModelDescription(Reply):
+class FitSettings(Reply):
     method: str
-    first_sequence: int = Field(description="The baseline's first scan.")
-    last_sequence: int = Field(description="The baseline's last scan.")
-    left_out: list[LeftOutScan] = Field(description="Those in that range that were unfit.")
+    n_sources: int | None = Field(description="As asked for; null if the data decided.")
+    seed: int | None
+    recipe: RecipeOptions
+    unit: str
+    x_unit: str | None
+
+
+class Performance(Reply):
+    flagged: float = Field(description="The share of the scans that it flags.")
+    residual: float | None = Field(description="The median, over those that it can score.")
+
+
+class Comparison(Reply):
+    """Two models on the scans that were the stream's latest when this one was stored."""
+
+    model: int = Field(description="The other: the one then active, or else the latest.")
+    scans: int
+    this: Performance | None = Field(description="Null if there were no scans.")
+    other: Performance | None
+
+
+class ModelDescription(FitSettings):
+    origin: Origin
+    created_by: str
+    job: int | None
+    baseline: BaselineChoice | None = Field(description="As a requested training chose it.")
+    baseline_parts: int = Field(description="How many scans it was fitted on.")
+    first_sequence: int | None = Field(description="The baseline's first scan; null if uploaded.")
+    last_sequence: int | None = Field(description="The baseline's last scan; null if uploaded.")
+    left_out: list[LeftOutScan] = Field(description="The stream's scans that were unfit for it.")
     unexplained: float = Field(description="The share of the variation, on unseen parts.")
+    error_curve: list[float] = Field(description="That share with 1, 2… sources, if searched.")
     provisional: bool
     notes: list[str]
-    sources: list[SourceSummary]
+    sources: list[SourceSummary] = Field(description="In the order of their numbers.")
+    limits: ControlLimits
+    comparison: Comparison | None = Field(description="Null in a stream's first version.")
 
 
 class ModelVersion(ModelDescription):

@@ -13,7 +13,8 @@ from varisource_schemas.sizes import MAX_BASELINE_PARTS, MAX_SOURCES, MIN_BASELI
 STREAM_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
 Unit = Annotated[str, Field(max_length=32), AfterValidator(storable)]
-TrainingState = Literal["queued", "running", "failed", "done"]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+JobState = Literal["queued", "running", "failed", "done", "cancelled"]
 
 
 class StreamSettings(Request):
@@ -36,6 +37,7 @@ class StreamSettings(Request):
     n_sources: int | None = Field(
         default=None, ge=1, le=MAX_SOURCES, description="By default the data decide."
     )
+    seed: Seed = 0
 
     @field_validator("time_zone")
     @classmethod
@@ -52,7 +54,10 @@ class StreamSettings(Request):
 
 
 class Training(Reply):
-    state: TrainingState
+    """The job that gives a stream its first active model."""
+
+    job: int
+    state: JobState
     progress: float = Field(description="From 0 to 1.")
     step: str
     error: str | None = Field(description="Why the last try failed, until one succeeds.")

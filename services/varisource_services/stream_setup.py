@@ -6,40 +6,50 @@ from sqlalchemy import Connection
 from varisource.models import METHODS
 from varisource_schemas.streams import StreamSettings
 from varisource_services.errors import ConflictError, ServiceError
-from varisource_services.store import jobs, streams
+from varisource_services.store import audit, jobs, streams
 from varisource_services.store.streams import StreamState
 
 # They say what the stored numbers and times mean.
 FIXED_BY_SCANS = ("kind", "unit", "x_unit", "time_zone")
-FIXED_BY_MODEL = ("unit", "x_unit", "recipe", "method", "n_sources")
+FIXED_BY_MODEL = ("unit", "x_unit", "recipe", "method", "n_sources", "seed")
 
 
-def set_up(connection: Connection, name: str, settings: StreamSettings) -> bool:
+def set_up(connection: Connection, name: str, settings: StreamSettings, actor: str) -> bool:
     """Create the stream or replace its settings, and return whether it is new."""
-    if settings.method not in METHODS:
-        raise ServiceError(f"method: must be one of {', '.join(METHODS)}.")
-    stream = streams.find(connection, name, lock=True)
-    if stream is None:
-        streams.create(connection, name, settings)
+    check_method(settings.method)
+    values = settings.model_dump(mode="json")
+    if streams.find(connection, name) is None and streams.create(connection, name, settings):
+        audit.record(connection, actor, "stream.created", name, settings=values)
         return True
+    stream = streams.get(connection, name, lock=True)
     if settings != stream.settings:
-        _check_change(stream, settings)
+        has_model = bool(stream.active_model or jobs.pending_promotion(connection, stream.id))
+        _check_change(stream, settings, has_model)
         streams.change(connection, stream, settings)
-        if not stream.active_model:
+        before = stream.settings.model_dump(mode="json")
+        changed = [field for field in values if values[field] != before[field]]
+        old, new = ({field: side[field] for field in changed} for side in (before, values))
+        audit.record(connection, actor, "stream.changed", name, old=old, new=new)
+        if not has_model:
             jobs.withdraw(connection, stream.id)
             if stream.last_sequence >= settings.baseline_parts:
                 jobs.request(connection, stream.id)
     return False
 
 
-def _check_change(stream: StreamState, settings: StreamSettings) -> None:
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise ServiceError(f"method: must be one of {', '.join(METHODS)}.")
+
+
+def _check_change(stream: StreamState, settings: StreamSettings, has_model: bool) -> None:
     for field, old in stream.settings:
         if getattr(settings, field) == old:
             continue
         # A unit that was never stated may still be, since nothing has relied on it.
         if field in FIXED_BY_SCANS and stream.last_sequence and old:
             holds = "scans"
-        elif field in FIXED_BY_MODEL and stream.active_model:
+        elif field in FIXED_BY_MODEL and has_model:
             holds = "a model"
         else:
             continue

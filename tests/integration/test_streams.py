@@ -1,6 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.integration.harness import BASELINE, PATH, column, message, messages
+from tests.integration.trainers import audit_log
 
 
 def test_a_new_stream_has_defaults_and_nothing_in_it(http):
@@ -71,3 +74,18 @@ def test_a_smaller_baseline_starts_training_and_a_larger_one_withdraws_it(bead):
     assert bead.set_up(baseline_parts=BASELINE - 10).json()["training"]["state"] == "queued"
     assert bead.set_up().json()["training"] is None
     assert not bead.train()
+
+
+def test_a_stream_that_many_create_at_once_is_created_once(http, database):
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda _: http.put(PATH, json={}).status_code, range(4)))
+    assert sorted(replies) == [200, 200, 200, 201]
+    assert column(audit_log(database), "action") == ["stream.created"]
+
+
+def test_a_change_is_audited_with_its_old_and_new_values(bead):
+    bead.set_up()
+    bead.set_up(seed=7)
+    _, changed = audit_log(bead.database)
+    assert (changed["actor"], changed["action"]) == ("admin", "stream.changed")
+    assert changed["detail"] == {"old": {"seed": 0}, "new": {"seed": 7}}

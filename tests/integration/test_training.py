@@ -2,44 +2,19 @@ import numpy as np
 import pytest
 
 from tests.integration.harness import BASELINE, HEIGHTS, PATH, column, message, messages
+from tests.integration.trainers import (
+    Killed,
+    after,
+    an_hour_passes,
+    assert_all_scored,
+    kill,
+    take_over,
+)
 from varisource import VariationModel
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.ingest.scoring import CHUNK_SCANS, Scorer
-from varisource_services.store import jobs
+from varisource_services.store import leases
 from varisource_services.trainer.worker import MAX_TAKEOVERS, Trainer
-
-
-class Killed(BaseException):
-    """Ends a trainer with no chance to record anything."""
-
-
-def kill():
-    raise Killed
-
-
-@pytest.fixture
-def after(monkeypatch):
-    """Run `action` once, just after the nth call of a method."""
-
-    def patch(owner, name, action, nth=1):
-        original, calls = getattr(owner, name), []
-
-        def wrapper(*args, **kwargs):
-            result = original(*args, **kwargs)
-            calls.append(name)
-            if len(calls) == nth:
-                action()
-            return result
-
-        monkeypatch.setattr(owner, name, wrapper)
-
-    return patch
-
-
-def assert_all_scored(stream, count):
-    assert (stream.get()["scans"], stream.get()["scored"]) == (count, count)
-    models = column(stream.items("/parts", limit=1000), "model")
-    assert models == [stream.get()["active_model"]] * count
 
 
 def test_training_waits_for_the_whole_baseline(bead):
@@ -88,13 +63,13 @@ def test_odd_scans_are_left_out_of_the_baseline_and_flagged(bead):
     assert "500 points" in bead.get("/parts/p1")["reason"]
 
 
-def test_a_failure_shows_and_is_retried_when_parts_arrive(bead, an_hour_passes):
+def test_a_failure_shows_and_is_retried_when_parts_arrive(bead):
     bead.send(messages(0, BASELINE, z=[0.5] * 50))
     bead.train()
     training = bead.get()["training"]
     assert training["state"] == "failed"
     assert "all the same" in training["error"]
-    an_hour_passes()
+    an_hour_passes(bead)
     assert not bead.train()
 
     bead.send(messages(BASELINE, 2 * BASELINE))
@@ -104,48 +79,47 @@ def test_a_failure_shows_and_is_retried_when_parts_arrive(bead, an_hour_passes):
     assert bead.get()["training"]["error"] is None
 
 
-def test_parts_that_came_before_a_failure_count_for_its_retry(bead, an_hour_passes):
+def test_parts_that_came_before_a_failure_count_for_its_retry(bead):
     bead.send(messages(0, BASELINE, z=[0.5] * 50) + messages(BASELINE, 2 * BASELINE))
     bead.train()
-    an_hour_passes()
+    an_hour_passes(bead)
     bead.train()
     assert_all_scored(bead, 2 * BASELINE)
 
 
-def test_a_crash_in_training_shows_on_the_stream(bead, after):
+def test_a_crash_in_training_shows_on_the_stream(bead, monkeypatch):
     bead.send(messages(0, BASELINE))
-    after(VariationModel, "fit", lambda: 1 / 0)
+    after(monkeypatch, VariationModel, "fit", lambda: 1 / 0)
     bead.train()
     assert "ZeroDivisionError" in bead.get()["training"]["error"]
 
 
-def test_a_scan_that_was_prepared_before_activation_is_still_scored(bead, after):
+def test_a_scan_that_was_prepared_before_activation_is_still_scored(bead, monkeypatch):
     bead.send(messages(0, BASELINE))
-    after(Ingestor, "_prepare", bead.train)
+    after(monkeypatch, Ingestor, "_prepare", bead.train)
     assert column(bead.send([message(100)]), "status") == ["scored"]
     assert_all_scored(bead, BASELINE + 1)
 
 
-def test_a_scan_that_arrives_while_the_backlog_is_scored_is_scored_too(bead, after):
+def test_a_scan_that_arrives_while_the_backlog_is_scored_is_scored_too(bead, monkeypatch):
     bead.send(messages(0, BASELINE))
-    after(Scorer, "score", lambda: bead.send([message(100)]))
+    after(monkeypatch, Scorer, "score", lambda: bead.send([message(100)]))
     bead.train()
     assert_all_scored(bead, BASELINE + 1)
 
 
-def test_a_trainer_killed_in_the_backlog_is_taken_over_there(bead, after, an_hour_passes):
+def test_a_trainer_killed_in_the_backlog_is_taken_over_there(bead, monkeypatch):
     bead.send(messages(0, CHUNK_SCANS + 10))
-    after(Scorer, "score", kill, nth=2)
+    after(monkeypatch, Scorer, "score", kill, nth=2)
     with pytest.raises(Killed):
         bead.train()
     assert bead.get()["active_model"] is None
-    an_hour_passes()
-    assert bead.train()
+    assert take_over(bead)
     assert_all_scored(bead, CHUNK_SCANS + 10)
     assert len(bead.items("/models")) == 1
 
 
-def test_a_leased_job_is_not_taken_twice_but_one_handed_back_is_free(bead, after):
+def test_a_leased_job_is_not_taken_twice_but_one_handed_back_is_free(bead, monkeypatch):
     bead.send(messages(0, BASELINE))
     first, taken = Trainer(bead.database), []
 
@@ -154,25 +128,27 @@ def test_a_leased_job_is_not_taken_twice_but_one_handed_back_is_free(bead, after
         first.hand_back()
         taken.append(bead.train())
 
-    after(VariationModel, "fit", meanwhile)
+    after(monkeypatch, VariationModel, "fit", meanwhile)
     first.run_one()
     assert taken == [False, True]
     assert len(bead.items("/models")) == 1
 
 
-def test_a_job_that_keeps_killing_trainers_fails(bead, an_hour_passes):
+def test_a_job_that_keeps_killing_trainers_fails(bead):
     bead.send(messages(0, BASELINE))
     for _ in range(MAX_TAKEOVERS):
         with bead.database.write() as connection:
-            jobs.claim(connection)
-        an_hour_passes()
+            assert leases.claim(connection)
+        an_hour_passes(bead)
+        assert not bead.train()
+        an_hour_passes(bead)
     bead.train()
     assert "trainer died" in bead.get()["training"]["error"]
 
 
-def test_a_model_fitted_with_old_settings_is_dropped(bead, after):
+def test_a_model_fitted_with_old_settings_is_dropped(bead, monkeypatch):
     bead.send(messages(0, BASELINE))
-    after(VariationModel, "fit", lambda: bead.set_up(n_sources=3))
+    after(monkeypatch, VariationModel, "fit", lambda: bead.set_up(n_sources=3))
     bead.train()
     assert bead.items("/models") == []
     bead.train()

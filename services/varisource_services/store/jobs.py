@@ -1,121 +1,178 @@
-"""Training jobs. A trainer holds one under a lease, which each of its writes checks."""
+"""The queue of jobs. A transaction that needs a stream's lock takes it before it touches a job.
 
-from dataclasses import dataclass
-from datetime import timedelta
-from uuid import uuid4
+`leases` has the trainers' side.
+"""
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from datetime import datetime
+from typing import Any, get_args
 
-from varisource_schemas.streams import Training
+from pydantic import BaseModel
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Row,
+    RowMapping,
+    and_,
+    func,
+    insert,
+    literal,
+    select,
+    update,
+)
+
+from varisource_schemas.base import Page
+from varisource_schemas.jobs import Job, JobKind, JobRequest
+from varisource_schemas.streams import JobState, Training
+from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.store import audit
+from varisource_services.store.paging import Window
 from varisource_services.store.tables import jobs, now, streams
 
-LEASE = timedelta(seconds=15)
-LONGEST_RETRY_DELAY = timedelta(minutes=5)
+TRAINER = "(trainer)"  # the actor of what happens by itself; no token can have this name
+MAX_OPEN_JOBS = 20
+OPEN = ("queued", "running", "overdue")
+# Two stored states are of no concern to users. See `leases.claim` and `withdraw`.
+_SHOWN_AS = {"overdue": "running", "withdrawn": "cancelled"}
 
 
-class LeaseLostError(Exception):
-    """The job was withdrawn, or another trainer took it over."""
+class Order(BaseModel):
+    """A request with its defaults filled in, and the stream as the request found it."""
+
+    request: JobRequest
+    last_sequence: int
+    scans: int
 
 
-@dataclass(frozen=True)
-class Job:
-    id: int
-    stream: str
-    lease: str
-    takeovers: int
-    failures: int
-    model_id: int | None
+def clock(connection: Connection) -> datetime:
+    """The database's time, since those who share it may each have another."""
+    if connection.dialect.name == "sqlite":  # it is on this machine
+        return now()
+    time: datetime = connection.execute(select(func.clock_timestamp())).scalar_one()
+    return time
+
+
+def add(
+    connection: Connection,
+    stream_id: int,
+    kind: JobKind,
+    actor: str,
+    order: Order | None = None,
+    model_id: int | None = None,
+) -> int:
+    """Needs the stream's lock."""
+    waiting = select(func.count()).where(jobs.c.stream_id == stream_id, jobs.c.state.in_(OPEN))
+    if order and connection.execute(waiting).scalar_one() >= MAX_OPEN_JOBS:
+        raise ConflictError(f"This stream has {MAX_OPEN_JOBS} open jobs. Wait, or cancel one.")
+    time = clock(connection)
+    row = insert(jobs).values(
+        stream_id=stream_id,
+        kind=kind,
+        state="queued",
+        due_at=time,
+        created_at=time,
+        requested_by=actor,
+        request=order and order.model_dump(mode="json"),
+        model_id=model_id,
+    )
+    return int(connection.execute(row.returning(jobs.c.id)).scalar_one())
 
 
 def request(connection: Connection, stream_id: int) -> None:
-    """Queue a stream's training, or its retry, unless it is under way. Needs the stream's lock."""
-    training = status(connection, stream_id)
-    if training is None:
-        connection.execute(insert(jobs).values(stream_id=stream_id, state="queued", due_at=now()))
-    elif training.state == "failed":
-        connection.execute(update(jobs).where(jobs.c.stream_id == stream_id).values(state="queued"))
+    """Queue a stream's first training, or its retry, unless it is under way or was cancelled.
+
+    Needs the stream's lock.
+    """
+    first = _first_model_row(connection, stream_id)
+    if first is None:
+        job_id = add(connection, stream_id, "first_model", TRAINER)
+        name = connection.scalar(select(streams.c.name).where(streams.c.id == stream_id))
+        audit.record(connection, TRAINER, "training.requested", name, job=job_id)
+    elif first.state == "failed":
+        connection.execute(update(jobs).where(jobs.c.id == first.id).values(state="queued"))
 
 
 def withdraw(connection: Connection, stream_id: int) -> None:
-    connection.execute(delete(jobs).where(jobs.c.stream_id == stream_id))
+    """End the job for a first model, and let another take its place. Needs the stream's lock."""
+    its_row = update(jobs).where(_first_model(stream_id))
+    connection.execute(its_row.values(state="withdrawn", lease=None, step=""))
 
 
 def status(connection: Connection, stream_id: int) -> Training | None:
-    row = connection.execute(select(jobs).where(jobs.c.stream_id == stream_id)).mappings().first()
-    return Training(**row) if row else None
+    row = _first_model_row(connection, stream_id)
+    return Training(job=row.id, **_shown(row._mapping)) if row else None
 
 
-def any_due(connection: Connection) -> bool:
-    return connection.execute(select(jobs.c.id).where(*_due()).limit(1)).first() is not None
+def pending_promotion(connection: Connection, stream_id: int) -> int | None:
+    """The model that a person has promoted, while it scores the backlog."""
+    row = _first_model_row(connection, stream_id)
+    promoting = row and row.state in OPEN and row.requested_by not in (None, TRAINER)
+    return row.model_id if row and promoting else None
 
 
-def claim(connection: Connection) -> Job | None:
-    """Lease the job that has waited longest, or one whose trainer stopped renewing its lease."""
-    row = connection.execute(
-        select(jobs, streams.c.name)
-        .join_from(jobs, streams)
-        .where(*_due())
-        .order_by(jobs.c.due_at)
-        .limit(1)
-        .with_for_update(of=jobs, skip_locked=True)
-    ).first()
+def cancel(connection: Connection, stream_id: int, job_id: int) -> bool:
+    """False if it was cancelled before. Needs the stream's lock, under which every job ends."""
+    job = get(connection, stream_id, job_id)
+    if job.state == "cancelled":
+        return False
+    will_be_retried = job.kind == "first_model"
+    if job.state == "done" or (job.state == "failed" and not will_be_retried):
+        raise ConflictError(f"Job {job.id} has ended ({job.state}), so it can't be cancelled.")
+    its_row = update(jobs).where(jobs.c.id == job.id)
+    connection.execute(its_row.values(state="cancelled", lease=None, step=""))
+    return True
+
+
+def rewind_rescorings(connection: Connection, stream_id: int, model_id: int) -> None:
+    """The model has become active, so its open re-scorings must go back and show their scores."""
+    under_way = update(jobs).where(
+        jobs.c.stream_id == stream_id,
+        jobs.c.kind == "rescoring",
+        jobs.c.model_id == model_id,
+        jobs.c.state.in_(OPEN),
+    )
+    connection.execute(under_way.values(scored_until=0))
+
+
+def get(connection: Connection, stream_id: int, job_id: int) -> Job:
+    wanted = literal(job_id, BigInteger)  # it may be past the column's range
+    query = select(jobs).where(jobs.c.stream_id == stream_id, jobs.c.id == wanted)
+    row = connection.execute(query).mappings().first()
     if row is None:
-        return None
-    takeovers = row.takeovers + (row.state == "running")
-    job = Job(row.id, row.name, uuid4().hex, takeovers, row.failures, row.model_id)
-    connection.execute(
-        update(jobs)
-        .where(jobs.c.id == job.id)
-        .values(state="running", lease=job.lease, due_at=now() + LEASE, takeovers=takeovers)
-    )
-    return job
+        raise NotFoundError(f"This stream has no job {job_id}.")
+    return _job(row)
 
 
-def renew(connection: Connection, job: Job, progress: float, step: str) -> None:
-    _change(connection, job, due_at=now() + LEASE, progress=progress, step=step)
+def page(connection: Connection, stream_id: int, window: Window) -> Page[Job]:
+    query = select(jobs).where(jobs.c.stream_id == stream_id)
+    rows, cursor = window.fetch(connection, query, jobs.c.id)
+    return Page(items=[_job(row) for row in rows], next=cursor)
 
 
-def confirm(connection: Connection, job: Job) -> None:
-    """Raise if the lease is lost; otherwise it can't be until this transaction ends."""
-    _change(connection, job, due_at=now() + LEASE)
+def count_by_state(connection: Connection) -> dict[str, int]:
+    """Over all streams and kinds. Every state is there, if need be with 0."""
+    counts = dict.fromkeys(get_args(JobState), 0)
+    query = select(jobs.c.state, func.count()).group_by(jobs.c.state)
+    for state, count in connection.execute(query):
+        counts[_SHOWN_AS.get(state, state)] += count
+    return counts
 
 
-def attach_model(connection: Connection, job: Job, model_id: int) -> None:
-    _change(connection, job, model_id=model_id)
-
-
-def release(connection: Connection, job: Job) -> None:
-    """Hand the job back, so that the next trainer need not wait for the lease to end."""
-    _change(connection, job, state="queued", lease=None, due_at=now(), progress=0, step="")
-
-
-def finish(connection: Connection, job: Job) -> None:
-    _change(connection, job, state="done", lease=None, progress=1, step="", error=None)
-
-
-def fail(connection: Connection, job: Job, error: str) -> None:
-    """Each retry waits twice as long, so that a hopeless stream doesn't keep a trainer busy."""
-    delay = min(timedelta(seconds=2 ** min(job.failures, 20)), LONGEST_RETRY_DELAY)
-    _change(
-        connection,
-        job,
-        state="failed",
-        lease=None,
-        due_at=now() + delay,
-        takeovers=0,
-        failures=job.failures + 1,
-        progress=0,
-        step="",
-        error=error,
-        model_id=None,
+def _first_model(stream_id: int) -> ColumnElement[bool]:
+    return and_(
+        jobs.c.stream_id == stream_id, jobs.c.kind == "first_model", jobs.c.state != "withdrawn"
     )
 
 
-def _due() -> tuple[ColumnElement[bool], ...]:
-    return jobs.c.state.in_(["queued", "running"]), jobs.c.due_at <= now()
+def _first_model_row(connection: Connection, stream_id: int) -> Row[Any] | None:
+    return connection.execute(select(jobs).where(_first_model(stream_id))).first()
 
 
-def _change(connection: Connection, job: Job, **values: object) -> None:
-    held = update(jobs).where(jobs.c.id == job.id, jobs.c.lease == job.lease)
-    if not connection.execute(held.values(**values)).rowcount:
-        raise LeaseLostError
+def _shown(row: RowMapping) -> dict[str, Any]:
+    return {**row, "state": _SHOWN_AS.get(row["state"], row["state"])}
+
+
+def _job(row: RowMapping) -> Job:
+    order = row["request"] or {"request": None, "scans": None}
+    actor = row["requested_by"] or TRAINER
+    return Job(**_shown(row) | order | {"model": row["model_id"], "requested_by": actor})

@@ -1,6 +1,6 @@
 """Model versions, which never change."""
 
-from sqlalchemy import Connection, RowMapping, insert, select
+from sqlalchemy import BigInteger, Connection, RowMapping, func, insert, literal, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.models import ModelDescription, ModelVersion
@@ -20,7 +20,8 @@ def add(connection: Connection, stream_id: int, description: ModelDescription, f
 
 
 def get(connection: Connection, stream_id: int, model_id: int) -> ModelVersion:
-    query = select(models).where(models.c.stream_id == stream_id, models.c.id == model_id)
+    wanted = literal(min(model_id, 2**63 - 1), BigInteger)  # it may be past the column's range
+    query = select(models).where(models.c.stream_id == stream_id, models.c.id == wanted)
     row = connection.execute(query).mappings().first()
     if row is None:
         raise NotFoundError(f"This stream has no model {model_id}.")
@@ -32,6 +33,17 @@ def page(connection: Connection, stream_id: int, window: Window) -> Page[ModelVe
     rows, cursor = window.fetch(connection, query, models.c.id)
     period = current_period(connection, stream_id)
     return Page(items=[_version(row, period) for row in rows], next=cursor)
+
+
+def latest(connection: Connection, stream_id: int) -> int | None:
+    return connection.scalar(select(func.max(models.c.id)).where(models.c.stream_id == stream_id))
+
+
+def highest_source_number(connection: Connection, stream_id: int) -> int:
+    """Among all versions, since any may be promoted. Holds while the stream is locked."""
+    query = select(models.c.description["sources"]).where(models.c.stream_id == stream_id)
+    versions = connection.scalars(query)
+    return max((int(source["number"]) for sources in versions for source in sources), default=0)
 
 
 def read_file(connection: Connection, model_id: int) -> bytes:

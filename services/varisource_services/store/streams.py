@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert, select, update
+from sqlalchemy.exc import IntegrityError
 
 from varisource_schemas.base import Page
 from varisource_schemas.streams import Stream, StreamSettings
@@ -43,8 +44,15 @@ def get(connection: Connection, name: str, *, lock: bool = False) -> StreamState
     return stream
 
 
-def create(connection: Connection, name: str, settings: StreamSettings) -> None:
-    connection.execute(insert(streams).values(name=name, settings=settings.model_dump(mode="json")))
+def create(connection: Connection, name: str, settings: StreamSettings) -> bool:
+    """False if another transaction has just created it."""
+    row = insert(streams).values(name=name, settings=settings.model_dump(mode="json"))
+    try:
+        with connection.begin_nested():
+            connection.execute(row)
+    except IntegrityError:
+        return False
+    return True
 
 
 def change(connection: Connection, stream: StreamState, settings: StreamSettings) -> None:

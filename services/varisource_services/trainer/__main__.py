@@ -13,7 +13,8 @@ from varisource_services.trainer.worker import Trainer
 def main() -> None:
     os.nice(5)  # scoring comes first
     configure_logging(int(sys.argv[1]))
-    trainer = Trainer(Database.from_settings(Settings()))
+    settings = Settings()
+    trainer = Trainer(Database.from_settings(settings), settings.device)
     threading.Thread(target=_exit_with_parent, args=[trainer], daemon=True).start()
     trainer.run()
 

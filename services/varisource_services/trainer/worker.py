@@ -1,98 +1,125 @@
 """Claims jobs one at a time, and records how each ended."""
 
-import time
+import threading
 from contextlib import suppress
-from typing import NoReturn
 
 import structlog
 
 from varisource.errors import VarisourceError
+from varisource.progress import portion
 from varisource_services.errors import UnavailableError
-from varisource_services.store import jobs, streams
+from varisource_services.store import jobs, leases, streams
 from varisource_services.store.database import Database
-from varisource_services.store.jobs import Job, LeaseLostError
+from varisource_services.store.leases import HeldJob, LeaseLostError
 from varisource_services.store.streams import StreamState
-from varisource_services.trainer.lease import Heartbeat
+from varisource_services.trainer.lease import Lease
 
 POLL_SECONDS = 0.25
+OUTAGE_POLL_SECONDS = 2.0
 MAX_TAKEOVERS = 3
 
 log = structlog.get_logger()
 
 
 class Trainer:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._job: Job | None = None
+    """Any number of these can share a database. `device` is as for `VariationModel`."""
 
-    def run(self) -> NoReturn:
-        while True:
+    def __init__(self, database: Database, device: str = "auto") -> None:
+        if device not in ("auto", "cpu"):  # a wrong one would otherwise fail job after job
+            from varisource.models.compute import choose_device
+
+            choose_device(device)
+        self._database, self._device = database, device
+        self._job: HeldJob | None = None
+        self._stopping = threading.Event()
+
+    def run(self) -> None:
+        """Do jobs until `hand_back` is called."""
+        while not self._stopping.is_set():
             try:
                 if not self.run_one():
-                    time.sleep(POLL_SECONDS)
+                    self._stopping.wait(POLL_SECONDS)
             except UnavailableError as error:
                 log.warning("trainer is waiting", cause=str(error))
-                time.sleep(jobs.LEASE.total_seconds())
+                self._stopping.wait(OUTAGE_POLL_SECONDS)
 
     def run_one(self) -> bool:
         """Do one job, and return whether there was one."""
         with self._database.read() as connection:
-            if not jobs.any_due(connection):  # an idle trainer takes no write lock
+            # An idle trainer takes no write lock.
+            if self._stopping.is_set() or not leases.any_due(connection):
                 return False
         with self._database.write() as connection:
-            job = jobs.claim(connection)
+            job = leases.claim(connection)
             if job is None:
                 return False
             stream = streams.get(connection, job.stream)
         self._job = job
         try:
-            self._train(job, stream)
+            with Lease(self._database, job, self._stopping) as lease:
+                self._attempt(lease, stream)
         except LeaseLostError:
-            log.info("training was withdrawn or taken over", stream=job.stream)
-        except UnavailableError:
-            self.hand_back()
+            log.info("job is no longer this trainer's", stream=job.stream, job=job.id)
+        except (KeyboardInterrupt, SystemExit):
+            self._stopping.set()
             raise
         finally:
+            if self._stopping.is_set():
+                self.hand_back()
             self._job = None
         return True
 
     def hand_back(self) -> None:
-        """Give up the job in hand, if any. Any thread may call this."""
+        """Give up the job in hand, if any, and take no other.
+
+        Any thread may call this, but no signal handler, which could interrupt a transaction.
+        """
+        self._stopping.set()
         if job := self._job:
             with suppress(LeaseLostError, UnavailableError), self._database.write() as connection:
-                jobs.release(connection, job)
+                leases.release(connection, job)
 
-    def _train(self, job: Job, stream: StreamState) -> None:
-        if job.takeovers >= MAX_TAKEOVERS:
-            cause = f"The trainer died {job.takeovers} times, perhaps for lack of memory."
-            self._fail(job, stream, cause)
-            return
-        log.info("training", stream=job.stream)
+    def _attempt(self, lease: Lease, stream: StreamState) -> None:
+        job = lease.job
+        log.info("job started", stream=job.stream, job=job.id, kind=job.kind)
         try:
-            with Heartbeat(self._database, job) as heartbeat:
-                # A trainer that never gets a job spends no time or memory on PyTorch.
-                from varisource_services.trainer.first_model import build
-
-                last = _baseline_end(job, stream)
-                model_id = build(self._database, job, stream, last, heartbeat.report)
-            log.info("model is active", stream=job.stream, model=model_id)
-        except (LeaseLostError, UnavailableError):
+            self._work(lease, stream)
+        except LeaseLostError:
             raise
         except VarisourceError as error:
-            self._fail(job, stream, str(error))
+            cause = str(error)
         except Exception as error:
-            log.exception("training crashed", stream=job.stream)
-            self._fail(job, stream, f"Internal error ({type(error).__name__}); see the log.")
+            log.exception("job crashed", stream=job.stream, job=job.id)
+            cause = f"Internal error ({type(error).__name__}); see the log."
+        else:
+            log.info("job ended", stream=job.stream, job=job.id)
+            return
+        log.warning("job failed", stream=job.stream, job=job.id, cause=cause)
+        lease.persist(lambda: self._fail(job, stream, cause))
 
-    def _fail(self, job: Job, claimed: StreamState, cause: str) -> None:
-        log.warning("training failed", stream=job.stream, cause=cause)
+    def _work(self, lease: Lease, stream: StreamState) -> None:
+        job = lease.job
+        if job.takeovers >= MAX_TAKEOVERS:
+            raise VarisourceError(
+                f"The trainer died {job.takeovers} times, perhaps for lack of memory."
+            )
+        # A trainer that never gets a job spends no time or memory on PyTorch.
+        from varisource_services.trainer.backlog import score_past
+        from varisource_services.trainer.fitting import fit
+
+        if job.kind == "training":
+            fit(lease, stream, self._device, lease.report)
+            return
+        fitting = 0.95 if job.requested_by == jobs.TRAINER else 0
+        model_id = job.model_id or fit(
+            lease, stream, self._device, portion(lease.report, 0, fitting)
+        )
+        score_past(lease, model_id, portion(lease.report, fitting, 1))
+
+    def _fail(self, job: HeldJob, claimed: StreamState, cause: str) -> None:
         with self._database.write() as connection:
             stream = streams.get(connection, job.stream, lock=True)
-            jobs.fail(connection, job, cause)
-            if stream.last_sequence > _baseline_end(job, claimed):
+            leases.fail(connection, job, cause)
+            automatic = job.requested_by == jobs.TRAINER
+            if automatic and stream.last_sequence > job.baseline_end(claimed):
                 jobs.request(connection, stream.id)
-
-
-def _baseline_end(job: Job, stream: StreamState) -> int:
-    """A retry takes the latest scans, since the same ones would only fail again."""
-    return stream.last_sequence if job.failures else stream.settings.baseline_parts

@@ -1,11 +1,22 @@
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+
 from varisource_schemas.base import Page
+from varisource_schemas.baselines import BaselineScan
 from varisource_schemas.models import ModelVersion
+from varisource_schemas.streams import Stream
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
-from varisource_services.api.guard import guarded_router
-from varisource_services.store import models, streams
+from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.registry import promotion, uploads
+from varisource_services.store import baselines, models, streams
 
 router = guarded_router("models")
+
+_FILE_BODY = {
+    "required": True,
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+}
 
 
 @router.get("/streams/{stream}/models")
@@ -26,3 +37,52 @@ def download_model(service: Service, stream: StreamName, model: RowId) -> Downlo
     with service.database.read() as connection:
         version = models.get(connection, streams.get(connection, stream).id, model)
         return Download(models.read_file(connection, version.id), f"{stream}-{model}.safetensors")
+
+
+@router.get("/streams/{stream}/models/{model}/baseline")
+def list_baseline(
+    service: Service, stream: StreamName, model: RowId, window: Paging
+) -> Page[BaselineScan]:
+    """The scans that it was fitted on, without those `left_out`. An uploaded model has none."""
+    with service.database.read() as connection:
+        stream_id = streams.get(connection, stream).id
+        version = models.get(connection, stream_id, model)
+        return baselines.page(connection, stream_id, version.id, window)
+
+
+@router.post(
+    "/streams/{stream}/models",
+    status_code=201,
+    openapi_extra=open_to(CHANGE) | {"requestBody": _FILE_BODY},
+)
+async def upload_model(
+    service: Service, stream: StreamName, request: Request, actor: Actor
+) -> ModelVersion:
+    """Add a file written by `varisource fit`. It waits to be promoted."""
+    file = await request.body()
+    return await run_in_threadpool(uploads.upload, service.database, stream, file, actor)
+
+
+@router.post(
+    "/streams/{stream}/models/{model}/promote",
+    responses={202: {"model": Stream, "description": "It first scores the waiting scans"}},
+    openapi_extra=open_to(CHANGE),
+)
+def promote_model(
+    service: Service, stream: StreamName, model: RowId, actor: Actor, response: Response
+) -> Stream:
+    """Score new scans with this model, in a new chart period."""
+    promotion.promote(service.database, stream, model, actor)
+    with service.database.read() as connection:
+        state = streams.describe(connection, stream)
+    if state.active_model is None:
+        response.status_code = 202
+    return state
+
+
+@router.post("/streams/{stream}/rollback", openapi_extra=open_to(CHANGE))
+def roll_back(service: Service, stream: StreamName, actor: Actor) -> Stream:
+    """Return to the model before the active one. Each call goes one further back."""
+    with service.database.write() as connection:
+        promotion.roll_back(connection, stream, actor)
+        return streams.describe(connection, stream)

@@ -4,7 +4,7 @@ from varisource_schemas.base import Page
 from varisource_schemas.streams import Stream, StreamSettings
 from varisource_services import stream_setup
 from varisource_services.api.context import Paging, Service, StreamName
-from varisource_services.api.guard import CHANGE, guarded_router, open_to
+from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.store import streams
 
 router = guarded_router("streams")
@@ -22,11 +22,11 @@ def list_streams(service: Service, window: Paging) -> Page[Stream]:
     openapi_extra=open_to(CHANGE),
 )
 def set_up_stream(
-    service: Service, stream: StreamName, settings: StreamSettings, response: Response
+    service: Service, stream: StreamName, settings: StreamSettings, response: Response, actor: Actor
 ) -> Stream:
     """Create a stream, or replace its settings. A change that would falsify results gets 409."""
     with service.database.write() as connection:
-        if stream_setup.set_up(connection, stream, settings):
+        if stream_setup.set_up(connection, stream, settings, actor):
             response.status_code = 201
         return streams.describe(connection, stream)
 

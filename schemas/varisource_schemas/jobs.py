@@ -1,0 +1,51 @@
+"""Work for the trainers."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from varisource_schemas.base import Reply, Request
+from varisource_schemas.baselines import BaselineChoice, TimeRange
+from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.sizes import MAX_SOURCES
+from varisource_schemas.streams import JobState, Seed
+
+JobKind = Literal["first_model", "training", "rescoring"]
+
+
+class TrainingRequest(Request):
+    """Fit a model, which then waits to be promoted. A setting that is left out is the stream's."""
+
+    kind: Literal["training"]
+    baseline: BaselineChoice = BaselineChoice()
+    method: str | None = Field(default=None, max_length=32)
+    n_sources: int | None = Field(
+        default=None, ge=1, le=MAX_SOURCES, description="With null, the data decide."
+    )
+    seed: Seed | None = None
+    recipe: RecipeOptions | None = None
+
+
+class RescoringRequest(TimeRange):
+    """Score the stored scans, or those of a time range, with a model."""
+
+    kind: Literal["rescoring"]
+    model: int | None = Field(default=None, ge=1, description="By default the active one.")
+
+
+JobRequest = Annotated[TrainingRequest | RescoringRequest, Field(discriminator="kind")]
+
+
+class Job(Reply):
+    id: int
+    kind: JobKind
+    state: JobState
+    progress: float = Field(description="From 0 to 1.")
+    step: str
+    error: str | None = Field(description="Why the last try failed, until one succeeds.")
+    model: int | None = Field(description="The model that it has fitted, or scores with.")
+    request: JobRequest | None = Field(description="With its defaults; null for a first model.")
+    scans: int | None = Field(description="How many scans the request chose.")
+    requested_by: str
+    created_at: datetime | None

@@ -1,0 +1,156 @@
+"""Making a version of a fitted model: match and compare outside the lock, number under it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from statistics import fmean, median
+
+from sqlalchemy import Connection
+
+from varisource.model import VariationModel
+from varisource.scans import Scan
+from varisource.sources.matching import Match, match_sources
+from varisource.sources.numbering import carry_over, relabelled
+from varisource_schemas.baselines import BaselineChoice
+from varisource_schemas.charts import ControlLimits
+from varisource_schemas.models import (
+    Comparison,
+    LeftOutScan,
+    ModelDescription,
+    Origin,
+    Performance,
+    SourceMatch,
+    SourceSummary,
+)
+from varisource_schemas.recipe import RecipeOptions
+from varisource_services.ingest.scoring import Scorer
+from varisource_services.store import baselines, models, scans, streams
+from varisource_services.store.database import Database
+from varisource_services.store.streams import StreamState
+
+SAMPLE_SCANS = 500
+_SAMPLE_VALUES = 2**23
+_PROBE_SCANS = 5
+
+
+@dataclass(frozen=True)
+class Provenance:
+    origin: Origin
+    actor: str
+    job: int | None = None
+    choice: BaselineChoice | None = None
+    sequences: Sequence[int] = ()  # of the scans that the fit was given, in that order
+
+
+@dataclass(frozen=True)
+class Draft:
+    model: VariationModel
+    provenance: Provenance
+    matches: list[Match]
+    comparison: Comparison | None
+
+
+def draft(database: Database, name: str, model: VariationModel, provenance: Provenance) -> Draft:
+    """Relate the model to the active one or, while none is active, to the latest."""
+    with database.read() as connection:
+        stream = streams.get(connection, name)
+        other_id = stream.active_model or models.latest(connection, stream.id)
+        if other_id is None:
+            return Draft(model, provenance, [Match()] * model.n_sources_, None)
+        size = _sample_size(connection, stream)
+        samples = [
+            _sample(connection, stream, sequences, size)
+            for sequences in (provenance.sequences, baselines.of_model(connection, other_id))
+        ]
+        latest = latest_scans(connection, stream)
+    other = Scorer.load(database, other_id)
+    comparison = Comparison(
+        model=other_id,
+        scans=len(latest),
+        this=_performance(Scorer(0, model), latest),
+        other=_performance(other, latest),
+    )
+    # The latest scans stand in for the baseline of an uploaded model.
+    samples = [sample for sample in samples if sample] + ([] if all(samples) else [latest])
+    return Draft(model, provenance, match_sources(model, other.model, samples), comparison)
+
+
+def store(connection: Connection, stream: StreamState, new: Draft) -> int:
+    """Return the version's id. Needs the stream's lock, so that no number is given out twice."""
+    first_unused = models.highest_source_number(connection, stream.id) + 1
+    labels = carry_over(new.model, new.matches, first_unused)
+    model = relabelled(new.model, labels)
+    matches = {label.number: match for label, match in zip(labels, new.matches, strict=True)}
+    model_id = models.add(connection, stream.id, _describe(model, new, matches), model.to_bytes())
+    sequences, unfit = new.provenance.sequences, {part.row for part in model.summary_.left_out}
+    used = [sequence for row, sequence in enumerate(sequences) if row not in unfit]
+    baselines.record(connection, model_id, used)
+    return model_id
+
+
+def latest_scans(connection: Connection, stream: StreamState) -> list[Scan]:
+    return _last(connection, stream, _sample_size(connection, stream))
+
+
+def _last(connection: Connection, stream: StreamState, count: int) -> list[Scan]:
+    last = stream.last_sequence
+    return list(scans.load(connection, stream.id, last - count + 1, last).values())
+
+
+def _sample_size(connection: Connection, stream: StreamState) -> int:
+    """Fewer scans where they are long, to bound the memory."""
+    points = max((len(scan.z) for scan in _last(connection, stream, _PROBE_SCANS)), default=0)
+    return min(SAMPLE_SCANS, _SAMPLE_VALUES // max(points, 1))
+
+
+def _sample(
+    connection: Connection, stream: StreamState, sequences: Sequence[int], size: int
+) -> list[Scan]:
+    """At random, since every nth scan could be of one cavity."""
+    chosen = sorted(Random(0).sample(sequences, min(size, len(sequences))))
+    return list(baselines.load(connection, stream.id, chosen).values())
+
+
+def _performance(scorer: Scorer, latest: Sequence[Scan]) -> Performance | None:
+    if not latest:
+        return None
+    scores = scorer.score(latest)
+    residuals = [score.residual for score in scores if score.residual is not None]
+    flagged = fmean(score.flag for score in scores)
+    return Performance(flagged=flagged, residual=median(residuals) if residuals else None)
+
+
+def _describe(model: VariationModel, new: Draft, matches: dict[int, Match]) -> ModelDescription:
+    summary, provenance, sequences = model.summary_, new.provenance, new.provenance.sequences
+    sources = []
+    for source in model.sources_:
+        found = matches[source.number]
+        match = SourceMatch(status="matched" if found.source else "new", strength=found.strength)
+        fields = source.model_dump(mode="json")
+        sources.append(SourceSummary(**fields, match=match if new.comparison else None))
+    return ModelDescription(
+        method=model.method,
+        n_sources=model.n_sources,
+        seed=model.random_state,
+        recipe=model.recipe or RecipeOptions(),
+        unit=model.unit,
+        x_unit=model.x_unit,
+        origin=provenance.origin,
+        created_by=provenance.actor,
+        job=provenance.job,
+        baseline=provenance.choice,
+        baseline_parts=summary.baseline_parts,
+        first_sequence=min(sequences, default=None),
+        last_sequence=max(sequences, default=None),
+        left_out=[
+            LeftOutScan(sequence=sequences[part.row], part_id=part.part_id, reason=part.reason)
+            for part in (summary.left_out if sequences else ())
+        ],
+        unexplained=summary.unexplained,
+        error_curve=summary.error_curve,
+        provisional=summary.provisional,
+        notes=summary.notes,
+        sources=sources,
+        limits=ControlLimits(**model.limits_.model_dump()),
+        comparison=new.comparison,
+    )

@@ -1,0 +1,119 @@
+"""Choosing stored scans, and the record of those that each model was fitted on."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, true
+
+from varisource.scans import Scan
+from varisource_schemas.base import Page
+from varisource_schemas.baselines import BaselineChoice, BaselineScan, TimeRange
+from varisource_schemas.tags import TagValue
+from varisource_services.store import scans as stored_scans
+from varisource_services.store.paging import Window
+from varisource_services.store.streams import StreamState
+from varisource_services.store.tables import baseline_scans, scans, scores, tags
+
+_SMALL_GAP = 8  # reading past so few scans is quicker than another query
+_LONGEST_READ = 1000
+
+
+def in_range(stream: StreamState, times: TimeRange, last: int) -> ColumnElement[bool]:
+    """A condition on `scans`: measured in this range, and among the stream's first `last`."""
+    return and_(scans.c.stream_id == stream.id, scans.c.sequence <= last, _measured(stream, times))
+
+
+def matching(stream: StreamState, choice: BaselineChoice, last: int) -> ColumnElement[bool]:
+    """As `in_range`, with the tags and exclusions. It leaves `choice.latest` to the caller."""
+    exclude = choice.exclude
+    conditions = [
+        in_range(stream, choice, last),
+        scans.c.part_id.not_in(exclude.part_ids),
+        *(_tagged(name, values) for name, values in choice.tags.items()),
+        *(~_tagged(name, values) for name, values in exclude.tags.items()),
+        *(~_measured(stream, times) for times in exclude.ranges),
+    ]
+    if exclude.flagged:
+        flagged = select(scores.c.sequence).where(stored_scans.scored_by(), scores.c.flag)
+        conditions.append(~flagged.exists())
+    return and_(*conditions)
+
+
+def count(connection: Connection, chosen: ColumnElement[bool]) -> int:
+    return connection.execute(select(func.count()).select_from(scans).where(chosen)).scalar_one()
+
+
+def first_of(
+    connection: Connection, chosen: ColumnElement[bool], after: int, most: int
+) -> list[int]:
+    query = select(scans.c.sequence).where(chosen, scans.c.sequence > after)
+    return list(connection.scalars(query.order_by(scans.c.sequence).limit(most)))
+
+
+def last_of(connection: Connection, chosen: ColumnElement[bool], most: int) -> list[int]:
+    query = select(scans.c.sequence).where(chosen).order_by(scans.c.sequence.desc())
+    return sorted(connection.scalars(query.limit(most)))
+
+
+def spans(sequences: Sequence[int], gap: int = 0) -> Iterator[tuple[int, int]]:
+    """The first and last of each run in ascending `sequences`, bridging up to `gap` others."""
+    start = 0
+    for end, sequence in enumerate(sequences, start=1):
+        ends_here = end == len(sequences) or sequences[end] - sequence > gap + 1
+        if ends_here or sequence - sequences[start] >= _LONGEST_READ:
+            yield sequences[start], sequence
+            start = end
+
+
+def load(connection: Connection, stream_id: int, sequences: Sequence[int]) -> dict[int, Scan]:
+    """`sequences` ascend, and so does the result."""
+    wanted = set(sequences)
+    return {
+        sequence: scan
+        for first, last in spans(sequences, _SMALL_GAP)
+        for sequence, scan in stored_scans.load(connection, stream_id, first, last).items()
+        if sequence in wanted
+    }
+
+
+def record(connection: Connection, model_id: int, sequences: Sequence[int]) -> None:
+    if sequences:
+        rows = [{"sequence": sequence} for sequence in sequences]
+        connection.execute(insert(baseline_scans).values(model_id=model_id), rows)
+
+
+def of_model(connection: Connection, model_id: int) -> list[int]:
+    query = select(baseline_scans.c.sequence).where(baseline_scans.c.model_id == model_id)
+    return list(connection.scalars(query.order_by(baseline_scans.c.sequence)))
+
+
+def page(
+    connection: Connection, stream_id: int, model_id: int, window: Window
+) -> Page[BaselineScan]:
+    query = select(baseline_scans.c.sequence, scans.c.part_id, scans.c.measured_at).where(
+        baseline_scans.c.model_id == model_id,
+        scans.c.stream_id == stream_id,
+        scans.c.sequence == baseline_scans.c.sequence,
+    )
+    rows, cursor = window.fetch(connection, query, baseline_scans.c.sequence)
+    return Page(items=[BaselineScan(**row) for row in rows], next=cursor)
+
+
+def _measured(stream: StreamState, times: TimeRange) -> ColumnElement[bool]:
+    to_utc = stream.settings.to_utc
+    return and_(
+        scans.c.measured_at >= to_utc(times.since) if times.since else true(),
+        scans.c.measured_at < to_utc(times.until) if times.until else true(),
+    )
+
+
+def _tagged(name: str, values: Sequence[TagValue]) -> ColumnElement[bool]:
+    """As in the filter on parts, the text "3" and the number 3 are one value."""
+    texts = [value if isinstance(value, str) else json.dumps(value) for value in values]
+    its_tag = select(tags.c.sequence).where(
+        tags.c.stream_id == scans.c.stream_id,
+        tags.c.sequence == scans.c.sequence,
+        tags.c.name == name,
+        tags.c.value.in_(texts),
+    )
+    return its_tag.exists()

@@ -1,0 +1,97 @@
+"""Scoring stored scans, a chunk per transaction: for a first model, or as a re-scoring."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection
+
+from varisource.progress import Progress
+from varisource_schemas.baselines import TimeRange
+from varisource_schemas.jobs import RescoringRequest
+from varisource_schemas.parts import Score
+from varisource_services.ingest.scoring import CHUNK_SCANS, Scorer
+from varisource_services.registry.promotion import put_to_use
+from varisource_services.store import audit, baselines, leases, streams
+from varisource_services.store import scores as stored_scores
+from varisource_services.store.streams import StreamState
+from varisource_services.trainer.lease import Lease
+
+
+def score_past(lease: Lease, model_id: int, progress: Progress) -> None:
+    """Go on from the job's checkpoint, until the job is done or has made way for another."""
+    scorer = lease.persist(lambda: Scorer.load(lease.database, model_id))
+    while lease.persist(lambda: _step(lease, scorer, progress)):
+        pass
+
+
+def _step(lease: Lease, scorer: Scorer, progress: Progress) -> bool:
+    """Return whether there is more to do."""
+    job, model_id = lease.job, scorer.model_id
+    with lease.database.read() as connection:
+        stream = streams.get(connection, job.stream)
+        start = leases.checkpoint(connection, job).scored_until
+        chunk = baselines.first_of(connection, _chosen(lease, stream), start, CHUNK_SCANS)
+        new = baselines.load(connection, stream.id, _unscored(connection, stream, scorer, chunk))
+    scores = dict(zip(new, scorer.score(list(new.values())), strict=True))
+    end, is_last = max(chunk, default=start), len(chunk) < CHUNK_SCANS
+    last = job.order.last_sequence if job.order else stream.last_sequence
+    progress(end / last, "Re-scoring" if job.order else "Scoring the backlog")
+
+    with lease.database.write() as connection:
+        stream = streams.get(connection, job.stream, lock=True)
+        if leases.renew(connection, job).scored_until != start:
+            return True  # a promotion has rewound the job
+        _add(connection, stream, scorer, scores)
+        leases.advance(connection, job, end)
+        if stream.active_model == model_id:
+            for first, final in baselines.spans(chunk):
+                stored_scores.show(connection, stream.id, model_id, first, final)
+        if is_last:
+            _conclude(connection, lease, stream, scorer, end)
+            return False
+        # A re-scoring may take hours, and loses nothing by a pause.
+        if job.kind == "rescoring" and leases.fit_is_waiting(connection):
+            leases.release(connection, job)
+            return False
+        return True
+
+
+def _chosen(lease: Lease, stream: StreamState) -> ColumnElement[bool]:
+    order = lease.job.order
+    if order and isinstance(order.request, RescoringRequest):
+        return baselines.in_range(stream, order.request, order.last_sequence)
+    return baselines.in_range(stream, TimeRange(), stream.last_sequence)
+
+
+def _unscored(
+    connection: Connection, stream: StreamState, scorer: Scorer, sequences: Sequence[int]
+) -> list[int]:
+    if not sequences:
+        return []
+    first, last = sequences[0], sequences[-1]
+    scored = stored_scores.scored_among(connection, stream.id, scorer.model_id, first, last)
+    return [sequence for sequence in sequences if sequence not in scored]
+
+
+def _add(
+    connection: Connection, stream: StreamState, scorer: Scorer, scores: dict[int, Score]
+) -> None:
+    """Another job may have scored some of them since they were read."""
+    new = {n: scores[n] for n in _unscored(connection, stream, scorer, list(scores))}
+    stored_scores.add(connection, stream.id, scorer.model_id, new)
+
+
+def _conclude(
+    connection: Connection, lease: Lease, stream: StreamState, scorer: Scorer, end: int
+) -> None:
+    job, model_id = lease.job, scorer.model_id
+    if job.order:
+        detail = {"model": model_id, "job": job.id, "scans": job.order.scans}
+        audit.record(connection, job.requested_by, "model.rescored", job.stream, **detail)
+    else:
+        # The few that came meanwhile are scored under the lock. Otherwise a busy line could stay
+        # one step ahead for ever.
+        late = _unscored(connection, stream, scorer, range(end + 1, stream.last_sequence + 1))
+        scores = scorer.score(list(baselines.load(connection, stream.id, late).values()))
+        stored_scores.add(connection, stream.id, model_id, dict(zip(late, scores, strict=True)))
+        put_to_use(connection, stream, model_id, job.requested_by)
+    leases.finish(connection, job)

@@ -33,9 +33,10 @@ from varisource_schemas.tags import TagValue
 MAGIC = b"\x89VSB"  # no UTF-8 text starts with that byte
 BINARY_MEDIA_TYPE = "application/octet-stream"
 BINARY_FROM_POINTS = 1000  # below this, being readable in any Kafka tool is worth more than size
+COMPRESS_FROM_BYTES = 1_000_000  # about what a broker takes by default
 
 _HEADER_AT = len(MAGIC) + 4
-_TYPES = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
+_TYPES: dict[str, np.dtype[Any]] = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
 
 Floats = NDArray[np.float64]
@@ -97,7 +98,10 @@ def decode(payload: bytes) -> ReceivedScan:
 
 def encode(scan: OutgoingScan) -> bytes:
     """In the form that suits its size."""
-    return encode_binary(scan) if np.size(scan.z) >= BINARY_FROM_POINTS else encode_json(scan)
+    if np.size(scan.z) < BINARY_FROM_POINTS:
+        return encode_json(scan)
+    payload = encode_binary(scan)
+    return payload if len(payload) < COMPRESS_FROM_BYTES else encode_binary(scan, compress=True)
 
 
 def encode_json(scan: OutgoingScan) -> bytes:
@@ -147,7 +151,8 @@ def _read_arrays(header: BinaryHeader, data: bytes) -> dict[str, Floats]:
         data = _decompress(data, size)
     if len(data) != size:
         raise ValueError(f"The header lists {size:,} bytes of arrays, but {len(data):,} follow.")
-    arrays, at = {}, 0
+    arrays: dict[str, Floats] = {}
+    at = 0
     with np.errstate(invalid="ignore"):  # a signalling NaN is a dropout like any other
         for array in header.arrays:
             values = np.frombuffer(data, _TYPES[array.type], array.shape[0], at)
@@ -175,8 +180,12 @@ def _decompress(data: bytes, size: int) -> bytes:
 
 
 def _received(fields: ScanFields, z: Floats, x: Floats | None) -> ReceivedScan:
-    z[~np.isfinite(z)] = np.nan  # one bit pattern for every dropout, so that repeats are equal
-    if fields.dx is not None:
+    """Gives every dropout one bit pattern, and every zero: JSON's -0 is read as 0."""
+    z[~np.isfinite(z)] = np.nan
+    z += 0.0
+    if x is not None:
+        x += 0.0
+    elif fields.dx is not None:
         x = (fields.x0 or 0) + fields.dx * np.arange(len(z))
     return ReceivedScan(
         fields.stream, fields.part_id, fields.measured_at, fields.tags, fields.history, z, x

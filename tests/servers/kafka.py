@@ -3,12 +3,12 @@ import shutil
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from tests.servers import free_port
 
@@ -87,6 +87,18 @@ class Kafka:
         with KafkaAdminClient(bootstrap_servers=self.bootstrap) as admin:
             admin.create_topics({name: topic}, wait_for_metadata=True)
         return name
+
+    def records(self, topic):
+        """All that the topic holds now, partition by partition."""
+        with closing(KafkaConsumer(bootstrap_servers=self.bootstrap)) as consumer:
+            partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+            consumer.assign(partitions)
+            consumer.seek_to_beginning()
+            ends, found = consumer.end_offsets(partitions), []
+            while any(consumer.position(partition) < end for partition, end in ends.items()):
+                for batch in consumer.poll(timeout_ms=500).values():
+                    found += batch
+        return sorted(found, key=lambda record: (record.partition, record.offset))
 
     def start(self):
         """Return once it serves requests."""

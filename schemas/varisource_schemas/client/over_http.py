@@ -1,0 +1,127 @@
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, Self, TypeVar
+
+import httpx
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from varisource_schemas.base import ErrorReply, Page
+from varisource_schemas.client.errors import ClientError, DeliveryError, check_stream_name
+from varisource_schemas.scans import Outcome
+from varisource_schemas.wire import BINARY_MEDIA_TYPE, OutgoingScan, encode_binary, encode_json
+
+BATCH_SCANS = 500
+BATCH_BYTES = 4 * 2**20
+BINARY_FROM_POINTS = 20_000  # a binary scan takes a request of its own, which pays only from here
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+RETRY_SECONDS = (0.5, 1, 2)
+AWAY = (408, 429, 502, 503, 504)  # from the service, or from a proxy in front of it
+
+Contract = TypeVar("Contract", bound=BaseModel)
+
+
+class HttpSender:
+    """Every request here is safe to repeat, so one that finds the service away is tried again."""
+
+    def __init__(self, url: str, token: str, stream: str, timeout: float = 120) -> None:
+        self._path = f"/v1/streams/{check_stream_name(stream)}"
+        if not url.startswith(("http://", "https://")):
+            raise ClientError(f"{url!r} is not a URL. It must start with http:// or https://.")
+        if not token.strip().isprintable() or not token.strip():
+            raise ClientError("The token is empty, or holds a line break or control character.")
+        try:
+            address = httpx.URL(url)
+        except httpx.InvalidURL as error:
+            raise ClientError(f"{url!r} is not a URL: {error}.") from error
+        if not address.host or address.userinfo:
+            raise ClientError("The URL must name a host, and no user or password.")
+        self._url = url
+        self._http = httpx.Client(
+            base_url=url,
+            headers={b"Authorization": f"Bearer {token.strip()}".encode()},
+            timeout=timeout,
+            trust_env=address.host not in LOOPBACK,  # a plant's proxy can't reach those
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(self, scans: Iterable[OutgoingScan]) -> list[Outcome]:
+        """Return what the service did with each scan, in order, or raise `DeliveryError`."""
+        scans = list(scans)
+        outcomes: list[Outcome] = []
+        for count, media_type, body in _bodies(scans):
+            request = {"content": body, "headers": {"Content-Type": media_type}}
+            try:
+                items = self._call(Page[Outcome], "POST", "/scans", **request).items
+                if len(items) != count:
+                    raise ClientError(f"{self._url} answered for {len(items)} of {count} scans.")
+            except ClientError as error:
+                raise DeliveryError(error, scans[len(outcomes) :]) from error
+            outcomes += items
+        return outcomes
+
+    def _call(self, reply: type[Contract], method: str, path: str = "", **body: Any) -> Contract:
+        return self._parse(reply, self._request(method, path, **body))
+
+    def _request(self, method: str, path: str, **body: Any) -> httpx.Response:
+        for pause in (*RETRY_SECONDS, None):
+            try:
+                response = self._http.request(method, self._path + path, **body)
+                if response.status_code not in AWAY or pause is None:
+                    break
+            except httpx.RequestError as error:
+                if pause is None:
+                    raise ClientError(
+                        f"{self._url} can't be reached: {error}. Is the service running?",
+                        temporary=True,
+                    ) from error
+            time.sleep(pause)
+        if not response.is_success:
+            problem = self._parse(ErrorReply, response).error
+            raise _refusal(f"{self._url}: {problem.message}", response.status_code)
+        return response
+
+    def _parse(self, reply: type[Contract], response: httpx.Response) -> Contract:
+        try:
+            return reply.model_validate_json(response.content)
+        except ValidationError:
+            raise _refusal(
+                f"{self._url} doesn't answer as varisource does (status {response.status_code}). "
+                "Check the URL, and any proxy on the way.",
+                response.status_code,
+            ) from None
+
+
+def _refusal(message: str, status: int) -> ClientError:
+    return ClientError(message, temporary=status in AWAY or status >= 500, status=status)
+
+
+def _bodies(scans: Iterable[OutgoingScan]) -> Iterator[tuple[int, str, bytes]]:
+    """Each request's count of scans, media type and body."""
+    batch: list[bytes] = []
+    size = 0
+    for scan in scans:
+        alone = np.size(scan.z) >= BINARY_FROM_POINTS
+        message = encode_binary(scan) if alone else encode_json(scan)
+        if batch and (alone or len(batch) == BATCH_SCANS or size + len(message) > BATCH_BYTES):
+            yield _json_body(batch)
+            batch, size = [], 0
+        if alone:
+            yield 1, BINARY_MEDIA_TYPE, message
+        else:
+            batch.append(message)
+            size += len(message)
+    if batch:
+        yield _json_body(batch)
+
+
+def _json_body(messages: list[bytes]) -> tuple[int, str, bytes]:
+    return len(messages), "application/json", b'{"scans":[%b]}' % b",".join(messages)

@@ -1,0 +1,73 @@
+"""Opens and closes kafka-python's producer, working around how it fails."""
+
+import gc
+import logging
+from contextlib import suppress
+from typing import Any
+
+from kafka import KafkaProducer, errors
+
+from varisource_schemas.sizes import MAX_MESSAGE_BYTES
+
+FIRST_TRY_SECONDS = 2
+REFUSALS = (
+    errors.AuthorizationError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+    errors.KafkaConfigurationError,
+    errors.IncompatibleBrokerVersion,
+    errors.InvalidTopicError,
+)
+
+
+def connect(options: dict[str, Any], timeout: float) -> KafkaProducer:
+    """Raises a KafkaError that says why. A wrong password is not tried until the timeout."""
+    if timeout > 2 * FIRST_TRY_SECONDS:
+        with suppress(errors.KafkaConnectionError):
+            return _open(options, FIRST_TRY_SECONDS, timeout)
+        return _open(options, timeout - FIRST_TRY_SECONDS, timeout)
+    return _open(options, timeout, timeout)
+
+
+def abandon(producer: KafkaProducer) -> None:
+    """Drop what is unsent. With messages pending, `close` alone raises and leaves it running."""
+    producer._sender.force_close()
+    with suppress(errors.KafkaError):
+        producer.close(timeout=1)
+
+
+def _open(options: dict[str, Any], connect_seconds: float, wait_seconds: float) -> KafkaProducer:
+    log, cause = logging.getLogger("kafka.net.manager"), _LastCause()
+    log.addHandler(cause)
+    try:
+        return KafkaProducer(
+            **options,
+            acks="all",
+            enable_idempotence=True,
+            batch_size=256 * 1024,
+            max_request_size=MAX_MESSAGE_BYTES,  # the broker knows its own limit
+            bootstrap_timeout_ms=int(connect_seconds * 1000),
+            max_block_ms=int(wait_seconds * 1000),
+            reconnect_backoff_max_ms=1000,
+            metrics_enabled=False,
+        )
+    except errors.KafkaTimeoutError:
+        gc.collect()  # each failed try leaves sockets in cycles, and a long outage adds them up
+        raise cause.error from None
+    finally:
+        log.removeHandler(cause)
+
+
+class _LastCause(logging.Handler):
+    """The producer raises a bare timeout, and only logs why: a wrong password or certificate."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.error: Exception = errors.KafkaConnectionError("no answer")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args or ():
+            if isinstance(argument, (errors.KafkaConnectionError, *REFUSALS)) and not isinstance(
+                self.error, REFUSALS
+            ):
+                self.error = argument

@@ -4,7 +4,6 @@ import logging
 import secrets
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NoReturn
@@ -18,9 +17,10 @@ from varisource.files import write_whole
 from varisource.scans import Scan
 from varisource.simulate.line import GasketLine
 from varisource_schemas.charts import Chart
+from varisource_schemas.client.over_http import BATCH_SCANS
 from varisource_schemas.streams import StreamSettings
 from varisource_services.cli.progress import show_progress
-from varisource_services.client import StreamClient
+from varisource_services.client import StreamClient, client_errors_as_ours, outgoing
 from varisource_services.demo.finding import RECENT_PARTS, find_drift
 from varisource_services.embedded import run_service
 from varisource_services.settings import Settings
@@ -44,7 +44,8 @@ def run_demo(report: Path, method: str, *, keep_running: bool) -> None:
         settings = Settings(data_dir=Path(folder), database_url=None, admin_token=SecretStr(token))
         with (
             run_service(settings, "127.0.0.1", 0, logging.WARNING) as service,
-            closing(StreamClient(service.url, token, STREAM)) as client,
+            client_errors_as_ours(),
+            StreamClient(service.url, token, STREAM) as client,
         ):
             where = f"  API docs  {service.url}/docs (stream {STREAM})\n  Token     {token}"
             echo(where)
@@ -72,11 +73,9 @@ def run_demo(report: Path, method: str, *, keep_running: bool) -> None:
 
 def _send(client: StreamClient, scans: Sequence[Scan], step: str) -> None:
     with show_progress() as progress:
-        sent = 0
-        progress(0, step)
-        for outcomes in client.send(scans):
-            sent += len(outcomes)
-            progress(sent / len(scans), step)
+        for start in range(0, len(scans), BATCH_SCANS):
+            progress(start / len(scans), step)
+            client.send(map(outgoing, scans[start : start + BATCH_SCANS]))
 
 
 def _await_model(client: StreamClient) -> int:
@@ -124,6 +123,6 @@ def _run_live(client: StreamClient, line: GasketLine) -> NoReturn:
         outcomes = []
         for _ in range(LIVE_PARTS_PER_LINE):
             time.sleep(line.pace.total_seconds())
-            outcomes += next(client.send(line.make(1)))
+            outcomes += client.send(map(outgoing, line.make(1)))
         flagged = sum(bool(outcome.score and outcome.score.flag) for outcome in outcomes)
         echo(f"  {outcomes[0].part_id} to {outcomes[-1].part_id}: {flagged} flagged")

@@ -1,10 +1,17 @@
 import socket
+import subprocess
+from contextlib import contextmanager
+from datetime import datetime
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from tests.e2e.service.processes import run
+from tests.e2e.commands import varisource
+from tests.e2e.service.processes import COMMAND, environment, eventually, run
 from tests.integration.harness import HEIGHTS
+from varisource_schemas.client import HttpSender, OutgoingScan
+from varisource_schemas.wire import decode
 
 
 def table(path, heights, **columns):
@@ -45,12 +52,14 @@ def test_each_kind_of_rejection_gets_a_line_and_the_rest_is_stored(service, tmp_
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (("--token", "wrong"), "The token is not valid"),
+        (("--token", "wrong"), "The token is unknown"),
         (("--token", " "), "A token is needed"),
         (("--stream", "a/b"), "can't name a stream"),
         (("--baseline-parts", "5"), "greater than or equal to 30"),
         (("--unit", "inch"), "its unit is 'mm'"),
         (("--url", "nowhere"), "is not a URL"),
+        (("--kafka", "127.0.0.1:1"), "either --url or --kafka"),
+        (("--settle", "5"), "need --watch"),
     ],
 )
 def test_a_wrong_option_gets_one_line(service, tmp_path, options, cause):
@@ -69,3 +78,72 @@ def test_a_service_that_is_down_gets_one_line(tmp_path):
         result = run("send", data, "--stream", "bead", "--url", url, token="any")
     [line] = result.stderr.splitlines()
     assert (result.returncode, "can't be reached" in line) == (1, True)
+
+
+def line_token(service, stream):
+    service.http.put(f"/v1/streams/{stream}", json={}).raise_for_status()
+    request = {"name": stream, "role": "line", "streams": [stream]}
+    return service.http.post("/v1/tokens", json=request).raise_for_status().json()["token"]
+
+
+@contextmanager
+def watching(*arguments, **settings):
+    command = [COMMAND, "send", "--watch", "--settle", "0.2", *map(str, arguments)]
+    with subprocess.Popen(command, env=environment(**settings), stdout=subprocess.PIPE) as process:
+        try:
+            assert b"Ctrl-C" in process.stdout.readline()
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_line_token_sends_but_sets_nothing_up(service, tmp_path):
+    data, token = table(tmp_path / "parts.csv", HEIGHTS[:3]), line_token(service, "by-line")
+    refused = service.send(data, "by-line", "--token", token, "--unit", "mm")
+    assert (refused.returncode, "can't set a stream up" in refused.stderr) == (1, True)
+    result = service.send(data, "by-line", "--token", token)
+    assert (result.returncode, service.get("by-line")["scans"]) == (0, 3)
+
+
+def test_the_service_takes_a_large_scan_as_one_binary_body(service):
+    scan = OutgoingScan("large", datetime(2025, 3, 1), np.linspace(0, 1, 50_000), history=True)
+    with HttpSender(service.url, line_token(service, "binary"), "binary") as line:
+        assert [outcome.status for outcome in line.send([scan, scan])] == ["waiting", "duplicate"]
+    assert service.get("binary/parts/large")["history"]
+
+
+def test_a_table_goes_to_a_secured_kafka(kafka, tmp_path):
+    topic, data = kafka.new_topic(), table(tmp_path / "parts.csv", HEIGHTS[:3], id=["a", "b", "c"])
+    variables = {f"kafka_{name}": value for name, value in kafka.secure_settings.items()}
+    arguments = ["send", data, "--stream", "bead", "--kafka", variables.pop("kafka_bootstrap")]
+    refused = run(*arguments, "--unit", "mm", kafka_scans_topic=topic, **variables)
+    assert (refused.returncode, "can't be set up through Kafka" in refused.stderr) == (1, True)
+    result = run(*arguments, "--history", kafka_scans_topic=topic, **variables)
+    assert (result.returncode, result.stdout) == (0, "Kafka confirmed 3 scans.\n")
+    scans = [decode(record.value) for record in kafka.records(topic)]
+    assert [(scan.part_id, scan.history) for scan in scans] == [(name, True) for name in "abc"]
+    np.testing.assert_array_equal([scan.z for scan in scans], HEIGHTS[:3])
+
+
+def test_a_watcher_that_is_killed_and_loses_its_state_doubles_nothing(service, tmp_path):
+    (folder := tmp_path / "exports").mkdir()
+    content = table(tmp_path / "all.csv", HEIGHTS[:30]).read_bytes()
+    cut = len(b"".join(content.splitlines(keepends=True)[:12])) - 6
+    (folder / "log.csv").write_bytes(content[:cut])
+    arguments = [folder, "--stream", "watched", "--url", service.url, "--state"]
+    token = line_token(service, "watched")
+    with watching(*arguments, tmp_path / "first.db", token=token):
+        eventually(lambda: service.get("watched")["scans"] >= 10)
+    with (folder / "log.csv").open("ab") as log:
+        log.write(content[cut:])
+    with watching(*arguments, tmp_path / "second.db", token=token) as process:
+        assert b"20 waiting, 10 duplicate, 0 rejected" in process.stdout.readline()
+        process.terminate()
+        assert process.wait() == 0
+    assert service.get("watched")["scans"] == 30
+
+
+def test_help_does_not_import_torch():
+    result = varisource("send", "--help", python_options=["-X", "importtime"])
+    assert "--watch" in result.stdout
+    assert "torch" not in result.stderr

@@ -1,0 +1,1 @@
+"""Sends the scans in files, once or as a scanner exports them."""

@@ -1,0 +1,149 @@
+"""Where `send` puts scans: the service, or the Kafka topic in front of it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import typer
+from pydantic import ValidationError
+
+from varisource.errors import VarisourceError
+from varisource.scans import Scan
+from varisource_schemas.base import explain
+from varisource_schemas.client import ClientError, KafkaSender, KafkaSettings, TooLargeError
+from varisource_schemas.streams import StreamSettings
+from varisource_services.client import StreamClient, outgoing
+from varisource_services.sending.receipts import Receipt
+
+SCANS_PER_STEP = 500
+
+
+class Destination(Protocol):
+    """Each call may raise `ClientError`, and is safe to repeat."""
+
+    name: str
+
+    def check(self) -> None:
+        """Find out what can be found before any file is read."""
+
+    def create_stream(self) -> None:
+        """If `check` found it missing."""
+
+    def send(self, scans: Sequence[Scan]) -> Receipt: ...
+
+    def describe(self) -> str | None:
+        """The stream's state, where it can be seen from here."""
+
+    def close(self) -> None: ...
+
+
+def open_destination(
+    stream: str,
+    url: str | None,
+    bootstrap: str | None,
+    token: str,
+    settings: Mapping[str, object],
+    history: bool,
+) -> Destination:
+    """An option outranks both variables, since a host may have both set."""
+    if url is None and bootstrap is None:
+        url, bootstrap = os.getenv("VARISOURCE_URL"), os.getenv("VARISOURCE_KAFKA_BOOTSTRAP")
+    if bool(url) == bool(bootstrap):
+        raise VarisourceError("Say where to send, with either --url or --kafka.")
+    if bootstrap and settings:
+        raise VarisourceError(
+            "A stream can't be set up through Kafka. Leave out the options for a new stream, "
+            "and create it first with PUT /v1/streams/STREAM or with --url."
+        )
+    if url and not token.strip():
+        raise VarisourceError("A token is needed. Give --token, or set VARISOURCE_TOKEN.")
+    try:
+        if url:
+            return ToService(url, token, stream, StreamSettings.model_validate(settings), history)
+        return ToKafka(KafkaSettings(bootstrap=bootstrap), stream, history)
+    except ValidationError as error:
+        what = "" if url else "Kafka settings: "
+        raise VarisourceError(what + explain(error.errors())) from None
+
+
+class ToService:
+    def __init__(
+        self, url: str, token: str, stream: str, wanted: StreamSettings, history: bool
+    ) -> None:
+        self.name = f"stream {stream} at {url}"
+        self._client = StreamClient(url, token, stream)
+        self._stream, self._wanted, self._history = stream, wanted, history
+        self._missing = self._send_only = False
+
+    def check(self) -> None:
+        try:
+            existing = self._client.get()
+        except ClientError as error:
+            if error.status not in (403, 404):
+                raise
+            self._missing, self._send_only = error.status == 404, error.status == 403
+            if self._send_only and self._wanted.model_fields_set:
+                raise VarisourceError(
+                    "This token can't set a stream up. Leave out the options for a new stream, "
+                    "or use an engineer's token."
+                ) from None
+            return
+        for field in sorted(self._wanted.model_fields_set):
+            if (actual := getattr(existing, field)) != getattr(self._wanted, field):
+                raise VarisourceError(
+                    f"Stream {self._stream} exists, and its {field} is {actual!r}. "
+                    "Leave that option out, or send to another stream."
+                )
+
+    def create_stream(self) -> None:
+        if self._missing:
+            self._client.set_up(self._wanted)
+            self._missing = False
+            typer.echo(f"Created stream {self._stream}.")
+
+    def send(self, scans: Sequence[Scan]) -> Receipt:
+        return Receipt(self._client.send(outgoing(scan, self._history) for scan in scans))
+
+    def describe(self) -> str | None:
+        if self._send_only:
+            return None
+        stream = self._client.get()
+        scans = f"{stream.scans:,}"
+        if stream.active_model:
+            kind = "provisional model" if stream.provisional else "model"
+            return f"Stream {stream.name} has {scans} scans, and {kind} {stream.active_model}."
+        if stream.training is None:
+            return f"The baseline has {scans} of the {stream.baseline_parts:,} scans it needs."
+        if stream.training.error:
+            return f"Training failed, and is tried again as parts arrive: {stream.training.error}"
+        return "The model is being trained; the waiting scans are scored when it is done."
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class ToKafka:
+    """Kafka knows nothing of streams, so there is nothing to check, create or describe."""
+
+    def __init__(self, settings: KafkaSettings, stream: str, history: bool) -> None:
+        self.name = f"stream {stream} on topic {settings.scans_topic} at {settings.bootstrap}"
+        self._sender, self._history = KafkaSender(settings, stream), history
+
+    def check(self) -> None:
+        return None
+
+    def create_stream(self) -> None:
+        return None
+
+    def send(self, scans: Sequence[Scan]) -> Receipt:
+        try:
+            self._sender.send(outgoing(scan, self._history) for scan in scans)
+        except TooLargeError as error:
+            return Receipt([], len(scans) - len(error.undelivered), error.undelivered, error.cause)
+        return Receipt(confirmed=len(scans))
+
+    def describe(self) -> str | None:
+        return None
+
+    def close(self) -> None:
+        self._sender.close()

@@ -1,0 +1,168 @@
+"""Finds a scanner's files, and reads one that may be in the middle of being written."""
+
+import codecs
+import glob
+import hashlib
+import re
+import shutil
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
+from stat import S_ISREG
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+from varisource.errors import ReadError
+from varisource.readers import Reading, ReadOptions
+from varisource.readers.files import (
+    _HIDDEN,
+    _PROSE,
+    READERS,
+    _natural_order,
+    _read_file,
+    _suffix,
+)
+from varisource.readers.input_file import InputFile
+from varisource.scans import Scan
+
+HELD_BACK = (
+    "the last line has no ending, so it is held back. If the scanner leaves finished files so, "
+    "pass --unended."
+)
+
+_PLAIN_TEXT = tuple(suffix for suffix in READERS["text"] if not suffix.endswith(".gz"))
+_TEMPORARY = re.compile(r"^~|\.(tmp|temp|partial)\.", re.IGNORECASE)
+_PADDING = " \t\0\x1a"
+
+
+class Version(NamedTuple):
+    """Changes whenever a file does, also when another with the same size and time replaces it."""
+
+    modified: int
+    size: int
+    changed: int
+    inode: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A file's scans, by fingerprint. `cut` says that an unfinished last line was left out."""
+
+    scans: dict[bytes, Scan]
+    layout: str = ""
+    notes: tuple[str, ...] = ()
+    cut: bool = False
+
+
+class Folder:
+    """DATA, as a folder, a glob or one file. Files go by their paths below `root`."""
+
+    def __init__(self, data: str) -> None:
+        self.path = path = Path(data).expanduser().absolute()
+        if path.is_dir():
+            self.root, self._pattern = path, "**/*"
+        elif path.is_file():
+            if not _suffix(path):
+                raise ReadError(f"{path}: is not of a known type.")
+            self.root, self._pattern = path.parent, glob.escape(path.name)
+        else:
+            self.root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+            self._pattern = str(path.relative_to(self.root))
+            if any("**" in part and part != "**" for part in path.parts):
+                raise ReadError(f"{path}: in a glob, ** must stand alone, as in scans/**/*.csv.")
+        if not self.root.is_dir():
+            raise ReadError(f"{self.root}: there is no such file or folder.")
+
+    def versions(self) -> dict[Path, Version]:
+        """Raises OSError while the folder is away, as a network share may be."""
+        next(self.root.iterdir(), None)  # a glob would hide the error
+        found = {}
+        for path in self.root.glob(self._pattern):
+            name = path.relative_to(self.root)
+            if _is_data(name) and (version := self.version(name)):
+                found[name] = version
+        return found
+
+    def version(self, name: Path) -> Version | None:
+        """None for a file that is gone, or has nothing in it yet."""
+        try:
+            stat = (self.root / name).stat()
+        except FileNotFoundError:
+            return None
+        except OSError:
+            return Version(0, 0, 0, 0)  # reading it will say what is wrong
+        if not S_ISREG(stat.st_mode) or not stat.st_size:
+            return None
+        return Version(stat.st_mtime_ns, stat.st_size, stat.st_ctime_ns, stat.st_ino)
+
+    def read(self, name: Path, options: ReadOptions, trust_last_line: bool) -> Snapshot:
+        """Read a copy, which holds still. Raises ReadError for the content, or else OSError."""
+        source = self.root / name
+        InputFile(source, "").check_size(size=source.stat().st_size)
+        with TemporaryDirectory(prefix="varisource-watch-") as scratch:
+            copy = Path(scratch, name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
+            cut = has_lines(name) and not trust_last_line and _cut_last_line(copy, options.encoding)
+            if cut and not copy.stat().st_size:
+                return Snapshot({}, cut=True)
+            try:
+                reading = _read_file(copy, Path(scratch), options)
+            except ReadError as error:
+                cause = str(error).replace(str(copy), str(source))
+                raise ReadError(f"{cause} Also, {HELD_BACK}" if cut else cause) from None
+            scans = _fingerprinted(reading, InputFile(copy, "").row_id(0).removesuffix("0"))
+        notes = [note.replace("the file's hash and the row", "the row") for note in reading.notes]
+        return Snapshot(scans, reading.layout, tuple(notes), cut)
+
+
+def has_lines(name: Path) -> bool:
+    """Whether the start of such a file can be read before its end is written."""
+    return name.name.lower().endswith(_PLAIN_TEXT)
+
+
+def oldest_first(versions: dict[Path, Version]) -> list[Path]:
+    return sorted(versions, key=lambda name: (versions[name].modified, _natural_order(name)))
+
+
+def _is_data(name: Path) -> bool:
+    if not _suffix(name) or _PROSE.fullmatch(name.name):
+        return False
+    return not any(part.startswith(_HIDDEN) or _TEMPORARY.search(part) for part in name.parts)
+
+
+def _cut_last_line(path: Path, encoding: str) -> bool:
+    """Remove a last line that has no ending: 1.2 may yet become 1.25. Say if there was one."""
+    with suppress(UnicodeError, LookupError):  # the reader says what is wrong
+        "".encode(encoding)  # refuses a codec that is not for text
+        text = codecs.getincrementaldecoder(encoding)().decode(path.read_bytes())
+        end = max(text.rfind("\n"), text.rfind("\r")) + 1
+        if end:
+            path.write_bytes(text[:end].encode(encoding))
+            return bool(text[end:].strip(_PADDING))
+        path.write_bytes(b"")
+        return True
+    return False
+
+
+def _fingerprinted(reading: Reading, derived_prefix: str) -> dict[bytes, Scan]:
+    """An id from the file's hash would change as the file grows, so the row's own replaces it.
+
+    Tags are left out of both: they may be filled in later, or change type with a later row.
+    """
+    scans = {}
+    alike: Counter[str] = Counter()
+    for scan in reading:
+        content = hashlib.sha256(f"{scan.measured_at}".encode())
+        for values in (scan.z, () if scan.x is None else scan.x):
+            content.update(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
+        if str(scan.part_id).startswith(derived_prefix):
+            alike[digest := content.hexdigest()[:16]] += 1
+            scan = replace(scan, part_id=f"{digest}-{alike[digest]}")
+        content.update(ascii(scan.part_id).encode())
+        scans[content.digest()[:16]] = scan
+    return scans

@@ -9,11 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 from scipy.spatial.distance import cdist
 
-from varisource.baseline import LARGEST_READING
 from varisource.model import VariationModel
 from varisource.report import figures
 from varisource.report.figures import Axes, ChartParts, Figure
-from varisource.scans import Scan
+from varisource.scans import LARGEST_READING, Scan
 from varisource.sources.readouts import quantity
 from varisource.sources.summary import Source
 

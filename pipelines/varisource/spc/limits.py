@@ -63,7 +63,7 @@ class Limits(BaseModel):
         return self.model_copy(
             update={
                 "sources": [(low, high) for low, high in bounds[order].tolist()],
-                "centre": (self.centre * signs)[order].tolist(),
+                "centre": (np.array(self.centre) * signs)[order].tolist(),
                 "covariance": covariance[np.ix_(order, order)].tolist(),
             }
         )

@@ -53,7 +53,7 @@ def check_baseline_size(count: int) -> None:
 
 
 def _training(connection: Connection, stream: StreamState, request: TrainingRequest) -> Order:
-    given = request.model_dump(exclude_none=True).keys()
+    given = set(request.model_dump(exclude_none=True))
     given |= request.model_fields_set & {"n_sources"}  # there, null lets the data decide
     left_out = FIT_SETTINGS - given
     request = request.model_copy(update={name: getattr(stream.settings, name) for name in left_out})

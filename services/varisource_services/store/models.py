@@ -36,7 +36,9 @@ def page(connection: Connection, stream_id: int, window: Window) -> Page[ModelVe
 
 
 def latest(connection: Connection, stream_id: int) -> int | None:
-    return connection.scalar(select(func.max(models.c.id)).where(models.c.stream_id == stream_id))
+    query = select(func.max(models.c.id)).where(models.c.stream_id == stream_id)
+    model_id: int | None = connection.scalar(query)
+    return model_id
 
 
 def highest_source_number(connection: Connection, stream_id: int) -> int:

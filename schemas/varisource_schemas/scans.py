@@ -30,12 +30,15 @@ PartId = Annotated[
 StreamName = Annotated[str, Field(pattern=STREAM_NAME_PATTERN)]
 
 
-def _readable(version: int) -> int:
+def _readable(version: object) -> int:
+    """1.0 will do, since some languages write every number so."""
+    if type(version) not in (int, float):
+        raise ValueError(f"must be the number {VERSION}")
     if version != VERSION:
         raise ValueError(
             f"this varisource reads only version {VERSION}. Upgrade it, or send that version"
         )
-    return version
+    return VERSION
 
 
 class ScanFields(Request):
@@ -43,7 +46,7 @@ class ScanFields(Request):
 
     model_config = ConfigDict(strict=True)
 
-    version: Annotated[int, AfterValidator(_readable)] = Field(
+    version: Annotated[int, BeforeValidator(_readable)] = Field(
         default=VERSION, json_schema_extra={"const": VERSION}
     )
     stream: StreamName | None = Field(

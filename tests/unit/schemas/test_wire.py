@@ -217,8 +217,8 @@ def test_the_largest_scan_fits_in_both_forms():
     assert bits(decode(encode_json(scan))) == bits(decode(encode(scan)))
 
 
-def test_a_byte_order_mark_is_ignored():
-    assert bits(decode(codecs.BOM_UTF8 + plain())) == bits(decode(plain()))
+def test_a_byte_order_mark_and_a_version_with_a_point_change_nothing():
+    assert bits(decode(codecs.BOM_UTF8 + plain(version=1.0))) == bits(decode(plain()))
 
 
 def test_the_form_follows_the_size():

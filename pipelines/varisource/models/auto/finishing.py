@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from varisource.models.auto.bridges import bridge_gaps
 from varisource.models.auto.candidate import Candidate, Sample, alternate, grow_outwards
 from varisource.models.auto.continuation import continue_travel, widen
 from varisource.models.auto.smoothing import smooth, tune_reach
@@ -54,11 +55,20 @@ class Finish:
         draft = alternate(all_codes, joined, 0, self.units, self.reach)
         return grow_outwards(draft, joined, self.units).codes[: len(codes)]
 
+    def bridged(self, wide: Basis, codes: Tensor, scores: Tensor) -> Self:
+        basis, draft = self.fit(wide, codes, scores)
+        more_codes, more_scores = bridge_gaps(draft)
+        return replace(
+            self,
+            further_codes=torch.cat([self.further_codes, more_codes]),
+            further_vectors=torch.cat([self.further_vectors, basis.expand(more_scores)]),
+        )
+
     def fit(self, wide: Basis, codes: Tensor, scores: Tensor) -> tuple[Basis, Candidate]:
         """Fit in the wide basis, then keep just the directions that the surface really uses.
 
         Knowing the codes reveals patterns too faint to stand above the noise by themselves.
-        The result has the codes of the given parts first, and then those of the continuation.
+        The result has the codes of the given parts first, and then those of the made-up ones.
         """
         wide, codes, scores = self._joined(wide, codes, scores)
         points = smooth(codes, scores, self.reach, self.units).surface(codes)

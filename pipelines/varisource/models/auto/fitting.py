@@ -61,6 +61,7 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
         draft = alternate(codes, sample, 0, reach=reach)
         finish = Finish.plan(draft, wide, sample.scores, training.x, rng)
         settled = finish.settle(wide, codes, sample)
+        finish = finish.bridged(wide, settled, sample.scores)
         basis, final = finish.fit(wide, settled, sample.scores)
         autoencoder = _assemble(basis, final, basis.scores(filled), noise, rng)
 

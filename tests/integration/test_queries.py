@@ -1,9 +1,12 @@
 from urllib.parse import quote
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.integration.harness import BASELINE, PATH, column, message, messages
 from varisource_schemas.sizes import MAX_TAGS
+from varisource_services.store import parts, search
 
 
 def ids(stream, **query):
@@ -39,6 +42,82 @@ def test_parts_are_filtered_by_flag(trained):
     flagged, good = ids(trained, flag=True), ids(trained, flag=False)
     assert "p100" in flagged
     assert sorted(flagged + good) == sorted(ids(trained))
+
+
+def test_any_filters_page_through_just_the_parts_that_pass(trained, monkeypatch):
+    monkeypatch.setattr(search, "_FEW_SCANS", 15)
+    readings = [{"a": "b:c"}, {"a:b": "c"}, {"a": "b:c", "a:b": "c"}, {}]
+    trained.send(
+        [
+            message(n, part_id=f"p{n % 7}", tags={"lot": n // 10} | readings[n % 4])
+            | ({"z": [None] * 50} if n % 5 == 0 else {})
+            for n in range(139, 99, -1)
+        ]
+    )
+    everything = trained.items("/parts")
+    times = st.sampled_from(column(everything, "measured_at"))
+    ends = st.sampled_from([("", "0.02"), ("-0.02", ""), ("-5e-2", ".05")])
+    ranges = st.builds(lambda n, ends: ":".join((str(n), *ends)), st.integers(1, 3), ends)
+    filters = {
+        "since": times,
+        "until": times,
+        "flag": st.booleans(),
+        "part_id": st.sampled_from(["p1", "p50", "nobody"]),
+        "tag": st.lists(st.sampled_from(["lot:11", "a:b:c", "x:y:z"]), min_size=1, max_size=2),
+        "coordinate": st.lists(ranges, min_size=1, max_size=2),
+    }
+    queries = st.lists(st.sampled_from(list(filters)), max_size=3).flatmap(
+        lambda names: st.fixed_dictionaries({name: filters[name] for name in names})
+    )
+
+    def inside(item, wanted):
+        source, low, high = wanted.split(":")
+        value = dict(enumerate(item["coordinates"] or [], 1)).get(int(source))
+        return value is not None and float(low or "-inf") <= value <= float(high or "inf")
+
+    def passes(item, query):
+        return (
+            query.get("since", "0") <= item["measured_at"] < query.get("until", "9")
+            and all(query.get(name, item[name]) == item[name] for name in ("flag", "part_id"))
+            and set(query.get("tag", [])) <= {f"{k}:{v}" for k, v in item["tags"].items()}
+            and all(inside(item, wanted) for wanted in query.get("coordinate", []))
+        )
+
+    @given(queries, st.sampled_from([3, 20, 100]), st.sampled_from(["oldest", "newest"]))
+    def check(query, limit, order):
+        page = trained.get("/parts", **query, limit=limit, order=order)
+        found = page["items"]
+        while page["next"]:
+            page = trained.get("/parts", **query, order=order, cursor=page["next"])
+            assert page["items"]
+            found += page["items"]
+        expected = [item for item in everything if passes(item, query)]
+        assert found == (expected if order == "oldest" else expected[::-1])
+
+    check()
+
+
+def test_another_models_scores_can_be_read_in_place_of_the_shown_ones(trained):
+    def run(**job):
+        trained.http.post(f"{PATH}/jobs", json=job).raise_for_status()
+        assert trained.train()
+
+    run(kind="training", n_sources=3)
+    run(kind="rescoring", model=2, until=message(10)["measured_at"])
+    part = trained.get("/parts/p0")
+    shown, other = part["scores"]
+    assert part.items() >= shown.items()
+    assert trained.get("/parts/p0", model=2).items() >= other.items()
+    assert column(trained.items("/parts", model=2), "model") == [2] * 10 + [None] * (BASELINE - 10)
+
+    newest = f"{len(other['coordinates'])}:-100:100"
+    assert (len(ids(trained, coordinate=newest, model=2)), ids(trained, coordinate=newest)) == (
+        10,
+        [],
+    )
+    assert trained.get("/scans/1", model=2)["prepared"]["model"] == 2
+    trained.http.put("/v1/streams/other", json={})
+    assert trained.http.get("/v1/streams/other/parts?model=2").status_code == 404
 
 
 def test_an_id_may_hold_any_text(bead):
@@ -77,6 +156,13 @@ def test_late_tags_reach_every_scan_of_the_part(bead):
     part = bead.http.patch(f"{PATH}/parts/a/b", json=update).json()
     assert part["tags"] == part["other_scans"][0]["tags"] == {"cavity": 1, "leak": 0.02, "lot": "B"}
     assert ids(bead, tag="leak:0.02") == ["a/b", "a/b"]
+
+
+def test_late_tags_reach_more_scans_than_a_part_lists(bead, monkeypatch):
+    monkeypatch.setattr(parts, "MAX_PAGE_ITEMS", 2)
+    bead.send(messages(0, 5, part_id="gauge"))
+    bead.http.patch(f"{PATH}/parts/gauge", json={"tags": {"master": True}}).raise_for_status()
+    assert ids(bead, tag="master:true") == ["gauge"] * 5
 
 
 @pytest.mark.parametrize(("part_id", "status"), [("p0", 422), ("nobody", 404)])

@@ -29,7 +29,7 @@ def prepared_scan(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Prepar
     if score.missing is None:  # the recipe could make no vector of it
         return None
     given = score.coordinates
-    coordinates = [given[s.number - 1] if given else np.nan for s in scorer.model.sources_]
+    coordinates = [given[n - 1] if given else np.nan for n in scorer.model.source_numbers_]
     rebuilt = rebuild(scorer.model, scan, np.array(coordinates))
     return PreparedScan(
         **dict(_shape(scorer, rebuilt.prepared)),
@@ -43,12 +43,12 @@ def prepared_scan(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Prepar
 def decoded_shape(scorer: Scorer, coordinates: Sequence[float | None]) -> Shape:
     """`coordinates[n - 1]` is on source n, and typical if it is null or left out."""
     model = scorer.model
-    numbers = [source.number for source in model.sources_]
+    numbers = model.source_numbers_
     moved = {number: value for number, value in enumerate(coordinates, 1) if value}
     if unknown := moved.keys() - numbers:
         raise ServiceError(
             f"Model {scorer.model_id} has no source {min(unknown)}, so that coordinate must be "
-            f"null. Its sources are {', '.join(map(str, sorted(numbers)))}."
+            f"null. Its sources are {', '.join(map(str, numbers))}."
         )
     vectors = model.decode([[moved.get(number, 0.0) for number in numbers]])
     return _shape(scorer, model.recipe_.curves(vectors)[0])

@@ -6,6 +6,8 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, RowMapping, Select, and_, literal
 
+_CLOSE = 30
+
 
 @dataclass(frozen=True)
 class Window:
@@ -38,7 +40,11 @@ def pieces(keys: range, size: int) -> Iterator[range]:
 
 
 def among(key: ColumnElement[int], values: Collection[int]) -> ColumnElement[bool]:
-    """With the bounds stated too, even a planner without statistics reads no key beyond them."""
+    """A planner with poor statistics reads all that lies between the bounds, or all if none are
+    given and the table is small. So they are given where the values lie close together.
+    """
     low, high = min(values, default=1), max(values, default=0)
-    bounded = key.between(low, high)
-    return bounded if len(values) == high - low + 1 else and_(bounded, key.in_(values))
+    if len(values) == high - low + 1:
+        return key.between(low, high)
+    listed = key.in_(values)
+    return and_(key.between(low, high), listed) if high - low < _CLOSE * len(values) else listed

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, Score, StoredScan
@@ -18,6 +18,8 @@ from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS, scored_
 from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, scores
+
+_NO_SCORE = dict.fromkeys(Score.model_fields)
 
 
 def with_scores(stream: StreamState, model: int | None = None) -> Select[*tuple[Any, ...]]:
@@ -39,13 +41,35 @@ def page(
 def load(
     connection: Connection, stream: StreamState, sequences: Collection[int], model: int | None
 ) -> list[StoredScan]:
-    """In order of arrival, with this model's scores or else the shown ones."""
+    """In order of arrival, with this model's scores or else the shown ones.
+
+    They are joined here, since a planner with poor statistics rereads the scores for each scan.
+    """
     if not sequences:
         return []
-    query = with_scores(stream, model).where(among(scans.c.sequence, sequences))
-    rows = connection.execute(query.order_by(scans.c.sequence)).mappings().all()
-    found = tags.load(connection, stream.id, sequences)
-    return [StoredScan(**row, tags=found[row["sequence"]]) for row in rows]
+
+    def rows_of(table: Table, *columns: ColumnElement[Any]) -> list[dict[str, Any]]:
+        query = select(*columns).where(
+            table.c.stream_id == stream.id, among(table.c.sequence, sequences)
+        )
+        result = connection.execute(query.order_by(table.c.sequence))
+        names = list(result.keys())
+        return [dict(zip(names, row, strict=True)) for row in result.all()]
+
+    tagged = tags.load(connection, stream.id, sequences)
+    # Scans first: by the time one names a model, that model's score is stored.
+    rows = rows_of(scans, *SCAN_COLUMNS, scans.c.model_id)
+    scored = {
+        (row["sequence"], row["model"]): row
+        for row in rows_of(scores, scores.c.sequence, *SCORE_COLUMNS)
+    }
+    return [
+        StoredScan.model_validate(
+            {**scored.get((row["sequence"], model or row["model_id"]), _NO_SCORE), **row}
+            | {"tags": tagged[row["sequence"]]}
+        )
+        for row in rows
+    ]
 
 
 def get(
@@ -111,10 +135,13 @@ def _sequences(
     connection: Connection, stream: StreamState, part_id: str, limit: int | None = None
 ) -> list[int]:
     """Those of a part's scans, the last measured first."""
-    query = select(scans.c.sequence).where(
-        scans.c.stream_id == stream.id, scans.c.part_id == part_id
+    # With `=`, the index on time gives this order too, and PostgreSQL may walk that one instead.
+    query = (
+        select(scans.c.sequence)
+        .where(scans.c.stream_id == stream.id, scans.c.part_id.between(part_id, part_id))
+        .order_by(scans.c.part_id.desc(), scans.c.measured_at.desc())
     )
-    found = list(connection.scalars(query.order_by(scans.c.measured_at.desc()).limit(limit)))
+    found = list(connection.scalars(query.limit(limit)))
     if not found:
         raise NotFoundError(f"Stream {stream.name!r} has no part {part_id!r}.")
     return found

@@ -55,19 +55,19 @@ class Search:
 
     @classmethod
     def plan(cls, connection: Connection, stream: StreamState, only: PartFilter) -> Self:
-        tests = []
-        for tag in only.tags:
-            rows = tags_table.alias()
-            tests.append(_Test(rows, tags.reads_as(connection, stream.id, rows, tag)))
+        tests = [_tag_test(connection, stream.id, tag) for tag in only.tags]
+        span = range(1, stream.last_sequence + 1)
+        if len(tests) > 1:  # the first may be a cavity, and another the one lot
+            for test in tests:
+                span = _narrow(connection, stream.id, test, span)
         if only.flag is not None or only.coordinates:
             tests.insert(0 if only.flag else len(tests), _score_test(only))
-        span = range(1, stream.last_sequence + 1)
         if (test := _scan_test(stream, only)) is not None:
             span = _narrow(connection, stream.id, test, span)
             # IS TRUE keeps the planner from rereading a whole range of time for each span.
             tests.append(_Test(test.rows, test.condition.is_(True)))
-            if only.part_id is not None:
-                tests.insert(0, _Test(rows := scans.alias(), rows.c.part_id == only.part_id))
+        if only.part_id is not None:
+            tests.insert(0, _Test(rows := scans.alias(), rows.c.part_id == only.part_id))
         return cls(stream.id, span, tests)
 
     def page(self, connection: Connection, window: Window) -> tuple[list[int], str | None]:
@@ -88,7 +88,7 @@ class Search:
         sequence = first.rows.c.sequence
         query = select(sequence).where(
             first.rows.c.stream_id == self.stream_id,
-            sequence.between(*sorted((span[0], span[-1]))),
+            sequence.between(min(span[0], span[-1]), max(span[0], span[-1])),
             first.condition,
             *(self._passes(test, sequence) for test in others),
         )
@@ -102,6 +102,11 @@ class Search:
             its.stream_id == self.stream_id, its.sequence == sequence, test.condition
         )
         return row.limit(1).scalar_subquery().is_not(None)
+
+
+def _tag_test(connection: Connection, stream_id: int, tag: str) -> _Test:
+    rows = tags_table.alias()
+    return _Test(rows, tags.reads_as(connection, stream_id, rows, tag))
 
 
 def _scan_test(stream: StreamState, only: PartFilter) -> _Test | None:
@@ -132,7 +137,7 @@ def _score_test(only: PartFilter) -> _Test:
 
 
 def _narrow(connection: Connection, stream_id: int, test: _Test, span: range) -> range:
-    """Where a time or a part id leaves few scans, search only from the first to the last."""
+    """Where few scans pass a test, search only from the first of them to the last."""
     its = test.rows.c
     some = select(its.sequence).where(its.stream_id == stream_id, test.condition).limit(_FEW_SCANS)
     sequence = some.subquery().c.sequence
@@ -140,4 +145,4 @@ def _narrow(connection: Connection, stream_id: int, test: _Test, span: range) ->
     count, first, last = connection.execute(summary).one()
     if count == _FEW_SCANS:
         return span
-    return range(first, min(last + 1, span.stop)) if count else range(0)
+    return range(max(first, span.start), min(last + 1, span.stop)) if count else range(0)

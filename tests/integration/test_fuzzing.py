@@ -1,0 +1,51 @@
+"""For a deeper search, set FUZZ_EXAMPLES to the number of requests per route and mode."""
+
+import os
+from collections import defaultdict
+
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+
+from tests.integration.harness import TOKEN, message
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
+REAL = {"stream": "bead", "part_id": "p1", "name": "ada"}  # and 1 for any id
+
+
+def fuzz(operation, mode):
+    """Return the statuses of the replies."""
+    real = {each.name: REAL.get(each.name, 1) for each in operation.path_parameters}
+    statuses = set()
+
+    @settings(
+        max_examples=EXAMPLES, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+    )
+    @given(operation.as_strategy(mode), st.sampled_from([real, real, {"stream": "bead"}, {}]))
+    def check(case, kept):
+        case.path_parameters |= {name: kept[name] for name in kept.keys() & real.keys()}
+        response = case.call(headers={"Authorization": f"Bearer {TOKEN}"})
+        case.validate_response(response, checks=[not_a_server_error])
+        statuses.add(response.status_code)
+
+    check()
+    return statuses
+
+
+def test_no_request_gets_a_server_error(trained):
+    trained.send([message(100, tags={"lot": "A"}), message(101, z=[None] * 50), {"z": "bad"}])
+    trained.http.post("/v1/tokens", json={"name": "ada", "role": "viewer"}).raise_for_status()
+    schema = schemathesis.openapi.from_asgi("/openapi.json", trained.http.app)
+    schema.config.generation.update(with_security_parameters=False)
+    statuses = defaultdict(set)
+    for found in schema.include(path_regex="^/v1/").get_all_operations():
+        operation = found.ok()
+        statuses[operation.label] |= fuzz(operation, GenerationMode.POSITIVE)
+        if operation.path_parameters or operation.query or operation.body:
+            statuses[operation.label] |= fuzz(operation, GenerationMode.NEGATIVE)
+
+    never_served = [label for label in statuses if "GET" in label and 200 not in statuses[label]]
+    assert never_served == []
+    assert not any(401 in seen for seen in statuses.values())

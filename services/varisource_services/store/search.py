@@ -62,10 +62,10 @@ class Search:
                 span = _narrow(connection, stream.id, test, span)
         if only.flag is not None or only.coordinates:
             tests.insert(0 if only.flag else len(tests), _score_test(only))
-        if (test := _scan_test(stream, only)) is not None:
-            span = _narrow(connection, stream.id, test, span)
+        if own := _scan_test(stream, only):
+            span = _narrow(connection, stream.id, own, span)
             # IS TRUE keeps the planner from rereading a whole range of time for each span.
-            tests.append(_Test(test.rows, test.condition.is_(True)))
+            tests.append(_Test(own.rows, own.condition.is_(True)))
         if only.part_id is not None:
             tests.insert(0, _Test(rows := scans.alias(), rows.c.part_id == only.part_id))
         return cls(stream.id, span, tests)

@@ -30,4 +30,7 @@ class Chart(Reply):
     period: int = Field(description="A span of the stream with one model and one set of limits.")
     low: float | None
     high: float
+    trend: float | None = Field(
+        description="Of a source or the residual: its moving average (EWMA, weight 0.2) as of now."
+    )
     points: list[ChartPoint] = Field(description="In order of arrival.")

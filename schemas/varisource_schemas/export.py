@@ -8,24 +8,32 @@ from pydantic import BaseModel
 
 from varisource_schemas.base import ErrorReply
 from varisource_schemas.charts import Chart
+from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.parts import Part
 from varisource_schemas.rejections import Rejection
-from varisource_schemas.scans import Outcome, ScanBatch
+from varisource_schemas.results import Result
+from varisource_schemas.scans import BinaryHeader, Outcome, ScanBatch, ScanMessage
 from varisource_schemas.streams import Stream, StreamSettings
 from varisource_schemas.tags import TagUpdate
 
 CONTRACTS: dict[str, type[BaseModel]] = {
     "chart": Chart,
     "error": ErrorReply,
+    "job": Job,
     "model-version": ModelVersion,
     "outcome": Outcome,
     "part": Part,
     "rejection": Rejection,
+    "result": Result,
     "scan-batch": ScanBatch,
+    "scan-binary-header": BinaryHeader,
+    "scan-message": ScanMessage,
     "stream": Stream,
     "stream-settings": StreamSettings,
     "tag-update": TagUpdate,
+    "training-request": TrainingRequest,
+    "rescoring-request": RescoringRequest,
 }
 
 

@@ -34,6 +34,7 @@ class KafkaSettings(BaseSettings):
     scans_topic: Topic = "varisource.scans"
     results_topic: Topic = "varisource.results"
     group: str = Field(default="varisource-ingest", min_length=1)
+    session_seconds: float = Field(default=15, ge=1)  # until a dead worker's partitions move on
     security_protocol: Protocol | None = None
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
     username: str | None = None

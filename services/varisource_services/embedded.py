@@ -1,26 +1,24 @@
-"""Everything in one: the API in this process, and a trainer in another."""
+"""Everything in one: the API and any Kafka worker in this process, and a trainer in another."""
 
 import fcntl
 import logging
-import socket
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
-import uvicorn
 
+from varisource_schemas.kafka import KafkaSettings
+from varisource_services.api.server import serving, wait_for
 from varisource_services.errors import ServiceError
+from varisource_services.listening import bind, url_of
 from varisource_services.logs import configure_logging
 from varisource_services.settings import Settings
 from varisource_services.store import tokens
 from varisource_services.store.database import Database
 from varisource_services.trainer.process import TrainerProcess
-
-DRAIN_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -38,20 +36,22 @@ class RunningService:
 
     def wait(self) -> None:
         """Block until interrupted."""
-        while self.api.is_alive():
-            time.sleep(0.5)
-        raise ServiceError("The API stopped by itself; see the log above.")
+        wait_for(self.api)
 
 
 @contextmanager
 def run_service(
-    settings: Settings, host: str, port: int, log_level: int = logging.INFO
+    settings: Settings,
+    host: str,
+    port: int,
+    log_level: int = logging.INFO,
+    kafka: KafkaSettings | None = None,
 ) -> Iterator[RunningService]:
     """Serve until the block is left, then finish the requests in hand and stop the trainer."""
     configure_logging(log_level)
     with ExitStack() as stack:
         stack.enter_context(_claim_folder(settings.data_dir))
-        listener = stack.enter_context(_bind(host, port))
+        listener = stack.enter_context(bind(host, port))
         database = stack.enter_context(closing(Database.from_settings(settings)))
         database.migrate()
         stack.enter_context(TrainerProcess(database.url, log_level))
@@ -62,16 +62,14 @@ def run_service(
         from varisource_services.api.app import create_app
 
         stack.enter_context(one_thread())  # the other cores are the trainer's
-        token = settings.admin_token and settings.admin_token.get_secret_value()
-        config = uvicorn.Config(
-            create_app(database, token or None),
-            log_level="warning",
-            lifespan="off",
-            timeout_graceful_shutdown=DRAIN_SECONDS,
-        )
-        api = stack.enter_context(_serve_in_thread(uvicorn.Server(config), listener))
-        name = f"[{host}]" if ":" in host else host
-        yield RunningService(f"http://{name}:{listener.getsockname()[1]}", database, api)
+        app = create_app(database, settings.admin_secret)
+        if kafka and kafka.bootstrap:
+            from varisource_services.streaming.worker import Worker
+
+            context = app.state.context
+            stack.enter_context(Worker(database, context.ingestor, context.metrics, kafka))
+        api = stack.enter_context(serving(app, listener))
+        yield RunningService(url_of(listener), database, api)
 
 
 @contextmanager
@@ -91,31 +89,3 @@ def _claim_folder(folder: Path) -> Iterator[None]:
                 "Stop that one, or choose another --data-dir."
             ) from None
         yield
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    # Only on a socket that names its protocol does asyncio turn off the 40 ms delay of Nagle.
-    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-    try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((host, port))
-        listener.listen()
-    except OSError as error:
-        listener.close()
-        raise ServiceError(
-            f"Can't listen on {host} port {port}: {error.strerror}. "
-            "Choose another --port or --host."
-        ) from error
-    return listener
-
-
-@contextmanager
-def _serve_in_thread(server: uvicorn.Server, listener: socket.socket) -> Iterator[threading.Thread]:
-    thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-    thread.start()
-    try:
-        yield thread
-    finally:
-        server.should_exit = True
-        thread.join()

@@ -1,61 +1,93 @@
 """Every Prometheus metric. Labels are stream names and fixed words, never part ids."""
 
+import os
+import time
 from collections import Counter as Tally
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
+from sqlalchemy import Connection
 
 from varisource_schemas.scans import Outcome
-from varisource_services.store import streams
+from varisource_services.errors import UnavailableError
+from varisource_services.store import jobs, losses, outbox, streams
 from varisource_services.store.database import Database
 
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
 
-class Metrics:
+
+class Metrics(Collector):
     def __init__(self, database: Database) -> None:
+        self._database = database
+        self.lag: Mapping[int, int] = {}  # by partition, where a worker measures it
         self._registry = CollectorRegistry()
-        self._registry.register(_StoredState(database))
+        self._registry.register(self)
+        own: CollectorRegistry | None = self._registry
+        if SHARED_FOLDER in os.environ:  # each process counts in a file, and a scrape adds them up
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+            own = None
         self._scans = Counter(
-            "varisource_scans",
-            "Scans received, by outcome.",
-            ["stream", "outcome"],
-            registry=self._registry,
+            "varisource_scans", "Scans received, by outcome.", ["stream", "outcome"], registry=own
         )
-        self.ingest_seconds = Histogram(
-            "varisource_ingest_seconds",
-            "Time to decode, score and store one batch.",
-            registry=self._registry,
+        self._delay = Histogram(
+            "varisource_score_delay_seconds",
+            "From a scan's arrival to its stored score.",
+            buckets=_SECONDS,
+            registry=own,
         )
 
-    def count(self, stream: str, outcomes: Iterable[Outcome]) -> None:
+    def count(self, stream: str, outcomes: Sequence[Outcome], arrived_at: Sequence[float]) -> None:
         for status, count in Tally(outcome.status for outcome in outcomes).items():
             self._scans.labels(stream, status).inc(count)
+        now = time.time()
+        for outcome, arrival in zip(outcomes, arrived_at, strict=True):
+            if outcome.status == "scored":
+                self._delay.observe(max(now - arrival, 0))  # a line's clock may run ahead
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
 
+    def collect(self) -> Iterator[Metric]:
+        yield _gauge("lag_messages", "Not yet committed by any worker.", "partition", self.lag)
+        try:
+            with self._database.read() as connection:
+                stored = list(_stored_state(connection))
+        except UnavailableError:
+            stored = []
+        yield GaugeMetricFamily("varisource_database_up", "1 if it answers.", value=bool(stored))
+        yield from stored
 
-class _StoredState(Collector):
-    """Read from the database at each scrape, which also covers the trainer's process."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+def _stored_state(connection: Connection) -> Iterator[Metric]:
+    """Read at each scrape, so every service reports the same."""
+    every = {stream.name: stream for stream in streams.describe_all(connection)}
+    waiting = {name: stream.scans - stream.scored for name, stream in every.items()}
+    yield _gauge("waiting_scans", "Stored scans with no score yet.", "stream", waiting)
+    active = {name: stream.active_model or 0 for name, stream in every.items()}
+    yield _gauge("active_model", "The active model's id, or 0.", "stream", active)
+    unsent = dict.fromkeys(every, 0) | outbox.count_by_stream(connection)
+    yield _gauge("unsent_results", "Scores that wait in the outbox.", "stream", unsent)
+    yield _gauge("jobs", "Training and re-scoring jobs.", "state", jobs.count_by_state(connection))
+    training = GaugeMetricFamily(
+        "varisource_training", "1 for the state of the training.", labels=["stream", "state"]
+    )
+    for name, stream in every.items():
+        if stream.training:
+            training.add_metric([name, stream.training.state], 1)
+    yield training
+    gaps, offsets = losses.totals(connection)
+    yield CounterMetricFamily("varisource_losses", "Gaps that Kafka left in the scans.", gaps)
+    yield CounterMetricFamily("varisource_lost_offsets", "Offsets in those gaps.", offsets)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        waiting = GaugeMetricFamily(
-            "varisource_waiting_scans", "Stored scans with no score yet.", labels=["stream"]
-        )
-        model = GaugeMetricFamily(
-            "varisource_active_model", "The active model's id, or 0.", labels=["stream"]
-        )
-        training = GaugeMetricFamily(
-            "varisource_training", "1 for the state of the training.", labels=["stream", "state"]
-        )
-        with self._database.read() as connection:
-            for stream in streams.describe_all(connection):
-                waiting.add_metric([stream.name], stream.scans - stream.scored)
-                model.add_metric([stream.name], stream.active_model or 0)
-                if stream.training:
-                    training.add_metric([stream.name, stream.training.state], 1)
-        yield from (waiting, model, training)
+
+def _gauge(
+    name: str, meaning: str, label: str, values: Mapping[str, int] | Mapping[int, int]
+) -> Metric:
+    gauge = GaugeMetricFamily(f"varisource_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([str(key)], value)
+    return gauge

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
-from pydantic import SecretStr
+from pydantic import SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from varisource_schemas.base import explain
+from varisource_schemas.kafka import KafkaSettings
+from varisource_services.errors import ServiceError
 
 
 class Settings(BaseSettings):
@@ -13,3 +17,14 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     admin_token: SecretStr | None = None
     device: str = "auto"
+
+    @property
+    def admin_secret(self) -> str | None:
+        return self.admin_token.get_secret_value() if self.admin_token else None
+
+
+def kafka_settings() -> KafkaSettings:
+    try:
+        return KafkaSettings()
+    except ValidationError as error:
+        raise ServiceError(f"VARISOURCE_KAFKA_* can't be used: {explain(error.errors())}") from None

@@ -1,5 +1,4 @@
 from contextlib import closing
-from datetime import timedelta
 
 import pytest
 from starlette.testclient import TestClient
@@ -7,7 +6,6 @@ from starlette.testclient import TestClient
 from tests.integration.harness import BASELINE, TOKEN, Bead, messages
 from varisource_services.api.app import create_app
 from varisource_services.settings import Settings
-from varisource_services.store import jobs, tables
 from varisource_services.store.database import Database
 
 
@@ -40,16 +38,3 @@ def trained(bead):
     bead.send(messages(0, BASELINE))
     assert bead.train()
     return bead
-
-
-@pytest.fixture
-def an_hour_passes(monkeypatch):
-    """Moves the clock of leases and retries."""
-
-    def advance():
-        nonlocal offset
-        offset += timedelta(hours=1)
-
-    offset = timedelta()
-    monkeypatch.setattr(jobs, "now", lambda: tables.now() + offset)
-    return advance

@@ -50,5 +50,8 @@ class Bead:
     def items(self, path, **query):
         return self.get(path, **query)["items"]
 
+    def replay(self, **request):
+        return self.http.post(f"{PATH}/rejections/replay", json=request).raise_for_status().json()
+
     def train(self):
         return Trainer(self.database).run_one()

@@ -83,7 +83,7 @@ def test_a_rejection_keeps_its_bytes_and_is_stored_once(bead):
     [rejection] = bead.items("/rejections")
     assert rejection["size"] == len(bad)
     assert rejection["payload"] == bad.decode(errors="replace")
-    assert bead.http.get(f"{PATH}/rejections/{rejection['id']}/payload").content == bad
+    assert bead.http.get(f"/v1/rejections/{rejection['id']}/payload").content == bad
 
 
 def test_a_scan_of_another_layout_is_rejected(trained):
@@ -109,7 +109,7 @@ def test_nan_and_infinity_in_z_are_dropouts(trained):
     assert outcomes[0]["score"]["missing"] == pytest.approx(2 / 50)
 
 
-def test_a_scan_that_crashes_scoring_holds_up_no_other(trained, monkeypatch):
+def test_a_scan_that_crashes_scoring_is_parked_alone_until_a_replay(trained, monkeypatch):
     assess = VariationModel.assess
 
     def crash_on_short(model, scans):
@@ -118,9 +118,13 @@ def test_a_scan_that_crashes_scoring_holds_up_no_other(trained, monkeypatch):
         return assess(model, scans)
 
     monkeypatch.setattr(VariationModel, "assess", crash_on_short)
-    scores = column(trained.send([message(100), message(101, z=[1] * 7), message(102)]), "score")
-    assert [score["coordinates"] is None for score in scores] == [False, True, False]
-    assert scores[1]["flag"]
+    outcomes = trained.send([message(100), message(101, z=[1] * 7), message(102)])
+    assert column(outcomes, "status") == ["scored", "rejected", "scored"]
+    assert column(trained.items("/rejections"), "cause") == ["internal"]
+
+    monkeypatch.setattr(VariationModel, "assess", assess)
+    assert trained.replay() == {"stored": 1, "duplicate": 0, "rejected": 0}
+    assert trained.get("/parts/p101")["history"]
 
 
 def test_raw_scans_are_stored_bit_for_bit(bead):

@@ -28,14 +28,14 @@ class Postgres:
     folder: Path
     port: int
 
-    def url(self, database="postgres"):
-        return f"postgresql://varisource@127.0.0.1:{self.port}/{database}"
+    def url(self):
+        return f"postgresql://varisource@127.0.0.1:{self.port}/postgres"
 
-    def new_database(self, template="template1"):
-        """Return its URL."""
+    def new_database(self):
+        """Return its URL. It is a schema, since a database is a thousand files to make and drop."""
         name = f"test_{uuid4().hex}"
-        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
-        return self.url(name)
+        self.execute(f"CREATE SCHEMA {name}")
+        return f"{self.url()}?options=-csearch_path%3D{name}"
 
     def execute(self, statement):
         with psycopg.connect(self.url(), autocommit=True) as connection:

@@ -17,6 +17,7 @@ from varisource.readers.names import ID_NAMES, key, named
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.roles import roles_as_told
+from varisource.readers.row_ids import with_missing_ids
 from varisource.readers.table import Table, as_column
 from varisource.readers.tags import read_tags
 from varisource.readers.times import read_times
@@ -63,8 +64,8 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
 
     rows = np.arange(len(z))
     ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
-    ids = [t or (file.part_id if one_part else file.row_id(i + 1)) for i, t in enumerate(ids)]
     times = read_times(table, roles.time, roles.clock, rows, options.day_first)
+    ids = [ids[0] or file.part_id] if one_part else with_missing_ids(ids, z, times)
     tags = read_tags(table, dict.fromkeys(roles.tags, rows), len(z))
     scans = [Scan(z[i], x, ids[i], times[i], tags[i]) for i in rows]
     notes = [f"samples: {z.shape[1]:,}; {'no positions' if x is None else 'positions from x'}"]

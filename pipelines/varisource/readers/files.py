@@ -32,45 +32,59 @@ def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Re
     path, options = Path(data).expanduser(), options or ReadOptions()
     try:
         if path.is_file():
-            return _read_file(path, path.parent, options)
+            return read_file(path, path.parent, options)
         if path.is_dir():
             return _read_many(path, path, list(path.rglob("*")), options)
-        root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
-        if root == path:
-            raise ReadError(f"{path}: there is no such file or folder.")
-        if any("**" in part and part != "**" for part in path.parts):
-            raise ReadError(f"{path}: in a glob, ** must stand alone, as in scans/**/*.csv.")
-        return _read_many(path, root, list(root.glob(str(path.relative_to(root)))), options)
+        root, pattern = split_glob(path)
+        return _read_many(path, root, list(root.glob(pattern)), options)
     except OSError as error:
         cause = error.strerror or error
         raise ReadError(f"{error.filename or path}: can't be read: {cause}.") from error
 
 
-def _suffix(path: Path) -> str:
+def split_glob(path: Path) -> tuple[Path, str]:
+    """The folder before the first wildcard, and the pattern below it."""
+    root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+    if root == path:
+        raise ReadError(f"{path}: there is no such file or folder.")
+    if any("**" in part and part != "**" for part in path.parts):
+        raise ReadError(f"{path}: in a glob, ** must stand alone, as in scans/**/*.csv.")
+    return root, str(path.relative_to(root))
+
+
+def is_hidden(name: Path) -> bool:
+    return any(part.startswith(_HIDDEN) for part in name.parts)
+
+
+def holds_scans(name: Path) -> bool:
+    return bool(suffix_of(name)) and not _PROSE.fullmatch(name.name)
+
+
+def suffix_of(path: Path) -> str:
     return next((suffix for suffix in _READER_OF if path.name.lower().endswith(suffix)), "")
 
 
 def _part_id(path: Path, root: Path) -> str:
-    return path.relative_to(root).as_posix().removesuffix(path.name[-len(_suffix(path)) :])
+    return path.relative_to(root).as_posix().removesuffix(path.name[-len(suffix_of(path)) :])
 
 
-def _read_file(path: Path, root: Path, options: ReadOptions) -> Reading:
+def read_file(path: Path, root: Path, options: ReadOptions) -> Reading:
     file = InputFile(path, _part_id(path, root))
-    if not _suffix(path):
+    if not suffix_of(path):
         raise file.error(f"is not of a known type. The name must end in {', '.join(_READER_OF)}.")
     if path.stat().st_size == 0:
         raise file.error("is empty.")
     file.check_size(size=path.stat().st_size)
-    reader = import_module(f"varisource.readers.{_READER_OF[_suffix(path)]}")
+    reader = import_module(f"varisource.readers.{_READER_OF[suffix_of(path)]}")
     reading: Reading = reader.read(file, options)
     return reading
 
 
 def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) -> Reading:
     paths, strays = [], []
-    for path in sorted(found, key=_natural_order):
-        if path.is_file() and not any(p.startswith(_HIDDEN) for p in path.relative_to(root).parts):
-            if _suffix(path) and not _PROSE.fullmatch(path.name):
+    for path in sorted(found, key=natural_order):
+        if path.is_file() and not is_hidden(path.relative_to(root)):
+            if holds_scans(path):
                 paths.append(path)
             else:
                 strays.append(path.relative_to(root).as_posix())
@@ -82,7 +96,7 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
     named_by: dict[str, Path] = {}
     for path in paths:
         try:
-            reading = _read_file(path, root, options)
+            reading = read_file(path, root, options)
         except ReadError as error:
             raise ReadError(f"{error} {way_out}") from error
         readings.append(reading)
@@ -103,7 +117,7 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
     return replace(readings[0], scans=scans, notes=notes)
 
 
-def _natural_order(path: Path) -> list[str | int]:
+def natural_order(path: Path) -> list[str | int]:
     """Put part2 before part10, since the order of files is the order on the charts."""
     pieces = re.split(r"(\d+)", path.as_posix())
     return [*(int(piece) if i % 2 else piece for i, piece in enumerate(pieces))]

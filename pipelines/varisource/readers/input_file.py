@@ -1,9 +1,7 @@
 """One file to read, and how much it may hold."""
 
-import hashlib
 import zipfile
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from varisource.errors import ReadError
@@ -20,15 +18,6 @@ class InputFile:
 
     path: Path
     part_id: str
-
-    @cached_property
-    def _digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
-
-    def row_id(self, row: int) -> str:
-        """An id that is the same each time this content is read."""
-        return f"{self._digest}-{row}"
 
     def error(self, cause: str, place: str = "") -> ReadError:
         where = f"{self.path}, {place}" if place else self.path

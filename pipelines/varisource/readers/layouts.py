@@ -45,7 +45,7 @@ def described(
     layout = str(roles.layout)
     parts = len({scan.part_id for scan in scans})
     held = counted(parts, "part") + (f" in {len(scans):,} scans" if parts < len(scans) else "")
-    no_id = "made from the file's hash and the row" if layout == "wide" else "the file's name"
+    no_id = "made from a hash of the row" if layout == "wide" else "the file's name"
     time = " and ".join(table.label(c) for c in (roles.time, roles.clock) if c is not None)
     first = next((scan.measured_at for scan in scans if scan.measured_at), None)
     notes = [

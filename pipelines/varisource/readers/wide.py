@@ -6,6 +6,7 @@ from varisource.readers.names import find_series
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import counted, listed
 from varisource.readers.roles import Roles
+from varisource.readers.row_ids import with_missing_ids
 from varisource.readers.table import Table
 from varisource.readers.tags import read_tags
 from varisource.readers.times import read_times
@@ -44,9 +45,9 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     rows = np.arange(len(z))
     ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
     if roles.id is not None and "" in ids:
-        notes.append(f"{counted(ids.count(''), 'row')} with no id got one from the file and row")
-    ids = [text or table.file.row_id(row) for text, row in zip(ids, table.rows, strict=True)]
+        notes.append(f"{counted(ids.count(''), 'row')} with no id got one from the readings")
     times = read_times(table, roles.time, roles.clock, rows, options.day_first)
+    ids = with_missing_ids(ids, z, times)
     tags = read_tags(table, dict.fromkeys(roles.tags, rows), len(rows))
     scans = [
         Scan(z[i, span], numbers[span] if are_positions else None, ids[i], times[i], tags[i])

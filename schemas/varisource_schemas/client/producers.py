@@ -1,4 +1,4 @@
-"""Opens and closes kafka-python's producer, working around how it fails."""
+"""Opens and closes kafka-python's clients, working around how they fail."""
 
 import gc
 import logging
@@ -36,20 +36,14 @@ def abandon(producer: KafkaProducer) -> None:
         producer.close(timeout=1)
 
 
-def _open(options: dict[str, Any], connect_seconds: float, wait_seconds: float) -> KafkaProducer:
+def opened(kind: Any, options: dict[str, Any], connect_seconds: float, **more: Any) -> Any:
+    """A producer, consumer or admin client, or else a KafkaError that says why not."""
     log, cause = logging.getLogger("kafka.net.manager"), _LastCause()
     log.addHandler(cause)
     try:
-        return KafkaProducer(
-            **options,
-            acks="all",
-            enable_idempotence=True,
-            batch_size=256 * 1024,
-            max_request_size=MAX_MESSAGE_BYTES,  # the broker knows its own limit
-            bootstrap_timeout_ms=int(connect_seconds * 1000),
-            max_block_ms=int(wait_seconds * 1000),
-            reconnect_backoff_max_ms=1000,
-            metrics_enabled=False,
+        timeout_ms = int(connect_seconds * 1000)
+        return kind(
+            **options, **more, bootstrap_timeout_ms=timeout_ms, reconnect_backoff_max_ms=1000
         )
     except errors.KafkaTimeoutError:
         gc.collect()  # each failed try leaves sockets in cycles, and a long outage adds them up
@@ -58,8 +52,22 @@ def _open(options: dict[str, Any], connect_seconds: float, wait_seconds: float) 
         log.removeHandler(cause)
 
 
+def _open(options: dict[str, Any], connect_seconds: float, wait_seconds: float) -> KafkaProducer:
+    return opened(
+        KafkaProducer,
+        options,
+        connect_seconds,
+        acks="all",
+        enable_idempotence=True,
+        batch_size=256 * 1024,
+        max_request_size=MAX_MESSAGE_BYTES,  # the broker knows its own limit
+        max_block_ms=int(wait_seconds * 1000),
+        metrics_enabled=False,
+    )
+
+
 class _LastCause(logging.Handler):
-    """The producer raises a bare timeout, and only logs why: a wrong password or certificate."""
+    """A client raises a bare timeout, and only logs why: a wrong password or certificate."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)

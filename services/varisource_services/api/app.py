@@ -9,11 +9,11 @@ from fastapi_offline import FastAPIOffline
 from varisource_schemas.scans import ScanBatch
 from varisource_services.api.context import Context
 from varisource_services.api.errors import handle_errors
+from varisource_services.api.probes import probes
 from varisource_services.api.routes import (
     audit,
     charts,
     exports,
-    health,
     jobs,
     models,
     parts,
@@ -44,7 +44,6 @@ ROUTES = (
     rejections,
     tokens,
     audit,
-    health,
 )
 
 
@@ -63,6 +62,7 @@ def create_app(database: Database, admin_token: str | None) -> FastAPI:
     handle_errors(app)
     for routes in ROUTES:
         app.include_router(routes.router)
+    app.include_router(probes(metrics, database.check))
 
     @app.get("/", include_in_schema=False)
     async def home() -> RedirectResponse:

@@ -1,27 +1,21 @@
 """Cuts a request into one message per scan, so that a bad scan spoils no other."""
 
-import hashlib
 import json
 import re
-from dataclasses import dataclass
+import time
 from typing import Any
 
 from pydantic import Field, StrictBool, ValidationError
 
 from varisource_schemas.base import Request, explain
 from varisource_schemas.sizes import MAX_BATCH_SCANS
+from varisource_schemas.wire import is_binary
 from varisource_services.errors import ServiceError
-from varisource_services.ingest.ingestor import Delivery
+from varisource_services.ingest.arrivals import Delivery, over_http
 
 # Only the structure matters here, so numbers are not converted.
 _skim = json.JSONDecoder(parse_float=len, parse_int=len)
 _SEPARATORS = re.compile(r"[\s,:]*")
-
-
-@dataclass(frozen=True)
-class Batch:
-    deliveries: list[Delivery]
-    history: bool
 
 
 class _Envelope(Request):
@@ -29,7 +23,10 @@ class _Envelope(Request):
     history: StrictBool = False
 
 
-def split(body: bytes) -> Batch:
+def split(body: bytes) -> list[Delivery]:
+    arrived_at = time.time()
+    if is_binary(body):
+        return [over_http(body, False, arrived_at)]
     # A byte that isn't UTF-8 is passed on, to be rejected with the scan that holds it.
     text = body.decode("utf-8-sig", errors="surrogateescape")
     try:
@@ -40,8 +37,7 @@ def split(body: bytes) -> Batch:
     except (json.JSONDecodeError, RecursionError) as error:
         raise ServiceError(f"The body is not JSON: {error}.") from None
     payloads = [scan.encode(errors="surrogateescape") for scan in _scan_texts(text)]
-    deliveries = [Delivery(each, f"http:{hashlib.sha256(each).hexdigest()}") for each in payloads]
-    return Batch(deliveries, history)
+    return [over_http(payload, history, arrived_at) for payload in payloads]
 
 
 def _scan_texts(envelope: str) -> list[str]:

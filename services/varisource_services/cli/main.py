@@ -11,6 +11,8 @@ from varisource_services.cli.inspect import inspect
 from varisource_services.cli.score import report, score
 from varisource_services.cli.send import send
 from varisource_services.cli.serve import serve
+from varisource_services.cli.services import api, ingest, trainer
+from varisource_services.cli.tokens import tokens
 
 app = typer.Typer(
     help="Find, chart and serve the sources of part-to-part variation.",
@@ -23,7 +25,11 @@ app.command()(fit)
 app.command()(score)
 app.command()(report)
 app.command()(serve)
+app.command()(api)
+app.command()(ingest)
+app.command()(trainer)
 app.command()(send)
+app.add_typer(tokens, name="tokens")
 app.command()(demo)
 
 

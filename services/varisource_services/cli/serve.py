@@ -6,29 +6,32 @@ import typer
 from varisource.errors import VarisourceError
 from varisource_services.cli.stopping import until_stopped
 
+Host = Annotated[
+    str, typer.Option(envvar="VARISOURCE_HOST", help="0.0.0.0 lets other machines in.")
+]
+Port = Annotated[
+    int, typer.Option(envvar="VARISOURCE_PORT", min=0, max=65535, help="0 picks a free one.")
+]
+
 
 def serve(
     data_dir: Annotated[
         Path, typer.Option(envvar="VARISOURCE_DATA_DIR", help="Where the database lies.")
     ] = Path("varisource-data"),
-    host: Annotated[
-        str, typer.Option(envvar="VARISOURCE_HOST", help="0.0.0.0 lets other machines in.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(envvar="VARISOURCE_PORT", min=0, max=65535, help="0 picks a free one.")
-    ] = 8000,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
     new_token: Annotated[
         bool, typer.Option("--new-token", help="Make a new token, and end the old one.")
     ] = False,
 ) -> None:
     """Run the whole service: take scans over HTTP, train, score and answer queries."""
     from varisource_services.embedded import run_service
-    from varisource_services.settings import Settings
+    from varisource_services.settings import Settings, kafka_settings
 
     settings = Settings(data_dir=data_dir)
     if new_token and settings.admin_token:
         raise VarisourceError("--new-token has no effect while VARISOURCE_ADMIN_TOKEN is set.")
-    with until_stopped(), run_service(settings, host, port) as service:
+    with until_stopped(), run_service(settings, host, port, kafka=kafka_settings()) as service:
         if settings.admin_token:
             token = "the one in VARISOURCE_ADMIN_TOKEN"
         elif made := service.issue_admin_token(replace=new_token):

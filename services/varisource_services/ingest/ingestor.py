@@ -1,46 +1,28 @@
-"""Decode and score outside the stream's lock; number and store under it."""
+"""Score outside the stream's lock; number and store under it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache, partial
 
-from sqlalchemy import Connection
+import structlog
 
-from varisource_schemas.parts import Score
+from varisource.errors import ModelFileError
+from varisource.scans import Scan
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
-from varisource_services.ingest.decoding import MalformedError, decode
+from varisource_services.errors import UnavailableError
+from varisource_services.ingest.arrivals import Arrival, crashed
+from varisource_services.ingest.recording import Prepared, file_rejections, record
 from varisource_services.ingest.scoring import Scorer
 from varisource_services.metrics import Metrics
-from varisource_services.store import jobs, rejections, scans, streams
-from varisource_services.store import scores as stored_scores
+from varisource_services.store import streams
 from varisource_services.store.database import Database
-from varisource_services.store.rejections import NewRejection
-from varisource_services.store.scans import KnownScan, NewScan
+from varisource_services.store.scans import NewScan
 from varisource_services.store.streams import StreamState
 
 CACHED_MODELS = 64
-CONFLICT = Refusal(
-    cause="conflict",
-    message="Another measurement is stored for this part and time. Give a new scan its own time.",
-)
 
-
-@dataclass(frozen=True)
-class Delivery:
-    payload: bytes
-    key: str  # the same if this message is delivered again, so that it is rejected only once
-
-
-@dataclass
-class _Arrival:
-    """A delivery, and what is known of it before the lock is taken."""
-
-    delivery: Delivery
-    part_id: str | None
-    new: NewScan | None = None
-    refusal: Refusal | None = None
-    score: Score | None = None
+log = structlog.get_logger()
 
 
 class Ingestor:
@@ -49,77 +31,110 @@ class Ingestor:
         self._metrics = metrics
         self.scorer = lru_cache(CACHED_MODELS)(partial(Scorer.load, database))
 
-    def ingest(self, name: str, deliveries: Sequence[Delivery], history: bool) -> list[Outcome]:
-        """Return an outcome per delivery, once all are on disk. If this raises, none is stored."""
-        with self._metrics.ingest_seconds.time():
-            with self._database.read() as connection:
-                seen = streams.get(connection, name)
-            while True:
-                arrivals = self._prepare(seen, deliveries)
-                with self._database.write() as connection:
-                    stream = streams.get(connection, name, lock=True)
-                    if (stream.active_model, stream.settings) == (seen.active_model, seen.settings):
-                        outcomes = _store(connection, stream, arrivals, history)
-                        break
-                # A model was activated, or the settings changed, since the scans were prepared.
-                seen = stream
-        self._metrics.count(name, outcomes)
+    def ingest(self, name: str, arrivals: Sequence[Arrival]) -> list[Outcome]:
+        """Return an outcome for each, once all are on disk as scans or rejections.
+
+        If this raises, the database is at fault. Some may be stored, and all can be sent again.
+        """
+        with self._database.read() as connection:
+            stream = streams.find(connection, name)
+        if stream is None:
+            outcomes = self._reject(arrivals, _no_stream(name))
+        else:
+            outcomes = self._store_around_crashes(stream, arrivals)
+        arrived_at = [arrival.delivery.arrived_at for arrival in arrivals]
+        self._metrics.count(name if stream else "", outcomes, arrived_at)
         return outcomes
 
-    def _prepare(self, stream: StreamState, deliveries: Sequence[Delivery]) -> list[_Arrival]:
-        scorer = self.scorer(stream.active_model) if stream.active_model else None
-        arrivals, to_score = [], []
-        for delivery in deliveries:
-            try:
-                new = decode(delivery.payload, stream.settings)
-            except MalformedError as error:
-                refusal = Refusal(cause="malformed", message=str(error))
-                arrivals.append(_Arrival(delivery, error.part_id, refusal=refusal))
-                continue
-            arrival = _Arrival(delivery, new.part_id, new)
-            arrivals.append(arrival)
-            if scorer and (mismatch := scorer.model.mismatch(new.scan)):
-                arrival.refusal = Refusal(cause="mismatch", message=mismatch)
-            else:
-                to_score.append((arrival, new.scan))
-        if scorer:
-            scores = scorer.score([scan for _, scan in to_score])
-            for (arrival, _), score in zip(to_score, scores, strict=True):
-                arrival.score = score
-        return arrivals
+    def try_out(
+        self, stream: StreamState, model: int, arrivals: Sequence[Arrival]
+    ) -> list[Outcome]:
+        """Score, and store nothing."""
+        return [
+            Outcome(
+                status="rejected" if each.refusal else "scored",
+                part_id=each.arrival.part_id,
+                score=each.score,
+                rejection=each.refusal,
+            )
+            for each in self._prepare(stream, model, arrivals)
+        ]
+
+    def _store_around_crashes(
+        self, stream: StreamState, arrivals: Sequence[Arrival], again: bool = False
+    ) -> list[Outcome]:
+        """Halve a batch that crashes, and park the scan that does so twice by itself."""
+        try:
+            return self._store(stream, arrivals)
+        except UnavailableError:
+            raise
+        except Exception as error:
+            refusal = crashed(error)
+            if again:
+                log.exception("scan parked", stream=stream.name, message=arrivals[0].delivery.key)
+        if half := len(arrivals) // 2:
+            first = self._store_around_crashes(stream, arrivals[:half])
+            return first + self._store_around_crashes(stream, arrivals[half:])
+        if arrivals[0].refusal:
+            return self._reject(arrivals, refusal)
+        # With its refusal it isn't scored again, but may still prove to be a duplicate.
+        parked = [replace(arrivals[0], refusal=refusal)] if again else arrivals
+        return self._store_around_crashes(stream, parked, again=not again)
+
+    def _store(self, seen: StreamState, arrivals: Sequence[Arrival]) -> list[Outcome]:
+        while True:
+            batch = self._prepare(seen, seen.active_model, arrivals)
+            with self._database.write() as connection:
+                stream = streams.get(connection, seen.name, lock=True)
+                if (stream.active_model, stream.settings) == (seen.active_model, seen.settings):
+                    return record(connection, stream, batch)
+            # A model was activated, or the settings changed, since the scans were prepared.
+            seen = stream
+
+    def _prepare(
+        self, stream: StreamState, model: int | None, arrivals: Sequence[Arrival]
+    ) -> list[Prepared]:
+        batch = [Prepared(each, _as_new(stream, each), each.refusal) for each in arrivals]
+        sound = [(each, each.new.scan) for each in batch if each.new and not each.refusal]
+        if not (model and sound):
+            return batch
+        try:
+            scorer = self.scorer(model)
+        except ModelFileError as error:
+            for each, _ in sound:
+                each.refusal = Refusal(cause="internal", message=f"Model {model} is {error}")
+            return batch
+        for each, scan in sound:
+            if mismatch := scorer.model.mismatch(scan):
+                each.refusal = Refusal(cause="mismatch", message=mismatch)
+        sound = [(each, scan) for each, scan in sound if not each.refusal]
+        scores = scorer.score([scan for _, scan in sound], flag_crashes=False)
+        for (each, _), score in zip(sound, scores, strict=True):
+            each.score = score
+        return batch
+
+    def _reject(self, arrivals: Sequence[Arrival], refusal: Refusal) -> list[Outcome]:
+        outcomes = [
+            Outcome(status="rejected", part_id=each.part_id, rejection=each.refusal or refusal)
+            for each in arrivals
+        ]
+        with self._database.write() as connection:
+            file_rejections(connection, arrivals, outcomes)
+        return outcomes
 
 
-def _store(
-    connection: Connection, stream: StreamState, arrivals: Sequence[_Arrival], history: bool
-) -> list[Outcome]:
-    known = scans.find_known(connection, stream, (a.new.identity for a in arrivals if a.new))
-    accepted: dict[int, NewScan] = {}
-    scores: dict[int, Score] = {}
-    refused: list[NewRejection] = []
+def _as_new(stream: StreamState, arrival: Arrival) -> NewScan | None:
+    if (scan := arrival.scan) is None:
+        return None
+    measured_at = stream.settings.to_utc(scan.measured_at)
+    history = scan.history or arrival.delivery.history
+    return NewScan.of(scan.part_id, measured_at, scan.tags, history, Scan(scan.z, scan.x))
 
-    def settle(arrival: _Arrival) -> Outcome:
-        new, outcome = arrival.new, partial(Outcome, part_id=arrival.part_id)
-        earlier = known.get(new.identity) if new else None
-        if new and earlier and earlier.digest == new.digest:
-            return outcome(status="duplicate", sequence=earlier.sequence, score=earlier.score)
-        if refusal := CONFLICT if earlier else arrival.refusal:
-            key, payload = arrival.delivery.key, arrival.delivery.payload
-            refused.append(NewRejection(key, payload, arrival.part_id, refusal))
-            return outcome(status="rejected", rejection=refusal)
-        assert new, "only a refused message has no scan"
-        sequence = stream.last_sequence + len(accepted) + 1
-        accepted[sequence] = new
-        known[new.identity] = KnownScan(sequence, new.digest, arrival.score)
-        if arrival.score is None:
-            return outcome(status="waiting", sequence=sequence)
-        scores[sequence] = arrival.score
-        return outcome(status="scored", sequence=sequence, score=arrival.score)
 
-    outcomes = [settle(arrival) for arrival in arrivals]
-    scans.append(connection, stream, accepted, history)
-    rejections.add(connection, stream.name, refused)
-    if stream.active_model:
-        stored_scores.add(connection, stream.id, stream.active_model, scores)
-    elif accepted and max(accepted) >= stream.settings.baseline_parts:
-        jobs.request(connection, stream.id)
-    return outcomes
+def _no_stream(name: str) -> Refusal:
+    message = (
+        f"There is no stream {name!r}. Create it, and replay its rejections."
+        if name
+        else "It names no stream. Give the stream's name as the record's key, or as `stream`."
+    )
+    return Refusal(cause="unknown_stream", message=message)

@@ -1,21 +1,22 @@
 """A stored model, applied to scans."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
+import numpy as np
+import pandas as pd
 import structlog
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
-from varisource.scans import Scan
+from varisource.scans import Array, Scan
+from varisource.spc.flags import UNSCORED_SEVERITY
 from varisource_schemas.parts import Score
 from varisource_services.store import models
 from varisource_services.store.database import Database
 
 CHUNK_SCANS = 256
-UNSCORED_SEVERITY = 10.0
 
 log = structlog.get_logger()
 
@@ -32,36 +33,52 @@ class Scorer:
             file = models.read_file(connection, model_id)
         return cls(model_id, VariationModel.from_bytes(file))
 
-    def score(self, scans: Sequence[Scan]) -> list[Score]:
-        """Never raises: a scan that can't be scored is flagged, and holds up no other."""
-        chunks = (scans[start : start + CHUNK_SCANS] for start in range(0, len(scans), CHUNK_SCANS))
-        return [score for chunk in chunks for score in self._score_or_split(chunk)]
+    def score(self, scans: Sequence[Scan], flag_crashes: bool = True) -> list[Score]:
+        """A scan that can't be scored is flagged, and holds up no other.
 
-    def _score_or_split(self, scans: Sequence[Scan]) -> list[Score]:
+        Without `flag_crashes`, a fault of our own is raised, for a caller that can try again later.
+        """
+        if not scans:
+            return []
         try:
-            return [self._as_score(row) for row in self.model.assess(scans).to_dict("records")]
+            return self._as_scores(self.model.assess(scans))
         except Exception as error:
-            if len(scans) > 1:
-                half = len(scans) // 2
-                return self._score_or_split(scans[:half]) + self._score_or_split(scans[half:])
+            if not (flag_crashes or isinstance(error, VarisourceError)):
+                raise
+            if half := len(scans) // 2:
+                return self.score(scans[:half], flag_crashes) + self.score(
+                    scans[half:], flag_crashes
+                )
             if isinstance(error, VarisourceError):
                 return [self._unscored(self.model.mismatch(scans[0]) or str(error))]
             log.exception("scoring failed", model=self.model_id)
             return [self._unscored(f"internal error ({type(error).__name__})")]
 
-    def _as_score(self, row: dict[str, Any]) -> Score:
-        numbered = {s.number: row[f"source_{s.number}"] for s in self.model.sources_}
-        coordinates = [numbered.get(number) for number in range(1, max(numbered) + 1)]
-        return Score(
-            model=self.model_id,
-            coordinates=coordinates if all(map(math.isfinite, numbered.values())) else None,
-            t2=_finite(row["t2"]),
-            residual=_finite(row["residual"]),
-            missing=_finite(row["missing"]),
-            severity=row["severity"],
-            flag=row["flag"],
-            reason=row["reason"],
+    def _as_scores(self, assessed: pd.DataFrame) -> list[Score]:
+        numbers = np.array([source.number for source in self.model.sources_])
+        found = np.column_stack([assessed[f"source_{number}"] for number in numbers])
+        coordinates = np.full((len(found), numbers.max()), None)
+        coordinates[:, numbers - 1] = found
+        columns = zip(
+            coordinates.tolist(),
+            np.isfinite(found).all(axis=1).tolist(),
+            *(_or_none(assessed[name].to_numpy()) for name in ("t2", "residual", "missing")),
+            *(assessed[name].tolist() for name in ("severity", "flag", "reason")),
+            strict=True,
         )
+        return [
+            Score(
+                model=self.model_id,
+                coordinates=place if placed else None,
+                t2=t2,
+                residual=residual,
+                missing=missing,
+                severity=severity,
+                flag=flag,
+                reason=reason,
+            )
+            for place, placed, t2, residual, missing, severity, flag, reason in columns
+        ]
 
     def _unscored(self, cause: str) -> Score:
         return Score(
@@ -76,5 +93,5 @@ class Scorer:
         )
 
 
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+def _or_none(values: Array) -> list[float | None]:
+    return list(np.where(np.isfinite(values), values, np.array(None)))

@@ -114,6 +114,8 @@ class ToService:
             return f"Stream {stream.name} has {scans} scans, and {kind} {stream.active_model}."
         if stream.training is None:
             return f"The baseline has {scans} of the {stream.baseline_parts:,} scans it needs."
+        if stream.training.state == "cancelled":
+            return "Training was cancelled. The scans wait until a model is promoted."
         if stream.training.error:
             return f"Training failed, and is tried again as parts arrive: {stream.training.error}"
         return "The model is being trained; the waiting scans are scored when it is done."

@@ -5,10 +5,8 @@ import glob
 import hashlib
 import re
 import shutil
-from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import takewhile
+from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
 from tempfile import TemporaryDirectory
@@ -19,12 +17,13 @@ import numpy as np
 from varisource.errors import ReadError
 from varisource.readers import Reading, ReadOptions
 from varisource.readers.files import (
-    _HIDDEN,
-    _PROSE,
     READERS,
-    _natural_order,
-    _read_file,
-    _suffix,
+    holds_scans,
+    is_hidden,
+    natural_order,
+    read_file,
+    split_glob,
+    suffix_of,
 )
 from varisource.readers.input_file import InputFile
 from varisource.scans import Scan
@@ -66,14 +65,11 @@ class Folder:
         if path.is_dir():
             self.root, self._pattern = path, "**/*"
         elif path.is_file():
-            if not _suffix(path):
+            if not suffix_of(path):
                 raise ReadError(f"{path}: is not of a known type.")
             self.root, self._pattern = path.parent, glob.escape(path.name)
         else:
-            self.root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
-            self._pattern = str(path.relative_to(self.root))
-            if any("**" in part and part != "**" for part in path.parts):
-                raise ReadError(f"{path}: in a glob, ** must stand alone, as in scans/**/*.csv.")
+            self.root, self._pattern = split_glob(path)
         if not self.root.is_dir():
             raise ReadError(f"{self.root}: there is no such file or folder.")
 
@@ -111,13 +107,11 @@ class Folder:
             if cut and not copy.stat().st_size:
                 return Snapshot({}, cut=True)
             try:
-                reading = _read_file(copy, Path(scratch), options)
+                reading = read_file(copy, Path(scratch), options)
             except ReadError as error:
                 cause = str(error).replace(str(copy), str(source))
                 raise ReadError(f"{cause} Also, {HELD_BACK}" if cut else cause) from None
-            scans = _fingerprinted(reading, InputFile(copy, "").row_id(0).removesuffix("0"))
-        notes = [note.replace("the file's hash and the row", "the row") for note in reading.notes]
-        return Snapshot(scans, reading.layout, tuple(notes), cut)
+        return Snapshot(_fingerprinted(reading), reading.layout, tuple(reading.notes), cut)
 
 
 def has_lines(name: Path) -> bool:
@@ -126,13 +120,12 @@ def has_lines(name: Path) -> bool:
 
 
 def oldest_first(versions: dict[Path, Version]) -> list[Path]:
-    return sorted(versions, key=lambda name: (versions[name].modified, _natural_order(name)))
+    return sorted(versions, key=lambda name: (versions[name].modified, natural_order(name)))
 
 
 def _is_data(name: Path) -> bool:
-    if not _suffix(name) or _PROSE.fullmatch(name.name):
-        return False
-    return not any(part.startswith(_HIDDEN) or _TEMPORARY.search(part) for part in name.parts)
+    temporary = any(_TEMPORARY.search(part) for part in name.parts)
+    return holds_scans(name) and not (is_hidden(name) or temporary)
 
 
 def _cut_last_line(path: Path, encoding: str) -> bool:
@@ -149,20 +142,13 @@ def _cut_last_line(path: Path, encoding: str) -> bool:
     return False
 
 
-def _fingerprinted(reading: Reading, derived_prefix: str) -> dict[bytes, Scan]:
-    """An id from the file's hash would change as the file grows, so the row's own replaces it.
-
-    Tags are left out of both: they may be filled in later, or change type with a later row.
-    """
+def _fingerprinted(reading: Reading) -> dict[bytes, Scan]:
+    """Tags are left out: they may be filled in later, or change type with a later row."""
     scans = {}
-    alike: Counter[str] = Counter()
     for scan in reading:
         content = hashlib.sha256(f"{scan.measured_at}".encode())
         for values in (scan.z, () if scan.x is None else scan.x):
             content.update(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
-        if str(scan.part_id).startswith(derived_prefix):
-            alike[digest := content.hexdigest()[:16]] += 1
-            scan = replace(scan, part_id=f"{digest}-{alike[digest]}")
         content.update(ascii(scan.part_id).encode())
         scans[content.digest()[:16]] = scan
     return scans

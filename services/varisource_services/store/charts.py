@@ -8,25 +8,24 @@ from varisource_schemas.base import Page
 from varisource_schemas.charts import Chart, ChartPoint
 from varisource_services.store import models, parts
 from varisource_services.store.paging import Window
+from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import scans
 
 
 def page(connection: Connection, stream: StreamState, window: Window) -> Page[Chart]:
     period = stream.period
     if period is None:
         return Page(items=[])
-    query = parts.with_scores(stream).where(
-        scans.c.sequence >= period.first_sequence, ~scans.c.history
-    )
-    rows, cursor = window.fetch(connection, query, scans.c.sequence)
-    rows = sorted(rows, key=lambda row: row["sequence"])
+    search = Search.plan(connection, stream, PartFilter(charted=True))
+    sequences, cursor = search.page(connection, window)
+    rows = parts.load(connection, stream, sequences, period.model_id)
 
     def chart(
         statistic: str,
         values: Iterable[float | None],
         low: float | None,
         high: float,
+        trend: float | None,
         source: int | None = None,
     ) -> Chart:
         return Chart(
@@ -36,14 +35,25 @@ def page(connection: Connection, stream: StreamState, window: Window) -> Page[Ch
             period=period.id,
             low=low,
             high=high,
-            points=[ChartPoint(**row, value=v) for row, v in zip(rows, values, strict=True)],
+            trend=trend,
+            points=[ChartPoint(**vars(row), value=v) for row, v in zip(rows, values, strict=True)],
         )
 
     charts = []
     for axis, source in enumerate(models.get(connection, stream.id, period.model_id).sources):
-        values = [row["coordinates"] and row["coordinates"][source.number - 1] for row in rows]
+        values = [row.coordinates[source.number - 1] if row.coordinates else None for row in rows]
+        trend = period.trend.coordinates[source.number - 1] if period.trend.coordinates else None
         low, high = period.limits.sources[axis]
-        charts.append(chart(f"source_{source.number}", values, low, high, source.number))
+        charts.append(chart(f"source_{source.number}", values, low, high, trend, source.number))
     for name in ("t2", "residual", "missing"):
-        charts.append(chart(name, [row[name] for row in rows], None, getattr(period.limits, name)))
+        trend = period.trend.residual if name == "residual" else None
+        charts.append(
+            chart(
+                name,
+                [getattr(row, name) for row in rows],
+                None,
+                getattr(period.limits, name),
+                trend,
+            )
+        )
     return Page(items=charts, next=cursor)

@@ -1,28 +1,40 @@
 """Opening the database, migrating it, and its two kinds of transaction."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 
 from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import Settings
+from varisource_services.store.tables import streams
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 LOCK_WAIT_SECONDS = 30
+
+_MIGRATION_LOCK = 0x76617269
+# Faults of the database, which waiting can mend: away, full, locked, or a standby after failover.
+_OUTAGES = (
+    exc.TimeoutError,
+    sqlite3.OperationalError,
+    psycopg.OperationalError,
+    psycopg.errors.ReadOnlySqlTransaction,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+)
 
 
 class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
-        self._engine = create_engine(url, hide_parameters=True, pool_pre_ping=True)
-        if url.get_backend_name() == "sqlite":
-            _set_up_sqlite(self._engine)
+        on_sqlite = url.get_backend_name() == "sqlite"
+        self._engine = _sqlite_engine(url) if on_sqlite else _postgresql_engine(url)
         self._writer = self._engine.execution_options(writes=True)
 
     @classmethod
@@ -32,19 +44,13 @@ class Database:
             return cls(URL.create("sqlite", database=str(file)))
         try:
             url = make_url(settings.database_url.get_secret_value())
-            in_memory = url.get_backend_name() == "sqlite" and url.database in (
-                None,
-                "",
-                ":memory:",
-            )
-            if not in_memory:
-                return cls(url)
-            cause = "the trainer can't share a database in memory"
-        except ImportError as error:
-            cause = f"its driver is missing; install {error.name}"
         except (exc.ArgumentError, ValueError):
-            cause = "it is not a database URL, such as sqlite:///plant.db"
-        raise ServiceError(f"VARISOURCE_DATABASE_URL can't be used: {cause}.")
+            raise _unusable("it is not a URL such as postgresql://user@host/plant") from None
+        if url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
+            raise _unusable("it must start with postgresql:// or sqlite://")
+        if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
+            raise _unusable("the trainer can't share a database in memory")
+        return cls(url)
 
     def read(self) -> AbstractContextManager[Connection]:
         return _transaction(self._engine)
@@ -58,12 +64,21 @@ class Database:
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         try:
             with self._writer.begin() as connection:
+                if connection.dialect.name == "postgresql":  # services start side by side
+                    connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+                    connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
         except exc.DBAPIError as error:
-            raise ServiceError(f"{self} can't be opened: {_cause(error)}.") from error
+            kind = UnavailableError if isinstance(error, exc.OperationalError) else ServiceError
+            raise kind(f"{self} can't be opened: {_cause(error)}.") from error
         except CommandError as error:
             raise ServiceError(f"{self} is from a newer release; upgrade varisource.") from error
+
+    def check(self) -> None:
+        """Raise `UnavailableError` unless it can be read."""
+        with self.read() as connection:
+            connection.execute(select(streams.c.id).limit(1))
 
     def close(self) -> None:
         self._engine.dispose()
@@ -79,15 +94,47 @@ def _transaction(engine: Engine) -> Iterator[Connection]:
     try:
         with engine.begin() as connection:
             yield connection
-    except (exc.OperationalError, exc.TimeoutError) as error:
-        raise UnavailableError(f"The database is unavailable: {_cause(error)}.") from error
+    except (exc.DBAPIError, exc.TimeoutError, psycopg.Error) as error:
+        if isinstance(getattr(error, "orig", error), _OUTAGES):
+            raise UnavailableError(f"The database is unavailable: {_cause(error)}.") from error
+        raise
+
+
+def _unusable(cause: str) -> ServiceError:
+    return ServiceError(f"VARISOURCE_DATABASE_URL can't be used: {cause}.")
 
 
 def _cause(error: Exception) -> str:
     return str(getattr(error, "orig", error)).partition("\n")[0]
 
 
-def _set_up_sqlite(engine: Engine) -> None:
+def _postgresql_engine(url: URL) -> Engine:
+    # Without these, a connection to a machine that has vanished hangs for a quarter of an hour.
+    patience = {"connect_timeout": "5", "keepalives_idle": "10", "keepalives_interval": "5"}
+    patience |= {"tcp_user_timeout": "30000", "application_name": "varisource"}
+    engine = create_engine(
+        url.set(drivername="postgresql+psycopg", query=patience | dict(url.query)),
+        hide_parameters=True,
+        pool_pre_ping=True,
+        # A plan that is kept from when a table was empty would go on reading all of it.
+        connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute(f"SET lock_timeout = '{LOCK_WAIT_SECONDS}s'")
+        # A worker that freezes or is cut off must not keep a stream's lock.
+        connection.execute("SET idle_in_transaction_session_timeout = '2min'")
+        if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
+            connection.execute("SET synchronous_commit = on")  # a reply must survive a crash
+        connection.commit()
+
+    return engine
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url.set(drivername="sqlite"), hide_parameters=True)
+
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.isolation_level = None  # the driver's own BEGIN comes too late to lock
@@ -101,3 +148,5 @@ def _set_up_sqlite(engine: Engine) -> None:
         # SQLite has no row locks, so a writer takes the whole database before it reads.
         writes = connection.get_execution_options().get("writes")
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, Score, StoredScan
@@ -14,20 +14,12 @@ from varisource_schemas.tags import TagValue
 from varisource_services.errors import NotFoundError, ServiceError
 from varisource_services.store import audit, tags
 from varisource_services.store.paging import Window, among
-from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS, scored_by
+from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS
 from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, scores
 
 _NO_SCORE = dict.fromkeys(Score.model_fields)
-
-
-def with_scores(stream: StreamState, model: int | None = None) -> Select[*tuple[Any, ...]]:
-    return (
-        select(*SCAN_COLUMNS, *SCORE_COLUMNS)
-        .outerjoin_from(scans, scores, scored_by(model))
-        .where(scans.c.stream_id == stream.id)
-    )
 
 
 def page(

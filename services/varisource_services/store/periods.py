@@ -77,13 +77,6 @@ def current_period(connection: Connection, stream_id: int) -> Period | None:
     return Period(row.id, row.model_id, row.first_sequence, bounds, trend)
 
 
-def models_in_order(connection: Connection, stream_id: int) -> list[int]:
-    """The model of each of the stream's periods, the first period's first."""
-    query = select(limits.c.model_id).join_from(chart_periods, limits)
-    query = query.where(chart_periods.c.stream_id == stream_id).order_by(chart_periods.c.id)
-    return list(connection.scalars(query))
-
-
 def save_trend(connection: Connection, period: Period, trend: Trend) -> None:
     """Needs the stream's lock."""
     its_row = update(chart_periods).where(chart_periods.c.id == period.id)

@@ -4,18 +4,32 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
-from typing import TypeAlias
+from functools import lru_cache
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, and_, insert, select, update
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Connection,
+    Row,
+    Text,
+    and_,
+    func,
+    literal,
+    select,
+    true,
+    update,
+)
 
 from varisource.scans import Array, Scan
 from varisource_schemas.parts import Score
 from varisource_schemas.tags import TagValue
 from varisource_services.store import tags
+from varisource_services.store.bulk import insert_all
+from varisource_services.store.paging import among
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import measurements, scans, scores, streams
+from varisource_services.store.tables import UtcTime, measurements, scans, scores, streams
 
 Identity: TypeAlias = tuple[str, datetime]
 
@@ -26,27 +40,37 @@ SCORE_COLUMNS = [
 ]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True)
 class NewScan:
     part_id: str
     measured_at: datetime  # in UTC
     tags: Mapping[str, TagValue]
+    history: bool
     scan: Scan
+    z: bytes
+    x: bytes | None
+    digest: bytes  # equal for equal measurements, however their numbers were spelt
+
+    @classmethod
+    def of(
+        cls,
+        part_id: str,
+        measured_at: datetime,
+        tags: Mapping[str, TagValue],
+        history: bool,
+        scan: Scan,
+    ) -> Self:
+        """`scan` is as decoded, with one bit pattern for zero and one for a dropout."""
+        z, x = _pack(scan.z), None if scan.x is None else _pack(scan.x)
+        digest = hashlib.sha256((x or _sample_numbers(len(scan.z))) + z).digest()
+        return cls(part_id, measured_at, tags, history, scan, z, x, digest)
 
     @property
     def identity(self) -> Identity:
         return self.part_id, self.measured_at
 
-    @cached_property
-    def digest(self) -> bytes:
-        """Equal for equal measurements, however their numbers were spelt."""
-        # Adding zero turns −0 into 0.
-        z = self.scan.z + 0.0
-        x = np.arange(len(z)) if self.scan.x is None else self.scan.x + 0.0
-        return hashlib.sha256(_pack(x) + _pack(z)).digest()
 
-
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class KnownScan:
     sequence: int
     digest: bytes
@@ -65,53 +89,61 @@ def scored_by(model_id: int | None = None) -> ColumnElement[bool]:
 def find_known(
     connection: Connection, stream: StreamState, identities: Iterable[Identity]
 ) -> dict[Identity, KnownScan]:
-    wanted = set(identities)
-    if not wanted:
+    rows = _find(connection, stream.id, set(identities))
+    if not rows:
         return {}
-    times = [time for _, time in wanted]
-    rows = connection.execute(
-        select(*SCAN_COLUMNS, scans.c.digest, *SCORE_COLUMNS)
-        .outerjoin_from(scans, scores, scored_by())
-        .where(
-            scans.c.stream_id == stream.id,
-            scans.c.part_id.in_({part_id for part_id, _ in wanted}),
-            scans.c.measured_at.between(min(times), max(times)),
-        )
-    ).mappings()
+    query = select(scores.c.sequence, *SCORE_COLUMNS).where(
+        scores.c.stream_id == stream.id, among(scores.c.sequence, {row.sequence for row in rows})
+    )
+    scored = {
+        (row["sequence"], row["model"]): Score(**row)
+        for row in connection.execute(query).mappings()
+    }
     return {
-        identity: KnownScan(
-            row["sequence"], row["digest"], Score(**row) if row["model"] is not None else None
+        (row.part_id, row.measured_at): KnownScan(
+            row.sequence, row.digest, scored.get((row.sequence, row.model_id))
         )
         for row in rows
-        if (identity := (row["part_id"], row["measured_at"])) in wanted
     }
 
 
-def append(
-    connection: Connection, stream: StreamState, by_sequence: Mapping[int, NewScan], history: bool
-) -> None:
+def _find(connection: Connection, stream_id: int, wanted: set[Identity]) -> list[Row[Any]]:
+    if not wanted:
+        return []
+    ids, times = zip(*wanted, strict=True)
+    query = select(*scans.c["part_id", "measured_at", "sequence", "digest", "model_id"])
+    query = query.where(scans.c.stream_id == stream_id)
+    if connection.dialect.name != "postgresql":
+        near = scans.c.part_id.in_(set(ids)), scans.c.measured_at.between(min(times), max(times))
+        return [row for row in connection.execute(query.where(*near)) if tuple(row[:2]) in wanted]
+    # One look-up each, whatever the planner believes of a table that grows this fast.
+    pairs = func.unnest(literal(ids, ARRAY(Text)), literal(times, ARRAY(UtcTime)))
+    pair = pairs.table_valued("id", "time").render_derived()
+    match = query.where(scans.c.part_id == pair.c.id, scans.c.measured_at == pair.c.time)
+    found = match.limit(1).lateral()
+    return list(connection.execute(select(found).join_from(pair, found, true())))
+
+
+def append(connection: Connection, stream: StreamState, by_sequence: Mapping[int, NewScan]) -> None:
     """Store scans that are numbered on from the stream's last. Needs the stream's lock."""
     if not by_sequence:
         return
-    connection.execute(
-        insert(scans).values(stream_id=stream.id, history=history, model_id=stream.active_model),
-        [
-            {"sequence": n, "part_id": new.part_id, "measured_at": new.measured_at}
-            | {"digest": new.digest}
-            for n, new in by_sequence.items()
-        ],
+    own, model, numbered = stream.id, stream.active_model, by_sequence.items()
+    insert_all(
+        connection,
+        scans,
+        ("stream_id", "sequence", "part_id", "measured_at", "digest", "history", "model_id"),
+        [(own, n, s.part_id, s.measured_at, s.digest, s.history, model) for n, s in numbered],
     )
-    connection.execute(
-        insert(measurements).values(stream_id=stream.id),
-        [
-            {"sequence": n, "z": _pack(new.scan.z)}
-            | {"x": None if new.scan.x is None else _pack(new.scan.x)}
-            for n, new in by_sequence.items()
-        ],
+    insert_all(
+        connection,
+        measurements,
+        ("stream_id", "sequence", "x", "z"),
+        [(own, n, new.x, new.z) for n, new in numbered],
     )
-    tags.add(connection, stream.id, {n: new.tags for n, new in by_sequence.items()})
+    tags.add(connection, own, {n: new.tags for n, new in numbered})
     connection.execute(
-        update(streams).where(streams.c.id == stream.id).values(last_sequence=max(by_sequence))
+        update(streams).where(streams.c.id == own).values(last_sequence=max(by_sequence))
     )
 
 
@@ -140,3 +172,8 @@ def _pack(values: Array) -> bytes:
 
 def _unpack(packed: bytes) -> Array:
     return np.frombuffer(packed, "<f8").astype(np.float64)
+
+
+@lru_cache(16)
+def _sample_numbers(count: int) -> bytes:
+    return _pack(np.arange(count))

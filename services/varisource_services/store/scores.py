@@ -1,12 +1,17 @@
 """Scores. Each belongs to one scan and one model, and is never overwritten."""
 
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, select, update
 
 from varisource_schemas.parts import Score
+from varisource_services.store.bulk import insert_all
 from varisource_services.store.scans import SCORE_COLUMNS, scored_by
 from varisource_services.store.tables import models, scans, scores
+
+_FIELDS = [name for name in Score.model_fields if name != "model"]
+_values_of = attrgetter(*_FIELDS)
 
 
 def add(
@@ -15,11 +20,8 @@ def add(
     """Needs the stream's lock."""
     if not by_sequence:
         return
-    rows = [
-        {"sequence": sequence, **score.model_dump(exclude={"model"})}
-        for sequence, score in by_sequence.items()
-    ]
-    connection.execute(insert(scores).values(stream_id=stream_id, model_id=model_id), rows)
+    rows = [(stream_id, n, model_id, *_values_of(score)) for n, score in by_sequence.items()]
+    insert_all(connection, scores, ("stream_id", "sequence", "model_id", *_FIELDS), rows)
     scored = models.c.scored + len(rows)
     connection.execute(update(models).where(models.c.id == model_id).values(scored=scored))
 

@@ -36,6 +36,7 @@ class PartFilter:
     flag: bool | None = None
     part_id: str | None = None
     coordinates: Sequence[CoordinateRange] = ()
+    charted: bool = False  # only the live scans of the current chart period
     model: int | None = None  # whose scores are read, in place of the shown ones
 
 
@@ -57,6 +58,9 @@ class Search:
     def plan(cls, connection: Connection, stream: StreamState, only: PartFilter) -> Self:
         tests = [_tag_test(connection, stream.id, tag) for tag in only.tags]
         span = range(1, stream.last_sequence + 1)
+        if only.charted:
+            span = span[stream.period.first_sequence - 1 :] if stream.period else span[:0]
+            tests.append(_Test(rows := scans.alias(), ~rows.c.history))
         if len(tests) > 1:  # the first may be a cavity, and another the one lot
             for test in tests:
                 span = _narrow(connection, stream.id, test, span)

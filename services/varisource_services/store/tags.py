@@ -14,13 +14,13 @@ from sqlalchemy import (
     exists,
     false,
     func,
-    insert,
     or_,
     select,
 )
 
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_schemas.tags import TagValue
+from varisource_services.store.bulk import insert_all
 from varisource_services.store.paging import among
 from varisource_services.store.tables import tags
 
@@ -31,17 +31,15 @@ def add(
     connection: Connection, stream_id: int, by_sequence: Mapping[int, Mapping[str, TagValue]]
 ) -> None:
     rows = [
-        {
-            "sequence": sequence,
-            "name": name,
-            "value": value if isinstance(value, str) else json.dumps(value),
-            "is_text": isinstance(value, str),
-        }
+        (stream_id, sequence, name, *_as_stored(value))
         for sequence, values in by_sequence.items()
         for name, value in values.items()
     ]
-    if rows:
-        connection.execute(insert(tags).values(stream_id=stream_id), rows)
+    insert_all(connection, tags, ("stream_id", "sequence", "name", "value", "is_text"), rows)
+
+
+def _as_stored(value: TagValue) -> tuple[str, bool]:
+    return (value, True) if isinstance(value, str) else (json.dumps(value), False)
 
 
 def replace(

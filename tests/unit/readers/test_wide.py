@@ -94,15 +94,17 @@ def test_ids_stay_as_written(read_text):
     assert [scan.part_id for scan in reading] == ["007", "NA", "1e5"]
 
 
-def test_missing_ids_come_from_the_content_and_the_row(read_text):
+def test_missing_ids_come_from_the_rows_content(read_text):
     def ids(text, name):
         return [scan.part_id for scan in read_text(text, name)]
 
     first = ids(table("z1,z2,z3,z4"), "a.csv")
     assert len(set(first)) == 3
     assert ids(table("z1,z2,z3,z4"), "copy.csv") == first
-    assert not set(ids(table("z2,z3,z4,z5"), "a.csv")) & set(first)
-    assert ids(table("id,z1,z2,z3,z4", "a,", ",", "c,"), "a.csv")[1].endswith("-3")
+    assert ids(table("z1,z2,z3,z4").rstrip() + "\n5,6,7,8\n", "a.csv")[:3] == first
+    assert ids(table("z1,z2,z3,z4\n5,6,7,8"), "a.csv")[1:] == first
+    assert len(set(ids("z1,z2,z3,z4\n5,6,7,8\n5,6,7,8\n", "a.csv")) - set(first)) == 2
+    assert ids(table("id,z1,z2,z3,z4", "a,", ",", "c,"), "a.csv")[1] == first[1]
 
 
 @pytest.mark.parametrize(

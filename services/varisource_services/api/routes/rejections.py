@@ -1,22 +1,60 @@
+from typing import Annotated
+
+from fastapi import Query
+
 from varisource_schemas.base import Page
-from varisource_schemas.rejections import Rejection
+from varisource_schemas.rejections import Cause, Loss, Rejection, Replayed, ReplayRequest
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
-from varisource_services.api.guard import guarded_router
-from varisource_services.store import rejections, streams
+from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.ingest.replay import replay
+from varisource_services.store import losses, rejections
+from varisource_services.store.rejections import RejectionFilter
 
 router = guarded_router("rejections")
 
+Open = Annotated[bool, Query(description="False lists those that have been stored since.")]
 
-@router.get("/streams/{stream}/rejections")
-def list_rejections(service: Service, stream: StreamName, window: Paging) -> Page[Rejection]:
+
+@router.get("/rejections")
+def list_all_rejections(
+    service: Service, window: Paging, cause: Cause | None = None, open: Open = True
+) -> Page[Rejection]:
+    """Those that name no stream, or a misspelt one, are found only here."""
     with service.database.read() as connection:
-        return rejections.page(connection, streams.get(connection, stream).name, window)
+        return rejections.page(connection, RejectionFilter(None, cause, open=open), window)
 
 
-@router.get("/streams/{stream}/rejections/{rejection}/payload", responses=Download.RESPONSES)
-def download_rejection(service: Service, stream: StreamName, rejection: RowId) -> Download:
+@router.get("/rejections/{rejection}/payload", responses=Download.RESPONSES)
+def download_rejection(service: Service, rejection: RowId) -> Download:
     """The rejected message, byte for byte."""
     with service.database.read() as connection:
-        payload = rejections.read_payload(connection, stream, rejection)
-    return Download(payload, f"{stream}-rejection-{rejection}.json")
+        return Download(rejections.read_payload(connection, rejection), f"rejection-{rejection}")
+
+
+@router.get("/streams/{stream}/rejections")
+def list_rejections(
+    service: Service,
+    stream: StreamName,
+    window: Paging,
+    cause: Cause | None = None,
+    open: Open = True,
+) -> Page[Rejection]:
+    """The stream need not exist yet."""
+    with service.database.read() as connection:
+        return rejections.page(connection, RejectionFilter(stream, cause, open=open), window)
+
+
+@router.post("/streams/{stream}/rejections/replay", openapi_extra=open_to(CHANGE))
+def replay_rejections(
+    service: Service, actor: Actor, stream: StreamName, request: ReplayRequest | None = None
+) -> Replayed:
+    """Try open rejections again, oldest first. They are stored as history."""
+    return replay(service.database, service.ingestor, actor, stream, request or ReplayRequest())
+
+
+@router.get("/losses")
+def list_losses(service: Service, window: Paging) -> Page[Loss]:
+    """Where Kafka had dropped messages before any worker read them."""
+    with service.database.read() as connection:
+        return losses.page(connection, window)

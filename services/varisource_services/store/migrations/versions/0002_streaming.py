@@ -19,6 +19,34 @@ def upgrade() -> None:
         "UPDATE scans SET model_id = (SELECT model_id FROM chart_periods"
         " JOIN limits ON limits.id = limits_id WHERE chart_periods.stream_id = scans.stream_id)"
     )
+    if not op.get_context().as_sql:
+        _describe_first_models(op.get_bind())
+
+
+def _describe_first_models(connection: sa.Connection) -> None:
+    """A version now carries its settings, limits and baseline. One never activated is dropped."""
+    unused = "SELECT id FROM models WHERE id NOT IN (SELECT model_id FROM limits)"
+    op.execute(f"UPDATE jobs SET model_id = NULL WHERE model_id IN ({unused})")
+    for table, column in (("scores", "model_id"), ("model_files", "model_id"), ("models", "id")):
+        op.execute(f"DELETE FROM {table} WHERE {column} IN ({unused})")
+    query = sa.text(
+        "SELECT models.id, description, settings, bounds FROM models"
+        " JOIN streams ON streams.id = stream_id JOIN limits ON model_id = models.id"
+    ).columns(description=sa.JSON, settings=sa.JSON, bounds=sa.JSON)
+    models = sa.table("models", sa.column("id"), sa.column("description", sa.JSON))
+    baselines = sa.table("baseline_scans", sa.column("model_id"), sa.column("sequence"))
+    for model_id, old, settings, limits in connection.execute(query).all():
+        unfit = {scan["sequence"] for scan in old["left_out"]}
+        used = [n for n in range(old["first_sequence"], old["last_sequence"] + 1) if n not in unfit]
+        new = old | {name: settings[name] for name in ("n_sources", "recipe", "unit", "x_unit")}
+        new |= {"seed": 0, "origin": "first_model", "created_by": "(trainer)", "limits": limits}
+        new |= {"job": None, "baseline": None, "comparison": None, "error_curve": []}
+        new["baseline_parts"] = len(used)
+        new["sources"] = [source | {"match": None} for source in old["sources"]]
+        connection.execute(models.update().where(models.c.id == model_id).values(description=new))
+        connection.execute(
+            baselines.insert(), [{"model_id": model_id, "sequence": n} for n in used]
+        )
 
 
 def _add_columns() -> None:

@@ -1,0 +1,106 @@
+"""The API, an ingest worker and a trainer, each as a process of its own."""
+
+import os
+import socket
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import structlog
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
+
+from varisource_services.api.probes import probes_alone
+from varisource_services.api.server import configure, serving, wait_for
+from varisource_services.errors import ServiceError, UnavailableError
+from varisource_services.listening import bind, url_of
+from varisource_services.logs import configure_logging
+from varisource_services.metrics import SHARED_FOLDER, Metrics
+from varisource_services.settings import Settings, kafka_settings
+from varisource_services.store.database import Database
+from varisource_services.trainer.worker import Trainer
+
+RETRY_SECONDS = 2
+
+log = structlog.get_logger()
+
+
+def run_api(host: str, port: int, processes: int) -> None:
+    with _started("api", host, port) as (_, listener):
+        if processes == 1:
+            with serving(api_app(), listener) as server:
+                wait_for(server)
+        with tempfile.TemporaryDirectory(prefix="varisource-metrics-") as folder:
+            os.environ[SHARED_FOLDER] = folder
+            options = {"factory": True, "workers": processes, "timeout_worker_healthcheck": 60}
+            Multiprocess(configure(f"{__name__}:api_app", **options), [listener]).run()
+
+
+def api_app() -> FastAPI:
+    from varisource_services.api.app import create_app
+
+    configure_logging()
+    _score_on_one_core()
+    settings = Settings()
+    return create_app(Database.from_settings(settings), settings.admin_secret)
+
+
+def run_ingest(host: str, port: int) -> None:
+    kafka = kafka_settings()
+    if not kafka.bootstrap:
+        raise ServiceError("Set VARISOURCE_KAFKA_BOOTSTRAP to the brokers, as host:port.")
+    with _started("ingest", host, port) as (database, listener):
+        from varisource_services.ingest.ingestor import Ingestor
+        from varisource_services.streaming.worker import Worker
+
+        _score_on_one_core()
+        metrics = Metrics(database)
+        worker = Worker(database, Ingestor(database, metrics), metrics, kafka)
+        with serving(probes_alone(metrics, worker.check), listener) as server, worker:
+            wait_for(server)
+
+
+def run_trainer(host: str, port: int, device: str) -> None:
+    with _started("trainer", host, port) as (database, listener):
+        trainer = Trainer(database, device)
+        with serving(probes_alone(Metrics(database), database.check), listener):
+            try:
+                trainer.run()
+            finally:
+                trainer.hand_back()
+
+
+@contextmanager
+def _started(service: str, host: str, port: int) -> Iterator[tuple[Database, socket.socket]]:
+    settings = Settings()
+    if settings.database_url is None:
+        raise ServiceError(
+            "Set VARISOURCE_DATABASE_URL to the database that the services share, such as "
+            "postgresql://user@host/plant. For everything in one, use varisource serve."
+        )
+    configure_logging()
+    with closing(Database.from_settings(settings)) as database, bind(host, port) as listener:
+        log.info("starting", service=service, url=url_of(listener), database=str(database))
+        _migrate_when_it_answers(database)
+        yield database, listener
+    log.info("stopped", service=service)
+
+
+def _migrate_when_it_answers(database: Database) -> None:
+    """After a power cut, the database may well start last."""
+    while True:
+        try:
+            return database.migrate()
+        except UnavailableError as error:
+            log.warning("waiting for the database", cause=str(error))
+            time.sleep(RETRY_SECONDS)
+
+
+def _score_on_one_core() -> None:
+    """Batches are too small to share out, so more processes do more than more threads."""
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    torch.set_num_threads(1)
+    threadpool_limits(1)

@@ -1,0 +1,106 @@
+"""From a partition's records to stored scans, past any that kills the process."""
+
+import re
+import threading
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import structlog
+from kafka.consumer.fetcher import ConsumerRecord
+
+from varisource_schemas.rejections import Refusal
+from varisource_schemas.streams import STREAM_NAME_PATTERN
+from varisource_services.errors import UnavailableError
+from varisource_services.ingest.arrivals import Arrival, Delivery, in_batches, receive
+from varisource_services.ingest.ingestor import Ingestor
+from varisource_services.store import attempts
+from varisource_services.store.database import Database
+
+# Deaths over one batch before its records are taken singly, and over one before it is parked.
+DEATHS = 2
+FATAL = Refusal(
+    cause="internal",
+    message=f"A worker died on this message {DEATHS} times, perhaps for lack of memory. "
+    "Replay it once that is mended.",
+)
+
+_STREAM_NAME = re.compile(STREAM_NAME_PATTERN.encode())
+
+log = structlog.get_logger()
+
+
+class StoppedError(Exception):
+    """The worker was told to stop before all the records were stored."""
+
+
+class RecordStore:
+    def __init__(self, database: Database, ingestor: Ingestor, stopping: threading.Event) -> None:
+        self._database, self._ingestor, self._stopping = database, ingestor, stopping
+        self._ended: set[str] = set()  # attempts that an outage kept from being cleared
+
+    def store(self, records: Sequence[ConsumerRecord]) -> None:
+        self._ingest(receive(_delivery(record), _stream(record)) for record in records)
+
+    def store_warily(self, records: Sequence[ConsumerRecord]) -> None:
+        """For a partition's first batch, which is where its last worker may have died."""
+        with self._attempt(f"from {_place(records[0])}") as deaths:
+            if deaths < DEATHS:
+                self.store(records)
+                return
+            log.warning("workers died here; taking one at a time", place=_place(records[0]))
+            for record in records:
+                if self._stopping.is_set():
+                    raise StoppedError
+                self._store_or_park(record)
+
+    def _store_or_park(self, record: ConsumerRecord) -> None:
+        with self._attempt(_place(record)) as deaths:
+            if deaths < DEATHS:
+                self.store([record])
+            else:
+                log.error("message parked", place=_place(record))
+                self._ingest([Arrival(_delivery(record), _stream(record), None, None, FATAL)])
+
+    def _ingest(self, arrivals: Iterable[Arrival]) -> None:
+        for batch in in_batches(arrivals):
+            by_stream: dict[str, list[Arrival]] = {}
+            for arrival in batch:
+                by_stream.setdefault(arrival.stream, []).append(arrival)
+            for name, its_own in by_stream.items():
+                self._ingestor.ingest(name, its_own)
+
+    @contextmanager
+    def _attempt(self, key: str) -> Iterator[int]:
+        """Yield how many processes died in this block. An outage doesn't count as a death."""
+        self._clear_ended()
+        try:
+            with self._database.write() as connection:
+                deaths = attempts.begin(connection, key)
+            yield deaths
+        finally:
+            self._ended.add(key)
+            with suppress(UnavailableError):
+                self._clear_ended()
+
+    def _clear_ended(self) -> None:
+        if self._ended:
+            with self._database.write() as connection:
+                attempts.end(connection, self._ended)
+            self._ended.clear()
+
+
+def _place(record: ConsumerRecord) -> str:
+    return f"kafka:{record.topic}:{record.partition}:{record.offset}"
+
+
+def _delivery(record: ConsumerRecord) -> Delivery:
+    """The key has a checksum too, since a topic that is made anew uses the same offsets again."""
+    payload = record.value or b""
+    sent_at = record.timestamp / 1000 if record.timestamp > 0 else time.time()
+    return Delivery(payload, f"{_place(record)}:{zlib.crc32(payload):08x}", False, sent_at)
+
+
+def _stream(record: ConsumerRecord) -> str:
+    return record.key.decode() if record.key and _STREAM_NAME.fullmatch(record.key) else ""

@@ -16,17 +16,17 @@ def scores_csv(scans: Sequence[Scan], assessed: pd.DataFrame) -> bytes:
     if any(scan.measured_at for scan in scans):
         columns["measured_at"] = [s.measured_at and s.measured_at.isoformat() for s in scans]
     for tag in dict.fromkeys(tag for scan in scans for tag in scan.tags):
-        name = tag
+        name = str(spreadsheet_text(tag))
         while name in columns or name in assessed:
             name = f"tag_{name}"
         columns[name] = [scan.tags.get(tag) for scan in scans]
     known = pd.DataFrame(
-        {_as_text(name): list(map(_as_text, values)) for name, values in columns.items()},
+        {name: list(map(spreadsheet_text, values)) for name, values in columns.items()},
         dtype=object,
     )
     return str(pd.concat([known, assessed], axis=1).to_csv(index=False)).encode()
 
 
-def _as_text(value: object) -> object:
+def spreadsheet_text(value: object) -> object:
     """A leading apostrophe stops a spreadsheet from running a user's text as a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -28,6 +28,8 @@ class Chart(Reply):
     source: int | None
     model: int
     period: int = Field(description="A span of the stream with one model and one set of limits.")
+    parts: int = Field(description="Live scans in this period.")
+    flagged: int
     low: float | None
     high: float
     trend: float | None = Field(

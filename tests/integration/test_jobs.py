@@ -232,18 +232,10 @@ def test_a_lease_that_ran_out_in_an_outage_stays_with_its_live_trainer(bead):
 
 @postgresql_only
 def test_a_finished_fit_outlasts_an_outage_of_the_database(bead, postgres, monkeypatch):
-    name = bead.database.url.database
-
-    def allow_connections(allowed):
-        postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS {allowed}")
-        if not allowed:
-            sessions = f"pg_stat_activity WHERE datname = '{name}'"
-            postgres.execute(f"SELECT pg_terminate_backend(pid, 60000) FROM {sessions}")
-
     bead.send(messages(0, BASELINE))
-    after(monkeypatch, VariationModel, "fit", lambda: allow_connections(False))
+    after(monkeypatch, VariationModel, "fit", postgres.stop)
     after(monkeypatch, VariationModel, "fit", kill, nth=2)
-    after(monkeypatch, lease, "sleep", lambda: allow_connections(True), nth=3)
+    after(monkeypatch, lease, "sleep", postgres.start, nth=3)
     assert bead.train()
     assert_all_scored(bead, BASELINE)
 

@@ -4,6 +4,7 @@ QUERIES = (
     ("/parts", {"order": "newest"}),
     ("/parts", {"order": "newest", "limit": 1000, "model": 1}),
     ("/parts/b1500", {}),
+    ("/charts", {}),
     ("/parts", {"part_id": "b1500"}),
     ("/parts", {"order": "newest", "flag": True, "limit": 10}),
     ("/parts", {"order": "newest", "tag": "lot:L2"}),

@@ -10,6 +10,7 @@ from plotly.offline import get_plotlyjs
 from scipy.spatial.distance import cdist
 
 from varisource.model import VariationModel
+from varisource.rebuilding import rebuild
 from varisource.report import figures
 from varisource.report.figures import Axes, ChartParts, Figure
 from varisource.scans import LARGEST_READING, Scan
@@ -132,15 +133,8 @@ def _source_view(
 def _part_view(
     model: VariationModel, label: str, scan: Scan, row: pd.Series, axes: Axes
 ) -> PartView:
-    recipe = model.recipe_
-    vector = recipe.prepare([scan]).vectors
-    coordinates = row.iloc[: model.n_sources_].to_numpy(float)[None]
-    rebuilt = model.decode(coordinates) if np.isfinite(coordinates).all() else vector * np.nan
+    curves = rebuild(model, scan, row.iloc[: model.n_sources_].to_numpy(float))
     figure = figures.part_figure(
-        model.x_,
-        recipe.curves(vector)[0],
-        recipe.curves(rebuilt)[0],
-        (recipe.heights(vector) - recipe.heights(rebuilt))[0],
-        axes,
+        model.x_, curves.prepared, curves.reconstruction, curves.residual, axes
     )
     return PartView(label, scan, row.severity, row.reason, figure)

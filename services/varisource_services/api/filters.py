@@ -77,7 +77,7 @@ async def _part_filter(
     model: ChosenModel = None,
 ) -> PartFilter:
     ranges = [_read_range(text) for text in coordinate or ()]
-    return PartFilter(since, until, tag or (), flag, part_id, ranges, model)
+    return PartFilter(since, until, tag or (), flag, part_id, ranges, model=model)
 
 
 Filter = Annotated[PartFilter, Depends(_part_filter)]

@@ -33,6 +33,8 @@ def page(connection: Connection, stream: StreamState, window: Window) -> Page[Ch
             source=source,
             model=period.model_id,
             period=period.id,
+            parts=period.trend.parts,
+            flagged=period.trend.flagged,
             low=low,
             high=high,
             trend=trend,

@@ -33,7 +33,7 @@ def run(*arguments, cwd=None, **settings):
 
 def eventually(condition):
     """The first true value of `condition`. The deadline only keeps a failure from hanging."""
-    deadline = time.monotonic() + 600
+    deadline = time.monotonic() + 240
     while not (value := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.2)

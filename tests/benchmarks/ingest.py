@@ -1,0 +1,202 @@
+"""From Kafka to stored scores, beside a bare loop; one scan over HTTP; and a million parts."""
+
+import json
+import time
+from contextlib import closing, contextmanager
+from datetime import timedelta
+from functools import cache, partial
+from statistics import median, quantiles
+from uuid import uuid4
+
+import httpx
+import numpy as np
+import psutil
+import psycopg
+from kafka import KafkaConsumer
+from sqlalchemy import func, select
+
+from tests.benchmarks.harness import print_table, run_parts
+from tests.e2e.service.processes import eventually
+from tests.integration.harness import START
+from tests.plant import AUTHORIZATION, running_plant
+from tests.servers.kafka import running_kafka
+from tests.servers.postgres import running_postgres
+from varisource import VariationModel
+from varisource.simulate.shapes import SHAPES
+from varisource_schemas import wire
+from varisource_services.store import tables
+from varisource_services.streaming.consumer import BATCH_BYTES, BATCH_RECORDS
+
+RIB = SHAPES["rib"]
+SCANS = 100_000
+ROUNDS = 3
+WARM_UP = 10_000  # joining the group and loading the model are not what is measured
+
+
+@cache
+def model():
+    return VariationModel().fit(RIB.sample(3000, distribution="normal").scans)
+
+
+@cache
+def heights():
+    """As JSON, to a tenth of a micrometre. Parts share them, which saves the service nothing."""
+    scans = RIB.sample(5000, 1, "normal").scans.round(4)
+    return [json.dumps(z, separators=(",", ":")) for z in scans.tolist()]
+
+
+def message(number):
+    fields = {
+        "part_id": f"n{number}",
+        "measured_at": (START + timedelta(seconds=number)).isoformat(),
+        "tags": {"cavity": number % 4, "lot": f"L{number // 5000}"},
+    }
+    return f'{json.dumps(fields)[:-1]},"z":{heights()[number % len(heights())]}}}'.encode()
+
+
+def produce(plant, first, stop):
+    for start in range(first, stop, 50_000):
+        plant.produce(("rib", message(n)) for n in range(start, min(start + 50_000, stop)))
+
+
+@contextmanager
+def rib_plant(kafka, postgres):
+    with running_plant(kafka, postgres.new_database()) as plant:
+        plant.add_stream("rib", model())
+        yield plant
+
+
+def stored(plant):
+    with plant.database.read() as connection:
+        return connection.scalar(select(func.sum(tables.streams.c.last_sequence)))
+
+
+def bare_rate(plant):
+    """The same client, fetch sizes and decoder, and one COPY per batch into a table with no index."""
+    options = {"group_id": uuid4().hex, "enable_auto_commit": False, "metrics_enabled": False}
+    options |= {"max_poll_records": BATCH_RECORDS, "max_partition_fetch_bytes": BATCH_BYTES}
+    options |= {"bootstrap_servers": plant.kafka.bootstrap, "auto_offset_reset": "earliest"}
+    count, warm = 0, None
+    with (
+        closing(KafkaConsumer(plant.topic, **options)) as consumer,
+        psycopg.connect(plant.settings["database_url"]) as database,
+    ):
+        database.execute("CREATE TABLE bare (id text, time timestamptz, tags text, z bytea)")
+        while count < SCANS:
+            for records in consumer.poll(1000).values():
+                with database.cursor().copy("COPY bare FROM STDIN (FORMAT BINARY)") as copy:
+                    copy.set_types(["text", "timestamptz", "text", "bytea"])
+                    for record in records:
+                        scan = wire.decode(record.value)
+                        tags = json.dumps(scan.tags)
+                        copy.write_row((scan.part_id, scan.measured_at, tags, scan.z.tobytes()))
+                database.commit()
+                consumer.commit()
+                count += len(records)
+            if count >= WARM_UP and not warm:
+                warm = count, time.perf_counter()
+    return (count - warm[0]) / (time.perf_counter() - warm[1])
+
+
+def worker_rates(plant):
+    """Until the last score is stored, and until it is on the results topic too."""
+
+    def await_stored(least):
+        while (count := stored(plant)) < least:
+            time.sleep(0.05)
+        return count, time.perf_counter()
+
+    plant.start("ingest")
+    (warm, start), (_, end) = await_stored(WARM_UP), await_stored(SCANS)
+    while plant.unsent():
+        time.sleep(0.05)
+    return (SCANS - warm) / (end - start), (SCANS - warm) / (time.perf_counter() - start)
+
+
+def rate(kafka, postgres):
+    runs = []
+    for _ in range(ROUNDS):
+        with rib_plant(kafka, postgres) as plant:
+            produce(plant, 0, SCANS)
+            runs.append((bare_rate(plant), *worker_rates(plant)))
+    bare = np.array(runs)[:, 0]
+    names = ("bare loop", "worker, to stored scores", "worker, to published results")
+    print_table(
+        f"{SCANS:,} profiles of 200 points from Kafka, median of {ROUNDS} runs",
+        ["", "scans a second", "over the bare loop"],
+        [
+            [name, f"{median(rates):,.0f}", f"{median(rates / bare):.2f}"]
+            for name, rates in zip(names, np.transpose(runs), strict=True)
+        ],
+    )
+
+
+@contextmanager
+def over_http(plant):
+    api = plant.start("api")
+    eventually(lambda: api.status("/readyz") == 200)
+    with httpx.Client(base_url=api.url, headers=AUTHORIZATION, timeout=60) as http:
+        yield http
+
+
+def milliseconds(requests):
+    """The first tenth only warm up."""
+    times = []
+    for request in requests:
+        start = time.perf_counter()
+        request().raise_for_status()
+        times.append(1000 * (time.perf_counter() - start))
+    return times[len(times) // 10 :]
+
+
+def latency(kafka, postgres):
+    bodies = [b'{"scans":[%s]}' % message(number) for number in range(1000)]
+    with rib_plant(kafka, postgres) as plant, over_http(plant) as http:
+        times = {
+            "an empty request, `/healthz`": milliseconds([partial(http.get, "/healthz")] * 1000)
+        }
+        for name, route in (("scored only", "score"), ("scored and stored", "scans")):
+            post = partial(http.post, f"/v1/streams/rib/{route}")
+            times[name] = milliseconds(partial(post, content=body) for body in bodies)
+    print_table(
+        "One scan over HTTP",
+        ["", "median", "99th percentile"],
+        [
+            [name, f"{median(each):.1f} ms", f"{quantiles(each, n=100)[-1]:.1f} ms"]
+            for name, each in times.items()
+        ],
+    )
+
+
+def million(kafka, postgres):
+    columns = []
+    with rib_plant(kafka, postgres) as plant, over_http(plant) as http:
+        worker = psutil.Process(plant.start("ingest").process.pid)
+        for first, total in ((0, 100_000), (100_000, 1_000_000)):
+            worker.suspend()  # so that it always has full batches
+            produce(plant, first, total)
+            worker.resume()
+            peak = 0
+            while stored(plant) < total or plant.unsent():
+                peak = max(peak, worker.memory_info().rss)
+                time.sleep(0.2)
+            postgres.execute("CHECKPOINT")
+            ids = np.random.default_rng(0).integers(total, size=200)
+            paths = (["parts?order=newest"] * 200, [f"parts/n{n}" for n in ids], ["charts"] * 200)
+            requests = ([partial(http.get, f"/v1/streams/rib/{p}") for p in each] for each in paths)
+            columns.append([*(median(milliseconds(each)) for each in requests), peak / 2**20])
+    names = ("the latest page, ms", "one part, ms", "the charts' last 1,000 points, ms")
+    print_table(
+        "A stream that grows to a million parts through one worker",
+        ["", "at 100,000", "at 1,000,000", "ratio"],
+        [
+            [name, f"{small:.1f}", f"{large:.1f}", f"{large / small:.2f}"]
+            for name, small, large in zip((*names, "the worker's peak, MiB"), *columns, strict=True)
+        ],
+    )
+
+
+def main(parts):
+    with running_kafka() as kafka, running_postgres() as postgres:
+        benchmarks = (rate, latency, million)
+        run_parts({each.__name__: partial(each, kafka, postgres) for each in benchmarks}, parts)

@@ -1,0 +1,64 @@
+"""The real commands, forked from a process that has done their imports: they start at once."""
+
+import multiprocessing
+import os
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+
+import httpx
+
+import varisource_services.api.app
+import varisource_services.separate
+import varisource_services.streaming.worker
+import varisource_services.trainer.backlog
+import varisource_services.trainer.fitting  # noqa: F401
+from tests.servers import free_port
+from varisource_services.cli.main import main
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload([__name__])
+
+
+@dataclass
+class Running:
+    process: multiprocessing.Process
+    url: str
+
+    def get(self, path):
+        """None while nothing listens."""
+        with suppress(httpx.TransportError):
+            return httpx.get(self.url + path, timeout=60, trust_env=False)
+        return None
+
+    def status(self, path):
+        response = self.get(path)
+        return response and response.status_code
+
+    def kill(self):
+        self.process.kill()
+        self.process.join()
+
+    def stop(self):
+        """Send SIGTERM, and return the exit code."""
+        self.process.terminate()
+        self.process.join()
+        return self.process.exitcode
+
+
+def start(command, settings, fault=None):
+    """`fault` is a module's function that plants one in the new process."""
+    port = free_port()
+    process = _FORKS.Process(target=_run, args=(command, port, settings, fault), daemon=True)
+    process.start()
+    return Running(process, f"http://127.0.0.1:{port}")
+
+
+def _run(command, port, settings, fault):
+    for name in [name for name in os.environ if name.startswith("VARISOURCE_")]:
+        del os.environ[name]
+    os.environ.update({f"VARISOURCE_{name.upper()}": str(v) for name, v in settings.items()})
+    if fault:
+        fault()
+    sys.argv = ["varisource", command, "--port", str(port)]
+    main()

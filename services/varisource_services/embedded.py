@@ -54,7 +54,7 @@ def run_service(
         listener = stack.enter_context(bind(host, port))
         database = stack.enter_context(closing(Database.from_settings(settings)))
         database.migrate()
-        stack.enter_context(TrainerProcess(database.url, log_level))
+        stack.enter_context(TrainerProcess(database, log_level))
 
         structlog.get_logger().info("starting")
         # These take seconds, so they come after all that can be refused at once.

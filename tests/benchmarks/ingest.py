@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import psycopg
 from kafka import KafkaConsumer
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from tests.benchmarks.harness import print_table, run_parts
 from tests.e2e.service.processes import eventually
@@ -68,11 +68,11 @@ def rib_plant(kafka, postgres):
 
 def stored(plant):
     with plant.database.read() as connection:
-        return connection.scalar(select(func.sum(tables.streams.c.last_sequence)))
+        return connection.scalar(select(tables.streams.c.last_sequence))
 
 
 def bare_rate(plant):
-    """The same client, fetch sizes and decoder, and one COPY per batch into a table with no index."""
+    """The same client, fetch sizes and decoder, and a COPY per batch into an unindexed table."""
     options = {"group_id": uuid4().hex, "enable_auto_commit": False, "metrics_enabled": False}
     options |= {"max_poll_records": BATCH_RECORDS, "max_partition_fetch_bytes": BATCH_BYTES}
     options |= {"bootstrap_servers": plant.kafka.bootstrap, "auto_offset_reset": "earliest"}
@@ -178,7 +178,8 @@ def million(kafka, postgres):
             worker.resume()
             peak = 0
             while stored(plant) < total or plant.unsent():
-                peak = max(peak, worker.memory_info().rss)
+                both = (worker, *worker.children())
+                peak = max(peak, sum(process.memory_info().rss for process in both))
                 time.sleep(0.2)
             postgres.execute("CHECKPOINT")
             ids = np.random.default_rng(0).integers(total, size=200)

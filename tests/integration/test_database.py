@@ -16,7 +16,9 @@ sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 def test_the_migrations_give_the_tables(database):
     with database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        dialect = connection.dialect.name
+        wanted = {"include_object": lambda item, *_: item.info.get("only_on", dialect) == dialect}
+        assert compare_metadata(MigrationContext.configure(connection, opts=wanted), metadata) == []
 
 
 def test_the_migrations_compile_for_postgresql(capsys):

@@ -124,6 +124,13 @@ class Recipe:
     def _by_sample_number(self, scan: Scan) -> bool:
         return not self.lengths_vary and (scan.x is None or not self.has_positions)
 
+    def _fill_the_grid(self, scans: list[Scan]) -> bool:
+        """Whether they are the rows of a table, as a line's scans mostly are."""
+        if not scans or any(len(scan.z) != len(self.grid) for scan in scans):
+            return False
+        positions = [scan.x for scan in scans if scan.x is not None and self.has_positions]
+        return not positions or bool((np.array(positions) == self.grid).all())
+
     def _check_width(self, width: int) -> None:
         if width != len(self.sample_x) and not self.lengths_vary:
             raise ScanMismatchError(f"Each part {self._other_count(width)}.")
@@ -143,6 +150,8 @@ class Recipe:
         return np.append(self.sample_x, self.sample_x[-1] + self._step * np.arange(1, extra + 1))
 
     def _on_used_grid(self, parts: Parts) -> Prepared:
+        if isinstance(parts, list) and self._leaves_tables_alone and self._fill_the_grid(parts):
+            parts = np.array([scan.z for scan in parts])
         if not isinstance(parts, list):
             self._check_width(parts.shape[1])
             if self._leaves_tables_alone:

@@ -60,6 +60,7 @@ def _open(options: dict[str, Any], connect_seconds: float, wait_seconds: float) 
         acks="all",
         enable_idempotence=True,
         batch_size=256 * 1024,
+        linger_ms=5,  # or each of the first few messages would go as a batch of its own
         max_request_size=MAX_MESSAGE_BYTES,  # the broker knows its own limit
         max_block_ms=int(wait_seconds * 1000),
         metrics_enabled=False,

@@ -1,6 +1,7 @@
 """Score outside the stream's lock; number and store under it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -36,15 +37,27 @@ class Ingestor:
 
         If this raises, the database is at fault. Some may be stored, and all can be sent again.
         """
+        return self.begin(name, arrivals)()
+
+    def begin(self, name: str, arrivals: Sequence[Arrival]) -> Callable[[], list[Outcome]]:
+        """Do the scoring of `ingest` now, and return the storing, for another thread to do."""
         with self._database.read() as connection:
             stream = streams.find(connection, name)
-        if stream is None:
-            outcomes = self._reject(arrivals, _no_stream(name))
-        else:
-            outcomes = self._store_around_crashes(stream, arrivals)
-        arrived_at = [arrival.delivery.arrived_at for arrival in arrivals]
-        self._metrics.count(name if stream else "", outcomes, arrived_at)
-        return outcomes
+        batch = None
+        if stream:
+            with suppress(Exception):  # it comes again in storing, which deals with it
+                batch = self._prepare(stream, stream.active_model, arrivals)
+
+        def finish() -> list[Outcome]:
+            if stream is None:
+                outcomes = self._reject(arrivals, _no_stream(name))
+            else:
+                outcomes = self._store_around_crashes(stream, arrivals, batch)
+            arrived_at = [arrival.delivery.arrived_at for arrival in arrivals]
+            self._metrics.count(name if stream else "", outcomes, arrived_at)
+            return outcomes
+
+        return finish
 
     def try_out(
         self, stream: StreamState, model: int, arrivals: Sequence[Arrival]
@@ -61,11 +74,15 @@ class Ingestor:
         ]
 
     def _store_around_crashes(
-        self, stream: StreamState, arrivals: Sequence[Arrival], again: bool = False
+        self,
+        stream: StreamState,
+        arrivals: Sequence[Arrival],
+        batch: list[Prepared] | None = None,
+        again: bool = False,
     ) -> list[Outcome]:
         """Halve a batch that crashes, and park the scan that does so twice by itself."""
         try:
-            return self._store(stream, arrivals)
+            return self._store(stream, arrivals, batch)
         except UnavailableError:
             raise
         except Exception as error:
@@ -81,15 +98,17 @@ class Ingestor:
         parked = [replace(arrivals[0], refusal=refusal)] if again else arrivals
         return self._store_around_crashes(stream, parked, again=not again)
 
-    def _store(self, seen: StreamState, arrivals: Sequence[Arrival]) -> list[Outcome]:
+    def _store(
+        self, seen: StreamState, arrivals: Sequence[Arrival], batch: list[Prepared] | None
+    ) -> list[Outcome]:
         while True:
-            batch = self._prepare(seen, seen.active_model, arrivals)
+            batch = batch or self._prepare(seen, seen.active_model, arrivals)
             with self._database.write() as connection:
                 stream = streams.get(connection, seen.name, lock=True)
                 if (stream.active_model, stream.settings) == (seen.active_model, seen.settings):
                     return record(connection, stream, batch)
             # A model was activated, or the settings changed, since the scans were prepared.
-            seen = stream
+            seen, batch = stream, None
 
     def _prepare(
         self, stream: StreamState, model: int | None, arrivals: Sequence[Arrival]

@@ -80,6 +80,10 @@ class Database:
         with self.read() as connection:
             connection.execute(select(streams.c.id).limit(1))
 
+    def as_environment(self) -> dict[str, str]:
+        """For a child process that is to open the same database."""
+        return {"VARISOURCE_DATABASE_URL": self.url.render_as_string(hide_password=False)}
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -40,8 +40,14 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def _per_scan(table: str, **columns: str) -> ForeignKeyConstraint:
+    """A key that only SQLite checks. On PostgreSQL, these cost more than storing the scans."""
+    theirs = [f"{table}.{column}" for column in columns.values()]
+    return ForeignKeyConstraint(list(columns), theirs, info={"only_on": "sqlite"})
+
+
 def _of_a_scan() -> ForeignKeyConstraint:
-    return ForeignKeyConstraint(["stream_id", "sequence"], ["scans.stream_id", "scans.sequence"])
+    return _per_scan("scans", stream_id="stream_id", sequence="sequence")
 
 
 metadata = MetaData(
@@ -65,13 +71,14 @@ streams = Table(
 scans = Table(
     "scans",
     metadata,
-    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    Column("stream_id", Integer, primary_key=True),
     Column("sequence", BigInteger, primary_key=True),
     Column("part_id", Text, nullable=False),
     Column("measured_at", UtcTime, nullable=False),
     Column("digest", LargeBinary, nullable=False),  # of the measurement, to tell repeats apart
     Column("history", Boolean, nullable=False),
     Column("model_id", Integer),  # whose score it is shown with; null while it waits
+    _per_scan("streams", stream_id="id"),
     UniqueConstraint("stream_id", "part_id", "measured_at"),
     Index(None, "stream_id", "measured_at"),
 )
@@ -149,7 +156,7 @@ scores = Table(
     metadata,
     Column("stream_id", Integer, primary_key=True),
     Column("sequence", BigInteger, primary_key=True),
-    Column("model_id", ForeignKey("models.id"), primary_key=True),
+    Column("model_id", Integer, primary_key=True),
     Column("coordinates", JSON(none_as_null=True)),
     Column("t2", Double),
     Column("residual", Double),
@@ -158,6 +165,7 @@ scores = Table(
     Column("flag", Boolean, nullable=False),
     Column("reason", Text, nullable=False),
     _of_a_scan(),
+    _per_scan("models", model_id="id"),
     Index(None, "stream_id", "flag", "sequence"),
 )
 

@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 
 import structlog
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
@@ -18,24 +18,14 @@ from varisource_services.streaming.clients import (
     consumer_of,
     create_missing_topics,
 )
-from varisource_services.streaming.records import RecordStore, StoppedError
+from varisource_services.streaming.records import RecordStore, StoppedError, decoded
+from varisource_services.streaming.relay import Share
 
 BATCH_RECORDS = 2000
 BATCH_BYTES = 8 * 2**20
 POLL_MS = 1000  # polls follow back to back, since a join that ends between two is thrown away
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Share:
-    """The partitions that a worker holds. They also divide the streams' outboxes among workers."""
-
-    held: frozenset[int] = frozenset()
-    partitions: int = 1
-
-    def covers(self, stream_id: int) -> bool:
-        return stream_id % self.partitions in self.held
 
 
 class Consumer:
@@ -60,26 +50,54 @@ class Consumer:
         options |= {"max_poll_records": BATCH_RECORDS, "max_partition_fetch_bytes": BATCH_BYTES}
         options |= {"fetch_max_bytes": 2 * BATCH_BYTES, "fetch_max_wait_ms": 100}
         try:
-            with consumer_of(self._kafka, **options) as consumer, suppress(StoppedError):
+            with (
+                consumer_of(self._kafka, **options) as consumer,
+                ThreadPoolExecutor(1) as writer,
+                suppress(StoppedError),
+            ):
                 consumer.subscribe([self._kafka.scans_topic])
-                self._consume(consumer)
+                self._consume(consumer, writer)
         finally:
             self.share = Share()
 
-    def _consume(self, consumer: KafkaConsumer) -> None:
+    def _consume(self, consumer: KafkaConsumer, writer: Executor) -> None:
+        """The next batch is fetched and scored while `writer` stores the one before."""
         begun: set[TopicPartition] = set()
-        while not self._stopping.is_set():
-            batches = self._poll(consumer)
-            self._note_share(consumer)
-            for partition, records in batches.items():
-                store = self._records.store if partition in begun else self._records.store_warily
-                store(records)
-                begun.add(partition)
-                _commit(consumer, {partition: records[-1].offset + 1})
+        in_hand: list[tuple[Future[object], dict[TopicPartition, int]]] = []
 
-    def _poll(self, consumer: KafkaConsumer) -> Mapping[TopicPartition, Sequence[ConsumerRecord]]:
+        def finish() -> None:
+            while in_hand:
+                storing, offsets = in_hand.pop()
+                storing.result()
+                _commit(consumer, offsets)
+
+        while not self._stopping.is_set():
+            batches = self._poll(consumer, 0 if in_hand else POLL_MS)
+            self._note_share(consumer)
+            if not batches:
+                finish()
+            for partition, records in batches.items():
+                if partition not in begun:
+                    finish()
+                    self._records.store_warily(records)
+                    _commit(consumer, {partition: records[-1].offset + 1})
+                    begun.add(partition)
+                    continue
+                done = 0
+                for arrivals in decoded(records):
+                    done += len(arrivals)
+                    store = self._records.begin(arrivals)
+                    finish()
+                    in_hand.append(
+                        (writer.submit(store), {partition: records[done - 1].offset + 1})
+                    )
+        finish()
+
+    def _poll(
+        self, consumer: KafkaConsumer, wait_ms: int
+    ) -> Mapping[TopicPartition, Sequence[ConsumerRecord]]:
         try:
-            return dict(consumer.poll(POLL_MS))
+            return dict(consumer.poll(wait_ms))
         except errors.NoOffsetForPartitionError as error:
             for partition in error.args[0]:
                 consumer.seek(partition, 0)  # if that is gone, the next poll says so
@@ -110,7 +128,7 @@ class Consumer:
             log.info("partitions assigned", partitions=sorted(held))
         if held:
             count = len(consumer.partitions_for_topic(self._kafka.scans_topic))
-            self.share = Share(held, max(count, 1))
+            self.share = Share(held=held, partitions=max(count, 1))
         else:
             self.share = Share()
 

@@ -4,7 +4,7 @@ import re
 import threading
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import structlog
@@ -40,14 +40,20 @@ class RecordStore:
         self._database, self._ingestor, self._stopping = database, ingestor, stopping
         self._ended: set[str] = set()  # attempts that an outage kept from being cleared
 
-    def store(self, records: Sequence[ConsumerRecord]) -> None:
-        self._ingest(receive(_delivery(record), _stream(record)) for record in records)
+    def begin(self, arrivals: Iterable[Arrival]) -> Callable[[], object]:
+        """Score them, and return the storing."""
+        by_stream: dict[str, list[Arrival]] = {}
+        for arrival in arrivals:
+            by_stream.setdefault(arrival.stream, []).append(arrival)
+        begun = [self._ingestor.begin(name, its_own) for name, its_own in by_stream.items()]
+        return lambda: [finish() for finish in begun]
 
     def store_warily(self, records: Sequence[ConsumerRecord]) -> None:
         """For a partition's first batch, which is where its last worker may have died."""
         with self._attempt(f"from {_place(records[0])}") as deaths:
             if deaths < DEATHS:
-                self.store(records)
+                for arrivals in decoded(records):
+                    self.begin(arrivals)()
                 return
             log.warning("workers died here; taking one at a time", place=_place(records[0]))
             for record in records:
@@ -58,18 +64,10 @@ class RecordStore:
     def _store_or_park(self, record: ConsumerRecord) -> None:
         with self._attempt(_place(record)) as deaths:
             if deaths < DEATHS:
-                self.store([record])
+                self.begin(next(decoded([record])))()
             else:
                 log.error("message parked", place=_place(record))
-                self._ingest([Arrival(_delivery(record), _stream(record), None, None, FATAL)])
-
-    def _ingest(self, arrivals: Iterable[Arrival]) -> None:
-        for batch in in_batches(arrivals):
-            by_stream: dict[str, list[Arrival]] = {}
-            for arrival in batch:
-                by_stream.setdefault(arrival.stream, []).append(arrival)
-            for name, its_own in by_stream.items():
-                self._ingestor.ingest(name, its_own)
+                self.begin([Arrival(_delivery(record), _stream(record), None, None, FATAL)])()
 
     @contextmanager
     def _attempt(self, key: str) -> Iterator[int]:
@@ -89,6 +87,10 @@ class RecordStore:
             with self._database.write() as connection:
                 attempts.end(connection, self._ended)
             self._ended.clear()
+
+
+def decoded(records: Sequence[ConsumerRecord]) -> Iterator[list[Arrival]]:
+    return in_batches(receive(_delivery(record), _stream(record)) for record in records)
 
 
 def _place(record: ConsumerRecord) -> str:

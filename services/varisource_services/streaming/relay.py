@@ -1,9 +1,11 @@
 """From the outbox to the results topic. A span is removed only after Kafka has confirmed it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Iterable
 
 from kafka import KafkaProducer
+from kafka.partitioner.default import murmur2
+from pydantic import BaseModel
 
 from varisource_schemas.client.producers import abandon, connect
 from varisource_schemas.kafka import KafkaSettings
@@ -16,18 +18,21 @@ BATCH_RESULTS = 2000
 POLL_SECONDS = 0.1
 
 
-class Relay:
-    """`is_mine` picks streams by id, so that one worker sends a stream's results, in order."""
+class Share(BaseModel, frozen=True):
+    """The partitions that a worker holds. They also divide the streams among the relays, so that
+    one relay sends a stream's results, in order."""
 
-    def __init__(
-        self,
-        database: Database,
-        kafka: KafkaSettings,
-        is_mine: Callable[[int], bool],
-        stopping: threading.Event,
-    ) -> None:
-        self._database, self._kafka = database, kafka
-        self._is_mine, self._stopping = is_mine, stopping
+    held: frozenset[int] = frozenset()
+    partitions: int = 1
+
+    def covers(self, stream_id: int) -> bool:
+        return stream_id % self.partitions in self.held
+
+
+class Relay:
+    def __init__(self, database: Database, kafka: KafkaSettings, stopping: threading.Event) -> None:
+        self._database, self._kafka, self._stopping = database, kafka, stopping
+        self.share = Share()
 
     def run(self) -> None:
         producer = connect(self._kafka.client_options(), CONNECT_SECONDS)
@@ -35,7 +40,7 @@ class Relay:
             while not self._stopping.is_set():
                 with self._database.read() as connection:
                     waiting = outbox.streams_waiting(connection)
-                mine = [name for stream_id, name in waiting.items() if self._is_mine(stream_id)]
+                mine = [name for stream_id, name in waiting.items() if self.share.covers(stream_id)]
                 sent = [self._send_oldest(producer, name) for name in mine]
                 if BATCH_RESULTS not in sent:
                     self._stopping.wait(POLL_SECONDS)
@@ -50,13 +55,19 @@ class Relay:
             if span is None:
                 return 0
             scans = parts.load(connection, stream, span.sequences, span.model_id)
-        topic, key = self._kafka.results_topic, name.encode()
         results = (Result(stream=name, **vars(scan)) for scan in scans if not scan.history)
-        deliveries = [
-            producer.send(topic, each.model_dump_json().encode(), key) for each in results
-        ]
-        for delivery in deliveries:
-            delivery.get(REQUEST_SECONDS)
+        _publish(producer, self._kafka.results_topic, name.encode(), results)
         with self._database.write() as connection:
             outbox.remove(connection, stream.id, span.sequences[-1])
         return len(span.sequences)
+
+
+def _publish(producer: KafkaProducer, topic: str, key: bytes, results: Iterable[Result]) -> None:
+    """The key's partition is Kafka's usual one, worked out once instead of for each result."""
+    partition = (murmur2(key) & 0x7FFFFFFF) % len(producer.partitions_for(topic))
+    deliveries = [
+        producer.send(topic, result.model_dump_json().encode(), key, partition=partition)
+        for result in results
+    ]
+    for delivery in deliveries:
+        delivery.get(REQUEST_SECONDS)

@@ -1,13 +1,12 @@
 """An ingest worker: the consumer, the relay and the lag watch, each kept going in a thread."""
 
+import gc
+import sys
 import threading
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Self
-
-import structlog
-from kafka.errors import KafkaError
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.errors import UnavailableError
@@ -16,13 +15,12 @@ from varisource_services.metrics import Metrics
 from varisource_services.store.database import Database
 from varisource_services.streaming.consumer import Consumer
 from varisource_services.streaming.lag import watch_lag
-from varisource_services.streaming.relay import Relay
+from varisource_services.streaming.relay_process import run_relay
+from varisource_services.streaming.retrying import keep_going
 
-FIRST_PAUSE_SECONDS = 0.5
-LONGEST_PAUSE_SECONDS = 5.0
+COLLECT_AFTER_OBJECTS = 200_000
+SWITCH_SECONDS = 0.0002
 STOP_SECONDS = 20.0  # within the 30 that Kubernetes allows
-
-log = structlog.get_logger()
 
 
 class Worker:
@@ -34,18 +32,22 @@ class Worker:
         self._database, self._metrics = database, metrics
         self._stopping = stopping = threading.Event()
         consumer = Consumer(database, ingestor, kafka, stopping)
-        relay = Relay(database, kafka, lambda stream: consumer.share.covers(stream), stopping)
         tasks: dict[str, Callable[[], None]] = {
             "consuming": consumer.run,
-            "sending results": relay.run,
+            "sending results": partial(run_relay, database, lambda: consumer.share, stopping),
             "measuring lag": partial(watch_lag, kafka, metrics, stopping),
         }
         self._threads = [
-            threading.Thread(target=self._keep_going, args=task, daemon=True)
+            threading.Thread(target=keep_going, args=(*task, stopping), daemon=True)
             for task in tasks.items()
         ]
 
     def __enter__(self) -> Self:
+        # Left alone, the collector walks all of PyTorch's objects every few batches.
+        gc.freeze()
+        gc.set_threshold(COLLECT_AFTER_OBJECTS)
+        # Or the thread that stores would wait 5 ms for its turn after each reply of the database.
+        sys.setswitchinterval(SWITCH_SECONDS)
         for thread in self._threads:
             thread.start()
         return self
@@ -61,18 +63,3 @@ class Worker:
         self._database.check()
         if not self._metrics.lag:
             raise UnavailableError("Kafka doesn't answer, or has no topic of scans; see the log.")
-
-    def _keep_going(self, name: str, task: Callable[[], None]) -> None:
-        pause = FIRST_PAUSE_SECONDS
-        while not self._stopping.is_set():
-            started = time.monotonic()
-            try:
-                task()
-            except (UnavailableError, KafkaError) as error:
-                log.warning(f"{name} is waiting", cause=str(error))
-            except Exception:
-                log.exception(f"{name} crashed")
-            if time.monotonic() - started > 2 * LONGEST_PAUSE_SECONDS:
-                pause = FIRST_PAUSE_SECONDS
-            self._stopping.wait(pause)
-            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)

@@ -7,7 +7,8 @@ import threading
 from typing import Self
 
 import structlog
-from sqlalchemy import URL
+
+from varisource_services.store.database import Database
 
 WATCH_SECONDS = 2.0
 STOP_SECONDS = 5.0
@@ -16,13 +17,13 @@ log = structlog.get_logger()
 
 
 class TrainerProcess:
-    def __init__(self, database_url: URL, log_level: int) -> None:
+    def __init__(self, database: Database, log_level: int) -> None:
         # -P keeps a stray numpy.py or the like in the working folder from being imported.
         self._command = [sys.executable, "-P", "-m", "varisource_services.trainer", str(log_level)]
         self._environment = {
             "OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) - 1)),  # one core is the API's
             **os.environ,
-            "VARISOURCE_DATABASE_URL": database_url.render_as_string(hide_password=False),
+            **database.as_environment(),
         }
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._keep_running, daemon=True)

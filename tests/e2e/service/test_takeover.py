@@ -6,7 +6,7 @@ import sys
 from contextlib import closing, contextmanager
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select
 from starlette.testclient import TestClient
 
 from tests.e2e.service.processes import environment, eventually
@@ -32,13 +32,14 @@ def trainer(url):
 
 @contextmanager
 def held_up_at(database, sequence):
-    """Storing this scan's score must wait for its row. Yields a test of whether anyone does."""
+    """Storing this scan's score must wait. Yields a test of whether anyone does."""
     with database.write() as connection:
-        row = select(tables.scans).where(tables.scans.c.sequence == sequence)
-        connection.execute(row.with_for_update())
+        row = {"stream_id": 1, "sequence": sequence, "model_id": 1}
+        connection.execute(insert(tables.scores).values(**row, severity=0, flag=False, reason=""))
         holder = connection.scalar(select(func.pg_backend_pid()))
         waiters = f"SELECT 1 FROM pg_locks WHERE {holder} = ANY(pg_blocking_pids(pid))"
         yield lambda: connection.exec_driver_sql(waiters).first()
+        connection.rollback()
 
 
 def test_a_job_whose_trainer_is_killed_is_finished_by_another(postgres):

@@ -23,8 +23,8 @@ def die_on_one_part():
 def commit_offsets_first():
     poll = consumer.Consumer._poll
 
-    def hasty(self, client):
-        batches = poll(self, client)
+    def hasty(self, client, wait_ms):
+        batches = poll(self, client, wait_ms)
         consumer._commit(
             client, {each: records[-1].offset + 1 for each, records in batches.items()}
         )

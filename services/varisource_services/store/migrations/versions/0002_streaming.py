@@ -14,6 +14,11 @@ def upgrade() -> None:
     op.create_index(
         "ix_scores_stream_id_flag_sequence", "scores", ["stream_id", "flag", "sequence"]
     )
+    if op.get_context().dialect.name == "postgresql":
+        for table in ("measurements", "tags", "scores"):
+            op.drop_constraint(f"fk_{table}_scans", table)
+        op.drop_constraint("fk_scores_models", "scores")
+        op.drop_constraint("fk_scans_streams", "scans")
     # So far a stream had one period at most, and its model had scored every scan.
     op.execute(
         "UPDATE scans SET model_id = (SELECT model_id FROM chart_periods"

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from varisource.views import View
+
 Array: TypeAlias = NDArray[Any]
 TagValue: TypeAlias = str | int | float | bool
 
@@ -20,14 +22,15 @@ class Scan:
     """A profile: heights `z` (points,) with NaN for a dropout, at positions `x` (points,).
 
     Without `x`, the positions are the sample numbers 0, 1, 2 and so on.
-    `measured_at` has no zone where the file gave none.
+    `measured_at` has no zone where the file gave none. A surface has `views`, and an empty `z`.
     """
 
-    z: Array
+    z: Array = field(default_factory=lambda: np.empty(0))
     x: Array | None = None
     part_id: str | None = None
     measured_at: datetime | None = None
     tags: Mapping[str, TagValue] = field(default_factory=dict)
+    views: tuple[View, ...] = ()
 
 
 def mask_no_readings(z: Array, extra_codes: Iterable[float] = ()) -> Array:

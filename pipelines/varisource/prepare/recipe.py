@@ -8,17 +8,12 @@ import numpy as np
 from varisource.errors import ScanMismatchError
 from varisource.prepare import steps
 from varisource.prepare.inputs import Parts, as_scans
+from varisource.prepare.prepared import Prepared
 from varisource.prepare.reindexing import Reindexing
 from varisource.scans import Array, Scan, mask_no_readings
 from varisource_schemas.recipe import RecipeOptions
 
 _ALIGNING_ROUNDS = 4
-
-
-@dataclass(frozen=True)
-class Prepared:
-    vectors: Array  # (parts, features), NaN where there is no reading
-    outside: Array  # (parts,): share of each scan's readings that the grid has no place for
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What a move along a source does to the profile, in physical terms."""
+"""What a move along a source does to a profile, and the words for that and for surfaces."""
 
 from dataclasses import dataclass
 
@@ -23,16 +23,45 @@ _PHRASES = {
 }
 _ALONG_X = ("shift", "width", "length")
 _OF_THE_PEAK = ("shift", "height", "width")
+# On a surface: the name, then the phrases for a positive and for a negative amount.
+_ON_A_SURFACE = {
+    "move_x": ("shift along x", "moved {} towards +x", "moved {} towards −x"),
+    "move_y": ("shift along y", "moved {} towards +y", "moved {} towards −y"),
+    "move_z": ("level", "raised by {}", "lowered by {}"),
+    "turn": ("turn", "turned {} anticlockwise", "turned {} clockwise"),
+    "tilt_x": (
+        "tilt along x",
+        "+x end {} up against the other",
+        "+x end {} down against the other",
+    ),
+    "tilt_y": (
+        "tilt along y",
+        "+y end {} up against the other",
+        "+y end {} down against the other",
+    ),
+    "size_x": ("width along x", "{} wider along x", "{} narrower along x"),
+    "size_y": ("width along y", "{} wider along y", "{} narrower along y"),
+    "size_z": ("height", "{} taller", "{} less tall"),
+    "bow_x": ("bow along x", "middle bowed {} up along x", "middle bowed {} down along x"),
+    "bow_y": ("bow along y", "middle bowed {} up along y", "middle bowed {} down along y"),
+    "twist": (
+        "twist",
+        "twisted, the (+x, +y) and (−x, −y) corners {} above the others",
+        "twisted, the (+x, +y) and (−x, −y) corners {} below the others",
+    ),
+    "region": ("height", "{} higher", "{} lower"),
+    "bulge": ("bulge", "{} further out", "{} further in"),
+}
 
 
 class Readout(BaseModel):
-    """One physical change. `at` is where it happens, if it is not the whole profile's."""
+    """One physical change. `at` is where it happens, if not to the whole part: x, or (x, y)."""
 
     model_config = ConfigDict(frozen=True)
 
     kind: str
     amount: float
-    at: float | None = None
+    at: float | tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,12 +93,16 @@ def measure(x: Array, path: Array, lengths: Array) -> list[Readout]:
 
 
 def name(readouts: list[Readout], units: Units) -> str:
+    if readouts[0].kind in _ON_A_SURFACE:
+        return _name_on_surface(readouts, units)
     kinds = " and ".join(item.kind for item in readouts[:2])
     return kinds.capitalize() + _place(readouts[:2], units)
 
 
 def describe(readouts: list[Readout], units: Units) -> str:
     """For example "peak 0.14 mm to the right"."""
+    if readouts[0].kind in _ON_A_SURFACE:
+        return _describe_on_surface(readouts, units)
     phrases: list[str] = []
     for item in readouts:
         unit = units.x if item.kind in _ALONG_X else units.z
@@ -88,10 +121,40 @@ def quantity(value: float, unit: str, digits: int = 2) -> str:
     return f"{number} {unit}".strip()
 
 
+def place_on_surface(x: float, y: float, unit: str) -> str:
+    """To three digits of the larger number, so that a place near an axis reads as on it."""
+    decimals = max(0, 2 - int(np.floor(np.log10(max(abs(x), abs(y), 1e-6)))))
+    across, along = (
+        np.format_float_positional(round(value, decimals) + 0.0, trim="-") for value in (x, y)
+    )
+    return f"({across}, {along}) {unit}".strip()
+
+
+def _name_on_surface(readouts: list[Readout], units: Units) -> str:
+    here = [item for item in readouts[:2] if item.at == readouts[0].at]
+    kinds = " and ".join(_ON_A_SURFACE[item.kind][0] for item in here)
+    return kinds.capitalize().replace("x and shift along y", "x and y") + _place(here, units)
+
+
+def _describe_on_surface(readouts: list[Readout], units: Units) -> str:
+    """For example "near (12, -30) mm: 0.4 mm higher"."""
+    places: dict[str, list[str]] = {}
+    for item in readouts:
+        size = abs(item.amount)
+        amount = f"{quantity(size, '')}°" if item.kind == "turn" else quantity(size, units.z)
+        phrase = _ON_A_SURFACE[item.kind][1 + (item.amount < 0)].format(amount)
+        places.setdefault(_place([item], units).strip(), []).append(phrase)
+    return "; ".join(
+        f"{place or 'whole part'}: {', '.join(phrases)}" for place, phrases in places.items()
+    )
+
+
 def _place(readouts: list[Readout], units: Units) -> str:
     at = readouts[-1].at
     if at is None:
         return ""
+    if isinstance(at, tuple):
+        return f" near {place_on_surface(*at, units.z)}"
     return (
         f" near sample {at:.0f}" if units.x == SAMPLES else f" near x = {quantity(at, units.x, 3)}"
     )

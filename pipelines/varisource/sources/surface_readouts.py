@@ -1,0 +1,142 @@
+"""What a move along a source does to a surface, in physical terms."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from varisource.scans import Array
+from varisource.sources.readouts import Readout
+from varisource.sources.surface_movements import DEFORMING, RIGID, Sheet
+
+if TYPE_CHECKING:
+    from varisource.prepare.surfaces.recipe import SurfaceRecipe
+
+_STEPS = 8
+_EXPLAINED_ENOUGH = 0.75
+_WORTH_SAYING = 0.1  # of the change's energy
+_MOST_READOUTS = 3
+_OF_A_FEATURE = ("move_x", "move_y", "size_x", "size_y", "turn")
+_LARGEST_FEATURE = 0.5  # of the samples
+_FACING_UP = 0.7
+_ALIKE = 0.75  # changes this close in size are told in a fixed order, so a refit keeps the sign
+
+
+def measure(recipe: "SurfaceRecipe", path: Array) -> list[Readout]:
+    """The main changes along `path` (steps, points), the most telling first."""
+    return measure_sheet(Sheet.of(recipe.samples, recipe.normals), path, registered=True)
+
+
+def measure_sheet(sheet: Sheet, path: Array, *, registered: bool) -> list[Readout]:
+    """Registration adds a rigid movement to any change of shape, so there none is reported."""
+    path = np.asarray(path, float)[np.unique(np.linspace(0, len(path) - 1, _STEPS + 1).astype(int))]
+    everywhere = np.ones(len(sheet.samples), bool)
+    whole = _Steps.along(sheet, path, everywhere)
+    if registered:
+        whole = whole.less_rigid()
+    change = sheet.smoothing @ whole.changes.sum(axis=0)
+    energy = ((sheet.smoothing @ whole.changes.T) ** 2).sum(axis=1)
+    if not energy.any():
+        return _regions(sheet, change)
+
+    window, centre = _where(sheet.samples, energy)
+    if window.mean() <= _LARGEST_FEATURE:
+        local = _Steps(_Steps.along(sheet, path, window).effects, whole.changes[:, window])
+        if found := local.explain(_OF_A_FEATURE):
+            return [item.model_copy(update={"at": centre}) for item in found]
+    found = whole.explain(DEFORMING, RIGID) if registered else whole.explain(RIGID + DEFORMING)
+    return found or _regions(sheet, change)
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """A path taken step by step, since a long move is not linear."""
+
+    effects: dict[str, Array]  # by kind: (steps, points)
+    changes: Array  # (steps, points)
+
+    @classmethod
+    def along(cls, sheet: Sheet, path: Array, within: Array) -> Self:
+        each = [sheet.effects(vector, within) for vector in (path[1:] + path[:-1]) / 2]
+        effects = {kind: np.stack([step[kind] for step in each]) for kind in each[0]}
+        return cls(effects, np.diff(path, axis=0)[:, within])
+
+    def less_rigid(self) -> "_Steps":
+        """By least absolute deviations, so that what lies away from a local change stands still."""
+        design = np.stack([self.effects[kind].ravel() for kind in RIGID])
+        rest = changes = self.changes.ravel()
+        floor = 1e-3 * np.abs(changes).max() + 1e-150
+        for _ in range(12):
+            weighted = design / np.maximum(np.abs(rest), floor)
+            amounts = np.linalg.lstsq(weighted @ design.T, weighted @ changes, rcond=1e-9)[0]
+            rest = changes - amounts @ design
+        return _Steps(self.effects, rest.reshape(self.changes.shape))
+
+    def explain(self, kinds: tuple[str, ...], unsaid: tuple[str, ...] = ()) -> list[Readout]:
+        """The fewest of `kinds` that account for the change, or none if a few of them don't."""
+        names = [*unsaid, *kinds]
+        design = np.stack([self.effects[kind].ravel() for kind in names])
+        changes = self.changes.ravel()
+        gram, moments = design @ design.T, design @ changes
+        # The ridge silences a movement that the shape can't show, such as a plane's along itself.
+        gram += 1e-8 * len(changes) * np.eye(len(names))
+
+        def fit(chosen: list[int]) -> tuple[Array, float]:
+            amounts = np.linalg.solve(gram[np.ix_(chosen, chosen)], moments[chosen])
+            return amounts, float(changes @ changes - amounts @ moments[chosen])
+
+        chosen = list(range(len(unsaid)))
+        total = rest = fit(chosen)[1]
+        for _ in range(_MOST_READOUTS):
+            gains = {
+                at: rest - fit([*chosen, at])[1] for at in range(len(names)) if at not in chosen
+            }
+            best = max(gains.values())
+            if best <= _WORTH_SAYING * total:
+                break
+            chosen.append(next(at for at, gain in gains.items() if gain >= _ALIKE * best))
+            rest = fit(chosen)[1]
+        if rest >= (1 - _EXPLAINED_ENOUGH) * total:
+            return []
+        amounts = fit(chosen)[0] * len(self.changes)
+        found = [Readout(kind=names[at], amount=a) for at, a in zip(chosen, amounts, strict=True)]
+        return found[len(unsaid) :]
+
+
+def _where(samples: Array, energy: Array) -> tuple[Array, tuple[float, float]]:
+    """The samples in the ellipse that holds what changes, and its centre."""
+    weights = np.where(energy > 0.04 * energy.max(), energy, 0)
+    centre = np.average(samples[:, :2], axis=0, weights=weights)
+    offsets = samples[:, :2] - centre
+    spread = (offsets.T * weights) @ offsets / weights.sum()
+    spread += (1e-4 * np.ptp(samples, axis=0).max() ** 2 + 1e-150) * np.eye(2)
+    inside = np.einsum("ni,in->n", offsets, np.linalg.solve(spread, offsets.T)) <= 2.5**2
+    return inside, (float(centre[0]), float(centre[1]))
+
+
+def _regions(sheet: Sheet, change: Array) -> list[Readout]:
+    """The highest and the lowest place, or only one of them if the other hardly moves."""
+    readouts = []
+    for side in (1.0, -1.0):
+        top = int((side * change).argmax())
+        if side * change[top] >= 0.5 * np.abs(change).max():
+            summit = _summit(sheet, side * change, top)
+            x, y, _ = sheet.samples[summit].mean(axis=0)
+            upwards = sheet.normals[summit, 2].mean() > _FACING_UP
+            kind = "region" if upwards else "bulge"
+            readouts.append(Readout(kind=kind, amount=np.median(change[summit]), at=(x, y)))
+    first, *others = sorted(readouts, key=lambda item: -abs(item.amount))
+    if not first.amount:
+        return [first]
+    if others and abs(others[0].amount) >= _ALIKE * abs(first.amount):
+        # Along a direction that a part's features are unlikely to be level with.
+        return sorted(readouts, key=lambda item: -float(np.dot(item.at or 0, (1, 0.4))))
+    return [first, *others]
+
+
+def _summit(sheet: Sheet, heights: Array, top: int) -> Array:
+    """The connected samples around `top` that are nearly as high, as the face of a boss is."""
+    high = np.flatnonzero(heights >= 0.85 * heights[top])
+    labels = connected_components(sheet.smoothing[high][:, high], directed=False)[1]
+    return np.asarray(high[labels == labels[np.searchsorted(high, top)]])

@@ -1,4 +1,4 @@
-"""The choices a user can make about how a profile becomes a vector."""
+"""The choices a user can make about how a scan becomes a vector."""
 
 from typing import Literal, Self
 
@@ -7,6 +7,42 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 Levelling = Literal["none", "offset", "line"]
 Alignment = Literal["none", "start", "shape"]
 Lengths = Literal["auto", "fixed", "variable"]
+Sampling = Literal["auto", "grid", "normals"]
+Range = tuple[float, float]
+
+
+class SurfaceOptions(BaseModel):
+    """Whatever is left out is decided from the baseline. Lengths are in the model's unit."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    crop_x: Range | None = Field(None, description="Keep only this range of the scan's x.")
+    crop_y: Range | None = Field(None, description="Keep only this range of the scan's y.")
+    crop_z: Range | None = Field(None, description="Keep only this range of the scan's z or depth.")
+    table: bool | None = Field(
+        None, description="Whether the part lies on a table or fixture plane, to be removed."
+    )
+    registration: bool | None = Field(
+        None,
+        description="Whether to move each scan onto the reference part. Turn it off for "
+        "fixtured parts, whose position is a source. By default it is on, except for height "
+        "maps that show no table.",
+    )
+    sampling: Sampling = Field(
+        "auto",
+        description="Compare heights on a grid, or distances along the reference's normals, "
+        "which suits steep walls.",
+    )
+    max_points: int = Field(
+        20_000, ge=100, le=250_000, description="The most places at which parts are compared."
+    )
+
+    @model_validator(mode="after")
+    def _crops_are_ranges(self) -> Self:
+        for axis, crop in zip("xyz", (self.crop_x, self.crop_y, self.crop_z), strict=True):
+            if crop and crop[0] >= crop[1]:
+                raise ValueError(f"crop_{axis} must run from a lower {axis} to a higher one")
+        return self
 
 
 class RecipeOptions(BaseModel):
@@ -40,6 +76,9 @@ class RecipeOptions(BaseModel):
     )
     no_reading: tuple[float, ...] = Field(
         (), max_length=32, description="Values that mean no reading, besides the usual codes."
+    )
+    surface: SurfaceOptions = Field(
+        SurfaceOptions(), description="The steps for depth frames, clouds and height maps."
     )
 
     @model_validator(mode="after")

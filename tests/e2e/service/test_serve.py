@@ -1,9 +1,16 @@
+import io
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
 from urllib.parse import quote
 
+import httpx
+import pandas as pd
+
 from tests.e2e.service.processes import eventually, run, running_processes, serve
-from tests.integration.harness import BASELINE, SETTINGS, message, messages
+from tests.integration.harness import BASELINE, SETTINGS, column, message, messages
 
 
 def create(service, stream, scans):
@@ -27,6 +34,32 @@ def test_a_killed_server_leaves_no_trainer_and_picks_up_where_it_was(tmp_path):
         assert second.http.get("/v1/streams", headers=old_token).status_code == 401
         second.process.send_signal(signal.SIGINT)
         assert second.process.wait() == 0
+
+
+def test_a_server_killed_in_mid_request_keeps_all_that_it_acknowledged(tmp_path):
+    acknowledged = []
+
+    def send_until_cut_off(service, line):
+        with suppress(httpx.TransportError):
+            for batch in count():
+                scans = [message(n, part_id=f"{line}-{batch}-{n}") for n in range(50)]
+                reply = service.http.post("/v1/streams/bead/scans", json={"scans": scans})
+                acknowledged.extend(column(reply.raise_for_status().json()["items"], "part_id"))
+
+    with serve(tmp_path) as first, ThreadPoolExecutor(3) as lines:
+        create(first, "bead", messages(0, BASELINE))
+        first.await_model("bead")
+        sending = [lines.submit(send_until_cut_off, first, line) for line in range(3)]
+        eventually(lambda: len(acknowledged) > 500 or any(each.done() for each in sending))
+        first.process.kill()
+        assert [each.result() for each in sending] == [None] * 3
+
+    with serve(tmp_path, known_token=first.token) as second:
+        parts = pd.read_csv(io.BytesIO(second.http.get("/v1/streams/bead/parts.csv").content))
+        assert second.get("bead/charts")["items"][0]["parts"] == len(parts)
+    assert set(acknowledged) <= set(parts.part_id)
+    assert parts.part_id.is_unique
+    assert parts.source_1.notna().all()
 
 
 def test_a_killed_trainer_is_replaced(service):

@@ -10,10 +10,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from varisource.errors import ReadError
-from varisource.readers.input_file import InputFile
+from varisource.readers.input_file import InputFile, NotAScanError
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.scans import Scan
+from varisource.views import Cloud
 
 # Each module has `read(file: InputFile, options: ReadOptions) -> Reading`.
 READERS = {
@@ -21,10 +22,15 @@ READERS = {
     "workbook": (".xlsx", ".xlsm"),
     "parquet": (".parquet", ".pq"),
     "arrays": (".npy", ".npz"),
+    "ply": (".ply",),
+    "pcd": (".pcd",),
+    "stl": (".stl",),
+    "images": (".png", ".tif", ".tiff"),
+    "x3p": (".x3p",),
 }
 _READER_OF = {suffix: name for name, suffixes in READERS.items() for suffix in suffixes}
 _HIDDEN = (".", "~$", "__MACOSX")
-_PROSE = re.compile(r"(read_?me|notes?|licen[cs]e)\.txt", re.IGNORECASE)
+_PROSE = re.compile(r"(read_?me|notes?|(.*[-_ ])?licen[cs]e)\.txt", re.IGNORECASE)
 
 
 def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Reading:
@@ -40,6 +46,19 @@ def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Re
     except OSError as error:
         cause = error.strerror or error
         raise ReadError(f"{error.filename or path}: can't be read: {cause}.") from error
+
+
+def read_mesh(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Cloud:
+    """Read an STL or PLY mesh, such as a part's nominal shape. Raises `ReadError`."""
+    file = InputFile(Path(path).expanduser(), "")
+    if suffix_of(file.path) not in (".stl", ".ply") or file.path.is_dir():
+        raise file.error("is not an STL or PLY file. Export the shape as one.")
+    if not file.path.exists():
+        raise file.error("there is no such file.")
+    mesh = read(file.path, options)[0].views[0]
+    if not isinstance(mesh, Cloud) or mesh.faces is None:
+        raise file.error("has points but no faces, so it is not a mesh. Export it with its faces.")
+    return mesh
 
 
 def split_glob(path: Path) -> tuple[Path, str]:
@@ -68,8 +87,10 @@ def _part_id(path: Path, root: Path) -> str:
     return path.relative_to(root).as_posix().removesuffix(path.name[-len(suffix_of(path)) :])
 
 
-def read_file(path: Path, root: Path, options: ReadOptions) -> Reading:
-    file = InputFile(path, _part_id(path, root))
+def read_file(
+    path: Path, root: Path, options: ReadOptions, original: Path | None = None
+) -> Reading:
+    file = InputFile(path, _part_id(path, root), original)
     if not suffix_of(path):
         raise file.error(f"is not of a known type. The name must end in {', '.join(_READER_OF)}.")
     if path.stat().st_size == 0:
@@ -94,13 +115,24 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
     way_out = "To leave a file out, move it or give a glob."
     readings: list[Reading] = []
     named_by: dict[str, Path] = {}
-    for path in paths:
+    for path in list(paths):
         try:
             reading = read_file(path, root, options)
+        except NotAScanError:
+            paths.remove(path)
+            strays.append(path.relative_to(root).as_posix())
+            if not paths:
+                raise
+            continue
         except ReadError as error:
             raise ReadError(f"{error} {way_out}") from error
         readings.append(reading)
-        if (reading.kind, reading.layout) != (readings[0].kind, readings[0].layout):
+        if reading.kind != readings[0].kind:
+            raise ReadError(
+                f"{path}: holds a {reading.kind}, but {paths[0].name} holds a "
+                f"{readings[0].kind}. {way_out}"
+            )
+        if reading.layout != readings[0].layout:
             raise ReadError(
                 f"{path}: has the layout {reading.layout}, but {paths[0].name} has "
                 f"{readings[0].layout}. {way_out}"

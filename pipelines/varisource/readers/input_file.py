@@ -10,14 +10,27 @@ MAX_BYTES = 2 * 2**30
 MAX_ROWS = 50_000_000
 MAX_CELLS = 250_000_000
 MAX_POINTS = 1_000_000
+MAX_SURFACE_POINTS = 25_000_000
+
+
+class NotAScanError(ReadError):
+    """A file of a known type that holds something else, such as a photo. A folder leaves it out."""
+
+
+class SideCarError(ReadError):
+    """The fault is in another file, or in the lack of one, so it may pass with this one unchanged."""
 
 
 @dataclass(frozen=True)
 class InputFile:
-    """`part_id` is the id of the part, should the file hold just one and not name it."""
+    """`part_id` is the id of the part, should the file hold just one and not name it.
+
+    `original` is where side-car files are looked for, if `path` is a copy.
+    """
 
     path: Path
     part_id: str
+    original: Path | None = None
 
     def error(self, cause: str, place: str = "") -> ReadError:
         where = f"{self.path}, {place}" if place else self.path
@@ -32,6 +45,13 @@ class InputFile:
         ):
             if count > limit:
                 raise self.error(f"is over the limit of {limit:,} {what}. {way_out}.")
+
+    def check_surface(self, points: int) -> None:
+        if points > MAX_SURFACE_POINTS:
+            raise self.error(
+                f"is over the limit of {MAX_SURFACE_POINTS:,} points in one surface. "
+                "Crop or thin the scans."
+            )
 
     def check_archive(self, archive: zipfile.ZipFile) -> None:
         self.check_size(size=sum(member.file_size for member in archive.infolist()))

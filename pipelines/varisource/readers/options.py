@@ -1,9 +1,9 @@
-"""What a user can say about a table when the readers would take it otherwise."""
+"""What a user can say about a file when the readers would take it otherwise."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Layout: TypeAlias = Literal["wide", "long", "xz"]
+Layout: TypeAlias = Literal["wide", "long", "xz", "grid", "cloud"]
 DecimalMark: TypeAlias = Literal["point", "comma"]
 
 
@@ -12,6 +12,8 @@ class ReadOptions:
     """Whatever is left as None is worked out from the file.
 
     A column is given by its header or by its number from 1, and a run of them as `FIRST:LAST`.
+    `intrinsics` is fx, fy, cx, cy in pixels. Units are lengths such as "mm" or "1/5000 m":
+    `depth_unit` of an image's values, `length_unit` of a cloud, a height map and its steps.
     """
 
     layout: Layout | None = None
@@ -26,3 +28,8 @@ class ReadOptions:
     decimal: DecimalMark | None = None
     day_first: bool | None = None
     encoding: str = "utf-8-sig"
+    intrinsics: tuple[float, float, float, float] | None = None
+    depth_unit: str | None = None
+    length_unit: str | None = None
+    x_step: float | None = None
+    y_step: float | None = None

@@ -1,0 +1,125 @@
+"""From the numbers of a surface's file to a reading, the same way for every format."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from varisource.readers.input_file import InputFile
+from varisource.readers.options import ReadOptions
+from varisource.readers.reading import Reading, counted
+from varisource.readers.sensor import sensor_of
+from varisource.readers.units import unit_name
+from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
+from varisource.views import Cloud, HeightMap, View
+
+_BLOCK = 2**20
+
+
+def surface_reading(
+    file: InputFile, views: Sequence[View], layout: str, held: str, notes: Sequence[str]
+) -> Reading:
+    scan = Scan(part_id=file.part_id, views=tuple(views))
+    return Reading([scan], [f"layout: {layout} ({held}), 1 part", *notes], layout, "surface")
+
+
+def cloud_reading(
+    file: InputFile,
+    options: ReadOptions,
+    xyz: Array,
+    form: str,
+    faces: Array | None = None,
+    metres: float | None = None,
+    layout: str = "cloud",
+) -> Reading:
+    """`xyz` is (points, 3) or (rows, columns, 3), and is masked in place."""
+    sensor, notes = sensor_of(file, options)
+    points = xyz.reshape(-1, 3)
+    file.check_surface(len(points))
+    with np.errstate(invalid="ignore"):
+        missing = ~(np.abs(points) < LARGEST_READING).all(axis=1)
+    if faces is None:
+        missing |= np.isnan(masked(points[:, 2]))
+        if (origin := ~points.any(axis=1)).sum() > 1:  # how many cameras write a dropout
+            missing |= origin
+            notes.append(f"{origin.sum():,} points at exactly (0, 0, 0) are read as no reading")
+    if missing.all():
+        raise file.error("is an empty cloud: no point has a reading. Scan or export it again.")
+    points[missing] = np.nan
+    held = counted(len(points), "point")
+    if xyz.ndim == 3:
+        held = f"organised, {xyz.shape[1]} × {xyz.shape[0]} points"
+    if faces is not None:
+        held += f", {counted(len(faces), 'triangle')}"
+    cloud = Cloud(points.reshape(xyz.shape), metres or sensor.metres, faces=faces)
+    notes = [f"format: {form}", f"unit: {unit_name(cloud.metres)}", *notes]
+    return surface_reading(file, [cloud], layout, held, notes)
+
+
+def grid_reading(
+    file: InputFile,
+    options: ReadOptions,
+    z: Array,
+    form: str,
+    x: Array | None = None,
+    y: Array | None = None,
+    metres: float | None = None,
+) -> Reading:
+    """`z` (rows, columns) is masked already. What the file itself states wins over the options."""
+    sensor, notes = sensor_of(file, options)
+    file.check_surface(z.size)
+    if np.isnan(z).all():
+        raise file.error("is an empty height map: no cell has a reading. Scan or export it again.")
+    if min(z.shape) < 2:
+        raise file.error("has one row or column, so it is not a height map. Export all of it.")
+    scale = sensor.metres / metres if sensor.metres and metres else 1
+    if x is None and sensor.x_step:
+        x = np.arange(z.shape[1]) * sensor.x_step * scale
+    if y is None and sensor.y_step:
+        y = np.arange(z.shape[0]) * sensor.y_step * scale
+    if (x is None) != (y is None):
+        has, lacks = "yx" if x is None else "xy"
+        raise file.error(f"has positions in {has} but none in {lacks}. Pass --{lacks}-step.")
+    if x is None or y is None:
+        notes.append("no positions, only rows and columns; --x-step and --y-step give them")
+    else:
+        (x, across), (y, down) = _rising(file, x, "x"), _rising(file, y, "y")
+        z = np.ascontiguousarray(z[down, across])
+        notes.append(f"x: {x[0]:g} to {x[-1]:g}; y: {y[0]:g} to {y[-1]:g}")
+    view = HeightMap(z, x, y, metres or sensor.metres)
+    notes = [f"format: {form}", f"unit: {unit_name(view.metres)}", *notes]
+    held = f"a height map of {z.shape[1]} × {z.shape[0]} cells"
+    return surface_reading(file, [view], "grid", held, notes)
+
+
+def masked(values: Array) -> Array:
+    """A copy with NaN for the no-reading codes, as float32 where that holds the type exactly."""
+    with np.errstate(invalid="ignore"):
+        result = values.astype(np.result_type(values.dtype, np.float32), order="C")
+        flat = result.reshape(-1)
+        for start in range(0, len(flat), _BLOCK):
+            block = flat[start : start + _BLOCK]
+            block[~(np.abs(mask_no_readings(block)) < LARGEST_READING)] = np.nan
+    return result
+
+
+def compact(xyz: Array) -> Array:
+    """Points (points, 3) from text as float32, unless they are so far out that it would show."""
+    finite = xyz[np.isfinite(xyz).all(axis=1)]
+    reach = np.abs(finite).max(initial=0)
+    if not reach or reach > LARGEST_READING or reach > 50 * np.ptp(finite, axis=0).max():
+        return np.ascontiguousarray(xyz)
+    with np.errstate(over="ignore"):
+        return xyz.astype(np.float32, order="C")
+
+
+def coordinates(columns: Sequence[Array]) -> Array:
+    """Binary x, y and z as (points, 3), in the narrowest float that holds them."""
+    with np.errstate(invalid="ignore"):
+        return np.stack(columns, axis=1, dtype=np.result_type(np.float32, *columns))
+
+
+def _rising(file: InputFile, positions: Array, axis: str) -> tuple[Array, slice]:
+    order = slice(None, None, -1 if positions[0] > positions[-1] else 1)
+    if not (np.abs(positions) < LARGEST_READING).all() or (np.diff(positions[order]) <= 0).any():
+        raise file.error(f"its positions in {axis} are missing, repeated or out of order.")
+    return positions[order].astype(float), order

@@ -1,0 +1,25 @@
+"""Lengths as people write them: mm, 0.25 mm, 1/5000 m."""
+
+import math
+import re
+import unicodedata
+
+_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "μm": 1e-6, "nm": 1e-9, "in": 0.0254}
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_LENGTH = re.compile(rf"(?:({_NUMBER})(?:\s*/\s*({_NUMBER}))?)?\s*({'|'.join(_METRES)}|inch)")
+
+
+def in_metres(text: str) -> float | None:
+    """None unless `text` is a length above 0. A bare number is none: 1000 might be mm or km."""
+    text = unicodedata.normalize("NFKC", text).strip().lower()
+    if len(text) > 60 or not (match := _LENGTH.fullmatch(text)) or not float(match[2] or 1):
+        return None
+    metres = float(match[1] or 1) / float(match[2] or 1) * _METRES[match[3].removesuffix("ch")]
+    return metres if 0 < metres < math.inf else None
+
+
+def unit_name(metres: float | None) -> str:
+    if metres is None:
+        return "not stated"
+    named = (name for name, size in _METRES.items() if math.isclose(size, metres))
+    return next(named, f"{metres * 1000:g} mm")

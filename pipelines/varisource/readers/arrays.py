@@ -18,6 +18,8 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.roles import roles_as_told
 from varisource.readers.row_ids import with_missing_ids
+from varisource.readers.stacks import wants_grid
+from varisource.readers.surfaces import cloud_reading, coordinates, grid_reading, masked
 from varisource.readers.table import Table, as_column
 from varisource.readers.tags import read_tags
 from varisource.readers.times import read_times
@@ -36,7 +38,9 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
             "(parts, points) or (points,)."
         )
     file.check_size(cells=z.size, points=z.shape[-1])
-    form = f"format: NumPy array {name!r}" if name else "format: NumPy array"
+    form = f"NumPy array {name!r}" if name else "NumPy array"
+    if options.layout == "cloud" or wants_grid(options):
+        return _surface(file, options, z, x, form)
     if options.layout == "long" or (options.layout == "xz" and z.shape[1:] not in ((), (2,))):
         raise file.error(f"an array of shape {z.shape} can't have --layout {options.layout}.")
     if x is None and z.shape[1:] == (2,) and options.layout != "wide":
@@ -71,7 +75,23 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     notes = [f"samples: {z.shape[1]:,}; {'no positions' if x is None else 'positions from x'}"]
     if left_out := [name for name in arrays if name not in table.names]:
         notes.append(f"arrays left out: {listed(left_out)}")
-    return described(scans, table, roles, form, notes)
+    return described(scans, table, roles, f"format: {form}", notes)
+
+
+def _surface(
+    file: InputFile, options: ReadOptions, z: Array, x: Array | None, form: str
+) -> Reading:
+    if z.ndim != 2 or (options.layout == "cloud" and z.shape[1] != 3):
+        raise file.error(
+            f"has the shape {z.shape}, but a cloud is (points, 3) and a height map (rows, columns)."
+        )
+    if options.layout == "cloud":
+        file.check_surface(len(z))
+        return cloud_reading(file, options, coordinates(list(z.T)), form)
+    file.check_surface(z.size)
+    if x is not None:
+        x, z = _in_order(file, x, z)
+    return grid_reading(file, options, masked(np.asarray(z)), form, x)
 
 
 def _per_part_table(file: InputFile, arrays: dict[str, Array], parts: int) -> Table:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from varisource.errors import ReadError
-from varisource.readers.input_file import InputFile, NotAScanError
+from varisource.readers.input_file import VIEWS, InputFile, NotAScanError
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.scans import Scan
@@ -22,11 +22,14 @@ READERS = {
     "workbook": (".xlsx", ".xlsm"),
     "parquet": (".parquet", ".pq"),
     "arrays": (".npy", ".npz"),
+    "xyz": (".xyz", ".pts"),
+    "miniprof": (".whl", ".ban"),
     "ply": (".ply",),
     "pcd": (".pcd",),
     "stl": (".stl",),
     "images": (".png", ".tif", ".tiff"),
     "x3p": (".x3p",),
+    "rig": (VIEWS,),
 }
 _READER_OF = {suffix: name for name, suffixes in READERS.items() for suffix in suffixes}
 _HIDDEN = (".", "~$", "__MACOSX")
@@ -37,7 +40,7 @@ def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Re
     """Read a file, a folder with its sub-folders, or a glob. Raises `ReadError`."""
     path, options = Path(data).expanduser(), options or ReadOptions()
     try:
-        if path.is_file():
+        if path.is_file() or is_views(path):
             return read_file(path, path.parent, options)
         if path.is_dir():
             return _read_many(path, path, list(path.rglob("*")), options)
@@ -79,6 +82,17 @@ def holds_scans(name: Path) -> bool:
     return bool(suffix_of(name)) and not _PROSE.fullmatch(name.name)
 
 
+def is_views(path: Path) -> bool:
+    return suffix_of(path) == VIEWS and path.is_dir()
+
+
+def whole_part(path: Path, root: Path) -> Path:
+    """The folder of views below `root` that `path` lies in, or else `path`."""
+    parts = path.relative_to(root).parts
+    ends = (i + 1 for i, part in enumerate(parts) if part.lower().endswith(VIEWS))
+    return root.joinpath(*parts[: next(ends, None)])
+
+
 def suffix_of(path: Path) -> str:
     return next((suffix for suffix in _READER_OF if path.name.lower().endswith(suffix)), "")
 
@@ -93,7 +107,7 @@ def read_file(
     file = InputFile(path, _part_id(path, root), original)
     if not suffix_of(path):
         raise file.error(f"is not of a known type. The name must end in {', '.join(_READER_OF)}.")
-    if path.stat().st_size == 0:
+    if path.is_file() and path.stat().st_size == 0:
         raise file.error("is empty.")
     file.check_size(size=path.stat().st_size)
     reader = import_module(f"varisource.readers.{_READER_OF[suffix_of(path)]}")
@@ -103,8 +117,8 @@ def read_file(
 
 def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) -> Reading:
     paths, strays = [], []
-    for path in sorted(found, key=natural_order):
-        if path.is_file() and not is_hidden(path.relative_to(root)):
+    for path in sorted({whole_part(each, root) for each in found}, key=natural_order):
+        if (path.is_file() or is_views(path)) and not is_hidden(path.relative_to(root)):
             if holds_scans(path):
                 paths.append(path)
             else:

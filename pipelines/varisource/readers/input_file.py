@@ -11,6 +11,7 @@ MAX_ROWS = 50_000_000
 MAX_CELLS = 250_000_000
 MAX_POINTS = 1_000_000
 MAX_SURFACE_POINTS = 25_000_000
+VIEWS = ".views"  # ends the name of a folder that holds the views of one part
 
 
 class NotAScanError(ReadError):
@@ -18,7 +19,7 @@ class NotAScanError(ReadError):
 
 
 class SideCarError(ReadError):
-    """The fault is in another file, or in the lack of one, so it may pass with this one unchanged."""
+    """The fault is in another file, or in the lack of one, so it may pass by itself."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """From a table to scans, with notes on how it was understood."""
 
+from dataclasses import replace
+
 from varisource.readers.by_content import assign_by_content
 from varisource.readers.by_name import assign_by_name
+from varisource.readers.cloud_tables import read_cloud_table
 from varisource.readers.long import read_long
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.roles import Roles, roles_as_told
+from varisource.readers.stacks import stacked, wants_grid
 from varisource.readers.table import Table
 from varisource.readers.wide import read_wide
 from varisource.scans import Scan
@@ -15,6 +19,12 @@ _MEANING = {"wide": "a row per part", "long": "a row per point", "xz": "one part
 
 def read_table(table: Table, options: ReadOptions, form: str) -> Reading:
     """`form` is the note on the file's format."""
+    if cloud := read_cloud_table(table, options, form):
+        return cloud
+    if wants_grid(options):
+        layout = options.layout if options.layout != "grid" else None
+        lines = replace(options, layout=layout, y_step=None)
+        return stacked(table.file, options, read_table(table, lines, form), form)
     roles = _assign_roles(table, options)
     scans, samples = (read_wide if roles.layout == "wide" else read_long)(table, roles, options)
     return described(scans, table, roles, form, samples)
@@ -57,6 +67,8 @@ def described(
         f"tags: {listed([*map(table.label, roles.tags)], 16) or 'none'}",
         *samples,
     ]
+    if layout == "wide" and roles.id is None and not any(table.names):
+        notes.append("if the rows are the lines of one height map, pass --layout grid")
     if roles.ignored:
         notes.append(f"columns left out: {listed([*map(table.label, roles.ignored)])}")
     return Reading(scans, [note.rstrip() for note in notes], layout)

@@ -112,8 +112,9 @@ def _read_steady_tags(
             rows_of[column] = rows
         elif key(table.names[column]) == "y" and not options.sample_columns:
             raise table.error(
-                "changes within a scan, so this is a point cloud and not a profile. To read x "
-                "and z anyway, name z with --sample-columns.",
+                "changes within a scan, so this is a point cloud and not a profile. Save each "
+                "part's cloud as a file of its own. To read x and z anyway, name z with "
+                "--sample-columns.",
                 changes[0],
                 column,
             )

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from varisource.errors import ReadError
-from varisource.readers.input_file import InputFile, SideCarError
+from varisource.readers.input_file import VIEWS, InputFile, SideCarError
 from varisource.readers.options import ReadOptions
 from varisource.readers.units import in_metres
 from varisource.views import Intrinsics
@@ -120,6 +120,8 @@ def _content(path: Path) -> bytes:
 def _side_cars(path: Path) -> Iterator[tuple[Path, Any]]:
     """The nearest first."""
     own, shared = path.with_suffix(".json"), path.with_name(FOLDER_SIDE_CAR)
+    if not shared.is_file() and path.parent.suffix.lower() == VIEWS:
+        shared = path.parent.with_name(FOLDER_SIDE_CAR)
     if own.is_file():
         yield own, _from_json(own)
     if path.stem.endswith("_depth"):

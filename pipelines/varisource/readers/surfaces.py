@@ -10,7 +10,7 @@ from varisource.readers.reading import Reading, counted
 from varisource.readers.sensor import sensor_of
 from varisource.readers.units import unit_name
 from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
-from varisource.views import Cloud, HeightMap, View
+from varisource.views import Cloud, DepthFrame, HeightMap, View
 
 _BLOCK = 2**20
 
@@ -89,6 +89,13 @@ def grid_reading(
     notes = [f"format: {form}", f"unit: {unit_name(view.metres)}", *notes]
     held = f"a height map of {z.shape[1]} × {z.shape[0]} cells"
     return surface_reading(file, [view], "grid", held, notes)
+
+
+def heights(view: View) -> Array:
+    """Each point's z or depth, in the view's own unit and frame, with NaN for no reading."""
+    if isinstance(view, DepthFrame):
+        return np.where(view.valid, view.depth, np.float32("nan"))
+    return view.xyz[..., 2] if isinstance(view, Cloud) else view.z
 
 
 def masked(values: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 
 _METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "μm": 1e-6, "nm": 1e-9, "in": 0.0254}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
@@ -16,6 +17,13 @@ def in_metres(text: str) -> float | None:
         return None
     metres = float(match[1] or 1) / float(match[2] or 1) * _METRES[match[3].removesuffix("ch")]
     return metres if 0 < metres < math.inf else None
+
+
+def unit_in(headers: Iterable[str]) -> float | None:
+    """The length that headers such as "X [mm]" and "z_mm" all name, if they agree."""
+    found = (re.search(r"[\s_/(\[]([^\W\d_]+)[)\]]?$", header) for header in headers)
+    units = {in_metres(match[1]) if match else None for match in found}
+    return units.pop() if len(units) == 1 else None
 
 
 def unit_name(metres: float | None) -> str:

@@ -6,7 +6,8 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from varisource.readers import ReadOptions, read
+from varisource.readers import Reading, ReadOptions, read
+from varisource.views import Cloud
 from varisource_services.cli.reading import printable, with_read_options
 
 
@@ -19,19 +20,34 @@ def inspect(
 ) -> None:
     """Show what DATA holds and how it is understood."""
     reading = read(data, read_options)
-    counts = [int(np.isfinite(scan.z).sum()) for scan in reading]
-    heights = [scan.z for scan, count in zip(reading, counts, strict=True) if count]
-    facts = {
-        "kind": reading.kind,
-        "parts": len({scan.part_id for scan in reading}),
-        "scans": len(reading),
-        "valid_points": sum(counts),
-        "z_min": min((float(np.nanmin(z)) for z in heights), default=None),
-        "z_max": max((float(np.nanmax(z)) for z in heights), default=None),
-    }
+    facts = _facts(reading)
     if as_json:
         print(json.dumps({**facts, "understood": reading.describe()}, indent=2))
         return
     for name, value in facts.items():
         print(f"{name}: {'none' if value is None else value}")
     print("understood as:", *map(printable, reading.describe()), sep="\n  ")
+
+
+def _facts(reading: Reading) -> dict[str, str | float | None]:
+    """Heights are in the file's unit, and a view's are in its own frame."""
+    from varisource.readers.surfaces import heights
+
+    valid, ends = 0, []
+    for scan in reading:
+        for z in map(heights, scan.views) if scan.views else [scan.z]:
+            if count := int(np.isfinite(z).sum()):
+                valid += count
+                ends += [float(str(end(z))) for end in (np.nanmin, np.nanmax)]  # float32's digits
+    facts: dict[str, str | float | None] = {
+        "kind": reading.kind,
+        "parts": len({scan.part_id for scan in reading}),
+        "scans": len(reading),
+        "valid_points": valid,
+        "z_min": min(ends, default=None),
+        "z_max": max(ends, default=None),
+    }
+    clouds = [view for scan in reading for view in scan.views if isinstance(view, Cloud)]
+    if triangles := sum(len(cloud.faces) for cloud in clouds if cloud.faces is not None):
+        facts["triangles"] = triangles
+    return facts

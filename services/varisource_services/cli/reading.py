@@ -16,6 +16,8 @@ class Layout(StrEnum):
     wide = "wide"
     long = "long"
     xz = "xz"
+    grid = "grid"
+    cloud = "cloud"
 
 
 class DecimalMark(StrEnum):
@@ -35,7 +37,8 @@ _OPTIONS = (
         "layout",
         Layout | None,
         "--layout",
-        "wide: a row per part; long: a row per point (part, x, z); xz: one part per file.",
+        "wide: a row per part; long: a row per point (part, x, z); xz: one part per file; "
+        "grid: one height map; cloud: a row per point (x, y, z).",
     ),
     _option(
         "id_column",
@@ -73,6 +76,34 @@ _OPTIONS = (
         "Whether 01/02/2024 is 1 February or January 2.",
     ),
     _option("encoding", str | None, "--encoding", "Encoding of text files, if not UTF-8."),
+    _option(
+        "intrinsics",
+        str | None,
+        "--intrinsics",
+        "The camera of depth frames, in pixels.",
+        metavar="FX,FY,CX,CY",
+    ),
+    _option(
+        "depth_unit",
+        str | None,
+        "--depth-unit",
+        "What 1 means in a depth image, such as mm or '1/5000 m'.",
+        metavar="LENGTH",
+    ),
+    _option(
+        "length_unit",
+        str | None,
+        "--length-unit",
+        "The unit of a cloud, mesh or height map whose file names none.",
+        metavar="LENGTH",
+    ),
+    _option("x_step", float | None, "--x-step", "Spacing of a height map's columns."),
+    _option(
+        "y_step",
+        float | None,
+        "--y-step",
+        "Spacing of a height map's rows. It makes a table's profiles the lines of one surface.",
+    ),
 )
 
 
@@ -90,11 +121,23 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
             for name, value in given.items()
             if value is not None
         }
+        if "intrinsics" in said:
+            said["intrinsics"] = _four_numbers(said["intrinsics"])
         command(**arguments, read_options=ReadOptions(**said))
 
     run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def _four_numbers(text: str) -> tuple[float, ...]:
+    try:
+        fx, fy, cx, cy = map(float, text.replace(",", " ").split())
+    except ValueError:
+        raise typer.BadParameter(
+            "give four numbers, such as 525,525,319.5,239.5.", param_hint="--intrinsics"
+        ) from None
+    return fx, fy, cx, cy
 
 
 def read_data(data: str, read_options: ReadOptions) -> Reading:

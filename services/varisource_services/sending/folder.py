@@ -1,10 +1,12 @@
 """Finds a scanner's files, and reads one that may be in the middle of being written."""
 
 import codecs
+import errno
 import glob
 import hashlib
 import re
 import shutil
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,13 +22,17 @@ from varisource.readers.files import (
     READERS,
     holds_scans,
     is_hidden,
+    is_views,
     natural_order,
     read_file,
     split_glob,
     suffix_of,
+    whole_part,
 )
-from varisource.readers.input_file import InputFile
-from varisource.scans import Scan
+from varisource.readers.input_file import InputFile, NotAScanError, SideCarError
+from varisource.readers.surfaces import heights
+from varisource.scans import Array, Scan
+from varisource.views import Cloud, DepthFrame, View
 
 HELD_BACK = (
     "the last line has no ending, so it is held back. If the scanner leaves finished files so, "
@@ -34,6 +40,10 @@ HELD_BACK = (
 )
 
 _PLAIN_TEXT = tuple(suffix for suffix in READERS["text"] if not suffix.endswith(".gz"))
+_UNCOUNTED = (*_PLAIN_TEXT, ".xyz")  # nothing in such a file need say where it ends
+_USUAL_AFTER_SURFACES = 3
+_USUAL_SHARE = 0.9
+_MOST_WAITS = 30
 _TEMPORARY = re.compile(r"^~|\.(tmp|temp|partial)\.", re.IGNORECASE)
 _PADDING = " \t\0\x1a"
 
@@ -62,9 +72,12 @@ class Folder:
 
     def __init__(self, data: str) -> None:
         self.path = path = Path(data).expanduser().absolute()
-        if path.is_dir():
+        self._sizes: deque[int] = deque(maxlen=_USUAL_AFTER_SURFACES)
+        self._waits: dict[Path, tuple[Version | None, int]] = {}
+        self._last_sized: Path | None = None
+        if path.is_dir() and not is_views(path):
             self.root, self._pattern = path, "**/*"
-        elif path.is_file():
+        elif path.exists():
             if not suffix_of(path):
                 raise ReadError(f"{path}: is not of a known type.")
             self.root, self._pattern = path.parent, glob.escape(path.name)
@@ -77,7 +90,7 @@ class Folder:
         """Raises OSError while the folder is away, as a network share may be."""
         next(self.root.iterdir(), None)  # a glob would hide the error
         found = {}
-        for path in self.root.glob(self._pattern):
+        for path in {whole_part(each, self.root) for each in self.root.glob(self._pattern)}:
             name = path.relative_to(self.root)
             if _is_data(name) and (version := self.version(name)):
                 found[name] = version
@@ -87,6 +100,8 @@ class Folder:
         """None for a file that is gone, or has nothing in it yet."""
         try:
             stat = (self.root / name).stat()
+            if is_views(self.root / name):
+                return _version_of_views(self.root / name)
         except FileNotFoundError:
             return None
         except OSError:
@@ -96,22 +111,57 @@ class Folder:
         return Version(stat.st_mtime_ns, stat.st_size, stat.st_ctime_ns, stat.st_ino)
 
     def read(self, name: Path, options: ReadOptions, trust_last_line: bool) -> Snapshot:
-        """Read a copy, which holds still. Raises ReadError for the content, or else OSError."""
+        """Raises ReadError for the content, or OSError for what may pass with no change to it."""
+        version = self.version(name)
+        waited_for, waits = self._waits.pop(name, (None, 0))
+        waits = waits if waited_for == version else 0
+        if 0 < waits < _MOST_WAITS:
+            raise self._wait(name, version, waits)
+        try:
+            reading, cut = self._read(name, options, trust_last_line)
+        except SideCarError as error:
+            cause = str(error).removeprefix(f"{self.root / name}: ").removesuffix(".")
+            raise OSError(errno.EAGAIN, cause) from None
+        except NotAScanError:  # a photo beside the scans: there is nothing to send or wait for
+            return Snapshot({}, "wide")
+        if reading.kind == "surface" and name.name.lower().endswith(_UNCOUNTED) and not cut:
+            size = sum(heights(view).size for view in reading[-1].views)
+            usual = min(self._sizes) if len(self._sizes) == _USUAL_AFTER_SURFACES else 0
+            if size < _USUAL_SHARE * usual and not waits:
+                raise self._wait(name, version, 0)
+            if name != self._last_sized:
+                self._sizes.append(size)
+            else:
+                self._sizes[-1] = size
+            self._last_sized = name
+        return Snapshot(_fingerprinted(reading), reading.layout, tuple(reading.notes), cut)
+
+    def _wait(self, name: Path, version: Version | None, waits: int) -> OSError:
+        """A surface with no count that is much smaller than usual is likely a scanner's stall."""
+        self._waits[name] = version, waits + 1
+        return OSError(errno.EAGAIN, "it has fewer points than usual, so it may be half written")
+
+    def _read(
+        self, name: Path, options: ReadOptions, trust_last_line: bool
+    ) -> tuple[Reading, bool]:
+        """Read a copy, which holds still, and say if a last line was left out of it."""
         source = self.root / name
+        if is_views(source):
+            return read_file(source, self.root, options), False
         InputFile(source, "").check_size(size=source.stat().st_size)
         with TemporaryDirectory(prefix="varisource-watch-") as scratch:
             copy = Path(scratch, name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
-            cut = has_lines(name) and not trust_last_line and _cut_last_line(copy, options.encoding)
+            in_lines = name.name.lower().endswith(_UNCOUNTED)
+            cut = in_lines and not trust_last_line and _cut_last_line(copy, options.encoding)
             if cut and not copy.stat().st_size:
-                return Snapshot({}, cut=True)
+                return Reading([]), True
             try:
-                reading = read_file(copy, Path(scratch), options)
+                return read_file(copy, Path(scratch), options, source), cut
             except ReadError as error:
                 cause = str(error).replace(str(copy), str(source))
-                raise ReadError(f"{cause} Also, {HELD_BACK}" if cut else cause) from None
-        return Snapshot(_fingerprinted(reading), reading.layout, tuple(reading.notes), cut)
+                raise type(error)(f"{cause} Also, {HELD_BACK}" if cut else cause) from None
 
 
 def has_lines(name: Path) -> bool:
@@ -121,6 +171,18 @@ def has_lines(name: Path) -> bool:
 
 def oldest_first(versions: dict[Path, Version]) -> list[Path]:
     return sorted(versions, key=lambda name: (versions[name].modified, natural_order(name)))
+
+
+def _version_of_views(folder: Path) -> Version | None:
+    stats = [path.stat() for path in folder.iterdir()]
+    if not stats:
+        return None
+    return Version(
+        max(stat.st_mtime_ns for stat in stats),
+        sum(stat.st_size for stat in stats),
+        max(stat.st_ctime_ns for stat in (folder.stat(), *stats)),
+        folder.stat().st_ino,
+    )
 
 
 def _is_data(name: Path) -> bool:
@@ -149,6 +211,17 @@ def _fingerprinted(reading: Reading) -> dict[bytes, Scan]:
         content = hashlib.sha256(f"{scan.measured_at}".encode())
         for values in (scan.z, () if scan.x is None else scan.x):
             content.update(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
+        for view in scan.views:
+            values = _measured(view)
+            content.update(f"{type(view).__name__} {values.shape}".encode())
+            content.update(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
         content.update(ascii(scan.part_id).encode())
         scans[content.digest()[:16]] = scan
     return scans
+
+
+def _measured(view: View) -> Array:
+    """Without the camera, unit and pose: a side-car that is corrected makes no new scan."""
+    if isinstance(view, DepthFrame):
+        return view.depth
+    return view.xyz if isinstance(view, Cloud) else view.z

@@ -1,0 +1,48 @@
+"""Tables with the columns x, y and z: a row per point of one cloud."""
+
+from collections.abc import Sequence
+
+from varisource.readers.input_file import InputFile
+from varisource.readers.names import ID_NAMES, key, named
+from varisource.readers.options import ReadOptions
+from varisource.readers.reading import Reading
+from varisource.readers.stacks import wants_grid
+from varisource.readers.surfaces import cloud_reading, compact
+from varisource.readers.table import Table
+from varisource.readers.units import unit_in
+
+
+def read_cloud_table(table: Table, options: ReadOptions, form: str) -> Reading | None:
+    """None for a table of profiles: one with part ids or a steady y, unless the options say."""
+    axes = find_axes(table.names)
+    if options.layout == "cloud":
+        axes = axes or [0, 1, 2]
+        if len(table.names) < 3:
+            raise table.error("needs the columns x, y and z for --layout cloud.")
+    elif (
+        not axes
+        or options.layout
+        or wants_grid(options)
+        or options.sample_columns
+        or options.x_column
+        or options.id_column
+        or named(table.names, ID_NAMES, range(len(table.names)))
+        or table.codes(axes[1]).max() < 1
+    ):
+        return None
+    table.require_cells(len(table.names))
+    table.file.check_surface(len(table.rows))
+    metres = unit_of_axes(table.file, [table.names[axis] for axis in axes])
+    xyz = compact(table.numbers(axes)[0])
+    return cloud_reading(table.file, options, xyz, form.removeprefix("format: "), metres=metres)
+
+
+def find_axes(names: Sequence[str]) -> list[int] | None:
+    keys = [key(name) for name in names]
+    return [*map(keys.index, "xyz")] if set(keys) >= set("xyz") else None
+
+
+def unit_of_axes(file: InputFile, headers: Sequence[str]) -> float | None:
+    if len({unit_in([header]) for header in headers} - {None}) > 1:
+        raise file.error("its x, y and z have different units. Export them in one.")
+    return unit_in(headers)

@@ -1,0 +1,55 @@
+"""Stylus profiles as a Dektak exports them: blocks of settings and results, then Scan Data."""
+
+import re
+
+import numpy as np
+
+from varisource.readers.ascii_rows import CUT_OFF, unended
+from varisource.readers.delimited import Text, load
+from varisource.readers.header import HEAD_ROWS
+from varisource.readers.input_file import InputFile
+from varisource.readers.numbers import is_number, to_number
+from varisource.readers.options import ReadOptions
+from varisource.readers.reading import Reading
+from varisource.scans import Scan, mask_no_readings
+
+SIGNATURE = re.compile(r"(?is)(?:^|[\r\n])[\s\"]*Scan Parameters[\t\",;| ]*[\r\n].*\bScan Type\b")
+
+
+def read(file: InputFile, options: ReadOptions) -> Reading:
+    text = load(file, options, errors="replace")  # its header has a µ, in the code page of Windows
+    head = [text.grid.row(row) for row in range(min(len(text.grid.numbers), HEAD_ROWS))]
+    title = next((i for i, row in enumerate(head) if " ".join(row).lower() == "scan data"), None)
+    if title is None or title + 3 >= len(text.grid.numbers):
+        raise file.error("has no points under Scan Data, so it seems cut off. Copy it again.")
+    names = text.grid.row(title + 1)
+    named = not any(map(is_number, names))
+    rows = np.arange(title + 1 + named, len(text.grid.numbers))
+    file.check_size(points=len(rows))
+    text.require_no_more(rows, max(2, len(names)))
+    x, z = text.numbers(rows, 2).T
+    if not text.ends_whole():
+        raise unended(file)
+    if len(wrong := np.flatnonzero(~(np.diff(x) >= 0) | np.isinf(x[1:]))) or x[0] == x[-1]:
+        row = rows[wrong[0] + 1] if len(wrong) else rows[-1]
+        raise text.error("its position is missing or out of order. Export it again.", row)
+    length = _length(text, head[:title], names[0])
+    if length and x[-1] - x[0] < length - 3 * np.diff(x).max():
+        raise file.error(f"its points end at {x[-1]:g} of a length of {length:g}. {CUT_OFF}")
+    notes = [
+        "layout: xz (one part, a row per point), 1 part",
+        f"format: Dektak export, {text.form}",
+        f"x: {names[0]}; z: {names[-1]}; {len(z):,} points" if named else f"{len(z):,} points",
+    ]
+    if not np.diff(x).all():
+        x = np.linspace(x[0], x[-1], len(x))
+        notes.append("positions repeat, as they are rounded; they are spaced evenly instead")
+    return Reading([Scan(mask_no_readings(z), x, file.part_id)], notes, "xz")
+
+
+def _length(text: Text, settings: list[list[str]], x_name: str) -> float | None:
+    """The length of the scan as it was set, if that is in the unit of the positions."""
+    said = next((row[1].split() for row in settings if len(row) == 2 and row[0] == "Length"), [])
+    if len(said) != 2 or said[1] not in x_name.split():
+        return None
+    return to_number(said[0], text.decimal)

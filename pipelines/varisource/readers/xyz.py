@@ -1,0 +1,110 @@
+"""Clouds as text, a row per point: XYZ, and PTS, which counts its points first."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from varisource.readers.ascii_rows import CUT_OFF, unended
+from varisource.readers.cloud_tables import find_axes, unit_of_axes
+from varisource.readers.delimited import Text, load
+from varisource.readers.header import HEAD_ROWS
+from varisource.readers.input_file import InputFile
+from varisource.readers.numbers import is_blank, is_number
+from varisource.readers.options import ReadOptions
+from varisource.readers.reading import Reading, listed
+from varisource.readers.surfaces import cloud_reading, compact
+from varisource.scans import Array
+
+_REMARKS = ("#", "//")
+
+
+def read(file: InputFile, options: ReadOptions) -> Reading:
+    text = load(file, options, errors="replace")
+    start, names = _find_start(text)
+    rows = _point_rows(text, np.arange(start, len(text.grid.numbers)))
+    file.check_surface(len(rows))
+    axes = find_axes(names) or [0, 1, 2]
+    width = max(int(np.median(text.widths(rows))), max(axes) + 1)
+    if text.separator == " ":  # elsewhere an empty cell keeps its place
+        text.require_no_more(rows, width)
+    if not names and text.separator == "," and _has_split_decimals(text, rows):
+        raise file.error("its commas may be decimal marks too. Export it with decimal points.")
+    if len(short := rows[text.grid.lengths[rows] < width]):
+        raise text.short_row(short[0], width)
+    xyz = text.numbers(rows, max(axes) + 1)[:, axes]
+    if not (text.ends_whole() or (width > max(axes) + 1 and _ends_in_full_width(text))):
+        raise unended(file)
+    metres = unit_of_axes(file, [names[axis] for axis in axes]) if find_axes(names) else None
+    reading = cloud_reading(file, options, compact(xyz), text.form, metres=metres)
+    if len(others := np.delete(text.grid.numbers, rows)):
+        note = f"rows that are not points: {listed([*map(str, others)])}"
+        return replace(reading, notes=[*reading.notes, note])
+    return reading
+
+
+def _find_start(text: Text) -> tuple[int, list[str]]:
+    """The first row that is a point or a count, and the names of the columns if they are there."""
+    names: list[str] = []
+    for index in range(min(len(text.grid.numbers), HEAD_ROWS)):
+        row = text.grid.row(index)
+        cells = [cell for cell in row if not cell.startswith(("[", "(")) and cell not in _REMARKS]
+        if find_axes(cells):
+            names = _joined_units(row) if text.separator == " " else row
+        elif _is_count(row) or (
+            not row[0].startswith(_REMARKS)
+            and sum(is_number(cell) or cell.lower() == "nan" for cell in row[:3]) >= 2
+            and (len(row) > 2 or not is_blank(row[0]))
+        ):
+            return index, names
+    raise text.file.error("is an empty cloud: no row holds x, y and z. Scan or export it again.")
+
+
+def _joined_units(row: list[str]) -> list[str]:
+    """Spaces part "X [mm]" into two cells, and "// X" too."""
+    names: list[str] = []
+    for cell in row:
+        if names and cell.startswith(("[", "(")):
+            names[-1] += f" {cell}"
+        elif cell not in _REMARKS:
+            names.append(cell)
+    return names
+
+
+def _is_count(row: list[str]) -> bool:
+    return len(row) == 1 and row[0].isdecimal() and len(row[0]) < 19
+
+
+def _point_rows(text: Text, rows: Array) -> Array:
+    """Leave out remarks and counts. Each count must be that of the points up to the next."""
+    firsts = text.grid.cells.take(text.grid.starts[rows]).fill_null("")
+    rows = rows[~pc.match_substring_regex(firsts, "^(#( |$)|//)").to_numpy(zero_copy_only=False)]
+    if not _is_count(text.grid.row(rows[0])):
+        if text.file.path.suffix.lower() == ".pts" and text.widths(rows[:1])[0] < 3:
+            raise text.error("is neither a count of points nor a point. Correct it.", rows[0])
+        return rows
+    counts = np.flatnonzero(text.widths(rows) == 1)
+    for at, found in zip(counts, np.diff(counts, append=len(rows)) - 1, strict=True):
+        row = text.grid.row(rows[at])
+        if not _is_count(row) or int(row[0]) != found:
+            raise text.error(
+                f"counts {row[0][:20]} points, but {found:,} follow. {CUT_OFF}", rows[at]
+            )
+    if len(counts) == len(rows):
+        raise text.file.error("is an empty cloud: it counts no points. Scan or export it again.")
+    return np.delete(rows, counts)
+
+
+def _has_split_decimals(text: Text, rows: Array) -> bool:
+    """1,25,2,50,0,75 has six cells, and every second is made of digits alone."""
+    sample = [text.grid.row(row) for row in rows[:50]]
+    return all(
+        len(row) >= 6 and "." not in "".join(row) and all(map(str.isdecimal, row[1:6:2]))
+        for row in sample
+    )
+
+
+def _ends_in_full_width(text: Text) -> bool:
+    """A last cell that is no coordinate, such as a colour, passes if others are as short."""
+    *above, last = text.last_cells()
+    return len(last) >= min(map(len, above), default=0)

@@ -1,0 +1,199 @@
+"""Making the reference: a typical part, refined by averaging, or the nominal shape."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from varisource.errors import FitError
+from varisource.prepare.surfaces import sites
+from varisource.prepare.surfaces.geometry import (
+    UP,
+    dot,
+    motion,
+    moved,
+    open3d,
+    principal_axes,
+    size_of,
+    some,
+    turns,
+    unit_length,
+    upright,
+    voxel_means,
+)
+from varisource.prepare.surfaces.reference import Reference
+from varisource.prepare.surfaces.registration import FEWEST_ON_PART, Fit, refine, register
+from varisource.prepare.surfaces.sampling import Sampler
+from varisource.scans import Array
+
+_POOLED_POINTS = 250_000
+_CANDIDATES = 4
+_TOLERANCE = 0.025  # of the part's size
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    reference: Reference
+    parts: list[Array]  # those that registered
+    motions: Array  # (parts, 4, 4): from each to the reference
+
+    def placed(self) -> list[Array]:
+        return [moved(part, by) for part, by in zip(self.parts, self.motions, strict=True)]
+
+
+def pool(parts: list[Array]) -> Array:
+    return np.concatenate([some(part, _POOLED_POINTS // len(parts)) for part in parts])
+
+
+def average(parts: list[Array], step: float, on_table: bool) -> Average:
+    reference = _typical(parts, step, on_table)
+    fits = [register(part, reference, on_table) for part in parts]
+    reference = _averaged(_fitting(reference, parts, fits), step)
+    # Against the average, a part that was unlike the first one may now find its pose.
+    usual = 2 * np.median([fit.misfit for fit in fits]) + 0.01
+    fits = [
+        refine(part, reference, fit.motion)
+        if fit.misfit <= usual
+        else register(part, reference, on_table)
+        for part, fit in zip(parts, fits, strict=True)
+    ]
+    found = _fitting(reference, parts, fits)
+    if 2 * len(found.parts) < len(parts):
+        raise FitError(
+            f"Only {len(found.parts)} of {len(parts)} scans register to one another. Fit one "
+            "part type at a time, crop away what is not the part, or turn registration off."
+        )
+    return _squared_up(_refitted(found, _averaged(found, step)), on_table)
+
+
+def to_nominal(
+    found: Average, vertices: Array, faces: Array, on_table: bool
+) -> tuple[Average, Array]:
+    """The same parts against the side of the mesh that they show, and the mesh's motion.
+
+    The frame is the mesh's own, unless that doesn't have z up from the table.
+    """
+    seen, step = found.reference, found.reference.step
+    corners = vertices[faces]
+    areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1) / 2
+    coarse = max(step, float(np.sqrt(areas.sum() / 30_000)))
+    rng, count = np.random.default_rng(0), int(4 * areas.sum() / coarse**2) + 100
+    chosen = corners[rng.choice(len(faces), count, p=areas / areas.sum())]
+    spread = np.einsum("nk,nki->ni", rng.dirichlet(np.ones(3), count), chosen)
+    points, normals = snapped(voxel_means(spread, coarse)[0], vertices, faces)
+    whole = Reference(points, normals, np.ones(len(points)), coarse, seen.tolerance, 0.0)
+    fit = register(seen.points, whole, False) if 0.2 < seen.size / whole.size < 2 else None
+    if fit is None or fit.on_part < FEWEST_ON_PART:
+        raise FitError(
+            f"The scans won't register to the nominal shape, which is about {whole.size:.3g} "
+            f"across where they are {seen.size:.3g}. Check that it is this part, in this unit."
+        )
+    points, normals = snapped(moved(seen.points, fit.motion), vertices, faces)
+    reference = replace(seen, points=points, normals=normals)
+    found = replace(found, motions=fit.motion @ found.motions)
+    found = _refitted(found, reference)
+    if not on_table:
+        return found, np.eye(4)
+    # The search on the table starts from z = 0, so the mesh has to stand on it.
+    table = np.linalg.inv(found.motions)[:, 2].mean(axis=0)
+    rotation = np.eye(3) if table[2] > 0.9995 else upright(unit_length(table[:3]))
+    frame = motion(rotation, UP * table[3])
+    return _reframed(found, frame), frame
+
+
+def snapped(points: Array, vertices: Array, faces: Array) -> tuple[Array, Array]:
+    """The nearest places on a mesh, and its normals there."""
+    o3d, middle = open3d(), vertices.mean(axis=0)
+    scene = o3d.t.geometry.RaycastingScene()
+    scene.add_triangles((vertices - middle).astype(np.float32), faces.astype(np.uint32))
+    nearest = scene.compute_closest_points((points - middle).astype(np.float32))
+    normals = nearest["primitive_normals"].numpy().astype(np.float64)
+    return nearest["points"].numpy() + middle, unit_length(normals)
+
+
+def _typical(parts: list[Array], step: float, on_table: bool) -> Reference:
+    """Of the parts of most usual size, one that most of the others fit."""
+    traits = np.array(
+        [
+            [np.sqrt(len(part)), *np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(part.T))))]
+            for part in parts
+        ]
+    )
+    usual = np.median(traits, axis=0)
+    oddness = (np.abs(traits - usual) / np.maximum(usual, 1e-9)[[0, 3, 3, 3]]).sum(axis=1)
+    others, tried = parts[:5], []
+    for index in np.argsort(oddness, kind="stable")[:_CANDIDATES]:
+        surface = sites.on_surface(some(parts[index], _POOLED_POINTS), 1.5 * step)
+        reference = _reference(surface, np.ones(len(surface.sites)), 0.02)
+        fits = [register(part, reference, on_table) for part in others]
+        misfit = float(np.median([fit.misfit for fit in fits]))
+        tried.append((misfit, replace(reference, usual_misfit=misfit)))
+        if np.median([fit.on_part for fit in fits]) > 0.95:
+            break
+    return min(tried, key=lambda each: each[0])[1]
+
+
+def _fitting(reference: Reference, parts: list[Array], fits: list[Fit]) -> Average:
+    kept = [index for index, fit in enumerate(fits) if fit.on_part >= FEWEST_ON_PART]
+    if not kept:
+        raise FitError(
+            "The scans don't register to one another, since their points form no common "
+            "surface. Check the files, or turn registration off."
+        )
+    return Average(reference, [parts[i] for i in kept], np.array([fits[i].motion for i in kept]))
+
+
+def _averaged(found: Average, step: float) -> Reference:
+    points = pool(found.placed())
+    points = points[found.reference.distances(points) < 2 * found.reference.tolerance]
+    surface = sites.on_surface(points, step)
+    site, distance = surface.assign(some(points, _POOLED_POINTS // 2))
+    count, squares = (
+        surface.kernel @ (surface.kernel @ np.bincount(site, term, len(surface.sites)))
+        for term in (None, distance**2)
+    )
+    solid = count > 0.15 * np.median(count)
+    variance = squares[solid] / count[solid]
+    usual = np.median(variance) + (step / 100) ** 2
+    surface = replace(surface, sites=surface.sites[solid], normals=surface.normals[solid])
+    reference = _reference(surface, 2 * usual / (variance + usual), found.reference.usual_misfit)
+    return replace(reference, tolerance=max(reference.tolerance, 5 * float(np.sqrt(usual))))
+
+
+def _reference(surface: Sampler, weights: Array, misfit: float) -> Reference:
+    if len(surface.sites) < 10:
+        raise FitError("The scans have too few points to register; turn registration off.")
+    tolerance = max(_TOLERANCE * size_of(surface.sites), surface.step)
+    return Reference(surface.sites, surface.normals, weights, surface.step, tolerance, misfit)
+
+
+def _refitted(found: Average, reference: Reference) -> Average:
+    fits = [refine(p, reference, by) for p, by in zip(found.parts, found.motions, strict=True)]
+    usual = float(np.median([fit.misfit for fit in fits]))
+    return _fitting(replace(reference, usual_misfit=usual), found.parts, fits)
+
+
+def _squared_up(found: Average, on_table: bool) -> Average:
+    """Parts that lie any way round have no frame of their own, so they get a tidy one: the
+    seen side up, the long side along x, and the middle at the origin."""
+    reference = found.reference
+    if np.median(np.trace(found.motions[:, :3, :3], axis1=1, axis2=2)) > 2.8:
+        return found
+    rotation = np.eye(3)
+    if not on_table:
+        facing = sites.outward(reference.points, reference.normals, False).mean(axis=0)
+        rotation = upright(
+            unit_length(facing) if dot(facing, facing) > 0.04 else reference.axes[:, 2]
+        )
+    flat = (reference.points - reference.centre) @ rotation.T * [1, 1, 0]
+    long = principal_axes(flat)[:, 0]
+    long = long * np.copysign(1, ((flat @ long) ** 3).sum())
+    rotation = turns(np.array([-np.arctan2(long[1], long[0])]))[0] @ rotation
+    return _reframed(found, motion(rotation, -rotation @ reference.centre * [1, 1, not on_table]))
+
+
+def _reframed(found: Average, by: Array) -> Average:
+    reference = found.reference
+    points, normals = moved(reference.points, by), reference.normals @ by[:3, :3].T
+    return Average(
+        replace(reference, points=points, normals=normals), found.parts, by @ found.motions
+    )

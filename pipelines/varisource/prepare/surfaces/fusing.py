@@ -1,0 +1,123 @@
+"""A scan's views as one set of points, in the model's unit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from varisource.prepare.surfaces.geometry import moved, some
+from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
+from varisource.views import DepthFrame, HeightMap, View
+from varisource_schemas.recipe import RecipeOptions
+
+METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
+METRES |= {"in": 0.0254, "inch": 0.0254}
+_STEEPEST = 4.0  # depth per unit of width that a camera still measures
+
+
+@dataclass(frozen=True)
+class Fuser:
+    options: RecipeOptions
+    unit: str
+
+    def scale(self, view: View) -> float:
+        return view.metres / METRES[self.unit] if view.metres and self.unit in METRES else 1.0
+
+    def pose(self, view: View) -> Array:
+        """With its translation in the model's unit."""
+        if view.pose is None:
+            return np.eye(4)
+        pose = np.array(view.pose, np.float64)
+        pose[:3, 3] *= self.scale(view) / (view.metres if isinstance(view, DepthFrame) else 1)
+        return pose
+
+    def raw(self, scan: Scan) -> Array:
+        """Every reading."""
+        return np.concatenate([np.empty((0, 3)), *map(self._all, scan.views)])
+
+    def glimpse(self, scan: Scan, count: int) -> Array:
+        """About `count` of the cropped readings, quickly."""
+        if any(self._crops):
+            return some(self._crop(self.raw(scan)), count)
+        share = count // len(scan.views) + 1
+        return np.concatenate([self._few(view, share) for view in scan.views])
+
+    def above(self, scan: Scan, plane: Array | None = None) -> Array:
+        """The cropped readings p with plane · (p, 1) > 0, or all of them, less flying pixels."""
+        kept = []
+        for view in scan.views:
+            if isinstance(view, DepthFrame):
+                kept.append(self._frame_above(view, plane))
+            else:
+                points = self._all(view)
+                kept.append(points if plane is None else points[points @ plane[:3] > -plane[3]])
+        return self._crop(np.concatenate(kept))
+
+    @property
+    def _crops(self) -> tuple[tuple[float, float] | None, ...]:
+        surface = self.options.surface
+        return surface.crop_x, surface.crop_y, surface.crop_z
+
+    def _crop(self, points: Array) -> Array:
+        for axis, crop in enumerate(self._crops):
+            if crop:
+                points = points[(points[:, axis] >= crop[0]) & (points[:, axis] <= crop[1])]
+        return points
+
+    def _all(self, view: View) -> Array:
+        if isinstance(view, DepthFrame):
+            return self._few(view, view.depth.size)
+        points = np.array(view.points(), np.float64).reshape(-1, 3)
+        points[:, 2] = mask_no_readings(points[:, 2], self.options.no_reading)
+        points = points.compress(np.abs(points) @ np.ones(3) < LARGEST_READING, 0)
+        scale = self.scale(view)
+        if isinstance(view, HeightMap):
+            points *= [1 if view.x is None else scale, 1 if view.y is None else scale, scale]
+        else:
+            points *= scale
+        return self._posed(view, points)
+
+    def _few(self, view: View, count: int) -> Array:
+        if not isinstance(view, DepthFrame):
+            return some(self._all(view), count)
+        return self._back_project(view, some(np.flatnonzero(self._valid(view)), count))
+
+    def _valid(self, frame: DepthFrame) -> Array:
+        codes = self.options.no_reading
+        return np.asarray(frame.valid & ~np.isin(frame.depth, codes)) if codes else frame.valid
+
+    def _frame_above(self, frame: DepthFrame, plane: Array | None) -> Array:
+        """The plane is tested on the depths, so that the table is never back-projected."""
+        chosen = valid = self._valid(frame)
+        if plane is not None:
+            lens, (rows, columns) = frame.intrinsics, frame.depth.shape
+            a, b, c, d = plane @ self.pose(frame)
+            across = (a * (np.arange(columns) - lens.cx) / lens.fx + c).astype(np.float32)
+            down = (b * (np.arange(rows) - lens.cy) / lens.fy).astype(np.float32)
+            with np.errstate(invalid="ignore", over="ignore"):
+                heights = (down[:, None] + across) * frame.depth
+            chosen = valid & (heights > float(-d / self.scale(frame)))
+        pixels = np.flatnonzero(chosen)
+        return self._back_project(frame, pixels[~_flying(frame, valid, pixels)])
+
+    def _back_project(self, frame: DepthFrame, pixels: Array) -> Array:
+        lens, (row, column) = frame.intrinsics, np.divmod(pixels, frame.depth.shape[1])
+        z = frame.depth.take(pixels).astype(np.float64) * self.scale(frame)
+        x, y = z * (column - lens.cx) / lens.fx, z * (row - lens.cy) / lens.fy
+        return self._posed(frame, np.column_stack([x, y, z]))
+
+    def _posed(self, view: View, points: Array) -> Array:
+        return points if view.pose is None else moved(points, self.pose(view))
+
+
+def _flying(frame: DepthFrame, valid: Array, pixels: Array) -> Array:
+    """Those with a jump in depth to one side, and a jump or no reading to the other."""
+    if not len(pixels):
+        return np.zeros(0, bool)
+    width = frame.depth.shape[1]
+    beside = pixels + np.array([[-1], [1], [-width], [width]])
+    depth, known = frame.depth.take(pixels).astype(np.float32), valid.take(beside, mode="clip")
+    jumps = np.where(known, np.abs(frame.depth.take(beside, mode="clip") - depth), 0)
+    noise = float(np.quantile(some(jumps[0], 1000), 0.7))
+    far = jumps > np.maximum(_STEEPEST * depth / abs(frame.intrinsics.fx), 4 * noise)
+    cut_off = far | ~known
+    return np.asarray(((far[::2] & cut_off[1::2]) | (far[1::2] & cut_off[::2])).any(axis=0))

@@ -1,0 +1,79 @@
+"""Cutting the part out of what the sensor saw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from varisource.prepare.surfaces import planes
+from varisource.prepare.surfaces.fusing import Fuser
+from varisource.prepare.surfaces.geometry import moved, pieces, size_of, some
+from varisource.scans import Array, Scan
+
+FEWEST_POINTS = 30
+_TABLE_POINTS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Points in the table's frame. `rest` is clutter, or bits of the part that a gap cut off."""
+
+    part: Array
+    rest: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    plane: Array  # (4,): the table; without one, whatever makes z point at the sensor
+    clearance: float  # readings this near to the table belong to it; 0 without a table
+    table_share: float  # of the readings, usually
+    gap: float  # points further apart than about this are separate things; 0 keeps all
+    part_points: float  # usually
+    part_size: float
+    part_place: Array  # (3,): where the part usually lies
+
+    @property
+    def has_table(self) -> bool:
+        return self.clearance > 0
+
+    def cut(self, fuser: Fuser, scan: Scan, fixed: bool) -> Cut:
+        points = self.standing(fuser, scan, fixed)
+        if not self.gap or not len(points):
+            return Cut(points, points[:0])
+        found = pieces(points, self.gap)
+        if self.has_table:
+            found.sort(key=self._unlikeness)
+            count = 1
+        else:
+            count = sum(len(piece) >= 0.1 * len(found[0]) for piece in found)
+        return Cut(np.concatenate(found[:count]), np.concatenate([points[:0], *found[count:]]))
+
+    def standing(self, fuser: Fuser, scan: Scan, fixed: bool) -> Array:
+        """All that stands on the table. A `fixed` table is not looked for again."""
+        if not self.has_table:
+            return moved(fuser.above(scan), planes.levelling(self.plane))
+        plane = self.plane if fixed else self._table(fuser.glimpse(scan, _TABLE_POINTS))
+        return moved(fuser.above(scan, plane - [0, 0, 0, self.clearance]), planes.levelling(plane))
+
+    def _table(self, points: Array) -> Array:
+        """Where it was, unless the sensor has moved."""
+
+        def support(plane: Array) -> int:
+            return int((np.abs(planes.height_over(plane, points)) < self.clearance).sum())
+
+        plane = planes.refit(self.plane, points, self.clearance)
+        if support(plane) >= 0.7 * self.table_share * len(points):
+            return plane
+        other = planes.largest_plane(points, self.clearance)
+        if other is None or support(other) < 0.7 * self.table_share * len(points):
+            return plane
+        heights = planes.height_over(other, points)
+        side = other[:3] @ plane[:3]
+        if abs(side) < 0.95:
+            side = np.sign(heights[np.abs(heights) > self.clearance]).sum()
+        return np.asarray(other * np.copysign(1, side))
+
+    def _unlikeness(self, piece: Array) -> float:
+        few = some(piece, 500)
+        size = max(size_of(few) / self.part_size, 1e-9)
+        away = np.linalg.norm(few.mean(axis=0) - self.part_place) / self.part_size
+        return float(abs(np.log(len(piece) / self.part_points)) + abs(np.log(size)) + away / 2)

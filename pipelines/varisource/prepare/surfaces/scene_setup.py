@@ -1,0 +1,204 @@
+"""Deciding from the first scans whether there is a table, and which thing on it is the part."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from varisource.errors import FitError
+from varisource.prepare.surfaces import planes
+from varisource.prepare.surfaces.fusing import Fuser
+from varisource.prepare.surfaces.geometry import (
+    UP,
+    moved,
+    pieces,
+    size_of,
+    some,
+    spacing_of,
+    voxel_keys,
+)
+from varisource.prepare.surfaces.scene import FEWEST_POINTS, Scene
+from varisource.scans import Array, Scan
+from varisource.views import Cloud, DepthFrame, HeightMap
+
+_SCANS = 9
+_GAP_SPACINGS = 3.0
+_CLEARANCE_SIGMAS = 4.5
+
+
+@dataclass(frozen=True, eq=False)
+class _Sighting:
+    """A plane in one scan, with something standing in the middle of it."""
+
+    plane: Array
+    clearance: float
+    share: float
+    flat: Array
+    raised: Array
+    one_sided: bool
+
+    @property
+    def bulky(self) -> bool:
+        """An object is mostly near its full height, where a bump in a face tapers away."""
+        middle, top = np.quantile(planes.height_over(self.plane, self.raised), [0.5, 0.95])
+        return bool(middle > 0.45 * top)
+
+
+def set_up_scene(scans: list[Scan], fuser: Fuser) -> Scene:
+    scans, asked, view = scans[:_SCANS], fuser.options.surface.table, scans[0].views[0]
+    unplaced = isinstance(view, HeightMap) and (view.x is None or view.y is None)
+    sightings = []
+    if asked or (asked is None and not unplaced):
+        sightings = [seen for scan in scans if (seen := _sight(scan, fuser, bool(asked)))]
+    if asked and not sightings:
+        raise FitError(
+            "No table was found with a part standing on it. Widen the crop, or leave the table "
+            "option out."
+        )
+    camera = isinstance(view, DepthFrame) and view.pose is None
+    scene = Scene(np.append(-UP if camera else UP, 0), 0.0, 0.0, 0.0, 1.0, 1.0, np.zeros(3))
+    if asked or (2 * len(sightings) > len(scans) and _is_table(sightings, scans[0])):
+        typical = sorted(sightings, key=lambda seen: seen.share)[len(sightings) // 2]
+        clearance = float(np.median([seen.clearance for seen in sightings]))
+        scene = replace(scene, plane=typical.plane, clearance=clearance, table_share=typical.share)
+    elif isinstance(view, HeightMap):
+        return scene
+    standing = [scene.standing(fuser, scan, False) for scan in scans]
+    standing = [points for points in standing if len(points) >= FEWEST_POINTS]
+    if not standing:
+        raise FitError("Nothing stands on the table in the first scans. Check the crop.")
+    gap = _GAP_SPACINGS * float(np.median([spacing_of(points) for points in standing[:3]]))
+    gap = max(gap, float(np.median([size_of(points) for points in standing])) / 200)
+    if not gap > 0:
+        raise FitError("The readings of a scan all lie at one place. Check the files.")
+    parts = _parts([pieces(points, gap) for points in standing], gap, scene, sightings)
+    return replace(
+        scene,
+        gap=gap,
+        part_points=float(np.median([len(part) for part in parts])),
+        part_size=max(gap, float(np.median([size_of(part) for part in parts]))),
+        part_place=np.median([part.mean(axis=0) for part in parts], axis=0),
+    )
+
+
+def _sight(scan: Scan, fuser: Fuser, insist: bool) -> _Sighting | None:
+    """The largest plane may be a wall or the part's own top, so up to three are tried."""
+    points = fuser.glimpse(scan, 40_000)
+    if len(points) < FEWEST_POINTS:
+        return None
+    size = float(np.linalg.norm(np.subtract(*np.quantile(points, [0.98, 0.02], axis=0))))
+    left = some(points, 3000)
+    for _ in range(3):
+        if (plane := planes.largest_plane(left, size / 300)) is None:
+            return None
+        clearance = size / 300
+        for _ in range(4):
+            heights = np.abs(planes.height_over(plane, left))
+            sigma = 1.48 * float(np.median(heights[heights <= max(clearance, heights.min())]))
+            clearance = float(np.clip(_CLEARANCE_SIGMAS * sigma, size / 2000, size / 30))
+            plane = planes.refit(plane, left, clearance)
+        if seen := _standing_on(plane, clearance, points, _sensor(scan, fuser, points), insist):
+            return seen
+        left = left[np.abs(planes.height_over(plane, left)) > clearance]
+    return None
+
+
+def _sensor(scan: Scan, fuser: Fuser, points: Array) -> Array | None:
+    """A place on the sensor's side of the scene, if that is known."""
+    view = scan.views[0]
+    if isinstance(view, Cloud):
+        return None
+    pose = fuser.pose(view)
+    overhead = points.mean(axis=0) + 10 * size_of(points) * pose[:3, 2]
+    return np.asarray(pose[:3, 3] if isinstance(view, DepthFrame) else overhead)
+
+
+def _standing_on(
+    plane: Array, clearance: float, points: Array, sensor: Array | None, insist: bool
+) -> _Sighting | None:
+    level = moved(points, planes.levelling(plane))
+    flat = np.abs(level[:, 2]) <= clearance
+    if flat.mean() < 0.1 or flat.sum() < FEWEST_POINTS or (~flat).sum() < FEWEST_POINTS:
+        return None
+    sides = ConvexHull(some(level[flat, :2], 2000), qhull_options="QJ").equations
+    spacing = spacing_of(points)
+
+    def surrounded(some_points: Array) -> Array:
+        return np.asarray((some_points[:, :2] @ sides[:, :2].T + sides[:, 2]).max(1) < -spacing)
+
+    off = level[~flat]
+    side = off[surrounded(off), 2].sum() if sensor is None else planes.height_over(plane, sensor)
+    side = np.copysign(1, side)
+    for piece in pieces(off[side * off[:, 2] > 0], _GAP_SPACINGS * spacing):
+        tall = np.quantile(side * piece[:, 2], 0.9) > 1.5 * clearance
+        if len(piece) >= FEWEST_POINTS and tall and (insist or surrounded(piece).mean() > 0.95):
+            raised = moved(piece, np.linalg.inv(planes.levelling(plane)))
+            one_sided = bool((side * level[:, 2] < -2 * clearance).mean() < 0.01)
+            share = float(flat.mean())
+            return _Sighting(side * plane, clearance, share, points[flat], raised, one_sided)
+    return None
+
+
+def _is_table(sightings: list[_Sighting], scan: Scan) -> bool:
+    """Rather than a flat face of the part, with a boss on it."""
+    view, first = scan.views[0], sightings[0]
+    bulky = 2 * sum(seen.bulky for seen in sightings) > len(sightings)
+    if isinstance(view, HeightMap):
+        return bulky and _part_moves(sightings)
+    if isinstance(view, DepthFrame):
+        valid = view.valid
+        if np.concatenate([valid[:, 0], valid[:, -1], valid[0], valid[-1]]).mean() > 0.25:
+            return True
+    wide = size_of(first.flat) > 2 * size_of(first.raised)
+    return _part_moves(sightings) or (bulky and wide and first.one_sided and first.share > 0.6)
+
+
+def _part_moves(sightings: list[_Sighting]) -> bool:
+    """Whether the raised thing changes place, while the plane stays in view as it is."""
+
+    def overlap(a: Array, b: Array, cell: float) -> float:
+        keys = [np.unique(voxel_keys(points - a[0], cell)) for points in (a, b)]
+        return len(np.intersect1d(*keys)) / len(np.union1d(*keys))
+
+    def footprint(points: Array) -> Array:
+        return np.asarray(moved(points, planes.levelling(sightings[0].plane)) * [1, 1, 0])
+
+    if len(sightings) < 2:
+        return False
+    size = float(np.median([size_of(seen.raised) for seen in sightings]))
+    cell = max(size / 40, 2 * spacing_of(sightings[0].raised))
+    whole = [np.concatenate([seen.flat, seen.raised]) for seen in sightings]
+    drift = np.median([np.abs(np.cov(a.T) - np.cov(b.T)).max() for a, b in pairwise(whole)])
+    middles = np.array([footprint(points).mean(axis=0) for points in whole])
+    places = np.array([footprint(seen.raised).mean(axis=0) for seen in sightings])
+    steps, plane_steps = (np.linalg.norm(np.diff(p, axis=0), axis=1) for p in (places, middles))
+    still = drift < 0.004 * size_of(whole[0]) ** 2 and np.median(plane_steps) < 0.05 * size
+    kept = [overlap(footprint(a.raised), footprint(b.raised), cell) for a, b in pairwise(sightings)]
+    shifts = np.median(steps) > max(0.03 * size, 3 * np.median(plane_steps))
+    return bool(still and (shifts or np.median(kept) < 0.7))
+
+
+def _parts(
+    found: list[list[Array]], gap: float, scene: Scene, sightings: list[_Sighting]
+) -> list[Array]:
+    """In each scan, the largest thing that is not in the same place in the others. Where nothing
+    moves, it is the one that is large and near the middle of the table."""
+    if not scene.has_table:
+        return [things[0] for things in found]
+    middle = moved(sightings[0].flat, planes.levelling(sightings[0].plane)).mean(axis=0)
+    reach = size_of(sightings[0].flat) / 4
+    boxes = [
+        np.array([np.quantile(some(thing, 2000), [0.02, 0.5, 0.98], 0).ravel() for thing in things])
+        for things in found
+    ]
+
+    def merit(thing: Array, box: Array) -> float:
+        seen = sum((np.abs(others - box).max(axis=1) < gap).any() for others in boxes)
+        away = np.linalg.norm(thing.mean(axis=0)[:2] - middle[:2]) / reach
+        return float(len(thing) / (1 + away**2) * (0.05 if seen > 0.6 * len(found) else 1))
+
+    return [
+        things[int(np.argmax(list(map(merit, things, own))))]
+        for things, own in zip(found, boxes, strict=True)
+    ]

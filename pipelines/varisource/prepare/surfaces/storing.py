@@ -1,0 +1,118 @@
+"""A surface recipe as JSON fields and named arrays, and back with every value checked."""
+
+from collections.abc import Mapping
+from dataclasses import fields as fields_of
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from varisource.prepare.surfaces.geometry import dot, size_of
+from varisource.prepare.surfaces.reference import Reference
+from varisource.prepare.surfaces.sampling import Sampler
+from varisource.prepare.surfaces.scene import Scene
+from varisource.scans import LARGEST_READING, Array
+from varisource_schemas.recipe import RecipeOptions
+
+if TYPE_CHECKING:
+    from varisource.prepare.surfaces.recipe import SurfaceRecipe
+
+MOST_CELLS = 20_000_000
+_Positive = Annotated[float, Field(gt=1 / LARGEST_READING, lt=LARGEST_READING)]
+_NotNegative = Annotated[float, Field(ge=0, lt=LARGEST_READING)]
+
+
+class _Checked(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class _Scene(_Checked):
+    clearance: _NotNegative
+    table_share: _NotNegative
+    gap: _NotNegative
+    part_points: _Positive
+    part_size: _Positive
+
+
+class _Reference(_Checked):
+    step: _Positive
+    tolerance: _Positive
+    usual_misfit: _NotNegative
+
+
+class _Sampler(_Checked):
+    step: _Positive
+    blends: bool
+    farthest: _NotNegative
+
+
+class _Recipe(_Checked):
+    options: RecipeOptions
+    unit: str
+    from_nominal: bool
+    scene: _Scene
+    reference: _Reference | None
+    sampler: _Sampler
+
+
+def flatten(recipe: "SurfaceRecipe") -> tuple[dict[str, JsonValue], dict[str, Array]]:
+    holders = {"": recipe, "scene_": recipe.scene, "sampler_": recipe.sampler}
+    arrays = {
+        prefix + field.name: np.ascontiguousarray(value)
+        for prefix, holder in (holders | {"reference_": recipe.reference}).items()
+        for field in (fields_of(holder) if holder else ())  # type: ignore[arg-type]
+        if isinstance(value := getattr(holder, field.name), np.ndarray)
+    }
+    return _Recipe.model_validate(recipe, from_attributes=True).model_dump(mode="json"), arrays
+
+
+def restore(fields: Mapping[str, JsonValue], arrays: Mapping[str, Array]) -> dict[str, Any]:
+    """The arguments of a SurfaceRecipe."""
+
+    def take(name: str, *shape: int | None, kind: str = "f") -> Array:
+        _require(name in arrays, f"{name} is missing")
+        array = arrays[name]
+        sizes = all(want in (None, got) for want, got in zip(shape, array.shape, strict=False))
+        _require(array.ndim == len(shape) and sizes, f"{name} has the wrong shape")
+        _require(array.dtype.kind == kind, f"{name} has the wrong type")
+        array = array.astype(np.float64) if kind == "f" else array
+        _require((np.abs(array) < LARGEST_READING).all(), f"{name} is out of range")
+        return array
+
+    stored = _Recipe.model_validate(fields)
+    plane, sites = take("scene_plane", 4), take("sampler_sites", None, 3)
+    normals, pitch = take("sampler_normals", len(sites), 3), take("sampler_pitch", None)
+    used, faces = take("used", len(sites), kind="b"), take("faces", None, 3, kind="i")
+    _require(used.sum() >= 2, "it has no samples")
+    _require(((faces >= 0) & (faces < used.sum())).all(), "a face has no sample")
+    _require(_unit_length(plane[:3]) and _unit_length(normals), "a normal is not of unit length")
+    if pitch.size:
+        _require(len(pitch) == 2 and (pitch > 0).all(), "the grid has no pitch")
+        _require((normals[:, 2] > 0).all(), "the grid has an overhang")
+        cells = (np.ptp(sites[:, :2], axis=0) / pitch + 1).prod()
+        _require(cells <= MOST_CELLS, "the grid is too large")
+    reference = None
+    if stored.reference:
+        points = take("reference_points", None, 3)
+        facing = take("reference_normals", len(points), 3)
+        weights = take("reference_weights", len(points))
+        _require(len(points) > 3 and size_of(points) > 0, "the reference has no extent")
+        _require(_unit_length(facing) and (weights > 0).all(), "the reference is unsound")
+        reference = Reference(points, facing, weights, **dict(stored.reference))
+    return dict(stored) | {
+        "scene": Scene(plane=plane, part_place=take("scene_part_place", 3), **dict(stored.scene)),
+        "reference": reference,
+        "sampler": Sampler(sites, normals, pitch, **dict(stored.sampler)),
+        "used": used,
+        "faces": faces,
+        "home": take("home", 3),
+    }
+
+
+def _unit_length(normals: Array) -> bool:
+    return bool(np.allclose(dot(normals, normals), 1, atol=1e-4))
+
+
+def _require(holds: bool | np.bool_, fault: str) -> None:
+    if not holds:
+        raise ValueError(f"the surface recipe is unsound: {fault}")

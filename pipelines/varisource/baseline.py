@@ -1,16 +1,21 @@
 """Choosing the parts that a model may learn from, and refusing a baseline that can't give one."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from varisource.errors import FitError
 from varisource.prepare.inputs import Parts
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.kinds import AnyRecipe, is_wide, prepare_all
+from varisource.progress import Progress
+from varisource.rows import Rows, per_part, point_variances, sample_size
 from varisource.scans import LARGEST_READING, Array
-from varisource.screening import gross_outliers
+from varisource.screening import SKETCH_FEATURES, gross_outliers
 from varisource.sources.summary import LeftOut
 
 MIN_PARTS = 30
@@ -19,18 +24,24 @@ _SPARE_PARTS = 3
 
 @dataclass(frozen=True)
 class Baseline:
-    vectors: Array  # (parts, features), in random order
+    vectors: Rows  # (parts, features), in random order
     left_out: list[LeftOut]
 
 
-def require_parts(count: int, left_out: int = 0) -> None:
+def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
+    """`left_out` holds the reason for each part that is."""
     # A baseline of just enough parts is not refused for an odd one or two among them.
-    if count + min(left_out, _SPARE_PARTS) < MIN_PARTS:
-        after = f" after leaving out {left_out} unusable ones" if left_out else ""
-        raise FitError(f"Too few parts: {count}{after}. A baseline needs at least {MIN_PARTS}.")
+    if count + min(len(left_out), _SPARE_PARTS) < MIN_PARTS:
+        after = f" after leaving out {len(left_out)} unusable ones" if left_out else ""
+        mostly = f" Most often: {mode(left_out)}." if left_out else ""
+        raise FitError(
+            f"Too few parts: {count}{after}. A baseline needs at least {MIN_PARTS}.{mostly}"
+        )
 
 
-def choose_baseline(parts: Parts, recipe: Recipe, rng: np.random.Generator) -> Baseline:
+def choose_baseline(
+    parts: Parts, recipe: AnyRecipe, rng: np.random.Generator, progress: Progress
+) -> Baseline:
     reasons: dict[int, str] = {}
     ids: dict[int, str | None] = {}
     rows = np.arange(len(parts))
@@ -39,38 +50,54 @@ def choose_baseline(parts: Parts, recipe: Recipe, rng: np.random.Generator) -> B
         reasons = {row: "another layout" for row, scan in enumerate(parts) if recipe.mismatch(scan)}
         rows = np.setdiff1d(rows, list(reasons))
         parts = [parts[row] for row in rows]
-    vectors = recipe.prepare(parts).vectors
+    prepared = prepare_all(recipe, parts, progress)
+    vectors = Rows(prepared.vectors, np.arange(len(rows)))
 
     def leave_out(unfit: Array, reason: str) -> None:
-        nonlocal rows, vectors
-        if unfit.any():
-            reasons.update(dict.fromkeys(rows[unfit].tolist(), reason))
-            rows, vectors = rows[~unfit], vectors[~unfit]
-        require_parts(len(rows), len(reasons))
+        nonlocal vectors
+        reasons.update({rows[n]: prepared.failures.get(n, reason) for n in vectors.order[unfit]})
+        vectors = vectors.only(~unfit)
+        require_parts(len(vectors), list(reasons.values()))
 
-    leave_out(np.isfinite(vectors).sum(axis=1) == 0, "no readings")
-    leave_out(np.nanmax(np.abs(vectors), axis=1) > LARGEST_READING, "readings out of all range")
-    missing = np.isnan(vectors).mean(axis=1)
+    leave_out(per_part(lambda some: np.isnan(some).all(axis=1), vectors), "no readings")
+    largest = per_part(lambda some: np.fmax.reduce(np.abs(some), axis=1), vectors)
+    leave_out(largest > LARGEST_READING, "readings out of all range")
+    missing = per_part(missing_share, vectors)
     usual, high = np.quantile(missing, [0.5, 0.9])
     leave_out(missing > min(0.25 + 2 * high, (1 + usual) / 2), "too much of the scan is missing")
     _require_variation(vectors)
     # A copy in another fold would make a part look predictable, and the limits far too tight.
-    copies = pd.Series([hashlib.blake2b(row.tobytes()).digest() for row in vectors]).duplicated()
-    leave_out(copies.to_numpy(), "the same readings as an earlier part")
-    leave_out(gross_outliers(_bridge_gaps(vectors), rng), "a gross outlier")
+    digests = [hashlib.sha256(vectors.table[n].tobytes()).digest() for n in vectors.order]
+    leave_out(pd.Series(digests).duplicated().to_numpy(), "the same readings as an earlier part")
+    complete = _sketch(vectors, rng) if is_wide(recipe) else _bridge_gaps(vectors[:])
+    leave_out(gross_outliers(complete, rng), "a gross outlier")
     left_out = [
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
     ]
-    return Baseline(vectors[rng.permutation(len(vectors))], left_out)
+    return Baseline(vectors.only(rng.permutation(len(vectors))), left_out)
 
 
-def _require_variation(vectors: Array) -> None:
-    highest, lowest = np.fmax.reduce(vectors), np.fmin.reduce(vectors)
-    if np.nanmax(highest - lowest) <= 1e-12 * np.nanmax(np.abs(highest)):
+def missing_share(vectors: Array) -> Array:
+    return np.asarray(np.isnan(vectors).mean(axis=1))
+
+
+def _require_variation(vectors: Rows) -> None:
+    largest = np.nanmax(np.abs(vectors[:1]))
+    if np.sqrt(point_variances(vectors).max()) <= 1e-12 * largest:
         raise FitError(
             "The parts are all the same, so there is no variation to learn. "
             "Check that the scanner was measuring."
         )
+
+
+def _sketch(vectors: Rows, rng: np.random.Generator) -> Array:
+    """A few random sums of each part's offsets from the median shape, with none at a dropout."""
+    n_features = vectors.shape[1]
+    sample = vectors.only(rng.permutation(len(vectors)))[: sample_size(n_features, 200)]
+    typical = pd.DataFrame(sample).median().fillna(0).to_numpy()
+    places = rng.integers(SKETCH_FEATURES, size=n_features), np.arange(n_features)
+    sums = csr_array((rng.choice([-1.0, 1.0], n_features), places), (SKETCH_FEATURES, n_features))
+    return per_part(lambda some: np.nan_to_num(some - typical, copy=False) @ sums.T, vectors)
 
 
 def _bridge_gaps(vectors: Array) -> Array:

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,30 +13,34 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
-from varisource.baseline import MIN_PARTS, choose_baseline, require_parts
+from varisource.baseline import MIN_PARTS, choose_baseline, missing_share, require_parts
 from varisource.errors import FitError, ModelFileError, VarisourceError
 from varisource.files import write_whole
 from varisource.models import METHODS
-from varisource.models.base import MAX_SOURCES, Training
+from varisource.models.base import MAX_SOURCES, Autoencoder, Training
 from varisource.models.compute import choose_device
+from varisource.models.condensed import fit_condensed, restore, split
+from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts
 from varisource.prepare.recipe import Recipe
-from varisource.prepare.setup import set_up_recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, portion, silent
-from varisource.scans import LARGEST_READING, Array, Scan
+from varisource.rows import Rows, per_part, sample_size
+from varisource.scans import Array, Scan
+from varisource.scoring import Scoring, hidden_share
 from varisource.sources import readouts
 from varisource.sources.describe import describe_sources, measure_move, summarise
 from varisource.sources.gauge import Gauge
 from varisource.spc.flags import Scores, judge
-from varisource.spc.gaps import largest_gap, point_weights
+from varisource.spc.gaps import point_weights
 from varisource.spc.limits import Limits
+from varisource.spc.spots import Spots
+from varisource.views import Cloud
 from varisource_schemas.recipe import RecipeOptions
 
 __all__ = ["MIN_PARTS", "VariationModel", "load"]
 
 _PARTS_PER_SOURCE = 10
-_BATCH_PARTS = 2048
-_BATCH_VALUES = 2**23
 
 
 class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -43,7 +48,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     `X` is a (parts, points) table with NaN for no reading, or scans of any length.
     With `n_sources=None` the method finds the number. `unit` and `x_unit` only label
-    results, and `x_unit` follows `unit` unless it is given.
+    results, and `x_unit` follows `unit` unless it is given. Surfaces that state their own unit
+    are converted to `unit`, and are registered to the mesh `nominal` if there is one.
     """
 
     def __init__(
@@ -57,6 +63,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         x_unit: str | None = None,
         device: str = "auto",
         method_options: Mapping[str, Any] | None = None,
+        nominal: Cloud | None = None,
     ) -> None:
         self.n_sources = n_sources
         self.method = method
@@ -66,6 +73,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.x_unit = x_unit
         self.device = device
         self.method_options = method_options
+        self.nominal = nominal
 
     def fit(self, X: Any, y: object = None, *, progress: Progress = silent) -> Self:
         if self.method not in METHODS:
@@ -76,32 +84,46 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         require_parts(len(parts))
 
         progress(0, "Preparing the scans")
-        recipe = set_up_recipe(parts, RecipeOptions.model_validate(self.recipe or {}))
-        baseline = choose_baseline(parts, recipe, rng)
-        vectors = baseline.vectors
+        options = RecipeOptions.model_validate(self.recipe or {})
+        recipe = kinds.set_up(parts, options, self.unit, self.nominal, portion(progress, 0, 0.02))
+        prepared_at = 0.5 if isinstance(recipe, SurfaceRecipe) else 0.05
+        baseline = choose_baseline(parts, recipe, rng, portion(progress, 0.02, prepared_at))
+        vectors, method = baseline.vectors, METHODS[self.method]
         self._check_source_count(*vectors.shape)
-        stage = portion(progress, 0.05, 0.95)
-        training = Training(self.n_sources, rng, recipe.x, device, stage, self.method_options or {})
-        fit = METHODS[self.method].fit(vectors, training)
+        stage, x = portion(progress, prepared_at, 0.95), kinds.positions(recipe)
+        training = Training(self.n_sources, rng, x, device, stage, self.method_options or {})
+        if kinds.is_wide(recipe):
+            fit = fit_condensed(method, vectors, training)
+        else:
+            fit = method.fit(vectors[:], training)
 
         progress(0.95, "Measuring the sources")
-        codes = np.vstack([fit.autoencoder.encode(vectors[rows]) for rows in _batches(vectors)])
+        codes = per_part(fit.autoencoder.encode, vectors)
         gauge, sources = describe_sources(fit, recipe, vectors, codes, self._units(recipe))
+        spots = local = None
+        if isinstance(recipe, SurfaceRecipe):
+            spots, local = _fit_spots(recipe, fit.autoencoder, vectors)
         weights = point_weights(vectors)
+        varies = isinstance(recipe, Recipe) and recipe.lengths_vary
         self.limits_ = Limits.fit(
             gauge.coordinates(codes),
             gauge.coordinates(fit.unseen_codes),
             # Noiseless scans would otherwise get a limit of mere rounding error.
             np.sqrt(fit.unseen_errors).clip(min=1e-6 * sources[0].sigma),
-            np.isnan(vectors).mean(axis=1),
-            np.concatenate([largest_gap(vectors[rows], weights) for rows in _batches(vectors)]),
-            recipe.lengths(vectors) if recipe.lengths_vary else None,
+            per_part(missing_share, vectors),
+            per_part(partial(hidden_share, recipe, weights), vectors),
+            per_part(partial(kinds.lengths, recipe), vectors) if varies else None,
+            local,
         )
         self.recipe_, self.autoencoder_, self.gauge_ = recipe, fit.autoencoder, gauge
-        self.point_weights_ = weights
+        self.point_weights_, self.spots_ = weights, spots
         self.sources_, self.summary_ = sources, summarise(fit, baseline, sources)
         progress(1, "Done")
         return self
+
+    @property
+    def kind_(self) -> Literal["profile", "surface"]:
+        return "surface" if isinstance(self.recipe_, SurfaceRecipe) else "profile"
 
     @property
     def n_sources_(self) -> int:
@@ -114,12 +136,12 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.recipe_.sample_x)
+        return kinds.n_points(self.recipe_)
 
     @property
     def x_(self) -> Array:
-        """The position of each column that `inverse_transform` returns."""
-        return self.recipe_.grid
+        """The position of each column that `inverse_transform` returns: x, or x, y and z."""
+        return self.recipe_.grid if isinstance(self.recipe_, Recipe) else self.recipe_.samples
 
     @property
     def units_(self) -> readouts.Units:
@@ -130,8 +152,12 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._score(X).coordinates
 
     def inverse_transform(self, V: Any) -> Array:
-        """The (parts, points) heights at `x_`. A short curve is continued at its last height."""
-        return self.recipe_.heights(self.decode(V))
+        """The (parts, points) heights at `x_`. A short curve is continued at its last height.
+
+        For a surface, they are the distances from `x_` along `recipe_.normals`.
+        """
+        vectors = self.decode(V)
+        return self.recipe_.heights(vectors) if isinstance(self.recipe_, Recipe) else vectors
 
     def decode(self, V: Any) -> Array:
         """The vectors, as the recipe prepares them, at the coordinates `V` (parts, sources)."""
@@ -143,9 +169,13 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         return self.autoencoder_.decode(self.gauge_.codes(coordinates))
 
-    def assess(self, X: Any) -> pd.DataFrame:
-        """A row per part: source_1…, t2, residual, severity, flag, missing and reason."""
-        assessed = judge(self._score(X), self.limits_, self.source_numbers_)
+    def assess(self, X: Any, *, progress: Progress = silent) -> pd.DataFrame:
+        """A row per part: source_1…, t2, residual, severity, flag, missing and reason.
+
+        A surface also has its pose, and the spot where its residual is most unusual.
+        """
+        scores = self._score(X, progress)
+        assessed = judge(scores, self.limits_, self.source_numbers_, self.units_.z)
         return assessed.set_axis(X.index) if isinstance(X, pd.DataFrame) else assessed
 
     def mismatch(self, scan: Scan) -> str | None:
@@ -178,20 +208,23 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def to_bytes(self) -> bytes:
         check_is_fitted(self)
-        recipe = vars(self.recipe_)
+        recipe, recipe_arrays = self.recipe_.state()
         header = model_file.Header(
             # Where it was trained says nothing about where it will be loaded.
             parameters={
                 name: value.item() if isinstance(value, np.generic) else value
                 for name, value in (self.get_params() | {"device": "auto"}).items()
+                if name != "nominal"  # the recipe holds what it needs of that
             },
-            recipe=model_file.RecipeHeader.model_validate(recipe),
+            kind=self.kind_,
+            recipe=recipe,
             sources=self.sources_,
             limits=self.limits_,
             summary=self.summary_,
         )
         groups = {
-            "recipe": {name: value for name, value in recipe.items() if np.ndim(value)},
+            "recipe": recipe_arrays,
+            "spots": asdict(self.spots_) if self.spots_ else {},
             "limits": {"point_weights": self.point_weights_},
             "gauge": asdict(self.gauge_),
             "autoencoder": self.autoencoder_.state(),
@@ -204,11 +237,17 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         try:
             model = cls(**header.parameters)
             model.recipe = model.recipe and RecipeOptions.model_validate(model.recipe)
-            recipe: dict[str, Any] = dict(header.recipe) | groups["recipe"]
-            model.recipe_ = Recipe(**recipe)
+            if header.kind == "surface":
+                model.recipe_ = SurfaceRecipe.from_state(header.recipe, groups["recipe"])
+                model.spots_ = Spots(**groups["spots"])
+            else:
+                model.recipe_, model.spots_ = (
+                    Recipe.from_state(header.recipe, groups["recipe"]),
+                    None,
+                )
             model.point_weights_ = groups["limits"]["point_weights"]
             model.gauge_ = Gauge(**groups["gauge"])
-            model.autoencoder_ = METHODS[model.method].autoencoder.from_state(groups["autoencoder"])
+            model.autoencoder_ = restore(METHODS[model.method], groups["autoencoder"])
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
             raise ModelFileError(f"a damaged model, or of an unknown method: {error}.") from error
         model.sources_, model.summary_ = header.sources, header.summary
@@ -220,7 +259,9 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _units(self, recipe: Recipe) -> readouts.Units:
+    def _units(self, recipe: kinds.AnyRecipe) -> readouts.Units:
+        if isinstance(recipe, SurfaceRecipe):
+            return readouts.Units(recipe.unit, recipe.unit)
         x_unit = self.unit if self.x_unit is None else self.x_unit
         return readouts.Units(x_unit if recipe.has_positions else readouts.SAMPLES, self.unit)
 
@@ -232,28 +273,14 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"support 1 to {most}."
             )
 
-    def _score(self, X: Any) -> Scores:
+    def _score(self, X: Any, progress: Progress = silent) -> Scores:
         check_is_fitted(self)
-        parts = as_parts(X)
-        if isinstance(X, pd.DataFrame) and isinstance(parts, list):
-            self.recipe_.check_layout(parts)
-        prepared = self.recipe_.prepare(parts)
-        vectors = prepared.vectors
-        codes = np.full((len(vectors), self.n_sources_), np.nan)
-        errors, (missing, gap) = np.full(len(vectors), np.nan), np.zeros((2, len(vectors)))
-        for batch in _batches(vectors):
-            block, rows = vectors[batch], np.arange(len(vectors))[batch]
-            # One pass finds both the parts with dropouts and those with absurd readings.
-            if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
-                missing[batch] = np.isnan(block).mean(axis=1)
-                gap[batch] = largest_gap(block, self.point_weights_)
-                fit_to_score = missing[batch] <= max(0.5, self.limits_.missing)
-                fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
-                block, rows = block[fit_to_score], rows[fit_to_score]
-            if len(rows):
-                codes[rows], errors[rows] = self.autoencoder_.explain(block)
-        coordinates, lengths = self.gauge_.coordinates(codes), self.recipe_.lengths(vectors)
-        return Scores(coordinates, np.sqrt(errors), missing, gap, prepared.outside, lengths)
+        parts, recipe = as_parts(X), self.recipe_
+        if isinstance(X, pd.DataFrame) and isinstance(parts, list) and isinstance(recipe, Recipe):
+            recipe.check_layout(parts)
+        most_missing = max(0.5, self.limits_.missing)
+        fitted = self.autoencoder_, self.gauge_, self.point_weights_, self.spots_
+        return Scoring(recipe, *fitted, most_missing).score(parts, progress)
 
 
 def load(path: str | os.PathLike[str]) -> VariationModel:
@@ -265,7 +292,15 @@ def load(path: str | os.PathLike[str]) -> VariationModel:
         raise ModelFileError(f"{path}: {error}") from error
 
 
-def _batches(vectors: Array) -> list[slice]:
-    """Small enough to stay in the processor's cache, and to bound the memory of any method."""
-    size = int(np.clip(_BATCH_VALUES // vectors.shape[1], 1, _BATCH_PARTS))
-    return [slice(start, start + size) for start in range(0, len(vectors), size)]
+def _fit_spots(
+    recipe: SurfaceRecipe, autoencoder: Autoencoder, vectors: Rows
+) -> tuple[Spots, Array]:
+    """With the strength of each held-out part's most unusual patch."""
+
+    def residuals(some: Array) -> Array:
+        return np.asarray(some - autoencoder.decode(autoencoder.encode(some)), dtype=np.float32)
+
+    seen, unseen = split(vectors)
+    sample = seen.only(slice(4 * sample_size(vectors.shape[1], 250)))
+    spots = Spots.fit(recipe.samples, per_part(residuals, sample))
+    return spots, per_part(lambda some: spots.find(residuals(some))[0], unseen)

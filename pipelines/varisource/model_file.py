@@ -3,17 +3,16 @@
 import hashlib
 import json
 import struct
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from varisource.errors import ModelFileError
 from varisource.scans import Array
 from varisource.sources.summary import Source, Summary
 from varisource.spc.limits import Limits
-from varisource_schemas.recipe import RecipeOptions
 
 FORMAT_VERSION = 1
 _KEY = "varisource"
@@ -27,19 +26,13 @@ _UNREADABLE = (
 )
 
 
-class RecipeHeader(BaseModel):
-    options: RecipeOptions
-    has_positions: bool
-    max_gap: float
-    length_weight: float
-
-
 class Header(BaseModel):
     format_version: int = FORMAT_VERSION
     checksum: str = ""  # of the arrays, where damage would otherwise give wrong scores in silence
     header_checksum: str = ""  # of the other fields; the earliest files have none
     parameters: dict[str, Any]
-    recipe: RecipeHeader
+    kind: Literal["profile", "surface"] = "profile"
+    recipe: dict[str, JsonValue]
     sources: list[Source]
     limits: Limits
     summary: Summary

@@ -9,7 +9,7 @@ _REFERENCE_PARTS = 2000
 _SUSPECT_SHARE = 0.1
 _SMALLEST_CLUSTER = 0.05
 _NEIGHBOURS = 20
-_SKETCH_FEATURES = 256
+SKETCH_FEATURES = 256
 
 
 def gross_outliers(vectors: Array, rng: np.random.Generator) -> Array:
@@ -20,8 +20,8 @@ def gross_outliers(vectors: Array, rng: np.random.Generator) -> Array:
     or a small far cluster such as parts with no bead, never is.
     """
     points = vectors - np.median(vectors[:_REFERENCE_PARTS], axis=0)
-    if points.shape[1] > _SKETCH_FEATURES:
-        points = points @ rng.normal(size=(points.shape[1], _SKETCH_FEATURES))
+    if points.shape[1] > SKETCH_FEATURES:
+        points = points @ rng.normal(size=(points.shape[1], SKETCH_FEATURES))
     reference = rng.permutation(len(points))[:_REFERENCE_PARTS]
     rank = max(3, round(_SMALLEST_CLUSTER * len(reference)))
     isolation = _nearest(points, points[reference], rank + 1)[1].max(axis=1)

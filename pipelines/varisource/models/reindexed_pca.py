@@ -12,6 +12,7 @@ from varisource.models.held_out import fit_with_refits
 from varisource.models.options import Options
 from varisource.models.pca import Pca
 from varisource.prepare.reindexing import Reindexing, height_range, require_points
+from varisource.rows import WIDE_FEATURES
 from varisource.scans import Array
 
 _FILLER = "filler."
@@ -49,6 +50,8 @@ class ReindexedPca(Autoencoder):
 
 def fit_reindexed_pca(vectors: Array, training: Training) -> Fit:
     Options.read(training.options)
+    if not len(training.x):
+        raise FitError(f"reindexed-pca is for profiles of up to {WIDE_FEATURES:,} points.")
     require_points(len(training.x))
     if vectors.shape[1] > len(training.x) + 1:
         raise FitError(

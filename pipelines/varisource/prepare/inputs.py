@@ -8,6 +8,7 @@ import pandas as pd
 
 from varisource.errors import VarisourceError
 from varisource.prepare.frames import samples_of
+from varisource.rows import WIDE_FEATURES
 from varisource.scans import Array, Scan
 
 Parts: TypeAlias = Array | list[Scan]
@@ -24,7 +25,7 @@ def as_parts(data: Any) -> Parts:
         if isinstance(data, pd.DataFrame):
             table, x = samples_of(data)
             return table if x is None else as_scans(table, x)
-        table = _readings(data)
+        table = data if _is_wide_and_single(data) else _readings(data)
     except VarisourceError:
         raise
     except (TypeError, ValueError) as error:
@@ -49,6 +50,12 @@ def as_scans(parts: Parts, x: Array | None = None) -> list[Scan]:
         Scan(row[:end], None if x is None else x[:end])
         for row, end in zip(parts, ends, strict=True)
     ]
+
+
+def _is_wide_and_single(data: Any) -> bool:
+    """Such a table would double in size as float64, so it is converted a batch at a time."""
+    is_table = type(data) in (np.ndarray, np.memmap) and data.ndim == 2
+    return bool(is_table and data.dtype == np.float32 and data.shape[1] > WIDE_FEATURES)
 
 
 def _readings(values: Any) -> Array:

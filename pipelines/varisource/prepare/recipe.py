@@ -1,9 +1,11 @@
 """How a scan becomes a vector: decided on the baseline, then frozen into the model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from pydantic import BaseModel, JsonValue
 
 from varisource.errors import ScanMismatchError
 from varisource.prepare import steps
@@ -14,6 +16,15 @@ from varisource.scans import Array, Scan, mask_no_readings
 from varisource_schemas.recipe import RecipeOptions
 
 _ALIGNING_ROUNDS = 4
+
+
+class _Settings(BaseModel):
+    """The fields of a recipe that are not arrays."""
+
+    options: RecipeOptions
+    has_positions: bool
+    max_gap: float
+    length_weight: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +57,19 @@ class Recipe:
 
     def mismatch(self, scan: Scan) -> str | None:
         """Why this scan is of another layout than the baseline, if it is."""
+        if scan.views:
+            return "is a surface, but the model was fitted on profiles"
         if self._by_sample_number(scan) and len(scan.z) > len(self.sample_x):
             return self._other_count(len(scan.z))
         return None
+
+    def state(self) -> tuple[dict[str, JsonValue], dict[str, Array]]:
+        plain = _Settings.model_validate(self, from_attributes=True).model_dump(mode="json")
+        return plain, {f.name: getattr(self, f.name) for f in fields(self) if f.name not in plain}
+
+    @classmethod
+    def from_state(cls, plain: dict[str, JsonValue], arrays: dict[str, Array]) -> Self:
+        return cls(**dict(_Settings.model_validate(plain)), **arrays)
 
     def check_layout(self, scans: list[Scan]) -> None:
         """Refuse scans that, as a whole, are of another layout. One short scan is only flagged."""

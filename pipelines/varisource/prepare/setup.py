@@ -10,6 +10,7 @@ from varisource.prepare import steps
 from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.recipe import Recipe, clean
 from varisource.prepare.reindexing import height_range, require_points
+from varisource.rows import sample_size
 from varisource.scans import LARGEST_READING, Array, Scan
 from varisource_schemas.recipe import RecipeOptions
 
@@ -22,7 +23,8 @@ _LENGTH_VARIANCE_SHARE = 0.1
 
 
 def set_up_recipe(parts: Parts, options: RecipeOptions) -> Recipe:
-    chosen = np.random.default_rng(0).permutation(len(parts))[:_SAMPLE_PARTS]
+    longest = max(len(scan.z) for scan in parts) if isinstance(parts, list) else parts.shape[1]
+    chosen = np.random.default_rng(0).permutation(len(parts))[: sample_size(longest, _SAMPLE_PARTS)]
     sample = [parts[i] for i in chosen] if isinstance(parts, list) else as_scans(parts[chosen])
     sample = [scan for scan in sample if len(scan.z) > 1]
     has_positions = 2 * sum(scan.x is not None for scan in sample) > len(sample)

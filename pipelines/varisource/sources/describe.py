@@ -4,9 +4,11 @@ import numpy as np
 
 from varisource.baseline import Baseline
 from varisource.models.base import Autoencoder, Fit
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.kinds import AnyRecipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
+from varisource.rows import Vectors, point_variances
 from varisource.scans import Array
-from varisource.sources import readouts
+from varisource.sources import readouts, surface_readouts
 from varisource.sources.gauge import Gauge
 from varisource.sources.summary import (
     SETTLED_PARTS,
@@ -22,17 +24,19 @@ _PATH_STEPS = 16
 
 
 def measure_move(
-    autoencoder: Autoencoder, gauge: Gauge, recipe: Recipe, index: int, start: float, end: float
+    autoencoder: Autoencoder, gauge: Gauge, recipe: AnyRecipe, index: int, start: float, end: float
 ) -> list[readouts.Readout]:
     """What going from `start` to `end` on one source does to the typical part."""
     coordinates = np.zeros((_PATH_STEPS + 1, len(gauge.order)))
     coordinates[:, index] = np.linspace(start, end, _PATH_STEPS + 1)
     path = autoencoder.decode(gauge.codes(coordinates))
+    if isinstance(recipe, SurfaceRecipe):
+        return surface_readouts.measure(recipe, path)
     return readouts.measure(recipe.x, recipe.heights_at_x(path), recipe.lengths(path))
 
 
 def describe_sources(
-    fit: Fit, recipe: Recipe, vectors: Array, codes: Array, units: readouts.Units
+    fit: Fit, recipe: AnyRecipe, vectors: Vectors, codes: Array, units: readouts.Units
 ) -> tuple[Gauge, list[Source]]:
     """Each source is signed so that its leading read-out grows: right, higher, wider, longer."""
     gauge = Gauge.fit(fit.autoencoder, codes)
@@ -86,8 +90,6 @@ def summarise(fit: Fit, baseline: Baseline, sources: list[Source]) -> Summary:
     )
 
 
-def _share(mean_square: Array, vectors: Array) -> Array:
+def _share(mean_square: Array, vectors: Vectors) -> Array:
     """As a share of the variance among the parts."""
-    blocks = np.array_split(vectors, max(1, vectors.size // 2**23), axis=1)
-    variance = np.concatenate([np.nanvar(block, axis=0, ddof=1) for block in blocks]).mean()
-    return np.asarray(np.minimum(mean_square / variance, 1))
+    return np.asarray(np.minimum(mean_square / point_variances(vectors).mean(), 1))

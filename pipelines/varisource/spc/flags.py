@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from varisource.scans import Array
 from varisource.spc.limits import Limits
+from varisource.spc.spots import SPOT_COLUMNS
 
 UNSCORED_SEVERITY = 10.0
 _OUTSIDE_LIMIT = 0.2
@@ -22,9 +24,18 @@ class Scores:
     gap: Array  # (parts,): share of the variation that the largest gap hides
     outside: Array  # (parts,): share of readings beyond the baseline's range of x
     length: Array  # (parts,)
+    local: Array  # (parts,): strength of the most unusual patch; NaN but for surfaces
+    failures: Array  # (parts,): why the recipe gave no vector, or ""
+    extras: dict[str, Array]  # a surface's pose and spot, by column
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self]) -> Self:
+        *arrays, extras = zip(*(vars(piece).values() for piece in pieces), strict=True)
+        columns = {name: np.concatenate([each[name] for each in extras]) for name in extras[0]}
+        return cls(*map(np.concatenate, arrays), extras=columns)  # type: ignore[misc]
 
 
-def judge(scores: Scores, limits: Limits, numbers: Sequence[int]) -> pd.DataFrame:
+def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> pd.DataFrame:
     """Severity is the worst statistic as a multiple of its limit, each on a linear scale.
 
     `numbers` are those of the sources, in the order of the coordinates.
@@ -39,6 +50,7 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int]) -> pd.DataFram
             scores.gap / limits.gap,
             scores.outside / _OUTSIDE_LIMIT,
             _length_ratio(scores.length, limits.length),
+            scores.local / (limits.local or np.inf),
         ]
     )
     severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
@@ -56,11 +68,13 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int]) -> pd.DataFram
             f"one gap hides {scores.gap[part]:.0%} of what varies",
             f"{scores.outside[part]:.0%} of its readings lie outside the baseline's range of x",
             _length_cause(scores.length[part], limits.length),
+            _spot_cause(scores.extras, part, unit),
         )
         found = [causes[i] for i in np.argsort(-ratios[:, part]) if ratios[i, part] > 1]
         reasons[part] = "; ".join(found)
         if unscored[part]:
-            reasons[part] = f"not scored: {reasons[part] or 'its readings are out of all range'}"
+            cause = scores.failures[part] or reasons[part] or "its readings are out of all range"
+            reasons[part] = f"not scored: {cause}"
 
     columns = {
         f"source_{n}": values for n, values in zip(numbers, scores.coordinates.T, strict=True)
@@ -69,6 +83,7 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int]) -> pd.DataFram
         columns
         | {"t2": t2, "residual": scores.residual, "severity": severity, "flag": severity > 1}
         | {"missing": scores.missing, "reason": reasons}
+        | scores.extras
     )
 
 
@@ -78,6 +93,15 @@ def _length_ratio(lengths: Array, bounds: tuple[float, float] | None) -> Array:
         return np.zeros(len(lengths))
     low, high = bounds
     return np.asarray(np.abs(2 * lengths - low - high) / max(high - low, 1e-9 * abs(high)))
+
+
+def _spot_cause(extras: dict[str, Array], part: int, unit: str) -> str:
+    if not extras:
+        return ""
+    x, y, z, depth = (extras[name][part] for name in SPOT_COLUMNS)
+    size = f"{abs(depth):.2g} {unit}".strip()
+    what = f"a dent {size} deep" if depth < 0 else f"a bump {size} high"
+    return f"{what} at x = {x:.3g}, y = {y:.3g}, z = {z:.3g}"
 
 
 def _length_cause(length: float, bounds: tuple[float, float] | None) -> str:

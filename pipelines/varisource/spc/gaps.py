@@ -5,14 +5,14 @@ hides the very thing that is measured, though it may be no larger a share of the
 """
 
 import numpy as np
-import pandas as pd
 
+from varisource.rows import Vectors, point_variances
 from varisource.scans import Array
 
 
-def point_weights(vectors: Array) -> Array:
+def point_weights(vectors: Vectors) -> Array:
     """(features,): each point's share of the variation among the parts."""
-    variances = pd.DataFrame(vectors[:1000]).var().fillna(0).to_numpy()
+    variances = point_variances(vectors)
     return np.asarray(variances / max(variances.sum(), 1e-300))
 
 

@@ -13,7 +13,7 @@ _GAP_MARGIN = 0.15
 
 
 class Limits(BaseModel):
-    """A part is flagged above `t2`, `residual`, `missing` or `gap`, or outside `length`.
+    """A part is flagged above `t2`, `residual`, `local`, `missing` or `gap`, or outside `length`.
 
     `sources` are the limits of each source's own chart, in the order of the model's sources.
     """
@@ -28,6 +28,7 @@ class Limits(BaseModel):
     sources: list[tuple[float, float]]
     centre: list[float]
     covariance: list[list[float]]
+    local: float | None = None  # on surfaces, for the strength of the most unusual patch
 
     @classmethod
     def fit(
@@ -38,11 +39,13 @@ class Limits(BaseModel):
         missing: Array,
         gaps: Array,
         lengths: Array | None,
+        local: Array | None = None,
     ) -> Self:
-        """`baseline` and `unseen` are coordinates (parts, sources); `residuals` are unseen too."""
+        """`baseline` and `unseen` are coordinates (parts, sources); `residuals` and `local` are
+        of unseen parts too."""
         centre = baseline.mean(axis=0)
         covariance = np.atleast_2d(np.cov(baseline, rowvar=False))
-        rate = FALSE_FLAG_RATE / (2 if lengths is None else 3)
+        rate = FALSE_FLAG_RATE / (2 + (lengths is not None) + (local is not None))
         # Coordinates that helped to set the covariance look too tame by about this factor.
         optimism = (len(baseline) + 1) / (len(baseline) - len(centre) - 2)
         return cls(
@@ -54,6 +57,8 @@ class Limits(BaseModel):
             sources=[_two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
             centre=centre.tolist(),
             covariance=covariance.tolist(),
+            # Even without noise, a patch must stand out from what good parts have.
+            local=None if local is None else max(np.sqrt(upper_limit(local**2, rate)), 1),
         )
 
     def rearranged(self, order: Array, signs: Array) -> Self:

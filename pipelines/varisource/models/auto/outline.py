@@ -19,6 +19,9 @@ class Outline:
     """The basis on a coarse grid, which is enough to tell a shift from a change of height."""
 
     def __init__(self, basis: Basis, x: Array) -> None:
+        self.is_profile = len(x) >= FEWEST_PROFILE_POINTS
+        if not self.is_profile:
+            return
         starts = np.arange(0, len(x), -(-len(x) // _MOST_POINTS))
         sizes = np.diff(starts, append=len(x))
         rows = to_array(torch.vstack([basis.mean / basis.scale, basis.components]))[:, : len(x)]
@@ -26,10 +29,6 @@ class Outline:
             np.add.reduceat(np.vstack([x, rows * np.sqrt(sizes.mean())]), starts, axis=1) / sizes
         )
         self._x, self._mean, self._components = coarse[0], coarse[1], coarse[2:]
-
-    @property
-    def is_profile(self) -> bool:
-        return len(self._x) >= FEWEST_PROFILE_POINTS
 
     def geometry(self, candidate: Candidate) -> Geometry:
         points, tangents = candidate.surface.with_tangents(candidate.codes)

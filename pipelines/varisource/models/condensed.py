@@ -1,0 +1,159 @@
+"""Any method, on vectors of many thousands of points.
+
+The vectors are streamed a few times to find their leading principal components, and the method
+works on those scores. The weakest of them are noise, at the height that noise reaches among so
+many points, so the method takes for a source only what stands out from that.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+
+from varisource.models.base import Autoencoder, Fit, Method, State, Training
+from varisource.models.basis import MAX_COMPONENTS
+from varisource.models.compute import to_array, to_tensor
+from varisource.progress import portion
+from varisource.rows import Rows, batches, per_part
+from varisource.scans import Array
+
+_PASSES = 5
+_SPARE_COMPONENTS = 16
+_PARTS_PER_COMPONENT = 3
+_HELD_OUT_SHARE = 0.2
+_HELD_OUT_PARTS = (10, 1000)
+_PREFIX = "condensing."
+
+
+@dataclass(frozen=True)
+class Condensing:
+    mean: Array  # (features,)
+    components: Array  # (features, components), orthonormal, as float32
+    ridges: Array  # (components,): the noise over each one's variance
+
+    def scores(self, vectors: Array) -> Array:
+        """(parts, components). With dropouts, those expected from the valid points alone."""
+        centred = vectors - self.mean
+        gaps = np.isnan(centred)
+        centred[gaps] = 0
+        scores = centred @ self._components
+        for row in np.flatnonzero(gaps.any(axis=1)):
+            hidden = self._components[gaps[row]]
+            gram = np.diag(1 + self.ridges) - hidden.T @ hidden
+            scores[row] = np.linalg.solve(gram, scores[row])
+        return np.asarray(scores)
+
+    def expand(self, scores: Array) -> Array:
+        return np.asarray(self.mean + scores @ self._components.T)
+
+    @cached_property
+    def _components(self) -> Array:
+        return np.ascontiguousarray(self.components, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Condensed(Autoencoder):
+    condensing: Condensing
+    inner: Autoencoder
+
+    def encode(self, vectors: Array) -> Array:
+        return self.inner.encode(self.condensing.scores(vectors))
+
+    def decode(self, codes: Array) -> Array:
+        return self.condensing.expand(self.inner.decode(codes))
+
+    def state(self) -> State:
+        names = ("mean", "components", "ridges")
+        return self.inner.state() | {_PREFIX + n: getattr(self.condensing, n) for n in names}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        raise TypeError("it takes the method too; use `restore`")
+
+
+def restore(method: Method, state: State) -> Autoencoder:
+    """The method's autoencoder, condensed if it was saved so."""
+    own = {name: state[name] for name in state if not name.startswith(_PREFIX)}
+    inner = method.autoencoder.from_state(own)
+    outer = {name.removeprefix(_PREFIX): state[name] for name in state.keys() - own.keys()}
+    return Condensed(Condensing(**outer), inner) if outer else inner
+
+
+def split(vectors: Rows) -> tuple[Rows, Rows]:
+    """The parts to fit on, and those held out. Over so many points a residual varies so little
+    that limits must come from parts which not even the components have seen."""
+    cut = int(np.clip(round(_HELD_OUT_SHARE * len(vectors)), *_HELD_OUT_PARTS))
+    return vectors.only(slice(cut, None)), vectors.only(slice(cut))
+
+
+def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
+    seen, unseen = split(vectors)
+    finding = replace(training, progress=portion(training.progress, 0, 0.3))
+    condensing, beyond = _condense(seen, finding)
+    progress = portion(training.progress, 0.3, 1)
+    fit = method.fit(
+        per_part(condensing.scores, seen), replace(training, x=np.empty(0), progress=progress)
+    )
+    whole = Condensed(condensing, fit.autoencoder)
+    codes, errors = zip(
+        *(whole.explain(unseen[rows]) for rows in batches(*unseen.shape)), strict=True
+    )
+    n_features, n_components = condensing.components.shape
+    return replace(
+        fit,
+        autoencoder=whole,
+        unseen_codes=np.vstack([fit.unseen_codes, *codes]),
+        unseen_errors=np.concatenate(errors),
+        error_curve=[(error * n_components + beyond) / n_features for error in fit.error_curve],
+    )
+
+
+def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
+    """Subspace iteration, which fills the dropouts better with each pass. Also returns the
+    variance that the components leave."""
+    n_parts, n_features = vectors.shape
+    count = min(MAX_COMPONENTS, n_features, n_parts // _PARTS_PER_COMPONENT)
+    width = min(count + _SPARE_COMPONENTS, n_features, n_parts)
+    mean, scale = _mean_and_scale(vectors)
+
+    def single(values: Array) -> torch.Tensor:
+        return to_tensor(values.astype(np.float32), training.device)
+
+    product = single(training.rng.normal(size=(n_features, width)))
+    known, patterns = product.new_zeros(n_parts, 0), product[:, :0]
+    for done in range(_PASSES):
+        training.progress(done / _PASSES, "Finding the patterns above the noise")
+        span, total = torch.linalg.qr(product).Q, 0.0
+        product, scores = torch.zeros_like(span), span.new_empty(n_parts, width)
+        for rows in batches(n_parts, n_features):
+            block = single((vectors[rows] - mean) / scale)
+            if (gaps := block.isnan()).any():
+                block = torch.where(gaps, known[rows] @ patterns.T, block)
+            scores[rows] = block @ span
+            product.addmm_(block.T, scores[rows])
+            total += float(block.square().sum())
+        squares, turn = torch.linalg.eigh(scores.double().T @ scores.double())
+        squares, turn = squares.flip(0), turn.flip(1).float()
+        # Weak components would only echo what they had been filled with.
+        strong = turn[:, (squares > 3 * squares[-1]) & (done > 0)]
+        known, patterns = scores @ strong, span @ strong
+
+    variances = to_array(squares[:count]).clip(min=1e-12 * total)
+    left = max(total - variances.sum(), 0)
+    ridges = (left / max(n_features - count, 1) / variances).clip(min=1e-5)
+    components = to_array(span @ turn[:, :count])
+    return Condensing(mean, components, ridges), left * scale**2 / n_parts
+
+
+def _mean_and_scale(vectors: Rows) -> tuple[Array, float]:
+    """The scale keeps any unit within the range of float32."""
+    sums, counts = np.zeros((2, vectors.shape[1]))
+    for rows in batches(*vectors.shape):
+        block = vectors[rows]
+        valid = ~np.isnan(block)
+        sums += block.sum(axis=0, where=valid)
+        counts += valid.sum(axis=0)
+    mean = sums / counts.clip(1)
+    return mean, float(np.nanmax(np.abs(vectors[:10] - mean))) or 1.0

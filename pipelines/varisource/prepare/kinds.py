@@ -1,0 +1,69 @@
+"""The one place where profiles and surfaces part ways on their way to vectors."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from varisource.errors import FitError
+from varisource.prepare.inputs import Parts
+from varisource.prepare.prepared import Prepared
+from varisource.prepare.recipe import Recipe
+from varisource.prepare.setup import set_up_recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
+from varisource.progress import Progress
+from varisource.rows import WIDE_FEATURES, batches
+from varisource.scans import Array
+from varisource.views import Cloud
+from varisource_schemas.recipe import RecipeOptions
+
+AnyRecipe: TypeAlias = Recipe | SurfaceRecipe
+
+
+def set_up(
+    parts: Parts, options: RecipeOptions, unit: str, nominal: Cloud | None, progress: Progress
+) -> AnyRecipe:
+    """For the kind that most of the parts are."""
+    surfaces = [scan for scan in parts if scan.views] if isinstance(parts, list) else []
+    if 2 * len(surfaces) > len(parts):
+        from varisource.prepare.surfaces.setup import set_up_surface_recipe
+
+        return set_up_surface_recipe(surfaces, options, unit, nominal, progress)
+    if nominal is not None or options.surface != RecipeOptions().surface:
+        raise FitError("These are profiles. A nominal shape and surface options are for surfaces.")
+    return set_up_recipe(parts, options)
+
+
+def n_points(recipe: AnyRecipe) -> int:
+    return len(recipe.samples if isinstance(recipe, SurfaceRecipe) else recipe.sample_x)
+
+
+def is_wide(recipe: AnyRecipe) -> bool:
+    return isinstance(recipe, SurfaceRecipe) or len(recipe.grid) > WIDE_FEATURES
+
+
+def positions(recipe: AnyRecipe) -> Array:
+    """Of a profile's heights. A surface's points have no order to make use of."""
+    return np.empty(0) if isinstance(recipe, SurfaceRecipe) else recipe.x
+
+
+def lengths(recipe: AnyRecipe, vectors: Array) -> Array:
+    return np.zeros(len(vectors)) if isinstance(recipe, SurfaceRecipe) else recipe.lengths(vectors)
+
+
+def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> Prepared:
+    """A wide table keeps its precision, and is not copied unless the recipe changes it."""
+    if isinstance(recipe, SurfaceRecipe):
+        return recipe.prepare(list(parts), progress)
+    if isinstance(parts, list) or not is_wide(recipe):
+        return recipe.prepare(parts)
+    vectors, outside = parts, np.zeros(len(parts))
+    for rows in batches(*parts.shape):
+        block = recipe.prepare(parts[rows])
+        if vectors is parts and not np.array_equal(block.vectors, parts[rows], equal_nan=True):
+            vectors = np.empty((len(parts), block.vectors.shape[1]), parts.dtype)
+            if rows.start:
+                vectors[: rows.start] = parts[: rows.start]
+        if vectors is not parts:
+            vectors[rows] = block.vectors
+        outside[rows] = block.outside
+    return Prepared(vectors, outside)

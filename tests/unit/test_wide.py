@@ -1,0 +1,74 @@
+"""Vectors of many thousands of points, which are condensed before any method sees them."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from tests.benchmarks.measures import weakest_match
+from varisource import VariationModel
+from varisource.rows import WIDE_FEATURES, Rows, point_variances
+from varisource.spc.spots import Spots
+
+X = np.linspace(0, 1, WIDE_FEATURES + 8)
+
+
+def beads(count, seed, dropouts=0.0):
+    rng = np.random.default_rng(seed)
+    shift, height = sources = rng.uniform(-1, 1, (2, count, 1))
+    clean = (1 + 0.15 * height) * np.exp(-(((X - 0.5 - 0.1 * shift) / 0.1) ** 2))
+    scans = (clean + rng.normal(0, 0.05, clean.shape)).astype(np.float32)
+    scans[rng.random(scans.shape) < dropouts] = np.nan
+    return scans, sources[:, :, 0].T
+
+
+@pytest.fixture(scope="module")
+def model():
+    return VariationModel().fit(beads(500, 0, dropouts=0.03)[0])
+
+
+def test_noise_among_many_points_is_not_taken_for_a_source(model):
+    scans, sources = beads(300, 1, dropouts=0.03)
+    assert model.n_sources_ == 2
+    assert weakest_match(model.transform(scans), sources) >= 0.97
+
+
+def test_the_limit_on_so_steady_a_residual_holds_for_new_parts(model):
+    assert model.assess(beads(1000, 2, dropouts=0.03)[0]).flag.mean() <= 0.006
+
+
+def test_a_saved_model_scores_each_part_the_same_alone(model):
+    scans = beads(3, 3, dropouts=0.1)[0]
+    again = VariationModel.from_bytes(model.to_bytes())
+    alone = np.vstack([again.transform(scan[None]) for scan in scans])
+    np.testing.assert_allclose(alone, model.transform(scans), atol=1e-9)
+
+
+def test_a_fit_does_not_copy_the_table(monkeypatch):
+    monkeypatch.setattr("varisource.rows._BATCH_VALUES", 2**18)
+    monkeypatch.setattr("varisource.rows._SAMPLE_VALUES", 2**18)
+    scans = beads(2000, 0)[0]
+    tracemalloc.start()
+    try:
+        VariationModel(2, "pca").fit(scans)
+        assert tracemalloc.get_traced_memory()[1] < scans.nbytes
+    finally:
+        tracemalloc.stop()
+
+
+def test_variances_by_batches_are_numpys():
+    table = 1e6 + beads(600, 0, dropouts=0.2)[0].astype(float)
+    found = point_variances(Rows(table, np.arange(600)))
+    np.testing.assert_allclose(found, np.nanvar(table, axis=0, ddof=1), rtol=1e-6)
+
+
+def test_a_dent_is_found_beside_a_noisier_edge():
+    rng = np.random.default_rng(0)
+    samples = np.c_[np.indices((40, 40)).reshape(2, -1).T, np.zeros(1600)]
+    residuals = rng.normal(size=(201, 1600)) * np.where(samples[:, 0] < 3, 10, 1)
+    spots = Spots.fit(samples, residuals[1:])
+    residuals[0, np.linalg.norm(samples - [25, 10, 0], axis=1) < 2.5] -= 4
+    strengths, at, depths = spots.find(residuals)
+    assert strengths[0] > 1.5 * strengths[1:].max()
+    assert np.linalg.norm(samples[at[0]] - [25, 10, 0]) < 2
+    assert depths[0] == pytest.approx(-4, abs=1)

@@ -6,15 +6,20 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from varisource_schemas.access import AuditEntry, Holder, NewToken, Token, TokenRequest
 from varisource_schemas.base import ErrorReply
+from varisource_schemas.batches import ScanBatch
+from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.charts import Chart
 from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.parts import Part
 from varisource_schemas.rejections import Rejection
 from varisource_schemas.results import Result
-from varisource_schemas.scans import BinaryHeader, Outcome, ScanBatch, ScanMessage
+from varisource_schemas.scans import BinaryHeader, Outcome, ScanMessage
+from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetail, Shape, Surface
 from varisource_schemas.streams import Stream, StreamSettings
+from varisource_schemas.surfaces import ReferenceMessage, SurfaceHeader, SurfaceMessage
 from varisource_schemas.tags import TagUpdate
 
 CONTRACTS: dict[str, type[BaseModel]] = {
@@ -34,6 +39,20 @@ CONTRACTS: dict[str, type[BaseModel]] = {
     "tag-update": TagUpdate,
     "training-request": TrainingRequest,
     "rescoring-request": RescoringRequest,
+    "surface-message": SurfaceMessage,
+    "surface-binary-header": SurfaceHeader,
+    "reference-message": ReferenceMessage,
+    "blob-address": BlobAddress,
+    "audit-entry": AuditEntry,
+    "holder": Holder,
+    "new-token": NewToken,
+    "token": Token,
+    "token-request": TokenRequest,
+    "decode-request": DecodeRequest,
+    "reference-surface": ReferenceSurface,
+    "scan-detail": ScanDetail,
+    "shape": Shape,
+    "surface": Surface,
 }
 
 

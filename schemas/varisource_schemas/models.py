@@ -9,6 +9,7 @@ from varisource_schemas.base import Reply
 from varisource_schemas.baselines import BaselineChoice
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.streams import Kind
 
 Origin = Literal["first_model", "training", "upload"]
 
@@ -41,6 +42,7 @@ class LeftOutScan(Reply):
 
 
 class FitSettings(Reply):
+    kind: Kind = "profile"
     method: str
     n_sources: int | None = Field(description="As asked for; null if the data decided.")
     seed: int | None

@@ -8,6 +8,26 @@ from varisource_schemas.base import Reply
 from varisource_schemas.tags import TagValue
 
 
+class Pose(Reply):
+    """Where a part lay, against the reference: offsets in the model's unit, angles in degrees."""
+
+    x: float
+    y: float
+    z: float
+    turn: float
+    tilt_x: float
+    tilt_y: float
+
+
+class Spot(Reply):
+    """The place, on the reference, and the signed size of the most unusual local residual."""
+
+    x: float
+    y: float
+    z: float
+    depth: float
+
+
 class Score(Reply):
     """A scan that can't be scored is flagged, with a reason and no coordinates."""
 
@@ -21,6 +41,8 @@ class Score(Reply):
     severity: float = Field(description="Above 1, the scan is flagged.")
     flag: bool
     reason: str = Field(description="Why it is flagged; empty if it isn't.")
+    pose: Pose | None = Field(default=None, description="Of a surface that registered.")
+    spot: Spot | None = Field(default=None, description="Of a surface that was scored.")
 
 
 class StoredScan(Reply):
@@ -39,6 +61,8 @@ class StoredScan(Reply):
     severity: float | None
     flag: bool | None
     reason: str | None
+    pose: Pose | None = None
+    spot: Spot | None = None
 
 
 class Part(StoredScan):

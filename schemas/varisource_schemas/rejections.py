@@ -9,13 +9,14 @@ from varisource_schemas.base import Reply, Request
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.streams import STREAM_NAME_PATTERN
 
-Cause = Literal["malformed", "conflict", "mismatch", "unknown_stream", "internal"]
+Cause = Literal["malformed", "conflict", "mismatch", "unknown_stream", "blob", "internal"]
 
 
 class Refusal(Reply):
     cause: Cause = Field(
         description="malformed: not a scan message. conflict: another measurement is stored for "
-        "this part and time. mismatch: of another layout than the model's baseline. "
+        "this part and time. mismatch: of another kind than the stream, or another layout than the "
+        "model's baseline. blob: the blob that it refers to is missing, altered or out of reach. "
         "unknown_stream: its stream didn't exist. internal: varisource failed on it."
     )
     message: str

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 from varisource_schemas.base import Reply, Request, Time, storable
 from varisource_schemas.parts import Score
 from varisource_schemas.rejections import Refusal
-from varisource_schemas.sizes import MAX_BATCH_SCANS, MAX_PART_ID_LENGTH, MAX_POINTS
+from varisource_schemas.sizes import MAX_PART_ID_LENGTH, MAX_POINTS
 from varisource_schemas.streams import STREAM_NAME_PATTERN
 from varisource_schemas.tags import Tags
 
@@ -41,9 +41,7 @@ def _readable(version: object) -> int:
     return VERSION
 
 
-class ScanFields(Request):
-    """What the JSON message and the header of the binary one share."""
-
+class MessageFields(Request):
     model_config = ConfigDict(strict=True)
 
     version: Annotated[int, BeforeValidator(_readable)] = Field(
@@ -53,11 +51,21 @@ class ScanFields(Request):
         default=None, description="On Kafka, the record's key names the stream unless this does."
     )
     part_id: PartId = Field(examples=["A17/0042"])
+
+
+class PartFields(MessageFields):
+    """What profiles and surfaces share."""
+
     measured_at: Time = Field(description="ISO 8601. With no zone, it is read in the stream's.")
     tags: Tags = Field(default_factory=dict)
     history: bool = Field(
         default=False, description="An old scan: stored and scored, but kept off the charts."
     )
+
+
+class ScanFields(PartFields):
+    """What a profile's JSON message and the header of its binary one share."""
+
     x0: Position | None = Field(default=None, description="The first position; 0 by default.")
     dx: Position | None = Field(default=None, description="The step between positions.")
 
@@ -112,32 +120,6 @@ class BinaryHeader(ScanFields):
             raise ValueError("arrays must name z once, and x at most once")
         self._check_positions(points["z"], points.get("x"))
         return self
-
-
-class ScanBatch(Request):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "scans": [
-                        {
-                            "part_id": "A17/0042",
-                            "measured_at": "2025-03-14T09:26:53Z",
-                            "tags": {"cavity": 3},
-                            "x0": 0,
-                            "dx": 0.5,
-                            "z": [0.02, 0.61, 0.79, 0.58, 0.01],
-                        }
-                    ]
-                }
-            ]
-        }
-    )
-
-    scans: list[ScanMessage] = Field(max_length=MAX_BATCH_SCANS)
-    history: bool = Field(
-        default=False, description="Old scans: stored and scored, but kept off the charts."
-    )
 
 
 class Outcome(Reply):

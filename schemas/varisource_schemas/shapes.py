@@ -1,4 +1,4 @@
-"""Curves: a stored scan as it came and as a model sees it, and the shape at any coordinates."""
+"""Curves and surfaces: a stored scan as it came and as a model sees it, and decoded shapes."""
 
 from typing import Annotated
 
@@ -41,11 +41,52 @@ class PreparedScan(Shape):
     )
 
 
+class ViewSummary(Reply):
+    kind: str
+    shape: list[int] = Field(description="Of its depth, xyz or z.")
+    metres: float | None
+
+
+class RawSurface(Reply):
+    """The readings are at `/scans/{sequence}/message`."""
+
+    views: list[ViewSummary]
+
+
+class ReferenceSurface(Reply):
+    """Where a model reads a surface. A shape is `samples + deviation * normals`."""
+
+    model: int
+    unit: str
+    step: float = Field(description="The spacing of the samples.")
+    samples: list[tuple[float, float, float]]
+    normals: list[tuple[float, float, float]]
+    faces: list[tuple[int, int, int]] = Field(description="Triangles of samples, for drawing.")
+
+
+class Surface(Reply):
+    model: int
+    unit: str
+    deviation: list[float | None] = Field(
+        description="From each sample of the model's surface, along its normal. Null is no reading."
+    )
+
+
+class PreparedSurface(Surface):
+    """`deviation` is the scan after the model's recipe. The rest is null if it can't be scored."""
+
+    reconstruction: list[float | None] | None = Field(description="As the sources explain it.")
+    residual: list[float | None] | None = Field(description="`deviation` less the reconstruction.")
+
+
 class ScanDetail(StoredScan):
     scores: list[Score] = Field(description="Under each model that has scored it, oldest first.")
-    raw: Curve = Field(description="As it was sent. A scan with no x has its sample numbers.")
-    prepared: PreparedScan | None = Field(
-        description="Null while there is no model, or if the scan is of another layout."
+    raw: Curve | RawSurface = Field(
+        description="As it was sent. A scan with no x has its sample numbers."
+    )
+    prepared: PreparedScan | PreparedSurface | None = Field(
+        description="Null while there is no model, or if the scan is of another layout or won't "
+        "register."
     )
 
 

@@ -14,6 +14,7 @@ STREAM_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
 Unit = Annotated[str, Field(max_length=32), AfterValidator(storable)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Kind = Literal["profile", "surface"]
 JobState = Literal["queued", "running", "failed", "done", "cancelled"]
 
 
@@ -22,8 +23,8 @@ class StreamSettings(Request):
         json_schema_extra={"examples": [{"kind": "profile", "unit": "mm", "baseline_parts": 1000}]}
     )
 
-    kind: Literal["profile"] = "profile"
-    unit: Unit = Field(default="", description="Of z.")
+    kind: Kind = "profile"
+    unit: Unit = Field(default="", description="Of z. Surfaces are converted to it, or to mm.")
     x_unit: Unit | None = Field(default=None, description="Of x, if it is not that of z.")
     baseline_parts: int = Field(
         default=1000,

@@ -1,14 +1,15 @@
 """A scan as bytes: plain JSON, or a JSON header followed by raw arrays.
 
 The binary form is MAGIC, the header's length as a little-endian uint32, the header
-(`BinaryHeader`), and the arrays that it lists.
+(`BinaryHeader` or `SurfaceHeader`), and the arrays that it lists. Every message is first read as
+a profile, so that those, which come by the thousand, pay nothing for the other kinds.
 """
 
 import codecs
 import gzip
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -18,17 +19,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ValidationError
 
+from varisource_schemas import view_arrays
 from varisource_schemas.base import explain
+from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.scans import (
     VERSION,
     BinaryHeader,
+    MessageFields,
+    PartFields,
     PartId,
     ScanFields,
     ScanMessage,
     StreamName,
 )
-from varisource_schemas.sizes import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES
+from varisource_schemas.sizes import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES, MAX_SURFACE_BYTES
+from varisource_schemas.surfaces import ReferenceMessage, SurfaceHeader, SurfaceMessage
 from varisource_schemas.tags import TagValue
+from varisource_schemas.views import View
 
 MAGIC = b"\x89VSB"  # no UTF-8 text starts with that byte
 BINARY_MEDIA_TYPE = "application/octet-stream"
@@ -37,25 +44,32 @@ COMPRESS_FROM_BYTES = 1_000_000  # about what a broker takes by default
 
 _HEADER_AT = len(MAGIC) + 4
 _TYPES: dict[str, np.dtype[Any]] = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
+_SURFACE_LEVEL = 1  # of gzip; higher ones gain little on readings, and hold a camera up
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
 
 Floats = NDArray[np.float64]
-Fields = TypeVar("Fields", bound=ScanFields)
+Fields = TypeVar("Fields", bound=MessageFields)
 
 
 @dataclass(frozen=True, eq=False)
 class OutgoingScan:
-    """One profile to send. In `z`, NaN, None and masked values are dropouts."""
+    """A profile to send, or the `views` of a surface. NaN, None and masked values are dropouts."""
 
     part_id: str | int
     measured_at: datetime
-    z: ArrayLike
+    z: ArrayLike = ()
     x: ArrayLike | None = None
     x0: float | None = None
     dx: float | None = None
     tags: Mapping[str, TagValue | None] = field(default_factory=dict)
     history: bool = False
     stream: str | None = None
+    views: Sequence[View] = ()
+
+    @property
+    def size(self) -> int:
+        """How many numbers it holds."""
+        return view_arrays.count(self.views) if self.views else int(np.size(self.z))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -71,12 +85,35 @@ class ReceivedScan:
     x: Floats | None
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class ReceivedSurface(ReceivedScan):
+    """Its `z` is empty. `message` is in the binary form, and as it was sent if it came so."""
+
+    views: tuple[View, ...]
+    message: bytes
+
+
 class MalformedError(Exception):
     """Not a scan message. `part_id` and `stream` are None where they can't be read."""
 
     def __init__(self, message: str, part_id: str | None = None, stream: str | None = None) -> None:
         super().__init__(message)
         self.part_id, self.stream = part_id, stream
+
+
+class ByReferenceError(MalformedError):
+    """The scan message is in the blob store. Fetch `blob`, and decode that."""
+
+    def __init__(self, message: ReferenceMessage) -> None:
+        super().__init__("It only refers to a blob.", message.part_id, message.stream)
+        self.blob = message.blob
+
+
+class _NoProfileError(Exception):
+    """The message has a field that only another kind has."""
+
+    def __init__(self, field: str) -> None:
+        self.field = field
 
 
 def is_binary(payload: bytes) -> bool:
@@ -86,26 +123,37 @@ def is_binary(payload: bytes) -> bool:
 def decode(payload: bytes) -> ReceivedScan:
     """Read either form. Whatever the bytes, it raises nothing but `MalformedError`."""
     if len(payload) > MAX_MESSAGE_BYTES:
-        raise MalformedError(
-            f"The message has {len(payload):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}."
-        )
+        limit = MAX_SURFACE_BYTES if is_binary(payload) else MAX_MESSAGE_BYTES
+        if len(payload) > limit:
+            raise MalformedError(
+                f"The message has {len(payload):,} bytes, and the limit is {limit:,}."
+            )
     if is_binary(payload):
         return _decode_binary(payload)
-    message = _validate(ScanMessage, payload)
+    try:
+        message = _validate(ScanMessage, payload)
+    except _NoProfileError as other:
+        if other.field == "blob":
+            raise ByReferenceError(_validate(ReferenceMessage, payload)) from None
+        return _decode_plain_surface(payload)
     x = None if message.x is None else np.array(message.x, dtype=np.float64)
     return _received(message, np.array(message.z, dtype=np.float64), x)
 
 
 def encode(scan: OutgoingScan) -> bytes:
     """In the form that suits its size."""
-    if np.size(scan.z) < BINARY_FROM_POINTS:
+    if scan.size < BINARY_FROM_POINTS:
         return encode_json(scan)
+    if scan.views:
+        return encode_binary(scan, compress=True)
     payload = encode_binary(scan)
     return payload if len(payload) < COMPRESS_FROM_BYTES else encode_binary(scan, compress=True)
 
 
 def encode_json(scan: OutgoingScan) -> bytes:
     """Unchecked, so that a bad scan is rejected by the service, which keeps a record of it."""
+    if scan.views:
+        return _dump(scan, {"views": [view_arrays.as_json(view) for view in _views(scan)]})
     arrays = {
         name: np.where(np.isfinite(values), values, np.array(None)).tolist()
         for name, values in _arrays(scan).items()
@@ -115,15 +163,28 @@ def encode_json(scan: OutgoingScan) -> bytes:
 
 def encode_binary(scan: OutgoingScan, compress: bool = False) -> bytes:
     """Unchecked too. An array goes as float32 only where that changes no value."""
+    if scan.views:
+        views, data = view_arrays.pack(_views(scan))
+        return _framed(scan, {"views": views}, data, _SURFACE_LEVEL if compress else 0)
     arrays = {name: _narrowed(values) for name, values in _arrays(scan).items()}
     layouts = [
         {"name": name, "type": values.dtype.name, "shape": values.shape}
         for name, values in arrays.items()
     ]
-    header = _dump(scan, {"arrays": layouts, "compression": "gzip" if compress else None})
     data = b"".join(values.tobytes() for values in arrays.values())
-    if compress:
-        data = gzip.compress(data, compresslevel=6, mtime=0)
+    return _framed(scan, {"arrays": layouts}, data, 6 if compress else 0)
+
+
+def encode_reference(scan: OutgoingScan, blob: BlobAddress) -> bytes:
+    """The message that stands for a scan whose own message is in the blob store."""
+    fields = {"version": VERSION, "stream": scan.stream, "part_id": scan.part_id}
+    return _json(fields | {"blob": blob.model_dump()})
+
+
+def _framed(scan: OutgoingScan, layout: Mapping[str, object], data: bytes, level: int) -> bytes:
+    header = _dump(scan, {**layout, "compression": "gzip" if level else None})
+    if level:
+        data = gzip.compress(data, compresslevel=level, mtime=0)
     return MAGIC + len(header).to_bytes(4, "little") + header + data
 
 
@@ -137,12 +198,49 @@ def _decode_binary(payload: bytes) -> ReceivedScan:
     data_at = _HEADER_AT + length
     if len(payload) < data_at:
         raise MalformedError("The message ends inside its header.")
-    header = _validate(BinaryHeader, payload[_HEADER_AT:data_at])
+    try:
+        header = _validate(BinaryHeader, payload[_HEADER_AT:data_at])
+    except _NoProfileError:
+        return _decode_binary_surface(payload, data_at)
     try:
         arrays = _read_arrays(header, payload[data_at:])
     except ValueError as error:
         raise MalformedError(str(error), header.part_id, header.stream) from None
     return _received(header, arrays["z"], arrays.get("x"))
+
+
+def _decode_binary_surface(payload: bytes, data_at: int) -> ReceivedSurface:
+    header = _validate(SurfaceHeader, payload[_HEADER_AT:data_at])
+    try:
+        view_arrays.check_header(header)
+        data, size = payload[data_at:], header.nbytes
+        if header.compression:
+            data = _decompress(data, size)
+        if len(data) != size:
+            raise ValueError(
+                f"The header lists {size:,} bytes of arrays, but {len(data):,} follow."
+            )
+        return _received_surface(header, view_arrays.unpack(header, data), payload)
+    except ValueError as error:
+        raise MalformedError(str(error), header.part_id, header.stream) from None
+
+
+def _decode_plain_surface(payload: bytes) -> ReceivedSurface:
+    message = _validate(SurfaceMessage, payload)
+    try:
+        views = view_arrays.from_json(message)
+    except ValueError as error:
+        raise MalformedError(str(error), message.part_id, message.stream) from None
+    sent = message.model_dump(exclude={"version", "views"})
+    binary = encode_binary(OutgoingScan(**sent, views=views), compress=True)
+    return _received_surface(message, views, binary)
+
+
+def _received_surface(
+    fields: PartFields, views: tuple[View, ...], message: bytes
+) -> ReceivedSurface:
+    named = fields.stream, fields.part_id, fields.measured_at, fields.tags, fields.history
+    return ReceivedSurface(*named, np.empty(0), None, views, message)
 
 
 def _read_arrays(header: BinaryHeader, data: bytes) -> dict[str, Floats]:
@@ -206,6 +304,10 @@ def _validate(contract: type[Fields], text: bytes) -> Fields:
         return contract.model_validate_json(text)
     except ValidationError as error:
         errors = error.errors(include_url=False, include_context=False, include_input=False)
+    if issubclass(contract, ScanFields):
+        for name in ("views", "blob"):
+            if any(each["loc"] == (name,) for each in errors):
+                raise _NoProfileError(name)
     part_id = stream = None
     with suppress(ValidationError):
         part_id = _PartNamed.model_validate_json(text).part_id
@@ -214,6 +316,12 @@ def _validate(contract: type[Fields], text: bytes) -> Fields:
     # Another version has other fields, and complaints about those would hide the cause.
     errors = [each for each in errors if each["loc"] == ("version",)] or errors
     raise MalformedError(explain(errors), part_id, stream)
+
+
+def _views(scan: OutgoingScan) -> Sequence[View]:
+    if np.size(scan.z) or scan.x is not None:
+        raise ValueError("A scan is a profile or a surface: give either z or views.")
+    return scan.views
 
 
 def _arrays(scan: OutgoingScan) -> dict[str, Floats]:
@@ -244,6 +352,10 @@ def _dump(scan: OutgoingScan, rest: Mapping[str, object]) -> bytes:
         "dx": scan.dx,
         **rest,
     }
+    return _json(fields)
+
+
+def _json(fields: Mapping[str, object]) -> bytes:
     given = {name: value for name, value in fields.items() if value is not None}
     return json.dumps(given, separators=(",", ":"), default=_plain).encode()
 

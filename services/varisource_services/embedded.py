@@ -49,6 +49,7 @@ def run_service(
 ) -> Iterator[RunningService]:
     """Serve until the block is left, then finish the requests in hand and stop the trainer."""
     configure_logging(log_level)
+    settings = settings.model_copy(update={"blob_url": settings.own_blob_url})
     with ExitStack() as stack:
         stack.enter_context(_claim_folder(settings.data_dir))
         listener = stack.enter_context(bind(host, port))

@@ -28,6 +28,11 @@ class ConflictError(ServiceError):
     code = "conflict"
 
 
+class LostScanError(ServiceError):
+    status = 410
+    code = "lost"
+
+
 class TooLargeError(ServiceError):
     status = 413
     code = "too_large"

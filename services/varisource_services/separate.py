@@ -82,6 +82,8 @@ def _started(service: str, host: str, port: int) -> Iterator[tuple[Database, soc
     configure_logging()
     with closing(Database.from_settings(settings)) as database, bind(host, port) as listener:
         log.info("starting", service=service, url=url_of(listener), database=str(database))
+        if database.blobs is None:
+            log.info("no VARISOURCE_BLOB_URL: surfaces are kept in the database")
         _migrate_when_it_answers(database)
         yield database, listener
     log.info("stopped", service=service)

@@ -15,8 +15,14 @@ class Settings(BaseSettings):
 
     data_dir: Path = Path("varisource-data")
     database_url: SecretStr | None = None
+    blob_url: str | None = None
     admin_token: SecretStr | None = None
     device: str = "auto"
+
+    @property
+    def own_blob_url(self) -> str:
+        """The store of a service that shares its data folder with no other."""
+        return self.blob_url or str(self.data_dir.resolve() / "blobs")
 
     @property
     def admin_secret(self) -> str | None:

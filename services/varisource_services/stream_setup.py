@@ -11,7 +11,7 @@ from varisource_services.store.streams import StreamState
 
 # They say what the stored numbers and times mean.
 FIXED_BY_SCANS = ("kind", "unit", "x_unit", "time_zone")
-FIXED_BY_MODEL = ("unit", "x_unit", "recipe", "method", "n_sources", "seed")
+FIXED_BY_MODEL = ("kind", "unit", "x_unit", "recipe", "method", "n_sources", "seed")
 
 
 def set_up(connection: Connection, name: str, settings: StreamSettings, actor: str) -> bool:
@@ -23,23 +23,33 @@ def set_up(connection: Connection, name: str, settings: StreamSettings, actor: s
         return True
     stream = streams.get(connection, name, lock=True)
     if settings != stream.settings:
-        has_model = bool(stream.active_model or jobs.pending_promotion(connection, stream.id))
-        _check_change(stream, settings, has_model)
+        _check_change(stream, settings, _has_model(connection, stream))
         streams.change(connection, stream, settings)
         before = stream.settings.model_dump(mode="json")
         changed = [field for field in values if values[field] != before[field]]
         old, new = ({field: side[field] for field in changed} for side in (before, values))
         audit.record(connection, actor, "stream.changed", name, old=old, new=new)
-        if not has_model:
-            jobs.withdraw(connection, stream.id)
-            if stream.last_sequence >= settings.baseline_parts:
-                jobs.request(connection, stream.id)
+        restart_first_model(connection, stream, settings)
     return False
+
+
+def restart_first_model(
+    connection: Connection, stream: StreamState, settings: StreamSettings
+) -> None:
+    """After a change to what it would be fitted with. Needs the stream's lock."""
+    if not _has_model(connection, stream):
+        jobs.withdraw(connection, stream.id)
+        if stream.last_sequence >= settings.baseline_parts:
+            jobs.request(connection, stream.id)
 
 
 def check_method(method: str) -> None:
     if method not in METHODS:
         raise ServiceError(f"method: must be one of {', '.join(METHODS)}.")
+
+
+def _has_model(connection: Connection, stream: StreamState) -> bool:
+    return bool(stream.active_model or jobs.pending_promotion(connection, stream.id))
 
 
 def _check_change(stream: StreamState, settings: StreamSettings, has_model: bool) -> None:

@@ -4,12 +4,17 @@ from varisource_schemas.client.errors import ClientError, DeliveryError, TooLarg
 from varisource_schemas.client.over_http import HttpSender
 from varisource_schemas.client.over_kafka import KafkaSender
 from varisource_schemas.kafka import KafkaSettings
+from varisource_schemas.views import Cloud, DepthFrame, HeightMap, Intrinsics
 from varisource_schemas.wire import OutgoingScan
 
 __all__ = [
     "ClientError",
+    "Cloud",
     "DeliveryError",
+    "DepthFrame",
+    "HeightMap",
     "HttpSender",
+    "Intrinsics",
     "KafkaSender",
     "KafkaSettings",
     "OutgoingScan",

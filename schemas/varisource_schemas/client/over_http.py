@@ -3,13 +3,20 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Self, TypeVar
 
 import httpx
-import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from varisource_schemas.base import ErrorReply, Page
+from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.client.errors import ClientError, DeliveryError, check_stream_name
 from varisource_schemas.scans import Outcome
-from varisource_schemas.wire import BINARY_MEDIA_TYPE, OutgoingScan, encode_binary, encode_json
+from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_SURFACE_BYTES
+from varisource_schemas.wire import (
+    BINARY_MEDIA_TYPE,
+    OutgoingScan,
+    encode_binary,
+    encode_json,
+    encode_reference,
+)
 
 BATCH_SCANS = 500
 BATCH_BYTES = 4 * 2**20
@@ -25,7 +32,7 @@ class HttpSender:
     """Every request here is safe to repeat, so one that finds the service away is tried again."""
 
     def __init__(self, url: str, token: str, stream: str, timeout: float = 120) -> None:
-        self._path = f"/v1/streams/{check_stream_name(stream)}"
+        self._stream = check_stream_name(stream)
         if not url.startswith(("http://", "https://")):
             raise ClientError(f"{url!r} is not a URL. It must start with http:// or https://.")
         if not token.strip().isprintable() or not token.strip():
@@ -58,8 +65,11 @@ class HttpSender:
         scans = list(scans)
         outcomes: list[Outcome] = []
         for count, media_type, body in _bodies(scans):
-            request = {"content": body, "headers": {"Content-Type": media_type}}
             try:
+                if media_type == BINARY_MEDIA_TYPE and len(body) > MAX_BODY_BYTES:
+                    reference = encode_reference(scans[len(outcomes)], self.put(self._stream, body))
+                    _, media_type, body = _json_body([reference])
+                request = {"content": body, "headers": {"Content-Type": media_type}}
                 items = self._call(Page[Outcome], "POST", "/scans", **request).items
                 if len(items) != count:
                     raise ClientError(f"{self._url} answered for {len(items)} of {count} scans.")
@@ -68,13 +78,24 @@ class HttpSender:
             outcomes += items
         return outcomes
 
+    def put(self, stream: str, message: bytes) -> BlobAddress:
+        """Have the service write a scan message to its blob store, for a reference to name."""
+        if len(message) > MAX_SURFACE_BYTES:
+            raise ClientError(
+                f"A scan has {len(message):,} bytes, and the limit is {MAX_SURFACE_BYTES:,}."
+            )
+        headers = {"Content-Type": BINARY_MEDIA_TYPE}
+        response = self._request("POST", "/blobs", stream, content=message, headers=headers)
+        return self._parse(BlobAddress, response)
+
     def _call(self, reply: type[Contract], method: str, path: str = "", **body: Any) -> Contract:
         return self._parse(reply, self._request(method, path, **body))
 
-    def _request(self, method: str, path: str, **body: Any) -> httpx.Response:
+    def _request(self, method: str, path: str, stream: str = "", **body: Any) -> httpx.Response:
+        path = f"/v1/streams/{check_stream_name(stream or self._stream)}{path}"
         for pause in (*RETRY_SECONDS, None):
             try:
-                response = self._http.request(method, self._path + path, **body)
+                response = self._http.request(method, path, **body)
                 if response.status_code not in AWAY or pause is None:
                     break
             except httpx.RequestError as error:
@@ -109,8 +130,8 @@ def _bodies(scans: Iterable[OutgoingScan]) -> Iterator[tuple[int, str, bytes]]:
     batch: list[bytes] = []
     size = 0
     for scan in scans:
-        alone = np.size(scan.z) >= BINARY_FROM_POINTS
-        message = encode_binary(scan) if alone else encode_json(scan)
+        alone = scan.size >= BINARY_FROM_POINTS
+        message = encode_binary(scan, compress=bool(scan.views)) if alone else encode_json(scan)
         if batch and (alone or len(batch) == BATCH_SCANS or size + len(message) > BATCH_BYTES):
             yield _json_body(batch)
             batch, size = [], 0

@@ -1,3 +1,4 @@
+import os
 import time
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -11,12 +12,14 @@ from varisource_schemas.client.errors import (
     check_stream_name,
 )
 from varisource_schemas.client.producers import REFUSALS, abandon, connect
+from varisource_schemas.client.uploads import BlobWriter, open_blob_writer
 from varisource_schemas.kafka import KafkaSettings
 from varisource_schemas.sizes import MAX_MESSAGE_BYTES
-from varisource_schemas.wire import OutgoingScan, encode
+from varisource_schemas.wire import OutgoingScan, encode, encode_reference
 
 WINDOW_SCANS = 500
 WINDOW_BYTES = 4 * 2**20
+REFERENCE_FROM_BYTES = 1_000_000  # about what a broker takes by default
 
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
@@ -28,15 +31,28 @@ class KafkaSender:
     """Keyed by stream, so that its scans stay in order. It connects at the first `send`.
 
     `timeout` is the seconds to wait for the broker at each step. Not for several threads at once.
+    A scan that is too large for a broker goes through the blob store at `blob_url`, by default
+    VARISOURCE_BLOB_URL. That may be the service's own URL, which needs a `token`.
     """
 
-    def __init__(self, settings: KafkaSettings, stream: str, timeout: float = 30) -> None:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        stream: str,
+        timeout: float = 30,
+        *,
+        blob_url: str | None = None,
+        token: str | None = None,
+    ) -> None:
         self._settings, self._stream, self._timeout = settings, check_stream_name(stream), timeout
         try:
             self._options = settings.client_options()
         except ValueError as error:
             raise ClientError(str(error)) from None
         self._producer: KafkaProducer | None = None
+        self._blob_url = blob_url or os.getenv("VARISOURCE_BLOB_URL")
+        self._token = token or os.getenv("VARISOURCE_TOKEN", "")
+        self._blobs: BlobWriter | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -49,6 +65,9 @@ class KafkaSender:
         producer, self._producer = self._producer, None
         if producer is not None:
             abandon(producer)
+        blobs, self._blobs = self._blobs, None
+        if blobs is not None:
+            blobs.close()
 
     def send(self, scans: Iterable[OutgoingScan]) -> None:
         """Return once all in-sync replicas have every scan, or raise `DeliveryError`."""
@@ -56,7 +75,10 @@ class KafkaSender:
         failures: list[Failure] = []
         done = 0
         while done < len(scans):
-            window = _window(scans[done : done + WINDOW_SCANS])
+            try:
+                window = self._window(scans[done : done + WINDOW_SCANS])
+            except ClientError as cause:
+                raise DeliveryError(cause, [scan for scan, _ in failures] + scans[done:]) from cause
             done += len(window)
             failures += self._deliver_what_fits(window)
             if error := next((e for _, e in failures if not isinstance(e, _TOO_LARGE)), None):
@@ -65,9 +87,26 @@ class KafkaSender:
         if failures:
             cause = ClientError(
                 f"Too large for the topic {self._settings.scans_topic}. Raise its "
-                f"max.message.bytes (varisource takes {MAX_MESSAGE_BYTES:,}), or send fewer points."
+                f"max.message.bytes (varisource takes {MAX_MESSAGE_BYTES:,}), or set "
+                f"VARISOURCE_BLOB_URL, so that scans of {REFERENCE_FROM_BYTES:,} bytes or more go "
+                "by reference."
             )
             raise TooLargeError(cause, [scan for scan, _ in failures]) from failures[0][1]
+
+    def _window(self, scans: Iterable[OutgoingScan]) -> list[Message]:
+        """As many of the first scans as may be unconfirmed at once, with their messages."""
+        window, size = [], 0
+        for scan in scans:
+            payload = encode(scan)
+            size += len(payload)
+            if len(payload) >= REFERENCE_FROM_BYTES and self._blob_url:
+                blobs = self._blobs or open_blob_writer(self._blob_url, self._token, self._stream)
+                self._blobs = blobs
+                payload = encode_reference(scan, blobs.put(scan.stream or self._stream, payload))
+            window.append((scan, payload))
+            if size >= WINDOW_BYTES:
+                break
+        return window
 
     def _deliver_what_fits(self, window: Sequence[Message]) -> list[Failure]:
         """One scan that is too large fails all behind it as well, so those go again singly."""
@@ -75,8 +114,9 @@ class KafkaSender:
         if len(failures) < 2 or not any(isinstance(error, _TOO_LARGE) for _, error in failures):
             return failures
         suspects, failures = [scan for scan, _ in failures], []
+        payloads = dict(window)
         for at, scan in enumerate(suspects):
-            for _, error in self._deliver([(scan, encode(scan))]):
+            for _, error in self._deliver([(scan, payloads[scan])]):
                 if not isinstance(error, _TOO_LARGE):
                     return failures + [(rest, error) for rest in suspects[at:]]
                 failures.append((scan, error))
@@ -121,13 +161,3 @@ class KafkaSender:
         else:
             message = f"{where} did not confirm: {cause}. Check that it runs, with a topic {topic}."
         return ClientError(message, temporary=True)
-
-
-def _window(scans: Iterable[OutgoingScan]) -> list[Message]:
-    """As many of the first scans as may be unconfirmed at once, with their messages."""
-    window, size = [], 0
-    for scan in scans:
-        window.append((scan, payload := encode(scan)))
-        if (size := size + len(payload)) >= WINDOW_BYTES:
-            break
-    return window

@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
-from varisource_schemas.scans import ScanBatch
+from varisource_schemas.batches import ScanBatch
 from varisource_services.api.context import Context
 from varisource_services.api.errors import handle_errors
 from varisource_services.api.probes import probes
@@ -16,6 +16,7 @@ from varisource_services.api.routes import (
     exports,
     jobs,
     models,
+    nominal,
     parts,
     rejections,
     scans,
@@ -40,6 +41,7 @@ ROUTES = (
     exports,
     charts,
     models,
+    nominal,
     jobs,
     rejections,
     tokens,

@@ -1,15 +1,21 @@
 """Reading a request's body, never past the limit."""
 
 import zlib
+from typing import Annotated
 
-from fastapi import Request
+from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.types import Message
 
 from varisource_schemas.sizes import MAX_BODY_BYTES
 from varisource_services.errors import ServiceError, TooLargeError
 
-_LIMIT = f"{MAX_BODY_BYTES >> 20} MiB. Send less at a time."
+FILE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
 _GZIP = zlib.MAX_WBITS | 16
 
 
@@ -18,19 +24,28 @@ class UnsupportedEncodingError(ServiceError):
     code = "unsupported_encoding"
 
 
-async def read_body(request: Request) -> bytes:
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+Body = Annotated[bytes, Depends(_body)]
+
+
+async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip"):
         raise UnsupportedEncodingError("Content-Encoding must be gzip, or be left out.")
-    too_large = TooLargeError(f"The body is over {_LIMIT}")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+    too_large = TooLargeError(f"The body is over {_in_words(limit)}")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > limit:
             raise too_large
-    return await run_in_threadpool(_unzip, body) if body and encoding == "gzip" else bytes(body)
+    if body and encoding == "gzip":
+        return await run_in_threadpool(_unzip, body, limit)
+    return bytes(body)
 
 
 def as_json_request(request: Request, body: bytes) -> Request:
@@ -44,14 +59,18 @@ def as_json_request(request: Request, body: bytes) -> Request:
     return Request(request.scope, receive)
 
 
-def _unzip(packed: bytearray) -> bytes:
+def _in_words(limit: int) -> str:
+    return f"{limit >> 20} MiB. Send less at a time."
+
+
+def _unzip(packed: bytearray, limit: int) -> bytes:
     unzipper = zlib.decompressobj(_GZIP)
     try:
-        body = unzipper.decompress(packed, MAX_BODY_BYTES + 1)
+        body = unzipper.decompress(packed, limit + 1)
     except zlib.error as error:
         raise ServiceError(f"The body is not gzip, as Content-Encoding says: {error}.") from None
-    if len(body) > MAX_BODY_BYTES:
-        raise TooLargeError(f"Decompressed, the body is over {_LIMIT}")
+    if len(body) > limit:
+        raise TooLargeError(f"Decompressed, the body is over {_in_words(limit)}")
     if not unzipper.eof or unzipper.unused_data:
         raise ServiceError("The body is not exactly one whole gzip stream. Compress it again.")
     return body

@@ -18,7 +18,7 @@ from varisource_services.ingest.scoring import Scorer
 def raw_curve(scan: Scan, settings: StreamSettings) -> Curve:
     x_unit = settings.unit if settings.x_unit is None else settings.x_unit
     x, x_unit = (np.arange(len(scan.z)), SAMPLES) if scan.x is None else (scan.x, x_unit)
-    return Curve(x=x.tolist(), z=_numbers(scan.z), x_unit=x_unit, unit=settings.unit)
+    return Curve(x=x.tolist(), z=numbers(scan.z), x_unit=x_unit, unit=settings.unit)
 
 
 @np.errstate(all="ignore")  # absurd readings overflow, and are sent as null
@@ -33,25 +33,29 @@ def prepared_scan(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Prepar
     rebuilt = rebuild(scorer.model, scan, np.array(coordinates))
     return PreparedScan(
         **dict(_shape(scorer, rebuilt.prepared)),
-        reconstruction=_numbers(rebuilt.reconstruction) if given else None,
-        residual=_numbers(rebuilt.residual) if given else None,
-        vector_residual=_numbers(rebuilt.vector_residual) if given else None,
+        reconstruction=numbers(rebuilt.reconstruction) if given else None,
+        residual=numbers(rebuilt.residual) if given else None,
+        vector_residual=numbers(rebuilt.vector_residual) if given else None,
     )
 
 
 @np.errstate(all="ignore")
 def decoded_shape(scorer: Scorer, coordinates: Sequence[float | None]) -> Shape:
+    vectors = decoded_vector(scorer, coordinates)[None]
+    return _shape(scorer, scorer.model.recipe_.curves(vectors)[0])
+
+
+def decoded_vector(scorer: Scorer, coordinates: Sequence[float | None]) -> Array:
     """`coordinates[n - 1]` is on source n, and typical if it is null or left out."""
     model = scorer.model
-    numbers = model.source_numbers_
+    sources = model.source_numbers_
     moved = {number: value for number, value in enumerate(coordinates, 1) if value}
-    if unknown := moved.keys() - numbers:
+    if unknown := moved.keys() - sources:
         raise ServiceError(
             f"Model {scorer.model_id} has no source {min(unknown)}, so that coordinate must be "
-            f"null. Its sources are {', '.join(map(str, numbers))}."
+            f"null. Its sources are {', '.join(map(str, sources))}."
         )
-    vectors = model.decode([[moved.get(number, 0.0) for number in numbers]])
-    return _shape(scorer, model.recipe_.curves(vectors)[0])
+    return np.asarray(model.decode([[moved.get(number, 0.0) for number in sources]])[0])
 
 
 def _shape(scorer: Scorer, z: Array) -> Shape:
@@ -59,11 +63,11 @@ def _shape(scorer: Scorer, z: Array) -> Shape:
     return Shape(
         model=scorer.model_id,
         x=model.x_.tolist(),
-        z=_numbers(z),
+        z=numbers(z),
         x_unit=model.units_.x,
         unit=model.unit,
     )
 
 
-def _numbers(values: Array) -> list[float | None]:
+def numbers(values: Array) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]

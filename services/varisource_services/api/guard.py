@@ -11,6 +11,7 @@ from fastapi.security import HTTPBearer
 
 from varisource_schemas.access import Holder, Role
 from varisource_schemas.base import ErrorReply
+from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_SURFACE_BYTES
 from varisource_services.api.bodies import as_json_request, read_body
 from varisource_services.api.context import Context, context_of
 from varisource_services.errors import ForbiddenError, ServiceError, UnauthorizedError
@@ -32,6 +33,7 @@ def open_to(roles: tuple[Role, ...]) -> dict[str, Any]:
 
 # A line is otherwise refused wherever the path names none of its streams.
 OPEN_TO_ANY_TOKEN = open_to(("line", *VIEW)) | {"x-any-stream": True}
+LARGE_BODY = {"x-large": True}
 
 
 async def _caller(request: Request) -> Holder:
@@ -69,6 +71,7 @@ class _GuardedRoute(APIRoute):
         self.openapi_extra = usual | (self.openapi_extra or {})
         roles = self.openapi_extra["x-roles"]
         any_stream = "x-any-stream" in self.openapi_extra
+        limit = MAX_SURFACE_BYTES if "x-large" in self.openapi_extra else MAX_BODY_BYTES
 
         async def guard(request: Request) -> Response:
             credentials, context = await _bearer(request), await context_of(request)
@@ -81,7 +84,7 @@ class _GuardedRoute(APIRoute):
                 _check_stream(holder, request.path_params.get("stream"))
             _check_address(request)
             request.state.holder = holder
-            return await handle(as_json_request(request, await read_body(request)))
+            return await handle(as_json_request(request, await read_body(request, limit)))
 
         return guard
 

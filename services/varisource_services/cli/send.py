@@ -40,6 +40,13 @@ def send(
     token: Annotated[
         str, typer.Option(envvar=["VARISOURCE_TOKEN", "VARISOURCE_ADMIN_TOKEN"], show_default=False)
     ] = "",
+    blob_url: Annotated[
+        str | None,
+        typer.Option(
+            help="For scans too large for Kafka: the blob store, or the service's URL; "
+            "or VARISOURCE_BLOB_URL."
+        ),
+    ] = None,
     history: Annotated[
         bool, typer.Option("--history", help="Old scans: keep them off the live charts.")
     ] = False,
@@ -82,7 +89,9 @@ def send(
     settings = {name: value for name, value in given.items() if value is not None}
     with (
         client_errors_as_ours(),
-        closing(open_destination(stream, url, kafka, token, settings, history)) as destination,
+        closing(
+            open_destination(stream, url, kafka, token, settings, history, blob_url)
+        ) as destination,
     ):
         if not watch:
             _send_once(data, read_options, destination)
@@ -102,7 +111,6 @@ def _send_once(data: str, read_options: ReadOptions, destination: "Destination")
 
     destination.check()
     scans = read_data(data, read_options)
-    destination.create_stream()
     receipt = Receipt()
     with show_progress() as progress:
         for start in range(0, len(scans), SCANS_PER_STEP):

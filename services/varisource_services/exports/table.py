@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Self, TypeAlias
 
 from varisource.score_table import spreadsheet_text
-from varisource_schemas.parts import StoredScan
+from varisource_schemas.parts import Pose, Spot, StoredScan
 from varisource_schemas.tags import TagValue
 from varisource_services.errors import ServiceError
 from varisource_services.store import models, parts, tags
@@ -34,6 +34,11 @@ _TRAILING = {
     "missing": float,
     "reason": str,
     "model": int,
+}
+_OF_SURFACES = {
+    f"{whole}_{name}": (whole, name)
+    for whole, kind in (("pose", Pose), ("spot", Spot))
+    for name in kind.model_fields
 }
 
 
@@ -77,8 +82,14 @@ class PartTable:
 
     @property
     def columns(self) -> dict[str, type]:
-        tagged = dict(zip(_headings(self.tag_types), self.tag_types.values(), strict=True))
-        return _LEADING | tagged | {f"source_{n}": float for n in self.sources} | _TRAILING
+        headings = _headings(self.tag_types, self._places)
+        tagged = dict(zip(headings, self.tag_types.values(), strict=True))
+        sources = {f"source_{n}": float for n in self.sources}
+        return _LEADING | tagged | sources | _TRAILING | dict.fromkeys(self._places, float)
+
+    @property
+    def _places(self) -> Mapping[str, tuple[str, str]]:
+        return _OF_SURFACES if self.stream.settings.kind == "surface" else {}
 
     def pieces(self) -> Iterator[list[Row]]:
         for span in pieces(self.search.span, PIECE_SCANS):
@@ -95,6 +106,7 @@ class PartTable:
             *(_cell(scan.tags.get(name), kind) for name, kind in self.tag_types.items()),
             *map(coordinates.get, self.sources),
             *(getattr(scan, name) for name in _TRAILING),
+            *(getattr(getattr(scan, whole), name, None) for whole, name in self._places.values()),
         ]
 
 
@@ -108,13 +120,13 @@ def _cell(value: TagValue | None, kind: type) -> TagValue | None:
     return json.dumps(value) if kind is str and not isinstance(value, str | None) else value
 
 
-def _headings(names: Collection[str]) -> list[str]:
+def _headings(names: Collection[str], places: Collection[str]) -> list[str]:
     """A tag keeps its name unless a reader could take it for another column's."""
 
     def as_read(name: str) -> str:
         return str(spreadsheet_text(name)).casefold()
 
-    taken, headings = {*_LEADING, *_TRAILING}, {}
+    taken, headings = {*_LEADING, *_TRAILING, *places}, {}
     # Those that already start with tag_ choose first, so that none has to make way.
     for name in sorted(names, key=lambda name: not name.startswith("tag_")):
         heading = name

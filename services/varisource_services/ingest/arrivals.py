@@ -2,16 +2,20 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import structlog
 
-from varisource_schemas import wire
+from varisource_schemas import view_arrays, wire
+from varisource_schemas.blobs import BlobAddress, BlobError
 from varisource_schemas.rejections import Refusal
+from varisource_services.store.blobs import Blobs
 
 # A small compressed message can hold many points, so counting messages doesn't bound memory.
 BATCH_POINTS = 4_000_000
+BATCH_SURFACES = 16  # each takes a registration, and none is stored until all have had theirs
+_POINT_BYTES = 8
 
 log = structlog.get_logger()
 
@@ -35,6 +39,13 @@ class Arrival:
     refusal: Refusal | None = None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Referral(Arrival):
+    """It has neither a scan nor a refusal until it is `fetched`."""
+
+    blob: BlobAddress
+
+
 def over_http(payload: bytes, history: bool, arrived_at: float) -> Delivery:
     return Delivery(payload, f"http:{hashlib.sha256(payload).hexdigest()}", history, arrived_at)
 
@@ -43,6 +54,9 @@ def receive(delivery: Delivery, default_stream: str) -> Arrival:
     """Decode a message, which may name a stream of its own. This never raises."""
     try:
         scan = wire.decode(delivery.payload)
+    except wire.ByReferenceError as reference:
+        stream = reference.stream or default_stream
+        return Referral(delivery, stream, reference.part_id, None, blob=reference.blob)
     except wire.MalformedError as error:
         refusal = Refusal(cause="malformed", message=str(error))
         return Arrival(delivery, error.stream or default_stream, error.part_id, None, refusal)
@@ -62,6 +76,36 @@ def receive_for(delivery: Delivery, stream: str) -> Arrival:
     return Arrival(delivery, stream, arrival.part_id, None, refusal)
 
 
+def fetched(batch: Sequence[Arrival], blobs: Blobs | None) -> Sequence[Arrival]:
+    """One of `in_batches`, with its blob read. Raises `UnavailableError` if the store is away."""
+    last = batch[-1]
+    return [*batch[:-1], _fetch(last, blobs)] if isinstance(last, Referral) else batch
+
+
+def _fetch(reference: Referral, blobs: Blobs | None) -> Arrival:
+    """A rejection keeps the reference, so a replay looks for the blob again."""
+    delivery, stream, key = reference.delivery, reference.stream, reference.blob.key
+
+    def refused(cause: str) -> Arrival:
+        refusal = Refusal(cause="blob", message=f"The blob {key} {cause}")
+        return Arrival(delivery, stream, reference.part_id, None, refusal)
+
+    if key.partition("/")[0] != stream:
+        return refused("is not this stream's. A key must start with the stream's name and a /.")
+    if blobs is None:
+        return refused("can't be read without a blob store. Set VARISOURCE_BLOB_URL, and replay.")
+    try:
+        content = blobs.get(reference.blob)
+    except BlobError as error:
+        return refused(f"{error}. Write it again, and replay.")
+    held = receive(replace(delivery, payload=content), stream)
+    if isinstance(held, Referral):
+        return refused("holds another reference, not a scan.")
+    if held.scan and (held.stream, held.part_id) != (stream, reference.part_id):
+        return refused("holds a scan of another part or stream than the reference names.")
+    return Arrival(delivery, stream, reference.part_id, held.scan, held.refusal)
+
+
 def crashed(error: Exception) -> Refusal:
     return Refusal(
         cause="internal",
@@ -71,12 +115,21 @@ def crashed(error: Exception) -> Refusal:
 
 
 def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
+    """A reference ends its batch, since its blob may be of any size."""
     batch, points = [], 0
     for arrival in arrivals:
         batch.append(arrival)
-        points += len(arrival.scan.z) if arrival.scan else 0
+        points += (len(arrival.scan.z) if arrival.scan else 0) or _weight(arrival)
         if points >= BATCH_POINTS:
             yield batch
             batch, points = [], 0
     if batch:
         yield batch
+
+
+def _weight(arrival: Arrival) -> int:
+    """What is no profile, as the number of a profile's points that take as much memory."""
+    if not isinstance(scan := arrival.scan, wire.ReceivedSurface):
+        return BATCH_POINTS if isinstance(arrival, Referral) else 0
+    size = view_arrays.nbytes(scan.views) + len(scan.message)
+    return max(size // _POINT_BYTES, BATCH_POINTS // BATCH_SURFACES)

@@ -11,12 +11,13 @@ from varisource.errors import ModelFileError
 from varisource.scans import Scan
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
+from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.errors import UnavailableError
 from varisource_services.ingest.arrivals import Arrival, crashed
-from varisource_services.ingest.recording import Prepared, file_rejections, record
+from varisource_services.ingest.recording import Prepared, PreparedSurface, file_rejections, record
 from varisource_services.ingest.scoring import Scorer
 from varisource_services.metrics import Metrics
-from varisource_services.store import streams
+from varisource_services.store import scans, streams, surfaces
 from varisource_services.store.database import Database
 from varisource_services.store.scans import NewScan
 from varisource_services.store.streams import StreamState
@@ -35,7 +36,8 @@ class Ingestor:
     def ingest(self, name: str, arrivals: Sequence[Arrival]) -> list[Outcome]:
         """Return an outcome for each, once all are on disk as scans or rejections.
 
-        If this raises, the database is at fault. Some may be stored, and all can be sent again.
+        If this raises, the database or blob store is at fault. Some may be stored, and all can be
+        sent again.
         """
         return self.begin(name, arrivals)()
 
@@ -46,7 +48,7 @@ class Ingestor:
         batch = None
         if stream:
             with suppress(Exception):  # it comes again in storing, which deals with it
-                batch = self._prepare(stream, stream.active_model, arrivals)
+                batch = self._prepare(stream, arrivals)
 
         def finish() -> list[Outcome]:
             if stream is None:
@@ -70,7 +72,7 @@ class Ingestor:
                 score=each.score,
                 rejection=each.refusal,
             )
-            for each in self._prepare(stream, model, arrivals)
+            for each in self._score(model, _unpacked(stream, arrivals))
         ]
 
     def _store_around_crashes(
@@ -102,7 +104,7 @@ class Ingestor:
         self, seen: StreamState, arrivals: Sequence[Arrival], batch: list[Prepared] | None
     ) -> list[Outcome]:
         while True:
-            batch = batch or self._prepare(seen, seen.active_model, arrivals)
+            batch = batch or self._prepare(seen, arrivals)
             with self._database.write() as connection:
                 stream = streams.get(connection, seen.name, lock=True)
                 if (stream.active_model, stream.settings) == (seen.active_model, seen.settings):
@@ -110,10 +112,23 @@ class Ingestor:
             # A model was activated, or the settings changed, since the scans were prepared.
             seen, batch = stream, None
 
-    def _prepare(
-        self, stream: StreamState, model: int | None, arrivals: Sequence[Arrival]
-    ) -> list[Prepared]:
-        batch = [Prepared(each, _as_new(stream, each), each.refusal) for each in arrivals]
+    def _prepare(self, stream: StreamState, arrivals: Sequence[Arrival]) -> list[Prepared]:
+        batch = _unpacked(stream, arrivals)
+        if stream.settings.kind == "profile":
+            return self._score(stream.active_model, batch)
+        # A repeat or a conflict needs neither a registration nor a blob.
+        with self._database.read() as connection:
+            known = scans.find_known(connection, stream, (e.new.identity for e in batch if e.new))
+        fresh = [each for each in batch if each.new and each.new.identity not in known]
+        for each in self._score(stream.active_model, fresh):
+            scan = each.arrival.scan
+            if isinstance(each, PreparedSurface) and isinstance(scan, ReceivedSurface):
+                each.kept = (
+                    None if each.refusal else surfaces.keep(self._database, stream.name, scan)
+                )
+        return batch
+
+    def _score(self, model: int | None, batch: list[Prepared]) -> list[Prepared]:
         sound = [(each, each.new.scan) for each in batch if each.new and not each.refusal]
         if not (model and sound):
             return batch
@@ -142,12 +157,34 @@ class Ingestor:
         return outcomes
 
 
-def _as_new(stream: StreamState, arrival: Arrival) -> NewScan | None:
-    if (scan := arrival.scan) is None:
-        return None
+def _unpacked(stream: StreamState, arrivals: Sequence[Arrival]) -> list[Prepared]:
+    unpack = _as_profile if stream.settings.kind == "profile" else _as_surface
+    return [unpack(stream, arrival) for arrival in arrivals]
+
+
+def _as_profile(stream: StreamState, arrival: Arrival) -> Prepared:
+    if type(scan := arrival.scan) is not ReceivedScan:
+        return Prepared(arrival, None, arrival.refusal or _other_kind(stream, "surface"))
     measured_at = stream.settings.to_utc(scan.measured_at)
     history = scan.history or arrival.delivery.history
-    return NewScan.of(scan.part_id, measured_at, scan.tags, history, Scan(scan.z, scan.x))
+    new = NewScan.of(scan.part_id, measured_at, scan.tags, history, Scan(scan.z, scan.x))
+    return Prepared(arrival, new, arrival.refusal)
+
+
+def _as_surface(stream: StreamState, arrival: Arrival) -> Prepared:
+    if not isinstance(scan := arrival.scan, ReceivedSurface):
+        return Prepared(arrival, None, arrival.refusal or _other_kind(stream, "profile"))
+    measured_at = stream.settings.to_utc(scan.measured_at)
+    new = NewScan.of_surface(scan, measured_at, scan.history or arrival.delivery.history)
+    return PreparedSurface(arrival, new, arrival.refusal)
+
+
+def _other_kind(stream: StreamState, kind: str) -> Refusal:
+    return Refusal(
+        cause="mismatch",
+        message=f"The scan is a {kind}, but stream {stream.name!r} takes {stream.settings.kind}s. "
+        f'Send it to a stream of the kind "{kind}".',
+    )
 
 
 def _no_stream(name: str) -> Refusal:

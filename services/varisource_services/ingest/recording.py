@@ -9,10 +9,11 @@ from varisource_schemas.parts import Score
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
 from varisource_services.ingest.arrivals import Arrival
-from varisource_services.store import jobs, outbox, periods, rejections, scans, scores
+from varisource_services.store import jobs, outbox, periods, rejections, scans, scores, surfaces
 from varisource_services.store.rejections import NewRejection
 from varisource_services.store.scans import KnownScan, NewScan
 from varisource_services.store.streams import StreamState
+from varisource_services.store.surfaces import KeptSurface
 
 CONFLICT = Refusal(
     cause="conflict",
@@ -28,6 +29,11 @@ class Prepared:
     new: NewScan | None
     refusal: Refusal | None
     score: Score | None = None
+
+
+@dataclass(slots=True)
+class PreparedSurface(Prepared):
+    kept: KeptSurface | None = None  # once its blob is written
 
 
 def record(connection: Connection, stream: StreamState, batch: Sequence[Prepared]) -> list[Outcome]:
@@ -54,15 +60,26 @@ def record(connection: Connection, stream: StreamState, batch: Sequence[Prepared
 
     outcomes = [settle(prepared) for prepared in batch]
     scans.append(connection, stream, accepted)
+    if (kind := stream.settings.kind) == "surface":
+        surfaces.add(connection, stream.id, _kept(batch, outcomes))
     file_rejections(connection, [prepared.arrival for prepared in batch], outcomes)
     if period := stream.period:
-        scores.add(connection, stream.id, period.model_id, scored)
+        scores.add(connection, stream.id, period.model_id, scored, kind)
         if live := {n: score for n, score in scored.items() if not accepted[n].history}:
             periods.save_trend(connection, period, period.trend.after(live.values()))
             outbox.add(connection, stream.id, period.model_id, min(live), max(live))
     elif accepted and max(accepted) >= stream.settings.baseline_parts:
         jobs.request(connection, stream.id)
     return outcomes
+
+
+def _kept(batch: Sequence[Prepared], outcomes: Sequence[Outcome]) -> dict[int, KeptSurface]:
+    kept = {}
+    for prepared, outcome in zip(batch, outcomes, strict=True):
+        if outcome.sequence and outcome.status != "duplicate":
+            assert isinstance(prepared, PreparedSurface) and prepared.kept, "no row without a blob"
+            kept[outcome.sequence] = prepared.kept
+    return kept
 
 
 def file_rejections(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from varisource_schemas.rejections import Replayed, ReplayRequest
 from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_PAGE_ITEMS
 from varisource_services.errors import ConflictError
-from varisource_services.ingest.arrivals import Delivery, in_batches, receive_for
+from varisource_services.ingest.arrivals import Delivery, fetched, in_batches, receive_for
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.store import audit, rejections, streams
 from varisource_services.store.database import Database
@@ -34,7 +34,8 @@ def replay(
             payloads = rejections.read_payloads(connection, ids)
         deliveries = (Delivery(payload, key, history=True) for key, payload in payloads.items())
         for batch in in_batches(receive_for(delivery, filed_under) for delivery in deliveries):
-            counts.update(outcome.status for outcome in ingestor.ingest(name, batch))
+            outcomes = ingestor.ingest(name, fetched(batch, database.blobs))
+            counts.update(outcome.status for outcome in outcomes)
     return Replayed(
         stored=counts["scored"] + counts["waiting"],
         duplicate=counts["duplicate"],

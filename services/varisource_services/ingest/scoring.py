@@ -10,13 +10,17 @@ import structlog
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
+from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.scans import Array, Scan
 from varisource.spc.flags import UNSCORED_SEVERITY
-from varisource_schemas.parts import Score
+from varisource_schemas.parts import Pose, Score, Spot
+from varisource_services.errors import LostScanError
 from varisource_services.store import models
 from varisource_services.store.database import Database
+from varisource_services.store.surfaces import StoredViews, in_memory
 
 CHUNK_SCANS = 256
+_SPOT_COLUMNS = [f"spot_{name}" for name in Spot.model_fields]
 
 log = structlog.get_logger()
 
@@ -40,8 +44,12 @@ class Scorer:
         """
         if not scans:
             return []
+        if isinstance(scans[0].views, StoredViews):
+            return [self._score_stored(scan, flag_crashes) for scan in scans]
         try:
-            return self._as_scores(self.model.assess(scans))
+            assessed = self.model.assess(scans)
+            scores = self._as_scores(assessed)
+            return _placed(scores, assessed) if scans[0].views else scores
         except Exception as error:
             if not (flag_crashes or isinstance(error, VarisourceError)):
                 raise
@@ -53,6 +61,14 @@ class Scorer:
                 return [self._unscored(self.model.mismatch(scans[0]) or str(error))]
             log.exception("scoring failed", model=self.model_id)
             return [self._unscored(f"internal error ({type(error).__name__})")]
+
+    def _score_stored(self, scan: Scan, flag_crashes: bool) -> Score:
+        """One surface is in memory at a time, and an outage in reading it is raised."""
+        try:
+            scan = in_memory(scan)
+        except LostScanError as error:
+            return self._unscored(str(error))
+        return self.score([scan], flag_crashes)[0]
 
     def _as_scores(self, assessed: pd.DataFrame) -> list[Score]:
         numbers = np.array([source.number for source in self.model.sources_])
@@ -91,6 +107,21 @@ class Scorer:
             flag=True,
             reason=f"not scored: {cause}",
         )
+
+
+def _placed(scores: Sequence[Score], assessed: pd.DataFrame) -> list[Score]:
+    """With the pose and the spot of each surface that has them."""
+
+    def found(kind: type[Pose | Spot], columns: Sequence[str]) -> list[Pose | Spot | None]:
+        return [
+            kind(**dict(zip(kind.model_fields, row, strict=True)))
+            if np.isfinite(row).all()
+            else None
+            for row in assessed[list(columns)].to_numpy().tolist()
+        ]
+
+    rows = zip(scores, found(Pose, POSE_COLUMNS), found(Spot, _SPOT_COLUMNS), strict=True)
+    return [score.model_copy(update={"pose": pose, "spot": spot}) for score, pose, spot in rows]
 
 
 def _or_none(values: Array) -> list[float | None]:

@@ -15,10 +15,9 @@ def promote(database: Database, name: str, model_id: int, actor: str) -> None:
     with database.read() as connection:
         stream = streams.get(connection, name)
         version = models.get(connection, stream.id, model_id)
-        # The stream may have had no scans to check an upload against.
-        unproven = version.origin == "upload" and not version.active
-        latest = versions.latest_scans(connection, stream) if unproven else []
-    if latest:
+    # The stream may have had no scans to check an upload against.
+    unproven = version.origin == "upload" and not version.active
+    if unproven and (latest := versions.latest_scans(database, stream)):
         uploads.check_layout(Scorer.load(database, model_id).model, latest)
 
     with database.write() as connection:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from varisource.errors import ModelFileError, ScanMismatchError
 from varisource.model import VariationModel
+from varisource.prepare.recipe import Recipe
 from varisource.scans import Scan
 from varisource.soundness import check_sound
 from varisource_schemas.models import FitSettings, ModelVersion
@@ -25,13 +26,13 @@ log = structlog.get_logger()
 def upload(database: Database, name: str, file: bytes, actor: str) -> ModelVersion:
     with database.read() as connection:
         stream = streams.get(connection, name)
-        latest = versions.latest_scans(connection, stream)
     try:
         model = VariationModel.from_bytes(file)
         check_sound(model)
     except ModelFileError as error:
         raise ServiceError(f"The file is {error}") from error
-    check_layout(model, latest)
+    _check_kind(stream, model.kind_)
+    check_layout(model, versions.latest_scans(database, stream))
     try:
         new = versions.draft(database, name, model, Provenance("upload", actor))
     except ServiceError:
@@ -54,6 +55,8 @@ def check_layout(model: VariationModel, latest: Sequence[Scan]) -> None:
     fitting = [scan for scan in latest if not model.mismatch(scan)]
     if 2 * len(fitting) < len(latest):
         raise ConflictError(f"{refusal} {next(filter(None, map(model.mismatch, latest)))}")
+    if not isinstance(model.recipe_, Recipe):
+        return
     try:
         model.recipe_.check_layout(fitting)
     except ScanMismatchError as error:
@@ -64,6 +67,7 @@ def check_units(
     connection: Connection, stream: StreamState, model: VariationModel | FitSettings
 ) -> None:
     """A unit that is not stated contradicts none. The active model speaks for the stream too."""
+    _check_kind(stream, model.kind_ if isinstance(model, VariationModel) else model.kind)
     stated: list[StreamSettings | FitSettings] = [stream.settings]
     if stream.active_model:
         stated.append(models.get(connection, stream.id, stream.active_model))
@@ -76,5 +80,13 @@ def check_units(
                 )
 
 
+def _check_kind(stream: StreamState, kind: str) -> None:
+    if kind != stream.settings.kind:
+        raise ConflictError(
+            f"The model is of {kind}s, but stream {stream.name!r} takes {stream.settings.kind}s."
+        )
+
+
 def _units(of: VariationModel | FitSettings | StreamSettings) -> tuple[str, str]:
-    return of.unit, of.unit if of.x_unit is None else of.x_unit
+    unit = versions.unit_of(of) if isinstance(of, VariationModel) else of.unit
+    return unit, unit if of.x_unit is None else of.x_unit

@@ -8,6 +8,7 @@ from statistics import fmean, median
 from sqlalchemy import Connection
 
 from varisource.model import VariationModel
+from varisource.prepare.recipe import Recipe
 from varisource.scans import Scan
 from varisource.sources.matching import Match, match_sources
 from varisource.sources.numbering import carry_over, relabelled
@@ -23,12 +24,14 @@ from varisource_schemas.models import (
     SourceSummary,
 )
 from varisource_schemas.recipe import RecipeOptions
+from varisource_services.errors import LostScanError
 from varisource_services.ingest.scoring import Scorer
-from varisource_services.store import baselines, models, scans, streams
+from varisource_services.store import baselines, models, raw, scans, streams, surfaces
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
 
 SAMPLE_SCANS = 500
+SAMPLE_SURFACES = 100  # they are read one at a time, but each model must register each
 _SAMPLE_VALUES = 2**23
 _PROBE_SCANS = 5
 
@@ -59,10 +62,11 @@ def draft(database: Database, name: str, model: VariationModel, provenance: Prov
             return Draft(model, provenance, [Match()] * model.n_sources_, None)
         size = _sample_size(connection, stream)
         samples = [
-            _sample(connection, stream, sequences, size)
+            _sample(database, connection, stream, sequences, size)
             for sequences in (provenance.sequences, baselines.of_model(connection, other_id))
         ]
-        latest = latest_scans(connection, stream)
+        latest = _latest(database, connection, stream)
+    *samples, latest = map(_not_lost, (*samples, latest))
     other = Scorer.load(database, other_id)
     comparison = Comparison(
         model=other_id,
@@ -88,27 +92,55 @@ def store(connection: Connection, stream: StreamState, new: Draft) -> int:
     return model_id
 
 
-def latest_scans(connection: Connection, stream: StreamState) -> list[Scan]:
-    return _last(connection, stream, _sample_size(connection, stream))
+def unit_of(model: VariationModel) -> str:
+    """A model of surfaces is in mm if it was given no unit."""
+    return model.unit if isinstance(model.recipe_, Recipe) else model.recipe_.unit
 
 
-def _last(connection: Connection, stream: StreamState, count: int) -> list[Scan]:
-    last = stream.last_sequence
-    return list(scans.load(connection, stream.id, last - count + 1, last).values())
+def latest_scans(database: Database, stream: StreamState) -> list[Scan]:
+    with database.read() as connection:
+        latest = _latest(database, connection, stream)
+    return _not_lost(latest)
+
+
+def _latest(database: Database, connection: Connection, stream: StreamState) -> list[Scan]:
+    sequences = range(1, stream.last_sequence + 1)[-_sample_size(connection, stream) :]
+    return list(raw.load(database, connection, stream, sequences).values())
+
+
+def _not_lost(sample: list[Scan]) -> list[Scan]:
+    """An old baseline's blobs may have been cleared away, which must not bar new models."""
+
+    def is_there(scan: Scan) -> bool:
+        try:
+            surfaces.in_memory(scan)
+        except LostScanError:
+            return False
+        return True
+
+    return [scan for scan in sample if not scan.views or is_there(scan)]
 
 
 def _sample_size(connection: Connection, stream: StreamState) -> int:
     """Fewer scans where they are long, to bound the memory."""
-    points = max((len(scan.z) for scan in _last(connection, stream, _PROBE_SCANS)), default=0)
+    if stream.settings.kind == "surface":
+        return SAMPLE_SURFACES
+    last = stream.last_sequence
+    probed = scans.load(connection, stream.id, last - _PROBE_SCANS + 1, last).values()
+    points = max((len(scan.z) for scan in probed), default=0)
     return min(SAMPLE_SCANS, _SAMPLE_VALUES // max(points, 1))
 
 
 def _sample(
-    connection: Connection, stream: StreamState, sequences: Sequence[int], size: int
+    database: Database,
+    connection: Connection,
+    stream: StreamState,
+    sequences: Sequence[int],
+    size: int,
 ) -> list[Scan]:
     """At random, since every nth scan could be of one cavity."""
     chosen = sorted(Random(0).sample(sequences, min(size, len(sequences))))
-    return list(baselines.load(connection, stream.id, chosen).values())
+    return list(raw.load(database, connection, stream, chosen).values())
 
 
 def _performance(scorer: Scorer, latest: Sequence[Scan]) -> Performance | None:
@@ -133,7 +165,8 @@ def _describe(model: VariationModel, new: Draft, matches: dict[int, Match]) -> M
         n_sources=model.n_sources,
         seed=model.random_state,
         recipe=model.recipe or RecipeOptions(),
-        unit=model.unit,
+        kind=model.kind_,
+        unit=unit_of(model),
         x_unit=model.x_unit,
         origin=provenance.origin,
         created_by=provenance.actor,

@@ -26,10 +26,8 @@ class Destination(Protocol):
     def check(self) -> None:
         """Find out what can be found before any file is read."""
 
-    def create_stream(self) -> None:
-        """If `check` found it missing."""
-
-    def send(self, scans: Sequence[Scan]) -> Receipt: ...
+    def send(self, scans: Sequence[Scan]) -> Receipt:
+        """If `check` found the stream missing, this creates one of the scans' kind."""
 
     def describe(self) -> str | None:
         """The stream's state, where it can be seen from here."""
@@ -44,6 +42,7 @@ def open_destination(
     token: str,
     settings: Mapping[str, object],
     history: bool,
+    blob_url: str | None = None,
 ) -> Destination:
     """An option outranks both variables, since a host may have both set."""
     if url is None and bootstrap is None:
@@ -60,7 +59,7 @@ def open_destination(
     try:
         if url:
             return ToService(url, token, stream, StreamSettings.model_validate(settings), history)
-        return ToKafka(KafkaSettings(bootstrap=bootstrap), stream, history)
+        return ToKafka(KafkaSettings(bootstrap=bootstrap), stream, history, blob_url, token)
     except ValidationError as error:
         what = "" if url else "Kafka settings: "
         raise VarisourceError(what + explain(error.errors())) from None
@@ -88,6 +87,7 @@ class ToService:
                     "or use an engineer's token."
                 ) from None
             return
+        self._missing = False
         for field in sorted(self._wanted.model_fields_set):
             if (actual := getattr(existing, field)) != getattr(self._wanted, field):
                 raise VarisourceError(
@@ -95,13 +95,14 @@ class ToService:
                     "Leave that option out, or send to another stream."
                 )
 
-    def create_stream(self) -> None:
+    def send(self, scans: Sequence[Scan]) -> Receipt:
         if self._missing:
-            self._client.set_up(self._wanted)
+            self.check()  # while a folder was watched, someone may have set it up
+        if self._missing:
+            kind = "surface" if scans[0].views else "profile"
+            self._client.set_up(self._wanted.model_copy(update={"kind": kind}))
             self._missing = False
             typer.echo(f"Created stream {self._stream}.")
-
-    def send(self, scans: Sequence[Scan]) -> Receipt:
         return Receipt(self._client.send(outgoing(scan, self._history) for scan in scans))
 
     def describe(self) -> str | None:
@@ -127,14 +128,14 @@ class ToService:
 class ToKafka:
     """Kafka knows nothing of streams, so there is nothing to check, create or describe."""
 
-    def __init__(self, settings: KafkaSettings, stream: str, history: bool) -> None:
+    def __init__(
+        self, settings: KafkaSettings, stream: str, history: bool, blob_url: str | None, token: str
+    ) -> None:
         self.name = f"stream {stream} on topic {settings.scans_topic} at {settings.bootstrap}"
-        self._sender, self._history = KafkaSender(settings, stream), history
+        self._sender = KafkaSender(settings, stream, blob_url=blob_url, token=token)
+        self._history = history
 
     def check(self) -> None:
-        return None
-
-    def create_stream(self) -> None:
         return None
 
     def send(self, scans: Sequence[Scan]) -> Receipt:

@@ -74,7 +74,6 @@ def follow(
         with closing(Ledger(state, name)) as ledger:
             _say(f"Watching {data} for {destination.name}; state in {state}. Stop with Ctrl-C.")
             _persist(destination.check)
-            _persist(destination.create_stream)
             watcher = Watcher(folder, options, destination, ledger, patience)
             while True:
                 started = time.process_time()

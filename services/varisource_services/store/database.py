@@ -14,6 +14,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func,
 
 from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import Settings
+from varisource_services.store.blobs import Blobs
 from varisource_services.store.tables import streams
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -31,17 +32,18 @@ _OUTAGES = (
 
 
 class Database:
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, blob_url: str | None = None) -> None:
         self.url = url
         on_sqlite = url.get_backend_name() == "sqlite"
         self._engine = _sqlite_engine(url) if on_sqlite else _postgresql_engine(url)
         self._writer = self._engine.execution_options(writes=True)
+        self.blobs = Blobs(blob_url, self.read, self.write) if blob_url else None
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
         if settings.database_url is None:
             file = settings.data_dir.resolve() / "varisource.db"
-            return cls(URL.create("sqlite", database=str(file)))
+            return cls(URL.create("sqlite", database=str(file)), settings.own_blob_url)
         try:
             url = make_url(settings.database_url.get_secret_value())
         except (exc.ArgumentError, ValueError):
@@ -50,7 +52,7 @@ class Database:
             raise _unusable("it must start with postgresql:// or sqlite://")
         if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
             raise _unusable("the trainer can't share a database in memory")
-        return cls(url)
+        return cls(url, settings.blob_url)
 
     def read(self) -> AbstractContextManager[Connection]:
         return _transaction(self._engine)
@@ -60,6 +62,7 @@ class Database:
         return _transaction(self._writer)
 
     def migrate(self) -> None:
+        """Bring the tables up to date, and tie a new blob store to them."""
         config = Config()
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         try:
@@ -74,6 +77,8 @@ class Database:
             raise kind(f"{self} can't be opened: {_cause(error)}.") from error
         except CommandError as error:
             raise ServiceError(f"{self} is from a newer release; upgrade varisource.") from error
+        if self.blobs:
+            self.blobs.set_up()
 
     def check(self) -> None:
         """Raise `UnavailableError` unless it can be read."""
@@ -82,7 +87,10 @@ class Database:
 
     def as_environment(self) -> dict[str, str]:
         """For a child process that is to open the same database."""
-        return {"VARISOURCE_DATABASE_URL": self.url.render_as_string(hide_password=False)}
+        return {
+            "VARISOURCE_DATABASE_URL": self.url.render_as_string(hide_password=False),
+            "VARISOURCE_BLOB_URL": self.blobs.url if self.blobs else "",
+        }
 
     def close(self) -> None:
         self._engine.dispose()

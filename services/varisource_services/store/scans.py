@@ -23,13 +23,16 @@ from sqlalchemy import (
 )
 
 from varisource.scans import Array, Scan
+from varisource_schemas import view_arrays
 from varisource_schemas.parts import Score
 from varisource_schemas.tags import TagValue
+from varisource_schemas.wire import ReceivedSurface
 from varisource_services.store import tags
 from varisource_services.store.bulk import insert_all
 from varisource_services.store.paging import among
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import UtcTime, measurements, scans, scores, streams
+from varisource_services.views import from_wire
 
 Identity: TypeAlias = tuple[str, datetime]
 
@@ -64,6 +67,15 @@ class NewScan:
         z, x = _pack(scan.z), None if scan.x is None else _pack(scan.x)
         digest = hashlib.sha256((x or _sample_numbers(len(scan.z))) + z).digest()
         return cls(part_id, measured_at, tags, history, scan, z, x, digest)
+
+    @classmethod
+    def of_surface(cls, scan: ReceivedSurface, measured_at: datetime, history: bool) -> Self:
+        """Its readings are stored apart, by `surfaces`."""
+        views, digest = (
+            Scan(views=tuple(map(from_wire, scan.views))),
+            view_arrays.digest(scan.views),
+        )
+        return cls(scan.part_id, measured_at, scan.tags, history, views, b"", None, digest)
 
     @property
     def identity(self) -> Identity:
@@ -135,12 +147,13 @@ def append(connection: Connection, stream: StreamState, by_sequence: Mapping[int
         ("stream_id", "sequence", "part_id", "measured_at", "digest", "history", "model_id"),
         [(own, n, s.part_id, s.measured_at, s.digest, s.history, model) for n, s in numbered],
     )
-    insert_all(
-        connection,
-        measurements,
-        ("stream_id", "sequence", "x", "z"),
-        [(own, n, new.x, new.z) for n, new in numbered],
-    )
+    if stream.settings.kind == "profile":
+        insert_all(
+            connection,
+            measurements,
+            ("stream_id", "sequence", "x", "z"),
+            [(own, n, new.x, new.z) for n, new in numbered],
+        )
     tags.add(connection, own, {n: new.tags for n, new in numbered})
     connection.execute(
         update(streams).where(streams.c.id == own).values(last_sequence=max(by_sequence))
@@ -148,7 +161,7 @@ def append(connection: Connection, stream: StreamState, by_sequence: Mapping[int
 
 
 def load(connection: Connection, stream_id: int, first: int, last: int) -> dict[int, Scan]:
-    """Return the scans from sequence number `first` to `last`, in order, without tags."""
+    """Return the profiles from sequence number `first` to `last`, in order, without tags."""
     rows = connection.execute(
         select(measurements, scans.c.part_id, scans.c.measured_at)
         .join_from(measurements, scans)

@@ -6,22 +6,35 @@ from operator import attrgetter
 from sqlalchemy import Connection, select, update
 
 from varisource_schemas.parts import Score
+from varisource_schemas.streams import Kind
 from varisource_services.store.bulk import insert_all
 from varisource_services.store.scans import SCORE_COLUMNS, scored_by
 from varisource_services.store.tables import models, scans, scores
 
-_FIELDS = [name for name in Score.model_fields if name != "model"]
+_OF_SURFACES = ("pose", "spot")
+_FIELDS = [name for name in Score.model_fields if name not in ("model", *_OF_SURFACES)]
 _values_of = attrgetter(*_FIELDS)
 
 
 def add(
-    connection: Connection, stream_id: int, model_id: int, by_sequence: Mapping[int, Score]
+    connection: Connection,
+    stream_id: int,
+    model_id: int,
+    by_sequence: Mapping[int, Score],
+    kind: Kind = "profile",
 ) -> None:
     """Needs the stream's lock."""
     if not by_sequence:
         return
     rows = [(stream_id, n, model_id, *_values_of(score)) for n, score in by_sequence.items()]
-    insert_all(connection, scores, ("stream_id", "sequence", "model_id", *_FIELDS), rows)
+    names = ["stream_id", "sequence", "model_id", *_FIELDS]
+    if kind == "surface":
+        names += _OF_SURFACES
+        rows = [
+            (*row, *(each and dict(each) for each in (score.pose, score.spot)))
+            for row, score in zip(rows, by_sequence.values(), strict=True)
+        ]
+    insert_all(connection, scores, names, rows)
     scored = models.c.scored + len(rows)
     connection.execute(update(models).where(models.c.id == model_id).values(scored=scored))
 

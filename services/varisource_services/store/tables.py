@@ -94,6 +94,36 @@ measurements = Table(
     _of_a_scan(),
 )
 
+# Binary messages. One lies in its row only if it is small, or if there is no blob store.
+surfaces = Table(
+    "surfaces",
+    metadata,
+    Column("stream_id", Integer, primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    Column("views", Integer, nullable=False),
+    Column("size", BigInteger, nullable=False),  # of its arrays, decoded
+    Column("blob_key", Text),
+    Column("blob_sha256", Text),
+    Column("message", LargeBinary),
+    ForeignKeyConstraint(["stream_id", "sequence"], ["scans.stream_id", "scans.sequence"]),
+)
+
+# One row, with the text that the store holds too.
+blob_store = Table(
+    "blob_store",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("identity", Text, nullable=False),
+)
+
+nominals = Table(
+    "nominals",
+    metadata,
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    Column("format", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
 tags = Table(
     "tags",
     metadata,
@@ -164,6 +194,8 @@ scores = Table(
     Column("severity", Double, nullable=False),
     Column("flag", Boolean, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("pose", JSON(none_as_null=True)),
+    Column("spot", JSON(none_as_null=True)),
     _of_a_scan(),
     _per_scan("models", model_id="id"),
     Index(None, "stream_id", "flag", "sequence"),

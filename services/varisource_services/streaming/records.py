@@ -4,7 +4,7 @@ import re
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import structlog
@@ -13,7 +13,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.streams import STREAM_NAME_PATTERN
 from varisource_services.errors import UnavailableError
-from varisource_services.ingest.arrivals import Arrival, Delivery, in_batches, receive
+from varisource_services.ingest.arrivals import Arrival, Delivery, fetched, in_batches, receive
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.store import attempts
 from varisource_services.store.database import Database
@@ -40,10 +40,10 @@ class RecordStore:
         self._database, self._ingestor, self._stopping = database, ingestor, stopping
         self._ended: set[str] = set()  # attempts that an outage kept from being cleared
 
-    def begin(self, arrivals: Iterable[Arrival]) -> Callable[[], object]:
-        """Score them, and return the storing."""
+    def begin(self, arrivals: Sequence[Arrival]) -> Callable[[], object]:
+        """Score one of `decoded`'s batches, and return the storing."""
         by_stream: dict[str, list[Arrival]] = {}
-        for arrival in arrivals:
+        for arrival in fetched(arrivals, self._database.blobs):
             by_stream.setdefault(arrival.stream, []).append(arrival)
         begun = [self._ingestor.begin(name, its_own) for name, its_own in by_stream.items()]
         return lambda: [finish() for finish in begun]

@@ -10,10 +10,14 @@ from varisource_schemas.jobs import RescoringRequest
 from varisource_schemas.parts import Score
 from varisource_services.ingest.scoring import CHUNK_SCANS, Scorer
 from varisource_services.registry.promotion import put_to_use
-from varisource_services.store import audit, baselines, leases, streams
+from varisource_services.store import audit, baselines, leases, raw, streams
 from varisource_services.store import scores as stored_scores
 from varisource_services.store.streams import StreamState
 from varisource_services.trainer.lease import Lease
+
+CHUNK_BYTES = 64 * 2**20
+CHUNK_SURFACES = 32
+SURFACES_UNDER_LOCK = 3  # each takes a registration, while the stream's ingestion waits
 
 
 def score_past(lease: Lease, model_id: int, progress: Progress) -> None:
@@ -29,10 +33,13 @@ def _step(lease: Lease, scorer: Scorer, progress: Progress) -> bool:
     with lease.database.read() as connection:
         stream = streams.get(connection, job.stream)
         start = leases.checkpoint(connection, job).scored_until
-        chunk = baselines.first_of(connection, _chosen(lease, stream), start, CHUNK_SCANS)
-        new = baselines.load(connection, stream.id, _unscored(connection, stream, scorer, chunk))
+        most = CHUNK_SURFACES if stream.settings.kind == "surface" else CHUNK_SCANS
+        ahead = baselines.first_of(connection, _chosen(lease, stream), start, most)
+        chunk = raw.first_within(connection, stream, ahead, CHUNK_BYTES)
+        unscored = _unscored(connection, stream, scorer, chunk)
+        new = raw.load(lease.database, connection, stream, unscored)
     scores = dict(zip(new, scorer.score(list(new.values())), strict=True))
-    end, is_last = max(chunk, default=start), len(chunk) < CHUNK_SCANS
+    end, is_last = max(chunk, default=start), len(chunk) == len(ahead) < most
     last = job.order.last_sequence if job.order else stream.last_sequence
     progress(end / last, "Re-scoring" if job.order else "Scoring the backlog")
 
@@ -45,7 +52,7 @@ def _step(lease: Lease, scorer: Scorer, progress: Progress) -> bool:
         if stream.active_model == model_id:
             for first, final in baselines.spans(chunk):
                 stored_scores.show(connection, stream.id, model_id, first, final)
-        if is_last:
+        if is_last and (job.order or _few_came(connection, stream, end)):
             _conclude(connection, lease, stream, scorer, end)
             return False
         # A re-scoring may take hours, and loses nothing by a pause.
@@ -60,6 +67,14 @@ def _chosen(lease: Lease, stream: StreamState) -> ColumnElement[bool]:
     if order and isinstance(order.request, RescoringRequest):
         return baselines.in_range(stream, order.request, order.last_sequence)
     return baselines.in_range(stream, TimeRange(), stream.last_sequence)
+
+
+def _few_came(connection: Connection, stream: StreamState, end: int) -> bool:
+    """Whether the scans after `end` may be scored under the lock."""
+    late = range(end + 1, stream.last_sequence + 1)
+    if stream.settings.kind == "surface" and len(late) > SURFACES_UNDER_LOCK:
+        return False
+    return len(raw.first_within(connection, stream, late, CHUNK_BYTES)) == len(late)
 
 
 def _unscored(
@@ -77,7 +92,7 @@ def _add(
 ) -> None:
     """Another job may have scored some of them since they were read."""
     new = {n: scores[n] for n in _unscored(connection, stream, scorer, list(scores))}
-    stored_scores.add(connection, stream.id, scorer.model_id, new)
+    stored_scores.add(connection, stream.id, scorer.model_id, new, stream.settings.kind)
 
 
 def _conclude(
@@ -91,7 +106,7 @@ def _conclude(
         # The few that came meanwhile are scored under the lock. Otherwise a busy line could stay
         # one step ahead for ever.
         late = _unscored(connection, stream, scorer, range(end + 1, stream.last_sequence + 1))
-        scores = scorer.score(list(baselines.load(connection, stream.id, late).values()))
-        stored_scores.add(connection, stream.id, model_id, dict(zip(late, scores, strict=True)))
+        scores = scorer.score(list(raw.load(lease.database, connection, stream, late).values()))
+        _add(connection, stream, scorer, dict(zip(late, scores, strict=True)))
         put_to_use(connection, stream, model_id, job.requested_by)
     leases.finish(connection, job)

@@ -7,13 +7,14 @@ from sqlalchemy import Connection
 from varisource.model import VariationModel
 from varisource.progress import Progress, portion
 from varisource.scans import Scan
+from varisource.views import Cloud
 from varisource_schemas.jobs import TrainingRequest
 from varisource_schemas.sizes import MAX_BASELINE_PARTS
 from varisource_schemas.streams import StreamSettings
 from varisource_services.registry import orders, versions
+from varisource_services.registry.nominal import as_mesh
 from varisource_services.registry.versions import Draft, Provenance
-from varisource_services.store import audit, baselines, leases, scans, streams
-from varisource_services.store.leases import HeldJob
+from varisource_services.store import audit, baselines, leases, nominals, raw, streams
 from varisource_services.store.streams import StreamState
 from varisource_services.trainer.lease import Lease
 
@@ -23,6 +24,7 @@ class _Task:
     settings: StreamSettings
     baseline: list[Scan]
     provenance: Provenance
+    nominal: Cloud | None
 
 
 def fit(lease: Lease, claimed: StreamState, device: str, progress: Progress) -> int:
@@ -38,7 +40,10 @@ def fit(lease: Lease, claimed: StreamState, device: str, progress: Progress) -> 
         unit=settings.unit,
         x_unit=settings.x_unit,
         device=device,
-    ).fit(task.baseline, progress=portion(progress, 0.01, 0.97))
+        nominal=task.nominal,
+    )
+    # Surfaces are read as the fit goes, so it may meet an outage.
+    lease.persist(lambda: model.fit(task.baseline, progress=portion(progress, 0.01, 0.97)))
     progress(0.97, "Matching the sources")
     # Its figures come from the model as the workers will load it.
     model = VariationModel.from_bytes(model.to_bytes())
@@ -49,29 +54,32 @@ def fit(lease: Lease, claimed: StreamState, device: str, progress: Progress) -> 
 
 
 def _load(lease: Lease, stream: StreamState) -> _Task:
-    job = lease.job
+    job, settings = lease.job, stream.settings
     with lease.database.read() as connection:
-        if job.order and isinstance(job.order.request, TrainingRequest):
-            return _requested(connection, job, stream, job.order.request, job.order.last_sequence)
-        last = job.baseline_end(stream)
-        found = scans.load(connection, stream.id, last - stream.settings.baseline_parts + 1, last)
-    provenance = Provenance("first_model", job.requested_by, job.id, None, list(found))
-    return _Task(stream.settings, list(found.values()), provenance)
+        if job.order and isinstance(request := job.order.request, TrainingRequest):
+            asked = {name: getattr(request, name) for name in orders.FIT_SETTINGS}
+            settings = settings.model_copy(update=asked)
+            sequences = _requested(connection, stream, request, job.order.last_sequence)
+            provenance = Provenance(
+                "training", job.requested_by, job.id, request.baseline, sequences
+            )
+        else:
+            last = job.baseline_end(stream)
+            sequences = list(range(last - settings.baseline_parts + 1, last + 1))
+            provenance = Provenance("first_model", job.requested_by, job.id, None, sequences)
+        baseline = list(raw.load(lease.database, connection, stream, sequences).values())
+        file = nominals.find(connection, stream.id) if settings.kind == "surface" else None
+    return _Task(settings, baseline, provenance, as_mesh(file) if file else None)
 
 
 def _requested(
-    connection: Connection, job: HeldJob, stream: StreamState, request: TrainingRequest, last: int
-) -> _Task:
+    connection: Connection, stream: StreamState, request: TrainingRequest, last: int
+) -> list[int]:
     chosen = baselines.matching(stream, request.baseline, last)
     most = request.baseline.latest or MAX_BASELINE_PARTS
     sequences = baselines.last_of(connection, chosen, most)
     orders.check_baseline_size(len(sequences))  # tags and flags may have changed since the request
-    asked = {name: getattr(request, name) for name in orders.FIT_SETTINGS}
-    return _Task(
-        stream.settings.model_copy(update=asked),
-        list(baselines.load(connection, stream.id, sequences).values()),
-        Provenance("training", job.requested_by, job.id, request.baseline, sequences),
-    )
+    return sequences
 
 
 def _store(lease: Lease, new: Draft) -> int:

@@ -5,6 +5,7 @@ from varisource_schemas.base import Page
 from varisource_schemas.baselines import BaselineScan
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.streams import Stream
+from varisource_services.api.bodies import FILE_BODY
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
@@ -12,11 +13,6 @@ from varisource_services.registry import promotion, uploads
 from varisource_services.store import baselines, models, streams
 
 router = guarded_router("models")
-
-_FILE_BODY = {
-    "required": True,
-    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-}
 
 
 @router.get("/streams/{stream}/models")
@@ -53,7 +49,7 @@ def list_baseline(
 @router.post(
     "/streams/{stream}/models",
     status_code=201,
-    openapi_extra=open_to(CHANGE) | {"requestBody": _FILE_BODY},
+    openapi_extra=open_to(CHANGE) | FILE_BODY,
 )
 async def upload_model(
     service: Service, stream: StreamName, request: Request, actor: Actor

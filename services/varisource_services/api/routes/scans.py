@@ -1,15 +1,18 @@
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-from fastapi import Depends, Query, Request
+from fastapi import Query
 
 from varisource_schemas.base import Page
+from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.scans import Outcome
-from varisource_schemas.wire import BINARY_MEDIA_TYPE
+from varisource_schemas.wire import BINARY_MEDIA_TYPE, is_binary
 from varisource_services.api.batch import split
+from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Service, StreamName
-from varisource_services.api.guard import SCORE, SEND, guarded_router, open_to
-from varisource_services.errors import ConflictError
-from varisource_services.ingest.arrivals import receive_for
+from varisource_services.api.guard import LARGE_BODY, SCORE, SEND, guarded_router, open_to
+from varisource_services.errors import ConflictError, ServiceError
+from varisource_services.ingest.arrivals import Arrival, Delivery, fetched, in_batches, receive_for
 from varisource_services.store import models, streams
 
 router = guarded_router("scans")
@@ -26,21 +29,30 @@ _BODY = {
 }
 
 
-async def _body(request: Request) -> bytes:
-    return await request.body()
-
-
-Body = Annotated[bytes, Depends(_body)]
-
-
 @router.post("/streams/{stream}/scans", openapi_extra=open_to(SEND) | _BODY)
 def send_scans(service: Service, stream: StreamName, body: Body) -> Page[Outcome]:
     """One outcome per scan, in order. Sending the same scans again adds nothing."""
     deliveries = split(body)
     with service.database.read() as connection:
         streams.get(connection, stream)
-    arrivals = [receive_for(delivery, stream) for delivery in deliveries]
-    return Page(items=service.ingestor.ingest(stream, arrivals) if arrivals else [])
+    outcomes = []
+    for batch in _batches(service, stream, deliveries):
+        outcomes += service.ingestor.ingest(stream, batch)
+    return Page(items=outcomes)
+
+
+@router.post(
+    "/streams/{stream}/blobs", status_code=201, openapi_extra=open_to(SEND) | FILE_BODY | LARGE_BODY
+)
+def upload_blob(service: Service, stream: StreamName, body: Body) -> BlobAddress:
+    """Keep a scan message in the blob store. It becomes a scan when a reference names it."""
+    with service.database.read() as connection:
+        streams.get(connection, stream)
+    if service.database.blobs is None:
+        raise ConflictError("This service has no blob store. Set its VARISOURCE_BLOB_URL.")
+    if not is_binary(body):
+        raise ServiceError("The body must be one scan message, in the binary form.")
+    return service.database.blobs.put(stream, body)
 
 
 @router.post("/streams/{stream}/score", openapi_extra=open_to(SCORE) | _BODY)
@@ -51,10 +63,21 @@ def score_scans(
     model: Annotated[int | None, Query(ge=1, description="The active one by default.")] = None,
 ) -> Page[Outcome]:
     """Score without storing. Each outcome is `scored` or `rejected`."""
-    arrivals = [receive_for(delivery, stream) for delivery in split(body)]
+    deliveries = split(body)
     with service.database.read() as connection:
         state = streams.get(connection, stream)
         model = models.get(connection, state.id, model).id if model else state.active_model
     if model is None:
         raise ConflictError(f"Stream {stream!r} has no active model yet. Send its baseline first.")
-    return Page(items=service.ingestor.try_out(state, model, arrivals))
+    outcomes = []
+    for batch in _batches(service, stream, deliveries):
+        outcomes += service.ingestor.try_out(state, model, batch)
+    return Page(items=outcomes)
+
+
+def _batches(
+    service: Service, stream: str, deliveries: list[Delivery]
+) -> Iterator[Sequence[Arrival]]:
+    """A small body may refer to many large blobs."""
+    for batch in in_batches(receive_for(each, stream) for each in deliveries):
+        yield fetched(batch, service.database.blobs)

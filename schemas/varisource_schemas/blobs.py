@@ -1,0 +1,176 @@
+"""The blob store, which lines and services share: a folder, or a bucket through fsspec.
+
+A stream's blobs lie under its name. Those that varisource writes are named by their checksum, so
+writing one twice does no harm.
+"""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Self
+from uuid import uuid4
+
+from pydantic import Field
+
+from varisource_schemas.base import Request
+from varisource_schemas.sizes import MAX_SURFACE_BYTES
+
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
+KEY_PATTERN = rf"^{_NAME}(/{_NAME}){{1,6}}$"
+_IDENTITY = "_store"  # no stream's name, and so no key, starts like this
+_NOT_THERE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+
+
+class BlobAddress(Request):
+    key: Annotated[str, Field(pattern=KEY_PATTERN, description="STREAM/NAME, within the store.")]
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$", description="Of the blob, in hex.")]
+
+    @classmethod
+    def of(cls, stream: str, content: bytes) -> Self:
+        checksum = hashlib.sha256(content).hexdigest()
+        return cls(key=f"{stream}/{checksum[:2]}/{checksum}.vsb", sha256=checksum)
+
+
+class BlobError(Exception):
+    """The store answers, but not with this blob. The text follows "The blob"."""
+
+
+class StoreAwayError(Exception):
+    """Away, full or read-only: waiting can mend it."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The blob store is unavailable: {cause}.")
+
+
+class BlobStore:
+    """Any call may block, and may raise `StoreAwayError`."""
+
+    def __init__(self, url: str) -> None:
+        """Raises ValueError for a URL that can't be used. It doesn't touch the store."""
+        url = url.removeprefix("file://")
+        self._files = _Bucket(url) if "://" in url else _Folder(Path(url).expanduser().absolute())
+        self.url = url if isinstance(self._files, _Bucket) else str(self._files.root)
+
+    def put(self, stream: str, content: bytes) -> BlobAddress:
+        """Return once it is durable."""
+        address = BlobAddress.of(stream, content)
+        with _outages():
+            self._files.write(address.key, content)
+        return address
+
+    def get(self, address: BlobAddress) -> bytes:
+        content = self._read(address.key)
+        if hashlib.sha256(content).hexdigest() != address.sha256.lower():
+            raise BlobError("doesn't have its checksum, so it is unfinished or altered")
+        return content
+
+    def identity(self) -> str | None:
+        """What tells this store from any other, such as the folder that a share is mounted on."""
+        try:
+            return self._read(_IDENTITY).decode(errors="replace")
+        except BlobError:
+            return None
+
+    def set_identity(self, identity: str) -> None:
+        with _outages():
+            self._files.write(_IDENTITY, identity.encode())
+
+    def _read(self, key: str) -> bytes:
+        with _outages():
+            try:
+                return self._files.read(key)
+            except _NOT_THERE:
+                raise BlobError("is not in the store") from None
+            except PermissionError:
+                raise BlobError("may not be read by the service") from None
+
+
+class _Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def read(self, key: str) -> bytes:
+        path = self._path(key)
+        found = path.stat()
+        if not stat.S_ISREG(found.st_mode):
+            raise BlobError("is no plain file")
+        _check_size(found.st_size)
+        with path.open("rb") as file:
+            return file.read(found.st_size)
+
+    def write(self, key: str, content: bytes) -> None:
+        try:
+            path = self._path(key)
+        except BlobError as error:
+            raise OSError(errno.ELOOP, f"{key} {error}") from None
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(f".{uuid4().hex}.tmp")
+        try:
+            with unfinished.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+        for folder in path.parents[: key.count("/") + 1] if os.name == "posix" else ():
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
+    def _path(self, key: str) -> Path:
+        path = self.root
+        for name in key.split("/"):
+            path /= name
+            if path.is_symlink():
+                raise BlobError("lies behind a symbolic link, which is never followed")
+        return path
+
+
+class _Bucket:
+    def __init__(self, url: str) -> None:
+        if url.startswith(("http://", "https://")):
+            raise _unusable("it must be a folder or a bucket, such as s3://plant/varisource")
+        try:
+            from fsspec import url_to_fs
+
+            self._system, root = url_to_fs(url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise _unusable(f"{error}. For s3://, install s3fs") from None
+        self._root = root.rstrip("/")
+
+    def read(self, key: str) -> bytes:
+        found = self._system.info(path := f"{self._root}/{key}")
+        if found["type"] != "file" or found.get("islink"):
+            raise BlobError("is no plain file")
+        _check_size(found["size"])
+        return bytes(self._system.cat_file(path, 0, found["size"])) if found["size"] else b""
+
+    def write(self, key: str, content: bytes) -> None:
+        self._system.pipe_file(f"{self._root}/{key}", content)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_SURFACE_BYTES:
+        raise BlobError(f"has {size:,} bytes, and the limit is {MAX_SURFACE_BYTES:,}")
+
+
+def _unusable(cause: str) -> ValueError:
+    return ValueError(f"VARISOURCE_BLOB_URL can't be used: {cause}.")
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    try:
+        yield
+    except BlobError:
+        raise
+    except Exception as error:  # each of fsspec's back ends has errors of its own
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise StoreAwayError(cause) from error

@@ -1,0 +1,39 @@
+from typing import Annotated, Literal
+
+from fastapi import Query
+
+from varisource_services.api.bodies import FILE_BODY, Body
+from varisource_services.api.context import Service, StreamName
+from varisource_services.api.downloads import Download
+from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
+from varisource_services.errors import NotFoundError
+from varisource_services.registry.nominal import set_nominal
+from varisource_services.store import nominals, streams
+from varisource_services.store.nominals import MeshFile
+
+router = guarded_router("nominal")
+
+_PATH = "/streams/{stream}/nominal"
+Format = Annotated[Literal["stl", "ply"], Query(alias="format")]
+
+
+@router.put(_PATH, status_code=204, openapi_extra=open_to(CHANGE) | FILE_BODY | LARGE_BODY)
+def give_nominal(
+    service: Service, stream: StreamName, kind: Format, body: Body, actor: Actor
+) -> None:
+    """A mesh in the stream's unit, as the reference of every training from now on."""
+    set_nominal(service.database, stream, MeshFile(kind, body), actor)
+
+
+@router.delete(_PATH, status_code=204, openapi_extra=open_to(CHANGE))
+def remove_nominal(service: Service, stream: StreamName, actor: Actor) -> None:
+    set_nominal(service.database, stream, None, actor)
+
+
+@router.get(_PATH, responses=Download.RESPONSES)
+def download_nominal(service: Service, stream: StreamName) -> Download:
+    with service.database.read() as connection:
+        file = nominals.find(connection, streams.get(connection, stream).id)
+    if file is None:
+        raise NotFoundError(f"Stream {stream!r} has no nominal mesh.")
+    return Download(file.content, f"{stream}.{file.format}")

@@ -1,0 +1,78 @@
+"""Scans and decoded shapes of surfaces, as the API sends them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from varisource.prepare.recipe import Recipe
+from varisource.scans import Scan
+from varisource_schemas.parts import Score
+from varisource_schemas.shapes import (
+    PreparedSurface,
+    RawSurface,
+    ReferenceSurface,
+    Surface,
+    ViewSummary,
+)
+from varisource_services.api.curves import decoded_vector, numbers
+from varisource_services.errors import ConflictError
+from varisource_services.ingest.scoring import Scorer
+from varisource_services.views import to_wire
+
+if TYPE_CHECKING:
+    from varisource.prepare.surfaces.recipe import SurfaceRecipe
+
+
+def raw_surface(scan: Scan) -> RawSurface:
+    return RawSurface(
+        views=[
+            ViewSummary(
+                kind=view.kind, shape=getattr(view, view.array_names[0]).shape, metres=view.metres
+            )
+            for view in map(to_wire, scan.views)
+        ]
+    )
+
+
+@np.errstate(all="ignore")  # absurd readings overflow, and are sent as null
+def prepared_surface(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> PreparedSurface | None:
+    """Rebuilt from the stored coordinates, or from fresh ones if this model has stored none."""
+    recipe = _recipe(scorer)
+    if recipe.mismatch(scan) or (prepared := recipe.prepare([scan])).failures:
+        return None
+    (score,) = [score for score in stored if score.model == scorer.model_id] or scorer.score([scan])
+    deviation = prepared.vectors[0]
+    rebuilt = decoded_vector(scorer, score.coordinates) if score.coordinates else None
+    return PreparedSurface(
+        model=scorer.model_id,
+        unit=recipe.unit,
+        deviation=numbers(deviation),
+        reconstruction=None if rebuilt is None else numbers(rebuilt),
+        residual=None if rebuilt is None else numbers(deviation - rebuilt),
+    )
+
+
+@np.errstate(all="ignore")
+def decoded_surface(scorer: Scorer, coordinates: Sequence[float | None]) -> Surface:
+    deviation = numbers(decoded_vector(scorer, coordinates))
+    return Surface(model=scorer.model_id, unit=_recipe(scorer).unit, deviation=deviation)
+
+
+def reference_surface(scorer: Scorer) -> ReferenceSurface:
+    recipe = _recipe(scorer)
+    return ReferenceSurface(
+        model=scorer.model_id,
+        unit=recipe.unit,
+        step=recipe.step,
+        samples=recipe.samples.tolist(),
+        normals=recipe.normals.tolist(),
+        faces=recipe.faces.tolist(),
+    )
+
+
+def _recipe(scorer: Scorer) -> "SurfaceRecipe":
+    recipe = scorer.model.recipe_
+    if isinstance(recipe, Recipe):
+        raise ConflictError(f"Model {scorer.model_id} is of profiles, so it has no surface.")
+    return recipe

@@ -1,0 +1,40 @@
+"""Giving a stream the mesh that its trainings register and compare parts to."""
+
+import hashlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from varisource.errors import ReadError
+from varisource.readers import read_mesh
+from varisource.views import Cloud
+from varisource_services.errors import ConflictError, ServiceError
+from varisource_services.store import audit, nominals, streams
+from varisource_services.store.database import Database
+from varisource_services.store.nominals import MeshFile
+from varisource_services.stream_setup import restart_first_model
+
+
+def set_nominal(database: Database, name: str, file: MeshFile | None, actor: str) -> None:
+    """Models that exist keep the reference that they have."""
+    if file:
+        as_mesh(file)
+    with database.write() as connection:
+        stream = streams.get(connection, name, lock=True)
+        if file and stream.settings.kind != "surface":
+            raise ConflictError(f"Stream {name!r} takes profiles, which have no nominal mesh.")
+        if nominals.find(connection, stream.id) == file:
+            return
+        nominals.replace(connection, stream.id, file)
+        digest = file and hashlib.sha256(file.content).hexdigest()
+        audit.record(connection, actor, "nominal.changed", name, sha256=digest)
+        restart_first_model(connection, stream, stream.settings)
+
+
+def as_mesh(file: MeshFile) -> Cloud:
+    with TemporaryDirectory(prefix="varisource-nominal-") as folder:
+        path = Path(folder, f"nominal.{file.format}")
+        path.write_bytes(file.content)
+        try:
+            return read_mesh(path)
+        except ReadError as error:
+            raise ServiceError(str(error).replace(str(path), path.name)) from None

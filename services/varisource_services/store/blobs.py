@@ -1,0 +1,77 @@
+"""The blob store, as the one that belongs to this database.
+
+The database and the store hold the same random identity. A service with another store, or with
+an empty folder where a share should be mounted, waits instead of writing where nobody will look.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from uuid import uuid4
+
+from sqlalchemy import Connection, select
+
+from varisource_schemas.blobs import BlobAddress, BlobError, BlobStore, StoreAwayError
+from varisource_services.errors import ServiceError, UnavailableError
+from varisource_services.store.bulk import upsert
+from varisource_services.store.tables import blob_store
+
+Transaction = Callable[[], AbstractContextManager[Connection]]
+
+
+class Blobs:
+    """Any call may raise `UnavailableError`. Make none inside a writing transaction."""
+
+    def __init__(self, url: str, read: Transaction, write: Transaction) -> None:
+        try:
+            self._store = BlobStore(url)
+        except ValueError as error:
+            raise ServiceError(str(error)) from None
+        self.url, self._read, self._write = self._store.url, read, write
+        self._identity: str | None = None
+
+    def set_up(self) -> None:
+        """Tie the store to the database, unless one is."""
+        if self._identity:
+            return
+        with self._read() as connection:
+            self._identity = connection.scalar(select(blob_store.c.identity))
+        if self._identity is None:
+            with _outages(), self._write() as connection:
+                found = self._store.identity()
+                identity = found or uuid4().hex
+                row = upsert(connection, blob_store).values(id=1, identity=identity)
+                first = connection.scalar(row.on_conflict_do_nothing().returning(blob_store.c.id))
+                if first and not found:
+                    self._store.set_identity(identity)
+            self.set_up()
+
+    def put(self, stream: str, content: bytes) -> BlobAddress:
+        """Return once it is durable."""
+        with _outages():
+            self._check_identity()
+            return self._store.put(stream, content)
+
+    def get(self, address: BlobAddress) -> bytes:
+        """Raises `BlobError` only if this is the right store."""
+        with _outages():
+            try:
+                return self._store.get(address)
+            except BlobError:
+                self._check_identity()
+                raise
+
+    def _check_identity(self) -> None:
+        self.set_up()
+        if self._store.identity() != self._identity:
+            raise StoreAwayError(
+                "it is not the one that this database's scans are in. Mount that one, and give "
+                "every service the same VARISOURCE_BLOB_URL"
+            )
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    try:
+        yield
+    except StoreAwayError as error:
+        raise UnavailableError(str(error)) from error

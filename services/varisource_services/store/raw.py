@@ -1,0 +1,41 @@
+"""A stream's raw scans, of either kind."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from sqlalchemy import Connection, func, select
+
+from varisource.scans import Scan
+from varisource_services.store import baselines, surfaces, tables
+from varisource_services.store.database import Database
+from varisource_services.store.paging import among
+from varisource_services.store.streams import StreamState
+
+_SURFACES_PER_QUERY = 1000
+
+
+def load(
+    database: Database, connection: Connection, stream: StreamState, sequences: Sequence[int]
+) -> dict[int, Scan]:
+    """`sequences` ascend, and so does the result. A surface's readings are read when used."""
+    if stream.settings.kind == "profile":
+        return baselines.load(connection, stream.id, sequences)
+    found: dict[int, Scan] = {}
+    for start in range(0, len(sequences), _SURFACES_PER_QUERY):
+        some = sequences[start : start + _SURFACES_PER_QUERY]
+        found |= surfaces.load(database, connection, stream.id, some)
+    return found
+
+
+def first_within(
+    connection: Connection, stream: StreamState, sequences: Sequence[int], most_bytes: int
+) -> Sequence[int]:
+    """As many of the first of these ascending scans as fit in that memory, and at least one."""
+    if not sequences:
+        return sequences
+    on_surfaces = stream.settings.kind == "surface"
+    rows = (tables.surfaces if on_surfaces else tables.measurements).c
+    size = rows.size if on_surfaces else func.length(rows.z) + func.coalesce(func.length(rows.x), 0)
+    query = select(size).where(rows.stream_id == stream.id, among(rows.sequence, sequences))
+    totals = accumulate(connection.scalars(query.order_by(rows.sequence)))
+    return sequences[: max(1, sum(total <= most_bytes for total in totals))]

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from varisource.model import VariationModel
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
 
 
 @dataclass(frozen=True)
 class Rebuilt:
-    """Curves (points,) at the model's `x_`, with NaN for no reading and past a curve's end."""
+    """Curves (points,) at the model's `x_`, with NaN for no reading and past a curve's end.
+
+    For a surface they are distances along the normals of the recipe's samples.
+    """
 
     prepared: Array
     reconstruction: Array
@@ -24,6 +28,9 @@ def rebuild(model: VariationModel, scan: Scan, coordinates: Array) -> Rebuilt:
     vector = recipe.prepare([scan]).vectors
     scored = np.isfinite(coordinates).all()
     decoded = model.decode(coordinates[None]) if scored else vector * np.nan
+    if isinstance(recipe, SurfaceRecipe):
+        residual = (vector - decoded)[0]
+        return Rebuilt(vector[0], decoded[0], residual, residual)
     return Rebuilt(
         recipe.curves(vector)[0],
         recipe.curves(decoded)[0],

@@ -39,15 +39,19 @@ def numbers(values: Array) -> list[Any]:
     return list(cells.tolist())
 
 
+def titled(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
 def source_figure(x: Array, typical: Array, frames: Array, axes: Axes) -> Figure:
     """The last trace is the one that the slider moves through `frames` (frames, points)."""
     traces = [
-        _line(x, frames[0], "lowest", BLUE, width=1, dash="dot"),
-        _line(x, frames[-1], "highest", ORANGE, width=1, dash="dot"),
-        _line(x, typical, "typical part", GREY, width=2),
-        _line(x, typical, "at the slider", INK, width=2.5),
+        line_of(x, frames[0], "lowest", BLUE, width=1, dash="dot"),
+        line_of(x, frames[-1], "highest", ORANGE, width=1, dash="dot"),
+        line_of(x, typical, "typical part", GREY, width=2),
+        line_of(x, typical, "at the slider", INK, width=2.5),
     ]
-    layout = _layout(axes.x, axes.z)
+    layout = layout_of(axes.x, axes.z)
     layout["yaxis"]["range"] = _padded(np.nanmin(frames), np.nanmax(frames))
     layout["xaxis"]["range"] = [x[0], x[-1]]
     return {"data": traces, "layout": layout}
@@ -90,33 +94,38 @@ def control_chart(
             }
         )
     ends = np.array([0.5, len(values) + 0.5])
-    traces.append(_line(ends, np.full(2, high), "limit", INK, width=1, dash="dash"))
+    traces.append(line_of(ends, np.full(2, high), "limit", INK, width=1, dash="dash"))
     if low is not None:
         traces.append(traces[-1] | {"y": [low, low], "showlegend": False})
-    layout = _layout("scan number", title)
+    layout = layout_of("scan number", title)
     layout["yaxis"] |= {"zeroline": True, "zerolinecolor": GREY, "rangemode": "tozero"}
     return {"data": traces, "layout": layout}
 
 
 def part_figure(x: Array, scan: Array, rebuilt: Array, residual: Array, axes: Axes) -> Figure:
     traces = [
-        _line(x, rebuilt, "as the sources explain it", BLUE, width=2),
-        _line(x, scan, "scan", INK, width=1),
-        _line(x, residual, "residual", ORANGE, width=1) | {"yaxis": "y2", "showlegend": False},
+        line_of(x, rebuilt, "as the sources explain it", BLUE, width=2),
+        line_of(x, scan, "scan", INK, width=1),
+        line_of(x, residual, "residual", ORANGE, width=1) | {"yaxis": "y2", "showlegend": False},
     ]
-    layout = _layout(axes.x, axes.z)
-    layout["yaxis2"] = _axis("residual") | {"domain": [0, 0.28], "zeroline": True}
+    layout = layout_of(axes.x, axes.z)
+    layout["yaxis2"] = axis_of("residual") | {"domain": [0, 0.28], "zeroline": True}
     layout["yaxis"]["domain"] = [0.36, 1]
     layout["xaxis"]["anchor"] = "y2"
     return {"data": traces, "layout": layout}
 
 
+def curve_figure(x: Array, z: Array, axes: Axes, colour: str) -> Figure:
+    layout = layout_of(axes.x, axes.z) | {"showlegend": False}
+    return {"data": [line_of(x, z, "scan", colour, width=1.5)], "layout": layout}
+
+
 def error_curve_figure(shares: Sequence[float], chosen: int) -> Figure:
     counts = np.arange(1, len(shares) + 1)
     percent = 100 * np.array(shares)
-    curve = _line(counts, percent, "held-out parts", BLUE, width=2) | {"mode": "lines+markers"}
+    curve = line_of(counts, percent, "held-out parts", BLUE, width=2) | {"mode": "lines+markers"}
     choice = {"x": [chosen], "y": [percent[chosen - 1]], "name": "chosen", "mode": "markers"}
-    layout = _layout("number of sources", "unexplained variation (%)")
+    layout = layout_of("number of sources", "unexplained variation (%)")
     layout["xaxis"]["dtick"] = 1
     layout["yaxis"]["rangemode"] = "tozero"
     return {"data": [curve, choice | {"marker": {"color": ORANGE, "size": 12}}], "layout": layout}
@@ -131,7 +140,7 @@ def _thin(values: Array) -> Array:
     return np.unique([[at[values[at].argmin()], at[values[at].argmax()]] for at in stretches])
 
 
-def _line(x: Array, y: Array, name: str, colour: str, **style: Any) -> Figure:
+def line_of(x: Array, y: Array, name: str, colour: str, **style: Any) -> Figure:
     line = {"color": colour, **style}
     return {"x": numbers(x), "y": numbers(y), "name": name, "mode": "lines", "line": line}
 
@@ -140,15 +149,15 @@ def _padded(low: float, high: float) -> list[float]:
     return [low - 0.05 * (high - low), high + 0.05 * (high - low)]
 
 
-def _axis(title: str) -> Figure:
+def axis_of(title: str) -> Figure:
     text = html.escape(title, quote=False)
     return {"title": {"text": text}, "gridcolor": "#eef1f4", "zeroline": False, "automargin": True}
 
 
-def _layout(x_title: str, y_title: str) -> Figure:
+def layout_of(x_title: str, y_title: str) -> Figure:
     return {
-        "xaxis": _axis(x_title),
-        "yaxis": _axis(y_title),
+        "xaxis": axis_of(x_title),
+        "yaxis": axis_of(y_title),
         "margin": {"l": 56, "r": 12, "t": 28, "b": 40},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "showlegend": True,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -21,11 +22,19 @@ _OF_A_FEATURE = ("move_x", "move_y", "size_x", "size_y", "turn")
 _LARGEST_FEATURE = 0.5  # of the samples
 _FACING_UP = 0.7
 _ALIKE = 0.75  # changes this close in size are told in a fixed order, so a refit keeps the sign
+_SHEETS: WeakKeyDictionary["SurfaceRecipe", Sheet] = WeakKeyDictionary()
 
 
 def measure(recipe: "SurfaceRecipe", path: Array) -> list[Readout]:
     """The main changes along `path` (steps, points), the most telling first."""
-    return measure_sheet(Sheet.of(recipe.samples, recipe.normals), path, registered=True)
+    return measure_sheet(_sheet(recipe), path, registered=recipe.reference is not None)
+
+
+def _sheet(recipe: "SurfaceRecipe") -> Sheet:
+    """Kept while the recipe lives, since each stop of a slider is measured."""
+    if recipe not in _SHEETS:
+        _SHEETS[recipe] = Sheet.of(recipe.samples, recipe.normals)
+    return _SHEETS[recipe]
 
 
 def measure_sheet(sheet: Sheet, path: Array, *, registered: bool) -> list[Readout]:

@@ -1,19 +1,18 @@
 """`varisource fit`: learn the sources from a baseline, and save the model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from pydantic import ValidationError
 from rich.console import Console
 from rich.table import Table
 
 from varisource.errors import FitError
 from varisource.readers import ReadOptions
-from varisource_schemas.recipe import Alignment, Lengths, Levelling, RecipeOptions
 from varisource_services.cli.outputs import check_output
 from varisource_services.cli.progress import show_progress
 from varisource_services.cli.reading import printable, read_data, with_read_options
+from varisource_services.cli.recipes import RecipeChoices, with_recipe_options
 
 if TYPE_CHECKING:
     from varisource.model import VariationModel
@@ -21,13 +20,8 @@ if TYPE_CHECKING:
 _LISTED_PARTS = 10
 
 
-def _step(name: str, opposite: str = "", **more: Any) -> Any:
-    text = RecipeOptions.model_fields[name].description
-    flag = "--" + name.replace("_", "-") + opposite
-    return typer.Option(flag, help=text, rich_help_panel="Recipe", **more)
-
-
 @with_read_options
+@with_recipe_options
 def fit(
     data: Annotated[str, typer.Argument(metavar="DATA", help="Good parts: file, folder or glob.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
@@ -35,38 +29,27 @@ def fit(
     method: Annotated[str, typer.Option(help="auto, pca, or a published method.")] = "auto",
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
-    unit: Annotated[str, typer.Option(help="Unit of the readings, for labels.")] = "",
-    x_unit: Annotated[str | None, typer.Option(help="Unit of x, if it differs.")] = None,
-    crop: Annotated[tuple[float, float] | None, _step("crop", metavar="FROM TO")] = None,
-    level: Annotated[Levelling, _step("level")] = "none",
-    align: Annotated[Alignment, _step("align")] = "none",
-    despike: Annotated[bool | None, _step("despike", "/--no-despike")] = None,
-    reindex: Annotated[bool, _step("reindex")] = False,
-    lengths: Annotated[Lengths, _step("lengths")] = "auto",
-    no_reading: Annotated[list[float] | None, _step("no_reading", metavar="VALUE")] = None,
     *,
+    choices: RecipeChoices,
     read_options: ReadOptions,
 ) -> None:
     """Learn the sources of variation from the parts in DATA."""
-    check_output(out, data)
-    try:
-        recipe = RecipeOptions(
-            crop=crop,
-            level=level,
-            align=align,
-            despike=despike,
-            reindex=reindex,
-            lengths=lengths,
-            no_reading=tuple(no_reading or ()),
-        )
-    except ValidationError as error:
-        raise FitError(error.errors()[0]["msg"].removeprefix("Value error, ") + ".") from error
+    check_output(out, data, *filter(None, [choices.nominal]))
+    nominal = choices.read_nominal()
     reading = read_data(data, read_options)
+    choices.check_fits(reading.kind)
 
     from varisource.model import VariationModel
 
     model = VariationModel(
-        sources, method, seed, recipe=recipe, unit=unit, x_unit=x_unit, device=device
+        sources,
+        method,
+        seed,
+        recipe=choices.options,
+        unit=choices.unit,
+        x_unit=choices.x_unit,
+        nominal=nominal,
+        device=device,
     )
     with show_progress() as progress:
         try:
@@ -79,8 +62,11 @@ def fit(
 
 
 def _print_findings(model: "VariationModel") -> None:
+    from varisource.prepare.recipe import Recipe
+
     summary = model.summary_
-    print(model.recipe_.describe(model.units_.x))
+    recipe = model.recipe_
+    print(recipe.describe(model.units_.x) if isinstance(recipe, Recipe) else recipe.describe())
     print(f"The sources explain {1 - summary.unexplained:.1%} of the parts' variation.")
     table = Table("Source", "Name", "Share", "Stability", "One sigma up means", box=None)
     for source in model.sources_:

@@ -8,6 +8,7 @@ from varisource.errors import VarisourceError
 from varisource_services.cli.demo import demo
 from varisource_services.cli.fit import fit
 from varisource_services.cli.inspect import inspect
+from varisource_services.cli.preview import preview
 from varisource_services.cli.score import report, score
 from varisource_services.cli.send import send
 from varisource_services.cli.serve import serve
@@ -21,6 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(inspect)
+app.command()(preview)
 app.command()(fit)
 app.command()(score)
 app.command()(report)

@@ -9,6 +9,7 @@ from varisource.errors import ScanMismatchError
 from varisource.files import write_whole
 from varisource.readers import Reading, ReadOptions
 from varisource_services.cli.outputs import check_output
+from varisource_services.cli.progress import show_progress
 from varisource_services.cli.reading import read_data, with_read_options
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ def score(
     from varisource.score_table import scores_csv
 
     model, reading = _open(model_path, data, out, read_options)
-    assessed = model.assess(reading)
+    with show_progress() as progress:
+        assessed = model.assess(reading, progress=progress)
     write_whole(out, scores_csv(reading, assessed))
     print(f"Flagged {assessed.flag.sum():,} of {len(assessed):,} scans. Saved {out}")
 
@@ -47,7 +49,9 @@ def report(
     from varisource.report import render_report
 
     model, reading = _open(model_path, data, out, read_options)
-    write_whole(out, render_report(model, reading, title=Path(data).name).encode())
+    with show_progress() as progress:
+        page = render_report(model, reading, Path(data).name, progress)
+    write_whole(out, page.encode())
     print(f"Saved {out}")
 
 
@@ -55,12 +59,18 @@ def _open(
     model_path: Path, data: str, out: Path, read_options: ReadOptions
 ) -> tuple["VariationModel", Reading]:
     from varisource.model import load
+    from varisource.prepare.recipe import Recipe
 
     check_output(out, model_path, data)
     model = load(model_path)
     reading = read_data(data, read_options)
+    if reading.kind != model.kind_:
+        raise ScanMismatchError(
+            f"{data}: holds {reading.kind}s, but {model_path} was fitted on {model.kind_}s."
+        )
     try:
-        model.recipe_.check_layout(list(reading))
+        if isinstance(model.recipe_, Recipe):
+            model.recipe_.check_layout(list(reading))
     except ScanMismatchError as error:
         raise ScanMismatchError(f"{data}: {error}") from error
     return model, reading

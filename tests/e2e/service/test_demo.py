@@ -7,7 +7,7 @@ from tests.e2e.service.processes import eventually, run, running_processes, star
 
 def test_the_demo_finds_the_drift_and_leaves_only_its_report(tmp_path):
     real_database = f"sqlite:///{tmp_path}/plant.db"
-    result = run("demo", "--exit", cwd=tmp_path, database_url=real_database)
+    result = run("demo", "--exit", "--line", "gasket", cwd=tmp_path, database_url=real_database)
     assert result.returncode == 0, result.stderr
     moved = re.search(r"has moved .* ([\d.]+) mm to the right", result.stdout)[1]
     began = re.search(r"began at about part G(\d+)", result.stdout)[1]
@@ -18,9 +18,13 @@ def test_the_demo_finds_the_drift_and_leaves_only_its_report(tmp_path):
     assert "Gasket line" in report.read_text()
 
 
-def test_without_exit_the_line_runs_until_it_is_stopped(tmp_path):
-    with started("demo", "--method", "pca", "--report", tmp_path / "report.html") as demo:
-        before, trainer = demo.get("gasket")["scored"], demo.trainer()
-        eventually(lambda: demo.get("gasket")["scored"] > before)
+def test_the_kinect_line_shows_its_drift_and_without_exit_runs_until_it_is_stopped(tmp_path):
+    report = tmp_path / "report.html"
+    with started("demo", "--line", "kinect", "--method", "pca", "--report", report) as demo:
+        before, trainer = demo.get("kinect")["scored"], demo.trainer()
+        eventually(lambda: demo.get("kinect")["scored"] > before)
+    grown = re.search(r"has moved .* ([\d.]+) mm higher", demo.banner)[1]
+    assert float(grown) == pytest.approx(6, abs=1.5)
+    assert "Kinect line" in report.read_text()
     assert demo.process.returncode == 0
     assert trainer not in running_processes()

@@ -1,30 +1,31 @@
-const figures = new Map();
-for (const plot of document.querySelectorAll(".plot")) {
-  const figure = JSON.parse(plot.firstElementChild.textContent);
-  figures.set(plot, figure);
-  Plotly.newPlot(plot, figure.data, figure.layout, { responsive: true, displayModeBar: false });
-}
+const geometry = JSON.parse(document.getElementById("geometry").textContent);
 
 for (const source of document.querySelectorAll(".source")) {
   const [plot, button, slider, caption] = source.querySelectorAll(".shape, button, input, output");
-  const { data, shapes, captions } = figures.get(plot);
+  const exaggeration = source.querySelector("select");
+  const figure = figures.get(plot);
+  const draw = geometry
+    ? surfaceDrawer(plot, figure, geometry)
+    : (frame) => Plotly.restyle(plot, { y: [figure.shapes[frame]] }, figure.data.length - 1);
   let timer = null;
   let direction = 1;
 
   const show = () => {
-    Plotly.restyle(plot, { y: [shapes[slider.value]] }, data.length - 1);
-    caption.textContent = captions[slider.value];
+    draw(Number(slider.value), Number(exaggeration?.value));
+    caption.textContent = figure.captions[slider.value];
     slider.setAttribute("aria-valuetext", caption.textContent);
   };
+  // The next step is timed from the end of this one, so a slow machine is never swamped.
   const advance = () => {
     if (slider.value === slider.max) direction = -1;
     if (slider.value === slider.min) direction = 1;
     slider.stepUp(direction);
     show();
+    timer = setTimeout(advance, 60);
   };
   const play = (playing) => {
-    clearInterval(timer);
-    timer = playing ? setInterval(advance, 60) : null;
+    clearTimeout(timer);
+    timer = playing ? setTimeout(advance) : null;
     button.textContent = playing ? "Pause" : "Play";
   };
 
@@ -33,5 +34,6 @@ for (const source of document.querySelectorAll(".source")) {
     play(false);
     show();
   });
+  exaggeration?.addEventListener("change", show);
   show();
 }

@@ -1,0 +1,137 @@
+"""What differs between the report on profiles and the report on surfaces."""
+
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from varisource.model import VariationModel
+from varisource.prepare.recipe import Recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
+from varisource.rebuilding import Rebuilt
+from varisource.report import figures, surface_figures
+from varisource.report.figures import Axes, ChartParts, Figure, titled
+from varisource.report.rasters import Plan
+from varisource.report.surface_figures import Mesh
+from varisource.scans import LARGEST_READING, Array, Scan
+from varisource.sources.readouts import place_on_surface, quantity
+
+
+class ProfileDrawings:
+    frames_per_side = 20
+
+    def __init__(self, model: VariationModel, recipe: Recipe) -> None:
+        self._recipe, self._units = recipe, model.units_
+        self._axes = Axes(titled("x", self._units.x), titled("reading", self._units.z))
+
+    def recipe_in_words(self) -> str:
+        return self._recipe.describe(self._units.x)
+
+    def geometry(self) -> None:
+        return None
+
+    def source(self, vectors: Array) -> Figure:
+        """`vectors` (frames, features) has the typical part in the middle."""
+        frames, middle = self._recipe.curves(vectors), self.frames_per_side
+        figure = figures.source_figure(self._recipe.grid, frames[middle], frames, self._axes)
+        return figure | {"shapes": figures.numbers(frames), "start": middle}
+
+    def traits(self, scans: list[Scan], assessed: pd.DataFrame) -> Array:
+        """(parts, any): close together for parts with the same kind of fault."""
+        vectors = np.nan_to_num(self._recipe.prepare(scans).vectors)
+        return np.asarray(vectors.clip(-LARGEST_READING, LARGEST_READING))
+
+    def part(self, rebuilt: Rebuilt, row: pd.Series) -> Figure:
+        curves = rebuilt.prepared, rebuilt.reconstruction, rebuilt.residual
+        return figures.part_figure(self._recipe.grid, *curves, self._axes)
+
+    def spot_in_words(self, row: pd.Series) -> str:
+        return ""
+
+    def unregistered(self, assessed: pd.DataFrame) -> dict[int, str]:
+        return {}
+
+    def pose(self, assessed: pd.DataFrame, parts: ChartParts) -> None:
+        return None
+
+
+class SurfaceDrawings:
+    frames_per_side = 8
+
+    def __init__(self, model: VariationModel, recipe: SurfaceRecipe) -> None:
+        self._model, self._recipe, self._unit = model, recipe, recipe.unit
+        self._typical = model.decode(np.zeros((1, model.n_sources_)))
+        self._shape = recipe.shapes(self._typical)[0]
+        self._size = float(np.ptp(self._shape, axis=0).max())
+        self._mesh = Mesh.thinned(recipe.samples, recipe.faces, recipe.step)
+        self._plan = Plan.of(self._shape, recipe.normals, recipe.step)
+
+    def recipe_in_words(self) -> str:
+        return self._recipe.describe()
+
+    def geometry(self) -> Figure:
+        return self._mesh.geometry(self._shape, self._recipe.normals)
+
+    def source(self, vectors: Array) -> Figure:
+        """It opens at its highest, since the typical part has no colour."""
+        deviations = (vectors - self._typical)[:, self._mesh.kept]
+        figure = surface_figures.source_figure(deviations, self._size, self._unit)
+        return figure | {"start": len(vectors) - 1}
+
+    def traits(self, scans: list[Scan], assessed: pd.DataFrame) -> Array:
+        """From the scores alone, so that no scan is registered again just to be passed over."""
+        model = self._model
+        sigmas = [source.sigma for source in model.sources_]
+        scaled = (
+            assessed.iloc[:, : model.n_sources_].to_numpy(float) / sigmas / 3,
+            assessed[["residual", "spot_depth"]].to_numpy() / model.limits_.residual / (1, 3),
+            assessed[["missing"]].to_numpy() / model.limits_.missing,
+            assessed[["spot_x", "spot_y"]].to_numpy() / self._size,
+        )
+        return np.asarray(np.arcsinh(np.nan_to_num(np.hstack(scaled))))
+
+    def part(self, rebuilt: Rebuilt, row: pd.Series) -> Figure:
+        """A scan with no coordinates is set against the typical part."""
+        scored = np.isfinite(row.t2)
+        return surface_figures.sample_map(
+            self._plan,
+            rebuilt.residual if scored else rebuilt.prepared - self._typical[0],
+            "residual" if scored else "deviation",
+            self._unit,
+            least_reach=max(4 * self._model.limits_.residual, abs(np.nan_to_num(row.spot_depth))),
+            spot=row[["spot_x", "spot_y", "spot_z"]].to_numpy(float) if scored else None,
+        )
+
+    def spot_in_words(self, row: pd.Series) -> str:
+        if np.isnan(row.spot_depth):
+            return ""
+        size, way = (
+            quantity(abs(row.spot_depth), self._unit),
+            "deep" if row.spot_depth < 0 else "high",
+        )
+        place = place_on_surface(row.spot_x, row.spot_y, self._unit)
+        return f"The most unusual spot is {size} {way}, at {place}."
+
+    def unregistered(self, assessed: pd.DataFrame) -> dict[int, str]:
+        """The reason, by row."""
+        reasons = assessed.reason[assessed.pose_x.isna() & assessed.t2.isna()]
+        return {row: reason.removeprefix("not scored: ") for row, reason in reasons.items()}
+
+    def pose(self, assessed: pd.DataFrame, parts: ChartParts) -> dict[str, Figure] | None:
+        offsets, turns = assessed[["pose_x", "pose_y"]].to_numpy(), assessed.pose_turn.to_numpy()
+        if self._recipe.reference is None or np.isnan(turns).all():
+            return None
+        return {
+            "offsets": surface_figures.pose_figure(offsets, parts, self._unit),
+            "turns": surface_figures.turn_figure(turns, parts),
+        }
+
+
+Drawings: TypeAlias = ProfileDrawings | SurfaceDrawings
+
+
+def drawings_for(model: VariationModel) -> Drawings:
+    recipe = model.recipe_
+    if isinstance(recipe, SurfaceRecipe):
+        return SurfaceDrawings(model, recipe)
+    return ProfileDrawings(model, recipe)

@@ -1,0 +1,170 @@
+"""The preview: what each step of a recipe makes of a few scans, before any training."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from varisource.prepare.kinds import AnyRecipe
+from varisource.prepare.recipe import Recipe
+from varisource.prepare.surfaces.recipe import Stages, SurfaceRecipe
+from varisource.progress import Progress, silent
+from varisource.report import figures, surface_figures
+from varisource.report.figures import Axes, Figure, titled
+from varisource.report.rasters import Plan
+from varisource.report.rendering import label_of, render
+from varisource.scans import Array, Scan
+from varisource.sources.readouts import SAMPLES, place_on_surface, quantity
+from varisource.views import DepthFrame
+
+_DRAWN_FAILURES = 4
+_MOSTLY_MISSING = 0.5
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    note: str = ""
+    figure: Figure | None = None
+
+
+_Outcome: TypeAlias = tuple[str, Callable[[], list[Panel]]]
+"""Why a scan failed, if it did, and a way to draw it without preparing it again."""
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    failure: str
+    panels: list[Panel]
+
+
+@dataclass(frozen=True)
+class Preview:
+    page: str
+    recipe_in_words: str
+    failures: list[tuple[str, str]]  # the part, and the reason
+
+
+def render_preview(
+    recipe: AnyRecipe,
+    scans: Sequence[Scan],
+    title: str = "Preview",
+    *,
+    n_parts: int = 3,
+    unit: str = "",
+    x_unit: str | None = None,
+    progress: Progress = silent,
+) -> Preview:
+    """Tries every scan. Draws `n_parts` from across them, and the first few that fail.
+
+    The units label profiles; a surface recipe has its own.
+    """
+    steps = (
+        _SurfaceSteps(recipe)
+        if isinstance(recipe, SurfaceRecipe)
+        else _ProfileSteps(recipe, unit, unit if x_unit is None else x_unit)
+    )
+    turns = np.linspace(0, len(scans), min(n_parts, len(scans)), endpoint=False).astype(int)
+    good: list[Row] = []
+    failed: list[Row] = []
+    failures = []
+    for row, scan in enumerate(scans):
+        progress(row / len(scans), "Trying the recipe on each scan")
+        failure, panels = steps.run(scan)
+        label = label_of(scan, row)
+        if failure:
+            failures.append((label, failure))
+            if len(failed) < _DRAWN_FAILURES:
+                failed.append(Row(label, failure, panels()))
+        elif len(good) < len(turns) and row >= turns[len(good)]:
+            good.append(Row(label, "", panels()))
+    words = steps.recipe_in_words()
+    page = render(
+        "preview.html",
+        title=title,
+        recipe=words,
+        n_scans=len(scans),
+        good=good,
+        failed=failed,
+        failures=failures,
+    )
+    return Preview(page, words, failures)
+
+
+class _ProfileSteps:
+    def __init__(self, recipe: Recipe, unit: str, x_unit: str) -> None:
+        self._recipe, self._x_unit = recipe, x_unit if recipe.has_positions else SAMPLES
+        self._axes = Axes(titled("x", self._x_unit), titled("reading", unit))
+
+    def recipe_in_words(self) -> str:
+        return self._recipe.describe(self._x_unit)
+
+    def run(self, scan: Scan) -> _Outcome:
+        recipe, mismatch = self._recipe, self._recipe.mismatch(scan)
+        vectors = None if mismatch else recipe.prepare([scan]).vectors
+
+        def panels() -> list[Panel]:
+            x = np.arange(len(scan.z)) if scan.x is None else scan.x
+            curve = figures.curve_figure(x, scan.z, self._axes, figures.INK)
+            raw = Panel("Raw", f"{np.isfinite(scan.z).sum():,} readings", curve)
+            if vectors is None:
+                return [raw, Panel("Prepared")]
+            z = recipe.curves(vectors)[0]
+            curve = figures.curve_figure(recipe.grid, z, self._axes, figures.BLUE)
+            return [raw, Panel("Prepared", _coverage(vectors[0]), curve)]
+
+        return f"the scan {mismatch}" if vectors is None else _too_little(vectors[0]), panels
+
+
+class _SurfaceSteps:
+    def __init__(self, recipe: SurfaceRecipe) -> None:
+        self._recipe, self._unit = recipe, recipe.unit
+        self._plan = Plan.of(recipe.samples, recipe.normals, recipe.step)
+        self._on_a_grid = recipe.sampler.is_grid
+
+    def recipe_in_words(self) -> str:
+        return self._recipe.describe()
+
+    def run(self, scan: Scan) -> _Outcome:
+        if mismatch := self._recipe.mismatch(scan):
+            return f"the scan {mismatch}", list
+        stages = self._recipe.stages(scan)
+        return stages.failure or _too_little(stages.vector), lambda: self._panels(scan, stages)
+
+    def _panels(self, scan: Scan, stages: Stages) -> list[Panel]:
+        camera = all(isinstance(view, DepthFrame) and view.pose is None for view in scan.views)
+        panels = [
+            self._cloud("Raw", stages.raw, from_camera=camera),
+            self._cloud("Cropped", stages.cropped),
+        ]
+        if stages.registered is None:
+            return [*panels, Panel("Registered"), Panel("Reindexed")]
+        x, y, _, turn, *_ = stages.pose
+        lay = f"lay at {place_on_surface(x, y, self._unit)}, turned {quantity(turn, '', 3)}°"
+        note = lay if self._recipe.reference else "left where it lay"
+        name = "height" if self._on_a_grid else "from the reference"
+        vector = surface_figures.sample_map(
+            self._plan, stages.vector, name, self._unit, signed=not self._on_a_grid
+        )
+        return [
+            *panels,
+            Panel("Registered", note, self._cloud("", stages.registered).figure),
+            Panel("Reindexed", _coverage(stages.vector), vector),
+        ]
+
+    def _cloud(self, title: str, points: Array, *, from_camera: bool = False) -> Panel:
+        if not len(points):
+            return Panel(title, "no points")
+        figure = surface_figures.cloud_map(points, self._unit, from_camera=from_camera)
+        return Panel(title, f"{len(points):,} points", figure)
+
+
+def _coverage(vector: Array) -> str:
+    return f"{len(vector):,} samples, {np.isnan(vector).mean():.1%} missing"
+
+
+def _too_little(vector: Array) -> str:
+    missing = np.isnan(vector).mean()
+    return f"{missing:.0%} of the scan is missing" if missing > _MOSTLY_MISSING else ""

@@ -1,0 +1,17 @@
+"""What every offline page shares."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from varisource.scans import Scan
+
+
+def render(template: str, **values: object) -> str:
+    templates = Environment(
+        loader=PackageLoader("varisource.report"), autoescape=True, undefined=StrictUndefined
+    )
+    return templates.get_template(template).render(plotly=get_plotlyjs(), **values)
+
+
+def label_of(scan: Scan, row: int) -> str:
+    return scan.part_id or f"row {row + 1}"

@@ -1,8 +1,12 @@
 import json
 
 import pytest
+import typer
+from typer.testing import CliRunner
 
 from tests.e2e.commands import varisource
+from tests.unit.readers.surface_files import DEPTH, by_pillow
+from varisource_services.cli.inspect import inspect
 
 TABLE = "id,[red]lot,0,0.5,1\na,1,0.25,,2\nb,2,-1.5,-999.999,\nb,2,,,\n"
 
@@ -55,3 +59,40 @@ def test_bad_input_gets_one_line_and_an_exit_code(table):
 def test_heavy_libraries_load_only_when_needed(table):
     assert not imported("--help") & {"pandas", "pyarrow", "torch"}
     assert "torch" not in imported("inspect", table)
+    frame = table.with_name("frame.png")
+    frame.write_bytes(by_pillow())
+    camera = ("--intrinsics", "10,11,4,3", "--depth-unit", "mm")
+    assert not imported("inspect", frame, *camera) & {"open3d", "torch"}
+
+
+def facts_of(*arguments):
+    """In this process, since there are many files."""
+    app = typer.Typer()
+    app.command()(inspect)
+    done = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
+    return json.loads(done.stdout)
+
+
+def test_a_frames_depths_are_given_in_its_own_unit(tmp_path):
+    (tmp_path / "a.png").write_bytes(by_pillow())
+    facts = facts_of(tmp_path, "--intrinsics", "10, 11, 4, 3", "--depth-unit", "1/5000 m")
+    assert (facts["kind"], facts["z_min"], facts["z_max"]) == ("surface", DEPTH.min(), DEPTH.max())
+    assert "  intrinsics: fx 10, fy 11, cx 4, cy 3" in facts["understood"]
+
+
+def test_instruments_files_are_read_with_no_option(shared_data):
+    published = json.loads((shared_data / "formats" / "expected.json").read_text())
+    profiles = {"dektak-1.csv", "opdx-3.txt", "Car7216_0001r.whl"}
+    assert published.keys() > profiles
+    for name, expected in published.items():
+        del expected["origin"]
+        facts = facts_of(shared_data / "formats" / name)
+        assert (facts["kind"], facts["parts"]) == ("profile" if name in profiles else "surface", 1)
+        assert {key: facts[key] for key in expected} == pytest.approx(expected, 1e-6, 0), name
+
+
+def test_a_kinect_frame_and_its_cloud_agree(shared_data):
+    stem = shared_data / "kinect" / "frame_20121214T142255.814212"
+    frame, cloud = facts_of(f"{stem}_depth.tiff"), facts_of(f"{stem}.pcd")
+    assert frame["valid_points"] == cloud["valid_points"] == 271_575
+    assert frame["z_max"] == pytest.approx(1000 * cloud["z_max"])

@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 
+from varisource.errors import ReadError
 from varisource.readers import names
 from varisource.readers.names import Series, find_series, named
 from varisource.readers.roles import FEW_TAGS, Roles, first_of
 from varisource.readers.table import Table
 from varisource.readers.times import CLOCK, from_number, is_date
-from varisource.scans import Array
+from varisource.scans import Array, mask_no_readings
 
 _MOST_NUMBERED_TAGS = 32
 _NO_NAME = re.compile(r"|nan|inf|n/a|#[A-Z/0]+[!?]|#N/A|Unnamed: \d+|__index_level_\d__", re.I)
@@ -89,9 +90,43 @@ def _pick_series(table: Table, roles: Roles, series: list[Series]) -> Series:
                 "or name it in --tag-columns.",
                 column=column,
             )
+    for run in (best.columns, best.columns[::-1]):
+        edge = run[0] + (-1 if run[0] < run[-1] else 1)
+        if edge in others - numbered and _is_damaged_sample(table, best, edge, run[:3]):
+            raise table.error(
+                "its numbers continue the readings beside it, but its header is unlike theirs. "
+                "Correct the header, or name it in --tag-columns.",
+                column=edge,
+            )
     if not best.is_surely_samples and sum(map(table.is_numeric, others)) > max(size, FEW_TAGS):
         return _pick_series(table, roles, [])
     return best
+
+
+def _is_damaged_sample(table: Table, series: Series, column: int, beside: list[int]) -> bool:
+    """A tag may happen to be near the readings, so it takes a second sign as well."""
+    if len(beside) < 3 or not table.is_numeric(column):
+        return False
+    try:
+        z = mask_no_readings(table.numbers([column, *beside])[0][:200])
+    except ReadError:
+        return False
+    z = z[np.isfinite(z).all(axis=1)]
+    if len(z) < 2 or not np.ptp(z[:, 0]) or ((z[:, 0] % 1 == 0).all() and (z[:, 1] % 1).any()):
+        return False
+    steps = np.median(np.abs(np.diff(z)), axis=0)
+    if steps[0] > 3 * steps[1:].max():
+        return False
+    first, second = series.numbers[:2]
+    one_short = first == 2 if second - first == 1 else series.are_positions and second == 2 * first
+    moves_along = (
+        len(z) >= 8 and np.ptp(z[:, 1]) > 0 and np.std(z[:, 0] - z[:, 1]) < np.std(z[:, 1]) / 3
+    )
+    garbled = re.fullmatch(r"\S{0,2}[\d.,]+\S{0,2}", table.names[column]) and series.prefix in (
+        "",
+        table.names[column][:1].casefold(),
+    )
+    return bool((one_short and column < beside[0]) or moves_along or garbled)
 
 
 def _refuse_a_column_per_part(table: Table, roles: Roles) -> None:

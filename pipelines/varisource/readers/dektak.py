@@ -28,7 +28,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     file.check_size(points=len(rows))
     text.require_no_more(rows, max(2, len(names)))
     x, z = text.numbers(rows, 2).T
-    if not text.ends_whole():
+    if not text.ends_whole(rows[0]):
         raise unended(file)
     if len(wrong := np.flatnonzero(~(np.diff(x) >= 0) | np.isinf(x[1:]))) or x[0] == x[-1]:
         row = rows[wrong[0] + 1] if len(wrong) else rows[-1]

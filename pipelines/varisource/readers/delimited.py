@@ -82,14 +82,16 @@ class Text:
         if len(long := rows[self.widths(rows) > width]):
             raise self.error(f"has more than the {width} cells of the others. Correct it.", long[0])
 
-    def last_cells(self) -> list[str]:
-        """The foot of the column in which the file ends."""
+    def last_cells(self, start: int = 0) -> list[str]:
+        """The foot of the column in which the file ends, from the row `start` at most."""
         column, count = self.grid.lengths[-1] - 1, len(self.grid.lengths)
-        rows = [row for row in range(max(0, count - 50), count) if self.grid.lengths[row] > column]
+        rows = [
+            row for row in range(max(start, count - 50), count) if self.grid.lengths[row] > column
+        ]
         return list(self.grid.cells.take(self.grid.starts[rows] + column).fill_null("").to_pylist())
 
-    def ends_whole(self) -> bool:
-        return self.ended or ends_whole(self.last_cells())
+    def ends_whole(self, start: int = 0) -> bool:
+        return self.ended or ends_whole(self.last_cells(start))
 
 
 def load(

@@ -103,11 +103,14 @@ def to_table(
 
 
 def _data_rows(grid: Grid, start: int, names: list[str]) -> Array:
-    """The rows from `start` on, less units, remarks, repeats of the header and closing totals."""
+    """The rows from `start` on, less units, remarks, repeats of the header, totals and footers."""
     end = len(grid.numbers)
     if names and start < end and is_units_row(grid.row(start)):
         start += 1
-    while end > start + 1 and _SUMMARY.fullmatch(next(filter(None, grid.row(end - 1)), "")):
+    while end > start + 1 and (
+        _SUMMARY.fullmatch(next(filter(None, grid.row(end - 1)), ""))
+        or _is_footer(grid, start, end - 1)
+    ):
         end -= 1
     rows = np.arange(start, end)
     firsts = grid.cells.take(grid.starts[rows]).fill_null("")
@@ -118,3 +121,25 @@ def _data_rows(grid: Grid, start: int, names: list[str]) -> Array:
         for i in pc.indices_nonzero(pc.equal(firsts, names[0])).to_pylist():
             keep[i] &= grid.row(rows[i]) != names
     return rows[keep]
+
+
+def _is_footer(grid: Grid, start: int, index: int) -> bool:
+    """A few words under a table, unlike the ids above them. An id with no readings is a part."""
+    row = grid.row(index)
+    if not row[0] or any(map(is_number, row)):
+        return False
+    above = [grid.row(i) for i in range(max(start, index - 20), index)]
+    above = [each for each in above if any(map(is_number, each))]
+    if not above or 2 * len(row) >= max(map(len, above)):
+        return False
+    if _form(row[0]) in {_form(each[0]) for each in above}:
+        return False
+    numbered = all("9" in _form(each[0]) for each in above)
+    return (
+        bool(grid.lengths[index] == 1) or " " in row[0] or (numbered and "9" not in _form(row[0]))
+    )
+
+
+def _form(text: str) -> str:
+    """A17 and BX3 both have the form a9."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", text))

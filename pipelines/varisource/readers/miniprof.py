@@ -25,7 +25,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     width = int(text.widths(rows[:1])[0])
     text.require_no_more(rows, width)
     points = mask_no_readings(text.numbers(rows, width)[:, :2])
-    if not text.ends_whole():
+    if not text.ends_whole(start):
         raise unended(file)
     points = points[np.isfinite(points).all(axis=1)]
     steps = np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T)

@@ -19,6 +19,10 @@ from varisource.scans import Array
 _DEFLATE = (tifffile.COMPRESSION.ADOBE_DEFLATE, tifffile.COMPRESSION.DEFLATE)
 _GDAL_NO_DATA = 42113
 _PNG_END = b"IEND\xaeB`\x82"
+_ADAM7 = (
+    *((0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4)),
+    *((2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)),
+)
 _LARGEST_SPARE_TILE = 2**22
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a refusal says it in one line
@@ -81,13 +85,9 @@ def _passes(image: PngImagePlugin.PngImageFile) -> list[tuple[int, int]]:
     width, height = image.size
     if not image.info.get("interlace"):
         return [(height, width)]
-    adam7 = zip((0, 0, 4, 0, 2, 0, 1), (8, 8, 8, 4, 4, 2, 2), (0, 4, 0, 2, 0, 1, 0), strict=True)
     return [
-        (
-            len(range(top, height, down)),
-            len(range(left, width, 2 * left or (down // 2 if top else 8))),
-        )
-        for top, down, left in adam7
+        (len(range(top, height, down)), len(range(left, width, across)))
+        for top, left, down, across in _ADAM7
     ]
 
 

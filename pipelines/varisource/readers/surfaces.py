@@ -85,6 +85,8 @@ def grid_reading(
         (x, across), (y, down) = _rising(file, x, "x"), _rising(file, y, "y")
         z = np.ascontiguousarray(z[down, across])
         notes.append(f"x: {x[0]:g} to {x[-1]:g}; y: {y[0]:g} to {y[-1]:g}")
+    if blank := int(np.isnan(z).all(axis=1).sum()):
+        notes.append(f"{counted(blank, 'row')} with no reading, kept in place")
     view = HeightMap(z, x, y, metres or sensor.metres)
     notes = [f"format: {form}", f"unit: {unit_name(view.metres)}", *notes]
     held = f"a height map of {z.shape[1]} × {z.shape[0]} cells"

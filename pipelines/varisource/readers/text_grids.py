@@ -33,9 +33,14 @@ def read(text: Text, options: ReadOptions, start: str) -> Reading | None:
     if options.id_column or options.sample_columns or options.tag_columns or options.time_column:
         return None
     if (first := _first_row(text)) is None:
+        if says_so(start):
+            raise text.file.error(
+                "starts as a height map, but has no rows of numbers alone. Remove the other "
+                "columns, or pass --layout wide if the rows are profiles."
+            )
         return None
     top, rows = text.grid.row(first), np.arange(first, len(text.grid.numbers))
-    if not text.ends_whole():
+    if not text.ends_whole(first + 1):
         raise unended(text.file)
     if CORNER.fullmatch(top[0]) or top[0].lower() == "y":
         z, x, y = labelled(text, rows)
@@ -82,7 +87,7 @@ def _first_row(text: Text) -> int | None:
             return index
         if row[-1] == NO_LINE:
             first = index if first is None else first
-        elif not words and any(map(is_number, row)) and text.grid.lengths[index] > 1:
+        elif not words and text.grid.lengths[index] > 1 and any(map(str.isalnum, "".join(row))):
             return index if first is None else first
         elif not row[0].startswith("#") and len(row) >= max(3, len(text.grid.row(count - 1))):
             return None

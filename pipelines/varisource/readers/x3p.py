@@ -42,13 +42,6 @@ class _Axis:
         return values * self.increment + self.offset
 
 
-class _Tree(ElementTree.TreeBuilder):
-    """Refuses a DTD, whose entities could expand without end."""
-
-    def doctype(self, name: str, pubid: str | None, system: str | None) -> None:
-        raise ValueError
-
-
 def read(file: InputFile, options: ReadOptions) -> Reading:
     with file.path.open("rb") as stream:
         try:
@@ -102,11 +95,12 @@ def _read(file: InputFile, options: ReadOptions, archive: zipfile.ZipFile) -> Re
 
 def _xml(file: InputFile, archive: zipfile.ZipFile, name: str) -> Element:
     size = archive.getinfo(name).file_size
-    if size > _LARGEST_XML or (text := _member(file, archive, name, size)).count(b"<") > (
-        2 * _MOST_ELEMENTS
-    ):
+    text = _member(file, archive, name, size) if size <= _LARGEST_XML else None
+    if text is None or text.count(b"<") > 2 * _MOST_ELEMENTS:
         raise file.error("its XML is over the limit. Export it with the points in binary.")
-    return ElementTree.fromstring(text, ElementTree.XMLParser(target=_Tree()))
+    if b"<!DOCTYPE" in text.replace(b"\0", b""):  # its entities could expand without end
+        raise file.error("its XML has a DOCTYPE, which X3P does not allow. Export it again.")
+    return ElementTree.fromstring(text)
 
 
 def _member(file: InputFile, archive: zipfile.ZipFile, name: str, size: int) -> bytes:

@@ -1,5 +1,6 @@
 """Clouds as text, a row per point: XYZ, and PTS, which counts its points first."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +11,14 @@ from varisource.readers.cloud_tables import find_axes, unit_of_axes
 from varisource.readers.delimited import Text, load
 from varisource.readers.header import HEAD_ROWS
 from varisource.readers.input_file import InputFile
-from varisource.readers.numbers import is_blank, is_number
+from varisource.readers.numbers import is_number
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, listed
 from varisource.readers.surfaces import cloud_reading, compact
 from varisource.scans import Array
 
 _REMARKS = ("#", "//")
+_REMARK = "^(#( |$)|//)"
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
@@ -28,8 +30,11 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     width = max(int(np.median(text.widths(rows))), max(axes) + 1)
     if text.separator == " ":  # elsewhere an empty cell keeps its place
         text.require_no_more(rows, width)
-    if not names and text.separator == "," and _has_split_decimals(text, rows):
-        raise file.error("its commas may be decimal marks too. Export it with decimal points.")
+    if not (names or options.decimal) and text.separator == "," and _has_split_decimals(text, rows):
+        raise file.error(
+            "its commas may be decimal marks too. If so, export it with decimal points; "
+            "if not, pass --decimal point."
+        )
     if len(short := rows[text.grid.lengths[rows] < width]):
         raise text.short_row(short[0], width)
     xyz = text.numbers(rows, max(axes) + 1)[:, axes]
@@ -51,13 +56,17 @@ def _find_start(text: Text) -> tuple[int, list[str]]:
         cells = [cell for cell in row if not cell.startswith(("[", "(")) and cell not in _REMARKS]
         if find_axes(cells):
             names = _joined_units(row) if text.separator == " " else row
-        elif _is_count(row) or (
-            not row[0].startswith(_REMARKS)
-            and sum(is_number(cell) or cell.lower() == "nan" for cell in row[:3]) >= 2
-            and (len(row) > 2 or not is_blank(row[0]))
-        ):
+        elif _is_count(row) or _is_point(row):
             return index, names
     raise text.file.error("is an empty cloud: no row holds x, y and z. Scan or export it again.")
+
+
+def _is_point(row: list[str]) -> bool:
+    """A damaged point counts, so that it is reported and not passed over as a title."""
+    if re.match(_REMARK, row[0]):
+        return False
+    numbers = sum(is_number(cell) or cell.lower() == "nan" for cell in row[:3])
+    return numbers >= 2 or (numbers == 1 and sum(bool(re.search(r"\d", c)) for c in row[:3]) == 3)
 
 
 def _joined_units(row: list[str]) -> list[str]:
@@ -78,10 +87,8 @@ def _is_count(row: list[str]) -> bool:
 def _point_rows(text: Text, rows: Array) -> Array:
     """Leave out remarks and counts. Each count must be that of the points up to the next."""
     firsts = text.grid.cells.take(text.grid.starts[rows]).fill_null("")
-    rows = rows[~pc.match_substring_regex(firsts, "^(#( |$)|//)").to_numpy(zero_copy_only=False)]
+    rows = rows[~pc.match_substring_regex(firsts, _REMARK).to_numpy(zero_copy_only=False)]
     if not _is_count(text.grid.row(rows[0])):
-        if text.file.path.suffix.lower() == ".pts" and text.widths(rows[:1])[0] < 3:
-            raise text.error("is neither a count of points nor a point. Correct it.", rows[0])
         return rows
     counts = np.flatnonzero(text.widths(rows) == 1)
     for at, found in zip(counts, np.diff(counts, append=len(rows)) - 1, strict=True):

@@ -107,7 +107,7 @@ def test_columns_can_be_named(read_text):
         ("part,x,z\na,0,1\na,1,high\n", "row 3, column 3 ('z'): 'high' is not a number"),
         ("part,x,z\na,0,1\nb,1,2\n", "no scan has more than one point"),
         ("part,cavity,x\na,1,0\na,1,1\n", "can't tell which columns are x and z"),
-        ("x,y,z\n0,0,1\n1,1,2\n2,0,3\n", "point cloud"),
+        ("part,x,y,z\na,0,0,1\na,1,1,2\na,2,0,3\n", "point cloud"),
         ("0.5,1\n0.1,2\n0.7,3\n", "--layout xz"),
     ],
 )

@@ -209,3 +209,20 @@ def test_real_torque_curves(shared_data):
     assert str(reading[0].measured_at) == "2022-09-05 14:22:19"
     assert reading[0].tags == {"housing": "30000000008731", "hole": "left", "reuse": 1}
     assert reading[0].x[:3].tolist() == [0, 1.2, 2.4]
+
+
+@pytest.mark.parametrize("footer", ["EOF", "End of report,,,,", "Exported by,QA"])
+def test_a_footer_is_no_part(read_text, footer):
+    reading = read_text(f"id,z1,z2,z3,z4\nA1,1,5,2,4\nA2,2,6,1,4\nA3,,,,\n{footer}\n")
+    assert [scan.part_id for scan in reading] == ["A1", "A2", "A3"]
+    assert "rows left out as titles, units or totals: 5" in reading.describe()
+
+
+@pytest.mark.parametrize(
+    "header", ["oops,z2,z3,z4", "oops,0.5,1.0,1.5", "O.0,1,2,3", "z1,z2,z3,z4?"]
+)
+def test_an_outer_sample_header_that_is_damaged_does_not_become_a_tag(read_text, refusal, header):
+    text = f"id,{header}\na,1.1,1.2,1.4,1.5\nb,1.3,1.5,1.6,1.8\n"
+    assert "continue the readings" in refusal(text)
+    column = "#5" if header.endswith("?") else "#2"
+    assert len(read_text(text, tag_columns=(column,))[0].z) == 3

@@ -1,0 +1,170 @@
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.unit.readers.surface_files import PCD_FORMS, PLY_FORMS, XYZ, lines, pcd, ply, stl
+from varisource.errors import ReadError
+from varisource.readers import read, read_mesh
+
+reusing_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+clouds = arrays(
+    np.float32, st.tuples(st.integers(1, 9), st.just(3)), elements=st.floats(1, 30, width=32)
+)
+WRITERS = [("a.ply", ply, form) for form in PLY_FORMS] + [
+    ("a.pcd", pcd, form) for form in PCD_FORMS
+]
+
+
+def view(reading):
+    assert reading.kind == "surface"
+    ((only,),) = (scan.views for scan in reading)
+    return only
+
+
+@reusing_the_folder
+@given(clouds, st.sampled_from(WRITERS))
+def test_a_cloud_comes_back_as_written(read_text, xyz, writer):
+    name, write, form = writer
+    assert_array_equal(view(read_text(write(xyz, form), name)).xyz.astype(np.float32), xyz)
+
+
+@reusing_the_folder
+@given(clouds, st.sampled_from(" ,;\t"), st.booleans())
+def test_a_cloud_in_plain_text_comes_back_as_written(read_text, xyz, separator, counted):
+    text = lines([[len(xyz)]] * counted + [(*point, 255) for point in xyz], separator)
+    cloud = view(read_text(text, "a.pts" if counted else "a.xyz", decimal="point"))
+    assert_array_equal(cloud.xyz.astype(np.float32), xyz)
+
+
+@reusing_the_folder
+@given(
+    st.lists(st.lists(st.integers(0, 11), min_size=3, max_size=5), min_size=1, max_size=5),
+    st.sampled_from(PLY_FORMS),
+)
+def test_faces_of_any_size_become_triangles(read_text, faces, form):
+    fans = [[face[0], *face[i : i + 2]] for face in faces for i in range(1, len(face) - 1)]
+    assert sorted(view(read_text(ply(XYZ, form, faces), "a.ply")).faces.tolist()) == sorted(fans)
+
+
+@pytest.mark.parametrize(("name", "write", "form"), WRITERS)
+def test_float32_stays_float32(read_text, name, write, form):
+    assert view(read_text(write(XYZ, form), name)).xyz.dtype == np.float32
+
+
+def test_a_cloud_far_from_the_origin_keeps_its_digits(read_text):
+    xyz = XYZ.astype(float) + 5e6
+    assert_array_equal(view(read_text(lines(xyz), "a.xyz")).xyz, xyz)
+
+
+@pytest.mark.parametrize("form", PCD_FORMS)
+def test_an_organised_cloud_keeps_its_grid_with_a_mask(read_text, form):
+    xyz = XYZ.copy()
+    xyz[1, 0], xyz[2, 2], xyz[3, 2], xyz[4:6] = np.nan, np.inf, -999.999, 0
+    cloud = view(read_text(pcd(xyz, form, rows=3), "a.pcd"))
+    xyz[1:6] = np.nan
+    assert_array_equal(cloud.xyz, xyz.reshape(3, 4, 3))
+
+
+def test_pcls_padding_after_the_points_is_no_data(read_text, refusal):
+    def padded(content):
+        return content + bytes(4096 - content.index(b"binary\n") - 7)
+
+    assert_array_equal(view(read_text(padded(pcd(form="binary")), "a.pcd")).xyz, XYZ)
+    assert "header is wrong" in refusal(padded(pcd(form="binary", count=13)), "a.pcd")
+
+
+@pytest.mark.parametrize(("name", "write", "form"), WRITERS)
+@pytest.mark.parametrize("count", [11, 13, 20_000_000, 10**15])
+def test_a_header_that_lies_about_its_count_is_refused(refusal, name, write, form, count):
+    message = refusal(write(XYZ, form, count=count), name)
+    assert "header" in message or "over the limit" in message
+
+
+@pytest.mark.parametrize(("name", "write", "form"), WRITERS)
+def test_an_empty_cloud_is_refused(refusal, name, write, form):
+    assert "empty cloud" in refusal(write(XYZ[:0], form), name)
+    assert "empty cloud" in refusal(write(XYZ * np.nan, form), name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.pts", b"11\n" + lines(XYZ), "counts 11 points, but 12 follow"),
+        ("a.pts", b"13\n" + lines(XYZ), "counts 13 points, but 12 follow"),
+        ("a.pts", b"0\n", "empty cloud"),
+        ("a.xyz", b"x y z\n", "empty cloud"),
+        ("a.xyz", b"1 2 3\n4 5 6\nsensor timed out\n7 8 9\n", "row 3, column 1: 'sensor' is not"),
+        ("a.xyz", b"#DIV/0!,2.5,3\n4,5,6\n", "row 1, column 1"),
+        ("a.xyz", b"1 2 3\n4 5\n7 8 9\n", "row 2: has 2 of 3 cells"),
+        ("a.xyz", b"1 2 3\n4 5 6 7 8 9\n7 8 9\n", "row 2: has more"),
+        ("a.xyz", b"1.25 2.25 3.25\n" * 3 + b"1.25 2.25 3.2", "last number may be cut off"),
+        ("a.csv", b"x,y,z\n1,2,3.5\n2,3,4.25\n3,4,5.1", "last number may be cut off"),
+        ("a.csv", b"x [mm],y [mm],z [um]\n1,2,3\n2,3,4\n", "different units"),
+        ("a.ply", ply().replace(b"\n7 ", b"\n7 a", 1), "vertex 1: holds text"),
+        ("a.ply", ply(faces=[(0, 1, 12)]), "a vertex that is not there"),
+        ("a.ply", ply().replace(b"float z", b"float w"), "must have x, y and z"),
+    ],
+)
+def test_a_bad_cloud_is_refused_with_its_cause(refusal, name, content, message):
+    assert message in refusal(content, name)
+
+
+def test_a_last_line_with_no_ending_is_whole_if_its_decimals_show_it(read_text):
+    assert view(read_text("1.00 2.00 3.25\n" * 3 + "1.00 2.00 3.50", "a.xyz")).xyz[-1, 2] == 3.5
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Z [mm];X [mm];Y [mm]\n3,5;1;2\n6;4;5\n"),
+        ("a.xyz", "Scan of lot A\n// X [mm] Y [mm] Z [mm]\n1 2 3.5\n\n4 5 6\n"),
+    ],
+)
+def test_named_columns_give_a_cloud_and_its_unit(read_text, name, text):
+    cloud = view(read_text(text, name))
+    assert (cloud.xyz.tolist(), cloud.metres) == ([[1, 2, 3.5], [4, 5, 6]], 0.001)
+
+
+def test_a_steady_y_leaves_a_table_a_profile(read_text):
+    assert read_text("x,y,z\n0,5,1\n1,5,2\n")[0].z.tolist() == [1, 2]
+
+
+def test_a_clouds_unit_is_only_what_is_stated(read_text):
+    assert view(read_text(pcd(), "a.pcd")).metres is None
+    assert view(read_text(pcd(), "a.pcd", length_unit="µm")).metres == 1e-6
+
+
+@pytest.mark.parametrize("text", [True, False])
+def test_a_mesh_shares_its_corners(tmp_path, text):
+    triangles = XYZ[[[0, 1, 2], [2, 1, 3]]]
+    (tmp_path / "cad.STL").write_bytes(stl(triangles, text))
+    mesh = read_mesh(tmp_path / "cad.STL")
+    assert len(mesh.xyz) == 4
+    assert_allclose(mesh.xyz[mesh.faces], triangles)
+
+
+def test_a_nominal_shape_needs_faces(tmp_path):
+    (tmp_path / "a.ply").write_bytes(ply())
+    with pytest.raises(ReadError, match="no faces"):
+        read_mesh(tmp_path / "a.ply")
+    with pytest.raises(ReadError, match="no such file"):
+        read_mesh(tmp_path / "b.ply")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("q.csv", b"x,z\n0,1\n1,2\n", "holds a profile, but p2.pcd holds a surface"),
+        ("q.stl", stl(XYZ[None, :3], False), "has the layout mesh"),
+    ],
+)
+def test_a_folder_of_clouds_mixes_with_nothing_else(tmp_path, name, content, message):
+    (tmp_path / "p10.ply").write_bytes(ply())
+    (tmp_path / "p2.pcd").write_bytes(pcd())
+    assert [scan.part_id for scan in read(tmp_path)] == ["p2", "p10"]
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ReadError, match=message):
+        read(tmp_path)

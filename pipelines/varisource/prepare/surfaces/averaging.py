@@ -12,7 +12,6 @@ from varisource.prepare.surfaces.geometry import (
     motion,
     moved,
     open3d,
-    principal_axes,
     size_of,
     some,
     turns,
@@ -27,6 +26,7 @@ from varisource.scans import Array
 
 _POOLED_POINTS = 250_000
 _CANDIDATES = 4
+_SEATED_DEGREES = 0.5
 _TOLERANCE = 0.025  # of the part's size
 
 
@@ -47,6 +47,9 @@ def pool(parts: list[Array]) -> Array:
 def average(parts: list[Array], step: float, on_table: bool) -> Average:
     reference = _typical(parts, step, on_table)
     fits = [register(part, reference, on_table) for part in parts]
+    if on_table and _sit_alike(_fitting(reference, parts, fits)):
+        reference = replace(reference, seated=True)
+        fits = [refine(part, reference, fit.motion) for part, fit in zip(parts, fits, strict=True)]
     reference = _averaged(_fitting(reference, parts, fits), step)
     # Against the average, a part that was unlike the first one may now find its pose.
     usual = 2 * np.median([fit.misfit for fit in fits]) + 0.01
@@ -70,7 +73,7 @@ def to_nominal(
 ) -> tuple[Average, Array]:
     """The same parts against the side of the mesh that they show, and the mesh's motion.
 
-    The frame is the mesh's own, unless that doesn't have z up from the table.
+    The frame is the mesh's own, moved only as far as it takes to stand on the table.
     """
     seen, step = found.reference, found.reference.step
     corners = vertices[faces]
@@ -88,16 +91,16 @@ def to_nominal(
             f"across where they are {seen.size:.3g}. Check that it is this part, in this unit."
         )
     points, normals = snapped(moved(seen.points, fit.motion), vertices, faces)
-    reference = replace(seen, points=points, normals=normals)
+    reference = replace(seen, points=points, normals=normals, seated=False)
     found = replace(found, motions=fit.motion @ found.motions)
     found = _refitted(found, reference)
     if not on_table:
         return found, np.eye(4)
     # The search on the table starts from z = 0, so the mesh has to stand on it.
     table = np.linalg.inv(found.motions)[:, 2].mean(axis=0)
-    rotation = np.eye(3) if table[2] > 0.9995 else upright(unit_length(table[:3]))
-    frame = motion(rotation, UP * table[3])
-    return _reframed(found, frame), frame
+    frame = motion(upright(unit_length(table[:3])), UP * table[3])
+    found = _reframed(found, frame)
+    return _refitted(found, replace(found.reference, seated=seen.seated)), frame
 
 
 def snapped(points: Array, vertices: Array, faces: Array) -> tuple[Array, Array]:
@@ -132,6 +135,13 @@ def _typical(parts: list[Array], step: float, on_table: bool) -> Reference:
     return min(tried, key=lambda each: each[0])[1]
 
 
+def _sit_alike(found: Average) -> bool:
+    """Then the table is their datum, and a taller part is another shape, not another pose."""
+    tables = np.linalg.inv(found.motions)[:, 2]
+    tilts = np.linalg.norm(tables[:, :2] - np.median(tables[:, :2], axis=0), axis=1)
+    return bool(np.median(tilts) < np.radians(_SEATED_DEGREES))
+
+
 def _fitting(reference: Reference, parts: list[Array], fits: list[Fit]) -> Average:
     kept = [index for index, fit in enumerate(fits) if fit.on_part >= FEWEST_ON_PART]
     if not kept:
@@ -156,7 +166,8 @@ def _averaged(found: Average, step: float) -> Reference:
     usual = np.median(variance) + (step / 100) ** 2
     surface = replace(surface, sites=surface.sites[solid], normals=surface.normals[solid])
     reference = _reference(surface, 2 * usual / (variance + usual), found.reference.usual_misfit)
-    return replace(reference, tolerance=max(reference.tolerance, 5 * float(np.sqrt(usual))))
+    tolerance = max(reference.tolerance, 5 * float(np.sqrt(usual)))
+    return replace(reference, tolerance=tolerance, seated=found.reference.seated)
 
 
 def _reference(surface: Sampler, weights: Array, misfit: float) -> Reference:
@@ -185,9 +196,11 @@ def _squared_up(found: Average, on_table: bool) -> Average:
             unit_length(facing) if dot(facing, facing) > 0.04 else reference.axes[:, 2]
         )
     flat = (reference.points - reference.centre) @ rotation.T * [1, 1, 0]
-    long = principal_axes(flat)[:, 0]
-    long = long * np.copysign(1, ((flat @ long) ** 3).sum())
-    rotation = turns(np.array([-np.arctan2(long[1], long[0])]))[0] @ rotation
+    spins = turns(np.radians(np.arange(0, 180, 0.5)))
+    extents = np.ptp(some(flat, 3000) @ spins[:, :2].swapaxes(1, 2), axis=1)
+    spin = spins[np.where(extents[:, 0] >= extents[:, 1], extents.prod(axis=1), np.inf).argmin()]
+    side = np.copysign(1, ((flat @ spin[0]) ** 3).sum())
+    rotation = np.diag([side, side, 1]) @ spin @ rotation
     return _reframed(found, motion(rotation, -rotation @ reference.centre * [1, 1, not on_table]))
 
 

@@ -12,7 +12,7 @@ from varisource.prepare.surfaces.geometry import dot, motion, moved, principal_a
 from varisource.scans import Array
 
 _MOST_VOXELS = 600_000
-_ON_TABLE = [2, 3, 4]  # the turn about z, and the shifts along x and y
+ON_TABLE = [2, 3, 4]  # the turn about z, and the shifts along x and y
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,7 @@ class Reference:
     step: float
     tolerance: float  # a reading further off than this is not on the part
     usual_misfit: float
+    seated: bool = False  # parts rest flat on the table, which fixes their height and tilt
 
     @cached_property
     def centre(self) -> Array:
@@ -59,7 +60,7 @@ class Reference:
         places a part whose walls can't be seen. Damping leaves alone whatever a symmetric part
         doesn't determine.
         """
-        free = _ON_TABLE if flat else list(range(6))
+        free = ON_TABLE if flat else list(range(6))
         for _ in range(rounds):
             placed = moved(points, starts)
             across, normals, overhang, outward, nearest = self._match(placed)
@@ -67,12 +68,12 @@ class Reference:
             trust = self.weights.take(nearest) if fine else np.ones_like(squares)
             usual = np.median((squares * trust)[:, :: 1 + len(points) // 500], 1, keepdims=True)
             floor = self.step / 20 if fine else self.tolerance
-            weights = trust / (1 + squares * trust / (20 * usual + floor**2))
+            weights = trust / (1 + squares * np.minimum(3 * trust, 1) / (30 * usual + floor**2))
             weights *= (squares < (2 * self.tolerance) ** 2) | (not fine)
             arms = (placed - self.centre) / self.size
             left, right = _normal_equations(arms, normals, across, weights)
             if (hanging := (overhang > 0).any(axis=0)).any():
-                pull = (weights * (overhang > 0))[:, hanging] * (0.1 if fine else 1)
+                pull = (weights * (overhang > 0))[:, hanging] * (0.5 if fine else 1)
                 rim = _normal_equations(
                     arms[:, hanging], outward[:, hanging], overhang[:, hanging], pull
                 )
@@ -83,7 +84,7 @@ class Reference:
             change[:, free] = -np.linalg.solve(left, right[:, free])[..., 0]
             turn = Rotation.from_rotvec(change[:, :3] / self.size).as_matrix()
             starts = motion(turn, self.centre + change[:, 3:] - turn @ self.centre) @ starts
-            if np.abs(change).max() < self.step / 30:
+            if np.abs(change).max() < self.step / (100 if fine else 10):
                 break
         return starts
 

@@ -35,7 +35,11 @@ def register(points: Array, reference: Reference, on_table: bool) -> Fit:
 
 def refine(points: Array, reference: Reference, start: Array) -> Fit:
     points = some(points, _FINE_POINTS)
-    found = reference.icp(points, start[None], 12, flat=False, fine=True)[0]
+    if reference.seated:
+        level = turns(np.arctan2(start[1, :1], start[0, :1]))[0]
+        middle = points.mean(axis=0)
+        start = motion(level, (moved(middle[None], start)[0] - level @ middle) * [1, 1, 0])
+    found = reference.icp(points, start[None], 12, flat=reference.seated, fine=True)[0]
     distances = reference.distances(moved(some(points, 2000), found)) / reference.tolerance
     return Fit(found, float((np.minimum(distances, 1) ** 2).mean()), float((distances < 1).mean()))
 

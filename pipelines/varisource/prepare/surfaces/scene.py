@@ -10,7 +10,7 @@ from varisource.prepare.surfaces.geometry import moved, pieces, size_of, some
 from varisource.scans import Array, Scan
 
 FEWEST_POINTS = 30
-_TABLE_POINTS = 3000
+_TABLE_POINTS = 8000
 
 
 @dataclass(frozen=True, eq=False)

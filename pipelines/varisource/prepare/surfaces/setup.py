@@ -7,6 +7,7 @@ import numpy as np
 
 from varisource.errors import FitError
 from varisource.prepare.surfaces import averaging, planes, sites
+from varisource.prepare.surfaces.datum import with_datum
 from varisource.prepare.surfaces.fusing import METRES, Fuser
 from varisource.prepare.surfaces.geometry import (
     dot,
@@ -88,6 +89,8 @@ def set_up_surface_recipe(
     if registers or not sampler.is_grid:
         sampler = replace(sampler, farthest=max(_FARTHEST * size_of(sampler.sites), 5 * step))
     sampler, used = _dependable(sampler, parts, registers, asked.max_points)
+    if reference:
+        reference = with_datum(reference, sampler, used, parts)
     faces = sites.triangles(sampler, used)
     return SurfaceRecipe(
         options, fuser.unit, scene, reference, sampler, used, faces, home, bool(mesh)

@@ -38,6 +38,7 @@ class _Reference(_Checked):
     step: _Positive
     tolerance: _Positive
     usual_misfit: _NotNegative
+    seated: bool
 
 
 class _Sampler(_Checked):

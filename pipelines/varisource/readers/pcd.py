@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-import lzf
+import lzf  # type: ignore[import-not-found]
 import numpy as np
 
 from varisource.readers.ascii_rows import CUT_OFF, check_ending, filled_lines, numbers_of

@@ -101,9 +101,8 @@ def _header(file: InputFile, data: bytes) -> tuple[str, list[_Element], int]:
     vertex = next((each for each in elements if each.name == "vertex"), None)
     if vertex is None:
         raise file.error("is an empty cloud: it has no vertices. Scan or export it again.")
-    names = [
-        [each.name for each in group] for group in (elements, *(e.properties for e in elements))
-    ]
+    names = [[each.name for each in element.properties] for element in elements]
+    names.append([element.name for element in elements])
     if order is None or any(len(set(group)) < len(group) for group in names):
         raise file.error("its header has no format, or repeats a name. Export it again.")
     if vertex.has_lists or not {each.name for each in vertex.properties} >= set("xyz"):

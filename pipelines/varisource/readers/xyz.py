@@ -89,7 +89,7 @@ def _point_rows(text: Text, rows: Array) -> Array:
     firsts = text.grid.cells.take(text.grid.starts[rows]).fill_null("")
     rows = rows[~pc.match_substring_regex(firsts, _REMARK).to_numpy(zero_copy_only=False)]
     if not _is_count(text.grid.row(rows[0])):
-        return rows
+        return np.asarray(rows)
     counts = np.flatnonzero(text.widths(rows) == 1)
     for at, found in zip(counts, np.diff(counts, append=len(rows)) - 1, strict=True):
         row = text.grid.row(rows[at])

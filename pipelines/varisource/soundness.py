@@ -15,8 +15,11 @@ from varisource.errors import ModelFileError
 from varisource.model import VariationModel
 from varisource.models.base import MAX_SOURCES
 from varisource.models.basis import MAX_COMPONENTS
+from varisource.prepare.recipe import Recipe
 from varisource.prepare.setup import MAX_POINTS
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
+from varisource.views import Cloud
 from varisource_schemas.base import explain
 from varisource_schemas.streams import StreamSettings
 
@@ -25,6 +28,7 @@ _LONGEST_TEXT = 200
 _LONGEST_LIST = 64
 _LONGEST_AXIS = 3 * MAX_POINTS  # a reindexed profile has 2.5 values per point
 _MOST_NEIGHBOURS = 200
+_MOST_SAMPLES = 250_000  # of a surface
 
 
 def check_sound(model: VariationModel) -> None:
@@ -57,15 +61,20 @@ def _numbers(model: VariationModel) -> str | None:
     recipe = model.recipe_
     described = [part.model_dump() for part in (model.limits_, model.summary_, *model.sources_)]
     arrays = [
-        np.array([*_floats(described), recipe.max_gap, recipe.length_weight]),
-        recipe.sample_x,
-        recipe.grid,
-        recipe.reference[~np.isnan(recipe.reference)],  # NaN where the baseline had no reading
-        recipe.height_range,
+        np.array([*_floats(described)]),
         model.point_weights_,
         *asdict(model.gauge_).values(),
         *model.autoencoder_.state().values(),
+        *(asdict(model.spots_).values() if model.spots_ else ()),
     ]
+    if isinstance(recipe, Recipe):  # that of surfaces is checked as it is loaded
+        arrays += [
+            np.array([recipe.max_gap, recipe.length_weight]),
+            recipe.sample_x,
+            recipe.grid,
+            recipe.reference[~np.isnan(recipe.reference)],  # NaN where the baseline had no reading
+            recipe.height_range,
+        ]
     if any(np.asarray(array).dtype.kind not in "bif" for array in arrays):
         return "it holds arrays of another type than real numbers"
     if not all((np.abs(np.asarray(array, float)) < _LARGEST_NUMBER).all() for array in arrays):
@@ -122,6 +131,8 @@ def _gauge(model: VariationModel) -> str | None:
 
 def _recipe(model: VariationModel) -> str | None:
     recipe = model.recipe_
+    if isinstance(recipe, SurfaceRecipe):
+        return _surface(model, recipe)
     if max(recipe.grid.size, recipe.sample_x.size) > MAX_POINTS:
         return f"it is for scans of more than {MAX_POINTS:,} points"
     if not (_ascends(recipe.grid) and _ascends(recipe.sample_x)):
@@ -131,12 +142,29 @@ def _recipe(model: VariationModel) -> str | None:
     return None
 
 
+def _surface(model: VariationModel, recipe: SurfaceRecipe) -> str | None:
+    count, spots = len(recipe.samples), model.spots_
+    if count > _MOST_SAMPLES:
+        return f"it compares surfaces at more than {_MOST_SAMPLES:,} points"
+    if model.unit not in ("", recipe.unit) or len(recipe.unit) > _LONGEST_TEXT:
+        return "its recipe is in another unit than it states"
+    if spots is None or {len(spots.neighbours), spots.spreads.shape[1]} != {count}:
+        return "its search for dents is for other samples"
+    neighbours = spots.neighbours
+    if neighbours.shape[1] > _MOST_NEIGHBOURS or neighbours.min() < 0 or neighbours.max() >= count:
+        return "its search for dents is for other samples"
+    if spots.spreads.min() <= 0 or not (model.limits_.local or 0) > 0:
+        return "a limit is zero or negative"
+    return None if model.point_weights_.shape == (count,) else "its weights are for other samples"
+
+
 def _sizes(model: VariationModel) -> str | None:
     """Scoring takes memory in proportion to these, or to their squares."""
     for name, array in model.autoencoder_.state().items():
         too_large = (
             max(np.shape(array), default=0) > _LONGEST_AXIS
             or (name.endswith("basis.components") and len(array) > MAX_COMPONENTS)
+            or (name == "condensing.components" and array.shape[1] > MAX_COMPONENTS)
             or (name == "neighbours" and array > _MOST_NEIGHBOURS)
         )
         if too_large:
@@ -147,21 +175,39 @@ def _sizes(model: VariationModel) -> str | None:
 def _trial(model: VariationModel) -> str | None:
     """Take every path that scoring, describing and storing take."""
     sigmas = np.diag([source.sigma for source in model.sources_])
-    shapes = model.recipe_.curves(model.decode(np.vstack([0 * sigmas[0], sigmas, -sigmas])))
-    gappy = shapes[0].copy()
-    gappy[len(gappy) // 2] = np.nan
-    assessed = model.assess([_as_scan(model, shape) for shape in (*shapes, gappy)])
+    recipe, vectors = model.recipe_, model.decode(np.vstack([0 * sigmas[0], sigmas, -sigmas]))
+    if isinstance(recipe, Recipe):
+        figures = _score_curves(model, recipe, vectors)
+    else:
+        figures = _score_surfaces(model, recipe, vectors)
     for source in model.sources_:
         model.describe_sigma(source.number)
         model.describe_move(source.number, source.sigma)
     model.to_bytes()
-    if not np.isfinite(assessed[["t2", "residual", "severity"]].to_numpy()[:-1]).all():
-        return "it can't score the shapes of its own sources"
-    return None
+    return None if np.isfinite(figures).all() else "it can't score the shapes of its own sources"
 
 
-def _as_scan(model: VariationModel, shape: Array) -> Scan:
-    recipe = model.recipe_
+def _score_curves(model: VariationModel, recipe: Recipe, vectors: Array) -> Array:
+    shapes = recipe.curves(vectors)
+    gappy = shapes[0].copy()
+    gappy[len(gappy) // 2] = np.nan
+    assessed = model.assess([_as_scan(recipe, shape) for shape in (*shapes, gappy)])
+    return np.asarray(assessed[["t2", "residual", "severity"]].to_numpy()[:-1])
+
+
+def _score_surfaces(model: VariationModel, recipe: SurfaceRecipe, vectors: Array) -> Array:
+    """A shape lacks the table and the sensor's frame, so it need not register as a scan would."""
+    assessed = model.assess([Scan(views=(Cloud(recipe.shapes(vectors)[0]),))])
+    gappy = vectors.copy()
+    gappy[0, gappy.shape[1] // 2] = np.nan
+    codes, errors = model.autoencoder_.explain(gappy)
+    assert model.spots_
+    strengths = model.spots_.find(gappy - model.autoencoder_.decode(codes))[0]
+    coordinates = model.gauge_.coordinates(codes).ravel()
+    return np.concatenate([assessed["severity"].to_numpy(), coordinates, errors, strengths])
+
+
+def _as_scan(recipe: Recipe, shape: Array) -> Scan:
     if recipe.has_positions:
         x, z = recipe.grid, shape
     else:

@@ -14,7 +14,10 @@ from scipy.stats import rankdata
 from varisource.baseline import MIN_PARTS
 from varisource.model import VariationModel
 from varisource.prepare import steps
+from varisource.prepare.recipe import Recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
+from varisource.sources import surface_matching
 from varisource.sources.summary import Source
 
 GOOD_MATCH = 0.8  # what is left of a source that has turned 26° towards another
@@ -101,36 +104,71 @@ def _rank_correlations(ours: Array, theirs: Array) -> Array:
 def _effect_cosines(new: VariationModel, ours: Array, old: VariationModel, theirs: Array) -> Array:
     """(new sources, old sources): how alike their effects on one scan are, for the median scan."""
     rows = np.linspace(0, len(ours) - 1, _EFFECT_SCANS).astype(int)
-    x_new, x_old = _positions(new, old), _positions(old, new)
+    effects = _profile_effects if new.kind_ == "profile" else _surface_effects
+    if not (found := effects(new, ours[rows], old, theirs[rows])):
+        return np.zeros((new.n_sources_, old.n_sources_))
+    return np.asarray(np.median(np.nan_to_num(_unit(found[0]) @ _unit(found[1]).mT), axis=0))
+
+
+def _nudged(model: VariationModel, coordinates: Array) -> Iterator[tuple[Array, Array]]:
+    """For each source, the vectors a little up and down it."""
+    for step in np.diag([source.sigma / 2 for source in model.sources_]):
+        yield model.decode(coordinates + step), model.decode(coordinates - step)
+
+
+def _surface_effects(
+    new: VariationModel, ours: Array, old: VariationModel, theirs: Array
+) -> tuple[Array, Array] | None:
+    """Each model's (scans, sources, places)."""
+    our_recipe, their_recipe = new.recipe_, old.recipe_
+    assert isinstance(our_recipe, SurfaceRecipe) and isinstance(their_recipe, SurfaceRecipe)
+    places = surface_matching.shared_places(
+        our_recipe, new.decode(ours).mean(axis=0), their_recipe, old.decode(theirs).mean(axis=0)
+    )
+    if places is None:
+        return None
+
+    def effects(model: VariationModel, recipe: SurfaceRecipe, at: Array, samples: Array) -> Array:
+        changes = (up - down for up, down in _nudged(model, at))
+        return np.stack([surface_matching.movement(recipe, c, samples) for c in changes], axis=1)
+
+    return effects(new, our_recipe, ours, places[0]), effects(old, their_recipe, theirs, places[1])
+
+
+def _profile_effects(
+    new: VariationModel, ours: Array, old: VariationModel, theirs: Array
+) -> tuple[Array, Array] | None:
+    """Each model's (scans, sources, points + 1): changes of the heights and the length."""
+    our_recipe, their_recipe = new.recipe_, old.recipe_
+    assert isinstance(our_recipe, Recipe) and isinstance(their_recipe, Recipe)
+    x_new, x_old = _positions(our_recipe, their_recipe), _positions(their_recipe, our_recipe)
     shared = x_new[(x_old[0] <= x_new) & (x_new <= x_old[-1])]
     if len(shared) < 2:
-        return np.zeros((new.n_sources_, old.n_sources_))
+        return None
     shared = shared[:: -(-len(shared) // _EFFECT_POINTS)]
     # What either recipe removes can't count against a match.
-    level = max((m.recipe_.options.level for m in (new, old)), key=["none", "offset", "line"].index)
-    length_weight = min(new.recipe_.length_weight, old.recipe_.length_weight)
+    level = max(
+        our_recipe.options.level, their_recipe.options.level, key=["none", "offset", "line"].index
+    )
+    length_weight = min(our_recipe.length_weight, their_recipe.length_weight)
 
-    def effects(model: VariationModel, x: Array, coordinates: Array) -> Array:
-        """(scans, sources, points + 1): unit changes of the heights and the length."""
-        recipe, changes = model.recipe_, []
-        for step in np.diag([source.sigma / 2 for source in model.sources_]):
-            up, down = model.decode(coordinates + step), model.decode(coordinates - step)
+    def effects(model: VariationModel, recipe: Recipe, x: Array, coordinates: Array) -> Array:
+        changes = []
+        for up, down in _nudged(model, coordinates):
             heights = [
                 steps.level(shared, np.interp(shared, x, change), level)
                 for change in recipe.heights_at_x(up) - recipe.heights_at_x(down)
             ]
             lengths = length_weight * (recipe.lengths(up) - recipe.lengths(down))
             changes.append(np.column_stack([heights, lengths]))
-        return _unit(np.stack(changes, axis=1))
+        return np.stack(changes, axis=1)
 
-    cosines = effects(new, x_new, ours[rows]) @ effects(old, x_old, theirs[rows]).mT
-    return np.asarray(np.median(np.nan_to_num(cosines), axis=0))
+    return effects(new, our_recipe, x_new, ours), effects(old, their_recipe, x_old, theirs)
 
 
-def _positions(model: VariationModel, other: VariationModel) -> Array:
+def _positions(recipe: Recipe, other: Recipe) -> Array:
     """Sample numbers stand in for x unless both models know it."""
-    recipe = model.recipe_
-    if recipe.has_positions and not other.recipe_.has_positions:
+    if recipe.has_positions and not other.has_positions:
         return np.asarray(np.interp(recipe.x, recipe.sample_x, np.arange(len(recipe.sample_x))))
     return recipe.x
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from varisource.prepare.recipe import Recipe
 from varisource.rebuilding import rebuild
 from varisource.scans import Array, Scan
 from varisource.sources.readouts import SAMPLES
@@ -42,7 +43,9 @@ def prepared_scan(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Prepar
 @np.errstate(all="ignore")
 def decoded_shape(scorer: Scorer, coordinates: Sequence[float | None]) -> Shape:
     vectors = decoded_vector(scorer, coordinates)[None]
-    return _shape(scorer, scorer.model.recipe_.curves(vectors)[0])
+    recipe = scorer.model.recipe_
+    assert isinstance(recipe, Recipe)
+    return _shape(scorer, recipe.curves(vectors)[0])
 
 
 def decoded_vector(scorer: Scorer, coordinates: Sequence[float | None]) -> Array:

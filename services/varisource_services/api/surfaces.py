@@ -1,11 +1,10 @@
 """Scans and decoded shapes of surfaces, as the API sends them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Scan
 from varisource_schemas.parts import Score
 from varisource_schemas.shapes import (
@@ -19,9 +18,6 @@ from varisource_services.api.curves import decoded_vector, numbers
 from varisource_services.errors import ConflictError
 from varisource_services.ingest.scoring import Scorer
 from varisource_services.views import to_wire
-
-if TYPE_CHECKING:
-    from varisource.prepare.surfaces.recipe import SurfaceRecipe
 
 
 def raw_surface(scan: Scan) -> RawSurface:
@@ -71,8 +67,8 @@ def reference_surface(scorer: Scorer) -> ReferenceSurface:
     )
 
 
-def _recipe(scorer: Scorer) -> "SurfaceRecipe":
+def _recipe(scorer: Scorer) -> SurfaceRecipe:
     recipe = scorer.model.recipe_
-    if isinstance(recipe, Recipe):
+    if not isinstance(recipe, SurfaceRecipe):
         raise ConflictError(f"Model {scorer.model_id} is of profiles, so it has no surface.")
     return recipe

@@ -13,6 +13,7 @@ from varisource.model import VariationModel
 from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.scans import Array, Scan
 from varisource.spc.flags import UNSCORED_SEVERITY
+from varisource.spc.spots import SPOT_COLUMNS
 from varisource_schemas.parts import Pose, Score, Spot
 from varisource_services.errors import LostScanError
 from varisource_services.store import models
@@ -20,7 +21,6 @@ from varisource_services.store.database import Database
 from varisource_services.store.surfaces import StoredViews, in_memory
 
 CHUNK_SCANS = 256
-_SPOT_COLUMNS = [f"spot_{name}" for name in Spot.model_fields]
 
 log = structlog.get_logger()
 
@@ -120,7 +120,7 @@ def _placed(scores: Sequence[Score], assessed: pd.DataFrame) -> list[Score]:
             for row in assessed[list(columns)].to_numpy().tolist()
         ]
 
-    rows = zip(scores, found(Pose, POSE_COLUMNS), found(Spot, _SPOT_COLUMNS), strict=True)
+    rows = zip(scores, found(Pose, POSE_COLUMNS), found(Spot, SPOT_COLUMNS), strict=True)
     return [score.model_copy(update={"pose": pose, "spot": spot}) for score, pose, spot in rows]
 
 

@@ -88,5 +88,5 @@ def _check_kind(stream: StreamState, kind: str) -> None:
 
 
 def _units(of: VariationModel | FitSettings | StreamSettings) -> tuple[str, str]:
-    unit = versions.unit_of(of) if isinstance(of, VariationModel) else of.unit
+    unit = of.units_.z if isinstance(of, VariationModel) else of.unit
     return unit, unit if of.x_unit is None else of.x_unit

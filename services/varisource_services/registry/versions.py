@@ -8,7 +8,6 @@ from statistics import fmean, median
 from sqlalchemy import Connection
 
 from varisource.model import VariationModel
-from varisource.prepare.recipe import Recipe
 from varisource.scans import Scan
 from varisource.sources.matching import Match, match_sources
 from varisource.sources.numbering import carry_over, relabelled
@@ -92,11 +91,6 @@ def store(connection: Connection, stream: StreamState, new: Draft) -> int:
     return model_id
 
 
-def unit_of(model: VariationModel) -> str:
-    """A model of surfaces is in mm if it was given no unit."""
-    return model.unit if isinstance(model.recipe_, Recipe) else model.recipe_.unit
-
-
 def latest_scans(database: Database, stream: StreamState) -> list[Scan]:
     with database.read() as connection:
         latest = _latest(database, connection, stream)
@@ -166,7 +160,7 @@ def _describe(model: VariationModel, new: Draft, matches: dict[int, Match]) -> M
         seed=model.random_state,
         recipe=model.recipe or RecipeOptions(),
         kind=model.kind_,
-        unit=unit_of(model),
+        unit=model.units_.z,
         x_unit=model.x_unit,
         origin=provenance.origin,
         created_by=provenance.actor,

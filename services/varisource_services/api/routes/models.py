@@ -8,7 +8,7 @@ from varisource_schemas.streams import Stream
 from varisource_services.api.bodies import FILE_BODY
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
-from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
 from varisource_services.registry import promotion, uploads
 from varisource_services.store import baselines, models, streams
 
@@ -49,7 +49,7 @@ def list_baseline(
 @router.post(
     "/streams/{stream}/models",
     status_code=201,
-    openapi_extra=open_to(CHANGE) | FILE_BODY,
+    openapi_extra=open_to(CHANGE) | FILE_BODY | LARGE_BODY,
 )
 async def upload_model(
     service: Service, stream: StreamName, request: Request, actor: Actor

@@ -22,9 +22,12 @@ POSE_COLUMNS = ["pose_x", "pose_y", "pose_z", "pose_turn", "pose_tilt_x", "pose_
 
 @cache
 def frames():
+    """Only one source varies, so that a small baseline can't mistake it."""
+    line, rng = KinectLine(200, 150), np.random.default_rng(0)
+    scans = [line.scan(np.array([size, 0, 0]), rng) for size in rng.uniform(-1, 1, BASELINE + 4)]
     return [
         replace(scan, part_id=f"h{n}", measured_at=START + timedelta(minutes=n))
-        for n, scan in enumerate(KinectLine(200, 150).sample(BASELINE + 4, 0).scans)
+        for n, scan in enumerate(scans)
     ]
 
 

@@ -54,6 +54,8 @@ def open_destination(
             "A stream can't be set up through Kafka. Leave out the options for a new stream, "
             "and create it first with PUT /v1/streams/STREAM or with --url."
         )
+    if url and blob_url:
+        raise VarisourceError("--blob-url is for --kafka. With --url, the service has the store.")
     if url and not token.strip():
         raise VarisourceError("A token is needed. Give --token, or set VARISOURCE_TOKEN.")
     try:

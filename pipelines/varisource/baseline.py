@@ -59,7 +59,7 @@ def choose_baseline(
         vectors = vectors.only(~unfit)
         require_parts(len(vectors), list(reasons.values()))
 
-    leave_out(per_part(lambda some: np.isnan(some).all(axis=1), vectors), "no readings")
+    leave_out(per_part(missing_share, vectors) == 1, "no readings")
     largest = per_part(lambda some: np.fmax.reduce(np.abs(some), axis=1), vectors)
     leave_out(largest > LARGEST_READING, "readings out of all range")
     missing = per_part(missing_share, vectors)

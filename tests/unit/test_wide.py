@@ -44,16 +44,19 @@ def test_a_saved_model_scores_each_part_the_same_alone(model):
     np.testing.assert_allclose(alone, model.transform(scans), atol=1e-9)
 
 
-def test_a_fit_does_not_copy_the_table(monkeypatch):
-    monkeypatch.setattr("varisource.rows._BATCH_VALUES", 2**18)
-    monkeypatch.setattr("varisource.rows._SAMPLE_VALUES", 2**18)
-    scans = beads(2000, 0)[0]
-    tracemalloc.start()
-    try:
-        VariationModel(2, "pca").fit(scans)
-        assert tracemalloc.get_traced_memory()[1] < scans.nbytes
-    finally:
-        tracemalloc.stop()
+def test_a_fit_does_not_copy_the_table():
+    """Batches and samples take a fixed amount, so it is the growth that shows a copy."""
+
+    def peak(scans):
+        tracemalloc.start()
+        try:
+            VariationModel(2, "pca").fit(scans)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    scans = beads(2400, 0)[0]
+    assert peak(scans) - peak(scans[:1200]) < 0.5 * scans[1200:].nbytes
 
 
 def test_variances_by_batches_are_numpys():

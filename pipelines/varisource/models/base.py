@@ -49,6 +49,9 @@ class Training:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     progress: Progress = silent
     options: Mapping[str, Any] = field(default_factory=dict)
+    # Where the features are the scores of a far wider vector:
+    places: Array | None = None  # (features, places): how each shows at some of its points
+    beyond: float = 0.0  # the variance that they leave of it
 
 
 @dataclass(frozen=True)

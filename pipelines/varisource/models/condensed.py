@@ -24,6 +24,7 @@ _SPARE_COMPONENTS = 16
 _PARTS_PER_COMPONENT = 3
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_PARTS = (10, 1000)
+_PLACES = 400
 _PREFIX = "condensing."
 
 
@@ -92,15 +93,15 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
     seen, unseen = split(vectors)
     finding = replace(training, progress=portion(training.progress, 0, 0.3))
     condensing, beyond = _condense(seen, finding)
-    progress = portion(training.progress, 0.3, 1)
-    fit = method.fit(
-        per_part(condensing.scores, seen), replace(training, x=np.empty(0), progress=progress)
-    )
+    n_features, n_components = condensing.components.shape
+    places = condensing.components[training.rng.permutation(n_features)[:_PLACES]].T.astype(float)
+    inner = replace(training, x=np.empty(0), places=places, beyond=beyond)
+    inner = replace(inner, progress=portion(training.progress, 0.3, 1))
+    fit = method.fit(per_part(condensing.scores, seen), inner)
     whole = Condensed(condensing, fit.autoencoder)
     codes, errors = zip(
         *(whole.explain(unseen[rows]) for rows in batches(*unseen.shape)), strict=True
     )
-    n_features, n_components = condensing.components.shape
     return replace(
         fit,
         autoencoder=whole,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, JsonValue
@@ -69,7 +69,8 @@ class Recipe:
 
     @classmethod
     def from_state(cls, plain: dict[str, JsonValue], arrays: dict[str, Array]) -> Self:
-        return cls(**dict(_Settings.model_validate(plain)), **arrays)
+        values: dict[str, Any] = dict(_Settings.model_validate(plain)) | arrays
+        return cls(**values)
 
     def check_layout(self, scans: list[Scan]) -> None:
         """Refuse scans that, as a whole, are of another layout. One short scan is only flagged."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,8 @@ class Scores:
     def joined(cls, pieces: Sequence[Self]) -> Self:
         *arrays, extras = zip(*(vars(piece).values() for piece in pieces), strict=True)
         columns = {name: np.concatenate([each[name] for each in extras]) for name in extras[0]}
-        return cls(*map(np.concatenate, arrays), extras=columns)  # type: ignore[misc]
+        values: list[Any] = [*map(np.concatenate, arrays), columns]
+        return cls(*values)
 
 
 def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> pd.DataFrame:
@@ -58,7 +59,7 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> 
 
     reasons = np.full(len(t2), "", dtype=object)
     sigmas = (scores.coordinates - limits.centre) / np.sqrt(np.diag(limits.covariance))
-    for part in np.flatnonzero(severity > 1):
+    for part in np.flatnonzero(severity > 1).tolist():
         furthest = int(np.abs(sigmas[part]).argmax())
         causes = (
             f"unusual coordinates, most on source {numbers[furthest]} "

@@ -12,13 +12,17 @@ from varisource.movements import KINDS, Movements, decompose
 from varisource.scans import Array
 
 _MOST_POINTS = 256
+_MAPPED_PARTS = 100
 FEWEST_PROFILE_POINTS = 16
 
 
 class Outline:
     """The basis on a coarse grid, which is enough to tell a shift from a change of height."""
 
-    def __init__(self, basis: Basis, x: Array) -> None:
+    def __init__(self, basis: Basis, x: Array, places: Array | None) -> None:
+        self._places = None
+        if places is not None:
+            self._places = basis.components @ to_tensor(places, basis.components.device)
         self.is_profile = len(x) >= FEWEST_PROFILE_POINTS
         if not self.is_profile:
             return
@@ -34,7 +38,12 @@ class Outline:
         points, tangents = candidate.surface.with_tangents(candidate.codes)
         metric = tangents @ tangents.mT
         if not self.is_profile:
-            return Geometry(candidate.codes, metric, None)
+            return Geometry(
+                candidate.codes,
+                metric,
+                None,
+                None if self._places is None else tangents[:_MAPPED_PARTS] @ self._places,
+            )
         found = self._movements(points, tangents)
         squares, directions = np.linalg.eigh(found.rest @ found.rest.mT)
         moves = np.concatenate([found.sizes, directions * np.sqrt(squares.clip(0))[:, None]], 2)

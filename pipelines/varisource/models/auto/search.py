@@ -36,7 +36,9 @@ _LEAST_SHARE = 2e-4
 # left, unless its share of all the variation is ample.
 _SHARE_OF_REST = 0.15
 _AMPLE_SHARE = 0.02
-# Among clusters it may instead shorten the ways between them by this factor.
+# Among very many points, traces of how a part lay or was lit stand above the noise too.
+_SHARE_OF_BEYOND = 0.05
+# There, and among clusters, it may instead shorten the ways between parts by this factor.
 _SHORTCUT = 1.4
 _WINDING = 2.0  # a detour below this is mere curvature, which one more code always flattens
 
@@ -87,8 +89,9 @@ def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Foun
     `raw` (parts, features) is in random order, and `filled` is the same without dropouts.
     """
     basis = wide.first(max(wide.above_noise + 2, _FEWEST_COMPONENTS, training.n_sources or 0))
-    scores, outline = basis.scores(filled), Outline(basis, training.x)
+    scores, outline = basis.scores(filled), Outline(basis, training.x, training.places)
     beyond_basis = max(1 - float(basis.variances.sum()), 0)
+    beyond_features = training.beyond / float(basis.scale) ** 2
     groups = find_groups(to_array(scores))
     sample = sample_of(basis, scores, groups)[:_SEARCH_PARTS]
     scores = sample.scores
@@ -123,8 +126,10 @@ def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Foun
             noise = min(float(basis.noise), (errors[-1] + beyond_basis) / (n_features - count))
             pattern = errors[-2] - (n_components - count + 1) * noise
             least = caution * max(_ABOVE_NOISE * noise, _LEAST_SHARE)
+            least = max(least, min(_SHARE_OF_BEYOND * beyond_features, _AMPLE_SHARE))
             needed = max(least, min(_SHARE_OF_REST * pattern, _AMPLE_SHARE))
-            shortcut = trial.clustered and detours[-2] > max(_SHORTCUT * detours[-1], _WINDING)
+            may_wind = trial.clustered or training.beyond > 0
+            shortcut = may_wind and detours[-2] > max(_SHORTCUT * detours[-1], _WINDING)
             if errors[-2] - errors[-1] < needed and not shortcut:
                 break
         chosen = [candidates[index] for _, index in ranked]

@@ -6,7 +6,8 @@ because no one of them decides every case:
 - tangents (eq. 5.4) pin down normal sources, which independence can't;
 - correlation (eq. 5.8) and mutual information pin down oblique ones, which tangents can't;
 - unevenness keeps the map from twisting the codes just to satisfy those;
-- impurity breaks the ties that remain, in favour of a plain shift, height, width or tilt.
+- impurity breaks the ties that remain, in favour of a plain shift, height, width or tilt, or on a
+  surface of sources that each keep to a small region.
 """
 
 import warnings
@@ -28,6 +29,7 @@ from varisource.movements import KINDS
 # Weights are in nats per part, the unit of the mutual information.
 _CORRELATION = 0.5
 _UNEVEN = 0.2
+_EXTENT = 3.0  # times the weight of impurity
 _BENDING = 200.0  # divided by the parts, as a prior is: few parts allow only a near-linear map
 _HALF_TRUST_PARTS = 100  # among few parts, much dependence is mere chance
 _BINS = 96
@@ -58,10 +60,7 @@ class Geometry:
     codes: Tensor  # (parts, sources)
     metric: Tensor  # (parts, sources, sources): inner products of the tangents
     moves: Tensor | None  # (parts, sources, kinds + sources): each tangent by kind, then the rest
-
-    def __getitem__(self, rows: Tensor | slice) -> "Geometry":
-        moves = None if self.moves is None else self.moves[rows]
-        return Geometry(self.codes[rows], self.metric[rows], moves)
+    maps: Tensor | None = None  # (first parts, sources, places): a surface's tangents
 
 
 @dataclass(frozen=True)
@@ -79,11 +78,17 @@ class Separation:
         self._codes = standardise(geometry.codes)
         self._metric = geometry.metric * spread * spread.T + 1e-12 * self._identity
         self._moves = None if geometry.moves is None else geometry.moves * spread
+        self._maps = None if geometry.maps is None else geometry.maps * spread
         self._log_area = torch.logdet(self._metric) / 2
         self._terms, self._slopes = polynomials(self._codes)
         self._free = torch.ones_like(self._straight(self._identity), dtype=torch.bool)
         if held is not None:
             self._free[:, held] = self._free[len(spread) :] = False
+
+    @property
+    def weights_per_part(self) -> float:
+        """What fitting the map gains by chance, by Akaike's criterion."""
+        return float(self._free.sum()) / len(self._codes)
 
     def tangle(self, balance: Balance) -> float:
         """The loss of the codes as they are. It can be compared between surfaces."""
@@ -150,6 +155,8 @@ class Separation:
         )
         if balance.impurity and self._moves is not None:
             loss = loss + balance.impurity * _impurity(inverses @ self._moves, grams)
+        if balance.impurity and self._maps is not None:
+            loss = loss + balance.impurity * _extent(inverses[: len(self._maps)] @ self._maps)
         return loss, dependence + swing / 2
 
 
@@ -159,6 +166,12 @@ def _impurity(moves: Tensor, grams: Tensor) -> Tensor:
     rest = shares[:, len(KINDS) :].sum(dim=1, keepdim=True)
     shares = torch.cat([shares[:, : len(KINDS)], rest], dim=1)
     return ((shares + 1e-3) ** 0.25).sum()
+
+
+def _extent(maps: Tensor) -> Tensor:
+    """Grows with the share of the surface that each source moves."""
+    squares = maps**2 / (maps**2).mean(dim=2, keepdim=True)
+    return _EXTENT * (squares + 1e-3).sqrt().mean(dim=(0, 2)).log().sum()
 
 
 def _surprise(codes: Tensor) -> Tensor:

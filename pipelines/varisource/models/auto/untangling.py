@@ -112,9 +112,11 @@ def _separate(geometry: Geometry, clustered: bool, held: int | None = None) -> S
     if clustered:
         return separation.run(starts, AMONG_CLUSTERS)
     independent = separation.run(starts, INDEPENDENT)
+    # That causes on a surface are local is likely enough to outweigh a gain that is mere fitting.
+    chance = 0 if geometry.maps is None else separation.weights_per_part
     for balance in (PLAIN, ORTHOGONAL):
         each = separation.run(starts, balance)
         cost = each.strain - independent.strain
-        if cost.mean() < 0.01 + 3 * cost.std() / np.sqrt(len(cost)):
+        if cost.mean() < 0.01 + chance + 3 * cost.std() / np.sqrt(len(cost)):
             return each
     return independent

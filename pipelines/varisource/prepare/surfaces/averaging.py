@@ -26,6 +26,7 @@ from varisource.scans import Array
 
 _POOLED_POINTS = 250_000
 _CANDIDATES = 4
+_FEWEST_SITES = 10
 _SEATED_DEGREES = 0.5
 _TOLERANCE = 0.025  # of the part's size
 
@@ -123,9 +124,12 @@ def _typical(parts: list[Array], step: float, on_table: bool) -> Reference:
     )
     usual = np.median(traits, axis=0)
     oddness = (np.abs(traits - usual) / np.maximum(usual, 1e-9)[[0, 3, 3, 3]]).sum(axis=1)
-    others, tried = parts[:5], []
+    others = parts[:5]
+    tried: list[tuple[float, Reference]] = []
     for index in np.argsort(oddness, kind="stable")[:_CANDIDATES]:
         surface = sites.on_surface(some(parts[index], _POOLED_POINTS), 1.5 * step)
+        if tried and len(surface.sites) < _FEWEST_SITES:
+            continue
         reference = _reference(surface, np.ones(len(surface.sites)), 0.02)
         fits = [register(part, reference, on_table) for part in others]
         misfit = float(np.median([fit.misfit for fit in fits]))
@@ -143,7 +147,9 @@ def _sit_alike(found: Average) -> bool:
 
 
 def _fitting(reference: Reference, parts: list[Array], fits: list[Fit]) -> Average:
-    kept = [index for index, fit in enumerate(fits) if fit.on_part >= FEWEST_ON_PART]
+    # Anything small enough fits some patch of the reference.
+    whole = [size_of(some(part, 1000)) > 0.6 * reference.size for part in parts]
+    kept = [i for i, fit in enumerate(fits) if whole[i] and fit.on_part >= FEWEST_ON_PART]
     if not kept:
         raise FitError(
             "The scans don't register to one another, since their points form no common "
@@ -171,7 +177,7 @@ def _averaged(found: Average, step: float) -> Reference:
 
 
 def _reference(surface: Sampler, weights: Array, misfit: float) -> Reference:
-    if len(surface.sites) < 10:
+    if len(surface.sites) < _FEWEST_SITES:
         raise FitError("The scans have too few points to register; turn registration off.")
     tolerance = max(_TOLERANCE * size_of(surface.sites), surface.step)
     return Reference(surface.sites, surface.normals, weights, surface.step, tolerance, misfit)

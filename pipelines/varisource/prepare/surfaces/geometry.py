@@ -71,8 +71,9 @@ def some(points: Array, count: int) -> Array:
     """At most `count`, spread evenly. The golden ratio keeps the choice out of step with rows."""
     if len(points) <= count:
         return points
-    places = np.arange(count)
-    return points.take(((places + places * 0.6180339887 % 1) * len(points) / count).astype(int), 0)
+    places = np.arange(count, dtype=np.float64)
+    places = (places + places * 0.6180339887 % 1) * len(points) / count
+    return np.asarray(points.take(places.astype(np.intp), 0))
 
 
 def size_of(points: Array) -> float:

@@ -158,8 +158,8 @@ def _part_moves(sightings: list[_Sighting]) -> bool:
     """Whether the raised thing changes place, while the plane stays in view as it is."""
 
     def overlap(a: Array, b: Array, cell: float) -> float:
-        keys = [np.unique(voxel_keys(points - a[0], cell)) for points in (a, b)]
-        return len(np.intersect1d(*keys)) / len(np.union1d(*keys))
+        one, other = (set(voxel_keys(points - a[0], cell).tolist()) for points in (a, b))
+        return len(one & other) / len(one | other)
 
     def footprint(points: Array) -> Array:
         return np.asarray(moved(points, planes.levelling(sightings[0].plane)) * [1, 1, 0])

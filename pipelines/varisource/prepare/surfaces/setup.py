@@ -239,12 +239,10 @@ def _dependable(
     used = (seen >= max(usual - slack, usual / 2)) & (seen > 0)
     if registered and used.any():
         rough = np.quantile(roughness, 0.8, axis=0)
-        used &= rough <= max(6 * np.median(rough[used]), (0.3 * sampler.step) ** 2)
+        used &= rough <= max(6 * float(np.median(rough[used])), (0.3 * sampler.step) ** 2)
         if sampler.is_grid:
             used &= sampler.normals[:, 2] > _STEEP
-        around = (sampler.kernel > 0).astype(np.float64)
-        total = around @ np.ones(count)
-        used &= (around @ ~used < 0.3 * total) & (total >= 0.7 * np.median(total))
+        used &= ~sites.on_rim(sampler, used)
     if used.sum() < 4:
         raise FitError(
             "The scans share too few places with readings. Check that they show one part, and "

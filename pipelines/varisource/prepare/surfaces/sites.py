@@ -69,6 +69,17 @@ def outward(points: Array, normals: Array, seen_from_above: bool) -> Array:
     return np.asarray(normals * (signs * np.copysign(1, votes)[labels])[:, None])
 
 
+def on_rim(sampler: Sampler, used: Array) -> Array:
+    """The used sites whose used neighbours lie mostly to one side."""
+    around = (sampler.kernel[used][:, used] > 0).astype(np.float64)
+    around = around @ around
+    points, directions = sampler.sites[used], sampler.directions[used]
+    lean = around @ points / (around @ np.ones(len(points)))[:, None] - points
+    rim = np.zeros(len(used), bool)
+    rim[used] = dot(lean, lean) - dot(lean, directions) ** 2 > (0.55 * sampler.step) ** 2
+    return rim
+
+
 def triangles(sampler: Sampler, used: Array) -> Array:
     """(triangles, 3) among the used sites, anticlockwise from outside. Holes stay open."""
     if sampler.is_grid:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import trimesh
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
 from tests.benchmarks.measures import slider_distance
 from tests.benchmarks.real import fitted
@@ -11,6 +12,7 @@ from varisource import load, read
 from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.simulate.kinect import Dent, KinectLine
 from varisource.simulate.shapes import SHAPES
+from varisource_services.cli.main import app
 
 GASKET = SHAPES["gasket"]
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -19,6 +21,13 @@ MARKUP = "</script><img src=x onerror=alert(1)>"
 def succeed(*arguments):
     done = varisource(*arguments)
     assert done.returncode == 0, done.stderr
+    return done
+
+
+def in_process(*arguments):
+    """Spares the seconds that a new process spends on imports."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
     return done
 
 
@@ -104,7 +113,7 @@ def test_a_slider_moves_the_part_and_users_text_stays_text(folder, open_report):
 
 def test_the_preview_shows_a_profile_raw_and_prepared(folder, open_report):
     out = folder / "preview.html"
-    done = succeed("preview", folder / "new.csv", "--out", out, "--crop", 5, 15, "--parts", 2)
+    done = in_process("preview", folder / "new.csv", "--out", out, "--crop", 5, 15, "--parts", 2)
     assert "p1: 100% of the scan is missing" in done.stdout
     page = open_report(out)
     raw, prepared = (page.locator(".plot").nth(at).evaluate("p => p.data[0].x") for at in (0, 1))
@@ -128,15 +137,15 @@ def test_a_folder_of_clouds_is_previewed_fitted_scored_and_reported(tmp_path, op
     for name, fault in faults.items():
         write_cloud(new / f"{name}.ply", line.scan(np.zeros(3), rng, **fault))
 
-    fitted = succeed("fit", good, "--out", model, "--method", "pca", "--sources", 3)
+    fitted = in_process("fit", good, "--out", model, "--method", "pca", "--sources", 3)
     assert "Shift along x near" in " ".join(fitted.stdout.split())
-    assert "Scoring" in succeed("score", model, new, "--out", tmp_path / "scores.csv").stderr
+    assert "Scoring" in in_process("score", model, new, "--out", tmp_path / "scores.csv").stderr
     scores = pd.read_csv(tmp_path / "scores.csv", index_col="part_id")
     assert scores.flag.to_dict() == {"dented": True, "gone": True, "sound": False}
     assert scores[list(POSE_COLUMNS)].isna().all(axis=1).tolist() == [False, True, False]
     assert scores.spot_depth["dented"] < -4
 
-    succeed("report", model, new, "--out", tmp_path / "report.html")
+    in_process("report", model, new, "--out", tmp_path / "report.html")
     page = open_report(tmp_path / "report.html")
     source = page.locator("#source-1")
 
@@ -156,7 +165,7 @@ def test_a_folder_of_clouds_is_previewed_fitted_scored_and_reported(tmp_path, op
         page.get_by_role("img", name="Offset of each part").locator(".points .point").count() == 2
     )
 
-    previewed = succeed("preview", new, "--model", model, "--out", tmp_path / "preview.html")
+    previewed = in_process("preview", new, "--model", model, "--out", tmp_path / "preview.html")
     assert "2 of 3 scans can be used" in previewed.stdout
     page = open_report(tmp_path / "preview.html")
     assert page.locator("section", has_text="sound").locator(".plot:has(.hm image)").count() == 4

@@ -64,7 +64,7 @@ class SurfaceDrawings:
         self._shape = recipe.shapes(self._typical)[0]
         self._size = float(np.ptp(self._shape, axis=0).max())
         self._mesh = Mesh.thinned(recipe.samples, recipe.faces, recipe.step)
-        self._plan = Plan.of(self._shape, recipe.normals, recipe.step)
+        self._plan = Plan.of(self._shape, recipe.normals, recipe.step, recipe.faces)
 
     def recipe_in_words(self) -> str:
         return self._recipe.describe()

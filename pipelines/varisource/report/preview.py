@@ -121,7 +121,7 @@ class _ProfileSteps:
 class _SurfaceSteps:
     def __init__(self, recipe: SurfaceRecipe) -> None:
         self._recipe, self._unit = recipe, recipe.unit
-        self._plan = Plan.of(recipe.samples, recipe.normals, recipe.step)
+        self._plan = Plan.of(recipe.samples, recipe.normals, recipe.step, recipe.faces)
         self._on_a_grid = recipe.sampler.is_grid
 
     def recipe_in_words(self) -> str:

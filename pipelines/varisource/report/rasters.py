@@ -1,6 +1,6 @@
 """Points on a surface, laid out as images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,9 +11,16 @@ from varisource.scans import Array
 _MAP_CELLS = 30_000
 _CLOUD_CELLS = 140  # along the longer side
 _CLOUD_POINTS = 60_000
-_STEEP = 0.5  # the z of a normal, below which a sample is on a wall
-_SMALLEST_SIDE = 0.02  # of the samples
-_SIDES = (("+x side", 0, 1), ("−x side", 0, -1), ("+y side", 1, 1), ("−y side", 1, -1))
+_FACE_SAMPLES = 25  # averaged, so that a rough face is not torn between two sides
+_STEEP = 0.35  # the z of a normal, below which a sample is on a wall
+_SMALLEST_SIDE = 0.03  # of the samples
+_SIDES = (
+    ("+x side", 0, 1),
+    ("−x side", 0, -1),
+    ("+y side", 1, 1),
+    ("−y side", 1, -1),
+    ("underside", 2, -1),
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,9 @@ class Raster:
         distances, shown = KDTree(places).query(centres, distance_upper_bound=reach)
         return cls(origin, cell, np.where(np.isfinite(distances), shown, -1))
 
+    def renumbered(self, numbers: Array) -> Self:
+        return replace(self, shown=np.where(self.shown >= 0, numbers[self.shown], -1))
+
     def image(self, values: Array) -> Array:
         return np.where(self.shown >= 0, values[self.shown], np.nan)
 
@@ -46,23 +56,38 @@ class Plan:
     sides: dict[str, Array]  # the middle of each side that is folded out
 
     @classmethod
-    def of(cls, shape: Array, normals: Array, step: float) -> Self:
+    def of(cls, shape: Array, normals: Array, step: float, faces: Array | None = None) -> Self:
+        """`faces` (triangles, 3) say how far apart neighbours may be without a hole between."""
+        near = KDTree(shape).query(shape, range(1, min(_FACE_SAMPLES, len(shape)) + 1))[1]
+        normals = normals[near].mean(axis=1)
         low, high = shape.min(axis=0), shape.max(axis=0)
         gap = 0.04 * (high - low).max() + 2 * step
-        places, sides = shape[:, :2].astype(float), {}
+        best, sides = shape[:, :2].astype(float), {}
+        steep = normals[:, 2] < _STEEP
         facing = np.argmax([sign * normals[:, axis] for _, axis, sign in _SIDES], axis=0)
-        under = normals[:, 2] < -0.8
+        rows, places, folded = [], [], np.zeros(len(shape), bool)
         for index, (name, axis, sign) in enumerate(_SIDES):
-            wall = (facing == index) & (normals[:, 2] < _STEEP) & ~under
-            if wall.mean() >= _SMALLEST_SIDE:
+            own = steep & (facing == index)
+            if own.mean() < _SMALLEST_SIDE:
+                continue
+            seen, view = own | (sign * normals[:, axis] > _STEEP), shape[:, :2].astype(float)
+            if axis == 2:  # turned over, beyond the side at +x
+                view[:, 0] = best[:, 0].max() + 2 * gap + high[0] - shape[:, 0]
+            else:
                 edge = high[axis] if sign > 0 else low[axis]
-                places[wall, axis] = edge + sign * (gap + shape[wall, 2].max() - shape[wall, 2])
-                sides[name] = places[wall].mean(axis=0)
-        if under.mean() >= _SMALLEST_SIDE:
-            places[under, 0] = places[:, 0].max() + gap + high[0] - shape[under, 0]
-            sides["underside"] = places[under].mean(axis=0)
-        cell = max(step, float(np.sqrt(np.ptp(places, axis=0).prod() / _MAP_CELLS)))
-        return cls(Raster.nearest(places, cell, 0.95 * cell), shape, places, sides)
+                view[:, axis] = edge + sign * (gap + shape[seen, 2].max() - shape[:, 2])
+            best[own], sides[name], folded = view[own], view[seen].mean(axis=0), folded | own
+            rows.append(np.flatnonzero(seen))
+            places.append(view[seen])
+        from_above = np.flatnonzero(~folded)
+        drawn = np.concatenate([shape[from_above, :2], *places])
+        cell = max(step, float(np.sqrt(np.ptp(drawn, axis=0).prod() / _MAP_CELLS)))
+        reach = 0.95 * cell
+        if faces is not None and len(faces):
+            edges = np.diff(shape[faces, :2], axis=1, append=shape[faces[:, :1], :2])
+            reach = max(reach, 0.6 * np.quantile(np.linalg.norm(edges, axis=2).max(axis=1), 0.9))
+        raster = Raster.nearest(drawn, cell, reach)
+        return cls(raster.renumbered(np.concatenate([from_above, *rows])), shape, best, sides)
 
     def place_of(self, point: Array) -> Array:
         return np.asarray(self.places[np.linalg.norm(self.shape - point, axis=1).argmin()])
@@ -76,8 +101,7 @@ def cloud_from_above(points: Array) -> Raster:
     cell = float(np.ptp(places, axis=0).max()) / _CLOUD_CELLS or 1.0
     gaps = KDTree(places).query(places[:500], [min(5, len(places))])[0]
     raster = Raster.nearest(places, cell, max(0.75 * cell, float(np.median(gaps))))
-    shown = np.where(raster.shown >= 0, kept[raster.shown], -1)
     upwards = np.argsort(points[kept, 2])
     columns, rows = np.rint((places[upwards] - raster.origin) / cell).astype(int).T
-    shown[rows, columns] = kept[upwards]
-    return Raster(raster.origin, cell, shown)
+    raster.shown[rows, columns] = upwards
+    return raster.renumbered(kept)

@@ -27,7 +27,8 @@ class Sheet:
     def of(cls, samples: Array, normals: Array) -> Self:
         samples, normals = np.asarray(samples, float), np.asarray(normals, float)
         count, k = len(samples), min(_NEIGHBOURS, len(samples))
-        near = KDTree(samples).query(samples, range(1, k + 1))[1]
+        even = _evened(samples)
+        near = KDTree(even).query(even, range(1, k + 1))[1]
         offsets = samples[near] - samples[near].mean(axis=1, keepdims=True)
         offsets -= (offsets @ normals[:, :, None]) * normals[:, None]
         scatter = offsets.mT @ offsets
@@ -42,19 +43,19 @@ class Sheet:
         return cls(samples, normals, smoothing, tuple(operator(slopes[:, at]) for at in range(3)))
 
     def effects(self, vector: Array, within: Array) -> dict[str, Array]:
-        """What one unit of each kind does to the shape `vector`, at the samples `within`.
+        """What one unit of each kind does to the shape `vector`, at the samples `within`, smoothed.
 
         A size is the whole extent, a tilt is one end against the other, a bow is the middle
         against the ends, a twist is one pair of corners against the other, a turn is in degrees.
         """
-        points = (self.samples + vector[:, None] * self.normals)[within]
+        points = self.samples + vector[:, None] * self.normals
         # A displacement u of the shape changes the distance along a sample's normal by u · lean.
-        lean = (self.normals - np.column_stack([slope @ vector for slope in self.slopes]))[within]
-        low, high = points.min(axis=0), points.max(axis=0)
+        lean = self.normals - np.column_stack([slope @ vector for slope in self.slopes])
+        low, high = points[within].min(axis=0), points[within].max(axis=0)
         offsets, extent = points - (low + high) / 2, (high - low).clip(min=1e-150)
         (x, y, z), (lean_x, lean_y, lean_z) = offsets.T, lean.T
         u, v, w = (offsets / extent).T
-        return {
+        effects = {
             "move_x": lean_x,
             "move_y": lean_y,
             "move_z": lean_z,
@@ -68,3 +69,12 @@ class Sheet:
             "bow_y": (1 / 3 - 4 * v**2) * lean_z,
             "twist": 2 * u * v * lean_z,
         }
+        return {kind: (self.smoothing @ effect)[within] for kind, effect in effects.items()}
+
+
+def _evened(samples: Array) -> Array:
+    """A grid in units of its pitch, since stacked laser lines lie much closer along than across."""
+    if samples[:, 2].any():
+        return samples
+    steps = [np.diff(np.unique(axis)) for axis in samples.T]
+    return np.asarray(samples / [np.median(each) if len(each) else 1.0 for each in steps])

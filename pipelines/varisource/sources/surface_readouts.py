@@ -44,8 +44,8 @@ def measure_sheet(sheet: Sheet, path: Array, *, registered: bool) -> list[Readou
     whole = _Steps.along(sheet, path, everywhere)
     if registered:
         whole = whole.less_rigid()
-    change = sheet.smoothing @ whole.changes.sum(axis=0)
-    energy = ((sheet.smoothing @ whole.changes.T) ** 2).sum(axis=1)
+    change = whole.changes.sum(axis=0)
+    energy = (whole.changes**2).sum(axis=0)
     if not energy.any():
         return _regions(sheet, change)
 
@@ -60,7 +60,7 @@ def measure_sheet(sheet: Sheet, path: Array, *, registered: bool) -> list[Readou
 
 @dataclass(frozen=True)
 class _Steps:
-    """A path taken step by step, since a long move is not linear."""
+    """A path taken step by step, since a long move is not linear. Smoothed against noise."""
 
     effects: dict[str, Array]  # by kind: (steps, points)
     changes: Array  # (steps, points)
@@ -69,7 +69,7 @@ class _Steps:
     def along(cls, sheet: Sheet, path: Array, within: Array) -> Self:
         each = [sheet.effects(vector, within) for vector in (path[1:] + path[:-1]) / 2]
         effects = {kind: np.stack([step[kind] for step in each]) for kind in each[0]}
-        return cls(effects, np.diff(path, axis=0)[:, within])
+        return cls(effects, (sheet.smoothing @ np.diff(path, axis=0).T)[within].T)
 
     def less_rigid(self) -> "_Steps":
         """By least absolute deviations, so that what lies away from a local change stands still."""

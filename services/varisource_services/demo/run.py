@@ -112,7 +112,8 @@ def _tell_findings(charts: Sequence[Chart], model: "VariationModel", baseline: i
     echo("What the service's charts show:")
     if drift := find_drift(charts, baseline):
         move = model.describe_move(drift.source, drift.coordinate)
-        echo(f"  Source {drift.source} has moved by {drift.sigmas:+.1f}σ: {move}.")
+        moved = f"has moved by {drift.sigmas:+.1f}σ, as a mean of the last {RECENT_PARTS} parts"
+        echo(f"  Source {drift.source} {moved}: {move}.")
         echo(f"  The drift began at about part {drift.first_part_id}.")
     else:
         echo("  No source has clearly moved.")

@@ -41,10 +41,10 @@ STORIES = {
         line=HousingLine,
         baseline_parts=200,
         steady_parts=30,
-        drifting_parts=50,
+        drifting_parts=90,
         opening="Moulded housings land on a table any way round, "
         "and a Kinect takes a depth frame of {count:,} good ones.",
         fault="a pin in the mould backs out",
-        truth="the boss grew {mm:g} mm taller",
+        truth="the boss grew steadily until it was {mm:g} mm taller",
     ),
 }

@@ -24,7 +24,7 @@ def test_the_kinect_line_shows_its_drift_and_without_exit_runs_until_it_is_stopp
         before, trainer = demo.get("kinect")["scored"], demo.trainer()
         eventually(lambda: demo.get("kinect")["scored"] > before)
     grown = re.search(r"has moved .* ([\d.]+) mm higher", demo.banner)[1]
-    assert float(grown) == pytest.approx(6, abs=1.5)
+    assert float(grown) == pytest.approx(5, abs=1.5)  # the last third of a ramp to 6 mm
     assert "Kinect line" in report.read_text()
     assert demo.process.returncode == 0
     assert trainer not in running_processes()

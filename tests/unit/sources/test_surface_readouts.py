@@ -79,6 +79,13 @@ def test_the_sign_of_a_seesaw_does_not_hang_on_which_side_moves_more(ratio, seed
     assert up[0].at == pytest.approx((20, 20), abs=3)
 
 
+def test_a_shift_across_widely_spaced_laser_lines_is_seen():
+    x, y = (axis.ravel() for axis in np.meshgrid(np.arange(-20, 20, 0.2), np.arange(-20, 21, 2.0)))
+    lines = Sheet.of(np.column_stack([x, y, 0 * x]), np.tile([0.0, 0, 1], (len(x), 1)))
+    (found,) = read(lambda t: np.exp(-(x**2 + (y - t) ** 2) / 100), lines, registered=False)
+    assert (found.kind, found.amount) == ("move_y", pytest.approx(1, rel=0.1))
+
+
 def test_no_change_reads_as_none():
     (found,) = read(lambda t: part())
     assert found.amount == 0

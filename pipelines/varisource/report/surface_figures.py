@@ -184,7 +184,7 @@ def _by_flag(x: Array, y: Array, parts: ChartParts) -> list[Figure]:
     ):
         rows = np.flatnonzero(chosen & np.isfinite(y))
         rows = rows[:: len(rows) // _DRAWN_POSES + 1]
-        text = [html.escape(parts.labels[row], False) for row in rows]
+        text = [html.escape(parts.labels[row], False) for row in rows.tolist()]
         trace = _markers(numbers(x[rows]), numbers(y[rows]), name, opacity=0.7, **style)
         traces.append(trace | {"text": text})
     return traces

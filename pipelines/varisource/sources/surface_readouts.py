@@ -134,7 +134,8 @@ def _regions(sheet: Sheet, change: Array) -> list[Readout]:
             x, y, _ = sheet.samples[summit].mean(axis=0)
             upwards = sheet.normals[summit, 2].mean() > _FACING_UP
             kind = "region" if upwards else "bulge"
-            readouts.append(Readout(kind=kind, amount=np.median(change[summit]), at=(x, y)))
+            amount = side * np.quantile(side * change[summit], 0.9)
+            readouts.append(Readout(kind=kind, amount=amount, at=(x, y)))
     first, *others = sorted(readouts, key=lambda item: -abs(item.amount))
     if not first.amount:
         return [first]

@@ -45,7 +45,8 @@ def run_demo(names: Sequence[str], report: Path, method: str, *, keep_running: b
         where = f"  API docs  {service.url}/docs (streams: {', '.join(names)})\n  Token     {token}"
         echo(where)
 
-        running, reports = [], []
+        running: list[tuple[StreamClient, Line]] = []
+        reports: list[str] = []
         for name in names:
             story = STORIES[name]
             client = stack.enter_context(StreamClient(service.url, token, name))

@@ -20,11 +20,14 @@ def test_the_demo_finds_the_drift_and_leaves_only_its_report(tmp_path):
 
 def test_the_kinect_line_shows_its_drift_and_without_exit_runs_until_it_is_stopped(tmp_path):
     report = tmp_path / "report.html"
-    with started("demo", "--line", "kinect", "--method", "pca", "--report", report) as demo:
+    with started("demo", "--line", "kinect", "--report", report) as demo:
         before, trainer = demo.get("kinect")["scored"], demo.trainer()
         eventually(lambda: demo.get("kinect")["scored"] > before)
     grown = re.search(r"has moved .* ([\d.]+) mm higher", demo.banner)[1]
     assert float(grown) == pytest.approx(5, abs=1.5)  # the last third of a ramp to 6 mm
+    assert int(re.search(r"began at about part H(\d+)", demo.banner)[1]) == pytest.approx(
+        231, abs=20
+    )
     assert "Kinect line" in report.read_text()
     assert demo.process.returncode == 0
     assert trainer not in running_processes()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import structlog
 from kafka import KafkaAdminClient, KafkaConsumer, errors
 
 from varisource_schemas.client.producers import opened
@@ -12,9 +11,6 @@ from varisource_schemas.kafka import KafkaSettings
 
 CONNECT_SECONDS = 3
 REQUEST_SECONDS = 10
-NEW_TOPIC_PARTITIONS = 6
-
-log = structlog.get_logger()
 
 
 @contextmanager
@@ -39,10 +35,6 @@ def consumer_of(kafka: KafkaSettings, **options: Any) -> Iterator[KafkaConsumer]
             consumer.close(autocommit=False, timeout_ms=CONNECT_SECONDS * 1000)
 
 
-def create_missing_topics(kafka: KafkaSettings) -> None:
-    with opened(KafkaAdminClient, kafka.client_options(), CONNECT_SECONDS) as admin:
-        for topic in {kafka.scans_topic, kafka.results_topic} - set(admin.list_topics()):
-            with suppress(errors.TopicAlreadyExistsError):  # another worker was quicker
-                layout = {"num_partitions": NEW_TOPIC_PARTITIONS}
-                admin.create_topics({topic: layout}, wait_for_metadata=True)
-                log.info("topic created", topic=topic, partitions=NEW_TOPIC_PARTITIONS)
+def admin_of(kafka: KafkaSettings) -> KafkaAdminClient:
+    options = {"request_timeout_ms": REQUEST_SECONDS * 1000}
+    return opened(KafkaAdminClient, kafka.client_options(), CONNECT_SECONDS, **options)

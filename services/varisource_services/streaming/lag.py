@@ -6,21 +6,24 @@ from kafka import TopicPartition
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.metrics import Metrics
-from varisource_services.streaming.clients import CONNECT_SECONDS, consumer_of
+from varisource_services.streaming import topics
+from varisource_services.streaming.clients import CONNECT_SECONDS, admin_of, consumer_of
 
 EVERY_SECONDS = 2
 
 
 def watch_lag(kafka: KafkaSettings, metrics: Metrics, stopping: threading.Event) -> None:
-    topic, timeout_ms = kafka.scans_topic, CONNECT_SECONDS * 1000
+    """There is a lag only while Kafka answers and has both topics."""
+    timeout_ms = CONNECT_SECONDS * 1000
     try:
-        with consumer_of(kafka) as observer:  # it never subscribes, so it doesn't join the group
+        # The observer never subscribes, so it doesn't join the group.
+        with admin_of(kafka) as admin, consumer_of(kafka) as observer:
             while not stopping.is_set():
-                partitions = [
-                    TopicPartition(topic, n) for n in observer.partitions_for_topic(topic)
-                ]
+                topics.describe(admin, kafka.results_topic)
+                scans = topics.describe(admin, kafka.scans_topic)
+                partitions = [TopicPartition(scans.name, n) for n in range(scans.partitions)]
                 done = {p: observer.committed(p, timeout_ms=timeout_ms) or 0 for p in partitions}
-                ends = observer.end_offsets(partitions, timeout_ms) if partitions else {}
+                ends = observer.end_offsets(partitions, timeout_ms)
                 metrics.lag = {p.partition: max(end - done[p], 0) for p, end in ends.items()}
                 stopping.wait(EVERY_SECONDS)
     finally:

@@ -20,6 +20,7 @@ from varisource_services.store.database import Database
 
 # Deaths over one batch before its records are taken singly, and over one before it is parked.
 DEATHS = 2
+OLDEST_SECONDS = 30 * 86_400  # an older timestamp is that of a line whose clock is wrong
 FATAL = Refusal(
     cause="internal",
     message=f"A worker died on this message {DEATHS} times, perhaps for lack of memory. "
@@ -100,7 +101,9 @@ def _place(record: ConsumerRecord) -> str:
 def _delivery(record: ConsumerRecord) -> Delivery:
     """The key has a checksum too, since a topic that is made anew uses the same offsets again."""
     payload = record.value or b""
-    sent_at = record.timestamp / 1000 if record.timestamp > 0 else time.time()
+    sent_at, now = record.timestamp / 1000, time.time()
+    if sent_at < now - OLDEST_SECONDS:
+        sent_at = now
     return Delivery(payload, f"{_place(record)}:{zlib.crc32(payload):08x}", False, sent_at)
 
 

@@ -62,4 +62,4 @@ class Worker:
         """Raise `UnavailableError` unless both the database and Kafka answer."""
         self._database.check()
         if not self._metrics.lag:
-            raise UnavailableError("Kafka doesn't answer, or has no topic of scans; see the log.")
+            raise UnavailableError("Kafka doesn't answer, or lacks a topic; see the log.")

@@ -4,7 +4,7 @@ import os
 import signal
 
 from varisource_schemas import wire
-from varisource_services.streaming import consumer
+from varisource_services.streaming.reader import Reader
 
 FATAL_PART = b"kills-the-worker"
 
@@ -21,13 +21,11 @@ def die_on_one_part():
 
 
 def commit_offsets_first():
-    poll = consumer.Consumer._poll
+    poll = Reader.poll
 
-    def hasty(self, client, wait_ms):
-        batches = poll(self, client, wait_ms)
-        consumer._commit(
-            client, {each: records[-1].offset + 1 for each, records in batches.items()}
-        )
+    def hasty(reader, wait_ms):
+        batches = poll(reader, wait_ms)
+        reader.commit({each: records[-1].offset + 1 for each, records in batches.items()})
         return batches
 
-    consumer.Consumer._poll = hasty
+    Reader.poll = hasty

@@ -11,6 +11,7 @@ from tests.integration.harness import HEIGHTS, column, message, messages
 from varisource import VariationModel
 from varisource_schemas.results import Result
 from varisource_schemas.wire import OutgoingScan, encode_binary
+from varisource_services.store import streams
 
 
 def keyed(scans, stream="bead"):
@@ -141,6 +142,37 @@ def test_offsets_lost_to_retention_are_reported(plant):
         assert worker.stop() == 0
     gaps = [(each["expected_offset"], each["resumed_offset"]) for each in plant.items("losses")]
     assert (gaps, lost, plant.get("streams/bead")["scans"]) == ([(0, 4), (10, 14)], 8, 12)
+
+
+def test_a_topic_made_anew_under_a_busy_worker_is_read_from_its_start(plant):
+    plant.start("ingest")
+    plant.produce(keyed(messages(0, 30)))
+    plant.drain()
+    with KafkaAdminClient(bootstrap_servers=plant.kafka.bootstrap) as admin:
+        with plant.database.write() as holding:
+            streams.get(holding, "bead", lock=True)
+            plant.produce(keyed([message(30)]))
+            waiting = "SELECT 1 FROM pg_locks WHERE NOT granted"
+            eventually(lambda: holding.exec_driver_sql(waiting).first())
+            admin.delete_topics([plant.topic])
+            eventually(lambda: plant.topic not in admin.list_topics())
+            admin.create_topics({plant.topic: {"num_partitions": 1}}, wait_for_metadata=True)
+            plant.produce(keyed(messages(100, 160)))
+        eventually(lambda: plant.get("streams/bead")["scans"] == 91)
+        assert set(column(plant.items("losses"), "resumed_offset")) == {0}
+
+        admin.create_partitions({plant.topic: 2})
+        eventually(lambda: len(admin.describe_topics([plant.topic])[0]["partitions"]) == 2)
+    plant.produce([("bead", message(200), 1)])
+    eventually(lambda: plant.get("streams/bead")["scans"] == 92)
+
+
+def test_a_worker_is_not_ready_while_a_topic_is_missing(plant):
+    worker = plant.start("ingest")
+    eventually(lambda: worker.status("/readyz") == 200)
+    with KafkaAdminClient(bootstrap_servers=plant.kafka.bootstrap) as admin:
+        admin.delete_topics([plant.settings["kafka_results_topic"]])
+    eventually(lambda: worker.status("/readyz") == 503)
 
 
 def test_two_workers_make_their_topics_and_share_the_partitions(plant):

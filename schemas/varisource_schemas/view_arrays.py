@@ -139,7 +139,7 @@ def _view(fields: ViewFields, arrays: Mapping[str, Array]) -> View:
         camera = Intrinsics(**{name: value + 0.0 for name, value in fields.intrinsics})
         return DepthFrame(_depth(arrays["depth"]), camera, fields.metres, pose)
     if fields.kind == "cloud":
-        valid = np.isfinite(arrays["xyz"]).all(axis=-1, keepdims=True)
+        valid = np.asarray(np.isfinite(arrays["xyz"]).all(axis=-1, keepdims=True))
         if not valid.any():
             raise ValueError("the cloud is empty: none of its points has a reading")
         faces = _faces(arrays["faces"], valid.size) if "faces" in arrays else None

@@ -77,8 +77,8 @@ class KafkaSender:
         while done < len(scans):
             try:
                 window = self._window(scans[done : done + WINDOW_SCANS])
-            except ClientError as cause:
-                raise DeliveryError(cause, [scan for scan, _ in failures] + scans[done:]) from cause
+            except ClientError as away:
+                raise DeliveryError(away, [scan for scan, _ in failures] + scans[done:]) from away
             done += len(window)
             failures += self._deliver_what_fits(window)
             if error := next((e for _, e in failures if not isinstance(e, _TOO_LARGE)), None):

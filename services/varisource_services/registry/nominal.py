@@ -25,7 +25,7 @@ def set_nominal(database: Database, name: str, file: MeshFile | None, actor: str
         if nominals.find(connection, stream.id) == file:
             return
         nominals.replace(connection, stream.id, file)
-        digest = file and hashlib.sha256(file.content).hexdigest()
+        digest = hashlib.sha256(file.content).hexdigest() if file else None
         audit.record(connection, actor, "nominal.changed", name, sha256=digest)
         restart_first_model(connection, stream, stream.settings)
 

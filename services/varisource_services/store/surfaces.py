@@ -34,8 +34,8 @@ class StoredViews(Sequence[View]):
     Reading may raise `UnavailableError` or `LostScanError`.
     """
 
-    def __init__(self, count: int, size: int, read: Callable[[], tuple[View, ...]]) -> None:
-        self._count, self.size, self._read = count, size, read
+    def __init__(self, count: int, read: Callable[[], tuple[View, ...]]) -> None:
+        self._count, self._read = count, read
 
     def __len__(self) -> int:
         return self._count
@@ -68,16 +68,16 @@ def load(
 ) -> dict[int, Scan]:
     """In order, without tags, and with `StoredViews`."""
     rows = connection.execute(
-        select(*surfaces.c["sequence", "views", "size"], scans.c.part_id, scans.c.measured_at)
+        select(*surfaces.c["sequence", "views"], scans.c.part_id, scans.c.measured_at)
         .join_from(surfaces, scans)
         .where(surfaces.c.stream_id == stream_id, among(surfaces.c.sequence, sequences))
         .order_by(surfaces.c.sequence)
     )
     found = {}
-    for sequence, count, size, part_id, measured_at in rows:
-        stored = StoredViews(count, size, partial(_read_views, database, stream_id, sequence))
+    for row in rows:
+        stored = StoredViews(row.views, partial(_read_views, database, stream_id, row.sequence))
         views = cast(tuple[View, ...], stored)
-        found[sequence] = Scan(part_id=part_id, measured_at=measured_at, views=views)
+        found[row.sequence] = Scan(part_id=row.part_id, measured_at=row.measured_at, views=views)
     return found
 
 

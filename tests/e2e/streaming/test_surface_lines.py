@@ -9,7 +9,13 @@ from tests.integration.housings import assert_as_in_the_library, fitted, frames
 from tests.plant import running_plant
 from varisource.readers import ReadOptions
 from varisource.views import Cloud
-from varisource_schemas.client import DeliveryError, KafkaSender, KafkaSettings
+from varisource_schemas.client import (
+    DeliveryError,
+    HttpSender,
+    KafkaSender,
+    KafkaSettings,
+    over_http,
+)
 from varisource_services.cli.send import _send_once
 from varisource_services.client import outgoing
 from varisource_services.sending.destinations import ToKafka, open_destination
@@ -24,7 +30,7 @@ def write_ply(path, xyz):
 
 
 def test_frames_and_large_clouds_go_from_a_line_through_kafka_to_the_store(
-    kafka, postgres, tmp_path, capsys
+    kafka, postgres, tmp_path, capsys, monkeypatch
 ):
     store, folder = str(tmp_path / "blobs"), tmp_path / "exports"
     with running_plant(kafka, postgres.new_database()) as plant:
@@ -47,6 +53,10 @@ def test_frames_and_large_clouds_go_from_a_line_through_kafka_to_the_store(
         _send_once(str(folder), ReadOptions(), ToKafka(settings, "clouds", False, api.url, TOKEN))
         assert "Created stream clouds" in capsys.readouterr().out
 
+        monkeypatch.setattr(over_http, "MAX_BODY_BYTES", 10**6)
+        with HttpSender(api.url, TOKEN, "clouds") as line:
+            assert line.send([outgoing(large)])[0].status == "waiting"
+
         plant.start("ingest", blob_url=store)
         plant.drain()
         *scored, noise = plant.results()
@@ -55,6 +65,7 @@ def test_frames_and_large_clouds_go_from_a_line_through_kafka_to_the_store(
         assert (noise["flag"], noise["reason"][:11]) == (True, "not scored:")
         assert [part["part_id"] for part in plant.items("streams/clouds/parts")] == [
             "small",
+            "h0",
             "large",
         ]
         assert plant.items("rejections") == []

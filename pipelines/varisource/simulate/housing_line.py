@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import numpy as np
 
@@ -11,8 +12,16 @@ from varisource.simulate.kinect import KinectLine
 from varisource.simulate.shapes import NORMAL_SIGMA
 
 _BOSS = housing.SOURCES.index("boss growth")
-_BOSS_MM = 4.0  # per unit of that source
 _PARTS_PER_LOT = 50
+
+
+@cache
+def _boss_mm() -> float:
+    """How much taller a unit of that source makes the boss."""
+    x = np.arange(-housing.HALF_LENGTH, housing.HALF_LENGTH)[:, None]
+    y = np.arange(-housing.HALF_WIDTH, housing.HALF_WIDTH)
+    grown = np.eye(len(housing.SOURCES))[_BOSS]
+    return float((housing.heights(x, y, grown) - housing.heights(x, y, 0 * grown)).max())
 
 
 class HousingLine:
@@ -25,7 +34,7 @@ class HousingLine:
     pace = timedelta(seconds=1)
 
     def __init__(
-        self, steady_parts: int, drifting_parts: int, drift_mm: float = 6.0, seed: int = 0
+        self, steady_parts: int, drifting_parts: int, drift_mm: float = 4.0, seed: int = 0
     ) -> None:
         self.steady_parts = steady_parts
         self.drifting_parts = drifting_parts
@@ -48,7 +57,7 @@ class HousingLine:
     def _part(self, number: int) -> Scan:
         drifted = np.clip((number - self.steady_parts) / self.drifting_parts, 0, 1)
         sources = self._rng.normal(0, NORMAL_SIGMA, self._camera.n_sources)
-        sources[_BOSS] += drifted * self.drift_mm / _BOSS_MM
+        sources[_BOSS] += drifted * self.drift_mm / _boss_mm()
         return replace(
             self._camera.scan(sources, self._rng),
             part_id=self.part_id(number),

@@ -24,7 +24,7 @@ def test_the_kinect_line_shows_its_drift_and_without_exit_runs_until_it_is_stopp
         before, trainer = demo.get("kinect")["scored"], demo.trainer()
         eventually(lambda: demo.get("kinect")["scored"] > before)
     grown = re.search(r"has moved .* ([\d.]+) mm higher", demo.banner)[1]
-    assert float(grown) == pytest.approx(5, abs=1.5)  # the last third of a ramp to 6 mm
+    assert float(grown) == pytest.approx(3.3, abs=1)  # the last third of a ramp to 4 mm
     assert int(re.search(r"began at about part H(\d+)", demo.banner)[1]) == pytest.approx(
         231, abs=20
     )

@@ -4,20 +4,27 @@ import os
 from collections import defaultdict
 
 import schemathesis
+import trimesh
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 
 from tests.integration.harness import TOKEN, message
+from tests.integration.housings import PATH, SETTINGS, Housing, fitted
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
 REAL = {"stream": "bead", "part_id": "p1", "name": "ada"}  # and 1 for any id
+OF_SURFACES = {
+    "GET /v1/streams/{stream}/models/{model}/surface": {"stream": "housing", "model": 2},
+    "GET /v1/streams/{stream}/nominal": {"stream": "housing"},
+}
 
 
 def fuzz(operation, mode):
     """Return the statuses of the replies."""
     real = {each.name: REAL.get(each.name, 1) for each in operation.path_parameters}
+    real |= OF_SURFACES.get(operation.label, {})
     statuses = set()
 
     @settings(
@@ -37,6 +44,10 @@ def fuzz(operation, mode):
 def test_no_request_gets_a_server_error(trained):
     trained.send([message(100, tags={"lot": "A"}), message(101, z=[None] * 50), {"z": "bad"}])
     trained.http.post("/v1/tokens", json={"name": "ada", "role": "viewer"}).raise_for_status()
+    trained.http.put(PATH, json=SETTINGS).raise_for_status()
+    Housing(trained.http).promote(fitted())
+    mesh = trimesh.creation.box().export(file_type="stl")
+    trained.http.put(f"{PATH}/nominal?format=stl", content=mesh).raise_for_status()
     schema = schemathesis.openapi.from_asgi("/openapi.json", trained.http.app)
     schema.config.generation.update(with_security_parameters=False)
     statuses = defaultdict(set)

@@ -48,7 +48,7 @@ class Sampler:
         mean, roughness = self._average(site, distance)
         if self.farthest and len(site):
             errors = np.abs(distance - mean.take(site))
-            sound = errors <= max(10 * float(np.median(errors[::7])), 1.5 * self.step)
+            sound = errors <= max(7 * float(np.median(errors[::7])), 1.5 * self.step)
             if not sound.all():
                 mean, _ = self._average(site[sound], distance[sound])
         if not self.is_grid and len(site):

@@ -30,6 +30,7 @@ _SAMPLE_PARTS, _FEWEST_PARTS, _SAMPLE_POINTS = 48, 8, 3_000_000
 _PROFILE_STEPS = ("crop", "level", "align", "despike", "reindex", "lengths")
 _STEEP = 0.35  # the z of a normal on a wall of 70°
 _STEEP_SHARE = 0.1
+_SLOPING = 0.64  # likewise, 50°
 _FARTHEST = 0.1  # of the part's size
 
 
@@ -91,6 +92,7 @@ def set_up_surface_recipe(
     sampler, used = _dependable(sampler, parts, registers, asked.max_points)
     if reference:
         reference = with_datum(reference, sampler, used, parts)
+        used = _without_grazed(sampler, used, parts)
     faces = sites.triangles(sampler, used)
     return SurfaceRecipe(
         options, fuser.unit, scene, reference, sampler, used, faces, home, bool(mesh)
@@ -215,6 +217,28 @@ def _on_mesh(sampler: Sampler, mesh: tuple[Array, Array]) -> Sampler:
         )
     normals *= np.copysign(1, dot(normals, sampler.normals))[:, None]
     return replace(sampler, sites=points, normals=normals)
+
+
+def _without_grazed(sampler: Sampler, used: Array, parts: list[Array]) -> Array:
+    """A slope that the sensor sometimes sees at a grazing angle helps to place a part, but its
+    occasional false readings would set the limit for dents everywhere."""
+    sloping = sampler.normals[:, 2] < _SLOPING
+    if not sampler.is_grid or not 0 < sloping[used].mean() < 0.35:
+        return used
+
+    def smoothed(values: Array) -> Array:
+        for _ in range(3):
+            values = sampler.kernel @ (values * used) / np.maximum(sampler.kernel @ used, 1e-9)
+        return values
+
+    deviations = np.nan_to_num([sampler.sample(part).deviations for part in parts])
+    noise = smoothed(np.var([each - smoothed(each) for each in deviations], axis=0))
+    ordinary = max(1.3 * float(np.median(noise[used & ~sloping])), (sampler.step / 20) ** 2)
+    if np.median(noise[used & sloping]) <= ordinary:
+        return used
+    # All of them: one that the first scans happened to see well will be grazed in its turn.
+    kept = used & ~sloping
+    return np.asarray(kept & ~sites.on_rim(sampler, kept))
 
 
 def _dependable(

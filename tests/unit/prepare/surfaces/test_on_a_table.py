@@ -8,6 +8,7 @@ import pytest
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 
 from varisource.errors import FitError, ScanMismatchError
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
@@ -104,11 +105,14 @@ def test_a_damaged_recipe_is_refused(recipe):
 
 def test_missing_surface_is_masked_and_the_rest_stays_in_place(recipe, typical):
     rng = np.random.default_rng(0)
-    vectors = recipe.prepare([LINE.scan(TYPICAL, rng, missing=0.2) for _ in range(12)]).vectors
-    for vector in vectors:
-        # Much of the fifth is wall, which is too noisy to be sampled.
-        assert 0.05 < np.isnan(vector).mean() < 0.25
-        assert apart(vector, typical.vector) < 1
+    for _ in range(12):
+        stages = recipe.stages(LINE.scan(TYPICAL, rng, missing=0.2))
+        gaps = KDTree(stages.registered[:, :2]).query(recipe.samples[:, :2])[0] / recipe.step
+        masked = np.isnan(stages.vector)
+        assert (gaps > 2.2).any()
+        assert masked[gaps > 2.2].all()
+        assert masked[gaps < 1].mean() < 0.01
+        assert apart(stages.vector, typical.vector) < 1
 
 
 def test_a_part_that_a_gap_cuts_in_two_keeps_both_halves(recipe, typical):

@@ -50,12 +50,11 @@ def choose_baseline(
         reasons = {row: "another layout" for row, scan in enumerate(parts) if recipe.mismatch(scan)}
         rows = np.setdiff1d(rows, list(reasons))
         parts = [parts[row] for row in rows]
-    prepared = prepare_all(recipe, parts, progress)
-    vectors = Rows(prepared.vectors, np.arange(len(rows)))
+    vectors, failures = prepare_all(recipe, parts, progress)
 
     def leave_out(unfit: Array, reason: str) -> None:
         nonlocal vectors
-        reasons.update({rows[n]: prepared.failures.get(n, reason) for n in vectors.order[unfit]})
+        reasons.update({rows[n]: failures.get(n, reason) for n in vectors.order[unfit]})
         vectors = vectors.only(~unfit)
         require_parts(len(vectors), list(reasons.values()))
 
@@ -67,7 +66,7 @@ def choose_baseline(
     leave_out(missing > min(0.25 + 2 * high, (1 + usual) / 2), "too much of the scan is missing")
     _require_variation(vectors)
     # A copy in another fold would make a part look predictable, and the limits far too tight.
-    digests = [hashlib.sha256(vectors.table[n].tobytes()).digest() for n in vectors.order]
+    digests = per_part(_digests, vectors)
     leave_out(pd.Series(digests).duplicated().to_numpy(), "the same readings as an earlier part")
     complete = _sketch(vectors, rng) if is_wide(recipe) else _bridge_gaps(vectors[:])
     leave_out(gross_outliers(complete, rng), "a gross outlier")
@@ -79,6 +78,10 @@ def choose_baseline(
 
 def missing_share(vectors: Array) -> Array:
     return np.asarray(np.isnan(vectors).mean(axis=1))
+
+
+def _digests(vectors: Array) -> Array:
+    return np.array([hashlib.sha256(row.tobytes()).hexdigest() for row in vectors])
 
 
 def _require_variation(vectors: Rows) -> None:

@@ -301,6 +301,6 @@ def _fit_spots(
         return np.asarray(some - autoencoder.decode(autoencoder.encode(some)), dtype=np.float32)
 
     seen, unseen = split(vectors)
-    sample = seen.only(slice(4 * sample_size(vectors.shape[1], 250)))
+    sample = seen.only(slice(2 * sample_size(vectors.shape[1], 500)))
     spots = Spots.fit(recipe.samples, per_part(residuals, sample))
     return spots, per_part(lambda some: spots.find(residuals(some))[0], unseen)

@@ -1,11 +1,14 @@
 """Working through a table of vectors that is too large to copy."""
 
+import tempfile
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
+from varisource.errors import FitError
 from varisource.scans import Array
 
 WIDE_FEATURES = 8192  # beyond this, vectors are kept as float32 and never copied whole
@@ -15,11 +18,38 @@ _SAMPLE_VALUES = 2**23
 _FEWEST_SAMPLED = 50
 
 
+class SpilledTable:
+    """Vectors as float32 in a nameless temporary file. A mapped file would count as memory."""
+
+    def __init__(self, n_features: int) -> None:
+        self.shape = (0, n_features)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def append(self, vectors: Array) -> None:
+        try:
+            self._file.write(vectors.astype(np.float32).tobytes())
+            self._file.flush()
+        except OSError as error:
+            raise FitError(
+                f"The prepared scans can't be kept in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from error
+        self.shape = (self.shape[0] + len(vectors), self.shape[1])
+
+    def __getitem__(self, rows: Array) -> Array:
+        vectors = np.empty((len(rows), self.shape[1]), np.float32)
+        for vector, row in zip(vectors, rows.tolist(), strict=True):
+            self._file.seek(row * vector.nbytes)
+            self._file.readinto(vector.data)
+        return vectors
+
+
 @dataclass(frozen=True)
 class Rows:
     """Some rows of a table, in some order. Only a slice of them is ever made, as float64."""
 
-    table: Array
+    table: Array | SpilledTable
     order: Array
 
     def __len__(self) -> int:

@@ -1,6 +1,6 @@
 """One measurement of one part."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeAlias
@@ -30,7 +30,7 @@ class Scan:
     part_id: str | None = None
     measured_at: datetime | None = None
     tags: Mapping[str, TagValue] = field(default_factory=dict)
-    views: tuple[View, ...] = ()
+    views: Sequence[View] = ()
 
 
 def mask_no_readings(z: Array, extra_codes: Iterable[float] = ()) -> Array:

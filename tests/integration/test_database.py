@@ -50,7 +50,15 @@ def test_a_file_that_is_no_database_is_named(tmp_path):
         Database.from_settings(Settings(data_dir=tmp_path, database_url=None)).migrate()
 
 
-@pytest.mark.parametrize("url", ["plant.db", "sqlite://", "nosuch://user:hunter2@/plant"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "plant.db",
+        "sqlite://",
+        "nosuch://user:hunter2@/plant",
+        "postgresql://u:a@hunter2@127.0.0.1/x",
+    ],
+)
 def test_an_unusable_url_is_refused_without_being_shown(url):
     with pytest.raises(ServiceError, match="VARISOURCE_DATABASE_URL can't be used") as refusal:
         Database.from_settings(Settings(database_url=url))

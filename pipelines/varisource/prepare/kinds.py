@@ -1,22 +1,22 @@
 """The one place where profiles and surfaces part ways on their way to vectors."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from varisource.errors import FitError
 from varisource.prepare.inputs import Parts
-from varisource.prepare.prepared import Prepared
 from varisource.prepare.recipe import Recipe
 from varisource.prepare.setup import set_up_recipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress
-from varisource.rows import WIDE_FEATURES, batches
+from varisource.rows import WIDE_FEATURES, Rows, SpilledTable, batches
 from varisource.scans import Array
 from varisource.views import Cloud
 from varisource_schemas.recipe import RecipeOptions
 
 AnyRecipe: TypeAlias = Recipe | SurfaceRecipe
+_MOST_HELD_VALUES = 2**26
 
 
 def set_up(
@@ -50,13 +50,29 @@ def lengths(recipe: AnyRecipe, vectors: Array) -> Array:
     return np.zeros(len(vectors)) if isinstance(recipe, SurfaceRecipe) else recipe.lengths(vectors)
 
 
-def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> Prepared:
+def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> tuple[Rows, dict[int, str]]:
+    """The vectors, and why any row has none. What is wide is not held in memory a second time."""
+    order = np.arange(len(parts))
+    if isinstance(recipe, Recipe):
+        narrow = isinstance(parts, list) or not is_wide(recipe)
+        return Rows(recipe.prepare(parts).vectors if narrow else _changed(recipe, parts), order), {}
+    scans = list(parts)
+    if len(scans) * len(recipe.samples) <= _MOST_HELD_VALUES:
+        prepared = recipe.prepare(scans, progress)
+        return Rows(prepared.vectors, order), dict(prepared.failures)
+    table = SpilledTable(len(recipe.samples))
+    failures: dict[int, str] = {}
+    for rows in batches(len(scans), len(recipe.samples), most=50):
+        progress(rows.start / len(scans), "Preparing the scans")
+        prepared = recipe.prepare(scans[rows])
+        table.append(prepared.vectors)
+        failures |= {rows.start + row: cause for row, cause in prepared.failures.items()}
+    return Rows(table, order), failures
+
+
+def _changed(recipe: Recipe, parts: Any) -> Array:
     """A wide table keeps its precision, and is not copied unless the recipe changes it."""
-    if isinstance(recipe, SurfaceRecipe):
-        return recipe.prepare(list(parts), progress)
-    if isinstance(parts, list) or not is_wide(recipe):
-        return recipe.prepare(parts)
-    vectors, outside = parts, np.zeros(len(parts))
+    vectors: Array = parts
     for rows in batches(*parts.shape):
         block = recipe.prepare(parts[rows])
         if vectors is parts and not np.array_equal(block.vectors, parts[rows], equal_nan=True):
@@ -65,5 +81,4 @@ def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> Prepared
                 vectors[: rows.start] = parts[: rows.start]
         if vectors is not parts:
             vectors[rows] = block.vectors
-        outside[rows] = block.outside
-    return Prepared(vectors, outside)
+    return vectors

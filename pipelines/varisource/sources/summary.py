@@ -50,7 +50,8 @@ class Summary(BaseModel):
 
 def distinctness(autoencoder: Autoencoder, codes: Array) -> Array:
     """(sources,): the sine of the angle between a source's tangent and the others' span."""
-    sample = codes[:: max(1, len(codes) // 100)]
+    count = np.clip(2**22 // autoencoder.decode(codes[:1]).size // codes.shape[1], 10, 100)
+    sample = codes[:: max(1, len(codes) // count)]
     steps = np.diag(1e-3 * codes.std(axis=0))
     tangents = np.stack(
         [autoencoder.decode(sample + step) - autoencoder.decode(sample - step) for step in steps], 1
@@ -65,7 +66,7 @@ def effect_sizes(autoencoder: Autoencoder, codes: Array) -> Array:
 
     The coordinates' variances would overrate a curved source, whose arcs exceed its chords.
     """
-    sample = codes[: max(200, 2**22 // autoencoder.decode(codes[:1]).size)][:2000]
+    sample = codes[: max(100, 2**22 // autoencoder.decode(codes[:1]).size)][:2000]
     shapes, swapped = autoencoder.decode(sample), np.roll(sample, 1, axis=0)
     return np.array(
         [

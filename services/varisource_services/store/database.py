@@ -10,6 +10,7 @@ import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 
 from varisource_services.errors import ServiceError, UnavailableError
@@ -48,6 +49,8 @@ class Database:
             url = make_url(settings.database_url.get_secret_value())
         except (exc.ArgumentError, ValueError):
             raise _unusable("it is not a URL such as postgresql://user@host/plant") from None
+        if "@" in (url.host or ""):  # the rest of the password would be logged as the host
+            raise _unusable("write an @ in the password as %40")
         if url.get_backend_name() not in ("sqlite", "postgresql", "postgres"):
             raise _unusable("it must start with postgresql:// or sqlite://")
         if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
@@ -128,6 +131,7 @@ def _postgresql_engine(url: URL) -> Engine:
         url.set(drivername="postgresql+psycopg", query=patience | dict(url.query)),
         hide_parameters=True,
         pool_pre_ping=True,
+        json_deserializer=from_json,
         # A plan that is kept from when a table was empty would go on reading all of it.
         connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
     )

@@ -33,6 +33,12 @@ def page(
 def load(
     connection: Connection, stream: StreamState, sequences: Collection[int], model: int | None
 ) -> list[StoredScan]:
+    return list(map(StoredScan.model_validate, load_fields(connection, stream, sequences, model)))
+
+
+def load_fields(
+    connection: Connection, stream: StreamState, sequences: Collection[int], model: int | None
+) -> list[dict[str, Any]]:
     """In order of arrival, with this model's scores or else the shown ones.
 
     They are joined here, since a planner with poor statistics rereads the scores for each scan.
@@ -56,10 +62,8 @@ def load(
         for row in rows_of(scores, scores.c.sequence, *SCORE_COLUMNS)
     }
     return [
-        StoredScan.model_validate(
-            {**scored.get((row["sequence"], model or row["model_id"]), _NO_SCORE), **row}
-            | {"tags": tagged[row["sequence"]]}
-        )
+        {**scored.get((row["sequence"], model or row["model_id"]), _NO_SCORE), **row}
+        | {"tags": tagged[row["sequence"]]}
         for row in rows
     ]
 

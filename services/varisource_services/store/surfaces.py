@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import Connection, select
 
@@ -76,7 +76,7 @@ def load(
     found = {}
     for row in rows:
         stored = StoredViews(row.views, partial(_read_views, database, stream_id, row.sequence))
-        views = cast(tuple[View, ...], stored)
+        views = stored
         found[row.sequence] = Scan(part_id=row.part_id, measured_at=row.measured_at, views=views)
     return found
 

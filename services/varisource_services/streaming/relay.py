@@ -54,8 +54,8 @@ class Relay:
             span = outbox.oldest(connection, stream.id, BATCH_RESULTS)
             if span is None:
                 return 0
-            scans = parts.load(connection, stream, span.sequences, span.model_id)
-        results = (Result(stream=name, **vars(scan)) for scan in scans if not scan.history)
+            scans = parts.load_fields(connection, stream, span.sequences, span.model_id)
+        results = (Result(stream=name, **scan) for scan in scans if not scan["history"])
         _publish(producer, self._kafka.results_topic, name.encode(), results)
         with self._database.write() as connection:
             outbox.remove(connection, stream.id, span.sequences[-1])

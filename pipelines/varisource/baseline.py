@@ -26,6 +26,7 @@ _SPARE_PARTS = 3
 class Baseline:
     vectors: Rows  # (parts, features), in random order
     left_out: list[LeftOut]
+    bare: Array | None  # (parts,), for surfaces
 
 
 def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
@@ -50,7 +51,8 @@ def choose_baseline(
         reasons = {row: "another layout" for row, scan in enumerate(parts) if recipe.mismatch(scan)}
         rows = np.setdiff1d(rows, list(reasons))
         parts = [parts[row] for row in rows]
-    vectors, failures = prepare_all(recipe, parts, progress)
+    gathered = prepare_all(recipe, parts, progress)
+    vectors, failures = gathered.vectors, gathered.failures
 
     def leave_out(unfit: Array, reason: str) -> None:
         nonlocal vectors
@@ -73,7 +75,8 @@ def choose_baseline(
     left_out = [
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
     ]
-    return Baseline(vectors.only(rng.permutation(len(vectors))), left_out)
+    bare = None if gathered.bare is None else gathered.bare[vectors.order]
+    return Baseline(vectors.only(rng.permutation(len(vectors))), left_out, bare)
 
 
 def missing_share(vectors: Array) -> Array:

@@ -114,6 +114,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             per_part(partial(hidden_share, recipe, weights), vectors),
             per_part(partial(kinds.lengths, recipe), vectors) if varies else None,
             local,
+            baseline.bare,
         )
         self.recipe_, self.autoencoder_, self.gauge_ = recipe, fit.autoencoder, gauge
         self.point_weights_, self.spots_ = weights, spots
@@ -303,4 +304,5 @@ def _fit_spots(
     seen, unseen = split(vectors)
     sample = seen.only(slice(2 * sample_size(vectors.shape[1], 500)))
     spots = Spots.fit(recipe.samples, per_part(residuals, sample))
-    return spots, per_part(lambda some: spots.find(residuals(some))[0], unseen)
+    strengths = per_part(lambda some: spots.find(residuals(some))[0], unseen)
+    return spots, strengths / autoencoder.leeway(per_part(autoencoder.encode, unseen))

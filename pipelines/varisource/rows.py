@@ -16,14 +16,15 @@ _BATCH_PARTS = 2048
 _BATCH_VALUES = 2**22
 _SAMPLE_VALUES = 2**23
 _FEWEST_SAMPLED = 50
+_HELD_BYTES = 2**27
 
 
 class SpilledTable:
-    """Vectors as float32 in a nameless temporary file. A mapped file would count as memory."""
+    """Vectors as float32 in memory while they are few, and then in a nameless temporary file."""
 
     def __init__(self, n_features: int) -> None:
         self.shape = (0, n_features)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def append(self, vectors: Array) -> None:

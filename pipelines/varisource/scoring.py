@@ -101,6 +101,8 @@ class Scoring:
             prepared.outside,
             lengths,
             local,
+            np.full(count, np.nan) if prepared.bare is None else prepared.bare,
+            self.autoencoder.leeway(np.nan_to_num(codes)),
             failures,
             extras,
         )

@@ -35,6 +35,10 @@ class Autoencoder(ABC):
     @abstractmethod
     def from_state(cls, state: State) -> Self: ...
 
+    def leeway(self, codes: Array) -> Array:
+        """(parts,): how much larger a good part's residual is here, where the fit is less sure."""
+        return np.ones(len(codes))
+
     def explain(self, vectors: Array) -> tuple[Array, Array]:
         """The codes, and the mean squared residual over each part's valid points."""
         codes = self.encode(vectors)

@@ -24,6 +24,7 @@ _SPARE_COMPONENTS = 16
 _PARTS_PER_COMPONENT = 3
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_PARTS = (10, 1000)
+_MOST_LEVERAGE = 1.0
 _PLACES = 400
 _PREFIX = "condensing."
 
@@ -33,6 +34,7 @@ class Condensing:
     mean: Array  # (features,)
     components: Array  # (features, components), orthonormal, as float32
     ridges: Array  # (components,): the noise over each one's variance
+    squares: Array  # (components,): the sum of the squared scores of the parts fitted on
 
     def scores(self, vectors: Array) -> Array:
         """(parts, components). With dropouts, those expected from the valid points alone."""
@@ -65,8 +67,14 @@ class Condensed(Autoencoder):
     def decode(self, codes: Array) -> Array:
         return self.condensing.expand(self.inner.decode(codes))
 
+    def leeway(self, codes: Array) -> Array:
+        """The components are themselves noisy, and a prediction from them gains the share of the
+        noise that its leverage says, as in any regression."""
+        leverage = self.inner.decode(codes) ** 2 @ (1 / self.condensing.squares)
+        return np.sqrt(1 + leverage.clip(max=_MOST_LEVERAGE))
+
     def state(self) -> State:
-        names = ("mean", "components", "ridges")
+        names = ("mean", "components", "ridges", "squares")
         return self.inner.state() | {_PREFIX + n: getattr(self.condensing, n) for n in names}
 
     @classmethod
@@ -106,7 +114,7 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
         fit,
         autoencoder=whole,
         unseen_codes=np.vstack([fit.unseen_codes, *codes]),
-        unseen_errors=np.concatenate(errors),
+        unseen_errors=np.concatenate(errors) / whole.leeway(np.vstack(codes)) ** 2,
         error_curve=[(error * n_components + beyond) / n_features for error in fit.error_curve],
     )
 
@@ -145,7 +153,7 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
     left = max(total - variances.sum(), 0)
     ridges = (left / max(n_features - count, 1) / variances).clip(min=1e-5)
     components = to_array(span @ turn[:, :count])
-    return Condensing(mean, components, ridges), left * scale**2 / n_parts
+    return Condensing(mean, components, ridges, variances * scale**2), left * scale**2 / n_parts
 
 
 def _mean_and_scale(vectors: Rows) -> tuple[Array, float]:

@@ -1,5 +1,6 @@
 """The one place where profiles and surfaces part ways on their way to vectors."""
 
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,7 +17,6 @@ from varisource.views import Cloud
 from varisource_schemas.recipe import RecipeOptions
 
 AnyRecipe: TypeAlias = Recipe | SurfaceRecipe
-_MOST_HELD_VALUES = 2**26
 
 
 def set_up(
@@ -50,24 +50,30 @@ def lengths(recipe: AnyRecipe, vectors: Array) -> Array:
     return np.zeros(len(vectors)) if isinstance(recipe, SurfaceRecipe) else recipe.lengths(vectors)
 
 
-def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> tuple[Rows, dict[int, str]]:
-    """The vectors, and why any row has none. What is wide is not held in memory a second time."""
+@dataclass(frozen=True)
+class Gathered:
+    vectors: Rows
+    failures: dict[int, str] = field(default_factory=dict)  # by row: why it has no vector
+    bare: Array | None = None
+
+
+def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> Gathered:
+    """What is wide is not held in memory a second time."""
     order = np.arange(len(parts))
     if isinstance(recipe, Recipe):
         narrow = isinstance(parts, list) or not is_wide(recipe)
-        return Rows(recipe.prepare(parts).vectors if narrow else _changed(recipe, parts), order), {}
-    scans = list(parts)
-    if len(scans) * len(recipe.samples) <= _MOST_HELD_VALUES:
-        prepared = recipe.prepare(scans, progress)
-        return Rows(prepared.vectors, order), dict(prepared.failures)
-    table = SpilledTable(len(recipe.samples))
+        vectors = recipe.prepare(parts).vectors if narrow else _changed(recipe, parts)
+        return Gathered(Rows(vectors, order))
+    scans, table = list(parts), SpilledTable(len(recipe.samples))
     failures: dict[int, str] = {}
-    for rows in batches(len(scans), len(recipe.samples), most=50):
+    bare = np.empty(len(scans))
+    for rows in batches(len(scans), len(recipe.samples), most=20):
         progress(rows.start / len(scans), "Preparing the scans")
         prepared = recipe.prepare(scans[rows])
         table.append(prepared.vectors)
+        bare[rows] = prepared.bare
         failures |= {rows.start + row: cause for row, cause in prepared.failures.items()}
-    return Rows(table, order), failures
+    return Gathered(Rows(table, order), failures, bare)
 
 
 def _changed(recipe: Recipe, parts: Any) -> Array:

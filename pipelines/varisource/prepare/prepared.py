@@ -15,3 +15,4 @@ class Prepared:
     outside: Array  # (parts,): share of each scan's readings that the grid has no place for
     poses: Array | None = None  # (parts, 6) for surfaces, NaN for one that didn't register
     failures: Mapping[int, str] = field(default_factory=dict)  # by row: why its vector is all NaN
+    bare: Array | None = None  # (parts,): share of a whole surface, walls too, with no reading

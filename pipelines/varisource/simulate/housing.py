@@ -23,9 +23,8 @@ class Dent:
 def heights(x: Array, y: Array, sources: Array, dent: Dent | None = None) -> Array:
     """Above the table, and 0 beside the part. `x` and `y` broadcast.
 
-    A unit of each source shifts the rib by 4 mm, raises the boss by 2.5 mm as it widens, and bows
-    the middle by 4.5 mm against the ends. They differ in size, since normal sources of one size
-    can't be told from their mixtures. The wall at -x is steep, and one corner is cut off.
+    A unit of each source shifts the rib by 4 mm, raises the boss by 4 mm as it widens, and bows
+    the middle by 3 mm against the ends. The wall at -x is steep, and one corner is cut off.
     """
     shift, growth, bow = map(float, sources)
     walls = (
@@ -35,10 +34,10 @@ def heights(x: Array, y: Array, sources: Array, dent: Dent | None = None) -> Arr
         * _rise((118 - x + y) / 30)
     )
     rib = 11 * np.exp(-(((x + 42 - 4 * shift) / 9) ** 2)) * _rise((44 - np.abs(y)) / 18)
-    radius = 15 + growth
+    radius = 15 + 1.5 * growth
     across, along = np.exp(-(((x - 40) / radius) ** 2)), np.exp(-(((y - 12) / radius) ** 2))
-    boss = (13 + 2.5 * growth) * across * along
-    top = 24 + 4.5 * bow * (0.5 - (x / HALF_LENGTH) ** 2) + rib + boss
+    boss = (13 + 4 * growth) * across * along
+    top = 24 + 3 * bow * (0.5 - (x / HALF_LENGTH) ** 2) + rib + boss
     z: Array = top * walls
     if dent:
         bowl = 1 - ((x - dent.x) ** 2 + (y - dent.y) ** 2) / (dent.width / 2) ** 2

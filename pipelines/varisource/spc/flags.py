@@ -25,6 +25,8 @@ class Scores:
     outside: Array  # (parts,): share of readings beyond the baseline's range of x
     length: Array  # (parts,)
     local: Array  # (parts,): strength of the most unusual patch; NaN but for surfaces
+    bare: Array  # (parts,): share of the whole surface with no reading; likewise
+    leeway: Array  # (parts,): what the limits on `residual` and `local` are multiplied by
     failures: Array  # (parts,): why the recipe gave no vector, or ""
     extras: dict[str, Array]  # a surface's pose and spot, by column
 
@@ -46,12 +48,13 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> 
     ratios = np.stack(
         [
             np.sqrt(t2 / limits.t2),
-            scores.residual / limits.residual,
+            scores.residual / scores.leeway / limits.residual,
             scores.missing / limits.missing,
             scores.gap / limits.gap,
             scores.outside / _OUTSIDE_LIMIT,
             _length_ratio(scores.length, limits.length),
-            scores.local / (limits.local or np.inf),
+            scores.local / scores.leeway / (limits.local or np.inf),
+            scores.bare / (limits.bare or np.inf),
         ]
     )
     severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
@@ -70,8 +73,11 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> 
             f"{scores.outside[part]:.0%} of its readings lie outside the baseline's range of x",
             _length_cause(scores.length[part], limits.length),
             _spot_cause(scores.extras, part, unit),
+            f"{scores.bare[part]:.0%} of the surface is missing",
         )
         found = [causes[i] for i in np.argsort(-ratios[:, part]) if ratios[i, part] > 1]
+        if causes[-1] in found and causes[2] in found:
+            found.remove(causes[2])
         reasons[part] = "; ".join(found)
         if unscored[part]:
             cause = scores.failures[part] or reasons[part] or "its readings are out of all range"

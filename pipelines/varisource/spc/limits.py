@@ -13,7 +13,7 @@ _GAP_MARGIN = 0.15
 
 
 class Limits(BaseModel):
-    """A part is flagged above `t2`, `residual`, `local`, `missing` or `gap`, or outside `length`.
+    """A part is flagged above `t2`, `residual`, `local`, `missing`, `bare` or `gap`, or outside `length`.
 
     `sources` are the limits of each source's own chart, in the order of the model's sources.
     """
@@ -29,6 +29,7 @@ class Limits(BaseModel):
     centre: list[float]
     covariance: list[list[float]]
     local: float | None = None  # on surfaces, for the strength of the most unusual patch
+    bare: float | None = None  # and for the share of the whole surface with no reading
 
     @classmethod
     def fit(
@@ -40,6 +41,7 @@ class Limits(BaseModel):
         gaps: Array,
         lengths: Array | None,
         local: Array | None = None,
+        bare: Array | None = None,
     ) -> Self:
         """`baseline` and `unseen` are coordinates (parts, sources); `residuals` and `local` are
         of unseen parts too."""
@@ -57,6 +59,7 @@ class Limits(BaseModel):
             sources=[_two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
             centre=centre.tolist(),
             covariance=covariance.tolist(),
+            bare=None if bare is None else upper_limit(bare, rate) + _MISSING_MARGIN,
             # Even without noise, a patch must stand out from what good parts have.
             local=None if local is None else max(np.sqrt(upper_limit(local**2, rate)), 1),
         )

@@ -42,6 +42,7 @@ class _Outcome:
     pose: Array | float = np.nan
     registered: Array | None = None
     outside: float = 0.0
+    bare: float = np.nan
     failure: str = ""
 
 
@@ -100,7 +101,7 @@ class SurfaceRecipe:
     def prepare(self, scans: Sequence[Scan], progress: Progress = silent) -> Prepared:
         vectors = np.empty((len(scans), len(self.samples)), np.float32)
         outside, poses = np.zeros(len(scans)), np.empty((len(scans), len(POSE_COLUMNS)))
-        failures = {}
+        bare, failures = np.empty(len(scans)), {}
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
@@ -108,9 +109,10 @@ class SurfaceRecipe:
                 progress(row / len(scans), "Preparing the scans")
             done = self._follow(self._cut(scan))
             vectors[row], outside[row], poses[row] = done.vector, done.outside, done.pose
+            bare[row] = done.bare
             if done.failure:
                 failures[row] = done.failure
-        return Prepared(vectors, outside, poses, failures)
+        return Prepared(vectors, outside, poses, failures, bare)
 
     def stages(self, scan: Scan) -> Stages:
         if cause := self.mismatch(scan):
@@ -178,7 +180,7 @@ class SurfaceRecipe:
             )
         if not seen:
             return _Outcome(failure="none of its readings lie where the baseline's parts do")
-        return _Outcome(vector, pose, points, sampled.outside)
+        return _Outcome(vector, pose, points, sampled.outside, np.isnan(sampled.deviations).mean())
 
     def _pose(self, motion: Array, reference: Reference) -> Array:
         back = np.linalg.inv(motion)

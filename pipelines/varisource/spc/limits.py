@@ -13,7 +13,7 @@ _GAP_MARGIN = 0.15
 
 
 class Limits(BaseModel):
-    """A part is flagged above `t2`, `residual`, `local`, `missing`, `bare` or `gap`, or outside `length`.
+    """A part is flagged outside `length`, or above any other limit that is a single number.
 
     `sources` are the limits of each source's own chart, in the order of the model's sources.
     """

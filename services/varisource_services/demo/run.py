@@ -16,6 +16,7 @@ import varisource
 from varisource.errors import VarisourceError
 from varisource.files import write_whole
 from varisource.scans import Scan
+from varisource.simulate.drifting import DriftingLine
 from varisource.simulate.line import GasketLine
 from varisource_schemas.charts import Chart
 from varisource_schemas.client.over_http import BATCH_SCANS
@@ -23,7 +24,7 @@ from varisource_schemas.streams import StreamSettings
 from varisource_services.cli.progress import show_progress
 from varisource_services.client import StreamClient, client_errors_as_ours, outgoing
 from varisource_services.demo.finding import RECENT_PARTS, find_drift
-from varisource_services.demo.stories import STORIES, Line, Story
+from varisource_services.demo.stories import STORIES, Story
 from varisource_services.embedded import run_service
 from varisource_services.settings import Settings
 
@@ -45,7 +46,7 @@ def run_demo(names: Sequence[str], report: Path, method: str, *, keep_running: b
         where = f"  API docs  {service.url}/docs (streams: {', '.join(names)})\n  Token     {token}"
         echo(where)
 
-        running: list[tuple[StreamClient, Line]] = []
+        running: list[tuple[StreamClient, DriftingLine]] = []
         reports: list[str] = []
         for name in names:
             story = STORIES[name]
@@ -59,7 +60,7 @@ def run_demo(names: Sequence[str], report: Path, method: str, *, keep_running: b
             _run_live(running)
 
 
-def _tell_story(client: StreamClient, story: Story, method: str, report: Path) -> Line:
+def _tell_story(client: StreamClient, story: Story, method: str, report: Path) -> DriftingLine:
     baseline = story.baseline_parts
     line = story.line(baseline + story.steady_parts, story.drifting_parts)
     client.set_up(
@@ -86,7 +87,7 @@ def _tell_story(client: StreamClient, story: Story, method: str, report: Path) -
     return line
 
 
-def _send(client: StreamClient, line: Line, count: int, step: str) -> list[Scan]:
+def _send(client: StreamClient, line: DriftingLine, count: int, step: str) -> list[Scan]:
     scans: list[Scan] = []
     with show_progress() as progress:
         while len(scans) < count:
@@ -134,7 +135,7 @@ def _write_report(model: "VariationModel", scans: Sequence[Scan], title: str, pa
     write_whole(path, render_report(model, scans, title).encode())
 
 
-def _run_live(running: Sequence[tuple[StreamClient, Line]]) -> NoReturn:
+def _run_live(running: Sequence[tuple[StreamClient, DriftingLine]]) -> NoReturn:
     while True:
         outcomes = []
         for _ in range(LIVE_PARTS_PER_LINE):

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
+from varisource.simulate.drifting import DriftingLine
 from varisource.simulate.housing_line import HousingLine
 from varisource.simulate.line import GasketLine
-
-Line: TypeAlias = GasketLine | HousingLine
 
 
 @dataclass(frozen=True)
 class Story:
     title: str
     kind: Literal["profile", "surface"]
-    line: Callable[[int, int], Line]  # from the numbers of steady and of drifting parts
+    line: Callable[[int, int], DriftingLine]  # from the numbers of steady and of drifting parts
     baseline_parts: int
     steady_parts: int
     drifting_parts: int

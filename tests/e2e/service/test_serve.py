@@ -25,7 +25,8 @@ def test_a_killed_server_leaves_no_trainer_and_picks_up_where_it_was(tmp_path):
         eventually(lambda: first.get("bead")["training"]["state"] != "queued")
         first.process.kill()
     eventually(lambda: trainer not in running_processes())
-    assert not any(first.token.encode() in file.read_bytes() for file in tmp_path.iterdir())
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any(first.token.encode() in file.read_bytes() for file in files)
 
     with serve(tmp_path, "--new-token") as second:
         second.await_model("bead")

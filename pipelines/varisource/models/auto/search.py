@@ -108,8 +108,9 @@ def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Foun
     )
     starts = _Starts(trial, outline, most, training.rng)
 
-    # A small baseline leaves more misfit, which one more code would soak up.
-    caution = 1 + 200 / len(scores)
+    # A small baseline leaves more misfit, which one more code would soak up. Condensed
+    # vectors allow for that already, since their noise grows as the parts get fewer.
+    caution = 1 if training.beyond else 1 + 200 / len(scores)
     chosen: list[Candidate] = []
     errors: list[float] = []
     detours: list[float] = []

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from varisource.models.base import Autoencoder
+from varisource.rows import batches
 from varisource.scans import Array
 from varisource.sources.readouts import Readout
 
@@ -66,14 +67,19 @@ def effect_sizes(autoencoder: Autoencoder, codes: Array) -> Array:
 
     The coordinates' variances would overrate a curved source, whose arcs exceed its chords.
     """
-    sample = codes[: max(100, 2**22 // autoencoder.decode(codes[:1]).size)][:2000]
-    shapes, swapped = autoencoder.decode(sample), np.roll(sample, 1, axis=0)
-    return np.array(
-        [
-            ((autoencoder.decode(np.where(one, swapped, sample)) - shapes) ** 2).mean()
-            for one in np.eye(codes.shape[1], dtype=bool)
-        ]
-    )
+    # Few parts are paired several times over, or the shares would hang on one pairing.
+    rng, n_features = np.random.default_rng(0), autoencoder.decode(codes[:1]).size
+    pairs = int(np.clip(2**25 // n_features, 500, 4000))
+    own = np.resize(np.arange(len(codes)), pairs)
+    other = rng.permutation(own)
+    totals = np.zeros(codes.shape[1])
+    for rows in batches(pairs, n_features):
+        sample, swapped = codes[own[rows]], codes[other[rows]]
+        shapes = autoencoder.decode(sample)
+        for source, one in enumerate(np.eye(len(totals), dtype=bool)):
+            moved = autoencoder.decode(np.where(one, swapped, sample)) - shapes
+            totals[source] += np.einsum("nm,nm->", moved, moved)
+    return totals / (pairs * n_features)
 
 
 def write_notes(sources: list[Source], n_parts: int, left_out: list[LeftOut]) -> list[str]:

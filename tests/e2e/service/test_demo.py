@@ -28,6 +28,7 @@ def test_the_kinect_line_shows_its_drift_and_without_exit_runs_until_it_is_stopp
     assert int(re.search(r"began at about part H(\d+)", demo.banner)[1]) == pytest.approx(
         231, abs=20
     )
+    assert "middle bowed" in demo.banner and "towards" in demo.banner  # the other two sources
     assert "Kinect line" in report.read_text()
     assert demo.process.returncode == 0
     assert trainer not in running_processes()

@@ -24,9 +24,10 @@ class Sample:
     scores: Tensor  # (parts, components)
     guide: Tensor  # the same, but repeats of one setting share their mean
     noise: float  # the precision to project to
+    cost: float  # of a degree of freedom, in cross-validation
 
     def __getitem__(self, rows: Tensor | slice) -> "Sample":
-        return Sample(self.scores[rows], self.guide[rows], self.noise)
+        return Sample(self.scores[rows], self.guide[rows], self.noise, self.cost)
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,15 @@ def alternate(
     """Fit the decoder to the codes, then move the codes to the decoder's surface, and so on."""
     if reach is None:
         codes = standardise(codes)
-        reach = tune_reach(codes[:_TUNING_PARTS], sample.scores[:_TUNING_PARTS], _TUNING_UNITS)
-    surface = smooth(codes, sample.scores, reach, units).surface
+        reach = tune_reach(
+            codes[:_TUNING_PARTS], sample.scores[:_TUNING_PARTS], _TUNING_UNITS, sample.cost
+        )
+    surface = smooth(codes, sample.scores, reach, units, sample.cost).surface
     for _ in range(rounds):
         codes, misfits = project(surface, View(sample.guide), codes, sample.noise, steps=4)
         codes = _unfold(Candidate(surface, codes), misfits, sample)
         codes = _reined(codes)
-        surface = smooth(codes, sample.scores, reach, units).surface
+        surface = smooth(codes, sample.scores, reach, units, sample.cost).surface
     return Candidate(surface, codes)
 
 

@@ -25,24 +25,30 @@ class Finish:
 
     units: int
     reach: Tensor
+    cost: float
     further_codes: Tensor
     further_vectors: Tensor
 
     @classmethod
     def plan(
-        cls, draft: Candidate, wide: Basis, scores: Tensor, x: Array, rng: np.random.Generator
+        cls, draft: Candidate, wide: Basis, sample: Sample, x: Array, rng: np.random.Generator
     ) -> Self:
+        scores, cost = sample.scores, sample.cost
         further = continue_travel(draft, wide, x, rng)
-        unsized = cls(0, draft.surface.reach, *further)
+        unsized = cls(0, draft.surface.reach, cost, *further)
         _, codes, scores = unsized._joined(
             wide, draft.codes[:_SIZING_PARTS], scores[:_SIZING_PARTS]
         )
         every = 1 + len(codes) // _TUNING_PARTS
-        reach = tune_reach(codes[::every], scores[::every], n_units=128)
+        reach = tune_reach(codes[::every], scores[::every], n_units=128, cost=cost)
         # The fewest units that fit as well as any number, since scoring pays for each.
-        errors = np.array([smooth(codes, scores, reach, count).error for count in _UNIT_COUNTS])
+        errors = np.array(
+            [smooth(codes, scores, reach, count, cost).error for count in _UNIT_COUNTS]
+        )
         slack = 0.25 * errors.min() / scores.shape[1]
-        return cls(_UNIT_COUNTS[int(np.argmax(errors <= errors.min() + slack))], reach, *further)
+        return cls(
+            _UNIT_COUNTS[int(np.argmax(errors <= errors.min() + slack))], reach, cost, *further
+        )
 
     def settle(self, wide: Basis, codes: Tensor, sample: Sample) -> Tensor:
         """The parts' codes again, now that the continuation can place the tails."""
@@ -51,7 +57,7 @@ class Finish:
         _, all_codes, scores = self._joined(wide, codes, sample.scores)
         guide = scores.clone()
         guide[: len(codes), : sample.guide.shape[1]] = sample.guide
-        joined = Sample(scores, guide, sample.noise)
+        joined = replace(sample, scores=scores, guide=guide)
         draft = alternate(all_codes, joined, 0, self.units, self.reach)
         return grow_outwards(draft, joined, self.units).codes[: len(codes)]
 
@@ -71,13 +77,15 @@ class Finish:
         The result has the codes of the given parts first, and then those of the made-up ones.
         """
         wide, codes, scores = self._joined(wide, codes, scores)
-        points = smooth(codes, scores, self.reach, self.units).surface(codes)
+        points = smooth(codes, scores, self.reach, self.units, self.cost).surface(codes)
         squares, directions = torch.linalg.eigh(points.T @ points / len(points))
         faint = wide.noise * (0.01 + 0.5 * codes.shape[1] / len(points))
         turn = directions.flip(1)[:, : max(int((squares > faint).sum()), codes.shape[1] + 1)]
         scores = scores @ turn
         basis = replace(wide, components=turn.T @ wide.components, variances=scores.var(dim=0))
-        return basis, Candidate(smooth(codes, scores, self.reach, self.units).surface, codes)
+        return basis, Candidate(
+            smooth(codes, scores, self.reach, self.units, self.cost).surface, codes
+        )
 
     def _joined(self, wide: Basis, codes: Tensor, scores: Tensor) -> tuple[Basis, Tensor, Tensor]:
         if not len(self.further_codes):

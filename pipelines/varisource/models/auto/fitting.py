@@ -50,16 +50,16 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
 
         progress(0.8, "Fitting all the parts")
         codes = untangled.candidate.place(View(without_noise(scores, groups)), noise)[0]
-        sample = sample_of(wide, wide.scores(filled), groups)
+        sample = sample_of(wide, wide.scores(filled), groups, training)
         for _ in range(0 if filled is raw else _REFILLS):
             # The surface fills dropouts far better than the straight components did.
             draft = alternate(codes, sample, 1, reach=reach)
             rebuilt = wide.expand(draft.surface(_place(draft, wide, raw, noise)))
             codes, filled = draft.codes, raw.where(~raw.isnan(), rebuilt)
             wide = fit_basis(filled, rng, MAX_COMPONENTS)[0]
-            sample = sample_of(wide, wide.scores(filled), groups)
+            sample = sample_of(wide, wide.scores(filled), groups, training)
         draft = alternate(codes, sample, 0, reach=reach)
-        finish = Finish.plan(draft, wide, sample.scores, training.x, rng)
+        finish = Finish.plan(draft, wide, sample, training.x, rng)
         settled = finish.settle(wide, codes, sample)
         finish = finish.bridged(wide, settled, sample.scores)
         basis, final = finish.fit(wide, settled, sample.scores)

@@ -17,6 +17,7 @@ from varisource.models.auto.candidate import (
 from varisource.models.auto.clusters import detour, find_groups, without_noise
 from varisource.models.auto.growing import grow, leftovers
 from varisource.models.auto.outline import Outline
+from varisource.models.auto.smoothing import CONDENSED_FREEDOM_COST, FREEDOM_COST
 from varisource.models.base import MAX_FOUND_SOURCES, Training
 from varisource.models.basis import Basis, View
 from varisource.models.compute import to_array, to_tensor
@@ -93,7 +94,7 @@ def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Foun
     beyond_basis = max(1 - float(basis.variances.sum()), 0)
     beyond_features = training.beyond / float(basis.scale) ** 2
     groups = find_groups(to_array(scores))
-    sample = sample_of(basis, scores, groups)[:_SEARCH_PARTS]
+    sample = sample_of(basis, scores, groups, training)[:_SEARCH_PARTS]
     scores = sample.scores
     cut = len(scores) - round(_HELD_OUT_SHARE * len(scores))
     n_features, n_components = len(basis.mean), scores.shape[1]
@@ -137,10 +138,11 @@ def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Foun
     return Found(basis, outline, trial, groups, chosen, [error + beyond_basis for error in errors])
 
 
-def sample_of(basis: Basis, scores: Tensor, groups: Array | None) -> Sample:
+def sample_of(basis: Basis, scores: Tensor, groups: Array | None, training: Training) -> Sample:
     # With very few points, the basis mistakes signal for noise.
     noise = float(basis.noise.clamp(1e-9, 1e-4))
-    return Sample(scores, without_noise(scores, groups), noise)
+    cost = CONDENSED_FREEDOM_COST if training.beyond else FREEDOM_COST
+    return Sample(scores, without_noise(scores, groups), noise, cost)
 
 
 def _all_vary(codes: Tensor) -> bool:

@@ -12,7 +12,9 @@ from varisource.models.compute import to_array
 
 _RIDGES = np.logspace(-11, 3, 43)
 # Plain cross-validation undersmooths here, because the codes were fitted to the same noise.
-_FREEDOM_COST = 1.4
+FREEDOM_COST = 1.4
+# And far more so on condensed vectors, whose components were fitted to that noise as well.
+CONDENSED_FREEDOM_COST = 3.0
 _MOST_SWING = 1e5  # the variance that a ridge expects of a component, over what it has
 
 
@@ -22,7 +24,9 @@ class Smoothed:
     error: float  # generalised cross-validation, summed over the components
 
 
-def smooth(codes: Tensor, scores: Tensor, reach: Tensor, n_units: int) -> Smoothed:
+def smooth(
+    codes: Tensor, scores: Tensor, reach: Tensor, n_units: int, cost: float = FREEDOM_COST
+) -> Smoothed:
     """Kernel ridge regression of `scores` on radial units of the width `reach`.
 
     Each component gets its own ridge, so that a weak one is not fitted to its noise, and a
@@ -51,7 +55,7 @@ def smooth(codes: Tensor, scores: Tensor, reach: Tensor, n_units: int) -> Smooth
     ridges = codes.new_tensor(_RIDGES)[:, None] * strengths[-1]
     kept = strengths / (strengths + ridges)
     left = (bends**2).sum(dim=0) - (kept * (2 - kept) / strengths) @ loads**2
-    freedom = (_FREEDOM_COST * kept.sum(dim=1, keepdim=True) + line.shape[1]) / n_parts
+    freedom = (cost * kept.sum(dim=1, keepdim=True) + line.shape[1]) / n_parts
     errors = left.clamp(min=1e-18) / n_parts / (1 - freedom).clamp(min=1e-6) ** 2
     # Between clusters nothing but the ridge keeps the surface from swinging far out.
     swing = left / n_parts * strengths.sum() / ridges
@@ -75,7 +79,7 @@ def spread_out(points: Tensor, count: int) -> Tensor:
     return points[chosen]
 
 
-def tune_reach(codes: Tensor, scores: Tensor, n_units: int) -> Tensor:
+def tune_reach(codes: Tensor, scores: Tensor, n_units: int, cost: float) -> Tensor:
     """Search the units' width along each code: narrow where the surface bends, wide elsewhere."""
     spread = codes.std(dim=0)
     n_sources = len(spread)
@@ -85,7 +89,7 @@ def tune_reach(codes: Tensor, scores: Tensor, n_units: int) -> Tensor:
         if min(doublings) < -3 or max(doublings) > 6:
             return np.inf
         reach = spread * 2 ** codes.new_tensor(doublings)
-        return smooth(codes, scores, reach, n_units).error
+        return smooth(codes, scores, reach, n_units, cost).error
 
     single = np.eye(n_sources, dtype=int)
     # Widening all the others lets a source that bends alone draw the units to itself.

@@ -19,6 +19,7 @@ _EXPLAINED_ENOUGH = 0.75
 _WORTH_SAYING = 0.1  # of the change's energy
 _MOST_READOUTS = 3
 _OF_A_FEATURE = ("move_x", "move_y", "size_x", "size_y", "turn")
+_OF_A_PLANE = ("move_z", "tilt_x", "tilt_y")
 _LARGEST_FEATURE = 0.5  # of the samples
 _FACING_UP = 0.7
 _ALIKE = 0.75  # changes this close in size are told in a fixed order, so a refit keeps the sign
@@ -43,7 +44,7 @@ def measure_sheet(sheet: Sheet, path: Array, *, registered: bool) -> list[Readou
     everywhere = np.ones(len(sheet.samples), bool)
     whole = _Steps.along(sheet, path, everywhere)
     if registered:
-        whole = whole.less_rigid()
+        whole = whole.less_rigid(sheet.samples)
     change = whole.changes.sum(axis=0)
     energy = (whole.changes**2).sum(axis=0)
     if not energy.any():
@@ -71,16 +72,30 @@ class _Steps:
         effects = {kind: np.stack([step[kind] for step in each]) for kind in each[0]}
         return cls(effects, (sheet.smoothing @ np.diff(path, axis=0).T)[within].T)
 
-    def less_rigid(self) -> "_Steps":
+    def less_rigid(self, samples: Array) -> "_Steps":
+        """Less the movement that the whole part makes. Where the change is local only the rest
+        of the part has a say, since one rib may be most of the slope that shows a shift."""
+        voters = np.ones(len(samples), bool)
+        energy = (self._less(_OF_A_PLANE, voters) ** 2).sum(axis=0)
+        if energy.any() and (window := _where(samples, energy)[0]).mean() <= _LARGEST_FEATURE:
+            voters = ~window
+        return _Steps(self.effects, self._less(RIGID, voters))
+
+    def _less(self, kinds: tuple[str, ...], voters: Array) -> Array:
         """By least absolute deviations, so that what lies away from a local change stands still."""
-        design = np.stack([self.effects[kind].ravel() for kind in RIGID])
-        rest = changes = self.changes.ravel()
-        floor = 1e-3 * np.abs(changes).max() + 1e-150
+        effects = np.stack([self.effects[kind] for kind in kinds])
+        design = effects[:, :, voters].reshape(len(kinds), -1)
+        unseen = (effects[:, :, ~voters] ** 2).sum(axis=(1, 2))
+        rest = changes = self.changes[:, voters].ravel()
+        floor = 1e-3 * np.abs(self.changes).max() + 1e-150
         for _ in range(12):
-            weighted = design / np.maximum(np.abs(rest), floor)
-            amounts = np.linalg.lstsq(weighted @ design.T, weighted @ changes, rcond=1e-9)[0]
+            weights = 1 / np.maximum(np.abs(rest), floor)
+            weighted = design * weights
+            # The ridge holds back a movement that the voters hardly show.
+            gram = weighted @ design.T + np.diag(0.01 * weights.mean() * unseen)
+            amounts = np.linalg.lstsq(gram, weighted @ changes, rcond=1e-9)[0]
             rest = changes - amounts @ design
-        return _Steps(self.effects, rest.reshape(self.changes.shape))
+        return np.asarray(self.changes - np.tensordot(amounts, effects, 1))
 
     def explain(self, kinds: tuple[str, ...], unsaid: tuple[str, ...] = ()) -> list[Readout]:
         """The fewest of `kinds` that account for the change, or none if a few of them don't."""

@@ -57,6 +57,16 @@ def test_what_registration_adds_to_a_raised_region_is_not_reported():
     assert found.amount == pytest.approx(1.5, rel=0.15)
 
 
+@pytest.mark.parametrize("lift", [0, 0.3])
+def test_a_rib_that_is_most_of_the_slope_shifts_and_is_not_taken_for_the_pose(lift):
+    def shape(t):
+        return 3 * bump(-40, 20) + 8 * np.exp(-((X - 20 - 2 * t) ** 2) / 50) + lift * t
+
+    (found,) = read(shape)
+    assert (found.kind, found.amount) == ("move_x", pytest.approx(2, rel=0.1))
+    assert found.at == pytest.approx((21, 0), abs=2)
+
+
 def test_a_wall_that_bulges_is_told_from_a_wider_part():
     around, up = (a.ravel() for a in np.meshgrid(np.radians(np.arange(0, 360, 4)), np.arange(30.0)))
     normals = np.column_stack([np.cos(around), np.sin(around), 0 * up])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from varisource.errors import FitError
 from varisource.prepare.surfaces import sites
@@ -11,6 +12,7 @@ from varisource.prepare.surfaces.geometry import (
     dot,
     motion,
     moved,
+    normals_of,
     open3d,
     size_of,
     some,
@@ -25,6 +27,7 @@ from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
 
 _POOLED_POINTS = 250_000
+_SHEET_POINTS = 30_000  # of each part
 _CANDIDATES = 4
 _FEWEST_SITES = 10
 _SEATED_DEGREES = 0.5
@@ -43,6 +46,32 @@ class Average:
 
 def pool(parts: list[Array]) -> Array:
     return np.concatenate([some(part, _POOLED_POINTS // len(parts)) for part in parts])
+
+
+def mean_sheet(parts: list[Array], step: float) -> Sampler:
+    """One sheet of sites on the parts' mean surface.
+
+    Pooled readings are a thick layer wherever a source moves the surface. So each part is first
+    pressed onto a central one, and the sites laid on the result then move to the mean.
+    """
+    parts = [some(part, _SHEET_POINTS) for part in parts]
+    probes = some(pool(parts), 3000)
+    central = min(parts[:16], key=lambda part: (KDTree(part).query(probes)[0] ** 2).mean())
+    guide = sites.on_surface(central, 1.5 * step)
+    sheet = sites.on_surface(pool([_pressed(part, guide) for part in parts]), step)
+    sheet = replace(sheet, farthest=max(size_of(central) / 10, 5 * step))
+    deviations = np.array([sheet.sample(part).deviations for part in parts])
+    lift = np.nansum(deviations, axis=0) / np.maximum((~np.isnan(deviations)).sum(axis=0), 1)
+    points = sheet.sites + lift[:, None] * sheet.normals
+    return replace(sheet, sites=points, normals=normals_of(points, 14), farthest=0.0)
+
+
+def _pressed(part: Array, guide: Sampler) -> Array:
+    """Less its local distance from the guide. Walls and gaps that the guide lacks stay put."""
+    site, distance, kept = guide.locate(part)
+    means, roughness = guide.average(site[kept], distance[kept])
+    kept &= roughness[site] < guide.step**2
+    return np.asarray(part - np.where(kept, means[site], 0)[:, None] * guide.normals[site])
 
 
 def average(parts: list[Array], step: float, on_table: bool) -> Average:

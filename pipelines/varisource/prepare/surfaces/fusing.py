@@ -12,6 +12,7 @@ from varisource_schemas.recipe import RecipeOptions
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
 METRES |= {"in": 0.0254, "inch": 0.0254}
 _STEEPEST = 4.0  # depth per unit of width that a camera still measures
+_FEWEST_LEVELS = 5  # fewer may be the faces of a part
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,13 @@ class Fuser:
         return points if view.pose is None else moved(points, self.pose(view))
 
 
+def rounded_to(values: Array, count: int) -> float:
+    """The usual step between the distinct values among `count` of them, or 0 if too few tell."""
+    values = some(values.ravel(), count)
+    levels = np.unique(values[np.isfinite(values)]).astype(np.float64)
+    return float(np.quantile(np.diff(levels), 0.4)) if len(levels) >= _FEWEST_LEVELS else 0.0
+
+
 def _flying(frame: DepthFrame, valid: Array, pixels: Array) -> Array:
     """Those with a jump in depth to one side, and a jump or no reading to the other."""
     if not len(pixels):
@@ -118,6 +126,7 @@ def _flying(frame: DepthFrame, valid: Array, pixels: Array) -> Array:
     depth, known = frame.depth.take(pixels).astype(np.float32), valid.take(beside, mode="clip")
     jumps = np.where(known, np.abs(frame.depth.take(beside, mode="clip") - depth), 0)
     noise = float(np.quantile(some(jumps[0], 1000), 0.7))
-    far = jumps > np.maximum(_STEEPEST * depth / abs(frame.intrinsics.fx), 4 * noise)
+    least = 4 * noise or 2.5 * rounded_to(frame.depth, 10_000)
+    far = jumps > np.maximum(_STEEPEST * depth / abs(frame.intrinsics.fx), least)
     cut_off = far | ~known
     return np.asarray(((far[::2] & cut_off[1::2]) | (far[1::2] & cut_off[::2])).any(axis=0))

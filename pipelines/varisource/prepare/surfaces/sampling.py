@@ -33,6 +33,7 @@ class Sampler:
     step: float
     blends: bool  # whether readings are so sparse that a site needs those of its neighbours
     farthest: float  # a reading further off is not of this part; 0 for no limit
+    rounding: float = 0.0  # of the readings, so one that is a single step off is no outlier
 
     @property
     def is_grid(self) -> bool:
@@ -45,12 +46,13 @@ class Sampler:
     def sample(self, points: Array) -> Sampled:
         site, distance = self.assign(points)
         outside = 1 - len(site) / max(len(points), 1)
-        mean, roughness = self._average(site, distance)
+        mean, roughness = self.average(site, distance)
         if self.farthest and len(site):
             errors = np.abs(distance - mean.take(site))
-            sound = errors <= max(7 * float(np.median(errors[::7])), 1.5 * self.step)
+            least = 1.5 * max(self.step, self.rounding)
+            sound = errors <= max(7 * float(np.median(errors[::7])), least)
             if not sound.all():
-                mean, _ = self._average(site[sound], distance[sound])
+                mean, _ = self.average(site[sound], distance[sound])
         if not self.is_grid and len(site):
             self._probe(mean, points)
         return Sampled(mean, roughness, outside)
@@ -106,7 +108,8 @@ class Sampler:
     def _gauges(self) -> Array:
         return np.asarray(self.normals / dot(self.normals, self.directions)[:, None])
 
-    def _average(self, site: Array, distance: Array) -> tuple[Array, Array]:
+    def average(self, site: Array, distance: Array) -> tuple[Array, Array]:
+        """The mean and the variance of the distances at each site."""
         sums = [np.bincount(site, term, len(self.sites)) for term in (None, distance, distance**2)]
         count, total, squares = (self.kernel @ each if self.blends else each for each in sums)
         count = np.where(count > 0, count, np.nan)

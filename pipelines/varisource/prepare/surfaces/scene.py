@@ -30,6 +30,7 @@ class Scene:
     part_points: float  # usually
     part_size: float
     part_place: Array  # (3,): where the part usually lies
+    fixtured: bool = False  # for set-up only: a cloud's flat face lies alike in every scan
 
     @property
     def has_table(self) -> bool:

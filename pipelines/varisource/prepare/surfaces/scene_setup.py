@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from varisource.errors import FitError
-from varisource.prepare.surfaces import planes
+from varisource.prepare.surfaces import planes, rounding
 from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.geometry import (
     UP,
@@ -16,7 +16,6 @@ from varisource.prepare.surfaces.geometry import (
     size_of,
     some,
     spacing_of,
-    voxel_keys,
 )
 from varisource.prepare.surfaces.scene import FEWEST_POINTS, Scene
 from varisource.scans import Array, Scan
@@ -25,6 +24,9 @@ from varisource.views import Cloud, DepthFrame, HeightMap
 _SCANS = 9
 _GAP_SPACINGS = 3.0
 _CLEARANCE_SIGMAS = 4.5
+_CLEARANCE_STEPS = 1.5  # of rounding, since a table that is quiet now may drift to the next value
+_MOVED = 0.2  # of a thing's size, from one scan to the next
+_TURNED_DEGREES = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,8 @@ def set_up_scene(scans: list[Scan], fuser: Fuser) -> Scene:
         scene = replace(scene, plane=typical.plane, clearance=clearance, table_share=typical.share)
     elif isinstance(view, HeightMap):
         return scene
+    elif isinstance(view, Cloud) and 2 * len(sightings) > len(scans):
+        scene = replace(scene, fixtured=_plane_is_held(sightings))
     standing = [scene.standing(fuser, scan, False) for scan in scans]
     standing = [points for points in standing if len(points) >= FEWEST_POINTS]
     if not standing:
@@ -73,6 +77,11 @@ def set_up_scene(scans: list[Scan], fuser: Fuser) -> Scene:
     if not gap > 0:
         raise FitError("The readings of a scan all lie at one place. Check the files.")
     parts = _parts([pieces(points, gap) for points in standing], gap, scene, sightings)
+    if scene.has_table and 2 * sum(_spans(part, scene, sightings) for part in parts) > len(parts):
+        raise FitError(
+            "The part can't be told from the table, which is too uneven to remove as a plane. "
+            "Crop closer to the part, or turn the table option off."
+        )
     return replace(
         scene,
         gap=gap,
@@ -88,20 +97,29 @@ def _sight(scan: Scan, fuser: Fuser, insist: bool) -> _Sighting | None:
     if len(points) < FEWEST_POINTS:
         return None
     size = float(np.linalg.norm(np.subtract(*np.quantile(points, [0.98, 0.02], axis=0))))
-    left = some(points, 3000)
+    left, step = some(points, 3000), min(rounding.step_of(scan, fuser), size / 45)
     for _ in range(3):
-        if (plane := planes.largest_plane(left, size / 300)) is None:
+        if (plane := planes.largest_plane(left, max(size / 300, step))) is None:
             return None
-        clearance = size / 300
-        for _ in range(4):
-            heights = np.abs(planes.height_over(plane, left))
-            sigma = 1.48 * float(np.median(heights[heights <= max(clearance, heights.min())]))
-            clearance = float(np.clip(_CLEARANCE_SIGMAS * sigma, size / 2000, size / 30))
-            plane = planes.refit(plane, left, clearance)
+        plane, clearance = _fitted(plane, left, size, step)
+        if clearance < (hidden := rounding.step_over(plane, left, clearance)) < size / 45:
+            plane, clearance = _fitted(plane, left, size, hidden)
         if seen := _standing_on(plane, clearance, points, _sensor(scan, fuser, points), insist):
             return seen
         left = left[np.abs(planes.height_over(plane, left)) > clearance]
     return None
+
+
+def _fitted(plane: Array, points: Array, size: float, step: float) -> tuple[Array, float]:
+    """The plane and the clearance that takes in its noise, for readings rounded to `step`."""
+    least = max(size / 2000, _CLEARANCE_STEPS * step)
+    clearance = max(size / 300, least)
+    for _ in range(4):
+        heights = np.abs(planes.height_over(plane, points))
+        sigma = rounding.sigma_of(heights[heights <= max(clearance, heights.min())], step)
+        clearance = float(np.clip(_CLEARANCE_SIGMAS * sigma, least, size / 30))
+        plane = planes.refit(plane, points, clearance)
+    return plane, clearance
 
 
 def _sensor(scan: Scan, fuser: Fuser, points: Array) -> Array | None:
@@ -140,43 +158,71 @@ def _standing_on(
     return None
 
 
+def _spans(part: Array, scene: Scene, sightings: list[_Sighting]) -> bool:
+    """Whether much of a supposed part lies just over the table, and right across it."""
+    low = part[part[:, 2] < 2 * scene.clearance]
+    return len(low) > 0.2 * len(part) and size_of(low) > 0.75 * size_of(sightings[0].flat)
+
+
 def _is_table(sightings: list[_Sighting], scan: Scan) -> bool:
-    """Rather than a flat face of the part, with a boss on it."""
+    """Rather than a flat face of the part, with a boss on it. In doubt it is a face, since
+    keeping a table costs only samples, where removing a face hides its faults."""
     view, first = scan.views[0], sightings[0]
     bulky = 2 * sum(seen.bulky for seen in sightings) > len(sightings)
     if isinstance(view, HeightMap):
-        return bulky and _part_moves(sightings)
+        return bulky and _put_down_anew(sightings)
     if isinstance(view, DepthFrame):
         valid = view.valid
         if np.concatenate([valid[:, 0], valid[:, -1], valid[0], valid[-1]]).mean() > 0.25:
             return True
-    wide = size_of(first.flat) > 2 * size_of(first.raised)
-    return _part_moves(sightings) or (bulky and wide and first.one_sided and first.share > 0.6)
+    wide = size_of(first.flat) > 4 * size_of(first.raised)
+    return _put_down_anew(sightings) or (bulky and wide and first.one_sided and first.share > 0.6)
 
 
-def _part_moves(sightings: list[_Sighting]) -> bool:
-    """Whether the raised thing changes place, while the plane stays in view as it is."""
-
-    def overlap(a: Array, b: Array, cell: float) -> float:
-        one, other = (set(voxel_keys(points - a[0], cell).tolist()) for points in (a, b))
-        return len(one & other) / len(one | other)
-
-    def footprint(points: Array) -> Array:
-        return np.asarray(moved(points, planes.levelling(sightings[0].plane)) * [1, 1, 0])
-
+def _put_down_anew(sightings: list[_Sighting]) -> bool:
+    """Whether the raised thing turns or moves far, while the plane stays in view as it is."""
     if len(sightings) < 2:
         return False
+    level = planes.levelling(sightings[0].plane)
     size = float(np.median([size_of(seen.raised) for seen in sightings]))
-    cell = max(size / 40, 2 * spacing_of(sightings[0].raised))
-    whole = [np.concatenate([seen.flat, seen.raised]) for seen in sightings]
+    whole = [moved(np.concatenate([seen.flat, seen.raised]), level) for seen in sightings]
+    raised = [moved(seen.raised, level) for seen in sightings]
     drift = np.median([np.abs(np.cov(a.T) - np.cov(b.T)).max() for a, b in pairwise(whole)])
-    middles = np.array([footprint(points).mean(axis=0) for points in whole])
-    places = np.array([footprint(seen.raised).mean(axis=0) for seen in sightings])
-    steps, plane_steps = (np.linalg.norm(np.diff(p, axis=0), axis=1) for p in (places, middles))
-    still = drift < 0.004 * size_of(whole[0]) ** 2 and np.median(plane_steps) < 0.05 * size
-    kept = [overlap(footprint(a.raised), footprint(b.raised), cell) for a, b in pairwise(sightings)]
-    shifts = np.median(steps) > max(0.03 * size, 3 * np.median(plane_steps))
-    return bool(still and (shifts or np.median(kept) < 0.7))
+    middles, places = ([points[:, :2].mean(axis=0) for points in each] for each in (whole, raised))
+    step, plane_step = (
+        np.median(np.linalg.norm(np.diff(each, axis=0), axis=1)) for each in (places, middles)
+    )
+    still = drift < 0.004 * size_of(whole[0]) ** 2 and plane_step < 0.05 * size
+    return bool(still and (step > _MOVED * size or _turns(raised)))
+
+
+def _turns(things: list[Array]) -> bool:
+    """By the plainest of their moments about the vertical, of which a round boss has none."""
+    orders, moments = np.arange(2, 7), []
+    for thing in things:
+        places = (thing[:, :2] - thing[:, :2].mean(axis=0)) @ [1, 1j]
+        powers = places[:, None] ** orders * np.abs(thing[:, 2:])
+        moments.append(powers.sum(axis=0) / (np.abs(powers).sum(axis=0) + 1e-300))
+    strengths = np.quantile(np.abs(moments), 0.2, axis=0)
+    chance = 3 / np.sqrt(np.median([len(thing) for thing in things]))
+    if not (plain := strengths > max(0.1, chance, 0.5 * strengths.max())).any():
+        return False
+    at = int(plain.argmax())
+    angles = [abs(np.angle(b[at] * np.conj(a[at]))) for a, b in pairwise(moments)]
+    by_chance = chance / 2 / strengths[at]
+    return bool(np.median(angles) > max(orders[at] * np.radians(_TURNED_DEGREES), by_chance))
+
+
+def _plane_is_held(sightings: list[_Sighting]) -> bool:
+    """Whether its outline and its height repeat, as they do in a fixture."""
+    level = planes.levelling(sightings[0].plane)
+    flats = [moved(seen.flat, level) for seen in sightings]
+    ways = np.array([[1, 0, 0], [0, 1, 0], [0.7, 0.7, 0], [0.7, -0.7, 0]]).T
+    outlines = [np.quantile(flat @ ways, [0.002, 0.998], axis=0).ravel() for flat in flats]
+    slip = np.abs(outlines - np.median(outlines, axis=0)).mean(axis=1)
+    lift = [np.abs(flat[:, 2]).mean() for flat in flats]
+    held = np.median(slip) < spacing_of(flats[0]) / 2
+    return bool(held and np.median(lift) < sightings[0].clearance)
 
 
 def _parts(

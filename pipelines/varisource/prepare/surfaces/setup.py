@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from varisource.errors import FitError
-from varisource.prepare.surfaces import averaging, planes, sites
+from varisource.prepare.surfaces import averaging, planes, rounding, sites
 from varisource.prepare.surfaces.datum import with_datum
 from varisource.prepare.surfaces.fusing import METRES, Fuser
 from varisource.prepare.surfaces.geometry import (
@@ -48,7 +48,8 @@ def set_up_surface_recipe(
     scene = set_up_scene(sample, fuser)
     registers = asked.registration
     if registers is None:
-        registers = scene.has_table or bool(mesh) or not isinstance(view, HeightMap)
+        held = scene.fixtured or isinstance(view, HeightMap)
+        registers = scene.has_table or bool(mesh) or not held
     parts = [scene.cut(fuser, scan, not registers).part for scan in sample]
     parts = [part for part in parts if len(part) >= (FEWEST_POINTS if registers else 4)]
     if not parts:
@@ -82,13 +83,15 @@ def set_up_surface_recipe(
     ):
         sampler = _on_grid(pooled, np.zeros(2), np.full(2, step))
     else:
-        sampler = sites.on_surface(pooled, step)
+        sampler = averaging.mean_sheet(parts, step)
         normals = sites.outward(sampler.sites, sampler.normals, from_above)
         sampler = replace(sampler, normals=normals)
         if mesh:
             sampler = _on_mesh(sampler, mesh)
     if registers or not sampler.is_grid:
         sampler = replace(sampler, farthest=max(_FARTHEST * size_of(sampler.sites), 5 * step))
+    rounded = float(np.median([rounding.step_of(scan, fuser) for scan in sample[:5]]))
+    sampler = replace(sampler, rounding=min(rounded, size_of(sampler.sites) / 10))
     sampler, used = _dependable(sampler, parts, registers, asked.max_points)
     if reference:
         reference = with_datum(reference, sampler, used, parts)
@@ -263,7 +266,8 @@ def _dependable(
     used = (seen >= max(usual - slack, usual / 2)) & (seen > 0)
     if registered and used.any():
         rough = np.quantile(roughness, 0.8, axis=0)
-        used &= rough <= max(6 * float(np.median(rough[used])), (0.3 * sampler.step) ** 2)
+        least = max(0.3 * sampler.step, 0.6 * sampler.rounding) ** 2
+        used &= rough <= max(6 * float(np.median(rough[used])), least)
         if sampler.is_grid:
             used &= sampler.normals[:, 2] > _STEEP
         used &= ~sites.on_rim(sampler, used)

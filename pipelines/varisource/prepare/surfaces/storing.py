@@ -45,6 +45,7 @@ class _Sampler(_Checked):
     step: _Positive
     blends: bool
     farthest: _NotNegative
+    rounding: _NotNegative = 0.0
 
 
 class _Recipe(_Checked):

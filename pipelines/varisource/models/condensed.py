@@ -71,7 +71,7 @@ class Condensed(Autoencoder):
         """The components are themselves noisy, and a prediction from them gains the share of the
         noise that its leverage says, as in any regression."""
         leverage = self.inner.decode(codes) ** 2 @ (1 / self.condensing.squares)
-        return np.sqrt(1 + leverage.clip(max=_MOST_LEVERAGE))
+        return np.asarray(np.sqrt(1 + leverage.clip(max=_MOST_LEVERAGE)))
 
     def state(self) -> State:
         names = ("mean", "components", "ridges", "squares")

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,10 @@ from varisource_schemas.client import KafkaSender, KafkaSettings
 from varisource_services.client import outgoing
 
 
+def messages(name, scans):
+    return [outgoing(replace(scan, part_id=f"{name}-{n}")) for n, scan in enumerate(scans)]
+
+
 def main():
     line = KinectLine()
     with (
@@ -32,12 +37,12 @@ def main():
         plant.add_stream("h", kind="surface", baseline_parts=BASELINE)
         worker = plant.start("ingest", blob_url=blobs)
         plant.start("trainer", blob_url=blobs)
-        sender.send(map(outgoing, line.sample(BASELINE, seed=0).scans))
+        sender.send(messages("baseline", line.sample(BASELINE, seed=0).scans))
         eventually(lambda: plant.get("streams/h")["active_model"])
         worker.stop()
 
         unseen = line.sample(UNSEEN, seed=1)
-        sender.send(map(outgoing, unseen.scans))
+        sender.send(messages("unseen", unseen.scans))
         plant.start("ingest", blob_url=blobs)
         warm = eventually(lambda: plant.get("streams/h")["scans"] - BASELINE)
         started = time.perf_counter()

@@ -137,7 +137,7 @@ def test_a_folder_of_clouds_is_previewed_fitted_scored_and_reported(tmp_path, op
     for name, fault in faults.items():
         write_cloud(new / f"{name}.ply", line.scan(np.zeros(3), rng, **fault))
 
-    fitted = in_process("fit", good, "--out", model, "--method", "pca", "--sources", 3)
+    fitted = in_process("fit", good, "--out", model, "--sources", 3)
     assert "Shift along x near" in " ".join(fitted.stdout.split())
     assert "Scoring" in in_process("score", model, new, "--out", tmp_path / "scores.csv").stderr
     scores = pd.read_csv(tmp_path / "scores.csv", index_col="part_id")

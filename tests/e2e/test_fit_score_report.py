@@ -139,6 +139,8 @@ def test_a_folder_of_clouds_is_previewed_fitted_scored_and_reported(tmp_path, op
 
     fitted = in_process("fit", good, "--out", model, "--sources", 3)
     assert "Shift along x near" in " ".join(fitted.stdout.split())
+    [shift] = [each for each in load(model).sources_ if each.name.startswith("Shift")]
+    assert shift.readouts[0].at[0] < 0  # at the rib, not at the boss
     assert "Scoring" in in_process("score", model, new, "--out", tmp_path / "scores.csv").stderr
     scores = pd.read_csv(tmp_path / "scores.csv", index_col="part_id")
     assert scores.flag.to_dict() == {"dented": True, "gone": True, "sound": False}

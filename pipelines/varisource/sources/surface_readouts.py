@@ -21,6 +21,7 @@ _MOST_READOUTS = 3
 _OF_A_FEATURE = ("move_x", "move_y", "size_x", "size_y", "turn")
 _OF_A_PLANE = ("move_z", "tilt_x", "tilt_y")
 _LARGEST_FEATURE = 0.5  # of the samples
+_MOST_OF_IT = 0.7
 _FACING_UP = 0.7
 _ALIKE = 0.75  # changes this close in size are told in a fixed order, so a refit keeps the sign
 _SHEETS: WeakKeyDictionary["SurfaceRecipe", Sheet] = WeakKeyDictionary()
@@ -129,7 +130,20 @@ class _Steps:
 
 
 def _where(samples: Array, energy: Array) -> tuple[Array, tuple[float, float]]:
-    """The samples in the ellipse that holds what changes, and its centre."""
+    """The samples in the ellipse that holds what changes, and its centre.
+
+    A faint trace of another source far away would stretch it over the whole part. Then the
+    strongest changes alone set it, if it still holds most of the change.
+    """
+    inside, centre = _ellipse(samples, energy)
+    if inside.mean() > _LARGEST_FEATURE:
+        core, its_centre = _ellipse(samples, (energy / energy.max()) ** 2)
+        if energy[core].sum() >= _MOST_OF_IT * energy.sum():
+            return core, its_centre
+    return inside, centre
+
+
+def _ellipse(samples: Array, energy: Array) -> tuple[Array, tuple[float, float]]:
     weights = np.where(energy > 0.04 * energy.max(), energy, 0)
     centre = np.average(samples[:, :2], axis=0, weights=weights)
     offsets = samples[:, :2] - centre

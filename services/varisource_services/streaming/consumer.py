@@ -1,5 +1,6 @@
 """One member of the consumer group. An offset is committed only after the database has."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -97,5 +98,6 @@ class Consumer:
                     finish()
                     in_hand.append((writer.submit(store), partition, records[done - 1].offset + 1))
             if time.monotonic() > looked_at + TOPIC_CHECK_SECONDS:
+                gc.collect()  # by itself it now runs so seldom that garbage would pile up
                 topic, looked_at = look(), time.monotonic()
         finish()

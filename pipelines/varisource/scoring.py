@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varisource.baseline import missing_share
 from varisource.errors import ScanMismatchError
 from varisource.models.base import Autoencoder, mean_square
 from varisource.prepare import kinds
@@ -66,10 +67,8 @@ class Scoring:
             block, rows = vectors[batch], np.arange(count)[batch]
             # One pass finds both the parts with dropouts and those with absurd readings.
             if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
-                missing[batch], gap[batch] = (
-                    np.isnan(block).mean(axis=1),
-                    hidden_share(self.recipe, self.point_weights, block),
-                )
+                missing[batch] = missing_share(block)
+                gap[batch] = hidden_share(self.recipe, self.point_weights, block)
                 fit_to_score = missing[batch] <= self.most_missing
                 fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
                 block, rows = block[fit_to_score], rows[fit_to_score]

@@ -11,17 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from varisource_schemas.views import Intrinsics as Intrinsics
+
 _Array: TypeAlias = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Intrinsics:
-    """A pinhole camera, in pixels."""
-
-    fx: float
-    fy: float
-    cx: float
-    cy: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,7 @@ from varisource_schemas import views as wire
 
 def from_wire(view: wire.View) -> ours.View:
     if isinstance(view, wire.DepthFrame):
-        camera = ours.Intrinsics(**vars(view.intrinsics))
-        return ours.DepthFrame(view.depth, camera, view.metres, view.pose)
+        return ours.DepthFrame(view.depth, view.intrinsics, view.metres, view.pose)
     if isinstance(view, wire.Cloud):
         return ours.Cloud(view.xyz, view.metres, view.pose, view.faces)
     return ours.HeightMap(view.z, view.x, view.y, view.metres, view.pose)
@@ -15,8 +14,7 @@ def from_wire(view: wire.View) -> ours.View:
 
 def to_wire(view: ours.View) -> wire.View:
     if isinstance(view, ours.DepthFrame):
-        camera = wire.Intrinsics(**vars(view.intrinsics))
-        return wire.DepthFrame(view.depth, camera, view.metres, view.pose)
+        return wire.DepthFrame(view.depth, view.intrinsics, view.metres, view.pose)
     if isinstance(view, ours.Cloud):
         return wire.Cloud(view.xyz, view.metres, view.pose, view.faces)
     return wire.HeightMap(view.z, view.x, view.y, view.metres, view.pose)

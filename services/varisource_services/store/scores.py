@@ -39,11 +39,6 @@ def add(
     connection.execute(update(models).where(models.c.id == model_id).values(scored=scored))
 
 
-def count(connection: Connection, model_id: int) -> int:
-    query = select(models.c.scored).where(models.c.id == model_id)
-    return int(connection.execute(query).scalar_one())
-
-
 def scored_among(
     connection: Connection, stream_id: int, model_id: int, first: int, last: int
 ) -> set[int]:

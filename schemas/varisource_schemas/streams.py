@@ -7,14 +7,17 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
 from varisource_schemas.base import Reply, Request, storable
+from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import MAX_BASELINE_PARTS, MAX_SOURCES, MIN_BASELINE_PARTS
 
 STREAM_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+MOST_PACE_SECONDS = 30 * 24 * 3600
 
 Unit = Annotated[str, Field(max_length=32), AfterValidator(storable)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Kind = Literal["profile", "surface"]
+RunState = Literal["running", "paused", "archived"]
 JobState = Literal["queued", "running", "failed", "done", "cancelled"]
 
 
@@ -39,6 +42,18 @@ class StreamSettings(Request):
         default=None, ge=1, le=MAX_SOURCES, description="By default the data decide."
     )
     seed: Seed = 0
+    alarm_budget: int = Field(
+        default=DEFAULT_BUDGET,
+        ge=BUDGET_RANGE[0],
+        le=BUDGET_RANGE[1],
+        description="One false alarm in this many good parts, all charts together.",
+    )
+    expected_pace: float | None = Field(
+        default=None,
+        gt=0,
+        le=MOST_PACE_SECONDS,
+        description="Seconds between parts. With it, a line that goes silent raises an alarm.",
+    )
 
     @field_validator("time_zone")
     @classmethod
@@ -68,6 +83,7 @@ class Stream(StreamSettings):
     model_config = ConfigDict(extra="ignore", json_schema_extra=None)
 
     name: str
+    state: RunState
     scans: int
     scored: int
     active_model: int | None

@@ -12,18 +12,24 @@ from varisource_services.api.context import Context
 from varisource_services.api.errors import handle_errors
 from varisource_services.api.probes import probes
 from varisource_services.api.routes import (
+    alarms,
     audit,
+    capability,
     charts,
+    events,
     exports,
     jobs,
+    limits,
     models,
     nominal,
     parts,
     rejections,
     scans,
     shapes,
+    sources,
     streams,
     tokens,
+    webhooks,
 )
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
@@ -42,11 +48,17 @@ ROUTES = (
     shapes,
     exports,
     charts,
+    alarms,
+    events,
+    sources,
+    limits,
+    capability,
     models,
     nominal,
     jobs,
     rejections,
     tokens,
+    webhooks,
     audit,
 )
 

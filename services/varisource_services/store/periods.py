@@ -73,11 +73,11 @@ def current_period(connection: Connection, stream_id: int) -> Period | None:
     ).first()
     if row is None:
         return None
-    bounds, trend = ControlLimits(**row.bounds), Trend(**row.trend or {})
+    bounds, trend = ControlLimits(**row.bounds), Trend(**row.state or {})
     return Period(row.id, row.model_id, row.first_sequence, bounds, trend)
 
 
 def save_trend(connection: Connection, period: Period, trend: Trend) -> None:
     """Needs the stream's lock."""
     its_row = update(chart_periods).where(chart_periods.c.id == period.id)
-    connection.execute(its_row.values(trend=trend.model_dump()))
+    connection.execute(its_row.values(state=trend.model_dump()))

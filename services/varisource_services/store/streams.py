@@ -6,7 +6,7 @@ from sqlalchemy import Connection, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from varisource_schemas.base import Page
-from varisource_schemas.streams import Stream, StreamSettings
+from varisource_schemas.streams import RunState, Stream, StreamSettings
 from varisource_services.errors import NotFoundError
 from varisource_services.store import jobs, models, periods
 from varisource_services.store.paging import Window
@@ -20,6 +20,7 @@ class StreamState:
     settings: StreamSettings
     last_sequence: int  # also the number of scans, since sequence numbers have no gaps
     period: periods.Period | None
+    state: RunState
 
     @property
     def active_model(self) -> int | None:
@@ -34,7 +35,7 @@ def find(connection: Connection, name: str, *, lock: bool = False) -> StreamStat
         return None
     settings = StreamSettings.model_validate(row.settings)
     period = periods.current_period(connection, row.id)
-    return StreamState(row.id, row.name, settings, row.last_sequence, period)
+    return StreamState(row.id, row.name, settings, row.last_sequence, period, row.state)
 
 
 def get(connection: Connection, name: str, *, lock: bool = False) -> StreamState:
@@ -66,6 +67,7 @@ def describe(connection: Connection, name: str) -> Stream:
     return Stream(
         **stream.settings.model_dump(),
         name=name,
+        state=stream.state,
         scans=stream.last_sequence,
         scored=stream.last_sequence if model else 0,
         active_model=model,

@@ -66,6 +66,8 @@ streams = Table(
     Column("name", Text, nullable=False, unique=True),
     Column("settings", JSON, nullable=False),
     Column("last_sequence", BigInteger, nullable=False, default=0),
+    Column("state", Text, nullable=False, server_default="running"),
+    Column("heard_at", UtcTime),  # when a live scan last came, or the stream was resumed
 )
 
 scans = Table(
@@ -168,6 +170,8 @@ limits = Table(
     Column("id", Integer, primary_key=True),
     Column("model_id", ForeignKey("models.id"), nullable=False),
     Column("bounds", JSON, nullable=False),
+    Column("fitted", JSON(none_as_null=True)),  # in full, unless they are the model's own
+    Column("origin", JSON(none_as_null=True)),  # likewise: who took them, from which parts, and why
 )
 
 # A stream's latest period names its limits, and through them its active model.
@@ -178,7 +182,9 @@ chart_periods = Table(
     Column("stream_id", ForeignKey("streams.id"), nullable=False, index=True),
     Column("limits_id", ForeignKey("limits.id"), nullable=False),
     Column("first_sequence", BigInteger, nullable=False),
-    Column("trend", JSON(none_as_null=True)),  # the charts' state, once a live scan has come
+    Column("state", JSON(none_as_null=True)),  # of the charts, once a live scan has come
+    Column("started_at", UtcTime, default=now),
+    Column("cause", Text, nullable=False, server_default="model"),
 )
 
 scores = Table(
@@ -190,6 +196,7 @@ scores = Table(
     Column("coordinates", JSON(none_as_null=True)),
     Column("t2", Double),
     Column("residual", Double),
+    Column("local", Double),
     Column("missing", Double),
     Column("severity", Double, nullable=False),
     Column("flag", Boolean, nullable=False),
@@ -199,6 +206,92 @@ scores = Table(
     _of_a_scan(),
     _per_scan("models", model_id="id"),
     Index(None, "stream_id", "flag", "sequence"),
+)
+
+alarms = Table(
+    "alarms",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("stream_id", ForeignKey("streams.id"), nullable=False, index=True),
+    Column("period_id", ForeignKey("chart_periods.id")),  # null for a line silent before any model
+    Column("raised_sequence", BigInteger, nullable=False),
+    Column("raised_at", UtcTime, nullable=False, default=now),
+    Column("signal", JSON(none_as_null=True)),  # what the charts saw; null for a silent line
+    Column("ended_sequence", BigInteger),
+    Column("ended_at", UtcTime),
+    Column("state", Text, nullable=False),
+    Column("repeats", Integer),  # an earlier alarm's id
+    Column("acknowledged_at", UtcTime),
+    Column("acknowledged_by", Text),
+    Column("closed_at", UtcTime),
+    Column("closed_by", Text),
+    Column("cause", Text),
+    Column("action", Text),
+    Column("kind", Text),  # these three repeat the diagnosis, for queries
+    Column("source", Integer),
+    Column("first_sequence", BigInteger),
+    Column("diagnosis", JSON(none_as_null=True)),
+    Column("shapes", JSON(none_as_null=True)),
+    Column("diagnosed_until", BigInteger),  # null where it must be worked out again
+    Index(None, "stream_id", "state"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("stream_id", ForeignKey("streams.id"), nullable=False),
+    Column("at", UtcTime, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("logged_at", UtcTime, nullable=False, default=now),
+    Column("logged_by", Text, nullable=False),
+    Index(None, "stream_id", "at"),
+)
+
+source_names = Table(
+    "source_names",
+    metadata,
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+)
+
+specifications = Table(
+    "specifications",
+    metadata,
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("definition", JSON, nullable=False),
+    Column("model_id", ForeignKey("models.id")),  # for one on a source: the model it was set for
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("secret", Text, nullable=False),  # signing needs the secret itself
+    Column("streams", JSON(none_as_null=True)),  # names; null for every stream
+    Column("created_at", UtcTime, nullable=False, default=now),
+)
+
+# The outbox of the webhooks.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("webhook", ForeignKey("webhooks.name"), nullable=False, index=True),
+    Column("alarm_id", ForeignKey("alarms.id")),  # null for a trial message
+    Column("event", Text, nullable=False),
+    Column("key", Text, nullable=False),  # the same on each try, for the receiver to drop repeats
+    Column("created_at", UtcTime, nullable=False, default=now),
+    Column("state", Text, nullable=False),
+    Column("due_at", UtcTime, nullable=False),  # a try in hand pushes this on
+    Column("tries", Integer, nullable=False, default=0),
+    Column("body", Text),  # fixed at the first try
+    Column("error", Text),
+    Index(None, "state", "due_at"),
 )
 
 # Spans of scans whose results have yet to reach Kafka.

@@ -1,0 +1,63 @@
+"""What is known about one change in the process."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from varisource_schemas.base import Reply
+from varisource_schemas.tags import TagValue
+
+DEFAULT_BUDGET = 10_000  # good parts per false alarm
+BUDGET_RANGE = (100, 100_000_000)
+
+AlarmKind = Literal["shift", "drift", "scatter", "residual", "unscored", "dropouts", "silence"]
+
+
+class Suspect(Reply):
+    kind: Literal["group", "onset", "tracks", "event"] = Field(
+        description="group: the parts with this value changed more than the others. onset: the "
+        "tag took this value just as the change began. tracks: a number that moved with the "
+        "change. event: logged just as it began."
+    )
+    tag: str = Field(description='The tag, or "event".')
+    value: TagValue = Field(description="For `tracks` its mean since; for an event, its kind.")
+    p_value: float = Field(description="Corrected for every tag, value and event that was tried.")
+    evidence: str = Field(description="In words.")
+
+
+class Move(Reply):
+    """What one source did."""
+
+    source: int
+    before: float = Field(description="The coordinate of the usual part.")
+    after: float = Field(description="Its mean since the start, or where a drift has got to.")
+    sigmas: float = Field(description="The difference, in standard deviations of good parts.")
+    scatter: float = Field(description="The standard deviation since, over that of good parts.")
+    words: str = Field(description='The physical change, such as "peak 0.14 mm to the right".')
+
+
+class Pattern(Reply):
+    """The strongest place of a new shape that the sources don't explain."""
+
+    at: list[float] = Field(description="x, or on a surface x, y and z.")
+    depth: float = Field(description="Signed, in the scan's unit. A dent is negative.")
+    extent: float = Field(description="Its width at half that depth.")
+    share: float = Field(description="Of the rise in the squared residual that all parts share.")
+
+
+class Diagnosis(Reply):
+    kind: AlarmKind
+    sentence: str
+    source: int | None = Field(description="The source that moved most, if one did.")
+    first_sequence: int = Field(description="The first part of the change, as best is known.")
+    first_part_id: str
+    first_measured_at: datetime | None
+    start_range: tuple[int, int] = Field(description="The sequence numbers it likely began within.")
+    parts: int = Field(description="How many parts since the start this rests on.")
+    moves: list[Move] = Field(description="That of `source`, then any other that clearly moved.")
+    residual_ratio: float | None = Field(description="The median residual since, over the usual.")
+    share: float | None = Field(description="Of the parts since: unscored, or with dropouts.")
+    pattern: Pattern | None
+    suspects: list[Suspect] = Field(description="The likeliest first.")
+    advice: str = Field(description="What to do next; may be empty.")

@@ -1,0 +1,84 @@
+"""What drives a source: the share of its variance that each tag explains, taken by itself."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.stats import f as fisher
+
+from varisource.scans import Array, TagValue
+from varisource.spc.causes.tags import TagColumn, tag_columns
+from varisource_schemas.drivers import Driver, Level
+
+_FEWEST_PARTS = 12
+_MOST_BANDS = 25
+_MOST_LEVELS = 32
+_SIGNIFICANT = 0.01
+_WORTH_KNOWING = 0.02
+
+
+def drivers(values: Array, tags: Sequence[Mapping[str, TagValue]]) -> list[Driver]:
+    """`values` (parts,) are in time order, with NaN for an unscored part. The largest is first."""
+    rows = np.flatnonzero(np.isfinite(values))
+    if len(rows) < _FEWEST_PARTS:
+        return []
+    # One wild part would otherwise be most of the variance.
+    low, high = np.quantile(values[rows], [0.01, 0.99])
+    values = values[rows].clip(1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low)
+    columns = [c for c in tag_columns([tags[row] for row in rows]) if c.has_groups or c.is_number]
+    found = [_driver(values, column, len(columns)) for column in columns]
+    return sorted(filter(None, found), key=lambda each: (not each.clear, -each.share))
+
+
+def _driver(values: Array, column: TagColumn, tried: int) -> Driver | None:
+    kind: Literal["groups", "number"] = "number" if column.is_number else "groups"
+    codes, labels = column.codes, column.values
+    if kind == "number" and not column.has_groups:
+        codes, labels = _bands(column.numbers)
+    values, codes = values[codes >= 0], codes[codes >= 0]
+    counts = np.bincount(codes, minlength=len(labels))
+    groups = int((counts > 0).sum())
+    if groups < 2 or len(values) < max(_FEWEST_PARTS, 2 * groups) or not values.var():
+        return None
+    means = np.bincount(codes, values, len(labels)) / counts.clip(1)
+    left = values - means[codes]
+    total, within = len(values) * values.var(), max(left @ left, 1e-12 * values.var())
+    error = within / (len(values) - groups) * _dependence(left, codes)
+    p_value = fisher.sf((total - within) / (groups - 1) / error, groups - 1, len(values) - groups)
+    p_value = min(float(p_value) * tried, 1.0)
+    share = max((total - within - (groups - 1) * error) / (total + error), 0.0)  # ω²
+    order = [n for n in np.argsort(means).tolist() if counts[n]]
+    shown = {*order[: _MOST_LEVELS // 2], *order[-_MOST_LEVELS // 2 :]}
+    ranks = pd.to_numeric(pd.Series(map(str, labels)), errors="coerce").fillna(np.inf).tolist()
+    return Driver(
+        tag=column.name,
+        kind=kind,
+        share=share,
+        p_value=p_value,
+        clear=p_value < _SIGNIFICANT and share >= _WORTH_KNOWING,
+        parts=len(values),
+        levels=[
+            Level(value=labels[n], parts=counts[n], mean=means[n])
+            for n in sorted(shown, key=lambda n: (ranks[n], str(labels[n])))
+        ],
+    )
+
+
+def _bands(numbers: Array) -> tuple[Array, list[TagValue]]:
+    """Bands of equal count, which follow a curved dependence too."""
+    known = np.isfinite(numbers)
+    count = int(np.clip(np.sqrt(known.sum()) / 2, 3, _MOST_BANDS))
+    edges = np.unique(np.quantile(numbers[known], np.arange(1, count) / count))
+    codes = np.where(known, np.searchsorted(edges, numbers), -1)
+    sums, counts = (np.bincount(codes[known], weights) for weights in (numbers[known], None))
+    return codes, (sums / counts.clip(1)).tolist()
+
+
+def _dependence(left: Array, codes: Array) -> float:
+    """How much more group means vary by chance, where neighbours are alike and share a group."""
+    chance = float((np.bincount(codes) ** 2).sum() / len(codes) ** 2)
+    together = ((codes[1:] == codes[:-1]).mean() - chance) / (1 - chance)
+    alike = left[1:] @ left[:-1] / max(left @ left, 1e-300)
+    product = float(np.clip(alike * together, 0, 0.98))
+    return (1 + product) / (1 - product)

@@ -1,0 +1,47 @@
+"""All that is known of a run of parts besides their scans."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import pandas as pd
+
+from varisource.scans import Scan, TagValue
+from varisource.spc.watch.readings import Readings
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that people did to the line, such as a tool change."""
+
+    at: datetime
+    kind: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class History:
+    readings: Readings
+    part_ids: Sequence[str]
+    times: Sequence[datetime | None]
+    tags: Sequence[Mapping[str, TagValue]]
+    reasons: Sequence[str]
+    events: Sequence[Event] = ()
+
+    @classmethod
+    def of(
+        cls, scans: Sequence[Scan], assessed: pd.DataFrame, events: Sequence[Event] = ()
+    ) -> Self:
+        return cls(
+            Readings.of(assessed),
+            [scan.part_id or str(number) for number, scan in enumerate(scans, start=1)],
+            [scan.measured_at for scan in scans],
+            [scan.tags for scan in scans],
+            assessed["reason"].tolist(),
+            events,
+        )
+
+    def __getitem__(self, rows: slice) -> Self:
+        columns = self.part_ids[rows], self.times[rows], self.tags[rows], self.reasons[rows]
+        return type(self)(self.readings[rows], *columns, self.events)

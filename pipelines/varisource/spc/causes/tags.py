@@ -1,0 +1,61 @@
+"""A tag's values over a run of parts, read as groups or as numbers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from varisource.scans import Array, TagValue
+
+_MOST_NUMBERED_GROUPS = 32
+_FEWEST_NUMBERS = 6
+_MOSTLY = 0.9
+_LONG_RUN = 20
+
+
+@dataclass(frozen=True)
+class TagColumn:
+    name: str
+    codes: Array  # (parts,): an index into `values`, or −1 where the part lacks the tag
+    values: list[TagValue]
+    numbers: Array  # (parts,), NaN where there is no number
+
+    @property
+    def changes(self) -> Array:
+        """The rows where the value differs from that of the last part that had one."""
+        rows = np.flatnonzero(self.codes >= 0)
+        return np.asarray(rows[1:][np.diff(self.codes[rows]) != 0])
+
+    @property
+    def comes_in_runs(self) -> bool:
+        return bool((self.codes >= 0).sum() >= _LONG_RUN * (len(self.changes) + 1))
+
+    @property
+    def is_number(self) -> bool:
+        return self._is_numeric and len(self.values) >= _FEWEST_NUMBERS
+
+    @property
+    def has_groups(self) -> bool:
+        """Not so for a measured number, nor for a serial number."""
+        if self._is_numeric and len(self.values) > _MOST_NUMBERED_GROUPS and not self.comes_in_runs:
+            return False
+        return 2 <= len(self.values) <= (self.codes >= 0).sum() / 3
+
+    @property
+    def _is_numeric(self) -> bool:
+        return bool(np.isfinite(self.numbers).sum() >= _MOSTLY * (self.codes >= 0).sum())
+
+
+def tag_columns(tags: Sequence[Mapping[str, TagValue]]) -> list[TagColumn]:
+    """The text "3" and the number 3 are one value."""
+    columns = []
+    for name in sorted({name for of_part in tags for name in of_part}):
+        given = [of_part.get(name) for of_part in tags]
+        codes, _ = pd.factorize(np.array([None if v is None else str(v) for v in given], object))
+        first_rows = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
+        values = [tags[row][name] for row in first_rows]
+        numbers = pd.to_numeric(pd.Series(map(str, values)), errors="coerce").to_numpy(float)
+        numbers = np.where(np.abs(numbers) < 1e100, numbers, np.nan)
+        columns.append(TagColumn(name, codes, values, np.append(numbers, np.nan)[codes]))
+    return columns

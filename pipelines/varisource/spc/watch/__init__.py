@@ -1,0 +1,1 @@
+"""Watching a stream of parts for changes, within one budget of false alarms."""

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from itertools import compress
+from typing import Any, Self
 
 import pandas as pd
 
-from varisource.scans import Scan, TagValue
+from varisource.scans import Array, Scan, TagValue
 from varisource.spc.watch.readings import Readings
 
 
@@ -45,3 +46,9 @@ class History:
     def __getitem__(self, rows: slice) -> Self:
         columns = self.part_ids[rows], self.times[rows], self.tags[rows], self.reasons[rows]
         return type(self)(self.readings[rows], *columns, self.events)
+
+    def only(self, kept: Array) -> Self:
+        """`kept` is (parts,) bool."""
+        columns: list[Any] = [self.part_ids, self.times, self.tags, self.reasons]
+        columns = [list(compress(column, kept)) for column in columns]
+        return type(self)(self.readings[kept], *[*columns, self.events])

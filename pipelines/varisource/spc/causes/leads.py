@@ -1,0 +1,88 @@
+"""Which statistic an alarm is about, of all those that stirred."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from varisource.scans import Array
+from varisource.spc.causes.onset import Onset, locate, tamed
+from varisource.spc.watch.readings import Readings
+from varisource.spc.watch.reference import Behaviour, Reference
+from varisource_schemas.diagnoses import AlarmKind
+
+CLEAR = 9.0  # log likelihood
+_BEYOND_DOUBT = 30.0
+_SCATTER_MEAN, _SCATTER_SIGMA = 0.798, 0.603  # of |z|
+
+
+@dataclass(frozen=True)
+class Lead:
+    kind: AlarmKind
+    column: int | None  # of the source
+    values: Array  # (parts,): 0 on good parts, with a standard deviation of about 1
+    noise: float  # the same for the mean of many, times the root of their number
+
+
+def in_sigmas(values: Array, behaviour: Behaviour) -> Array:
+    return np.asarray((values - behaviour.mean) / behaviour.overall)
+
+
+def shift_of(readings: Readings, reference: Reference, column: int) -> Lead:
+    behaviour = reference.sources[column]
+    values = tamed(in_sigmas(readings.coordinates[:, column], behaviour))
+    return Lead("shift", column, values, behaviour.inertia)
+
+
+def choose(
+    readings: Readings,
+    reference: Reference,
+    aside: list[int],
+    earliest: int,
+    raised: int,
+    until: int,
+) -> Lead:
+    """Of the clear changes in the rows before `until`, the one that changes the part most.
+
+    Not the one with the most evidence: a large move of one source can move a small source, or the
+    residual, by many of their σ.
+    """
+    leads = []
+    for column in range(len(reference.sources)):
+        if column not in aside:
+            shift = shift_of(readings, reference, column)
+            spread = (np.abs(shift.values) - _SCATTER_MEAN) / _SCATTER_SIGMA
+            leads += [shift, Lead("scatter", column, spread, max(shift.noise, 1))]
+    for values, behaviour in (
+        (readings.residual, reference.residual),
+        (readings.local, reference.local),
+    ):
+        if behaviour and len(reference.sources) not in aside:
+            scores = np.nan_to_num(behaviour.scores(values))
+            leads.append(Lead("residual", None, tamed(scores), behaviour.inertia))
+
+    weights = []
+    for lead in leads:
+        onset = locate(lead.values[:until], earliest, raised, lead.noise)
+        weights.append(_weigh(lead, onset, readings, reference))
+    best = max(evidence for evidence, _ in weights)
+    enough = min(best, float(np.clip(best / 3, CLEAR, _BEYOND_DOUBT)))
+    return leads[int(np.argmax([size if e >= enough else -np.inf for e, size in weights]))]
+
+
+def _weigh(
+    lead: Lead, onset: Onset, readings: Readings, reference: Reference
+) -> tuple[float, float]:
+    """The evidence for a change, and the mean square that it adds to a part."""
+    if lead.column is None:
+        assert reference.residual
+        usual = reference.residual.median
+        rise = np.median(readings.residual[onset.rows]) ** 2 - usual**2
+        return onset.evidence * (onset.size > 0), float(rise)
+    sigma = reference.sources[lead.column].overall
+    if lead.kind == "shift":
+        return onset.evidence, (onset.size * sigma) ** 2
+    # From one part to the next, so that a shift or a drift doesn't pass for scatter.
+    steps = np.diff(shift_of(readings, reference, lead.column).values[onset.rows])
+    within = reference.sources[lead.column].within / sigma
+    ratio = max(float(steps @ steps / max(len(steps), 1) / 2 / within**2), 1)
+    return len(steps) / 3 * (ratio - 1 - float(np.log(ratio))), (ratio - 1) * sigma**2

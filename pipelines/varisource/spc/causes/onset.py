@@ -1,0 +1,79 @@
+"""When a change began and ended, and whether it came as a step or as a ramp."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from varisource.scans import Array
+
+_SHORTEST_RAMP = 16
+_RAMP_EVIDENCE = 4.0  # log likelihood that a ramp must gain over a step
+_END_EVIDENCE = 6.0
+_PLAUSIBLE = 3.0
+_WILD = 4.0
+
+
+@dataclass(frozen=True)
+class Onset:
+    """The change holds for the rows from `start` up to, but not including, `end`."""
+
+    start: int
+    end: int
+    ramp: int  # the parts that it took to reach its size; 1 for a step
+    size: float
+    likelihoods: Array  # (rows,): the log likelihood of each start, against no change
+    plausible: tuple[int, int]
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.start, self.end)
+
+    @property
+    def evidence(self) -> float:
+        return float(self.likelihoods[self.start])
+
+    def shape(self, count: int) -> Array:
+        """(count,): 0 before the change, and 1 at its full size."""
+        rows = np.arange(count)
+        return np.asarray(((rows - self.start + 1) / self.ramp).clip(0, 1) * (rows < self.end))
+
+
+def tamed(values: Array) -> Array:
+    """Single wild parts are drawn in towards their neighbours, which leaves a step as it is."""
+    local = median_filter(values, 9, mode="mirror")
+    return np.asarray(values.clip(local - _WILD, local + _WILD))
+
+
+def locate(
+    values: Array, earliest: int, raised: int, noise: float = 1.0, ramps: bool = False
+) -> Onset:
+    """`values` are 0 on good parts, and the change began between two rows, both included."""
+    values = values / noise
+    onset = _best(values[: raised + 1], earliest, raised, 1)
+    gains = values[onset.start :].cumsum() ** 2 / np.arange(1, len(values) - onset.start + 1) / 2
+    end = raised + 1 + int(gains[raised - onset.start :].argmax())
+    if gains[end - onset.start - 1] - gains[-1] < _END_EVIDENCE:
+        end = len(values)
+    onset = _best(values[:end], earliest, raised, 1)
+    if ramps and end - earliest > _SHORTEST_RAMP:
+        lengths = np.geomspace(_SHORTEST_RAMP, end - earliest, 24).round().astype(int)
+        fits = (_best(values[:end], earliest, raised, n) for n in np.unique(lengths).tolist())
+        ramp = max(fits, key=lambda each: each.evidence)
+        if ramp.evidence > onset.evidence + _RAMP_EVIDENCE and ramp.ramp >= _SHORTEST_RAMP:
+            onset = ramp
+    return Onset(**vars(onset) | {"size": onset.size * noise})
+
+
+def _best(values: Array, earliest: int, raised: int, ramp: int) -> Onset:
+    """Least squares over every start at once: a ramp is the mean of steps that follow each other."""
+    count, starts = len(values), np.arange(raised + 1)
+    twice_summed = np.append(values[::-1].cumsum().cumsum()[::-1], 0)
+    rising = np.minimum(ramp, count - starts)
+    products = (twice_summed[starts] - twice_summed[starts + rising]) / rising
+    squares = (rising + 1) * (2 * rising + 1) / (6 * rising) + count - starts - rising
+    likelihoods = products**2 / squares / 2
+    start = earliest + int(likelihoods[earliest:].argmax())
+    near = earliest + np.flatnonzero(likelihoods[earliest:] >= likelihoods[start] - _PLAUSIBLE)
+    size = float(products[start] / squares[start])
+    return Onset(start, count, int(rising[start]), size, likelihoods, (int(near[0]), int(near[-1])))

@@ -1,0 +1,110 @@
+"""A diagnosis in one plain sentence, and the advice that goes with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from varisource.sources.readouts import SAMPLES, Units, place_on_surface, quantity
+from varisource_schemas.diagnoses import Diagnosis, Pattern
+
+RAISED_RESIDUAL = 1.25
+_RETRAIN = (
+    "The model has not seen this shape. If it is a fault, mend it; if it is here to stay, "
+    "retrain on parts that have it."
+)
+
+
+@dataclass(frozen=True)
+class Telling:
+    """What the sentence needs besides the diagnosis."""
+
+    names: Mapping[int, str]
+    units: Units
+    zone: tzinfo | None
+    last_part_id: str | None  # if the change is over
+    only: bool  # whether the first suspect's group alone has changed
+    reason: str  # the commonest, for unscored parts
+
+
+def sentence(found: Diagnosis, telling: Telling) -> str:
+    when, over = _when(found, telling), telling.last_part_id is not None
+    if found.source is None:
+        what, detail = _of_whole_scans(found, telling, over)
+    else:
+        move = found.moves[0]
+        verb = {
+            "shift": "was off" if over else "has moved",
+            "drift": "drifted" if over else "has drifted",
+            "scatter": f"{'scattered' if over else 'has scattered'} "
+            f"{move.scatter:.1f} times as much as usual",
+        }[found.kind]
+        what = f"Source {move.source} ({telling.names[move.source]}) {verb}"
+        detail = f"{move.words} ({move.sigmas:+.1f}σ)"
+        if found.kind == "scatter":
+            detail = f"one standard deviation {'was' if over else 'is now'} {move.words}"
+    where = also = ""
+    if found.suspects and (first := found.suspects[0]).kind == "group":
+        group = f"on {first.tag} {first.value}"
+        where = f", {group} only" if telling.only else f", most {group}"
+    elif found.suspects:
+        also = f"; {found.suspects[0].evidence}"
+    return f"{what} {when}{where}: {detail}{also}."
+
+
+def advice(found: Diagnosis) -> str:
+    if found.kind in ("unscored", "dropouts"):
+        return "Check the scanner's window, its trigger, and how the parts lie."
+    if found.kind == "residual":
+        noisier = (
+            "Check the scanner for noise, and the flagged parts for marks. If this is here to "
+            "stay, retrain."
+        )
+        return _RETRAIN if found.pattern else noisier
+    if (found.residual_ratio or 1) >= RAISED_RESIDUAL:
+        return (
+            f"The residual is also {found.residual_ratio:.1f} times the usual, so the sources "
+            "don't tell the whole change. If it was deliberate, retrain."
+        )
+    return "" if found.kind == "scatter" else "If the change was deliberate, take new limits."
+
+
+def _when(found: Diagnosis, telling: Telling) -> str:
+    start = f"part {found.first_part_id}{_clock(found.first_measured_at, telling.zone)}"
+    if telling.last_part_id is None:
+        return f"since {start}"
+    return f"from {start}{',' * bool(found.first_measured_at)} to part {telling.last_part_id}"
+
+
+def _clock(time: datetime | None, zone: tzinfo | None) -> str:
+    if time is None:
+        return ""
+    time = time.astimezone(zone) if zone and time.tzinfo else time
+    return f", at {time:%H:%M} on {time.day} {time:%b}"
+
+
+def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str, str]:
+    if found.kind == "residual":
+        rise = f"the residual {'was' if over else 'is'} {found.residual_ratio:.2f} times the usual"
+        if found.pattern:
+            what = f"Parts {'had' if over else 'have had'} a shape that no source explains"
+            return what, _mark(found.pattern, telling.units)
+        return (
+            f"Parts {'fitted' if over else 'have fitted'} the model worse",
+            f"{rise}, in no one place",
+        )
+    count = f"{round((found.share or 0) * found.parts):,} of {found.parts:,}"
+    if found.kind == "unscored":
+        return f"{count} parts could not be scored", telling.reason
+    return f"{count} parts {'lacked' if over else 'have lacked'} readings", telling.reason
+
+
+def _mark(pattern: Pattern, units: Units) -> str:
+    size = quantity(abs(pattern.depth), units.z)
+    what = f"a dent {size} deep" if pattern.depth < 0 else f"a bump {size} high"
+    if len(pattern.at) > 1:
+        place = place_on_surface(pattern.at[0], pattern.at[1], units.z)
+    elif units.x == SAMPLES:
+        place = f"sample {pattern.at[0]:.0f}"
+    else:
+        place = f"x = {quantity(pattern.at[0], units.x, 3)}"
+    return f"{what} and {quantity(pattern.extent, units.x)} wide, near {place}"

@@ -1,0 +1,49 @@
+"""The alarms of a finished run of parts, as the service would have raised them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from varisource.model import VariationModel
+from varisource.scans import Scan
+from varisource.spc.causes.diagnosis import PARTS_AFTER, PARTS_BEFORE, Finding, diagnose
+from varisource.spc.causes.history import Event, History
+from varisource.spc.watch.monitor import Monitor, MonitorState
+from varisource_schemas.diagnoses import DEFAULT_BUDGET
+
+
+@dataclass(frozen=True)
+class FoundAlarm:
+    """Parts are numbered from 1."""
+
+    raised: int
+    ended: int | None
+    finding: Finding
+
+
+def find_alarms(
+    model: VariationModel,
+    scans: Sequence[Scan],
+    assessed: pd.DataFrame,
+    budget: int = DEFAULT_BUDGET,
+    events: Sequence[Event] = (),
+) -> list[FoundAlarm]:
+    """`scans` are in time order, and `assessed` is what the model made of them."""
+    history, limits = History.of(scans, assessed, events), model.limits_
+    monitor = Monitor(limits, model.source_numbers_, budget)
+    changes = monitor.advance(MonitorState(), history.readings)[1]
+    ends = {change.signal.raised: change.number for change in changes if change.kind == "ended"}
+
+    def load(numbers: Sequence[int]) -> list[Scan]:
+        return [scans[number - 1] for number in numbers]
+
+    alarms = []
+    for signal in (change.signal for change in changes if change.kind == "raised"):
+        ended = ends.get(signal.raised)
+        last = min(signal.raised + PARTS_AFTER, ended or len(scans))
+        window = history[max(signal.began - 1 - PARTS_BEFORE, 0) : last]
+        alarms.append(
+            FoundAlarm(signal.raised, ended, diagnose(model, limits, signal, window, load))
+        )
+    return alarms

@@ -27,7 +27,9 @@ class SourceSummary(Reply):
     model_config = ConfigDict(extra="allow")
 
     number: int
-    name: str
+    name: str = Field(description="The given name, or else `own_name`.")
+    given_name: str | None = Field(default=None, description="If a person has named this number.")
+    own_name: str = Field(default="", description="What the model made of its read-outs.")
     share: float = Field(description="Of the baseline's variance.")
     sigma: float
     stability: float | None = Field(description="Agreement with refits, if the method refits.")

@@ -84,6 +84,8 @@ class Stream(StreamSettings):
 
     name: str
     state: RunState
+    open_alarms: int = Field(description="Those not yet closed, acknowledged or not.")
+    last_scan_at: datetime | None = Field(description="The latest time of measurement of a scan.")
     scans: int
     scored: int
     active_model: int | None

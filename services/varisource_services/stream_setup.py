@@ -12,6 +12,7 @@ from varisource_services.store.streams import StreamState
 # They say what the stored numbers and times mean.
 FIXED_BY_SCANS = ("kind", "unit", "x_unit", "time_zone")
 FIXED_BY_MODEL = ("kind", "unit", "x_unit", "recipe", "method", "n_sources", "seed")
+APART_FROM_TRAINING = {"alarm_budget", "expected_pace"}
 
 
 def set_up(connection: Connection, name: str, settings: StreamSettings, actor: str) -> bool:
@@ -21,6 +22,11 @@ def set_up(connection: Connection, name: str, settings: StreamSettings, actor: s
     if streams.find(connection, name) is None and streams.create(connection, name, settings):
         audit.record(connection, actor, "stream.created", name, settings=values)
         return True
+    if streams.find_doomed(connection, name):
+        raise ConflictError(
+            f"Stream {name!r} is being deleted. Try again when that is done; if it was cut "
+            f"short, an admin finishes it with DELETE /v1/streams/{name}?confirm={name}."
+        )
     stream = streams.get(connection, name, lock=True)
     if settings != stream.settings:
         _check_change(stream, settings, _has_model(connection, stream))
@@ -29,7 +35,10 @@ def set_up(connection: Connection, name: str, settings: StreamSettings, actor: s
         changed = [field for field in values if values[field] != before[field]]
         old, new = ({field: side[field] for field in changed} for side in (before, values))
         audit.record(connection, actor, "stream.changed", name, old=old, new=new)
-        restart_first_model(connection, stream, settings)
+        if set(changed) - APART_FROM_TRAINING:
+            restart_first_model(connection, stream, settings)
+        if settings.expected_pace and not stream.settings.expected_pace:
+            streams.reset_silence(connection, stream)
     return False
 
 

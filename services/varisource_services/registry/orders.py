@@ -19,13 +19,14 @@ def submit(
 ) -> Job:
     with database.read() as connection:  # counting may take a while, so it holds no lock
         stream = streams.get(connection, name)
+        streams.check_writable(stream)
         if isinstance(request, TrainingRequest):
             order = _training(connection, stream, request)
         else:
             order = _rescoring(connection, stream, request)
     model_id = order.request.model if isinstance(order.request, RescoringRequest) else None
     with database.write() as connection:
-        streams.get(connection, name, lock=True)
+        streams.lock_again(connection, stream)
         job_id = jobs.add(connection, stream.id, request.kind, actor, order, model_id)
         asked = order.request.model_dump(mode="json", exclude={"kind"})
         action = f"{request.kind}.requested"

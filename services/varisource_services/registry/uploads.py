@@ -26,6 +26,7 @@ log = structlog.get_logger()
 def upload(database: Database, name: str, file: bytes, actor: str) -> ModelVersion:
     with database.read() as connection:
         stream = streams.get(connection, name)
+    streams.check_writable(stream)
     try:
         model = VariationModel.from_bytes(file)
         check_sound(model)
@@ -41,7 +42,7 @@ def upload(database: Database, name: str, file: bytes, actor: str) -> ModelVersi
         log.exception("an uploaded model failed on stored scans", stream=name)
         raise ServiceError("The file is an unsound model: it fails on this stream.") from error
     with database.write() as connection:
-        stream = streams.get(connection, name, lock=True)
+        stream = streams.lock_again(connection, stream)
         check_units(connection, stream, model)
         model_id = versions.store(connection, stream, new)
         digest = hashlib.sha256(file).hexdigest()

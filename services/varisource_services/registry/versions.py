@@ -80,7 +80,7 @@ def draft(database: Database, name: str, model: VariationModel, provenance: Prov
 
 def store(connection: Connection, stream: StreamState, new: Draft) -> int:
     """Return the version's id. Needs the stream's lock, so that no number is given out twice."""
-    first_unused = models.highest_source_number(connection, stream.id) + 1
+    first_unused = max(models.source_numbers(connection, stream.id), default=0) + 1
     labels = carry_over(new.model, new.matches, first_unused)
     model = relabelled(new.model, labels)
     matches = {label.number: match for label, match in zip(labels, new.matches, strict=True)}

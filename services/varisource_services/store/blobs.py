@@ -4,8 +4,11 @@ The database and the store hold the same random identity. A service with another
 an empty folder where a share should be mounted, waits instead of writing where nobody will look.
 """
 
+import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
+from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import Connection, select
@@ -16,6 +19,10 @@ from varisource_services.store.bulk import upsert
 from varisource_services.store.tables import blob_store
 
 Transaction = Callable[[], AbstractContextManager[Connection]]
+
+# As `BlobAddress.of` names them.
+_SHARD = re.compile(r"[0-9a-f]{2}")
+_BLOB = re.compile(r"[0-9a-f]{64}\.vsb")
 
 
 class Blobs:
@@ -60,6 +67,24 @@ class Blobs:
                 self._check_identity()
                 raise
 
+    def removals(self, stream: str) -> list[Callable[[], None]]:
+        """Steps that together remove a stream's blobs, also those that no row names.
+
+        The store may be a share with other uses, so only what varisource has named is touched.
+        """
+        from fsspec import filesystem, url_to_fs
+
+        with _outages():
+            self._check_identity()
+        if "://" in self.url:
+            system, root = url_to_fs(self.url, use_listings_cache=False)
+        else:
+            system, root = filesystem("file"), self.url
+        folder = f"{root.rstrip('/')}/{stream}"
+        shards = _entries(system, folder, "directory", _SHARD)
+        steps = [partial(_clear, system, shard, _BLOB) for shard in shards]
+        return [*steps, partial(_drop_if_empty, system, folder)] if steps else []
+
     def _check_identity(self) -> None:
         self.set_up()
         if self._store.identity() != self._identity:
@@ -67,6 +92,36 @@ class Blobs:
                 "it is not the one that this database's scans are in. Mount that one, and give "
                 "every service the same VARISOURCE_BLOB_URL"
             )
+
+
+def _entries(system: Any, folder: str, kind: str, named: re.Pattern[str]) -> list[str]:
+    """A symbolic link is never followed."""
+    with _failures(), suppress(FileNotFoundError):
+        found = [] if system.info(folder).get("islink") else system.ls(folder, detail=True)
+        paths = [each["name"] for each in found if each["type"] == kind and not each.get("islink")]
+        return [path for path in paths if named.fullmatch(path.rstrip("/").rpartition("/")[2])]
+    return []
+
+
+def _clear(system: Any, folder: str, named: re.Pattern[str]) -> None:
+    for path in _entries(system, folder, "file", named):
+        with _failures(), suppress(FileNotFoundError):
+            system.rm_file(path)
+    _drop_if_empty(system, folder)
+
+
+def _drop_if_empty(system: Any, folder: str) -> None:
+    with suppress(OSError):
+        system.rmdir(folder)
+
+
+@contextmanager
+def _failures() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each of fsspec's back ends has errors of its own
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        raise UnavailableError(str(StoreAwayError(cause))) from error
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Row,
     RowMapping,
     and_,
+    case,
     func,
     insert,
     literal,
@@ -34,6 +35,10 @@ MAX_OPEN_JOBS = 20
 OPEN = ("queued", "running", "overdue")
 # Two stored states are of no concern to users. See `leases.claim` and `withdraw`.
 _SHOWN_AS = {"overdue": "running", "withdrawn": "cancelled"}
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, or another trainer took it over."""
 
 
 class Order(BaseModel):
@@ -96,6 +101,19 @@ def withdraw(connection: Connection, stream_id: int) -> None:
     """End the job for a first model, and let another take its place. Needs the stream's lock."""
     its_row = update(jobs).where(_first_model(stream_id))
     connection.execute(its_row.values(state="withdrawn", lease=None, step=""))
+
+
+def end_all(connection: Connection, stream_id: int) -> list[tuple[int, JobKind]]:
+    """Cancel the open jobs, and return them. A first training may be requested again.
+
+    Needs the stream's lock.
+    """
+    is_first = jobs.c.kind == "first_model"
+    under_way = jobs.c.state.in_(OPEN) | (is_first & (jobs.c.state == "failed"))
+    ending = update(jobs).where(jobs.c.stream_id == stream_id, under_way)
+    state = case((is_first, "withdrawn"), else_="cancelled")
+    ended = ending.values(state=state, lease=None, step="").returning(jobs.c.id, jobs.c.kind)
+    return sorted((row.id, row.kind) for row in connection.execute(ended))
 
 
 def status(connection: Connection, stream_id: int) -> Training | None:

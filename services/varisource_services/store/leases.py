@@ -12,16 +12,13 @@ from sqlalchemy import ColumnElement, Connection, and_, select, update
 
 from varisource_schemas.jobs import JobKind
 from varisource_services.store.jobs import OPEN, TRAINER, Order, clock
+from varisource_services.store.jobs import LeaseLostError as LeaseLostError
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import jobs, streams
 
 LEASE = timedelta(seconds=10)
 GRACE = timedelta(seconds=10)
 LONGEST_RETRY_DELAY = timedelta(minutes=5)
-
-
-class LeaseLostError(Exception):
-    """The job was cancelled, or another trainer took it over."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +97,10 @@ def claim(connection: Connection) -> HeldJob | None:
 
 def checkpoint(connection: Connection, job: HeldJob) -> Checkpoint:
     query = select(jobs.c.model_id, jobs.c.scored_until).where(jobs.c.id == job.id)
-    return Checkpoint(*connection.execute(query).one())
+    row = connection.execute(query).first()
+    if row is None:  # deleted, with its stream
+        raise LeaseLostError
+    return Checkpoint(*row)
 
 
 def renew(connection: Connection, job: HeldJob, **values: object) -> Checkpoint:

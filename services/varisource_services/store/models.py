@@ -1,10 +1,13 @@
-"""Model versions, which never change."""
+"""Model versions, which never change. The names given to sources are laid over them."""
+
+from collections.abc import Mapping
 
 from sqlalchemy import BigInteger, Connection, RowMapping, func, insert, literal, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.models import ModelDescription, ModelVersion
 from varisource_services.errors import NotFoundError
+from varisource_services.store import source_names
 from varisource_services.store.paging import Window
 from varisource_services.store.periods import Period, current_period
 from varisource_services.store.tables import model_files, models
@@ -25,14 +28,16 @@ def get(connection: Connection, stream_id: int, model_id: int) -> ModelVersion:
     row = connection.execute(query).mappings().first()
     if row is None:
         raise NotFoundError(f"This stream has no model {model_id}.")
-    return _version(row, current_period(connection, stream_id))
+    names = source_names.of_stream(connection, stream_id)
+    return _version(row, current_period(connection, stream_id), names)
 
 
 def page(connection: Connection, stream_id: int, window: Window) -> Page[ModelVersion]:
     query = select(models).where(models.c.stream_id == stream_id)
     rows, cursor = window.fetch(connection, query, models.c.id)
     period = current_period(connection, stream_id)
-    return Page(items=[_version(row, period) for row in rows], next=cursor)
+    names = source_names.of_stream(connection, stream_id)
+    return Page(items=[_version(row, period, names) for row in rows], next=cursor)
 
 
 def latest(connection: Connection, stream_id: int) -> int | None:
@@ -41,11 +46,11 @@ def latest(connection: Connection, stream_id: int) -> int | None:
     return model_id
 
 
-def highest_source_number(connection: Connection, stream_id: int) -> int:
+def source_numbers(connection: Connection, stream_id: int) -> set[int]:
     """Among all versions, since any may be promoted. Holds while the stream is locked."""
     query = select(models.c.description["sources"]).where(models.c.stream_id == stream_id)
     versions = connection.scalars(query)
-    return max((int(source["number"]) for sources in versions for source in sources), default=0)
+    return {int(source["number"]) for sources in versions for source in sources}
 
 
 def read_file(connection: Connection, model_id: int) -> bytes:
@@ -53,8 +58,11 @@ def read_file(connection: Connection, model_id: int) -> bytes:
     return bytes(connection.execute(query).scalar_one())
 
 
-def _version(row: RowMapping, period: Period | None) -> ModelVersion:
+def _version(row: RowMapping, period: Period | None, names: Mapping[int, str]) -> ModelVersion:
     active = period is not None and period.model_id == row["id"]
-    return ModelVersion(
-        id=row["id"], created_at=row["created_at"], active=active, **row["description"]
-    )
+    sources = []
+    for source in row["description"]["sources"]:
+        given, own = names.get(source["number"]), source["name"]
+        sources.append(source | {"name": given or own, "given_name": given, "own_name": own})
+    description = row["description"] | {"sources": sources}
+    return ModelVersion(id=row["id"], created_at=row["created_at"], active=active, **description)

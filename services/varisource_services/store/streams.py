@@ -1,16 +1,27 @@
 """Streams, and the lock that orders all that happens on one."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from varisource_schemas.base import Page
 from varisource_schemas.streams import RunState, Stream, StreamSettings
-from varisource_services.errors import NotFoundError
-from varisource_services.store import jobs, models, periods
+from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.store import alarms, jobs, models, periods
 from varisource_services.store.paging import Window
-from varisource_services.store.tables import streams
+from varisource_services.store.tables import scans, streams
+
+_DOOMED = "deleting"  # a stored state, in which the stream is not found but keeps its name
+
+
+class NoStreamError(NotFoundError, jobs.LeaseLostError):
+    """To a trainer this means that its job has been deleted with the stream."""
+
+
+class ArchivedError(ConflictError, jobs.LeaseLostError):
+    """To a trainer this means that its job is cancelled, as archiving cancels all."""
 
 
 @dataclass(frozen=True)
@@ -29,20 +40,41 @@ class StreamState:
 
 def find(connection: Connection, name: str, *, lock: bool = False) -> StreamState | None:
     """With `lock`, others who ask for the lock wait until this transaction ends."""
-    query = select(streams).where(streams.c.name == name)
-    row = connection.execute(query.with_for_update() if lock else query).first()
-    if row is None:
-        return None
-    settings = StreamSettings.model_validate(row.settings)
-    period = periods.current_period(connection, row.id)
-    return StreamState(row.id, row.name, settings, row.last_sequence, period, row.state)
+    return _find(connection, name, streams.c.state != _DOOMED, lock)
+
+
+def find_doomed(connection: Connection, name: str) -> StreamState | None:
+    """One whose deletion has begun."""
+    return _find(connection, name, streams.c.state == _DOOMED, lock=False)
 
 
 def get(connection: Connection, name: str, *, lock: bool = False) -> StreamState:
-    stream = find(connection, name, lock=lock)
-    if stream is None:
-        raise NotFoundError(f"There is no stream {name!r}. Create it with PUT /v1/streams/{name}.")
+    """The lock is taken to change something, so an archived stream refuses it."""
+    stream = _found(name, find(connection, name, lock=lock))
+    if lock:
+        check_writable(stream)
     return stream
+
+
+def get_in_any_state(connection: Connection, name: str) -> StreamState:
+    """With the lock, even if it is archived."""
+    return _found(name, find(connection, name, lock=True))
+
+
+def lock_again(connection: Connection, seen: StreamState) -> StreamState:
+    """After work outside the lock, in which another stream may have taken over the name."""
+    stream = get(connection, seen.name, lock=True)
+    if stream.id != seen.id:
+        raise ConflictError(f"Stream {seen.name!r} was deleted and made anew meanwhile. Try again.")
+    return stream
+
+
+def check_writable(stream: StreamState) -> None:
+    if stream.state == "archived":
+        raise ArchivedError(
+            f"Stream {stream.name!r} is archived, and so read-only. Bring it back with "
+            f"POST /v1/streams/{stream.name}/restore."
+        )
 
 
 def create(connection: Connection, name: str, settings: StreamSettings) -> bool:
@@ -61,13 +93,71 @@ def change(connection: Connection, stream: StreamState, settings: StreamSettings
     connection.execute(update(streams).where(streams.c.id == stream.id).values(settings=values))
 
 
+def set_state(connection: Connection, stream: StreamState, state: RunState) -> None:
+    """Needs the stream's lock, as do the next two."""
+    connection.execute(update(streams).where(streams.c.id == stream.id).values(state=state))
+    if state == "running":
+        reset_silence(connection, stream)
+
+
+def reset_silence(connection: Connection, stream: StreamState) -> None:
+    its_row = update(streams).where(streams.c.id == stream.id)
+    connection.execute(its_row.values(heard_at=jobs.clock(connection)))
+
+
+def doom(connection: Connection, stream: StreamState) -> None:
+    connection.execute(update(streams).where(streams.c.id == stream.id).values(state=_DOOMED))
+
+
+def hold(connection: Connection, stream: StreamState) -> bool:
+    """Take the lock of a stream that is being deleted. False if its row has gone."""
+    query = select(streams.c.id).where(streams.c.id == stream.id)
+    return connection.scalar(query.with_for_update()) is not None
+
+
+def remove(connection: Connection, stream: StreamState) -> None:
+    connection.execute(delete(streams).where(streams.c.id == stream.id))
+
+
+def sharing_a_folder_with(connection: Connection, stream: StreamState) -> str | None:
+    """Another stream whose name a file system may take for this one's, as Windows would."""
+    folder = func.rtrim(func.lower(streams.c.name), ".")
+    query = select(streams.c.name).where(
+        folder == stream.name.lower().rstrip("."), streams.c.id != stream.id
+    )
+    name: str | None = connection.scalar(query.limit(1))
+    return name
+
+
 def describe(connection: Connection, name: str) -> Stream:
-    stream = get(connection, name)
+    return _describe(connection, get(connection, name))
+
+
+def page(connection: Connection, window: Window, states: Collection[RunState]) -> Page[Stream]:
+    query = select(streams.c.id, streams.c.name).where(streams.c.state.in_(states))
+    rows, cursor = window.fetch(connection, query, streams.c.id)
+    return Page(items=_describe_each(connection, [row["name"] for row in rows]), next=cursor)
+
+
+def describe_all(connection: Connection) -> list[Stream]:
+    return _describe_each(connection, connection.scalars(select(streams.c.name)).all())
+
+
+def _describe_each(connection: Connection, names: Collection[str]) -> list[Stream]:
+    """One that is being deleted is left out."""
+    found = (find(connection, name) for name in names)
+    return [_describe(connection, stream) for stream in found if stream]
+
+
+def _describe(connection: Connection, stream: StreamState) -> Stream:
     model = stream.active_model
+    latest = select(func.max(scans.c.measured_at)).where(scans.c.stream_id == stream.id)
     return Stream(
         **stream.settings.model_dump(),
-        name=name,
+        name=stream.name,
         state=stream.state,
+        open_alarms=alarms.count_open(connection, stream.id),
+        last_scan_at=connection.scalar(latest),
         scans=stream.last_sequence,
         scored=stream.last_sequence if model else 0,
         active_model=model,
@@ -76,10 +166,19 @@ def describe(connection: Connection, name: str) -> Stream:
     )
 
 
-def page(connection: Connection, window: Window) -> Page[Stream]:
-    rows, cursor = window.fetch(connection, select(streams.c.id, streams.c.name), streams.c.id)
-    return Page(items=[describe(connection, row["name"]) for row in rows], next=cursor)
+def _find(
+    connection: Connection, name: str, in_state: ColumnElement[bool], lock: bool
+) -> StreamState | None:
+    query = select(streams).where(streams.c.name == name, in_state)
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    if row is None:
+        return None
+    settings = StreamSettings.model_validate(row.settings)
+    period = periods.current_period(connection, row.id)
+    return StreamState(row.id, row.name, settings, row.last_sequence, period, row.state)
 
 
-def describe_all(connection: Connection) -> list[Stream]:
-    return [describe(connection, name) for name in connection.scalars(select(streams.c.name)).all()]
+def _found(name: str, stream: StreamState | None) -> StreamState:
+    if stream is None:
+        raise NoStreamError(f"There is no stream {name!r}. Create it with PUT /v1/streams/{name}.")
+    return stream

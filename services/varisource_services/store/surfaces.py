@@ -81,6 +81,13 @@ def load(
     return found
 
 
+def has_blobs(connection: Connection, stream_id: int) -> bool:
+    query = select(surfaces.c.sequence).where(
+        surfaces.c.stream_id == stream_id, surfaces.c.blob_key.is_not(None)
+    )
+    return connection.scalar(query.limit(1)) is not None
+
+
 def in_memory(scan: Scan) -> Scan:
     return replace(scan, views=tuple(scan.views))
 

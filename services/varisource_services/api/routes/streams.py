@@ -1,8 +1,10 @@
-from fastapi import Response
+from typing import Annotated
+
+from fastapi import Query, Response
 
 from varisource_schemas.base import Page
-from varisource_schemas.streams import Stream, StreamSettings
-from varisource_services import stream_setup
+from varisource_schemas.streams import RunState, Stream, StreamSettings
+from varisource_services import life_cycle, stream_setup
 from varisource_services.api.context import Paging, Service, StreamName
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.store import streams
@@ -11,9 +13,15 @@ router = guarded_router("streams")
 
 
 @router.get("/streams")
-def list_streams(service: Service, window: Paging) -> Page[Stream]:
+def list_streams(
+    service: Service,
+    window: Paging,
+    state: Annotated[
+        list[RunState] | None, Query(description="Any of these; by default all but archived.")
+    ] = None,
+) -> Page[Stream]:
     with service.database.read() as connection:
-        return streams.page(connection, window)
+        return streams.page(connection, window, set(state or ("running", "paused")))
 
 
 @router.put(
@@ -35,3 +43,46 @@ def set_up_stream(
 def get_stream(service: Service, stream: StreamName) -> Stream:
     with service.database.read() as connection:
         return streams.describe(connection, stream)
+
+
+@router.post("/streams/{stream}/pause", openapi_extra=open_to(CHANGE))
+def pause_stream(service: Service, stream: StreamName, actor: Actor) -> Stream:
+    """Scans are still stored and scored, but neither they nor silence raise an alarm."""
+    with service.database.write() as connection:
+        life_cycle.pause(connection, stream, actor)
+        return streams.describe(connection, stream)
+
+
+@router.post("/streams/{stream}/resume", openapi_extra=open_to(CHANGE))
+def resume_stream(service: Service, stream: StreamName, actor: Actor) -> Stream:
+    """The charts go on from where they were paused."""
+    with service.database.write() as connection:
+        life_cycle.resume(connection, stream, actor)
+        return streams.describe(connection, stream)
+
+
+@router.post("/streams/{stream}/archive", openapi_extra=open_to(CHANGE))
+def archive_stream(service: Service, stream: StreamName, actor: Actor) -> Stream:
+    """Make it read-only, cancel its jobs and leave it out of the list. Nothing is removed."""
+    with service.database.write() as connection:
+        life_cycle.archive(connection, stream, actor)
+        return streams.describe(connection, stream)
+
+
+@router.post("/streams/{stream}/restore", openapi_extra=open_to(CHANGE))
+def restore_stream(service: Service, stream: StreamName, actor: Actor) -> Stream:
+    """Bring an archived stream back, running."""
+    with service.database.write() as connection:
+        life_cycle.restore(connection, stream, actor)
+        return streams.describe(connection, stream)
+
+
+@router.delete("/streams/{stream}", status_code=204)
+def delete_stream(
+    service: Service,
+    stream: StreamName,
+    actor: Actor,
+    confirm: Annotated[str | None, Query(description="The stream's name, once more.")] = None,
+) -> None:
+    """Remove an archived stream for good, with all its scans, models and alarms."""
+    life_cycle.delete(service.database, stream, confirm, actor)

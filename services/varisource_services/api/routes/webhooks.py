@@ -1,3 +1,86 @@
-from varisource_services.api.guard import guarded_router
+from typing import Annotated
+
+from fastapi import Path, Response
+
+from varisource_schemas.base import Page
+from varisource_schemas.webhooks import (
+    WEBHOOK_NAME_PATTERN,
+    Delivery,
+    DeliveryState,
+    SavedWebhook,
+    Webhook,
+    WebhookSettings,
+)
+from varisource_services.api.context import Paging, RowId, Service
+from varisource_services.api.guard import ADMINISTER, Actor, guarded_router, open_to
+from varisource_services.store import audit, deliveries, webhooks
 
 router = guarded_router("webhooks")
+
+WebhookName = Annotated[str, Path(pattern=WEBHOOK_NAME_PATTERN)]
+
+
+@router.get("/webhooks", openapi_extra=open_to(ADMINISTER))
+def list_webhooks(service: Service) -> Page[Webhook]:
+    """All on one page, oldest first."""
+    with service.database.read() as connection:
+        return Page(items=webhooks.list_all(connection))
+
+
+@router.put("/webhooks/{name}", responses={201: {"model": SavedWebhook, "description": "Created"}})
+def set_webhook(
+    service: Service, actor: Actor, name: WebhookName, settings: WebhookSettings, response: Response
+) -> SavedWebhook:
+    """Create a webhook, or replace its settings. Only the reply that makes a secret holds it."""
+    response.headers["Cache-Control"] = "no-store"
+    with service.database.write() as connection:
+        saved, is_new = webhooks.save(connection, actor, name, settings)
+    if is_new:
+        response.status_code = 201
+    return saved
+
+
+@router.get("/webhooks/{name}", openapi_extra=open_to(ADMINISTER))
+def get_webhook(service: Service, name: WebhookName) -> Webhook:
+    with service.database.read() as connection:
+        return webhooks.get(connection, name)
+
+
+@router.delete("/webhooks/{name}", status_code=204)
+def delete_webhook(service: Service, actor: Actor, name: WebhookName) -> None:
+    """What has not yet been delivered to it is dropped."""
+    with service.database.write() as connection:
+        webhooks.remove(connection, actor, name)
+
+
+@router.post("/webhooks/{name}/trial", status_code=202)
+def send_trial(service: Service, actor: Actor, name: WebhookName) -> Delivery:
+    """Queue a signed message about no alarm. It is tried once; its delivery says how that went."""
+    with service.database.write() as connection:
+        webhooks.get(connection, name, lock=True)
+        delivery = deliveries.add_trial(connection, name)
+        audit.record(connection, actor, "webhook.tried", None, name=name, delivery=delivery.id)
+        return delivery
+
+
+@router.get("/webhooks/{name}/deliveries", openapi_extra=open_to(ADMINISTER))
+def list_deliveries(
+    service: Service, name: WebhookName, window: Paging, state: DeliveryState | None = None
+) -> Page[Delivery]:
+    with service.database.read() as connection:
+        return deliveries.page(connection, webhooks.get(connection, name).name, window, state)
+
+
+@router.get("/webhooks/{name}/deliveries/{delivery}", openapi_extra=open_to(ADMINISTER))
+def get_delivery(service: Service, name: WebhookName, delivery: RowId) -> Delivery:
+    with service.database.read() as connection:
+        return deliveries.get(connection, webhooks.get(connection, name).name, delivery)
+
+
+@router.post("/webhooks/{name}/deliveries/{delivery}/redeliver", status_code=202)
+def redeliver(service: Service, actor: Actor, name: WebhookName, delivery: RowId) -> Delivery:
+    """Queue a failed delivery again, with the same `webhook-id` and body."""
+    with service.database.write() as connection:
+        queued = deliveries.queue_again(connection, webhooks.get(connection, name).name, delivery)
+        audit.record(connection, actor, "delivery.requeued", None, name=name, delivery=delivery)
+        return queued

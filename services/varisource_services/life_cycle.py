@@ -1,0 +1,112 @@
+"""Pausing, resuming, archiving and deleting a stream."""
+
+import time
+
+import structlog
+from sqlalchemy import Connection
+
+from varisource_schemas.streams import RunState
+from varisource_services.errors import ConflictError, ServiceError, UnavailableError
+from varisource_services.store import audit, erasure, jobs, periods, streams, surfaces
+from varisource_services.store.database import Database
+from varisource_services.store.streams import StreamState
+
+log = structlog.get_logger()
+
+
+def pause(connection: Connection, name: str, actor: str) -> None:
+    stream = streams.get(connection, name, lock=True)
+    if stream.state == "running":
+        _move(connection, stream, "paused", actor, "stream.paused")
+
+
+def resume(connection: Connection, name: str, actor: str) -> None:
+    stream = streams.get(connection, name, lock=True)
+    if stream.state == "paused":
+        _move(connection, stream, "running", actor, "stream.resumed")
+
+
+def archive(connection: Connection, name: str, actor: str) -> None:
+    stream = streams.get_in_any_state(connection, name)
+    if stream.state == "archived":
+        return
+    _move(connection, stream, "archived", actor, "stream.archived")
+    for job_id, kind in jobs.end_all(connection, stream.id):
+        audit.record(connection, actor, "job.cancelled", name, job=job_id, kind=kind)
+
+
+def restore(connection: Connection, name: str, actor: str) -> None:
+    stream = streams.get_in_any_state(connection, name)
+    if stream.state != "archived":
+        return
+    _move(connection, stream, "running", actor, "stream.restored")
+    if not stream.active_model and stream.last_sequence >= stream.settings.baseline_parts:
+        jobs.request(connection, stream.id)
+
+
+def delete(database: Database, name: str, confirmation: str | None, actor: str) -> None:
+    """The stream vanishes in the first transaction, and its name is free after the last.
+
+    If this is cut short between them, calling it again finishes the work.
+    """
+    if confirmation != name:
+        raise ServiceError(
+            f"Deleting a stream can't be undone, so repeat its name: add ?confirm={name}."
+        )
+    with database.write() as connection:
+        stream = streams.find_doomed(connection, name) or _doom(database, connection, name, actor)
+        twin = streams.sharing_a_folder_with(connection, stream)
+    if database.blobs and twin:
+        log.warning("blobs are kept, as they may be another stream's", stream=name, other=twin)
+    elif database.blobs:
+        for remove in database.blobs.removals(name):
+            if not _is_still_there(database, stream):
+                return
+            remove()
+    for table in erasure.order():
+        more = True
+        while more:
+            began = time.monotonic()
+            with database.write() as connection:
+                if not streams.hold(connection, stream):
+                    return
+                more = erasure.remove_some(connection, stream, table)
+            if more:  # SQLite has no queue for its one lock, so others get as long a turn
+                time.sleep(time.monotonic() - began)
+    with database.write() as connection:
+        streams.remove(connection, stream)
+
+
+def _doom(database: Database, connection: Connection, name: str, actor: str) -> StreamState:
+    stream = streams.get_in_any_state(connection, name)
+    if stream.state != "archived":
+        raise ConflictError(
+            f"Stream {name!r} is {stream.state}, and only an archived one can be deleted. "
+            f"First POST /v1/streams/{name}/archive."
+        )
+    if database.blobs is None and surfaces.has_blobs(connection, stream.id):
+        raise UnavailableError(
+            f"Stream {name!r} has scans in the blob store, and this service has none. "
+            "Give every service the same VARISOURCE_BLOB_URL."
+        )
+    streams.doom(connection, stream)
+    settings = stream.settings.model_dump(mode="json")
+    audit.record(
+        connection, actor, "stream.deleted", name, scans=stream.last_sequence, settings=settings
+    )
+    return stream
+
+
+def _is_still_there(database: Database, stream: StreamState) -> bool:
+    """A second request may have finished the work, and a new stream have taken the name."""
+    with database.write() as connection:
+        return streams.hold(connection, stream)
+
+
+def _move(
+    connection: Connection, stream: StreamState, state: RunState, actor: str, action: str
+) -> None:
+    if stream.period and "running" in (stream.state, state):
+        periods.carry_on(connection, stream, "resumed" if state == "running" else "paused")
+    streams.set_state(connection, stream, state)
+    audit.record(connection, actor, action, stream.name, previous=stream.state)

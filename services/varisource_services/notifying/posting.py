@@ -1,0 +1,84 @@
+"""One try at a receiver.
+
+It uses httpx's transport and not its client, which would log the URL and read the reply's body.
+"""
+
+import asyncio
+import ssl
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import httpx
+
+from varisource_services.notifying import addresses
+from varisource_services.notifying.addresses import DeliveryError
+
+TRY_SECONDS = 15.0
+CONNECT_SECONDS = 5.0
+
+
+def post(url: str, headers: Mapping[str, str], body: bytes) -> None:
+    """Raises `DeliveryError` unless the reply is a 2xx. It blocks, so call it in a thread."""
+    target = httpx.URL(url)
+    exchange = _exchange(target, addresses.resolve(target), headers, body)
+    try:
+        # A timeout on each read would let a reply that trickles in go on for ever.
+        status = asyncio.run(asyncio.wait_for(exchange, TRY_SECONDS))
+    except (TimeoutError, httpx.TransportError, OSError) as error:
+        raise DeliveryError(_cause(error)) from None
+    if 300 <= status < 400:
+        raise DeliveryError(
+            f"The receiver answered {status}, and redirects are not followed. Set the final URL."
+        )
+    if not 200 <= status < 300:
+        raise DeliveryError(f"The receiver answered {status}.")
+
+
+async def _exchange(
+    url: httpx.URL, hosts: Sequence[str], headers: Mapping[str, str], body: bytes
+) -> int:
+    """Return the status, from the first of these addresses that takes the connection."""
+    headers = {**headers, "Host": url.netloc.decode(), "Content-Type": "application/json"}
+    headers["User-Agent"] = "varisource"
+    if url.userinfo:
+        credentials = b64encode(f"{url.username}:{url.password}".encode()).decode()
+        headers["Authorization"] = f"Basic {credentials}"
+    options = {"sni_hostname": url.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}}
+    async with httpx.AsyncHTTPTransport(verify=_trusted()) as transport:
+        for host in hosts:
+            pinned = url.copy_with(host=host)
+            request = httpx.Request(
+                "POST", pinned, headers=headers, content=body, extensions=options
+            )
+            try:
+                response = await transport.handle_async_request(request)
+            except (httpx.ConnectError, httpx.ConnectTimeout):
+                if host == hosts[-1]:
+                    raise
+            else:
+                break
+        await response.aclose()
+        return response.status_code
+
+
+@cache
+def _trusted() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+def _cause(error: BaseException) -> str:
+    """Never the error's own text, which may quote the reply."""
+    if isinstance(error, TimeoutError):
+        return f"The receiver did not answer within {TRY_SECONDS:g} seconds."
+    behind: BaseException | None = error
+    while behind:
+        if isinstance(behind, ssl.SSLCertVerificationError):
+            return (
+                "The receiver's certificate is not trusted, has expired or is for another name. "
+                "Name a plant's own authority in SSL_CERT_FILE."
+            )
+        behind = behind.__cause__ or behind.__context__
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+        return "No connection could be made to the receiver."
+    return "The receiver closed the connection, or did not answer in HTTP."

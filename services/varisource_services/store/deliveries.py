@@ -1,0 +1,184 @@
+"""The outbox of the webhooks. A delivery is added in the transaction that changes its alarm.
+
+A courier holds one under a lease. The count of tries tells its lease from a later one.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    RowMapping,
+    Select,
+    and_,
+    insert,
+    literal,
+    select,
+    update,
+)
+
+from varisource_schemas.base import Page
+from varisource_schemas.webhooks import AlarmEvent, Delivery, DeliveryState, WebhookEvent
+from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.store.jobs import clock
+from varisource_services.store.paging import Window
+from varisource_services.store.tables import alarms, deliveries, streams, webhooks
+
+LEASE = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class HeldDelivery:
+    id: int
+    webhook: str
+    key: str
+    event: WebhookEvent
+    alarm_id: int | None
+    created_at: datetime
+    tries: int  # with this one
+    body: str | None
+    url: str = field(repr=False)
+    secret: str = field(repr=False)
+
+
+def add(connection: Connection, stream_name: str, alarm_id: int, event: AlarmEvent) -> None:
+    """Queue it for each webhook that wants this stream."""
+    # The lock keeps a webhook from being deleted under the alarm's transaction.
+    every = select(*webhooks.c["name", "streams"]).with_for_update(read=True, key_share=True)
+    for name, wanted in connection.execute(every).all():
+        if wanted is None or stream_name in wanted:
+            _queue(connection, name, alarm_id, event)
+
+
+def add_trial(connection: Connection, webhook: str) -> Delivery:
+    return get(connection, webhook, _queue(connection, webhook, None, "webhook.trial"))
+
+
+def get(connection: Connection, webhook: str, delivery_id: int) -> Delivery:
+    wanted = literal(delivery_id, BigInteger)  # it may be past the column's range
+    row = connection.execute(_listed(webhook).where(deliveries.c.id == wanted)).mappings().first()
+    if row is None:
+        raise NotFoundError(f"This webhook has no delivery {delivery_id}.")
+    return _delivery(row)
+
+
+def page(
+    connection: Connection, webhook: str, window: Window, state: DeliveryState | None = None
+) -> Page[Delivery]:
+    query = _listed(webhook).where(deliveries.c.state == state) if state else _listed(webhook)
+    rows, cursor = window.fetch(connection, query, deliveries.c.id)
+    return Page(items=[_delivery(row) for row in rows], next=cursor)
+
+
+def queue_again(connection: Connection, webhook: str, delivery_id: int) -> Delivery:
+    """With the same id and body, and a full round of tries."""
+    delivery = get(connection, webhook, delivery_id)
+    failed = update(deliveries).where(
+        deliveries.c.id == delivery.id, deliveries.c.state == "failed"
+    )
+    afresh = failed.values(state="pending", tries=0, due_at=clock(connection))
+    if not connection.execute(afresh).rowcount:
+        raise ConflictError(
+            f"Delivery {delivery.id} is {delivery.state}. Only a failed one can be sent again."
+        )
+    return get(connection, webhook, delivery.id)
+
+
+def webhooks_due(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(deliveries.c.webhook).where(_due(connection)).distinct()))
+
+
+def claim(connection: Connection, webhook: str) -> HeldDelivery | None:
+    """Lease the webhook's oldest delivery that is due."""
+    row = connection.execute(
+        _listed(webhook)
+        .add_columns(deliveries.c.body, *webhooks.c["url", "secret"])
+        .join(webhooks, webhooks.c.name == deliveries.c.webhook)
+        .where(_due(connection))
+        .order_by(deliveries.c.id)
+        .limit(1)
+        .with_for_update(of=deliveries, skip_locked=True)
+    ).first()
+    if row is None:
+        return None
+    its_row, tries = update(deliveries).where(deliveries.c.id == row.id), row.tries + 1
+    connection.execute(its_row.values(tries=tries, due_at=clock(connection) + LEASE))
+    return HeldDelivery(
+        id=row.id,
+        webhook=webhook,
+        key=row.key,
+        event=row.event,
+        alarm_id=row.alarm_id,
+        created_at=row.created_at,
+        tries=tries,
+        body=row.body,
+        url=row.url,
+        secret=row.secret,
+    )
+
+
+def fix_body(connection: Connection, held: HeldDelivery, body: str) -> bool:
+    """False if the delivery is no longer this courier's."""
+    return _change(connection, held, body=body, due_at=clock(connection) + LEASE)
+
+
+def succeed(connection: Connection, held: HeldDelivery) -> None:
+    _change(connection, held, state="delivered", error=None)
+
+
+def fail(connection: Connection, held: HeldDelivery, error: str, wait: timedelta | None) -> None:
+    """Without a wait, it is given up."""
+    if wait is None:
+        _change(connection, held, error=error, state="failed")
+    else:
+        _change(connection, held, error=error, due_at=clock(connection) + wait)
+
+
+def _queue(connection: Connection, webhook: str, alarm_id: int | None, event: WebhookEvent) -> int:
+    time = clock(connection)
+    row = insert(deliveries).values(
+        webhook=webhook,
+        alarm_id=alarm_id,
+        event=event,
+        key=f"msg_{uuid4().hex}",
+        created_at=time,
+        state="pending",
+        due_at=time,
+    )
+    return int(connection.execute(row.returning(deliveries.c.id)).scalar_one())
+
+
+def _due(connection: Connection) -> ColumnElement[bool]:
+    """An alarm's messages go in order, so none is due while an earlier one is pending."""
+    other = deliveries.alias()
+    earlier = select(other.c.id).where(
+        other.c.state == "pending",
+        other.c.webhook == deliveries.c.webhook,
+        other.c.alarm_id == deliveries.c.alarm_id,
+        other.c.id < deliveries.c.id,
+    )
+    is_time = deliveries.c.due_at <= clock(connection)
+    return and_(deliveries.c.state == "pending", is_time, ~earlier.exists())
+
+
+def _change(connection: Connection, held: HeldDelivery, **values: object) -> bool:
+    its_row = update(deliveries).filter_by(id=held.id, tries=held.tries, state="pending")
+    return bool(connection.execute(its_row.values(**values)).rowcount)
+
+
+def _listed(webhook: str) -> Select[*tuple[Any, ...]]:
+    shown = "id", "key", "event", "alarm_id", "created_at", "state", "tries", "due_at", "error"
+    return (
+        select(*deliveries.c[shown], streams.c.name.label("stream"))
+        .select_from(deliveries.outerjoin(alarms).outerjoin(streams))
+        .where(deliveries.c.webhook == webhook)
+    )
+
+
+def _delivery(row: RowMapping) -> Delivery:
+    next_try_at = row["due_at"] if row["state"] == "pending" else None
+    return Delivery(**row, message_id=row["key"], alarm=row["alarm_id"], next_try_at=next_try_at)

@@ -1,0 +1,95 @@
+"""The log of events on a line."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Select,
+    and_,
+    delete,
+    insert,
+    literal,
+    select,
+    true,
+)
+
+from varisource.spc.causes.history import Event
+from varisource_schemas.base import Page
+from varisource_schemas.events import EventKind, LineEvent
+from varisource_services.errors import NotFoundError
+from varisource_services.store.paging import Window
+from varisource_services.store.tables import events, scans
+
+
+def add(
+    connection: Connection, stream_id: int, at: datetime, kind: EventKind, note: str, actor: str
+) -> LineEvent:
+    row = insert(events).values(stream_id=stream_id, at=at, kind=kind, note=note, logged_by=actor)
+    return get(connection, stream_id, connection.execute(row.returning(events.c.id)).scalar_one())
+
+
+def get(connection: Connection, stream_id: int, event_id: int) -> LineEvent:
+    wanted = literal(event_id, BigInteger)  # it may be past the column's range
+    query = _listed(stream_id).where(events.c.id == wanted)
+    row = connection.execute(query).mappings().first()
+    if row is None:
+        raise NotFoundError(f"This stream has no event {event_id}.")
+    return LineEvent(**row)
+
+
+def remove(connection: Connection, event: LineEvent) -> None:
+    connection.execute(delete(events).where(events.c.id == event.id))
+
+
+def page(
+    connection: Connection,
+    stream_id: int,
+    window: Window,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    kind: EventKind | None = None,
+) -> Page[LineEvent]:
+    """In the order in which they were logged. As for parts, `until` itself is left out."""
+    query = _listed(stream_id).where(
+        events.c.at >= since if since else true(),
+        events.c.at < until if until else true(),
+        events.c.kind == kind if kind else true(),
+    )
+    rows, cursor = window.fetch(connection, query, events.c.id)
+    return Page(items=[LineEvent(**row) for row in rows], next=cursor)
+
+
+def between(
+    connection: Connection, stream_id: int, since: datetime | None, until: datetime | None
+) -> list[Event]:
+    """In order of time, with both ends included."""
+    query = select(*events.c["at", "kind", "note"]).where(
+        events.c.stream_id == stream_id,
+        events.c.at >= since if since else true(),
+        events.c.at <= until if until else true(),
+    )
+    return [Event(*row) for row in connection.execute(query.order_by(events.c.at, events.c.id))]
+
+
+def live_parts_around(
+    connection: Connection, stream_id: int, at: datetime
+) -> tuple[int | None, int | None]:
+    """The sequence numbers of the live parts next to this time, the lower first."""
+    time = scans.c.measured_at
+    live = select(scans.c.sequence).where(scans.c.stream_id == stream_id, ~scans.c.history).limit(1)
+    sides = live.where(time < at).order_by(time.desc()), live.where(time >= at).order_by(time)
+    found = [sequence for side in sides if (sequence := connection.scalar(side))]
+    return min(found, default=None), max(found, default=None)
+
+
+def _listed(stream_id: int) -> Select[*tuple[Any, ...]]:
+    return select(events, _next_part(stream_id)).where(events.c.stream_id == stream_id)
+
+
+def _next_part(stream_id: int) -> ColumnElement[int]:
+    later = and_(scans.c.stream_id == stream_id, scans.c.measured_at >= events.c.at)
+    first = select(scans.c.sequence).where(later).order_by(scans.c.measured_at, scans.c.sequence)
+    return first.limit(1).scalar_subquery().label("sequence")

@@ -32,16 +32,19 @@ def _as_stored(value: object) -> TagValue:
 _Value = Annotated[TagValue, BeforeValidator(_as_stored)]
 _Values = Annotated[list[_Value], Field(min_length=1, max_length=MAX_TAG_CHOICES)]
 _PartId = Annotated[str, Field(max_length=MAX_PART_ID_LENGTH), AfterValidator(storable)]
+_Sequence = Annotated[int, Field(ge=1, le=10**15)]
 TagChoices = Annotated[
     dict[TagName, _Values], Field(max_length=MAX_TAGS, examples=[{"cavity": [1, 2]}])
 ]
 
 
 class TimeRange(Request):
-    """A time with no zone is read in the stream's."""
+    """A scan must meet every bound. A time with no zone is read in the stream's."""
 
     since: Time | None = Field(default=None, description="Measured at or after.")
     until: Time | None = Field(default=None, description="Measured before.")
+    first_sequence: _Sequence | None = Field(default=None, description="This scan or a later one.")
+    last_sequence: _Sequence | None = Field(default=None, description="This or an earlier one.")
 
 
 class Exclusions(Request):

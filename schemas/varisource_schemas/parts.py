@@ -37,6 +37,9 @@ class Score(Reply):
     )
     t2: float | None
     residual: float | None
+    local: float | None = Field(
+        default=None, description="The strength of the most unusual patch of the residual."
+    )
     missing: float | None = Field(description="The share of points with no reading.")
     severity: float = Field(description="Above 1, the scan is flagged.")
     flag: bool
@@ -57,6 +60,7 @@ class StoredScan(Reply):
     coordinates: list[float | None] | None
     t2: float | None
     residual: float | None
+    local: float | None = None
     missing: float | None
     severity: float | None
     flag: bool | None

@@ -9,7 +9,9 @@ from varisource_schemas.base import Reply, Request
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.streams import STREAM_NAME_PATTERN
 
-Cause = Literal["malformed", "conflict", "mismatch", "unknown_stream", "blob", "internal"]
+Cause = Literal[
+    "malformed", "conflict", "mismatch", "unknown_stream", "blob", "archived", "internal"
+]
 
 
 class Refusal(Reply):
@@ -17,7 +19,8 @@ class Refusal(Reply):
         description="malformed: not a scan message. conflict: another measurement is stored for "
         "this part and time. mismatch: of another kind than the stream, or another layout than the "
         "model's baseline. blob: the blob that it refers to is missing, altered or out of reach. "
-        "unknown_stream: its stream didn't exist. internal: varisource failed on it."
+        "unknown_stream: its stream didn't exist. archived: its stream was archived. "
+        "internal: varisource failed on it."
     )
     message: str
 

@@ -60,14 +60,16 @@ def run_service(
         structlog.get_logger().info("starting")
         # These take seconds, so they come after all that can be refused at once.
         from varisource.models.compute import one_thread
+        from varisource_services.alarms.upkeep import Upkeep
         from varisource_services.api.app import create_app
 
         stack.enter_context(one_thread())  # the other cores are the trainer's
         app = create_app(database, settings.admin_secret)
+        context = app.state.context
+        stack.enter_context(Upkeep(database, context.scorers))
         if kafka and kafka.bootstrap:
             from varisource_services.streaming.worker import Worker
 
-            context = app.state.context
             stack.enter_context(Worker(database, context.ingestor, context.metrics, kafka))
         api = stack.enter_context(serving(app, listener))
         yield RunningService(url_of(listener), database, api)

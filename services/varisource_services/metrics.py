@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from varisource_schemas.scans import Outcome
 from varisource_services.errors import UnavailableError
-from varisource_services.store import jobs, losses, outbox, streams
+from varisource_services.store import alarms, jobs, losses, outbox, streams
 from varisource_services.store.database import Database
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -79,6 +79,15 @@ def _stored_state(connection: Connection) -> Iterator[Metric]:
         if stream.training:
             training.add_metric([name, stream.training.state], 1)
     yield training
+    counts = dict.fromkeys(every, (0, 0)) | alarms.count_by_stream(connection)
+    still_open = {name: count for name, (_, count) in counts.items()}
+    yield _gauge("open_alarms", "Not yet closed, acknowledged or not.", "stream", still_open)
+    raised = CounterMetricFamily("varisource_alarms_raised", "Alarms raised.", labels=["stream"])
+    for name, (count, _) in counts.items():
+        raised.add_metric([name], count)
+    yield raised
+    pending = alarms.count_unsent(connection)
+    yield GaugeMetricFamily("varisource_pending_deliveries", "Webhooks yet to be sent.", pending)
     gaps, offsets = losses.totals(connection)
     yield CounterMetricFamily("varisource_losses", "Gaps that Kafka left in the scans.", gaps)
     yield CounterMetricFamily("varisource_lost_offsets", "Offsets in those gaps.", offsets)

@@ -1,5 +1,6 @@
 """The API, an ingest worker and a trainer, each as a process of its own."""
 
+import atexit
 import os
 import socket
 import tempfile
@@ -38,12 +39,19 @@ def run_api(host: str, port: int, processes: int) -> None:
 
 
 def api_app() -> FastAPI:
+    """With the upkeep of alarms, which lasts as long as the process."""
+    from varisource_services.alarms.upkeep import Upkeep
     from varisource_services.api.app import create_app
 
     configure_logging()
     _score_on_one_core()
     settings = Settings()
-    return create_app(Database.from_settings(settings), settings.admin_secret)
+    database = Database.from_settings(settings)
+    app = create_app(database, settings.admin_secret)
+    upkeep = Upkeep(database, app.state.context.scorers)
+    upkeep.start()
+    atexit.register(upkeep.stop)
+    return app
 
 
 def run_ingest(host: str, port: int) -> None:

@@ -8,6 +8,7 @@ from fastapi import Depends, Path, Query, Request
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.streams import STREAM_NAME_PATTERN
 from varisource_services.ingest.ingestor import Ingestor
+from varisource_services.ingest.scoring import Scorers
 from varisource_services.metrics import Metrics
 from varisource_services.store.database import Database
 from varisource_services.store.paging import Window
@@ -19,6 +20,10 @@ class Context:
     ingestor: Ingestor
     metrics: Metrics
     admin_token: str | None
+
+    @property
+    def scorers(self) -> Scorers:
+        return self.ingestor.scorer
 
 
 async def context_of(request: Request) -> Context:
@@ -36,7 +41,14 @@ async def _window(
     return Window(limit, int(cursor) if cursor else None, newest_first=order == "newest")
 
 
+async def _newest_first(
+    limit: Limit = 100, cursor: Cursor = None, order: Literal["oldest", "newest"] = "newest"
+) -> Window:
+    return await _window(limit, cursor, order)
+
+
 Service = Annotated[Context, Depends(context_of)]
 Paging = Annotated[Window, Depends(_window)]
+NewestFirst = Annotated[Window, Depends(_newest_first)]
 StreamName = Annotated[str, Path(pattern=STREAM_NAME_PATTERN)]
 RowId = Annotated[int, Path(ge=1, le=10**15)]

@@ -32,6 +32,7 @@ _TRAILING = {
     "severity": float,
     "flag": bool,
     "missing": float,
+    "local": float,
     "reason": str,
     "model": int,
 }

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
 
 import structlog
 
@@ -15,14 +14,12 @@ from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.errors import UnavailableError
 from varisource_services.ingest.arrivals import Arrival, crashed
 from varisource_services.ingest.recording import Prepared, PreparedSurface, file_rejections, record
-from varisource_services.ingest.scoring import Scorer
+from varisource_services.ingest.scoring import Scorers
 from varisource_services.metrics import Metrics
 from varisource_services.store import scans, streams, surfaces
 from varisource_services.store.database import Database
 from varisource_services.store.scans import NewScan
 from varisource_services.store.streams import StreamState
-
-CACHED_MODELS = 64
 
 log = structlog.get_logger()
 
@@ -31,7 +28,7 @@ class Ingestor:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database = database
         self._metrics = metrics
-        self.scorer = lru_cache(CACHED_MODELS)(partial(Scorer.load, database))
+        self.scorer = Scorers(database)
 
     def ingest(self, name: str, arrivals: Sequence[Arrival]) -> list[Outcome]:
         """Return an outcome for each, once all are on disk as scans or rejections.
@@ -72,7 +69,7 @@ class Ingestor:
                 score=each.score,
                 rejection=each.refusal,
             )
-            for each in self._score(model, _unpacked(stream, arrivals))
+            for each in self._score(stream, model, _unpacked(stream, arrivals))
         ]
 
     def _store_around_crashes(
@@ -107,20 +104,24 @@ class Ingestor:
             batch = batch or self._prepare(seen, arrivals)
             with self._database.write() as connection:
                 stream = streams.get(connection, seen.name, lock=True)
-                if (stream.active_model, stream.settings) == (seen.active_model, seen.settings):
-                    return record(connection, stream, batch)
-            # A model was activated, or the settings changed, since the scans were prepared.
+                if _terms(stream) == _terms(seen):
+                    return record(connection, stream, batch, self.scorer)
+            # What the scans were prepared under has changed since.
             seen, batch = stream, None
 
     def _prepare(self, stream: StreamState, arrivals: Sequence[Arrival]) -> list[Prepared]:
         batch = _unpacked(stream, arrivals)
+        if stream.state == "archived":
+            for each in batch:
+                each.refusal = each.refusal or _archived(stream.name)
+            return batch
         if stream.settings.kind == "profile":
-            return self._score(stream.active_model, batch)
+            return self._score(stream, stream.active_model, batch)
         # A repeat or a conflict needs neither a registration nor a blob.
         with self._database.read() as connection:
             known = scans.find_known(connection, stream, (e.new.identity for e in batch if e.new))
         fresh = [each for each in batch if each.new and each.new.identity not in known]
-        for each in self._score(stream.active_model, fresh):
+        for each in self._score(stream, stream.active_model, fresh):
             scan = each.arrival.scan
             if isinstance(each, PreparedSurface) and isinstance(scan, ReceivedSurface):
                 each.kept = (
@@ -128,12 +129,15 @@ class Ingestor:
                 )
         return batch
 
-    def _score(self, model: int | None, batch: list[Prepared]) -> list[Prepared]:
+    def _score(
+        self, stream: StreamState, model: int | None, batch: list[Prepared]
+    ) -> list[Prepared]:
         sound = [(each, each.new.scan) for each in batch if each.new and not each.refusal]
         if not (model and sound):
             return batch
+        period = stream.period if model == stream.active_model else None
         try:
-            scorer = self.scorer(model)
+            scorer = self.scorer.of(period) if period else self.scorer(model)
         except ModelFileError as error:
             for each, _ in sound:
                 each.refusal = Refusal(cause="internal", message=f"Model {model} is {error}")
@@ -145,6 +149,8 @@ class Ingestor:
         scores = scorer.score([scan for _, scan in sound], flag_crashes=False)
         for (each, _), score in zip(sound, scores, strict=True):
             each.score = score
+        if period:  # so that the charts aren't set up under the lock
+            scorer.monitor(stream.settings.alarm_budget)
         return batch
 
     def _reject(self, arrivals: Sequence[Arrival], refusal: Refusal) -> list[Outcome]:
@@ -155,6 +161,12 @@ class Ingestor:
         with self._database.write() as connection:
             file_rejections(connection, arrivals, outcomes)
         return outcomes
+
+
+def _terms(stream: StreamState) -> tuple[object, ...]:
+    """All that preparing a scan depends on. The limits stand for their model too."""
+    limits_id = stream.period and stream.period.limits_id
+    return stream.id, limits_id, stream.settings, stream.state == "archived"
 
 
 def _unpacked(stream: StreamState, arrivals: Sequence[Arrival]) -> list[Prepared]:
@@ -185,6 +197,11 @@ def _other_kind(stream: StreamState, kind: str) -> Refusal:
         message=f"The scan is a {kind}, but stream {stream.name!r} takes {stream.settings.kind}s. "
         f'Send it to a stream of the kind "{kind}".',
     )
+
+
+def _archived(name: str) -> Refusal:
+    message = f"Stream {name!r} is archived. Resume it, and replay its rejections."
+    return Refusal(cause="archived", message=message)
 
 
 def _no_stream(name: str) -> Refusal:

@@ -1,4 +1,4 @@
-"""What happens under a stream's lock: scans, scores, chart state and outbox, in one transaction."""
+"""What happens under a stream's lock: scans, scores, charts and alarms, in one transaction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ from sqlalchemy import Connection
 from varisource_schemas.parts import Score
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
+from varisource_services.alarms import watching
 from varisource_services.ingest.arrivals import Arrival
-from varisource_services.store import jobs, outbox, periods, rejections, scans, scores, surfaces
+from varisource_services.ingest.scoring import Scorers
+from varisource_services.store import jobs, outbox, rejections, scans, scores, silences, surfaces
 from varisource_services.store.rejections import NewRejection
 from varisource_services.store.scans import KnownScan, NewScan
 from varisource_services.store.streams import StreamState
@@ -36,7 +38,9 @@ class PreparedSurface(Prepared):
     kept: KeptSurface | None = None  # once its blob is written
 
 
-def record(connection: Connection, stream: StreamState, batch: Sequence[Prepared]) -> list[Outcome]:
+def record(
+    connection: Connection, stream: StreamState, batch: Sequence[Prepared], scorers: Scorers
+) -> list[Outcome]:
     known = scans.find_known(connection, stream, (each.new.identity for each in batch if each.new))
     accepted: dict[int, NewScan] = {}
     scored: dict[int, Score] = {}
@@ -59,14 +63,17 @@ def record(connection: Connection, stream: StreamState, batch: Sequence[Prepared
         return Outcome(status="scored", part_id=part_id, sequence=sequence, score=score)
 
     outcomes = [settle(prepared) for prepared in batch]
-    scans.append(connection, stream, accepted)
+    if silence := scans.append(connection, stream, accepted):
+        first = min(n for n, new in accepted.items() if not new.history)
+        watching.end(connection, stream, silence, first)
+        silences.mark(connection, stream.id, None)
     if (kind := stream.settings.kind) == "surface":
         surfaces.add(connection, stream.id, _kept(batch, outcomes))
     file_rejections(connection, [prepared.arrival for prepared in batch], outcomes)
     if period := stream.period:
         scores.add(connection, stream.id, period.model_id, scored, kind)
         if live := {n: score for n, score in scored.items() if not accepted[n].history}:
-            periods.save_trend(connection, period, period.trend.after(live.values()))
+            watching.watch(connection, stream, scorers.of(period), live)
             outbox.add(connection, stream.id, period.model_id, min(live), max(live))
     elif accepted and max(accepted) >= stream.settings.baseline_parts:
         jobs.request(connection, stream.id)

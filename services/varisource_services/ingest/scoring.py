@@ -1,7 +1,8 @@
 """A stored model, applied to scans."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -14,13 +15,17 @@ from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.scans import Array, Scan
 from varisource.spc.flags import UNSCORED_SEVERITY
 from varisource.spc.spots import SPOT_COLUMNS
+from varisource.spc.watch.monitor import Monitor
 from varisource_schemas.parts import Pose, Score, Spot
 from varisource_services.errors import LostScanError
-from varisource_services.store import models
+from varisource_services.store import models, periods
 from varisource_services.store.database import Database
+from varisource_services.store.periods import Period
 from varisource_services.store.surfaces import StoredViews, in_memory
 
 CHUNK_SCANS = 256
+CACHED_MODELS = 64
+_STATISTICS = ("t2", "residual", "local", "missing")
 
 log = structlog.get_logger()
 
@@ -29,6 +34,7 @@ log = structlog.get_logger()
 class Scorer:
     model_id: int
     model: VariationModel
+    _monitors: dict[int, Monitor] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def load(cls, database: Database, model_id: int) -> Self:
@@ -36,6 +42,14 @@ class Scorer:
         with database.read() as connection:
             file = models.read_file(connection, model_id)
         return cls(model_id, VariationModel.from_bytes(file))
+
+    def monitor(self, budget: int) -> Monitor:
+        """The charts on this model's limits. They take some milliseconds to set up."""
+        if (monitor := self._monitors.get(budget)) is None:
+            monitor = Monitor(self.model.limits_, self.model.source_numbers_, budget)
+            self._monitors.clear()
+            self._monitors[budget] = monitor
+        return monitor
 
     def score(self, scans: Sequence[Scan], flag_crashes: bool = True) -> list[Score]:
         """A scan that can't be scored is flagged, and holds up no other.
@@ -78,7 +92,7 @@ class Scorer:
         columns = zip(
             coordinates.tolist(),
             np.isfinite(found).all(axis=1).tolist(),
-            *(_or_none(assessed[name].to_numpy()) for name in ("t2", "residual", "missing")),
+            *(or_none(assessed[name].to_numpy()) for name in _STATISTICS),
             *(assessed[name].tolist() for name in ("severity", "flag", "reason")),
             strict=True,
         )
@@ -88,12 +102,13 @@ class Scorer:
                 coordinates=place if placed else None,
                 t2=t2,
                 residual=residual,
+                local=local,
                 missing=missing,
                 severity=severity,
                 flag=flag,
                 reason=reason,
             )
-            for place, placed, t2, residual, missing, severity, flag, reason in columns
+            for place, placed, t2, residual, local, missing, severity, flag, reason in columns
         ]
 
     def _unscored(self, cause: str) -> Score:
@@ -107,6 +122,29 @@ class Scorer:
             flag=True,
             reason=f"not scored: {cause}",
         )
+
+
+class Scorers:
+    """Those that were used of late. Neither a model nor a set of limits ever changes."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._by_model = lru_cache(CACHED_MODELS)(partial(Scorer.load, database))
+        self._by_limits = lru_cache(CACHED_MODELS)(self._load)
+
+    def __call__(self, model_id: int) -> Scorer:
+        """With the model's own limits."""
+        return self._by_model(model_id)
+
+    def of(self, period: Period) -> Scorer:
+        """With the period's limits."""
+        return self._by_limits(period.model_id, period.limits_id)
+
+    def _load(self, model_id: int, limits_id: int) -> Scorer:
+        own = self(model_id)
+        with self._database.read() as connection:
+            taken = periods.taken_limits(connection, limits_id)
+        return Scorer(model_id, own.model.with_limits(taken)) if taken else own
 
 
 def _placed(scores: Sequence[Score], assessed: pd.DataFrame) -> list[Score]:
@@ -124,5 +162,5 @@ def _placed(scores: Sequence[Score], assessed: pd.DataFrame) -> list[Score]:
     return [score.model_copy(update={"pose": pose, "spot": spot}) for score, pose, spot in rows]
 
 
-def _or_none(values: Array) -> list[float | None]:
+def or_none(values: Array) -> list[float | None]:
     return list(np.where(np.isfinite(values), values, np.array(None)))

@@ -1,31 +1,38 @@
-"""Putting a model to use."""
+"""Putting a model, or new limits, to use. All of it needs the stream's lock."""
 
 from sqlalchemy import Connection
 
 from varisource_schemas.charts import ControlLimits
-from varisource_services.store import jobs, outbox, periods, scores
+from varisource_schemas.limits import PeriodCause
+from varisource_services.store import alarms, jobs, outbox, periods, scores
 from varisource_services.store.streams import StreamState
 
 
 def activate(
     connection: Connection, stream: StreamState, model_id: int, limits: ControlLimits
 ) -> None:
-    """Start a chart period with this model. Needs the stream's lock.
+    """Start a chart period with this model.
 
-    A stream's first model must have scored every scan so far. Those are charted and sent out now.
+    A stream's first model must have scored every scan so far. Those are shown and sent out now.
     """
-    last = stream.last_sequence
-    first = last + 1 if stream.period else 1
-    period = periods.start(connection, stream.id, model_id, limits, first)
+    limits_id, last = periods.add_limits(connection, model_id, limits), stream.last_sequence
+    start_afresh(connection, stream, limits_id, "model")
     jobs.rewind_rescorings(connection, stream.id, model_id)
-    if first <= last:
-        scores.show(connection, stream.id, model_id, first, last)
-        trend = period.trend.after(scores.of_live_scans(connection, stream.id, model_id))
-        periods.save_trend(connection, period, trend)
-        outbox.add(connection, stream.id, model_id, first, last)
+    if last and not stream.period:
+        scores.show(connection, stream.id, model_id, 1, last)
+        outbox.add(connection, stream.id, model_id, 1, last)
 
 
 def restore(connection: Connection, stream: StreamState, regime: periods.Regime) -> None:
-    """Start a chart period with an earlier model and its limits. Needs the stream's lock."""
-    periods.resume(connection, stream.id, regime.limits_id, stream.last_sequence + 1)
+    """Start a chart period with an earlier model and its limits."""
+    start_afresh(connection, stream, regime.limits_id, "rollback")
     jobs.rewind_rescorings(connection, stream.id, regime.model_id)
+
+
+def start_afresh(
+    connection: Connection, stream: StreamState, limits_id: int, cause: PeriodCause
+) -> None:
+    """Open alarms stay open, but parts that other limits judge don't enter their diagnoses."""
+    first = stream.last_sequence + 1 if stream.period else 1
+    periods.start(connection, stream.id, limits_id, first, cause)
+    alarms.cut_windows(connection, stream.id, stream.last_sequence)

@@ -104,6 +104,8 @@ def _measured(stream: StreamState, times: TimeRange) -> ColumnElement[bool]:
     return and_(
         scans.c.measured_at >= to_utc(times.since) if times.since else true(),
         scans.c.measured_at < to_utc(times.until) if times.until else true(),
+        scans.c.sequence >= times.first_sequence if times.first_sequence else true(),
+        scans.c.sequence <= times.last_sequence if times.last_sequence else true(),
     )
 
 

@@ -12,7 +12,7 @@ from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
 from varisource_schemas.sizes import MAX_PAGE_ITEMS, MAX_TAGS
 from varisource_schemas.tags import TagValue
 from varisource_services.errors import NotFoundError, ServiceError
-from varisource_services.store import audit, tags
+from varisource_services.store import alarms, audit, tags
 from varisource_services.store.paging import Window, among
 from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS
 from varisource_services.store.search import PartFilter, Search
@@ -123,6 +123,7 @@ def set_tags(
             overwritten = {name: own[name] for name in values if name in own} | overwritten
         tags.replace(connection, stream.id, some, values)
     if values:
+        alarms.outdate(connection, stream.id, min(sequences), max(sequences))
         detail: dict[str, Any] = {"part_id": part_id, "tags": values, "before": overwritten}
         audit.record(connection, actor, "part.tagged", stream.name, **detail)
 

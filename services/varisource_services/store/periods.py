@@ -1,22 +1,36 @@
 """Chart periods: spans of a stream with one model and one set of limits."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import starmap
+from typing import TYPE_CHECKING, Any, Literal
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, Row, Select, func, insert, select, update
 
-from varisource.spc.trend import Trend
 from varisource_schemas.charts import ControlLimits
+from varisource_schemas.limits import LimitsOrigin, PeriodCause
 from varisource_services.store.tables import chart_periods, limits
+
+if TYPE_CHECKING:
+    from varisource.model import VariationModel
+    from varisource.spc.limits import Limits
+    from varisource_services.store.streams import StreamState
+
+CARRIED_ON = ("paused", "resumed")
 
 
 @dataclass(frozen=True)
 class Period:
     id: int
     model_id: int
+    limits_id: int
     first_sequence: int
     limits: ControlLimits
-    trend: Trend
+    cause: PeriodCause
+    started_at: datetime | None
+    parts: int  # live ones
+    flagged: int
+    state: dict[str, Any] | None  # the monitor's, as JSON
 
 
 @dataclass(frozen=True)
@@ -27,31 +41,46 @@ class Regime:
     limits_id: int
 
 
+def add_limits(
+    connection: Connection,
+    model_id: int,
+    bounds: ControlLimits,
+    fitted: "Limits | None" = None,
+    origin: LimitsOrigin | None = None,
+) -> int:
+    """Without `fitted` and `origin`, they are the model's own."""
+    given = {"bounds": bounds, "fitted": fitted, "origin": origin}
+    values = {name: each and each.model_dump(mode="json") for name, each in given.items()}
+    row = insert(limits).values(model_id=model_id, **values)
+    return int(connection.execute(row.returning(limits.c.id)).scalar_one())
+
+
 def start(
     connection: Connection,
     stream_id: int,
-    model_id: int,
-    bounds: ControlLimits,
+    limits_id: int,
     first_sequence: int,
-) -> Period:
-    row = insert(limits).values(model_id=model_id, bounds=bounds.model_dump(mode="json"))
-    limits_id = connection.execute(row.returning(limits.c.id)).scalar_one()
-    period_id = resume(connection, stream_id, limits_id, first_sequence)
-    return Period(period_id, model_id, first_sequence, bounds, Trend())
+    cause: PeriodCause,
+    state: dict[str, Any] | None = None,
+) -> None:
+    """Needs the stream's lock."""
+    row = insert(chart_periods).values(stream_id=stream_id, limits_id=limits_id, cause=cause)
+    connection.execute(row.values(first_sequence=first_sequence, state=state))
 
 
-def resume(connection: Connection, stream_id: int, limits_id: int, first_sequence: int) -> int:
-    """Start a period with limits that are stored already, and return its id."""
-    row = insert(chart_periods).values(
-        stream_id=stream_id, limits_id=limits_id, first_sequence=first_sequence
-    )
-    return int(connection.execute(row.returning(chart_periods.c.id)).scalar_one())
+def carry_on(
+    connection: Connection, stream: "StreamState", cause: Literal["paused", "resumed"]
+) -> None:
+    """Start a period with the same limits and charts, if there are any. Needs the stream's lock."""
+    if period := stream.period:
+        first = stream.last_sequence + 1
+        start(connection, stream.id, period.limits_id, first, cause, period.state)
 
 
 def before_active(connection: Connection, stream_id: int) -> Regime | None:
     """Where a rollback leads. Periods that were themselves rolled back don't count.
 
-    Only a rollback resumes stored limits, which tells it from promoting an old model again.
+    Only a rollback returns to earlier limits, which tells it from promoting an old model again.
     """
     query = select(limits.c.model_id, limits.c.id).join_from(chart_periods, limits)
     query = query.where(chart_periods.c.stream_id == stream_id).order_by(chart_periods.c.id)
@@ -64,20 +93,75 @@ def before_active(connection: Connection, stream_id: int) -> Regime | None:
 
 
 def current_period(connection: Connection, stream_id: int) -> Period | None:
-    row = connection.execute(
-        select(chart_periods, limits.c.model_id, limits.c.bounds)
-        .join_from(chart_periods, limits)
-        .where(chart_periods.c.stream_id == stream_id)
-        .order_by(chart_periods.c.id.desc())
-        .limit(1)
-    ).first()
-    if row is None:
-        return None
-    bounds, trend = ControlLimits(**row.bounds), Trend(**row.state or {})
-    return Period(row.id, row.model_id, row.first_sequence, bounds, trend)
+    query = _PERIODS.where(chart_periods.c.stream_id == stream_id)
+    row = connection.execute(query.order_by(chart_periods.c.id.desc()).limit(1)).first()
+    return _period(row) if row else None
 
 
-def save_trend(connection: Connection, period: Period, trend: Trend) -> None:
-    """Needs the stream's lock."""
+def get(connection: Connection, period_id: int) -> Period:
+    return _period(connection.execute(_PERIODS.where(chart_periods.c.id == period_id)).one())
+
+
+def of_stream(connection: Connection, stream_id: int) -> list[Period]:
+    """The oldest first."""
+    query = _PERIODS.where(chart_periods.c.stream_id == stream_id).order_by(chart_periods.c.id)
+    return list(map(_period, connection.execute(query)))
+
+
+def charts_began(connection: Connection, stream_id: int) -> int:
+    """The sequence number at which the stream's charts last started from nothing."""
+    query = select(func.max(chart_periods.c.first_sequence)).where(
+        chart_periods.c.stream_id == stream_id, chart_periods.c.cause.not_in(CARRIED_ON)
+    )
+    return int(connection.scalar(query) or 1)
+
+
+def full_limits(connection: Connection, period: Period, model: "VariationModel") -> "Limits":
+    """`model` is the period's, as its file holds it."""
+    return taken_limits(connection, period.limits_id) or model.limits_
+
+
+def taken_limits(connection: Connection, limits_id: int) -> "Limits | None":
+    """None where they are the model's own."""
+    from varisource.spc.limits import Limits  # commands that only open the database stay quick
+
+    fitted = connection.scalar(select(limits.c.fitted).where(limits.c.id == limits_id))
+    return Limits.model_validate(fitted) if fitted else None
+
+
+def origin_of(connection: Connection, limits_id: int) -> LimitsOrigin | None:
+    origin = connection.scalar(select(limits.c.origin).where(limits.c.id == limits_id))
+    return LimitsOrigin.model_validate(origin) if origin else None
+
+
+def advance(
+    connection: Connection,
+    period: Period,
+    state: dict[str, Any] | None,
+    parts: int = 0,
+    flagged: int = 0,
+) -> None:
+    """Save the charts, and count these many more parts. Needs the stream's lock."""
     its_row = update(chart_periods).where(chart_periods.c.id == period.id)
-    connection.execute(its_row.values(state=trend.model_dump()))
+    counts = {"parts": period.parts + parts, "flagged": period.flagged + flagged}
+    connection.execute(its_row.values(state=state, **counts))
+
+
+_PERIODS: Select[*tuple[Any, ...]] = select(
+    chart_periods, limits.c.model_id, limits.c.bounds
+).join_from(chart_periods, limits)
+
+
+def _period(row: Row[*tuple[Any, ...]]) -> Period:
+    return Period(
+        row.id,
+        row.model_id,
+        row.limits_id,
+        row.first_sequence,
+        ControlLimits(**row.bounds),
+        row.cause,
+        row.started_at,
+        row.parts,
+        row.flagged,
+        row.state,
+    )

@@ -31,7 +31,7 @@ from varisource_services.store import tags
 from varisource_services.store.bulk import insert_all
 from varisource_services.store.paging import among
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import UtcTime, measurements, scans, scores, streams
+from varisource_services.store.tables import UtcTime, measurements, now, scans, scores, streams
 from varisource_services.views import from_wire
 
 Identity: TypeAlias = tuple[str, datetime]
@@ -136,10 +136,15 @@ def _find(connection: Connection, stream_id: int, wanted: set[Identity]) -> list
     return list(connection.execute(select(found).join_from(pair, found, true())))
 
 
-def append(connection: Connection, stream: StreamState, by_sequence: Mapping[int, NewScan]) -> None:
-    """Store scans that are numbered on from the stream's last. Needs the stream's lock."""
+def append(
+    connection: Connection, stream: StreamState, by_sequence: Mapping[int, NewScan]
+) -> int | None:
+    """Store scans that are numbered on from the stream's last. Needs the stream's lock.
+
+    If they break a silence that raised an alarm, return its id.
+    """
     if not by_sequence:
-        return
+        return None
     own, model, numbered = stream.id, stream.active_model, by_sequence.items()
     insert_all(
         connection,
@@ -147,6 +152,9 @@ def append(connection: Connection, stream: StreamState, by_sequence: Mapping[int
         ("stream_id", "sequence", "part_id", "measured_at", "digest", "history", "model_id"),
         [(own, n, s.part_id, s.measured_at, s.digest, s.history, model) for n, s in numbered],
     )
+    if stream.state == "paused":
+        these = scans.c.stream_id == own, scans.c.sequence > stream.last_sequence
+        connection.execute(update(scans).where(*these).values(paused=True))
     if stream.settings.kind == "profile":
         insert_all(
             connection,
@@ -155,9 +163,14 @@ def append(connection: Connection, stream: StreamState, by_sequence: Mapping[int
             [(own, n, new.x, new.z) for n, new in numbered],
         )
     tags.add(connection, own, {n: new.tags for n, new in numbered})
-    connection.execute(
-        update(streams).where(streams.c.id == own).values(last_sequence=max(by_sequence))
+    counted = update(streams).where(streams.c.id == own).values(last_sequence=max(by_sequence))
+    if all(new.history for new in by_sequence.values()):
+        connection.execute(counted)
+        return None
+    silence: int | None = connection.scalar(
+        counted.values(heard_at=now()).returning(streams.c.silence_id)
     )
+    return silence
 
 
 def load(connection: Connection, stream_id: int, first: int, last: int) -> dict[int, Scan]:

@@ -1,6 +1,6 @@
 """Scores. Each belongs to one scan and one model, and is never overwritten."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from operator import attrgetter
 
 from sqlalchemy import Connection, select, update
@@ -8,7 +8,6 @@ from sqlalchemy import Connection, select, update
 from varisource_schemas.parts import Score
 from varisource_schemas.streams import Kind
 from varisource_services.store.bulk import insert_all
-from varisource_services.store.scans import SCORE_COLUMNS, scored_by
 from varisource_services.store.tables import models, scans, scores
 
 _OF_SURFACES = ("pose", "spot")
@@ -57,11 +56,3 @@ def show(connection: Connection, stream_id: int, model_id: int, first: int, last
         scans.c.stream_id == stream_id, scans.c.sequence.between(first, last)
     )
     connection.execute(span.values(model_id=model_id))
-
-
-def of_live_scans(connection: Connection, stream_id: int, model_id: int) -> Iterator[Score]:
-    """In order of arrival."""
-    query = select(*SCORE_COLUMNS).join_from(scans, scores, scored_by(model_id))
-    query = query.where(scans.c.stream_id == stream_id, ~scans.c.history).order_by(scans.c.sequence)
-    rows = connection.execute(query, execution_options={"yield_per": 2000})
-    return (Score(**row) for row in rows.mappings())

@@ -20,6 +20,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 
@@ -68,6 +69,7 @@ streams = Table(
     Column("last_sequence", BigInteger, nullable=False, default=0),
     Column("state", Text, nullable=False, server_default="running"),
     Column("heard_at", UtcTime),  # when a live scan last came, or the stream was resumed
+    Column("silence_id", Integer),  # the alarm for a silence that no live scan has ended yet
 )
 
 scans = Table(
@@ -80,6 +82,7 @@ scans = Table(
     Column("digest", LargeBinary, nullable=False),  # of the measurement, to tell repeats apart
     Column("history", Boolean, nullable=False),
     Column("model_id", Integer),  # whose score it is shown with; null while it waits
+    Column("paused", Boolean, nullable=False, server_default=false()),  # the stream was, as it came
     _per_scan("streams", stream_id="id"),
     UniqueConstraint("stream_id", "part_id", "measured_at"),
     Index(None, "stream_id", "measured_at"),
@@ -185,6 +188,8 @@ chart_periods = Table(
     Column("state", JSON(none_as_null=True)),  # of the charts, once a live scan has come
     Column("started_at", UtcTime, default=now),
     Column("cause", Text, nullable=False, server_default="model"),
+    Column("parts", BigInteger, nullable=False, server_default="0"),  # live ones
+    Column("flagged", BigInteger, nullable=False, server_default="0"),
 )
 
 scores = Table(
@@ -223,17 +228,29 @@ alarms = Table(
     Column("repeats", Integer),  # an earlier alarm's id
     Column("acknowledged_at", UtcTime),
     Column("acknowledged_by", Text),
+    Column("closed_sequence", BigInteger),  # the stream's last by then
     Column("closed_at", UtcTime),
     Column("closed_by", Text),
     Column("cause", Text),
     Column("action", Text),
-    Column("kind", Text),  # these three repeat the diagnosis, for queries
+    Column("kind", Text, nullable=False),  # these two repeat the diagnosis, for queries
     Column("source", Integer),
-    Column("first_sequence", BigInteger),
-    Column("diagnosis", JSON(none_as_null=True)),
-    Column("shapes", JSON(none_as_null=True)),
+    Column("diagnosis", JSON, nullable=False),
+    Column("failed", Boolean, nullable=False, default=False),  # the last try at a diagnosis
+    Column("charts_began", BigInteger, nullable=False),  # no diagnosis reaches back past this
+    Column("window_first", BigInteger, nullable=False),  # the parts that the diagnosis may rest on
+    Column("window_last", BigInteger),  # null while more may come
     Column("diagnosed_until", BigInteger),  # null where it must be worked out again
+    Column("revision", Integer, nullable=False, default=0),  # counts how often it was outdated
     Index(None, "stream_id", "state"),
+)
+
+# Apart from `alarms`, so that listing them reads few pages.
+alarm_shapes = Table(
+    "alarm_shapes",
+    metadata,
+    Column("alarm_id", ForeignKey("alarms.id", ondelete="CASCADE"), primary_key=True),
+    Column("shapes", JSON, nullable=False),
 )
 
 events = Table(

@@ -8,6 +8,7 @@ from varisource.progress import Progress
 from varisource_schemas.baselines import TimeRange
 from varisource_schemas.jobs import RescoringRequest
 from varisource_schemas.parts import Score
+from varisource_services.alarms import watching
 from varisource_services.ingest.scoring import CHUNK_SCANS, Scorer
 from varisource_services.registry.promotion import put_to_use
 from varisource_services.store import audit, baselines, leases, raw, streams
@@ -109,4 +110,6 @@ def _conclude(
         scores = scorer.score(list(raw.load(lease.database, connection, stream, late).values()))
         _add(connection, stream, scorer, dict(zip(late, scores, strict=True)))
         put_to_use(connection, stream, model_id, job.requested_by)
+        if not stream.period:
+            watching.catch_up(connection, streams.get(connection, job.stream), scorer)
     leases.finish(connection, job)

@@ -6,9 +6,22 @@ from alembic import op
 revision = "0004"
 down_revision = "0003"
 
+COUNTS = ("parts", "flagged")
+
 
 def upgrade() -> None:
+    periods = sa.table("chart_periods", sa.column("trend", sa.JSON), *map(sa.column, COUNTS))
+    for name in COUNTS:
+        op.add_column(
+            "chart_periods", sa.Column(name, sa.BigInteger, nullable=False, server_default="0")
+        )
+    counts = {name: sa.func.coalesce(periods.c.trend[name].as_integer(), 0) for name in COUNTS}
+    op.execute(periods.update().values(counts))
     op.drop_column("chart_periods", "trend")
+    op.add_column(
+        "scans", sa.Column("paused", sa.Boolean, nullable=False, server_default=sa.false())
+    )
+    op.add_column("streams", sa.Column("silence_id", sa.Integer))
     op.add_column("streams", sa.Column("state", sa.Text, nullable=False, server_default="running"))
     op.add_column("streams", sa.Column("heard_at", sa.DateTime))
     op.add_column("limits", sa.Column("fitted", sa.JSON))
@@ -33,16 +46,20 @@ def upgrade() -> None:
         sa.Column("repeats", sa.Integer),
         sa.Column("acknowledged_at", sa.DateTime),
         sa.Column("acknowledged_by", sa.Text),
+        sa.Column("closed_sequence", sa.BigInteger),
         sa.Column("closed_at", sa.DateTime),
         sa.Column("closed_by", sa.Text),
         sa.Column("cause", sa.Text),
         sa.Column("action", sa.Text),
-        sa.Column("kind", sa.Text),
+        sa.Column("kind", sa.Text, nullable=False),
         sa.Column("source", sa.Integer),
-        sa.Column("first_sequence", sa.BigInteger),
-        sa.Column("diagnosis", sa.JSON),
-        sa.Column("shapes", sa.JSON),
+        sa.Column("diagnosis", sa.JSON, nullable=False),
+        sa.Column("failed", sa.Boolean, nullable=False),
+        sa.Column("charts_began", sa.BigInteger, nullable=False),
+        sa.Column("window_first", sa.BigInteger, nullable=False),
+        sa.Column("window_last", sa.BigInteger),
         sa.Column("diagnosed_until", sa.BigInteger),
+        sa.Column("revision", sa.Integer, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_alarms"),
         sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name="fk_alarms_streams"),
         sa.ForeignKeyConstraint(
@@ -51,6 +68,15 @@ def upgrade() -> None:
     )
     op.create_index("ix_alarms_stream_id", "alarms", ["stream_id"])
     op.create_index("ix_alarms_stream_id_state", "alarms", ["stream_id", "state"])
+    op.create_table(
+        "alarm_shapes",
+        sa.Column("alarm_id", sa.Integer, nullable=False),
+        sa.Column("shapes", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("alarm_id", name="pk_alarm_shapes"),
+        sa.ForeignKeyConstraint(
+            ["alarm_id"], ["alarms.id"], name="fk_alarm_shapes_alarms", ondelete="CASCADE"
+        ),
+    )
     op.create_table(
         "events",
         sa.Column("id", sa.Integer, nullable=False),

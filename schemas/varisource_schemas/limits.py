@@ -1,0 +1,52 @@
+"""Chart periods, and limits that are taken anew without retraining."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from varisource_schemas.alarms import Note
+from varisource_schemas.base import Reply, Request
+from varisource_schemas.baselines import BaselineChoice
+from varisource_schemas.charts import ControlLimits
+from varisource_schemas.models import LeftOutScan
+
+PeriodCause = Literal["model", "rollback", "limits", "paused", "resumed"]
+
+
+class LimitsRequest(Request):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"baseline": {"latest": 500}, "reason": "New nozzle."}]}
+    )
+
+    baseline: BaselineChoice = Field(description="Good parts, made since the deliberate change.")
+    reason: Note
+
+
+class LimitsOrigin(Reply):
+    taken_by: str
+    reason: str
+    baseline: BaselineChoice
+    parts: int = Field(description="How many scans the limits rest on.")
+    spans: list[tuple[int, int]] = Field(description="Those scans: each run's first and last.")
+    excluded: int = Field(description="How many scans `baseline.exclude` left out, among them.")
+    left_out: list[LeftOutScan] = Field(description="Chosen scans that could not be used.")
+
+
+class ChartPeriod(Reply):
+    """A span of the stream with one model and one set of limits."""
+
+    id: int
+    cause: PeriodCause = Field(description="What started it.")
+    started_at: datetime | None
+    first_sequence: int
+    last_sequence: int | None = Field(
+        description="Null for the current period, and below `first_sequence` for an empty one."
+    )
+    parts: int = Field(description="Live scans.")
+    flagged: int
+    model: int
+    sources: list[int] = Field(description="Their numbers, in the order of `limits.sources`.")
+    limits_id: int = Field(description="The same for periods that share their limits.")
+    limits: ControlLimits
+    origin: LimitsOrigin | None = Field(description="Null where the limits are the model's own.")

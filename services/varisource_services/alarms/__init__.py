@@ -1,0 +1,1 @@
+"""Alarms, from the charts that raise them to the person who closes them."""

@@ -1,0 +1,89 @@
+"""Working out one alarm's diagnosis from the stored parts. It holds no lock, and stores nothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import structlog
+
+from varisource.scans import Array, Scan
+from varisource.spc.causes.diagnosis import PARTS_AFTER, PARTS_BEFORE, Finding, diagnose
+from varisource.spc.watch.monitor import Signal
+from varisource_schemas.alarms import AlarmShapes
+from varisource_schemas.diagnoses import Diagnosis
+from varisource_schemas.shapes import Shape, Surface
+from varisource_services.errors import UnavailableError
+from varisource_services.ingest.scoring import Scorer, Scorers, or_none
+from varisource_services.store import histories, periods, raw, source_names, streams
+from varisource_services.store.alarms import Case, Verdict
+from varisource_services.store.database import Database
+from varisource_services.store.streams import StreamState
+from varisource_services.store.surfaces import in_memory
+
+log = structlog.get_logger()
+
+
+def examine(database: Database, scorers: Scorers, case: Case) -> Verdict:
+    """Raises `UnavailableError` in an outage. Any other fault gives a verdict with no diagnosis."""
+    signal = Signal.model_validate(case.signal)
+    with database.read() as connection:
+        stream = streams.get(connection, case.alarm.stream)
+        end = case.window_last or stream.last_sequence
+        earlier = range(case.charts_began, signal.began + 1)[::-1]
+        before = histories.first_of(connection, stream.id, earlier, PARTS_BEFORE + 1)
+        later = range(signal.raised + 1, end + 1)
+        after = histories.first_of(connection, stream.id, later, PARTS_AFTER)
+    is_full = len(after) == PARTS_AFTER
+    verdict = Verdict(after[-1] if is_full else end, min(before, default=signal.began), is_full)
+    try:
+        scorer, finding = _find(database, scorers, stream, case, verdict)
+        # Whatever JSON can't hold fails here, and not when the alarm is stored or read.
+        diagnosis = Diagnosis.model_validate_json(finding.diagnosis.model_dump_json())
+        return replace(verdict, diagnosis=diagnosis, shapes=_shapes(scorer, finding))
+    except UnavailableError:
+        raise
+    except Exception:
+        log.exception("diagnosis failed", stream=stream.name, alarm=case.alarm.id)
+        return verdict
+
+
+def _find(
+    database: Database, scorers: Scorers, stream: StreamState, case: Case, verdict: Verdict
+) -> tuple[Scorer, Finding]:
+    assert case.alarm.period, "the charts raised it"
+    with database.read() as connection:
+        period = periods.get(connection, case.alarm.period)
+        names = source_names.of_stream(connection, stream.id)
+    scorer = scorers.of(period)
+    model, window = scorer.model, (verdict.window_first, verdict.until)
+    with database.read() as connection:
+        history = histories.load(
+            connection, stream, period.model_id, model.source_numbers_, *window
+        )
+
+    def load(sequences: Sequence[int]) -> list[Scan]:
+        with database.read() as connection:
+            found = raw.load(database, connection, stream, sorted(set(map(int, sequences))))
+        return [in_memory(found[sequence]) for sequence in sequences]
+
+    signal, zone = Signal.model_validate(case.signal), ZoneInfo(stream.settings.time_zone)
+    with np.errstate(all="ignore"):  # absurd readings overflow
+        return scorer, diagnose(model, model.limits_, signal, history, load, names, zone)
+
+
+def _shapes(scorer: Scorer, finding: Finding) -> AlarmShapes | None:
+    model, units = scorer.model, scorer.model.units_
+
+    def drawn(values: Array | None) -> Shape | Surface | None:
+        if values is None:
+            return None
+        if model.kind_ == "surface":
+            return Surface(model=scorer.model_id, unit=units.z, deviation=or_none(values))
+        x, z = model.x_.tolist(), or_none(values)
+        return Shape(model=scorer.model_id, x=x, z=z, x_unit=units.x, unit=units.z)
+
+    before, after, pattern = map(drawn, (finding.before, finding.after, finding.pattern))
+    if before or after or pattern:
+        return AlarmShapes(before=before, after=after, pattern=pattern)
+    return None

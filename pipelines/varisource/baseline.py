@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC
 from statistics import mode
 
 import numpy as np
@@ -27,6 +28,7 @@ class Baseline:
     vectors: Rows  # (parts, features), in random order
     left_out: list[LeftOut]
     bare: Array | None  # (parts,), for surfaces
+    rows: Array  # (parts,): where each stood among the parts given
 
 
 def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
@@ -63,9 +65,7 @@ def choose_baseline(
     leave_out(per_part(missing_share, vectors) == 1, "no readings")
     largest = per_part(lambda some: np.fmax.reduce(np.abs(some), axis=1), vectors)
     leave_out(largest > LARGEST_READING, "readings out of all range")
-    missing = per_part(missing_share, vectors)
-    usual, high = np.quantile(missing, [0.5, 0.9])
-    leave_out(missing > min(0.25 + 2 * high, (1 + usual) / 2), "too much of the scan is missing")
+    leave_out(too_sparse(per_part(missing_share, vectors)), "too much of the scan is missing")
     _require_variation(vectors)
     # A copy in another fold would make a part look predictable, and the limits far too tight.
     digests = per_part(_digests, vectors)
@@ -75,8 +75,24 @@ def choose_baseline(
     left_out = [
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
     ]
+    vectors = vectors.only(rng.permutation(len(vectors)))
     bare = None if gathered.bare is None else gathered.bare[vectors.order]
-    return Baseline(vectors.only(rng.permutation(len(vectors))), left_out, bare)
+    return Baseline(vectors, left_out, bare, rows[vectors.order])
+
+
+def time_order(parts: Parts) -> Array:
+    """The rows by `measured_at` if every part has one, and otherwise as they stand."""
+    times = [scan.measured_at for scan in parts] if isinstance(parts, list) else []
+    known = [time if time.tzinfo else time.replace(tzinfo=UTC) for time in times if time]
+    if len(known) < len(parts):
+        return np.arange(len(parts))
+    return np.array(sorted(range(len(known)), key=known.__getitem__), dtype=int)
+
+
+def too_sparse(missing: Array) -> Array:
+    """(parts,) bool: those with far more of the scan `missing` than the others."""
+    usual, high = np.quantile(missing, [0.5, 0.9])
+    return np.asarray(missing > min(0.25 + 2 * high, (1 + usual) / 2))
 
 
 def missing_share(vectors: Array) -> Array:

@@ -1,9 +1,9 @@
 """The public model: read → prepare → encode → judge, behind scikit-learn's conventions."""
 
+import copy
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,29 +13,31 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
-from varisource.baseline import MIN_PARTS, choose_baseline, missing_share, require_parts
+from varisource.baseline import MIN_PARTS, choose_baseline, require_parts, time_order
+from varisource.calibration import calibrate, take_limits
 from varisource.errors import FitError, ModelFileError, VarisourceError
 from varisource.files import write_whole
 from varisource.models import METHODS
-from varisource.models.base import MAX_SOURCES, Autoencoder, Training
+from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
-from varisource.models.condensed import fit_condensed, restore, split
+from varisource.models.condensed import fit_condensed, restore
 from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts
 from varisource.prepare.recipe import Recipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, portion, silent
-from varisource.rows import Rows, per_part, sample_size
+from varisource.rows import per_part
 from varisource.scans import Array, Scan
-from varisource.scoring import Scoring, hidden_share
+from varisource.scoring import Scoring
 from varisource.sources import readouts
 from varisource.sources.describe import describe_sources, measure_move, summarise
 from varisource.sources.gauge import Gauge
-from varisource.spc.flags import Scores, judge
-from varisource.spc.gaps import point_weights
+from varisource.spc.flags import judge
 from varisource.spc.limits import Limits
-from varisource.spc.spots import Spots
+from varisource.spc.review import review_assessed
+from varisource.spc.scores import Scores
 from varisource.views import Cloud
+from varisource.yardstick import Yardstick
 from varisource_schemas.recipe import RecipeOptions
 
 __all__ = ["MIN_PARTS", "VariationModel", "load"]
@@ -100,25 +102,19 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         progress(0.95, "Measuring the sources")
         codes = per_part(fit.autoencoder.encode, vectors)
         gauge, sources = describe_sources(fit, recipe, vectors, codes, self._units(recipe))
-        spots = local = None
-        if isinstance(recipe, SurfaceRecipe):
-            spots, local = _fit_spots(recipe, fit.autoencoder, vectors)
-        weights = point_weights(vectors)
-        varies = isinstance(recipe, Recipe) and recipe.lengths_vary
-        self.limits_ = Limits.fit(
-            gauge.coordinates(codes),
-            gauge.coordinates(fit.unseen_codes),
-            # Noiseless scans would otherwise get a limit of mere rounding error.
-            np.sqrt(fit.unseen_errors).clip(min=1e-6 * sources[0].sigma),
-            per_part(missing_share, vectors),
-            per_part(partial(hidden_share, recipe, weights), vectors),
-            per_part(partial(kinds.lengths, recipe), vectors) if varies else None,
-            local,
-            baseline.bare,
+        # Noiseless scans would otherwise get a limit of mere rounding error.
+        scoring, limits, scores = calibrate(
+            parts, baseline, recipe, fit, gauge, 1e-6 * sources[0].sigma
         )
         self.recipe_, self.autoencoder_, self.gauge_ = recipe, fit.autoencoder, gauge
-        self.point_weights_, self.spots_ = weights, spots
-        self.sources_, self.summary_ = sources, summarise(fit, baseline, sources)
+        self.point_weights_, self.yardstick_ = scoring.point_weights, scoring.yardstick
+        self.sources_, self.limits_ = sources, limits
+        assessed = judge(scores, limits, self.source_numbers_, self.units_.z)
+        left_out = {part.row: part.reason for part in baseline.left_out}
+        review = review_assessed(
+            parts, assessed.set_axis(baseline.rows), self.source_numbers_, left_out
+        )
+        self.summary_ = summarise(fit, baseline, sources, review)
         progress(1, "Done")
         return self
 
@@ -171,13 +167,33 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.autoencoder_.decode(self.gauge_.codes(coordinates))
 
     def assess(self, X: Any, *, progress: Progress = silent) -> pd.DataFrame:
-        """A row per part: source_1…, t2, residual, severity, flag, missing and reason.
+        """A row per part: source_1…, t2, residual, severity, flag, missing, local and reason.
 
         A surface also has its pose, and the spot where its residual is most unusual.
         """
         scores = self._score(X, progress)
         assessed = judge(scores, self.limits_, self.source_numbers_, self.units_.z)
         return assessed.set_axis(X.index) if isinstance(X, pd.DataFrame) else assessed
+
+    def with_limits(self, limits: Limits) -> Self:
+        """A copy that judges by other limits. It shares everything else, so it costs nothing."""
+        check_is_fitted(self)
+        if len(limits.centre) != self.n_sources_:
+            raise VarisourceError(
+                f"These limits are for {len(limits.centre)} sources, and the model has "
+                f"{self.n_sources_}. Take limits with this model."
+            )
+        other = copy.copy(self)
+        other.limits_ = limits
+        return other
+
+    def take_limits(self, X: Any, *, progress: Progress = silent) -> Limits:
+        """New limits from good parts after a deliberate change, for `with_limits`.
+
+        The sources stay as they are. The parts count in the order of their times, if all have one.
+        """
+        scores = self._score(X, progress).only(time_order(as_parts(X)))
+        return take_limits(scores, self.limits_, self.yardstick_, self.units_.z)
 
     def mismatch(self, scan: Scan) -> str | None:
         """Why `assess` would refuse this scan as being of another layout, if it would."""
@@ -225,7 +241,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         groups = {
             "recipe": recipe_arrays,
-            "spots": asdict(self.spots_) if self.spots_ else {},
+            **self.yardstick_.state(),
             "limits": {"point_weights": self.point_weights_},
             "gauge": asdict(self.gauge_),
             "autoencoder": self.autoencoder_.state(),
@@ -238,14 +254,9 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         try:
             model = cls(**header.parameters)
             model.recipe = model.recipe and RecipeOptions.model_validate(model.recipe)
-            if header.kind == "surface":
-                model.recipe_ = SurfaceRecipe.from_state(header.recipe, groups["recipe"])
-                model.spots_ = Spots(**groups["spots"])
-            else:
-                model.recipe_, model.spots_ = (
-                    Recipe.from_state(header.recipe, groups["recipe"]),
-                    None,
-                )
+            kind = SurfaceRecipe if header.kind == "surface" else Recipe
+            model.recipe_ = kind.from_state(header.recipe, groups["recipe"])
+            model.yardstick_ = Yardstick.from_state(groups)
             model.point_weights_ = groups["limits"]["point_weights"]
             model.gauge_ = Gauge(**groups["gauge"])
             model.autoencoder_ = restore(METHODS[model.method], groups["autoencoder"])
@@ -280,8 +291,10 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(X, pd.DataFrame) and isinstance(parts, list) and isinstance(recipe, Recipe):
             recipe.check_layout(parts)
         most_missing = max(0.5, self.limits_.missing)
-        fitted = self.autoencoder_, self.gauge_, self.point_weights_, self.spots_
-        return Scoring(recipe, *fitted, most_missing).score(parts, progress)
+        fitted = self.autoencoder_, self.gauge_, self.point_weights_, self.yardstick_
+        return Scoring(recipe, *fitted, most_missing, self.limits_.local or np.inf).score(
+            parts, progress
+        )
 
 
 def load(path: str | os.PathLike[str]) -> VariationModel:
@@ -291,18 +304,3 @@ def load(path: str | os.PathLike[str]) -> VariationModel:
         raise ModelFileError(f"{path}: can't be read: {error.strerror}.") from error
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from error
-
-
-def _fit_spots(
-    recipe: SurfaceRecipe, autoencoder: Autoencoder, vectors: Rows
-) -> tuple[Spots, Array]:
-    """With the strength of each held-out part's most unusual patch."""
-
-    def residuals(some: Array) -> Array:
-        return np.asarray(some - autoencoder.decode(autoencoder.encode(some)), dtype=np.float32)
-
-    seen, unseen = split(vectors)
-    sample = seen.only(slice(2 * sample_size(vectors.shape[1], 500)))
-    spots = Spots.fit(recipe.samples, per_part(residuals, sample))
-    strengths = per_part(lambda some: spots.find(residuals(some))[0], unseen)
-    return spots, strengths / autoencoder.leeway(per_part(autoencoder.encode, unseen))

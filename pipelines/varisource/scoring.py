@@ -6,18 +6,18 @@ import numpy as np
 
 from varisource.baseline import missing_share
 from varisource.errors import ScanMismatchError
-from varisource.models.base import Autoencoder, mean_square
+from varisource.models.base import Autoencoder
 from varisource.prepare import kinds
 from varisource.prepare.inputs import Parts
-from varisource.prepare.prepared import POSE_COLUMNS, Prepared
+from varisource.prepare.prepared import Prepared
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress
 from varisource.rows import batches
 from varisource.scans import LARGEST_READING, Array
 from varisource.sources.gauge import Gauge
-from varisource.spc.flags import Scores
 from varisource.spc.gaps import largest_gap
-from varisource.spc.spots import SPOT_COLUMNS, Spots
+from varisource.spc.scores import Scores
+from varisource.yardstick import Yardstick
 
 _SURFACES_AT_ONCE = 32
 
@@ -35,18 +35,19 @@ class Scoring:
     autoencoder: Autoencoder
     gauge: Gauge
     point_weights: Array
-    spots: Spots | None
-    most_missing: float  # beyond this share, a part gets no coordinates
+    yardstick: Yardstick
+    most_missing: float = 1  # beyond this share, a part gets no coordinates
+    worth_locating: float = 1  # the least strength of a dent whose place is wanted
 
     def score(self, parts: Parts, progress: Progress) -> Scores:
         if not kinds.is_wide(self.recipe):
-            return self._score(self.recipe.prepare(parts))  # type: ignore[arg-type]
+            return self.score_prepared(self.recipe.prepare(parts))  # type: ignore[arg-type]
         self._check_kind(parts)
         pieces = batches(len(parts), kinds.n_points(self.recipe), _SURFACES_AT_ONCE)
         scores = []
         for done, rows in enumerate(pieces or [slice(0)]):
             progress(done / max(len(pieces), 1), "Scoring")
-            scores.append(self._score(self.recipe.prepare(parts[rows])))  # type: ignore[arg-type]
+            scores.append(self.score_prepared(self.recipe.prepare(parts[rows])))  # type: ignore[arg-type]
         return Scores.joined(scores)
 
     def _check_kind(self, parts: Parts) -> None:
@@ -57,12 +58,13 @@ class Scoring:
         elif isinstance(self.recipe, SurfaceRecipe):
             raise ScanMismatchError("The model is of surfaces. Give it the scans of `read(path)`.")
 
-    def _score(self, prepared: Prepared) -> Scores:
+    def score_prepared(self, prepared: Prepared) -> Scores:
         vectors = np.asarray(prepared.vectors, dtype=np.float64)
-        count = len(vectors)
-        codes = np.full((count, len(self.gauge.order)), np.nan)
-        (errors, local), (missing, gap) = np.full((2, count), np.nan), np.zeros((2, count))
-        spots = np.full((count, len(SPOT_COLUMNS)), np.nan)
+        count, n_sources = len(vectors), len(self.gauge.order)
+        codes, blur = np.full((count, n_sources), np.nan), np.zeros((count, n_sources, n_sources))
+        residual, adjusted, local = np.full((3, count), np.nan)
+        missing, gap = np.zeros((2, count))
+        spots = np.full((count, 4 if isinstance(self.recipe, SurfaceRecipe) else 2), np.nan)
         for batch in batches(*vectors.shape):
             block, rows = vectors[batch], np.arange(count)[batch]
             # One pass finds both the parts with dropouts and those with absurd readings.
@@ -74,34 +76,51 @@ class Scoring:
                 block, rows = block[fit_to_score], rows[fit_to_score]
             if not len(rows):
                 continue
-            if self.spots and isinstance(self.recipe, SurfaceRecipe):
-                codes[rows] = self.autoencoder.encode(block)
-                residuals = block - self.autoencoder.decode(codes[rows])
-                errors[rows] = mean_square(residuals)
-                local[rows], at, depths = self.spots.find(residuals)
-                on_part = (block - residuals)[np.arange(len(at)), at][:, None]
-                places = self.recipe.samples[at] + np.nan_to_num(on_part) * self.recipe.normals[at]
-                spots[rows] = np.column_stack([places, depths])
-            else:
-                codes[rows], errors[rows] = self.autoencoder.explain(block)
-        extras = {}
-        if prepared.poses is not None:
-            extras = dict(
-                zip(POSE_COLUMNS + SPOT_COLUMNS, [*prepared.poses.T, *spots.T], strict=True)
+            found, residuals = self.autoencoder.explain(block)
+            gappy, leeway = missing[rows] > 0, self.autoencoder.leeway(found)
+            measured = self.yardstick.measure(
+                self.recipe, block, found, residuals, leeway, gappy, self.worth_locating
             )
+            codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
+            residual[rows], adjusted[rows] = measured.residual, measured.adjusted
+            if gappy.any():
+                blur[rows[gappy]] = self._blur(found[gappy], np.isnan(block[gappy]))
         failures = np.full(count, "", dtype=object)
         failures[list(prepared.failures)] = list(prepared.failures.values())
-        coordinates, lengths = self.gauge.coordinates(codes), kinds.lengths(self.recipe, vectors)
         return Scores(
-            coordinates,
-            np.sqrt(errors),
-            missing,
-            gap,
-            prepared.outside,
-            lengths,
-            local,
-            np.full(count, np.nan) if prepared.bare is None else prepared.bare,
-            self.autoencoder.leeway(np.nan_to_num(codes)),
-            failures,
-            extras,
+            coordinates=self.gauge.coordinates(codes),
+            blur=blur,
+            residual=residual,
+            adjusted=adjusted,
+            local=local,
+            spots=spots,
+            missing=missing,
+            gap=gap,
+            outside=prepared.outside,
+            length=kinds.lengths(self.recipe, vectors),
+            bare=np.full(count, np.nan) if prepared.bare is None else prepared.bare,
+            failures=failures,
+            poses=np.empty((count, 0)) if prepared.poses is None else prepared.poses,
         )
+
+    def _blur(self, codes: Array, gaps: Array) -> Array:
+        """(parts, sources, sources): the noise in coordinates from the valid points, less that
+        from all. Among the points of a surface or a very long profile, neither counts."""
+        count, noise = codes.shape[1], self.yardstick.noise
+        blur = np.zeros((len(codes), count, count))
+        if noise is None or kinds.is_wide(self.recipe):
+            return blur
+        steps = 1e-3 * np.abs(self.gauge.arcs[:, -1] - self.gauge.arcs[:, 0])
+        moves = np.vstack([np.zeros(count), np.diag(steps)])
+        for rows in batches(len(codes), gaps.shape[1] * len(moves)):
+            around = (self.gauge.coordinates(codes[rows])[:, None] + moves).reshape(-1, count)
+            shapes = self.autoencoder.decode(self.gauge.codes(around))
+            shapes = shapes.reshape(-1, len(moves), gaps.shape[1]) / noise.usual
+            tangents = shapes[:, 1:] - shapes[:, :1]
+            whole = tangents @ tangents.mT
+            # A source that the readings say nothing about is still known to lie near its range.
+            ridge = np.eye(count) * (1e-6 + 1e-9 * whole.max(axis=(1, 2), keepdims=True))
+            seen = (tangents * ~gaps[rows, None]) @ tangents.mT
+            added = np.linalg.inv(seen + ridge) - np.linalg.inv(whole + ridge)
+            blur[rows] = added * np.outer(steps, steps)
+        return blur

@@ -15,15 +15,20 @@ from varisource.errors import ModelFileError
 from varisource.model import VariationModel
 from varisource.models.base import MAX_SOURCES
 from varisource.models.basis import MAX_COMPONENTS
+from varisource.prepare.prepared import Prepared
 from varisource.prepare.recipe import Recipe
 from varisource.prepare.setup import MAX_POINTS
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
+from varisource.scoring import Scoring
+from varisource.spc.spots import Spots
+from varisource.spc.stretches import Stretches, count_stretches
 from varisource.views import Cloud
 from varisource_schemas.base import explain
 from varisource_schemas.streams import StreamSettings
 
 _LARGEST_NUMBER = 1e100  # products of these stay finite
+_LEAST_SPREAD = 1e-12  # of a stretch, whose strength is worked out in float32
 _LONGEST_TEXT = 200
 _LONGEST_LIST = 64
 _LONGEST_AXIS = 3 * MAX_POINTS  # a reindexed profile has 2.5 values per point
@@ -35,7 +40,8 @@ def check_sound(model: VariationModel) -> None:
     """Raise `ModelFileError` unless the model agrees with itself, and scores its own shapes."""
     try:
         # Each check relies on those before it.
-        for check in (_settings, _numbers, _sources, _limits, _gauge, _recipe, _sizes, _trial):
+        parts = _sources, _limits, _gauge, _recipe, _yardstick
+        for check in (_settings, _numbers, *parts, _sizes, _trial):
             with np.errstate(all="ignore"):
                 fault = check(model)
             if fault:
@@ -65,7 +71,7 @@ def _numbers(model: VariationModel) -> str | None:
         model.point_weights_,
         *asdict(model.gauge_).values(),
         *model.autoencoder_.state().values(),
-        *(asdict(model.spots_).values() if model.spots_ else ()),
+        *(array for group in model.yardstick_.state().values() for array in group.values()),
     ]
     if isinstance(recipe, Recipe):  # that of surfaces is checked as it is loaded
         arrays += [
@@ -100,6 +106,9 @@ def _sources(model: VariationModel) -> str | None:
     summary = model.summary_
     if len(summary.error_curve) > _LONGEST_LIST or not 0 < summary.baseline_parts < 2**31:
         return "its summary is not that of a fit"
+    findings = [*summary.review.spans, *summary.review.wild] if summary.review else []
+    if any(finding.source not in (None, *numbers) for finding in findings):
+        return "its baseline review is of other sources"
     return None
 
 
@@ -116,7 +125,32 @@ def _limits(model: VariationModel) -> str | None:
     symmetric = np.allclose(covariance, covariance.T, atol=1e-9 * np.abs(covariance).max())
     if not symmetric or np.linalg.eigvalsh(covariance).min() < 1 / _LARGEST_NUMBER:
         return "the covariance of its sources is not positive definite"
-    return None
+    if limits.local is not None and limits.local < 1 / _LARGEST_NUMBER:
+        return "a limit is zero or negative"
+    return limits.reference.fault(count)
+
+
+def _yardstick(model: VariationModel) -> str | None:
+    recipe, places = model.recipe_, model.yardstick_.places
+    noise, leeway, scales = model.yardstick_.noise, model.yardstick_.leeway, []
+    if isinstance(recipe, Recipe) and places:
+        count = count_stretches(len(recipe.x))
+        if not isinstance(places, Stretches) or places.spreads.shape != (count,):
+            return "its search for dents is for other points"
+        if places.spreads.min() < _LEAST_SPREAD:
+            return "its search for dents is out of range"
+        scales.append(places.unit)
+    if noise:
+        if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
+            return "its noise is for other points"
+        scales += [noise.variances, noise.usual]
+    if leeway:
+        if leeway.weights.shape != (2, 2 * model.n_sources_ + 1) or leeway.weights.min() < 0:
+            return "its leeway is for other sources"
+        if not np.isfinite(leeway(leeway.span * _LARGEST_NUMBER)).all():
+            return "its leeway is out of range"
+        scales.append(leeway.spread)
+    return None if all(scale.min() > 0 for scale in scales) else "a spread is zero or negative"
 
 
 def _gauge(model: VariationModel) -> str | None:
@@ -143,12 +177,12 @@ def _recipe(model: VariationModel) -> str | None:
 
 
 def _surface(model: VariationModel, recipe: SurfaceRecipe) -> str | None:
-    count, spots = len(recipe.samples), model.spots_
+    count, spots = len(recipe.samples), model.yardstick_.places
     if count > _MOST_SAMPLES:
         return f"it compares surfaces at more than {_MOST_SAMPLES:,} points"
     if model.unit not in ("", recipe.unit) or len(recipe.unit) > _LONGEST_TEXT:
         return "its recipe is in another unit than it states"
-    if spots is None or {len(spots.neighbours), spots.spreads.shape[1]} != {count}:
+    if not isinstance(spots, Spots) or {len(spots.neighbours), spots.spreads.shape[1]} != {count}:
         return "its search for dents is for other samples"
     neighbours = spots.neighbours
     if neighbours.shape[1] > _MOST_NEIGHBOURS or neighbours.min() < 0 or neighbours.max() >= count:
@@ -200,11 +234,10 @@ def _score_surfaces(model: VariationModel, recipe: SurfaceRecipe, vectors: Array
     assessed = model.assess([Scan(views=(Cloud(recipe.shapes(vectors)[0]),))])
     gappy = vectors.copy()
     gappy[0, gappy.shape[1] // 2] = np.nan
-    codes, errors = model.autoencoder_.explain(gappy)
-    assert model.spots_
-    strengths = model.spots_.find(gappy - model.autoencoder_.decode(codes))[0]
-    coordinates = model.gauge_.coordinates(codes).ravel()
-    return np.concatenate([assessed["severity"].to_numpy(), coordinates, errors, strengths])
+    fitted = model.autoencoder_, model.gauge_, model.point_weights_, model.yardstick_
+    scores = Scoring(recipe, *fitted).score_prepared(Prepared(gappy, np.zeros(len(gappy))))
+    figures = assessed["severity"].to_numpy(), scores.coordinates.ravel(), scores.adjusted
+    return np.concatenate([*figures, scores.local])
 
 
 def _as_scan(recipe: Recipe, shape: Array) -> Scan:

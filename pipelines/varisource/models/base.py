@@ -1,14 +1,16 @@
 """What every method gives back, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import torch
 
 from varisource.progress import Progress, silent
+from varisource.rows import Vectors, per_part
 from varisource.scans import Array
 
 State: TypeAlias = dict[str, Array]
@@ -40,9 +42,10 @@ class Autoencoder(ABC):
         return np.ones(len(codes))
 
     def explain(self, vectors: Array) -> tuple[Array, Array]:
-        """The codes, and the mean squared residual over each part's valid points."""
+        """The codes, and the residuals (parts, features) that they leave."""
         codes = self.encode(vectors)
-        return codes, mean_square(vectors - self.decode(codes))
+        rebuilt = self.decode(codes)
+        return codes, np.subtract(vectors, rebuilt, out=rebuilt)
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,31 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Unseen:
+    """Parts of the baseline, each explained by a fit that did not see it."""
+
+    rows: Array  # (parts,)
+    codes: Array  # (parts, sources)
+    residuals: Vectors  # (parts, features)
+
+    @classmethod
+    def joined(cls, pieces: Sequence[tuple[Array, Array, Array]]) -> Self:
+        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
+
+    @cached_property
+    def errors(self) -> Array:
+        """(parts,): the mean squared residuals."""
+        return per_part(mean_square, self.residuals)
+
+
+@dataclass(frozen=True)
 class Fit:
     autoencoder: Autoencoder
-    unseen_codes: Array  # (parts, sources), each from a fit that did not see the part
-    unseen_errors: Array  # (parts,): their mean squared residuals
+    unseen: Unseen
     error_curve: list[float] = field(default_factory=list)  # held-out, for 1, 2, ... sources
     stability: Array | None = None  # (sources,): agreement with refits, from 0 to 1
     rivals: Array | None = None  # (sources,): the source that each one mixes with in refits
+    more_codes: Array | None = None  # of further held-out parts, whose residuals are not known
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from typing import Self
 import numpy as np
 import torch
 
-from varisource.models.base import Autoencoder, Fit, Method, State, Training
+from varisource.models.base import Autoencoder, Fit, Method, State, Training, Unseen
 from varisource.models.basis import MAX_COMPONENTS
 from varisource.models.compute import to_array, to_tensor
 from varisource.progress import portion
-from varisource.rows import Rows, batches, per_part
+from varisource.rows import Rows, SpilledTable, batches, per_part
 from varisource.scans import Array
 
 _PASSES = 5
@@ -107,14 +107,16 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
     inner = replace(inner, progress=portion(training.progress, 0.3, 1))
     fit = method.fit(per_part(condensing.scores, seen), inner)
     whole = Condensed(condensing, fit.autoencoder)
-    codes, errors = zip(
-        *(whole.explain(unseen[rows]) for rows in batches(*unseen.shape)), strict=True
-    )
+    codes, residuals, rows = [], SpilledTable(n_features), np.arange(len(unseen))
+    for batch in batches(*unseen.shape):
+        some_codes, some_residuals = whole.explain(unseen[batch])
+        codes.append(some_codes)
+        residuals.append(some_residuals)
     return replace(
         fit,
         autoencoder=whole,
-        unseen_codes=np.vstack([fit.unseen_codes, *codes]),
-        unseen_errors=np.concatenate(errors) / whole.leeway(np.vstack(codes)) ** 2,
+        unseen=Unseen(rows, np.vstack(codes), Rows(residuals, rows)),
+        more_codes=fit.unseen.codes,
         error_curve=[(error * n_components + beyond) / n_features for error in fit.error_curve],
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from varisource.models.base import Autoencoder, Fit, Training, folds, mean_square
+from varisource.models.base import Autoencoder, Fit, Training, Unseen, folds
 from varisource.models.basis import Basis, fit_basis
 from varisource.models.compute import one_thread, to_tensor
 from varisource.models.counting import count_sources, require_directions
@@ -37,7 +37,7 @@ def fit_with_split(
     watched = basis.fill(to_tensor(unseen[:_WATCHED_PARTS], training.device))
     with one_thread():
         autoencoder = train(Split(basis, seen, watched), count, training)
-    return Fit(autoencoder, *autoencoder.explain(unseen), error_curve)
+    return Fit(autoencoder, Unseen(np.arange(cut), *autoencoder.explain(unseen)), error_curve)
 
 
 def fit_with_refits(
@@ -47,12 +47,11 @@ def fit_with_refits(
     count, error_curve, training = count_sources(vectors, training)
     training.progress(0, "Fitting all the parts")
     autoencoder = fit_on(vectors, count, training)
-    codes, errors = [], []
+    pieces = []
     for done, (seen, unseen) in enumerate(splits := folds(len(vectors), training.rng), start=1):
         training.progress(done / (len(splits) + 1), "Setting limits on held-out parts")
         refit = fit_on(vectors[seen], count, training)
         rebuilt = refit.decode(refit.encode(vectors[unseen]))
         # A refit has codes of its own, so its reconstruction is what carries over.
-        codes.append(autoencoder.encode(rebuilt))
-        errors.append(mean_square(vectors[unseen] - rebuilt))
-    return Fit(autoencoder, np.vstack(codes), np.concatenate(errors), error_curve)
+        pieces.append((unseen, autoencoder.encode(rebuilt), vectors[unseen] - rebuilt))
+    return Fit(autoencoder, Unseen.joined(pieces), error_curve)

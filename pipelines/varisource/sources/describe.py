@@ -19,6 +19,7 @@ from varisource.sources.summary import (
     effect_sizes,
     write_notes,
 )
+from varisource_schemas.reviews import BaselineReview
 
 _PATH_STEPS = 16
 
@@ -49,7 +50,7 @@ def describe_sources(
     gauge = gauge.turned(signs)
     coordinates = gauge.coordinates(codes)
     effects = effect_sizes(fit.autoencoder, codes)[gauge.order]
-    shares = effects / effects.sum() * (1 - _share(fit.unseen_errors.mean(), vectors))
+    shares = effects / effects.sum() * (1 - _share(_unexplained(fit), vectors))
     distinct = distinctness(fit.autoencoder, codes)
     numbers = np.argsort(gauge.order) + 1
 
@@ -76,18 +77,26 @@ def describe_sources(
     return gauge, sources
 
 
-def summarise(fit: Fit, baseline: Baseline, sources: list[Source]) -> Summary:
+def summarise(
+    fit: Fit, baseline: Baseline, sources: list[Source], review: BaselineReview
+) -> Summary:
     n_parts = len(baseline.vectors)
-    errors = np.array([fit.unseen_errors.mean(), *fit.error_curve])
+    errors = np.array([_unexplained(fit), *fit.error_curve])
     unexplained, *curve = _share(errors, baseline.vectors).tolist()
+    uncertain = any(source.uncertain for source in sources)
     return Summary(
         baseline_parts=n_parts,
         left_out=baseline.left_out,
         unexplained=unexplained,
         error_curve=curve,
-        notes=write_notes(sources, n_parts, baseline.left_out),
-        provisional=n_parts < SETTLED_PARTS or any(source.uncertain for source in sources),
+        notes=write_notes(sources, n_parts, baseline.left_out, review),
+        provisional=n_parts < SETTLED_PARTS or uncertain or not review.stable,
+        review=review,
     )
+
+
+def _unexplained(fit: Fit) -> Array:
+    return np.asarray(np.mean(fit.unseen.errors / fit.autoencoder.leeway(fit.unseen.codes) ** 2))
 
 
 def _share(mean_square: Array, vectors: Vectors) -> Array:

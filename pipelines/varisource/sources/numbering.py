@@ -11,6 +11,7 @@ from varisource.errors import VarisourceError
 from varisource.model import VariationModel
 from varisource.sources.matching import Match
 from varisource.sources.summary import Source, write_notes
+from varisource.spc.review import renumbered
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ def relabelled(model: VariationModel, labels: Sequence[Label]) -> VariationModel
     result.gauge_ = model.gauge_.turned(signs).reordered(order)
     result.limits_ = model.limits_.rearranged(order, signs)
     result.sources_ = [_labelled(model.sources_[at], labels[at], renumbering) for at in order]
-    notes = write_notes(result.sources_, summary.baseline_parts, summary.left_out)
-    result.summary_ = summary.model_copy(update={"notes": notes})
+    turns = {old: (new.number, new.sign) for old, new in zip(renumbering, labels, strict=True)}
+    review = summary.review and renumbered(summary.review, turns)
+    notes = write_notes(result.sources_, summary.baseline_parts, summary.left_out, review)
+    result.summary_ = summary.model_copy(update={"notes": notes, "review": review})
     return result
 
 

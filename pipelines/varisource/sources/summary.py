@@ -7,6 +7,7 @@ from varisource.models.base import Autoencoder
 from varisource.rows import batches
 from varisource.scans import Array
 from varisource.sources.readouts import Readout
+from varisource_schemas.reviews import BaselineReview
 
 STABLE_ENOUGH = 0.95
 SETTLED_PARTS = 200
@@ -47,6 +48,7 @@ class Summary(BaseModel):
     error_curve: list[float]  # that share with 1, 2, ... sources, where the method searched
     notes: list[str]
     provisional: bool
+    review: BaselineReview | None = None  # the earliest files have none
 
 
 def distinctness(autoencoder: Autoencoder, codes: Array) -> Array:
@@ -82,12 +84,20 @@ def effect_sizes(autoencoder: Autoencoder, codes: Array) -> Array:
     return totals / (pairs * n_features)
 
 
-def write_notes(sources: list[Source], n_parts: int, left_out: list[LeftOut]) -> list[str]:
+def write_notes(
+    sources: list[Source], n_parts: int, left_out: list[LeftOut], review: BaselineReview | None
+) -> list[str]:
     notes = []
     if n_parts < SETTLED_PARTS:
         notes.append(
             f"The baseline has only {n_parts} parts, so the model is provisional and its limits "
             f"are wide. Fit again with {SETTLED_PARTS} or more."
+        )
+    if review and not review.stable:
+        more = f", and {len(review.spans) - 1} more" if len(review.spans) > 1 else ""
+        notes.append(
+            f"The baseline was not stable, so the model is provisional and its limits may be too "
+            f"wide: {review.spans[0].reason}{more}. See the baseline review."
         )
     if left_out:
         notes.append(

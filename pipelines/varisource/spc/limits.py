@@ -1,15 +1,23 @@
 """Limits for single parts, from statistics of good parts that the fit did not see."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from varisource.scans import Array
+from varisource.spc.tails import shared_rate, two_sided, upper_limit
+from varisource.spc.watch.reference import Reference
 
 FALSE_FLAG_RATE = 0.0027
 _MISSING_MARGIN = 0.05
 _GAP_MARGIN = 0.15
+_ASSUMED_PARTS = 200
+
+
+class _Spread(BaseModel):
+    centre: list[float]
+    covariance: list[list[float]]
 
 
 class Limits(BaseModel):
@@ -28,8 +36,20 @@ class Limits(BaseModel):
     sources: list[tuple[float, float]]
     centre: list[float]
     covariance: list[list[float]]
-    local: float | None = None  # on surfaces, for the strength of the most unusual patch
-    bare: float | None = None  # and for the share of the whole surface with no reading
+    local: float | None = None  # for the strength of the residual's most unusual place
+    bare: float | None = None  # for the share of a whole surface with no reading
+    reference: Reference  # how good parts behave over time
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_a_reference(cls, fields: Any) -> Any:
+        """Limits that were stored without one are taken to be of independent, normal parts."""
+        if not isinstance(fields, dict) or fields.get("reference") is not None:
+            return fields
+        spread = _Spread.model_validate(fields)
+        return fields | {
+            "reference": Reference.assumed(spread.centre, spread.covariance, _ASSUMED_PARTS)
+        }
 
     @classmethod
     def fit(
@@ -42,26 +62,35 @@ class Limits(BaseModel):
         lengths: Array | None,
         local: Array | None = None,
         bare: Array | None = None,
+        *,
+        blur: Array | None = None,
+        reference: Reference | None = None,
     ) -> Self:
-        """`baseline` and `unseen` are coordinates (parts, sources); `residuals` and `local` are
-        of unseen parts too."""
+        """`baseline` and `unseen` are coordinates (parts, sources). `residuals`, `local` and
+        `blur` are of the first unseen parts, which may be all."""
         centre = baseline.mean(axis=0)
         covariance = np.atleast_2d(np.cov(baseline, rowvar=False))
-        rate = FALSE_FLAG_RATE / (2 + (lengths is not None) + (local is not None))
+        t2 = hotelling_t2(unseen, centre, covariance)
+        t2[: len(residuals)] = hotelling_t2(unseen[: len(residuals)], centre, covariance, blur)
+        together = [t2[: len(residuals)], residuals, *([] if local is None else [local])]
+        length_rate = 0 if lengths is None else FALSE_FLAG_RATE / (len(together) + 1)
+        rate = shared_rate(together, FALSE_FLAG_RATE - length_rate)
         # Coordinates that helped to set the covariance look too tame by about this factor.
         optimism = (len(baseline) + 1) / (len(baseline) - len(centre) - 2)
         return cls(
-            t2=optimism * upper_limit(hotelling_t2(unseen, centre, covariance), rate),
+            t2=optimism * upper_limit(t2, rate),
             residual=np.sqrt(upper_limit(residuals**2, rate)),
             missing=min(upper_limit(missing, rate) + _MISSING_MARGIN, (1 + np.median(missing)) / 2),
             gap=min(upper_limit(gaps, rate) + _GAP_MARGIN, max(gaps.max() + _GAP_MARGIN, 0.5)),
-            length=None if lengths is None else _two_sided(lengths, rate / 2),
-            sources=[_two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
+            length=None if lengths is None else two_sided(lengths, length_rate / 2),
+            sources=[two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
             centre=centre.tolist(),
             covariance=covariance.tolist(),
             bare=None if bare is None else upper_limit(bare, rate) + _MISSING_MARGIN,
-            # Even without noise, a patch must stand out from what good parts have.
+            # Even without noise, a place must stand out from what good parts have.
             local=None if local is None else max(np.sqrt(upper_limit(local**2, rate)), 1),
+            reference=reference
+            or Reference.assumed(centre.tolist(), covariance.tolist(), len(baseline)),
         )
 
     def rearranged(self, order: Array, signs: Array) -> Self:
@@ -73,38 +102,22 @@ class Limits(BaseModel):
                 "sources": [(low, high) for low, high in bounds[order].tolist()],
                 "centre": (np.array(self.centre) * signs)[order].tolist(),
                 "covariance": covariance[np.ix_(order, order)].tolist(),
+                "reference": self.reference.rearranged(order, signs),
             }
         )
 
-    def t2_of(self, coordinates: Array) -> Array:
-        return hotelling_t2(coordinates, np.array(self.centre), np.array(self.covariance))
+    def t2_of(self, coordinates: Array, blur: Array | None = None) -> Array:
+        return hotelling_t2(coordinates, np.array(self.centre), np.array(self.covariance), blur)
 
 
-def hotelling_t2(coordinates: Array, centre: Array, covariance: Array) -> Array:
+def hotelling_t2(
+    coordinates: Array, centre: Array, covariance: Array, blur: Array | None = None
+) -> Array:
+    """`blur` (parts, sources, sources) is added to the covariance, part by part."""
     offsets = coordinates - centre
-    return np.asarray(np.einsum("np,np->n", offsets @ np.linalg.inv(covariance), offsets))
-
-
-def upper_limit(values: Array, rate: float) -> float:
-    """The value that a new draw exceeds with probability `rate`, for a χ²-like statistic.
-
-    A plain quantile of a few hundred values is far too low that far out. This takes the
-    largest values as an exponential tail, and allows for the error in its scale, so that a
-    small baseline gets wider limits. A heavier tail falls back on the observed quantile.
-    """
-    ordered = np.sort(values)[::-1]
-    count = min(round(2 * np.sqrt(len(ordered))), len(ordered) - 1)
-    excess = (ordered[:count] - ordered[count]).sum()
-    reach = ((count + 1) / (len(ordered) + 1) / rate) ** (1 / count) - 1
-    limit = ordered[count] + excess * reach
-    expected_above = int(rate * (len(ordered) + 1))
-    return float(max(limit, ordered[expected_above - 1]) if expected_above > 1 else limit)
-
-
-def _two_sided(values: Array, rate: float) -> tuple[float, float]:
-    """Each side gets its own tail, so that a skewed source is not cut short."""
-    middle = float(np.median(values))
-    below, above = (
-        np.sqrt(upper_limit(np.maximum(side * (values - middle), 0) ** 2, rate)) for side in (-1, 1)
-    )
-    return middle - below, middle + above
+    weighed = offsets @ np.linalg.inv(covariance)
+    if blur is not None and (unsure := blur[:, 0, 0] != 0).any():
+        weighed[unsure] = np.linalg.solve(covariance + blur[unsure], offsets[unsure, :, None])[
+            ..., 0
+        ]
+    return np.asarray(np.einsum("np,np->n", weighed, offsets))

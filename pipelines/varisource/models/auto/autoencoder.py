@@ -9,7 +9,7 @@ from torch import Tensor
 
 from varisource.models.auto.encoder import guess_codes
 from varisource.models.auto.surface import Surface, nearest_anchor, project
-from varisource.models.base import Autoencoder, State, mean_square
+from varisource.models.base import Autoencoder, State
 from varisource.models.basis import Basis, View
 from varisource.models.compute import to_array, to_tensor
 from varisource.scans import Array
@@ -32,23 +32,10 @@ class ProjectingAutoencoder(Autoencoder):
     doubtful_misfit: float
 
     def encode(self, vectors: Array) -> Array:
-        return self.explain(vectors)[0]
-
-    def explain(self, vectors: Array) -> tuple[Array, Array]:
-        codes, errors = np.empty((len(vectors), len(self.surface.reach))), np.empty(len(vectors))
-        centred = vectors - to_array(self.basis.mean)
-        squares = np.einsum("nm,nm->n", centred, centred)
-        for batch, view in self.basis.views(to_tensor(vectors)):
-            rows = to_array(batch)
-            found, misfits = self._locate(view)
-            codes[rows] = to_array(found)
-            if view.gram is None:
-                # What lies outside the basis plus the misfit within it, which saves decoding.
-                explained = self.basis.scale**2 * ((view.scores**2).sum(dim=1) - misfits)
-                errors[rows] = (squares[rows] - to_array(explained)).clip(0) / vectors.shape[1]
-            else:
-                errors[rows] = mean_square(vectors[rows] - self.decode(codes[rows]))
-        return codes, errors
+        codes = np.empty((len(vectors), len(self.surface.reach)))
+        for rows, view in self.basis.views(to_tensor(vectors)):
+            codes[to_array(rows)] = to_array(self._locate(view)[0])
+        return codes
 
     def decode(self, codes: Array) -> Array:
         return to_array(self.basis.expand(self.surface(to_tensor(codes))))

@@ -16,7 +16,7 @@ from varisource.models.auto.smoothing import spread_out
 from varisource.models.auto.stability import stability
 from varisource.models.auto.surface import project
 from varisource.models.auto.untangling import untangle
-from varisource.models.base import Fit, Training, folds, mean_square
+from varisource.models.base import Fit, Training, Unseen, folds
 from varisource.models.basis import MAX_COMPONENTS, Basis, View, fit_basis
 from varisource.models.compute import one_thread, to_array, to_tensor
 from varisource.models.counting import require_directions
@@ -66,7 +66,7 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
         autoencoder = _assemble(basis, final, basis.scores(filled), noise, rng)
 
     progress(0.92, "Setting limits on held-out parts")
-    unseen_codes, unseen_errors = [], []
+    pieces = []
     for seen, unseen in folds(len(vectors), rng):
         others = filled[seen]
         their_basis = fit_basis(others, rng, MAX_COMPONENTS)[0]
@@ -75,13 +75,11 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
             basis, refit = finish.fit(their_basis, settled[seen], scores)
             codes = _place(refit, basis, raw[unseen], noise)
         rebuilt = basis.expand(refit.surface(codes))
-        unseen_codes.append(to_array(codes))
-        unseen_errors.append(mean_square(to_array(raw[unseen] - rebuilt)))
+        pieces.append((unseen, to_array(codes), to_array(raw[unseen] - rebuilt)))
 
     return Fit(
         ProjectingAutoencoder.from_state(autoencoder.state()),  # scoring runs on the CPU
-        np.vstack(unseen_codes),
-        np.concatenate(unseen_errors),
+        Unseen.joined(pieces),
         found.mean_squares,
         firmness,
         rivals,

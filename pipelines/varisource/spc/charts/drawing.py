@@ -1,0 +1,183 @@
+"""A chart of one of a model's statistics, by name, as the report and the API show it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import signal, stats
+
+from varisource.errors import VarisourceError
+from varisource.scans import Array
+from varisource.spc.charts.base import ControlChart, Trace
+from varisource.spc.charts.cusum import Cusum
+from varisource.spc.charts.ewma import USUAL_WEIGHT, Ewma
+from varisource.spc.charts.hotelling import Hotelling
+from varisource.spc.charts.mewma import Mewma
+from varisource.spc.charts.process import MOVING_RANGE, JointProcess, Process
+from varisource.spc.charts.shewhart import Individuals, MovingRange, XbarR, XbarS
+from varisource.spc.limits import Limits
+from varisource.spc.watch.reference import Behaviour
+from varisource_schemas.charts import ChartOptions, Scale
+
+_WANDERING = 1.15  # overall over within; good parts then signal three times as often
+_LOPSIDED = 1.3
+_MEMORY = 2000
+_SKEWED: dict[Scale, str] = {"log": "logarithm", "cube_root": "cube root"}
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    process: Process | JointProcess  # on `scale`
+    scale: Scale
+    traces: list[Trace]
+    last_rows: Array  # (points,): the position in the table of each point's last part
+    readings: Array  # (points,): how many of its parts have a value
+    notes: list[str]
+
+
+def statistics(source_numbers: Sequence[int]) -> list[str]:
+    return [*(f"source_{number}" for number in source_numbers), "t2", "residual", "local"]
+
+
+def draw(
+    limits: Limits, assessed: pd.DataFrame, statistic: str, options: ChartOptions | None = None
+) -> Drawing:
+    """One pass over a table from `assess`, in its order. Parts left over at its end give no point.
+
+    The types `t2` and `mewma` take all sources together, as the statistic `t2`.
+    """
+    options, scale = options or ChartOptions(), scale_of(statistic)
+    sources = list(assessed.filter(regex=r"^source_[0-9]+$").columns)
+    if len(sources) != len(limits.centre):
+        raise VarisourceError(
+            f"The table has {len(sources)} sources, but the limits are for {len(limits.centre)}. "
+            "Give the table that this model's assess returns."
+        )
+    size = options.parts_per_point
+    chart: ControlChart[Process] | ControlChart[JointProcess]
+    if options.type in ("t2", "mewma"):
+        if statistic != "t2":
+            raise VarisourceError(
+                f"A chart of type {options.type} takes all sources together. Ask for it on the "
+                f"statistic t2, not on {statistic}."
+            )
+        values, scale = assessed[sources].to_numpy(np.float64), "linear"
+        chart = _joint_chart(limits, options)
+    else:
+        chart = _chart(_process(limits, sources, statistic), options, scale != "linear")
+        values = _rescaled(assessed[statistic].to_numpy(np.float64), scale)
+    whole = len(values) - len(values) % size
+    present = np.isfinite(values if values.ndim == 1 else values.sum(axis=1))
+    behaviours = dict(zip(sources, limits.reference.sources, strict=True))
+    notes = _notes(statistic, scale, behaviours)
+    return Drawing(
+        chart.process,
+        scale,
+        chart.run(values),
+        np.arange(size - 1, whole, size),
+        present[:whole].reshape(-1, size).sum(axis=1),
+        notes,
+    )
+
+
+def scale_of(statistic: str) -> Scale:
+    return (
+        "cube_root"
+        if statistic == "t2"
+        else "log"
+        if statistic in ("residual", "local")
+        else "linear"
+    )
+
+
+def centre_of(limits: Limits, source_numbers: Sequence[int], statistic: str) -> float | None:
+    """Of good parts, on the statistic's own scale: a source's mean, or a skewed one's median."""
+    if statistic == "t2":
+        return float(stats.chi2.median(len(source_numbers)))
+    if statistic.startswith("source_"):
+        return limits.centre[statistics(source_numbers).index(statistic)]
+    reference = limits.reference
+    behaviour = {"residual": reference.residual, "local": reference.local}.get(statistic)
+    return behaviour.median if behaviour else None
+
+
+def _process(limits: Limits, sources: list[str], statistic: str) -> Process:
+    if statistic in sources:
+        source = limits.reference.sources[sources.index(statistic)]
+        return Process(source.mean, source.within, source.overall, MOVING_RANGE)
+    if statistic == "t2":  # Wilson and Hilferty: the cube root of a χ² is nearly normal
+        variance, size = 2 / (9 * len(sources)), np.cbrt(len(sources))
+        sigma = float(size * np.sqrt(variance))
+        return Process(float(size * (1 - variance)), sigma, sigma, "χ² theory, for normal sources")
+    if statistic not in ("residual", "local"):
+        known = ", ".join([*sources, *statistics([])])
+        raise VarisourceError(f"There is no chart of {statistic!r}. Choose from {known}.")
+    behaviour: Behaviour | None = getattr(limits.reference, statistic)
+    if behaviour is None or behaviour.median <= 0:
+        raise VarisourceError(
+            f"These limits don't record how {statistic} varies on good parts. Take new limits, "
+            "or fit the model again."
+        )
+    overall = float(np.log(behaviour.knots[-1] / behaviour.median) / behaviour.reach)
+    within = overall * float(np.sqrt(1 - _lag_one(behaviour)))
+    estimator = "upper quantile of held-out parts × √(1 − lag-one autocorrelation)"
+    return Process(float(np.log(behaviour.median)), within, overall, estimator)
+
+
+def _lag_one(behaviour: Behaviour) -> float:
+    echo = signal.lfilter([1.0], np.append(1, -np.array(behaviour.lags)), np.eye(1, _MEMORY)[0])
+    return float(echo[1:] @ echo[:-1] / (echo @ echo))
+
+
+def _rescaled(values: Array, scale: Scale) -> Array:
+    if scale == "log":
+        return np.asarray(np.log(np.where(values > 0, values, np.nan)))
+    return np.asarray(np.cbrt(values)) if scale == "cube_root" else values
+
+
+def _chart(process: Process, options: ChartOptions, upper_only: bool) -> ControlChart[Process]:
+    size = options.parts_per_point
+    match options.type:
+        case "individuals":
+            return Individuals(process, options.rules, upper_only)
+        case "moving_range":
+            return MovingRange(process)
+        case "ewma":
+            return Ewma(process, size, options.weight or USUAL_WEIGHT, upper_only=upper_only)
+        case "cusum":
+            return Cusum(process, size, upper_only=upper_only)
+    return (XbarR if options.type == "xbar_r" else XbarS)(process, size, options.rules, upper_only)
+
+
+def _joint_chart(limits: Limits, options: ChartOptions) -> ControlChart[JointProcess]:
+    parts = limits.reference.sources[0].parts
+    process = JointProcess(np.array(limits.centre), np.array(limits.covariance), parts)
+    if options.type == "t2":
+        return Hotelling(process, options.parts_per_point)
+    return Mewma(process, options.parts_per_point, options.weight or USUAL_WEIGHT)
+
+
+def _notes(statistic: str, scale: Scale, sources: dict[str, Behaviour]) -> list[str]:
+    notes = []
+    if scale in _SKEWED:
+        notes.append(
+            f"The statistic is skewed, so the chart shows its {_SKEWED[scale]}, and only high "
+            "values signal."
+        )
+    for name, source in sources.items():
+        if statistic not in (name, "t2"):
+            continue
+        if source.overall > _WANDERING * source.within:
+            notes.append(
+                f"In the baseline, {name} wandered: its overall sigma is "
+                f"{source.overall / source.within:.1f} times its within sigma. Good parts signal "
+                "more often than the textbook says."
+            )
+        sides = np.abs(np.array(source.knots)[[0, -1]] - source.median)
+        if source.reach > 1.5 and sides.max() > _LOPSIDED * sides.min():
+            notes.append(
+                f"In the baseline, {name} was skewed, and these limits assume a normal one. "
+                "Good parts signal more often on its long side."
+            )
+    return notes

@@ -1,0 +1,72 @@
+"""The quantity that a specification is on, for each part: a coordinate, or a feature of the scan.
+
+Features are taken from the readings, since a reconstruction smooths away the very fault that a
+specification is there to catch.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from varisource.errors import VarisourceError
+from varisource.model import VariationModel
+from varisource.prepare.recipe import Recipe
+from varisource.scans import Array, Scan
+from varisource.spc.profile_features import ProfileGauge
+from varisource.spc.surface_features import SurfaceGauge
+from varisource_schemas.capability import Specification
+
+_ALONG_X = ("peak_position", "width_at", "length")
+
+
+def values_of(
+    model: VariationModel,
+    specifications: Sequence[Specification],
+    scans: Iterable[Scan],
+    assessed: pd.DataFrame,
+) -> list[Array]:
+    """For each specification, (parts,) with NaN for no value. `assessed` is of these scans."""
+    for specification in specifications:
+        check(model, specification)
+    on_scans = [each for each in specifications if not each.source]
+    measured: Iterator[Array] = iter(measure(model, on_scans, scans).T if on_scans else ())
+    return [
+        assessed[each.quantity].to_numpy(np.float64) if each.source else next(measured)
+        for each in specifications
+    ]
+
+
+@np.errstate(all="ignore")  # absurd readings overflow, and give no value
+def measure(
+    model: VariationModel, features: Sequence[Specification], scans: Iterable[Scan]
+) -> Array:
+    """(parts, features), with NaN where a dropout leaves one in doubt."""
+    gauge = _gauge(model)
+    nothing = [np.nan] * len(features)
+    rows = [nothing if model.mismatch(scan) else gauge.read(scan, features) for scan in scans]
+    return np.array(rows, dtype=np.float64).reshape(len(rows), len(features))
+
+
+def check(model: VariationModel, specification: Specification) -> None:
+    """Refuse a quantity that this model's parts don't have."""
+    if specification.source:
+        model.column_of(specification.source)
+    elif fault := _gauge(model).fault(specification):
+        raise VarisourceError(f"{specification.label} can't be measured: {fault}.")
+
+
+def unit_of(model: VariationModel, specification: Specification) -> str:
+    units = model.units_
+    if specification.quantity == "area":
+        if not (units.x and units.z):
+            return ""
+        return f"{units.z}²" if units.x == units.z else f"{units.z}·{units.x}"
+    return units.x if specification.quantity in _ALONG_X else units.z
+
+
+def _gauge(model: VariationModel) -> ProfileGauge | SurfaceGauge:
+    recipe, typical = model.recipe_, model.decode(np.zeros((1, model.n_sources_)))
+    if isinstance(recipe, Recipe):
+        return ProfileGauge(recipe, recipe.heights_at_x(typical)[0])
+    return SurfaceGauge(recipe, recipe.shapes(typical)[0])

@@ -1,0 +1,151 @@
+"""Features of a profile, on its own readings once the recipe has levelled, aligned and cropped it.
+
+The model's grid is not used: it may be coarser than a scan, and end before a long curve does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from varisource.prepare import steps
+from varisource.prepare.recipe import Recipe, clean
+from varisource.scans import Array, Scan
+from varisource_schemas.capability import Specification
+
+_ALIGNING_ROUNDS = 4
+_BRIDGED_STEPS = 3.5  # two missing readings in a row
+_BRIDGED_SHARE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class ProfileGauge:
+    recipe: Recipe
+    typical: Array  # (points,): the typical part's heights at `recipe.x`
+
+    def fault(self, feature: Specification) -> str | None:
+        first, last = self.recipe.grid[[0, -1]]
+        if feature.y is not None:
+            return "a profile has no y; give x alone, with a decimal point"
+        if feature.x is not None and not first - self._slack <= feature.x <= last + self._slack:
+            return f"the profiles run from x = {first:g} to {last:g}"
+        return None
+
+    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]:
+        x, z = self._placed(scan)
+        if (~np.isnan(z)).sum() < 2:
+            return [np.nan] * len(features)
+        profile = _Profile(x, z, self)
+        return [profile.read(feature) for feature in features]
+
+    @cached_property
+    def step(self) -> float:
+        return float(np.median(np.diff(self.recipe.grid)))
+
+    @property
+    def _slack(self) -> float:
+        return 0.01 * self.step
+
+    def _placed(self, scan: Scan) -> tuple[Array, Array]:
+        recipe, options = self.recipe, self.recipe.options
+        x = scan.x
+        if x is None or not recipe.has_positions:
+            onward = self.step * np.arange(1, len(scan.z) - len(recipe.sample_x) + 1)
+            x = np.append(recipe.sample_x, recipe.sample_x[-1] + onward)[: len(scan.z)]
+        x, z = clean(np.asarray(x, dtype=np.float64), scan.z, options)
+        for _ in range(_ALIGNING_ROUNDS if recipe.reference.size else 0):
+            on_grid = steps.resample(x, z, recipe.grid, recipe.max_gap)
+            levelled = steps.level(recipe.grid, on_grid, options.level)
+            x = x - self.step * steps.find_shift(levelled, recipe.reference)
+        if options.crop:
+            inside = (x >= options.crop[0] - self._slack) & (x <= options.crop[1] + self._slack)
+            x, z = x[inside], z[inside]
+        return x, steps.level(x, z, options.level)
+
+
+class _Profile:
+    """Its valid readings, with a stretch before, between and after them. Some are holes."""
+
+    def __init__(self, x: Array, z: Array, gauge: ProfileGauge) -> None:
+        recipe, valid = gauge.recipe, np.flatnonzero(~np.isnan(z))
+        self.gauge, self.all_x, self.all_z, self.x, self.z = gauge, x, z, x[valid], z[valid]
+        # A scan that stops early has lost its end, unless parts differ in length or place.
+        first, last = x[0], x[-1]
+        if not recipe.reference.size:
+            first = min(first, recipe.x[0])
+            last = last if recipe.lengths_vary else max(last, recipe.x[-1])
+        self.edges = np.concatenate([[first], self.x, [last]])
+        self.widths = np.diff(self.edges)
+        self.holes = (np.diff(valid, prepend=-1, append=len(z)) > 1) | (
+            self.widths > recipe.max_gap
+        )
+        # Where the baseline had no readings either, as in a shadow, a hole is part of the shape.
+        starts = np.searchsorted(recipe.x, self.edges[:-1], side="right")
+        stops = np.searchsorted(recipe.x, self.edges[1:], side="left")
+        starts[0], stops[-1] = 0, np.searchsorted(recipe.x, last, side="right")
+        self.dropouts = self.holes & (stops > starts)
+        bridged = max(_BRIDGED_STEPS * gauge.step, _BRIDGED_SHARE * (last - first))
+        self.wide = self.dropouts & (self.widths > bridged)
+
+    def read(self, feature: Specification) -> float:
+        if feature.x is not None:
+            place, most_gap = np.array([feature.x]), self.gauge.recipe.max_gap
+            return float(steps.resample(self.all_x, self.all_z, place, most_gap)[0])
+        if feature.level is not None:
+            return self._width(feature.level)
+        if feature.quantity == "length":
+            return np.nan if np.isnan(self.all_z[[0, -1]]).any() else float(np.ptp(self.x))
+        if feature.quantity in ("area", "mean_height"):
+            return self._area(per_length=feature.quantity == "mean_height")
+        top = self._extreme(-1 if feature.quantity == "lowest_height" else 1)
+        if top is None:
+            return np.nan
+        return self._vertex(top) if feature.quantity == "peak_position" else float(self.z[top])
+
+    def _extreme(self, side: int) -> int | None:
+        """The highest reading or the lowest, unless a hole may hide one further out."""
+        top = int((side * self.z).argmax())
+        usual = self.gauge.recipe.x[(side * self.gauge.typical).argmax()]
+        there = (self.edges[:-1] <= usual) & (usual <= self.edges[1:]) & (usual not in self.x)
+        hiding = self.dropouts & (there | (self._reach(side) > side * self.z[top]))
+        return None if hiding.any() or self.holes[top : top + 2].any() else top
+
+    def _reach(self, side: int) -> Array:
+        """How far out the profile could go in each stretch, at its steepest slope."""
+        heights, inner = side * self.z, ~self.holes[1:-1] & (self.widths[1:-1] > 0)
+        slope = (np.abs(np.diff(heights))[inner] / self.widths[1:-1][inner]).max(initial=0)
+        between = (heights[:-1] + heights[1:] + slope * self.widths[1:-1]) / 2
+        before, after = heights[[0, -1]] + slope * self.widths[[0, -1]]
+        return np.concatenate([[before], between, [after]])
+
+    def _vertex(self, top: int) -> float:
+        """Of the parabola through the highest reading and its neighbours, or a plateau's middle."""
+        last = top + int(np.argmin(np.append(self.z[top:], -np.inf) == self.z[top])) - 1
+        if last > top or top in (0, len(self.z) - 1):
+            return float(self.x[top] + self.x[last]) / 2
+        x, z = self.x[top - 1 : top + 2], self.z[top - 1 : top + 2]
+        rise, fall = np.diff(z) / np.diff(x)
+        return float((x[0] + x[1]) / 2 + rise / (rise - fall) * (x[2] - x[0]) / 2)
+
+    def _area(self, per_length: bool) -> float:
+        if self.wide.any():
+            return np.nan
+        inside = np.concatenate([self.dropouts[:1], np.ones(len(self.x), bool), self.dropouts[-1:]])
+        x, z = self.edges[inside], np.pad(self.z, 1, mode="edge")[inside]
+        return float(np.trapezoid(z, x) / (np.ptp(x) if per_length else 1))
+
+    def _width(self, level: float) -> float:
+        """From the first crossing to the last: of a bead that rises through it, or of a groove."""
+        side = 1 if self.z[0] < level else -1
+        beyond = np.flatnonzero(side * self.z > side * level)
+        if not len(beyond):
+            return np.nan if self._extreme(side) is None else 0.0
+        first, last = beyond[0], beyond[-1] + 1  # the stretches with the crossings
+        hiding = self.wide & (self._reach(side) > side * level)
+        hiding[first:last] = False
+        if last == len(self.z) or self.holes[[first, last]].any() or hiding.any():
+            return np.nan
+        ends = np.array([first, last])
+        along = (level - self.z[ends - 1]) / (self.z[ends] - self.z[ends - 1])
+        return float(np.ptp(self.x[ends - 1] + along * self.widths[ends]))

@@ -1,0 +1,132 @@
+"""Specifications that the user gives, and how well the process keeps to them."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from varisource_schemas.base import Reply, Request
+
+Feature = Literal[
+    "peak_height",
+    "lowest_height",
+    "peak_position",
+    "height_at",
+    "mean_height",
+    "width_at",
+    "area",
+    "length",
+]
+FEATURES: tuple[Feature, ...] = get_args(Feature)
+SPECIFICATION_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+MAX_SPECIFICATIONS = 50
+_Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]
+
+
+class Specification(Request):
+    """A part on a limit is within it."""
+
+    quantity: str = Field(
+        pattern=rf"^(source_[1-9][0-9]{{0,2}}|{'|'.join(FEATURES)})$",
+        description=f"source_1, source_2…, {', '.join(FEATURES)}.",
+    )
+    x: _Number | None = Field(default=None, description="For height_at.")
+    y: _Number | None = Field(default=None, description="For height_at, on a surface.")
+    level: _Number | None = Field(default=None, description="For width_at.")
+    low: _Number | None = None
+    high: _Number | None = None
+
+    @property
+    def source(self) -> int | None:
+        return None if self.quantity in FEATURES else int(self.quantity.removeprefix("source_"))
+
+    @property
+    def label(self) -> str:
+        """Such as height_at(0.4)."""
+        place = [f"{value:.10g}" for value in (self.x, self.y, self.level) if value is not None]
+        return f"{self.quantity}({','.join(place)})" if place else self.quantity
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if self.low is None and self.high is None:
+            raise ValueError("give a low limit, a high limit or both")
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError("the low limit must lie below the high limit")
+        if self.quantity == "height_at" and self.x is None:
+            raise ValueError("height_at needs x, and y too on a surface")
+        if self.quantity == "width_at" and self.level is None:
+            raise ValueError("width_at needs a level")
+        if self.quantity != "height_at" and (self.x, self.y) != (None, None):
+            raise ValueError("x and y are only for height_at")
+        if self.quantity != "width_at" and self.level is not None:
+            raise ValueError("a level is only for width_at")
+        return self
+
+
+class Index(Reply):
+    """With its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Indices(Reply):
+    mean: float
+    within: float = Field(description="The sigma from one part to the next.")
+    estimator: str = Field(description="Of `within`.")
+    overall: float = Field(description="The sample standard deviation.")
+    cp: Index | None = Field(description="Null for a one-sided specification, as is `pp`.")
+    cpk: Index
+    pp: Index | None
+    ppk: Index
+    expected_within: float = Field(description="The share out of specification, if normal.")
+    expected_overall: float
+
+
+class Caution(Reply):
+    kind: Literal["few_parts", "constant", "missing", "not_normal", "unstable", "autocorrelated"]
+    message: str
+
+
+class Histogram(Reply):
+    edges: list[float] = Field(description="One more than there are counts.")
+    counts: list[int]
+
+
+class Capability(Reply):
+    parts: int = Field(description="Those with a value.")
+    missing: int = Field(description="Those with none.")
+    below: int
+    above: int
+    observed: float | None = Field(description="The share of `parts` out of specification.")
+    indices: Indices | None = Field(description="Null where a warning says why there are none.")
+    warnings: list[Caution]
+    histogram: Histogram | None
+
+
+class StoredSpecification(Reply):
+    name: str
+    definition: Specification = Field(description="PUT it again to confirm it.")
+    label: str
+    source_name: str | None
+    model: int | None = Field(description="For one on a source: the model that it was set for.")
+    confirmed: bool = Field(description="False while another model than that is active.")
+
+
+class SpecifiedCapability(StoredSpecification):
+    unit: str
+    capability: Capability | None
+    problem: str | None = Field(description="Why there is no `capability`, and what to do.")
+
+
+class CapabilityStudy(Reply):
+    """Every specification of a stream, on the same scans."""
+
+    model: int | None
+    scans: int
+    most_scans: int = Field(description="The most that one study of this stream takes.")
+    cut_short: bool = Field(description="Earlier scans pass the filter too, and are left out.")
+    first_measured_at: datetime | None
+    last_measured_at: datetime | None
+    items: list[SpecifiedCapability]

@@ -195,7 +195,7 @@ def _moves(
 ) -> list[Move]:
     changed, shape = case.changed, case.onset.shape(len(history.readings))
     early = changed[history.readings.numbers[changed] <= signal.raised + SETTLING_PARTS]
-    moves = []
+    moves: list[Move] = []
     for column, behaviour in enumerate(limits.reference.sources):
         values = leads.in_sigmas(history.readings.coordinates[:, column], behaviour)
         level = _level_before(values, case.group, case.onset.start)

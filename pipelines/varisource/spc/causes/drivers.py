@@ -13,6 +13,7 @@ from varisource_schemas.drivers import Driver, Level
 
 _FEWEST_PARTS = 12
 _MOST_BANDS = 25
+_MOST_KNOTS = 10
 _MOST_LEVELS = 32
 _SIGNIFICANT = 0.01
 _WORTH_KNOWING = 0.02
@@ -26,7 +27,9 @@ def drivers(values: Array, tags: Sequence[Mapping[str, TagValue]]) -> list[Drive
     # One wild part would otherwise be most of the variance.
     low, high = np.quantile(values[rows], [0.01, 0.99])
     values = values[rows].clip(1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low)
-    columns = [c for c in tag_columns([tags[row] for row in rows]) if c.has_groups or c.is_number]
+    columns = [
+        c for c in tag_columns([tags[row] for row in rows.tolist()]) if c.has_groups or c.is_number
+    ]
     found = [_driver(values, column, len(columns)) for column in columns]
     return sorted(filter(None, found), key=lambda each: (not each.clear, -each.share))
 
@@ -34,15 +37,18 @@ def drivers(values: Array, tags: Sequence[Mapping[str, TagValue]]) -> list[Drive
 def _driver(values: Array, column: TagColumn, tried: int) -> Driver | None:
     kind: Literal["groups", "number"] = "number" if column.is_number else "groups"
     codes, labels = column.codes, column.values
-    if kind == "number" and not column.has_groups:
+    measured = kind == "number" and not column.has_groups
+    if measured:
         codes, labels = _bands(column.numbers)
-    values, codes = values[codes >= 0], codes[codes >= 0]
+    values, numbers, codes = (each[codes >= 0] for each in (values, column.numbers, codes))
     counts = np.bincount(codes, minlength=len(labels))
     groups = int((counts > 0).sum())
     if groups < 2 or len(values) < max(_FEWEST_PARTS, 2 * groups) or not values.var():
         return None
     means = np.bincount(codes, values, len(labels)) / counts.clip(1)
     left = values - means[codes]
+    if measured:
+        left, groups = _left_by_a_curve(values, numbers)
     total, within = len(values) * values.var(), max(left @ left, 1e-12 * values.var())
     error = within / (len(values) - groups) * _dependence(left, codes)
     p_value = fisher.sf((total - within) / (groups - 1) / error, groups - 1, len(values) - groups)
@@ -65,8 +71,16 @@ def _driver(values: Array, column: TagColumn, tried: int) -> Driver | None:
     )
 
 
+def _left_by_a_curve(values: Array, numbers: Array) -> tuple[Array, int]:
+    """The residuals of a broken line, and how many parameters it has."""
+    count = int(np.clip(np.sqrt(len(values)) / 4, 2, _MOST_KNOTS))
+    knots = np.unique(np.quantile(numbers, np.linspace(0.002, 0.998, count)))
+    hats = np.column_stack([np.interp(numbers, knots, one) for one in np.eye(len(knots))])
+    return values - hats @ np.linalg.lstsq(hats, values)[0], max(len(knots), 2)
+
+
 def _bands(numbers: Array) -> tuple[Array, list[TagValue]]:
-    """Bands of equal count, which follow a curved dependence too."""
+    """Of equal count."""
     known = np.isfinite(numbers)
     count = int(np.clip(np.sqrt(known.sum()) / 2, 3, _MOST_BANDS))
     edges = np.unique(np.quantile(numbers[known], np.arange(1, count) / count))

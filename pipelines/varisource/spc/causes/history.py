@@ -50,5 +50,5 @@ class History:
     def only(self, kept: Array) -> Self:
         """`kept` is (parts,) bool."""
         columns: list[Any] = [self.part_ids, self.times, self.tags, self.reasons]
-        columns = [list(compress(column, kept)) for column in columns]
-        return type(self)(self.readings[kept], *[*columns, self.events])
+        columns = [*(list(compress(column, kept)) for column in columns), self.events]
+        return type(self)(self.readings[kept], *columns)

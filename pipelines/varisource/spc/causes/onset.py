@@ -1,6 +1,6 @@
 """When a change began and ended, and whether it came as a step or as a ramp."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -62,11 +62,11 @@ def locate(
         ramp = max(fits, key=lambda each: each.evidence)
         if ramp.evidence > onset.evidence + _RAMP_EVIDENCE and ramp.ramp >= _SHORTEST_RAMP:
             onset = ramp
-    return Onset(**vars(onset) | {"size": onset.size * noise})
+    return replace(onset, size=onset.size * noise)
 
 
 def _best(values: Array, earliest: int, raised: int, ramp: int) -> Onset:
-    """Least squares over every start at once: a ramp is the mean of steps that follow each other."""
+    """Least squares over every start at once. A ramp is the mean of successive steps."""
     count, starts = len(values), np.arange(raised + 1)
     twice_summed = np.append(values[::-1].cumsum().cumsum()[::-1], 0)
     rising = np.minimum(ramp, count - starts)

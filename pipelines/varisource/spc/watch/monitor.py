@@ -102,7 +102,7 @@ class _Run:
             moves = bank.follow_up_steps(series, *np.array([follow_up.totals, follow_up.squares]))
             following = _cusum(np.array(follow_up.sums), moves * scored[:, None])
             due |= (following >= bank.follow_up_threshold).any(axis=1)
-        count = int(due.argmax()) + 1 if due.any() else len(due)
+        count = int(due.argmax()) + 1 if due.any() else len(sums)
 
         self.parts, number = self.parts + count, int(numbers[count - 1])
         self.sums, self.zero_at = sums[count - 1], _last_zero(self.zero_at, sums[:count], numbers)

@@ -63,7 +63,7 @@ class Behaviour(BaseModel):
                 "centre": centre,
                 "lags": lags.tolist(),
                 "noise": noise,
-                "wander": _wander(innovations),
+                "wander": _wander(innovations, depends=lags.sum() * np.sqrt(len(scores)) > 3),
                 "scatter": (float(roots.mean()), spread * _wander(roots / spread)),
             }
         )
@@ -195,12 +195,13 @@ def _autoregression(centred: Array) -> Array:
     return np.asarray(min(fits, key=bic))
 
 
-def _wander(series: Array) -> float:
-    """From the means of batches, where they vary more than chance allows, as between lots."""
+def _wander(series: Array, depends: bool = False) -> float:
+    """From the means of batches, which vary between lots. That needs proof, unless the parts are
+    known to depend on each other."""
     ratios = [1.0]
     for size in _BATCH_SIZES:
         if (count := len(series) // size) >= _FEWEST_BATCHES:
             ratio = size * series[: count * size].reshape(count, size).mean(axis=1).var(ddof=1)
-            if ratio * (count - 1) > chdtri(count - 1, 0.01):
+            if depends or ratio * (count - 1) > chdtri(count - 1, 0.01):
                 ratios.append(float(ratio))
     return float(np.sqrt(max(ratios)))

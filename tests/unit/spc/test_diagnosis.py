@@ -1,0 +1,196 @@
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from tests.benchmarks.spc.runs import unrelated_tags
+from tests.unit.spc.streams import good
+from varisource import Scan, VariationModel
+from varisource.spc.causes.drivers import drivers
+from varisource.spc.causes.history import Event
+from varisource.spc.causes.likeness import ALIKE, likeness
+from varisource.spc.episodes import find_alarms
+
+X = np.linspace(0, 10, 80)
+PARTS, START = 700, 500
+ROWS = np.arange(PARTS)
+SINCE = ROWS >= START
+MORNING = datetime(2025, 3, 14, 6, 0, tzinfo=UTC)
+
+
+def beads(sources, rng):
+    """A bead's height varies by 0.1 mm, and its place by 0.03 mm."""
+    height, place = sources.T[:, :, None]
+    clean = (2 + 0.1 * height) * np.exp(-(((X - 5 - 0.03 * place) / 1.5) ** 2))
+    return clean + rng.normal(0, 0.02, clean.shape)
+
+
+@pytest.fixture(scope="module")
+def model():
+    rng = np.random.default_rng(0)
+    scans = [Scan(z, X) for z in beads(rng.normal(size=(1500, 2)), rng)]
+    return VariationModel(2, "pca", unit="mm").fit(scans)
+
+
+@pytest.fixture
+def run(model):
+    def run(height=0, place=0, scale=1, mark=0, tags=None, events=(), seed=1, every=False):
+        rng = np.random.default_rng(seed)
+        sources = rng.normal(size=(PARTS, 2))
+        sources[:, 0] = sources[:, 0] * scale + height
+        sources[:, 1] += place
+        scans = [
+            Scan(z, X, f"P{row + 1}", MORNING + timedelta(minutes=row), tags[row] if tags else {})
+            for row, z in enumerate(beads(sources, rng) + mark)
+        ]
+        alarms = find_alarms(model, scans, model.assess(scans), 10**6, events)
+        if every:
+            return [alarm.finding.diagnosis for alarm in alarms]
+        (alarm,) = alarms
+        return alarm.finding
+
+    return run
+
+
+def tagged(**columns):
+    values = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, of_part, strict=True)) for of_part in values]
+
+
+def test_a_shift_is_told_in_the_scans_unit(run):
+    finding = run(place=5 * SINCE)
+    assert finding.diagnosis.sentence.startswith(
+        "Source 2 (Shift) has moved since part P501, at 14:20 on 14 Mar: "
+        "peak 0.15 mm to the right (+"
+    )
+    centres = [shape @ X / shape.sum() for shape in (finding.before, finding.after)]
+    assert np.diff(centres) == pytest.approx(0.15, abs=0.02)
+
+
+def test_a_shift_on_one_nozzle_is_measured_on_its_parts(run):
+    nozzles = ROWS % 4 + 1
+    tags = tagged(nozzle=nozzles, spindle=ROWS % 3)
+    found = run(height=-3 * SINCE * (nozzles == 3), tags=tags).diagnosis
+    assert (found.kind, found.source) == ("shift", 1)
+    assert [(each.tag, each.value) for each in found.suspects] == [("nozzle", 3)]
+    assert found.moves[0].sigmas == pytest.approx(-3, abs=0.4)
+    assert ", on nozzle 3 only: peak 0.3" in found.sentence.replace("0.29", "0.3")
+    assert abs(found.first_sequence - 503) <= 4
+
+
+def test_a_cavity_that_always_stood_apart_is_not_blamed(run):
+    cavities = ROWS % 4
+    found = run(height=0.8 * (cavities == 2) - 0.2 + 2 * SINCE, tags=tagged(cavity=cavities))
+    assert found.diagnosis.suspects == []
+
+
+def test_a_drift_is_dated_from_where_it_left_the_baseline(run):
+    found = run(height=((ROWS - 400) / 75).clip(0)).diagnosis
+    assert found.kind == "drift"
+    assert abs(found.first_sequence - 400) < 30
+    assert found.moves[0].sigmas == pytest.approx(4, abs=0.5)
+
+
+def test_growing_scatter_is_no_shift(run):
+    found = run(scale=1 + 1.5 * SINCE).diagnosis
+    assert (found.kind, found.source) == ("scatter", 1)
+    assert found.moves[0].scatter == pytest.approx(2.5, abs=0.4)
+
+
+def test_a_change_that_is_over_has_an_end(run):
+    found = run(height=4 * ((ROWS >= 300) & (ROWS < 360))).diagnosis
+    assert "was off from part P301, at 11:00 on 14 Mar, to part P360:" in found.sentence
+    assert found.moves[0].sigmas == pytest.approx(4, abs=0.4)
+
+
+def test_a_new_mark_is_placed_and_retraining_is_suggested(run):
+    dent = -0.1 * np.exp(-(((X - 3) / 0.3) ** 2))
+    finding = run(mark=SINCE[:, None] * dent)
+    found = finding.diagnosis
+    assert (found.kind, found.source) == ("residual", None)
+    assert found.pattern.at == pytest.approx([3], abs=0.15)
+    assert found.pattern.depth == pytest.approx(-0.1, abs=0.02)
+    assert found.pattern.extent == pytest.approx(0.5, abs=0.15)
+    assert np.corrcoef(finding.pattern, dent)[0, 1] > 0.9
+    assert "a dent" in found.sentence
+    assert "retrain" in found.advice
+
+
+def test_more_noise_is_no_pattern(run):
+    noise = np.random.default_rng(5).normal(0, 0.02, (PARTS, len(X)))
+    found = run(mark=SINCE[:, None] * noise).diagnosis
+    assert (found.kind, found.pattern) == ("residual", None)
+    assert found.residual_ratio == pytest.approx(1.41, abs=0.08)
+
+
+def test_parts_that_cant_be_scored_are_counted_and_traced(run):
+    lost = SINCE & (ROWS % 2 == 0)
+    found = run(mark=np.where(lost, np.nan, 0)[:, None], tags=tagged(lane=ROWS % 2)).diagnosis
+    assert (found.kind, found.first_part_id) == ("unscored", "P501")
+    assert found.sentence.startswith("100 of 100 parts could not be scored since part P501")
+    assert "on lane 0 only" in found.sentence
+
+
+def test_a_new_lot_and_a_tool_change_are_suspects(run):
+    tags = tagged(lot=[f"L{row // 250}" for row in ROWS])
+    events = [Event(MORNING + timedelta(minutes=at), "tool_change") for at in (100, 499.5)]
+    found = run(height=3 * SINCE, tags=tags, events=events).diagnosis
+    named = {(each.tag, each.value) for each in found.suspects}
+    assert named == {("lot", "L2"), ("event", "tool_change")}
+    assert found.sentence.endswith("; lot changed to L2 just as it began.")
+
+
+def test_an_event_after_the_start_is_no_suspect(run):
+    events = [Event(MORNING + timedelta(minutes=510), "maintenance")]
+    assert run(height=4 * SINCE, events=events).diagnosis.suspects == []
+
+
+@pytest.mark.parametrize("noise", [0.02, 0.5])
+def test_a_temperature_that_tracks_it_is_a_suspect_and_a_counter_is_not(run, noise):
+    warmth = ((ROWS - 450) / 80).clip(0) + np.random.default_rng(3).normal(0, noise, PARTS)
+    tags = tagged(oven=180 + 4 * warmth, counter=ROWS)
+    found = run(height=warmth, scale=np.sqrt(1 - noise**2), tags=tags).diagnosis
+    assert [(each.kind, each.tag) for each in found.suspects] == [("tracks", "oven")]
+
+
+def test_unrelated_tags_are_seldom_named(run):
+    rng = np.random.default_rng(0)
+    named = [
+        bool(run(height=2 * SINCE, tags=unrelated_tags(PARTS, rng), seed=seed).diagnosis.suspects)
+        for seed in range(30)
+    ]
+    assert sum(named) <= 5
+
+
+def test_two_faults_get_a_diagnosis_each(run):
+    first, second = run(place=2 * (ROWS >= 200), height=3 * SINCE, every=True)
+    assert [move.source for move in first.moves] == [2]
+    assert [move.source for move in second.moves] == [1]
+
+
+def test_alarms_are_alike_if_the_same_source_moved_the_same_way(run):
+    up, further_up, down, sideways = (
+        run(**{source: size * SINCE}).diagnosis
+        for source, size in (("height", 2), ("height", 3), ("height", -2), ("place", 2))
+    )
+    assert likeness(up, up) == pytest.approx(1)
+    assert likeness(up, further_up) > ALIKE > max(likeness(up, down), likeness(up, sideways))
+
+
+def test_a_tags_share_is_what_it_explains():
+    rng = np.random.default_rng(0)
+    cavity, oven = rng.integers(2, size=3000), rng.normal(size=3000)
+    values = 2 * cavity + oven**2 / np.sqrt(2) + rng.normal(0, np.sqrt(2), 3000)
+    tags = tagged(cavity=cavity, oven=oven, box=rng.integers(300, size=3000).astype(str) + "b")
+    found = {each.tag: each for each in drivers(values, tags)}
+    assert [found[tag].share for tag in ("cavity", "oven", "box")] == pytest.approx(
+        [0.25, 0.25, 0], abs=0.04
+    )
+    assert [tag for tag in found if found[tag].clear] in (["cavity", "oven"], ["oven", "cavity"])
+    assert [level.mean for level in found["cavity"].levels] == pytest.approx([0.7, 2.7], abs=0.15)
+
+
+def test_lots_dont_drive_a_source_that_is_merely_autocorrelated():
+    tags = tagged(lot=[f"L{row // 100}" for row in range(2000)])
+    found = [drivers(good(2000, seed, 0.7).coordinates[:, 0], tags)[0] for seed in range(20)]
+    assert sum(each.clear for each in found) <= 2

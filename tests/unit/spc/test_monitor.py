@@ -1,0 +1,192 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.unit.spc.streams import good, monitor_of, raised
+from varisource import VarisourceError
+from varisource.spc.watch.monitor import GRACE_PARTS, MonitorState
+from varisource.spc.watch.reference import Reference
+
+# Rare false alarms keep out of the way of the planted changes.
+MONITOR = monitor_of(good(3000, 0), budget=1_000_000)
+
+
+def as_is(values):
+    return values
+
+
+def by_cavity(values):
+    return values + np.resize([-3, 0, 1, 4], len(values))[:, None]
+
+
+@pytest.mark.parametrize(
+    ("parts", "autocorrelation", "distort"),
+    [
+        (3000, 0, as_is),
+        (200, 0, as_is),
+        (200, 0.5, as_is),
+        (1000, 0.8, as_is),
+        (1000, 0, np.exp),
+        (1000, 0, np.tanh),
+        (1000, 0, by_cavity),
+    ],
+)
+def test_false_alarms_keep_near_the_budget(parts, autocorrelation, distort):
+    def draw(count, seed):
+        readings = good(count, seed, autocorrelation)
+        readings.coordinates[:] = distort(readings.coordinates)
+        return readings
+
+    counts = [
+        len(raised(monitor_of(draw(parts, seed), 2000), draw(10_000, 100 + seed)))
+        for seed in range(12)
+    ]
+    assert 0.25 < np.mean(counts) / 5 < 2
+
+
+def test_a_shift_of_one_sigma_alarms_within_30_parts():
+    monitor, delays = monitor_of(good(3000, 0)), []
+    for seed in range(1, 22):
+        readings = good(200, seed)
+        readings.coordinates[:, 1] -= 1
+        delays.append(raised(monitor, readings)[0].raised)
+    assert np.median(delays) <= 30
+
+
+def shift(readings):
+    readings.coordinates[300:, 1] += 2
+
+
+def shift_with_side_effects(readings):
+    readings.coordinates[300:] += [0.4, 6]
+    readings.residual[300:] *= 1.05
+
+
+def drift_with_side_effects(readings):
+    ramp = np.linspace(0, 1, len(readings) - 300)
+    readings.coordinates[300:] += ramp[:, None] * [1, 6]
+    readings.residual[300:] *= 1 + ramp**3
+
+
+def scatter(readings):
+    readings.coordinates[300:, 0] *= 2
+
+
+def residual(readings):
+    readings.residual[300:] *= 1.15
+
+
+def small_mark(readings):
+    readings.local[300:] *= 1.5
+
+
+def unscored(readings):
+    readings.coordinates[300:] = np.nan
+
+
+def dropouts(readings):
+    readings.missing[300::2] = 0.3
+
+
+@pytest.mark.parametrize(
+    ("change", "kinds", "source"),
+    [
+        (shift, ["shift"], 2),
+        (shift_with_side_effects, ["shift"], 2),
+        (drift_with_side_effects, ["shift"], 2),
+        (scatter, ["scatter", "shift"], 1),
+        (residual, ["residual"], None),
+        (small_mark, ["residual"], None),
+        (unscored, ["unscored"], None),
+        (dropouts, ["dropouts"], None),
+    ],
+)
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_one_event_is_one_alarm(change, kinds, source, seed):
+    change(readings := good(2500, seed))
+    (signal,) = raised(MONITOR, readings)
+    assert signal.kind in kinds
+    assert signal.source == source
+    assert 300 < signal.raised < 750
+
+
+def test_a_wild_part_is_no_alarm():
+    readings = good(1000, 1)
+    readings.coordinates[[100, 500]], readings.residual[[100, 500]] = 1e6, 1e6
+    readings.coordinates[700] = np.nan
+    assert raised(MONITOR, readings) == []
+
+
+def test_an_unmended_fault_hides_no_other():
+    readings = good(2000, 1)
+    readings.coordinates[100:, 0] += 2
+    readings.coordinates[700:, 1] -= 2
+    readings.coordinates[1500:] = np.nan
+    first, second, third = raised(MONITOR, readings)
+    assert (first.source, second.source, third.kind) == (1, 2, "unscored")
+    assert 700 < second.raised < 730
+    assert second.aside == [0]
+
+
+def test_a_fault_that_returns_is_a_new_alarm():
+    readings = good(2000, 1)
+    readings.coordinates[np.r_[100:200, 1200:1300], 0] += 3
+    changes = MONITOR.advance(MonitorState(), readings)[1]
+    assert [change.kind for change in changes] == ["raised", "ended"] * 2
+    assert changes[1].signal == changes[0].signal
+
+
+@pytest.mark.parametrize("mended", [True, False])
+@pytest.mark.parametrize("beside_another", [True, False])
+def test_a_closed_alarm_fires_again_only_if_the_process_stays_off(mended, beside_another):
+    readings = good(1500, 1)
+    readings.coordinates[100:, 1] += 2 * beside_another
+    readings.coordinates[400 : 640 if mended else None, 0] += 3
+    state, changes = MONITOR.advance(MonitorState(), readings[:600])
+    assert changes[-1].signal.source == 1
+    changes = MONITOR.advance(MONITOR.rearm(state, changes[-1].number), readings[600:])[1]
+    assert [(c.kind, c.signal.source) for c in changes] == [("raised", 1)] * (not mended)
+    assert all(0 < change.number - 600 - GRACE_PARTS < 60 for change in changes)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(0, 1000), st.lists(st.integers(0, 1500), max_size=30))
+def test_any_batches_equal_one_pass(seed, cuts):
+    rng, readings = np.random.default_rng(seed), good(1500, seed, 0.5)
+    for start in rng.integers(1500, size=5):
+        rows = slice(start, start + rng.integers(300))
+        readings.coordinates[rows, rng.integers(2)] += rng.choice([-3, 1, 2, np.nan])
+    state, changes = MonitorState(), []
+    for start, end in pairwise(sorted([0, *cuts, 1500])):
+        stored = MonitorState.model_validate_json(state.model_dump_json())
+        state, more = LAGGED.advance(stored, readings[start:end])
+        changes += more
+    assert (state, changes) == LAGGED.advance(MonitorState(), readings)
+
+
+LAGGED = monitor_of(good(500, 0, 0.5))
+
+
+def test_a_residual_that_never_varied_can_be_watched():
+    baseline, readings = good(100, 0), good(500, 1)
+    baseline.residual[:], readings.residual[:] = 1e-6, 1e-6
+    assert Reference.fit(baseline).fault(2) is None
+    readings.residual[400:] = 1e-3
+    assert [signal.kind for signal in raised(monitor_of(baseline), readings)] == ["residual"]
+
+
+def test_a_source_that_is_turned_round_keeps_its_scores():
+    baseline = good(500, 0)
+    baseline.coordinates[:] = np.exp(baseline.coordinates)
+    reference, values = Reference.fit(baseline), np.linspace(-1, 20, 30)
+    turned = reference.rearranged(np.array([1, 0]), np.array([-1.0, 1.0]))
+    assert turned.sources[0] == reference.sources[1]
+    assert turned.sources[1].scores(-values) == pytest.approx(-reference.sources[0].scores(values))
+
+
+def test_a_budget_out_of_range_is_refused():
+    with pytest.raises(VarisourceError, match="one in 100 to"):
+        monitor_of(good(100, 0), budget=5)

@@ -3,13 +3,15 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from varisource_schemas.base import Reply, Request
+from varisource_schemas.base import Reply, Request, storable
 from varisource_schemas.baselines import BaselineChoice, TimeRange
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import MAX_SOURCES
 from varisource_schemas.streams import JobState, Seed
+
+MAX_REASON_LENGTH = 2_000
 
 JobKind = Literal["first_model", "training", "rescoring"]
 
@@ -19,6 +21,11 @@ class TrainingRequest(Request):
 
     kind: Literal["training"]
     baseline: BaselineChoice = BaselineChoice()
+    exclusion_reason: Annotated[
+        str,
+        Field(max_length=MAX_REASON_LENGTH, description="Why `baseline.exclude` leaves scans out."),
+        AfterValidator(storable),
+    ] = ""
     method: str | None = Field(default=None, max_length=32)
     n_sources: int | None = Field(
         default=None, ge=1, le=MAX_SOURCES, description="With null, the data decide."

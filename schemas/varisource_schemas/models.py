@@ -6,9 +6,10 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from varisource_schemas.base import Reply
-from varisource_schemas.baselines import BaselineChoice
+from varisource_schemas.baselines import BaselineChoice, BaselineScan, Exclusions
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.reviews import SpanKind
 from varisource_schemas.streams import Kind
 
 Origin = Literal["first_model", "training", "upload"]
@@ -41,6 +42,49 @@ class LeftOutScan(Reply):
     sequence: int
     part_id: str | None
     reason: str
+
+
+class Excluded(Reply):
+    """What a training's `baseline.exclude` kept out."""
+
+    reason: str = Field(description="The request's `exclusion_reason`.")
+    scans: int
+    spans: list[tuple[int, int]] = Field(description="Each run's first and last; 1,000 at most.")
+
+
+class WildScan(BaselineScan):
+    """So far out that a good baseline of this size would hardly hold one."""
+
+    source: int | None = Field(description="Where it is furthest out, if that is the cause.")
+    sigmas: float | None
+    reason: str
+
+
+class UnstableScans(Reply):
+    """Consecutive scans that differ from the rest of the baseline."""
+
+    kind: SpanKind
+    source: int | None = Field(description="Null for the residual.")
+    sigmas: float = Field(description="Their level against the rest, or how far they drift.")
+    first: BaselineScan
+    last: BaselineScan
+    parts: int
+    proposed: bool = Field(description="Whether to leave them out. Not if too few would remain.")
+    reason: str
+
+
+class VersionReview(Reply):
+    """It only proposes: the spans and the wild scans are in this version's baseline."""
+
+    parts: int
+    stable: bool = Field(description="No span was found. Wild scans don't count against it.")
+    spans: list[UnstableScans] = Field(description="The clearest first.")
+    wild: list[WildScan]
+    exclude: Exclusions | None = Field(
+        description="For a training's `baseline.exclude`: the proposals, added to this version's "
+        "own exclusions. Null if there are no proposals."
+    )
+    exclusion_reason: str | None = Field(description="For that training, likewise.")
 
 
 class FitSettings(Reply):
@@ -76,6 +120,8 @@ class ModelDescription(FitSettings):
     first_sequence: int | None = Field(description="The baseline's first scan; null if uploaded.")
     last_sequence: int | None = Field(description="The baseline's last scan; null if uploaded.")
     left_out: list[LeftOutScan] = Field(description="The stream's scans that were unfit for it.")
+    excluded: Excluded | None = Field(default=None, description="Null if none were asked for.")
+    review: VersionReview | None = Field(default=None, description="Null if uploaded.")
     unexplained: float = Field(description="The share of the variation, on unseen parts.")
     error_curve: list[float] = Field(description="That share with 1, 2… sources, if searched.")
     provisional: bool

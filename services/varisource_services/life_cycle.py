@@ -21,9 +21,14 @@ def pause(connection: Connection, name: str, actor: str) -> None:
 
 
 def resume(connection: Connection, name: str, actor: str) -> None:
-    stream = streams.get(connection, name, lock=True)
-    if stream.state == "paused":
-        _move(connection, stream, "running", actor, "stream.resumed")
+    """From a pause, or from the archive."""
+    stream = streams.get_in_any_state(connection, name)
+    if stream.state == "running":
+        return
+    _move(connection, stream, "running", actor, "stream.resumed")
+    has_baseline = stream.last_sequence >= stream.settings.baseline_parts
+    if stream.state == "archived" and has_baseline and not stream.active_model:
+        jobs.request(connection, stream.id)
 
 
 def archive(connection: Connection, name: str, actor: str) -> None:
@@ -33,15 +38,6 @@ def archive(connection: Connection, name: str, actor: str) -> None:
     _move(connection, stream, "archived", actor, "stream.archived")
     for job_id, kind in jobs.end_all(connection, stream.id):
         audit.record(connection, actor, "job.cancelled", name, job=job_id, kind=kind)
-
-
-def restore(connection: Connection, name: str, actor: str) -> None:
-    stream = streams.get_in_any_state(connection, name)
-    if stream.state != "archived":
-        return
-    _move(connection, stream, "running", actor, "stream.restored")
-    if not stream.active_model and stream.last_sequence >= stream.settings.baseline_parts:
-        jobs.request(connection, stream.id)
 
 
 def delete(database: Database, name: str, confirmation: str | None, actor: str) -> None:
@@ -106,7 +102,7 @@ def _is_still_there(database: Database, stream: StreamState) -> bool:
 def _move(
     connection: Connection, stream: StreamState, state: RunState, actor: str, action: str
 ) -> None:
-    if stream.period and "running" in (stream.state, state):
+    if "running" in (stream.state, state):
         periods.carry_on(connection, stream, "resumed" if state == "running" else "paused")
     streams.set_state(connection, stream, state)
     audit.record(connection, actor, action, stream.name, previous=stream.state)

@@ -11,20 +11,23 @@ from varisource.model import VariationModel
 from varisource.scans import Scan
 from varisource.sources.matching import Match, match_sources
 from varisource.sources.numbering import carry_over, relabelled
-from varisource_schemas.baselines import BaselineChoice
+from varisource_schemas.baselines import BaselineChoice, Exclusions
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.models import (
     Comparison,
+    Excluded,
     LeftOutScan,
     ModelDescription,
     Origin,
     Performance,
     SourceMatch,
     SourceSummary,
+    VersionReview,
 )
 from varisource_schemas.recipe import RecipeOptions
 from varisource_services.errors import LostScanError
 from varisource_services.ingest.scoring import Scorer
+from varisource_services.registry import reviews
 from varisource_services.store import baselines, models, raw, scans, streams, surfaces
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
@@ -50,15 +53,17 @@ class Draft:
     provenance: Provenance
     matches: list[Match]
     comparison: Comparison | None
+    excluded: Excluded | None
 
 
 def draft(database: Database, name: str, model: VariationModel, provenance: Provenance) -> Draft:
     """Relate the model to the active one or, while none is active, to the latest."""
     with database.read() as connection:
         stream = streams.get(connection, name)
+        excluded = reviews.excluded(connection, stream, provenance.job, provenance.sequences)
         other_id = stream.active_model or models.latest(connection, stream.id)
         if other_id is None:
-            return Draft(model, provenance, [Match()] * model.n_sources_, None)
+            return Draft(model, provenance, [Match()] * model.n_sources_, None, excluded)
         size = _sample_size(connection, stream)
         samples = [
             _sample(database, connection, stream, sequences, size)
@@ -75,7 +80,8 @@ def draft(database: Database, name: str, model: VariationModel, provenance: Prov
     )
     # The latest scans stand in for the baseline of an uploaded model.
     samples = [sample for sample in samples if sample] + ([] if all(samples) else [latest])
-    return Draft(model, provenance, match_sources(model, other.model, samples), comparison)
+    matches = match_sources(model, other.model, samples)
+    return Draft(model, provenance, matches, comparison, excluded)
 
 
 def store(connection: Connection, stream: StreamState, new: Draft) -> int:
@@ -84,7 +90,8 @@ def store(connection: Connection, stream: StreamState, new: Draft) -> int:
     labels = carry_over(new.model, new.matches, first_unused)
     model = relabelled(new.model, labels)
     matches = {label.number: match for label, match in zip(labels, new.matches, strict=True)}
-    model_id = models.add(connection, stream.id, _describe(model, new, matches), model.to_bytes())
+    description = _describe(model, new, matches, _review(connection, stream, model, new.provenance))
+    model_id = models.add(connection, stream.id, description, model.to_bytes())
     sequences, unfit = new.provenance.sequences, {part.row for part in model.summary_.left_out}
     used = [sequence for row, sequence in enumerate(sequences) if row not in unfit]
     baselines.record(connection, model_id, used)
@@ -146,7 +153,20 @@ def _performance(scorer: Scorer, latest: Sequence[Scan]) -> Performance | None:
     return Performance(flagged=flagged, residual=median(residuals) if residuals else None)
 
 
-def _describe(model: VariationModel, new: Draft, matches: dict[int, Match]) -> ModelDescription:
+def _review(
+    connection: Connection, stream: StreamState, model: VariationModel, provenance: Provenance
+) -> VersionReview | None:
+    """Of the model as it is numbered for the stream."""
+    review, sequences = model.summary_.review, provenance.sequences
+    if review is None or not sequences:
+        return None
+    earlier = provenance.choice.exclude if provenance.choice else Exclusions()
+    return reviews.in_sequences(connection, stream, review, sequences, earlier)
+
+
+def _describe(
+    model: VariationModel, new: Draft, matches: dict[int, Match], review: VersionReview | None
+) -> ModelDescription:
     summary, provenance, sequences = model.summary_, new.provenance, new.provenance.sequences
     sources = []
     for source in model.sources_:
@@ -173,6 +193,8 @@ def _describe(model: VariationModel, new: Draft, matches: dict[int, Match]) -> M
             LeftOutScan(sequence=sequences[part.row], part_id=part.part_id, reason=part.reason)
             for part in (summary.left_out if sequences else ())
         ],
+        excluded=new.excluded,
+        review=review,
         unexplained=summary.unexplained,
         error_curve=summary.error_curve,
         provisional=summary.provisional,

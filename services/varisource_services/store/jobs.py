@@ -161,6 +161,11 @@ def get(connection: Connection, stream_id: int, job_id: int) -> Job:
     return _job(row)
 
 
+def order_of(connection: Connection, job_id: int) -> Order | None:
+    order = connection.scalar(select(jobs.c.request).where(jobs.c.id == job_id))
+    return Order.model_validate(order) if order else None
+
+
 def page(connection: Connection, stream_id: int, window: Window) -> Page[Job]:
     query = select(jobs).where(jobs.c.stream_id == stream_id)
     rows, cursor = window.fetch(connection, query, jobs.c.id)

@@ -73,7 +73,7 @@ def check_writable(stream: StreamState) -> None:
     if stream.state == "archived":
         raise ArchivedError(
             f"Stream {stream.name!r} is archived, and so read-only. Bring it back with "
-            f"POST /v1/streams/{stream.name}/restore."
+            f"POST /v1/streams/{stream.name}/resume."
         )
 
 

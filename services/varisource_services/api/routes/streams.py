@@ -55,7 +55,7 @@ def pause_stream(service: Service, stream: StreamName, actor: Actor) -> Stream:
 
 @router.post("/streams/{stream}/resume", openapi_extra=open_to(CHANGE))
 def resume_stream(service: Service, stream: StreamName, actor: Actor) -> Stream:
-    """The charts go on from where they were paused."""
+    """End a pause, or bring an archived stream back. The charts go on from where they stood."""
     with service.database.write() as connection:
         life_cycle.resume(connection, stream, actor)
         return streams.describe(connection, stream)
@@ -66,14 +66,6 @@ def archive_stream(service: Service, stream: StreamName, actor: Actor) -> Stream
     """Make it read-only, cancel its jobs and leave it out of the list. Nothing is removed."""
     with service.database.write() as connection:
         life_cycle.archive(connection, stream, actor)
-        return streams.describe(connection, stream)
-
-
-@router.post("/streams/{stream}/restore", openapi_extra=open_to(CHANGE))
-def restore_stream(service: Service, stream: StreamName, actor: Actor) -> Stream:
-    """Bring an archived stream back, running."""
-    with service.database.write() as connection:
-        life_cycle.restore(connection, stream, actor)
         return streams.describe(connection, stream)
 
 

@@ -1,0 +1,111 @@
+"""Nothing here opens a connection."""
+
+import socket
+from datetime import timedelta
+from ipaddress import ip_address
+
+import httpx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from varisource_services.errors import ServiceError
+from varisource_services.notifying import addresses, courier, posting, signing
+from varisource_services.notifying.addresses import DeliveryError
+
+
+@pytest.fixture
+def network(monkeypatch):
+    """Names resolve to `network.found`, and requests end up in `network.requests`."""
+
+    class Network:
+        def __init__(self):
+            self.found, self.requests, self.down = [], [], set()
+
+    fake = Network()
+
+    async def handle(_, request):
+        fake.requests.append(request)
+        if request.url.host in fake.down:
+            raise httpx.ConnectError("refused")
+        return httpx.Response(204)
+
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: [((a, 0),) for a in fake.found])
+    monkeypatch.setattr(httpx.AsyncHTTPTransport, "handle_async_request", handle)
+    return fake
+
+
+def test_the_signature_is_that_of_the_standards_test_vector():
+    secret, message = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", "msg_p5jXN8AQM9LWM0D4loKWxJek"
+    assert signing.signed_headers(secret, message, 1614265330, b'{"test": 2432232314}') == {
+        "webhook-id": message,
+        "webhook-timestamp": "1614265330",
+        "webhook-signature": "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=",
+    }
+
+
+def test_the_waits_grow_and_fill_about_a_day():
+    assert list(courier.WAITS) == sorted(set(courier.WAITS))
+    assert timedelta(hours=23) < sum(courier.WAITS, timedelta()) < timedelta(hours=26)
+
+
+@pytest.mark.parametrize(
+    ("kind", "examples"),
+    [
+        (
+            "a link-local",
+            "169.254.7.7 fe80::1 ::ffff:169.254.7.7 64:ff9b::a9fe:707 2002:a9fe:707::",
+        ),
+        ("an unspecified", "0.0.0.0 0.1.2.3 :: ::ffff:0.0.0.0"),
+        ("a multicast", "224.0.0.1 ff02::1"),
+        (None, "127.0.0.1 ::1 10.1.2.3 192.168.0.9 fd12::1 203.0.113.5"),
+    ],
+)
+def test_only_addresses_that_no_receiver_has_are_refused(kind, examples):
+    assert {addresses.refusal(ip_address(each)) for each in examples.split()} == {kind}
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("ftp://host", "file://", "host", "http://", "http://host:0", "http://host:70000"),
+        *(
+            "http://ho st",
+            "http://169.254.7.7",
+            "http://[fe80::1]",
+            "http://0xA9FE0707",
+            "http://0",
+        ),
+    ],
+)
+def test_a_url_that_cannot_be_used_is_refused_without_being_repeated(start):
+    with pytest.raises(ServiceError, match=r"^url: ") as refusal:
+        addresses.check(f"{start}/hush")
+    assert "hush" not in str(refusal.value)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.sampled_from(["http://", "https://u:p@", "http://[", "http://xn--", ""]), st.text())
+def test_any_url_is_refused_or_has_an_origin_without_its_secrets(start, rest):
+    try:
+        addresses.check(start + rest)
+    except ServiceError:
+        return
+    shown = httpx.URL(addresses.origin(start + rest))
+    assert (shown.userinfo, shown.raw_path) == (b"", b"/")
+
+
+def test_a_name_with_one_refused_address_gets_no_request(network):
+    network.found = ["10.0.0.8", "169.254.7.7"]
+    with pytest.raises(DeliveryError, match="resolves to a link-local address"):
+        posting.post("http://andon.example/in", {}, b"{}")
+    assert network.requests == []
+
+
+def test_the_request_goes_to_a_checked_address_under_the_receivers_name(network):
+    network.found, network.down = ["fd12::8", "10.0.0.8"], {"fd12::8"}
+    posting.post("https://andon.example:8443/in?key=1", {}, b"{}")
+    first, second = network.requests
+    assert (first.url.host, second.url) == ("fd12::8", "https://10.0.0.8:8443/in?key=1")
+    assert second.headers["host"] == "andon.example:8443"
+    assert second.extensions["sni_hostname"] == "andon.example"

@@ -99,12 +99,12 @@ class Chart(Reply):
 
     statistic: str = Field(description="source_1, source_2…, t2, residual, local or missing.")
     source: int | None
-    name: str | None = Field(description="Of a source: the one given to it, or the model's.")
+    name: str | None = Field(None, description="Of a source: the one given to it, or the model's.")
     model: int
     period: int = Field(description="A span of the stream with one model and one set of limits.")
     parts: int = Field(description="Live scans in this period.")
     flagged: int
-    centre: float | None = Field(description="Where good parts lie, if the limits record that.")
+    centre: float | None = Field(None, description="Where good parts lie, if that is recorded.")
     low: float | None
     high: float
     points: list[ChartPoint] = Field(description="In order of arrival.")

@@ -17,6 +17,7 @@ from varisource_schemas.capability import Specification
 _ALIGNING_ROUNDS = 4
 _BRIDGED_STEPS = 3.5  # two missing readings in a row
 _BRIDGED_SHARE = 0.01
+_DATUM_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,8 @@ class ProfileGauge:
         if (~np.isnan(z)).sum() < 2:
             return [np.nan] * len(features)
         profile = _Profile(x, z, self)
+        if self.recipe.options.level != "none" and profile.lost_an_end:  # it was levelled wrongly
+            return [np.nan] * len(features)
         return [profile.read(feature) for feature in features]
 
     @cached_property
@@ -87,6 +90,9 @@ class _Profile:
         self.dropouts = self.holes & (stops > starts)
         bridged = max(_BRIDGED_STEPS * gauge.step, _BRIDGED_SHARE * (last - first))
         self.wide = self.dropouts & (self.widths > bridged)
+        self.lost_an_end = (self.wide & (self.widths > _DATUM_SHARE * (last - first)))[
+            [0, -1]
+        ].any()
 
     def read(self, feature: Specification) -> float:
         if feature.x is not None:

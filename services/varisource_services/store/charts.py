@@ -1,61 +1,79 @@
-"""The live scans of a stream's current chart period, as one chart per statistic."""
+"""The live scans of a stream's current chart period, in the order that charts take them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
-from sqlalchemy import Connection
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection, select
 
-from varisource_schemas.base import Page
-from varisource_schemas.charts import Chart, ChartPoint
-from varisource_services.store import models, parts
-from varisource_services.store.paging import Window
+from varisource_services.store.paging import Window, among, pieces
 from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
+from varisource_services.store.tables import scores
+
+WARM_UP_POINTS = 1_000
+SUBGROUPS_PER_BLOCK = 10_000
+_SCANS_PER_QUERY = 5_000
+_STATISTICS = ("t2", "residual", "local")
 
 
-def page(connection: Connection, stream: StreamState, window: Window) -> Page[Chart]:
-    period = stream.period
-    if period is None:
-        return Page(items=[])
-    search = Search.plan(connection, stream, PartFilter(charted=True))
-    sequences, cursor = search.page(connection, window)
-    rows = parts.load(connection, stream, sequences, period.model_id)
+@dataclass(frozen=True)
+class Pass:
+    """The subgroups that one page of a chart is worked out from, as sequence numbers."""
 
-    def chart(
-        statistic: str,
-        values: Iterable[float | None],
-        low: float | None,
-        high: float,
-        trend: float | None,
-        source: int | None = None,
-    ) -> Chart:
-        return Chart(
-            statistic=statistic,
-            source=source,
-            model=period.model_id,
-            period=period.id,
-            parts=period.trend.parts,
-            flagged=period.trend.flagged,
-            low=low,
-            high=high,
-            trend=trend,
-            points=[ChartPoint(**vars(row), value=v) for row, v in zip(rows, values, strict=True)],
-        )
+    subgroups: list[list[int]]
+    from_the_start: bool
 
-    charts = []
-    for axis, source in enumerate(models.get(connection, stream.id, period.model_id).sources):
-        values = [row.coordinates[source.number - 1] if row.coordinates else None for row in rows]
-        trend = period.trend.coordinates[source.number - 1] if period.trend.coordinates else None
-        low, high = period.limits.sources[axis]
-        charts.append(chart(f"source_{source.number}", values, low, high, trend, source.number))
-    for name in ("t2", "residual", "missing"):
-        trend = period.trend.residual if name == "residual" else None
-        charts.append(
-            chart(
-                name,
-                [getattr(row, name) for row in rows],
-                None,
-                getattr(period.limits, name),
-                trend,
-            )
-        )
-    return Page(items=charts, next=cursor)
+
+def plan_pass(
+    connection: Connection, stream: StreamState, only: PartFilter, window: Window, size: int
+) -> Pass:
+    """The window's subgroups, and up to `WARM_UP_POINTS` before them.
+
+    Subgroups are counted off anew in each block of sequence numbers, so that every page agrees on
+    them without counting a whole period. A block's last one may be short.
+    """
+    assert stream.period
+    search = Search.plan(connection, stream, replace(only, charted=True))
+    wanted = replace(window, limit=(window.limit + WARM_UP_POINTS + 1) * size)
+    found, earlier = search.page(connection, wanted)
+    if not found:
+        return Pass([], True)
+    found.reverse()
+    origin, length = stream.period.first_sequence, SUBGROUPS_PER_BLOCK * size
+
+    def block(sequence: int) -> int:
+        return (sequence - origin) // length
+
+    if earlier and size > 1 and (lead := range(origin + block(found[0]) * length, found[0])):
+        found = [*search.within(connection, lead, length), *found]
+    blocks = [list(members) for _, members in groupby(found, block)]
+    subgroups = [some[at : at + size] for some in blocks for at in range(0, len(some), size)]
+    end = min(window.after or np.inf, stream.last_sequence + 1)
+    if len(subgroups[-1]) < size and block(int(end)) == block(found[-1]):
+        subgroups.pop()  # it is still filling
+    kept = subgroups[-window.limit - WARM_UP_POINTS :]
+    return Pass(kept, not earlier and len(kept) == len(subgroups))
+
+
+def assessed(
+    connection: Connection,
+    stream_id: int,
+    model_id: int,
+    source_numbers: Sequence[int],
+    sequences: Sequence[int],
+) -> pd.DataFrame:
+    """The columns of `assess` that are charted, by sequence number, where this model has scored."""
+    query = select(*scores.c["sequence", "coordinates", *_STATISTICS]).where(
+        scores.c.stream_id == stream_id, scores.c.model_id == model_id
+    )
+    rows = {}
+    for piece in pieces(range(len(sequences)), _SCANS_PER_QUERY):
+        some = among(scores.c.sequence, sequences[piece.start : piece.stop])
+        for sequence, coordinates, *others in connection.execute(query.where(some)):
+            rows[sequence] = [coordinates and coordinates[n - 1] for n in source_numbers] + others
+    columns = [*(f"source_{number}" for number in source_numbers), *_STATISTICS]
+    table = np.array(list(rows.values()), dtype=np.float64).reshape(len(rows), len(columns))
+    return pd.DataFrame(table, list(rows), columns)

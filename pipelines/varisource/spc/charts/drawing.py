@@ -21,7 +21,8 @@ from varisource.spc.watch.reference import Behaviour
 from varisource_schemas.charts import ChartOptions, Scale
 
 _WANDERING = 1.15  # overall over within; good parts then signal three times as often
-_LOPSIDED = 1.3
+_LOPSIDED = 1.3  # the long side over the short one
+_BY_CHANCE = 7  # over √parts: about three standard errors of that ratio's logarithm
 _MEMORY = 2000
 _SKEWED: dict[Scale, str] = {"log": "logarithm", "cube_root": "cube root"}
 
@@ -175,7 +176,7 @@ def _notes(statistic: str, scale: Scale, sources: dict[str, Behaviour]) -> list[
                 "more often than the textbook says."
             )
         sides = np.abs(np.array(source.knots)[[0, -1]] - source.median)
-        if source.reach > 1.5 and sides.max() > _LOPSIDED * sides.min():
+        if sides.max() / sides.min() > max(_LOPSIDED, np.exp(_BY_CHANCE / np.sqrt(source.parts))):
             notes.append(
                 f"In the baseline, {name} was skewed, and these limits assume a normal one. "
                 "Good parts signal more often on its long side."

@@ -52,7 +52,7 @@ class Process:
             where = "in a row" if subgroup == 1 else "in one subgroup"
             raise FitError(f"The baseline has no two readings {where}. Give more parts.")
         centre, within = float(np.nanmean(values)), float(np.nanmean(estimates))
-        if within <= _ROUNDING * abs(centre):
+        if within <= max(_ROUNDING * abs(centre), 1 / LARGEST_READING):
             raise FitError(
                 "The baseline is constant from part to part, so its limits would have no width. "
                 "Check the gauge's resolution, or chart something that varies."

@@ -1,3 +1,86 @@
-from varisource_services.api.guard import guarded_router
+from typing import Annotated
+
+from fastapi import Path, Query
+from pydantic import Field
+
+from varisource_schemas.base import Page
+from varisource_schemas.capability import (
+    SPECIFICATION_NAME_PATTERN,
+    CapabilityStudy,
+    Specification,
+    StoredSpecification,
+)
+from varisource_services.api import studies
+from varisource_services.api.context import Service, StreamName
+from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.api.selection import Selection
+from varisource_services.errors import ConflictError, ServiceError
+from varisource_services.store import specifications, streams
 
 router = guarded_router("capability")
+
+_PATH = "/streams/{stream}/specifications"
+Name = Annotated[str, Path(pattern=SPECIFICATION_NAME_PATTERN)]
+
+
+class StudyQuery(Selection):
+    parts: int | None = Field(
+        default=None,
+        ge=1,
+        le=max(studies.MOST_SCANS.values()),
+        description="The latest so many: 500 profiles or 50 surfaces, or all from `since`. "
+        "At most 5,000 profiles or 200 surfaces.",
+    )
+    history: bool = Field(default=False, description="Take scans sent as history too.")
+
+
+@router.get(_PATH)
+def list_specifications(service: Service, stream: StreamName) -> Page[StoredSpecification]:
+    with service.database.read() as connection:
+        state = streams.get(connection, stream)
+        kept = specifications.of_stream(connection, state.id)
+        return Page(items=studies.described(connection, state, kept))
+
+
+@router.get(_PATH + "/{name}")
+def get_specification(service: Service, stream: StreamName, name: Name) -> StoredSpecification:
+    with service.database.read() as connection:
+        state = streams.get(connection, stream)
+        kept = specifications.get(connection, state, name)
+        return studies.described(connection, state, [kept])[0]
+
+
+@router.put(_PATH + "/{name}", openapi_extra=open_to(CHANGE))
+def put_specification(
+    service: Service, actor: Actor, stream: StreamName, name: Name, definition: Specification
+) -> StoredSpecification:
+    """Set a specification, or confirm one on a source for the model that is active now."""
+    with service.database.read() as connection:
+        model = streams.get(connection, stream).active_model
+    if model is None and definition.source:
+        raise ConflictError(f"Stream {stream!r} has no sources yet. Wait for its training.")
+    if fault := model and studies.fault(service.ingestor.scorer(model), definition):
+        raise ServiceError(fault)
+    with service.database.write() as connection:
+        state = streams.get(connection, stream, lock=True)
+        if definition.source and state.active_model != model:
+            raise ConflictError("Another model has just become active. Check the limits again.")
+        kept = specifications.put(connection, actor, state, name, definition)
+        return studies.described(connection, state, [kept])[0]
+
+
+@router.delete(_PATH + "/{name}", status_code=204, openapi_extra=open_to(CHANGE))
+def delete_specification(service: Service, actor: Actor, stream: StreamName, name: Name) -> None:
+    with service.database.write() as connection:
+        specifications.remove(connection, actor, streams.get(connection, stream, lock=True), name)
+
+
+@router.get("/streams/{stream}/capability")
+def get_capability(
+    service: Service, stream: StreamName, query: Annotated[StudyQuery, Query()]
+) -> CapabilityStudy:
+    """Cp, Cpk, Pp and Ppk of each specification, on the latest scans that pass the filters."""
+    with service.database.read() as connection:
+        state = streams.get(connection, stream)
+    scorer = service.ingestor.scorer(state.active_model) if state.active_model else None
+    return studies.study(service.database, state, scorer, query.filter, query.parts, query.history)

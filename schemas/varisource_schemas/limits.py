@@ -28,9 +28,12 @@ class LimitsOrigin(Reply):
     reason: str
     baseline: BaselineChoice
     parts: int = Field(description="How many scans the limits rest on.")
-    spans: list[tuple[int, int]] = Field(description="Those scans: each run's first and last.")
-    excluded: int = Field(description="How many scans `baseline.exclude` left out, among them.")
-    left_out: list[LeftOutScan] = Field(description="Chosen scans that could not be used.")
+    spans: list[tuple[int, int]] = Field(
+        description="The chosen scans, less `left_out`: each run's first and last sequence number."
+    )
+    excluded: int = Field(description="How many scans `baseline.exclude` kept out.")
+    left_out: list[LeftOutScan] = Field(description="Chosen scans that the model couldn't score.")
+    set_aside: int = Field(description="How many more were gross outliers, or repeated another.")
 
 
 class ChartPeriod(Reply):

@@ -103,9 +103,11 @@ class Ingestor:
         while True:
             batch = batch or self._prepare(seen, arrivals)
             with self._database.write() as connection:
-                stream = streams.get(connection, seen.name, lock=True)
-                if _terms(stream) == _terms(seen):
+                stream = streams.find(connection, seen.name, lock=True)
+                if stream and _terms(stream) == _terms(seen):
                     return record(connection, stream, batch, self.scorer)
+            if stream is None:
+                return self._reject(arrivals, _no_stream(seen.name))
             # What the scans were prepared under has changed since.
             seen, batch = stream, None
 

@@ -1,6 +1,6 @@
 """Scores. Each belongs to one scan and one model, and is never overwritten."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from operator import attrgetter
 
 from sqlalchemy import Connection, select, update
@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select, update
 from varisource_schemas.parts import Score
 from varisource_schemas.streams import Kind
 from varisource_services.store.bulk import insert_all
+from varisource_services.store.paging import among
 from varisource_services.store.tables import models, scans, scores
 
 _OF_SURFACES = ("pose", "spot")
@@ -48,6 +49,19 @@ def scored_among(
         scores.c.model_id == model_id,
     )
     return set(connection.scalars(query))
+
+
+def unscored_among(
+    connection: Connection, stream_id: int, model_id: int, sequences: Collection[int]
+) -> dict[int, str]:
+    """Those that the model tried in vain to score, each with the reason."""
+    query = select(scores.c.sequence, scores.c.reason).where(
+        scores.c.stream_id == stream_id,
+        among(scores.c.sequence, sequences),
+        scores.c.model_id == model_id,
+        scores.c.coordinates.is_(None),
+    )
+    return dict(connection.execute(query.order_by(scores.c.sequence)).all())
 
 
 def show(connection: Connection, stream_id: int, model_id: int, first: int, last: int) -> None:

@@ -19,7 +19,9 @@ from tests.integration.harness import START, column
 from tests.plant import AUTHORIZATION, running_plant
 from varisource import VariationModel
 from varisource.simulate.shapes import SHAPES
-from varisource_services.store import tables
+from varisource.spc.watch.monitor import Monitor, MonitorState
+from varisource.spc.watch.readings import Readings
+from varisource_services.store import streams, tables
 
 STREAMS = ("shared", "second", "third", "untrained")  # the first also gets scans over HTTP
 GARBAGE = (b"", b"\xff\x00\x01", b'{"part_id": "cut", "z": [1,', b'{"part_id": "bare"}', None)
@@ -46,6 +48,8 @@ class Storm:
 
     def blow(self, scans, rounds, broker_at, database_at):
         heights = SHAPES["gasket"].sample(scans, distribution="normal").scans.round(4)
+        for start in range(scans // 6, scans, scans // 6):  # a fault as every other round begins
+            heights[start : start + 100] = heights[heights.max(axis=1).argsort()[-100:]]
         with ThreadPoolExecutor(1) as line:
             posts = []
             for done, numbers in enumerate(np.array_split(np.arange(scans), rounds)):
@@ -108,10 +112,10 @@ class Storm:
 
     def _stored(self):
         """By the workers alone."""
-        streams = tables.streams.c
+        stream = tables.streams.c
         with self.plant.database.read() as connection:
             return connection.scalar(
-                select(func.sum(streams.last_sequence)).where(streams.name != STREAMS[0])
+                select(func.sum(stream.last_sequence)).where(stream.name != STREAMS[0])
             )
 
     def _kill_a_busy_worker(self, which, before):
@@ -141,20 +145,36 @@ def assert_nothing_lost_or_doubled(plant, sent):
     }
     for name, parts in stored.items():
         assert column(parts, "sequence") == list(range(1, len(parts) + 1))
-        assert_charts_equal_a_replay(plant, name, [sent.heights[name, p["part_id"]] for p in parts])
+        heights = [sent.heights[name, part["part_id"]] for part in parts]
+        assert_charts_equal_a_replay(plant, name, heights, parts)
 
 
-def assert_charts_equal_a_replay(plant, name, heights):
-    """The replay starts from the heights that were sent, and shares no code with the charts."""
+def assert_charts_equal_a_replay(plant, name, heights, parts):
+    """The scores are replayed from the heights that were sent, and the charts in one pass."""
     model_id = plant.get(f"streams/{name}")["active_model"]
     file = plant.http.get(f"/v1/streams/{name}/models/{model_id}/file").content
-    assessed = VariationModel.from_bytes(file).assess(np.array(heights))
-    charts = {chart["statistic"]: chart for chart in plant.get(f"streams/{name}/charts")["items"]}
-    for statistic in ("source_1", "source_2", "residual"):
-        values, chart = assessed[statistic], charts[statistic]
-        assert chart["trend"] == pytest.approx(values.ewm(alpha=0.2, adjust=False).mean().iloc[-1])
-        np.testing.assert_allclose(column(chart["points"], "value"), values[-1000:], atol=1e-9)
-        assert (chart["parts"], chart["flagged"]) == (len(heights), assessed.flag.sum())
+    model = VariationModel.from_bytes(file)
+    assessed, stored = model.assess(np.array(heights)), Readings(*map(np.array, _columns(parts)))
+    np.testing.assert_allclose(stored.channels, Readings.of(assessed).channels, atol=1e-9)
+
+    baseline_end = plant.get(f"streams/{name}/models/{model_id}")["last_sequence"] or 0
+    monitor = Monitor(model.limits_, model.source_numbers_)
+    state, changes = monitor.advance(MonitorState(), stored[baseline_end:])
+    with plant.database.read() as connection:
+        period = streams.get(connection, name).period
+    assert MonitorState.model_validate(period.state) == state
+    assert (period.parts, period.flagged) == (len(heights), assessed.flag.sum())
+
+    # The latest change of each alarm is the one that stays.
+    expected = {c.signal.raised: c.number if c.kind == "ended" else None for c in changes}
+    alarms = plant.items(f"streams/{name}/alarms")
+    found = [(alarm["raised_sequence"], alarm["ended_sequence"]) for alarm in alarms]
+    assert found[::-1] == list(expected.items())
+    assert alarms, "the shifted parts raised no alarm"
+
+
+def _columns(parts):
+    return (column(parts, n) for n in ("sequence", "coordinates", "residual", "local", "missing"))
 
 
 def test_nothing_is_lost_or_doubled_while_workers_and_servers_are_killed(kafka, postgres, model):

@@ -1,3 +1,23 @@
-from varisource_services.api.guard import guarded_router
+from varisource_schemas.base import Page
+from varisource_schemas.limits import ChartPeriod, LimitsRequest
+from varisource_services.alarms import relimiting
+from varisource_services.api.context import NewestFirst, Service, StreamName
+from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.store import streams, timeline
 
 router = guarded_router("limits")
+
+
+@router.get("/streams/{stream}/limits")
+def list_limits(service: Service, stream: StreamName, window: NewestFirst) -> Page[ChartPeriod]:
+    """The stream's chart periods, each with its limits."""
+    with service.database.read() as connection:
+        return timeline.page(connection, streams.get(connection, stream).id, window)
+
+
+@router.post("/streams/{stream}/limits", status_code=201, openapi_extra=open_to(CHANGE))
+def take_limits(
+    service: Service, stream: StreamName, request: LimitsRequest, actor: Actor
+) -> ChartPeriod:
+    """After a deliberate change, take new limits from chosen parts. The model stays."""
+    return relimiting.take(service.database, service.scorers, stream, request, actor)

@@ -9,14 +9,24 @@ from varisource.scans import Scan
 if TYPE_CHECKING:
     from varisource.model import VariationModel, load
     from varisource.readers import read
+    from varisource.spc.episodes import find_alarms
     from varisource_schemas.recipe import RecipeOptions
 
-__all__ = ["RecipeOptions", "Scan", "VariationModel", "VarisourceError", "load", "read"]
+__all__ = [
+    "RecipeOptions",
+    "Scan",
+    "VariationModel",
+    "VarisourceError",
+    "find_alarms",
+    "load",
+    "read",
+]
 
 # These take seconds to import, which `varisource --help` should not wait for.
 _LAZY = {
     "RecipeOptions": "varisource_schemas.recipe",
     "VariationModel": "varisource.model",
+    "find_alarms": "varisource.spc.episodes",
     "load": "varisource.model",
     "read": "varisource.readers",
 }

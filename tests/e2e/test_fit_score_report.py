@@ -3,48 +3,23 @@ import pandas as pd
 import pytest
 import trimesh
 from sklearn.metrics import roc_auc_score
-from typer.testing import CliRunner
 
 from tests.benchmarks.measures import slider_distance
 from tests.benchmarks.real import fitted
 from tests.e2e.commands import varisource
+from tests.e2e.reports import MARKUP, in_process
 from varisource import load, read
 from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.simulate.kinect import Dent, KinectLine
 from varisource.simulate.shapes import SHAPES
-from varisource_services.cli.main import app
 
 GASKET = SHAPES["gasket"]
-MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
 def succeed(*arguments):
     done = varisource(*arguments)
     assert done.returncode == 0, done.stderr
     return done
-
-
-def in_process(*arguments):
-    """Spares the seconds that a new process spends on imports."""
-    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.stderr
-    return done
-
-
-@pytest.fixture
-def open_report(browser):
-    page, problems = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("request", lambda request: request.url.startswith("http") and problems.append(request))
-
-    def show(path):
-        page.goto(path.as_uri())
-        return page
-
-    yield show
-    page.close()
-    assert problems == []
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +56,10 @@ def test_real_curves_need_no_option(shared_data, tmp_path, open_report):
     page = open_report(tmp_path / "report.html")
     assert page.get_by_role("slider").count() == load(model).n_sources_
     assert page.locator(".chart .main-svg .point").count() > 2500
+    driven = page.locator(".driver", has_text="reuse drives source")
+    assert driven.first.locator(".point").count() == 25
+    shares = driven.locator("small").all_inner_texts()
+    assert max(float(text.partition("%")[0]) for text in shares) > 30
 
 
 @pytest.mark.usefixtures("shared_data")

@@ -31,10 +31,11 @@ def test_a_map_keeps_each_value_in_its_place_and_dropouts_apart():
     samples, normals = square(20)
     values = samples[:, 0] + 100 * samples[:, 1]
     values[(samples[:, :2] == (3, 15)).all(axis=1)] = np.nan
-    dropouts, heat, *_ = sample_map(Plan.of(samples, normals, 1.0), values, "z", "mm")["data"]
-    assert np.argwhere(unpacked(dropouts["z"])).tolist() == [[15 - heat["y0"], 3 - heat["x0"]]]
-    assert unpacked(heat["z"])[int(7 - heat["y0"]), int(12 - heat["x0"])] == 712
-    assert np.isfinite(unpacked(heat["z"])).sum() == 399
+    figure = sample_map(Plan.of(samples, normals, 1.0), values, "z", "mm")
+    x0, y0, image = figure["cells"]["x0"], figure["cells"]["y0"], unpacked(figure["values"])
+    assert np.argwhere(unpacked(figure["dropouts"])).tolist() == [[15 - y0, 3 - x0]]
+    assert image[int(7 - y0), int(12 - x0)] == 712
+    assert np.isfinite(image).sum() == 399
 
 
 def test_no_wall_is_hidden_on_a_map():

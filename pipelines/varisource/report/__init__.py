@@ -1,5 +1,6 @@
-"""Figures, and the offline HTML report made of them."""
+"""The offline HTML report, and the data of its figures."""
 
+from varisource.report.options import ReportOptions
 from varisource.report.page import render_report
 
-__all__ = ["render_report"]
+__all__ = ["ReportOptions", "render_report"]

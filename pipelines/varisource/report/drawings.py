@@ -9,12 +9,14 @@ from varisource.model import VariationModel
 from varisource.prepare.recipe import Recipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.rebuilding import Rebuilt
-from varisource.report import figures, surface_figures
-from varisource.report.figures import Axes, ChartParts, Figure, titled
+from varisource.report import surface_figures
+from varisource.report.charts import Charts
+from varisource.report.figures import Figure, profile_figure
 from varisource.report.rasters import Plan
 from varisource.report.surface_figures import Mesh
 from varisource.scans import LARGEST_READING, Array, Scan
 from varisource.sources.readouts import place_on_surface, quantity
+from varisource.spc.causes.diagnosis import Finding
 
 
 class ProfileDrawings:
@@ -22,7 +24,6 @@ class ProfileDrawings:
 
     def __init__(self, model: VariationModel, recipe: Recipe) -> None:
         self._recipe, self._units = recipe, model.units_
-        self._axes = Axes(titled("x", self._units.x), titled("reading", self._units.z))
 
     def recipe_in_words(self) -> str:
         return self._recipe.describe(self._units.x)
@@ -32,9 +33,13 @@ class ProfileDrawings:
 
     def source(self, vectors: Array) -> Figure:
         """`vectors` (frames, features) has the typical part in the middle."""
-        frames, middle = self._recipe.curves(vectors), self.frames_per_side
-        figure = figures.source_figure(self._recipe.grid, frames[middle], frames, self._axes)
-        return figure | {"shapes": figures.numbers(frames), "start": middle}
+        figure = self._figure("sourceProfile", frames=self._recipe.curves(vectors))
+        return figure | {"start": self.frames_per_side}
+
+    def change(self, finding: Finding) -> Figure:
+        return self._figure(
+            "changeProfile", before=finding.before, after=finding.after, pattern=finding.pattern
+        )
 
     def traits(self, scans: list[Scan], assessed: pd.DataFrame) -> Array:
         """(parts, any): close together for parts with the same kind of fault."""
@@ -42,8 +47,12 @@ class ProfileDrawings:
         return np.asarray(vectors.clip(-LARGEST_READING, LARGEST_READING))
 
     def part(self, rebuilt: Rebuilt, row: pd.Series) -> Figure:
-        curves = rebuilt.prepared, rebuilt.reconstruction, rebuilt.residual
-        return figures.part_figure(self._recipe.grid, *curves, self._axes)
+        return self._figure(
+            "partProfile",
+            prepared=rebuilt.prepared,
+            reconstruction=rebuilt.reconstruction,
+            residual=rebuilt.residual,
+        )
 
     def spot_in_words(self, row: pd.Series) -> str:
         return ""
@@ -51,8 +60,11 @@ class ProfileDrawings:
     def unregistered(self, assessed: pd.DataFrame) -> dict[int, str]:
         return {}
 
-    def pose(self, assessed: pd.DataFrame, parts: ChartParts) -> None:
+    def pose(self, assessed: pd.DataFrame, charts: Charts) -> None:
         return None
+
+    def _figure(self, kind: str, **curves: Array | None) -> Figure:
+        return profile_figure(kind, self._units.x, self._units.z, x=self._recipe.grid, **curves)
 
 
 class SurfaceDrawings:
@@ -77,6 +89,17 @@ class SurfaceDrawings:
         deviations = (vectors - self._typical)[:, self._mesh.kept]
         figure = surface_figures.source_figure(deviations, self._size, self._unit)
         return figure | {"start": len(vectors) - 1}
+
+    def change(self, finding: Finding) -> Figure:
+        """Two maps of one part would look alike, so this is their difference."""
+        found = finding.diagnosis.pattern
+        if found and finding.pattern is not None:
+            spot = np.array(found.at)
+            return surface_figures.sample_map(
+                self._plan, finding.pattern, "new pattern", self._unit, spot=spot
+            )
+        difference = finding.after - finding.before
+        return surface_figures.sample_map(self._plan, difference, "after − before", self._unit)
 
     def traits(self, scans: list[Scan], assessed: pd.DataFrame) -> Array:
         """From the scores alone, so that no scan is registered again just to be passed over."""
@@ -117,13 +140,15 @@ class SurfaceDrawings:
         reasons = assessed.reason[assessed.pose_x.isna() & assessed.t2.isna()]
         return {row: reason.removeprefix("not scored: ") for row, reason in reasons.items()}
 
-    def pose(self, assessed: pd.DataFrame, parts: ChartParts) -> dict[str, Figure] | None:
-        offsets, turns = assessed[["pose_x", "pose_y"]].to_numpy(), assessed.pose_turn.to_numpy()
+    def pose(self, assessed: pd.DataFrame, charts: Charts) -> dict[str, Figure] | None:
+        x, y, turns = assessed[["pose_x", "pose_y", "pose_turn"]].to_numpy(float).T
         if self._recipe.reference is None or np.isnan(turns).all():
             return None
+        on_table = {axis: {"title": axis, "unit": self._unit} for axis in "xy"}
+        over_time = {"x": {"title": "scan number"}, "y": {"title": "turn", "unit": "°"}}
         return {
-            "offsets": surface_figures.pose_figure(offsets, parts, self._unit),
-            "turns": surface_figures.turn_figure(turns, parts),
+            "offsets": charts.scatter(x, y) | on_table | {"equal": True},
+            "turns": charts.scatter(np.arange(len(turns)) + 1.0, turns) | over_time,
         }
 
 

@@ -7,16 +7,26 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from varisource.baseline import time_order
+from varisource.exclusions import by_reason, proposed_options
 from varisource.model import VariationModel
 from varisource.progress import Progress, portion, silent
 from varisource.rebuilding import rebuild
-from varisource.report import figures
+from varisource.report.alarms import alarm_views, event_marks
+from varisource.report.capabilities import capability_views
+from varisource.report.charts import Charts, Choice
 from varisource.report.drawings import Drawings, drawings_for
-from varisource.report.figures import ChartParts, Figure, titled
+from varisource.report.figures import Figure
+from varisource.report.options import ReportOptions
 from varisource.report.rendering import label_of, render
 from varisource.scans import Scan
 from varisource.sources.readouts import quantity
 from varisource.sources.summary import Source
+from varisource.spc.causes.drivers import drivers
+from varisource.spc.episodes import find_alarms
+from varisource.spc.features import check
+from varisource.timeline import check_events, is_timed
+from varisource_schemas.drivers import Driver
 
 _UNUSUAL_PARTS = 8
 _CONSIDERED_PARTS = 500
@@ -28,7 +38,8 @@ class SourceView:
     source: Source
     one_sigma: str
     figure: Figure
-    chart: Figure
+    charts: Choice
+    drivers: list[Driver]
 
 
 @dataclass(frozen=True)
@@ -46,54 +57,60 @@ def render_report(
     scans: Sequence[Scan],
     title: str = "Report",
     progress: Progress = silent,
+    options: ReportOptions | None = None,
 ) -> str:
-    scans = list(scans)
-    timed = all(scan.measured_at for scan in scans)
-    if timed:
-        scans.sort(key=lambda scan: pd.Timestamp(scan.measured_at).value)
-    assessed = model.assess(scans, progress=portion(progress, 0, 0.8))
+    """The parts are taken in time order if every scan has a time, and otherwise as given."""
+    options, given = options or ReportOptions(), list(scans)
+    scans = [given[row] for row in time_order(given)]
+    check_events(options.events, scans)
+    for specification in options.specifications:
+        check(model, specification)
+    assessed = model.assess(scans, progress=portion(progress, 0, 0.7))
+    progress(0.7, "Looking for alarms")
+    found = find_alarms(model, scans, assessed, options.budget, options.events)
     progress(0.8, "Drawing the report")
-    labels = [label_of(scan, row) for row, scan in enumerate(scans)]
-    hover = [
-        f"{label}, {scan.measured_at:%Y-%m-%d %H:%M:%S}" if timed else label
-        for label, scan in zip(labels, scans, strict=True)
+    charts, drawings = Charts(model, scans, assessed, options), drawings_for(model)
+    alarms = alarm_views(found, assessed, charts, drawings)
+    events = event_marks(options.events, scans)
+    sources = [
+        _source_view(model, each, scans, assessed, charts, drawings) for each in model.sources_
     ]
-    parts = ChartParts(hover, assessed.flag.to_numpy())
-    limits, curve = model.limits_, model.summary_.error_curve
-    drawings = drawings_for(model)
-    unregistered = drawings.unregistered(assessed)
+    limited = [name for name in ("residual", "local", "t2") if charts.limits_of(name)[1]]
+    statistics = {name: charts.choice(name) for name in limited}
+    pose, unregistered = drawings.pose(assessed, charts), drawings.unregistered(assessed)
     worst = _most_unusual(drawings, scans, assessed.drop(list(unregistered)))
+    marks = {"alarms": [alarm.span for alarm in alarms], "events": events}
 
     return render(
         "report.html",
         title=title,
         model=model,
+        options=options,
         recipe=drawings.recipe_in_words(),
-        geometry=drawings.geometry(),
         scans=scans,
-        timed=timed,
+        timed=is_timed(scans),
         flagged=int(assessed.flag.sum()),
         unscored=int(assessed.t2.isna().sum()),
-        sources=[_source_view(model, each, assessed, parts, drawings) for each in model.sources_],
-        residual_chart=figures.control_chart(
-            assessed.residual.to_numpy(),
-            parts,
-            None,
-            limits.residual,
-            titled("residual", model.units_.z),
-        ),
-        t2_chart=figures.control_chart(assessed.t2.to_numpy(), parts, None, limits.t2, "T²"),
+        alarms=alarms,
+        events=events,
+        sources=sources,
+        statistics=statistics,
+        capabilities=capability_views(model, options.specifications, scans, assessed),
         unusual=[
-            _part_view(model, labels[row], scans[row], assessed.loc[row], drawings) for row in worst
+            _part_view(model, label_of(scans[row], row), scans[row], assessed.loc[row], drawings)
+            for row in worst
         ],
-        unregistered=[(hover[row], reason) for row, reason in unregistered.items()],
-        pose=drawings.pose(assessed, parts),
-        error_curve=figures.error_curve_figure(curve, model.n_sources_) if len(curve) > 1 else None,
+        unregistered=[(label_of(scans[row], row), reason) for row, reason in unregistered.items()],
+        pose=pose,
+        proposals=proposed_options(review) if (review := model.summary_.review) else [],
+        left_out=by_reason(model.summary_.left_out),
+        shared=charts.parts() | marks | {"geometry": drawings.geometry()},
     )
 
 
 def _most_unusual(drawings: Drawings, scans: list[Scan], assessed: pd.DataFrame) -> list[int]:
     """The worst few, then the flagged parts least like them, so that each kind of fault shows."""
+    assessed = assessed[~(assessed.t2.isna() & assessed.reason.duplicated())]
     flagged = int(np.clip(assessed.flag.sum(), _UNUSUAL_PARTS, _CONSIDERED_PARTS))
     rows = assessed.severity.nlargest(flagged).index
     traits = drawings.traits([scans[row] for row in rows], assessed.loc[rows])
@@ -108,8 +125,9 @@ def _most_unusual(drawings: Drawings, scans: list[Scan], assessed: pd.DataFrame)
 def _source_view(
     model: VariationModel,
     source: Source,
+    scans: list[Scan],
     assessed: pd.DataFrame,
-    parts: ChartParts,
+    charts: Charts,
     drawings: Drawings,
 ) -> SourceView:
     # The slider stays where the baseline has parts, since beyond them the shapes are guesses.
@@ -127,13 +145,10 @@ def _source_view(
         else "The typical part"
         for step in steps
     ]
-    chart = figures.control_chart(
-        assessed[f"source_{source.number}"].to_numpy(),
-        parts,
-        *model.limits_.sources[column],
-        titled("coordinate", unit),
-    )
-    return SourceView(source, model.describe_sigma(source.number), figure, chart)
+    statistic = f"source_{source.number}"
+    tried = drivers(assessed[statistic].to_numpy(float), [scan.tags for scan in scans])
+    one_sigma = model.describe_sigma(source.number)
+    return SourceView(source, one_sigma, figure, charts.choice(statistic), tried)
 
 
 def _part_view(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,8 +11,8 @@ from varisource.prepare.kinds import AnyRecipe
 from varisource.prepare.recipe import Recipe
 from varisource.prepare.surfaces.recipe import Stages, SurfaceRecipe
 from varisource.progress import Progress, silent
-from varisource.report import figures, surface_figures
-from varisource.report.figures import Axes, Figure, titled
+from varisource.report import surface_figures
+from varisource.report.figures import Figure, profile_figure
 from varisource.report.rasters import Plan
 from varisource.report.rendering import label_of, render
 from varisource.scans import Array, Scan
@@ -96,7 +97,7 @@ def render_preview(
 class _ProfileSteps:
     def __init__(self, recipe: Recipe, unit: str, x_unit: str) -> None:
         self._recipe, self._x_unit = recipe, x_unit if recipe.has_positions else SAMPLES
-        self._axes = Axes(titled("x", self._x_unit), titled("reading", unit))
+        self._curve = partial(profile_figure, "curve", self._x_unit, unit)
 
     def recipe_in_words(self) -> str:
         return self._recipe.describe(self._x_unit)
@@ -107,12 +108,12 @@ class _ProfileSteps:
 
         def panels() -> list[Panel]:
             x = np.arange(len(scan.z)) if scan.x is None else scan.x
-            curve = figures.curve_figure(x, scan.z, self._axes, figures.INK)
+            curve = self._curve(x=x, z=scan.z) | {"raw": True}
             raw = Panel("Raw", f"{np.isfinite(scan.z).sum():,} readings", curve)
             if vectors is None:
                 return [raw, Panel("Prepared")]
             z = recipe.curves(vectors)[0]
-            curve = figures.curve_figure(recipe.grid, z, self._axes, figures.BLUE)
+            curve = self._curve(x=recipe.grid, z=z)
             return [raw, Panel("Prepared", _coverage(vectors[0]), curve)]
 
         return f"the scan {mismatch}" if vectors is None else _too_little(vectors[0]), panels

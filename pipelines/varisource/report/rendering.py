@@ -10,6 +10,7 @@ def render(template: str, **values: object) -> str:
     templates = Environment(
         loader=PackageLoader("varisource.report"), autoescape=True, undefined=StrictUndefined
     )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates.get_template(template).render(plotly=get_plotlyjs(), **values)
 
 

@@ -16,8 +16,9 @@ from varisource_services.cli.recipes import RecipeChoices, with_recipe_options
 
 if TYPE_CHECKING:
     from varisource.model import VariationModel
+    from varisource_schemas.reviews import BaselineReview
 
-_LISTED_PARTS = 10
+_LISTED = 10
 
 
 @with_read_options
@@ -29,6 +30,13 @@ def fit(
     method: Annotated[str, typer.Option(help="auto, pca, or a published method.")] = "auto",
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PARTS=REASON",
+            help="Leave out a part or a range, such as p17 or 'p1..p80=warm-up'. May be repeated.",
+        ),
+    ] = None,
     *,
     choices: RecipeChoices,
     read_options: ReadOptions,
@@ -39,8 +47,11 @@ def fit(
     reading = read_data(data, read_options)
     choices.check_fits(reading.kind)
 
+    from varisource.exclusions import excluded_rows, with_exclusions
     from varisource.model import VariationModel
 
+    excluded = excluded_rows(reading, exclude or [])
+    kept = [scan for row, scan in enumerate(reading) if row not in excluded]
     model = VariationModel(
         sources,
         method,
@@ -53,15 +64,19 @@ def fit(
     )
     with show_progress() as progress:
         try:
-            model.fit(reading, progress=progress)
+            model.fit(kept, progress=progress)
         except FitError as error:
-            raise FitError(f"{data}: {error}") from error
+            without = f" without the {len(excluded):,} excluded scans" if excluded else ""
+            raise FitError(f"{data}{without}: {error}") from error
+    if excluded:
+        model.summary_ = with_exclusions(model.summary_, model.sources_, reading, excluded)
     model.save(out)
     _print_findings(model)
     print(f"Saved {out}")
 
 
 def _print_findings(model: "VariationModel") -> None:
+    from varisource.exclusions import by_reason
     from varisource.prepare.recipe import Recipe
 
     summary = model.summary_
@@ -75,8 +90,30 @@ def _print_findings(model: "VariationModel") -> None:
         table.add_row(str(source.number), source.name, f"{source.share:.1%}", stability, move)
     Console(markup=False, highlight=False, emoji=False).print(table)
     for note in summary.notes:
-        print(note)
-    for part in summary.left_out[:_LISTED_PARTS]:
-        print(printable(f"  {part.part_id}: {part.reason}"))
-    if len(summary.left_out) > _LISTED_PARTS:
+        print(printable(note))
+    for reason, parts in by_reason(summary.left_out).items():
+        more = f" and {len(parts) - _LISTED:,} more" if len(parts) > _LISTED else ""
+        print(printable(f"  {', '.join(parts[:_LISTED])}{more}: {reason}"))
+    if summary.review:
+        _print_review(summary.review)
+
+
+def _print_review(review: "BaselineReview") -> None:
+    from varisource.exclusions import proposed_options
+
+    order = "time" if review.by_time else "file"
+    print(f"Baseline review, in {order} order: {'stable' if review.stable else 'not stable'}.")
+    _print_some(
+        [span.reason for span in review.spans]
+        + [f"{part.part_id or part.row + 1}: {part.reason}" for part in review.wild]
+    )
+    if options := proposed_options(review):
+        print("These parts are still in. If you know why they differ, fit again with:")
+        _print_some(options)
+
+
+def _print_some(lines: list[str]) -> None:
+    for line in lines[:_LISTED]:
+        print(printable(f"  {line}"))
+    if len(lines) > _LISTED:
         print("  ... the report lists them all.")

@@ -8,15 +8,30 @@ import typer
 from varisource.errors import ScanMismatchError
 from varisource.files import write_whole
 from varisource.readers import Reading, ReadOptions
+from varisource_schemas.charts import MAX_SUBGROUP
+from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 from varisource_services.cli.outputs import check_output
 from varisource_services.cli.progress import show_progress
-from varisource_services.cli.reading import read_data, with_read_options
+from varisource_services.cli.reading import printable, read_data, with_read_options
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from varisource.model import VariationModel
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by fit.")]
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder or a glob.")]
+Budget = Annotated[
+    int,
+    typer.Option(
+        min=BUDGET_RANGE[0],
+        max=BUDGET_RANGE[1],
+        metavar="PARTS",
+        help="Good parts for each false alarm, all charts together.",
+    ),
+]
+
+_LISTED_ALARMS = 20
 
 
 @with_read_options
@@ -24,10 +39,11 @@ def score(
     model_path: ModelPath,
     data: Data,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    budget: Budget = DEFAULT_BUDGET,
     *,
     read_options: ReadOptions,
 ) -> None:
-    """Give each part in DATA its coordinates, and flag the unusual ones."""
+    """Give each part in DATA its coordinates, flag the unusual ones, and say what changed."""
     from varisource.score_table import scores_csv
 
     model, reading = _open(model_path, data, out, read_options)
@@ -35,6 +51,7 @@ def score(
         assessed = model.assess(reading, progress=progress)
     write_whole(out, scores_csv(reading, assessed))
     print(f"Flagged {assessed.flag.sum():,} of {len(assessed):,} scans. Saved {out}")
+    _print_alarms(model, reading, assessed, budget)
 
 
 @with_read_options
@@ -42,17 +59,68 @@ def report(
     model_path: ModelPath,
     data: Data,
     out: Annotated[Path, typer.Option(help="The HTML file to write.")],
+    budget: Budget = DEFAULT_BUDGET,
+    rules: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMES",
+            help="Run rules to mark: western_electric, nelson, or some such as 2_of_3,4_of_5.",
+        ),
+    ] = None,
+    subgroup: Annotated[
+        int, typer.Option(min=2, max=MAX_SUBGROUP, help="Parts for each point of an X-bar chart.")
+    ] = 5,
+    event: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TIME=KIND",
+            help="What was done to the line, such as '2026-03-01 14:05=tool_change:New nozzle'.",
+        ),
+    ] = None,
+    spec: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=LOW..HIGH",
+            help="Limits for capability, such as source_1=-0.1..0.1 or peak_height=0.7..",
+        ),
+    ] = None,
     *,
     read_options: ReadOptions,
 ) -> None:
-    """Write one offline page: the sources, their charts for DATA, and the most unusual parts."""
-    from varisource.report import render_report
+    """Write one offline page on DATA: its alarms, the sources, their charts, unusual parts."""
+    from varisource.report import ReportOptions, render_report
+    from varisource.spc.specifications import parse_specification
+    from varisource.timeline import parse_event
 
+    options = ReportOptions(
+        budget,
+        [name.strip() for listed in rules or [] for name in listed.split(",") if name.strip()],
+        subgroup,
+        [parse_event(text) for text in event or []],
+        [parse_specification(text) for text in spec or []],
+    )
     model, reading = _open(model_path, data, out, read_options)
     with show_progress() as progress:
-        page = render_report(model, reading, Path(data).name, progress)
+        page = render_report(model, reading, Path(data).name, progress, options)
     write_whole(out, page.encode())
     print(f"Saved {out}")
+
+
+def _print_alarms(
+    model: "VariationModel", reading: Reading, assessed: "pd.DataFrame", budget: int
+) -> None:
+    from varisource.baseline import time_order
+    from varisource.spc.episodes import find_alarms
+
+    scans = list(reading)
+    order = time_order(scans)
+    alarms = find_alarms(model, [scans[row] for row in order], assessed.iloc[order], budget)
+    if not alarms:
+        print("No alarm.")
+    for number, alarm in enumerate(alarms[:_LISTED_ALARMS], start=1):
+        print(printable(f"Alarm {number}: {alarm.finding.diagnosis.sentence}"))
+    if len(alarms) > _LISTED_ALARMS:
+        print(f"... and {len(alarms) - _LISTED_ALARMS:,} more. `varisource report` lists them all.")
 
 
 def _open(

@@ -1,7 +1,8 @@
-const CONFIG = { responsive: true, displayModeBar: false };
-const figures = new Map();
-for (const plot of document.querySelectorAll(".plot")) {
-  const figure = JSON.parse(plot.firstElementChild.textContent);
-  figures.set(plot, figure);
-  if (!figure.modes) Plotly.newPlot(plot, figure.data, figure.layout, CONFIG);
+// A plot holds its data, and the name of the function in figures.js that draws it.
+const CONFIG = { responsive: true, displayModeBar: false, scrollZoom: false };
+const dataOf = (element) => JSON.parse(element.querySelector(":scope > script").textContent);
+
+function draw(plot, figure) {
+  const { data, layout } = Figures[figure.kind](figure);
+  return Plotly.react(plot, data, layout, CONFIG);
 }

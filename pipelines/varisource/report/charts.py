@@ -1,0 +1,177 @@
+"""The charts of a run of parts. Points are columns here, which `report.js` turns into rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from varisource.errors import VarisourceError
+from varisource.model import VariationModel
+from varisource.report.figures import Figure, numbers
+from varisource.report.options import ReportOptions
+from varisource.report.rendering import label_of
+from varisource.scans import Array, Scan
+from varisource.sources.readouts import quantity
+from varisource.spc.charts import ChartOptions, Drawing, Process, Trace, centre_of, draw
+from varisource.spc.charts.rules import run_rules
+from varisource.spc.thinning import thin
+from varisource_schemas.charts import RULES, ChartType
+from varisource_schemas.diagnoses import Suspect
+
+_MOST_PARTS = 4000
+_MOST_TRACE_POINTS = 1500
+_TITLES = {"residual": "residual", "local": "local residual", "t2": "T²", "missing": "missing"}
+_NAMES: dict[ChartType, str] = {
+    "individuals": "Individuals",
+    "moving_range": "Moving range",
+    "xbar_r": "X̄–R, subgroups of {}",
+    "xbar_s": "X̄–S, subgroups of {}",
+    "ewma": "EWMA",
+    "cusum": "CUSUM",
+    "mewma": "MEWMA of all sources",
+}
+_SCALES = {"linear": "", "log": " of the logarithm", "cube_root": " of the cube root"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The charts of one statistic, of which the page shows one at a time."""
+
+    names: list[str]
+    figures: list[Figure]
+
+
+class Charts:
+    """`scans` are in order, and a part's sequence number is its place among them, from 1."""
+
+    def __init__(
+        self,
+        model: VariationModel,
+        scans: Sequence[Scan],
+        assessed: pd.DataFrame,
+        options: ReportOptions,
+    ) -> None:
+        self._model, self._scans, self._assessed, self._options = model, scans, assessed, options
+        self._flags = assessed.flag.to_numpy(bool)
+        self._drawn = np.zeros(len(scans), bool)
+
+    def parts(self) -> dict[str, Any]:
+        """What the page needs to know of each part that is on a chart so far."""
+        labels = {}
+        for row in np.flatnonzero(self._drawn).tolist():
+            time = self._scans[row].measured_at
+            labels[row + 1] = label_of(self._scans[row], row), time and f"{time:%Y-%m-%d %H:%M:%S}"
+        flagged = np.flatnonzero(self._drawn & self._flags) + 1
+        return {"parts": labels, "flagged": flagged.tolist(), "rules": RULES}
+
+    def choice(self, statistic: str) -> Choice:
+        names, figures = ["Parts and their limits"], [self.control(statistic)]
+        figures[0]["caption"] = self._about_limits(statistic)
+        for kind, name in _NAMES.items():
+            if kind == "mewma" and statistic != "t2":
+                continue
+            subgroup = self._options.subgroup if kind in ("xbar_r", "xbar_s") else None
+            rules = run_rules(self._options.rules) if subgroup or kind == "individuals" else []
+            options = ChartOptions(type=kind, subgroup=subgroup, rules=list(rules))
+            try:
+                drawing = draw(self._model.limits_, self._assessed, statistic, options)
+            except VarisourceError as error:
+                figures[0]["caption"] += f" {error}"
+                break
+            if len(drawing.last_rows):
+                names.append(name.format(subgroup))
+                figures.append(self._textbook(statistic, options, drawing))
+        return Choice(names, figures)
+
+    def control(
+        self, statistic: str, within: slice = slice(None), group: Suspect | None = None
+    ) -> Figure:
+        values, model = self._assessed[statistic].to_numpy(float), self._model
+        rows = np.arange(len(values))[within]
+        rows = rows[thin(values[rows], self._flags[rows], _MOST_PARTS)]
+        points = self._points(rows, value=values[rows])
+        if group:
+            points["group"] = [_text(self._scans[row].tags.get(group.tag)) for row in rows]
+        low, high = self.limits_of(statistic)
+        centre = centre_of(model.limits_, model.source_numbers_, statistic)
+        chart = {"statistic": statistic, "low": low, "high": high, "centre": centre}
+        return {
+            "kind": "controlChart",
+            "chart": chart | {"points": points},
+            "title": _TITLES.get(statistic, "coordinate"),
+            "unit": self._unit_of(statistic),
+            "group": group and {"tag": group.tag, "value": _text(group.value)},
+        }
+
+    def scatter(self, x: Array, y: Array) -> Figure:
+        """The points for `x` and `y` (parts,), evenly thinned apart from the flagged ones."""
+        chosen = [np.flatnonzero(np.isfinite(y) & (self._flags == flag)) for flag in (False, True)]
+        rows = np.concatenate([each[:: len(each) // _MOST_PARTS + 1] for each in chosen])
+        return {"kind": "scatter", "points": self._points(rows, x=x[rows], y=y[rows])}
+
+    def limits_of(self, statistic: str) -> tuple[float | None, float | None]:
+        if statistic in _TITLES:
+            return None, getattr(self._model.limits_, statistic)
+        number = int(statistic.removeprefix("source_"))
+        return self._model.limits_.sources[self._model.column_of(number)]
+
+    def _textbook(self, statistic: str, options: ChartOptions, drawing: Drawing) -> Figure:
+        chart = {
+            "statistic": statistic,
+            "type": options.type,
+            "subgroup": options.parts_per_point,
+            "scale": drawing.scale,
+            "traces": [self._trace(trace, drawing.last_rows) for trace in drawing.traces],
+        }
+        unit = self._unit_of(statistic)
+        caption = _about(drawing, unit if drawing.scale == "linear" else "")
+        return {"kind": "textbookChart", "chart": chart, "unit": unit, "caption": caption}
+
+    def _trace(self, trace: Trace, last_rows: Array) -> Figure:
+        kept = thin(trace.values, trace.signals, _MOST_TRACE_POINTS)
+        kept = kept[np.isfinite(trace.values[kept])]
+        lines = {"centre": trace.centre[kept], "low": trace.low[kept], "high": trace.high[kept]}
+        points = self._points(last_rows[kept], value=trace.values[kept], **lines)
+        bits = [marks[kept] * 2 ** RULES.index(rule) for rule, marks in trace.broken.items()]
+        return {"name": trace.name, "points": points | {"broken": np.sum(bits, axis=0).tolist()}}
+
+    def _points(self, rows: Array, **columns: Array) -> dict[str, Any]:
+        self._drawn[rows] = True
+        points: dict[str, Any] = {"sequence": (rows + 1).tolist()}
+        for name, column in columns.items():
+            cells = numbers(column)
+            points[name] = cells[0] if len(set(cells)) == 1 else cells
+        return points
+
+    def _about_limits(self, statistic: str) -> str:
+        low, high = self.limits_of(statistic)
+        values = self._assessed[statistic]
+        beyond = ((values > high) | (values < (-np.inf if low is None else low))).sum()
+        limits = "its limit" if low is None else "its limits"
+        return (
+            f"{beyond:,} of {values.count():,} parts are beyond {limits}, from held-out baseline "
+            "parts. A part may be flagged on another chart."
+        )
+
+    def _unit_of(self, statistic: str) -> str:
+        return {"t2": "", "local": "", "missing": "share"}.get(statistic, self._model.units_.z)
+
+
+def _about(drawing: Drawing, unit: str) -> str:
+    process = drawing.process
+    signals = np.logical_or.reduce([trace.signals for trace in drawing.traces]).sum()
+    basis = f"By the baseline's {process.estimator}."
+    if isinstance(process, Process):
+        within, overall = (quantity(each, unit, 3) for each in (process.within, process.overall))
+        basis = (
+            f"Within sigma{_SCALES[drawing.scale]} {within} ({process.estimator}), "
+            f"overall sigma {overall}."
+        )
+    count = f"{signals:,} of {(drawing.readings > 0).sum():,} points signal."
+    return " ".join([count, basis, *drawing.notes])
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)

@@ -1,0 +1,347 @@
+// Every figure, as a pure function from plain data to Plotly's { data, layout }.
+// Charts, drivers and capability have the shapes of the REST replies. Any text may be a user's.
+globalThis.Figures = (() => {
+  // Okabe and Ito's colours, which stay apart for colour-blind readers. Marks differ in shape too.
+  const BLUE = "#0072b2", ORANGE = "#d55e00", AMBER = "#e69f00", GREEN = "#009e73", PINK = "#cc79a7";
+  const GREY = "#9aa5b1", INK = "#1f2933", DROPOUT = "#6b7580", CLEAR = "rgba(0,0,0,0)";
+  const DIVERGING = [[0, "#053061"], [0.25, "#4393c3"], [0.5, "#f0f0f0"], [0.75, "#e08214"], [1, "#7f3b08"]];
+  const FONT = { family: "system-ui, sans-serif", size: 12, color: INK };
+  const MOST_LABELS = 8;
+  const RULES = {
+    beyond_limit: "beyond a limit",
+    "2_of_3": "2 of 3 beyond 2σ",
+    "4_of_5": "4 of 5 beyond 1σ",
+    "8_on_one_side": "8 in a row on one side",
+    "9_on_one_side": "9 in a row on one side",
+    "6_in_a_trend": "6 in a row rising or falling",
+    "14_alternating": "14 in a row alternating",
+    "15_near_centre": "15 in a row within 1σ",
+    "8_away_from_centre": "8 in a row beyond 1σ",
+  };
+
+  // Plotly reads markup, links included, in every title, legend, tick and hover text.
+  const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  const titled = (name, unit) => (unit ? `${name} (${unit})` : name);
+  const known = Number.isFinite;
+  const short = (value) => (known(value) ? String(Number(value.toPrecision(4))) : "no value");
+  const pluck = (items, key) => items.map((item) => item[key]);
+  const extent = (values) =>
+    values.reduce(([low, high], v) => (known(v) ? [Math.min(low, v), Math.max(high, v)] : [low, high]), [Infinity, -Infinity]);
+
+  const axis = (title, more) => ({ title: { text: plain(title) }, gridcolor: "#eef1f4", zeroline: false, automargin: true, ...more });
+  const layoutOf = (x, y, more) => ({
+    xaxis: axis(x),
+    yaxis: axis(y),
+    margin: { l: 56, r: 12, t: 28, b: 40 },
+    font: { ...FONT },
+    showlegend: true,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    hovermode: "closest",
+    ...more,
+  });
+  const line = (x, y, name, color, style, more) => ({ x, y, name: plain(name), mode: "lines", line: { color, ...style }, ...more });
+  const markers = (x, y, name, marker, more) => ({ x, y, name: plain(name), mode: "markers", marker, ...more });
+
+  // ---- Charts over time
+
+  const PART = { color: BLUE, size: 4, symbol: "circle" };
+  const SIGNAL = { color: ORANGE, size: 6, symbol: "diamond" };
+  const hover = (point, ...more) =>
+    [point.part_id, point.measured_at?.replace("T", " "), short(point.value), ...more].filter(Boolean).map(plain).join("<br>");
+
+  // A value far off the scale is drawn at its edge, as a triangle, so that it can't flatten the rest.
+  function dots(points, name, style, [bottom, top], text = (point) => hover(point)) {
+    const symbols = points.map(({ value }) => (value > top ? "triangle-up" : value < bottom ? "triangle-down" : style.symbol));
+    const symbol = symbols.every((each) => each === style.symbol) ? style.symbol : symbols;
+    const y = points.map(({ value }) => Math.min(Math.max(value, bottom), top));
+    const more = { text: points.map(text), hoverinfo: "text", cliponaxis: false, customdata: pluck(points, "sequence") };
+    return markers(pluck(points, "sequence"), y, name, { opacity: 0.75, ...style, symbol }, more);
+  }
+
+  // A process that has moved as a whole stays on the scale.
+  function scaleOf(low, high, values) {
+    const sorted = values.filter(known).sort((a, b) => a - b);
+    const bulk = [0.05, 0.95].map((share) => sorted[Math.round(share * (sorted.length - 1))]);
+    const [bottom, top] = extent([low ?? 0, high, ...bulk]);
+    const reach = Math.max(2 * (high - (low ?? 0)), 0.3 * (top - bottom));
+    return known(reach) ? [bottom - reach, top + reach] : [-Infinity, Infinity];
+  }
+
+  // `spans` are { first, last, label }, in sequence numbers. `events` are { sequence, kind, note }.
+  function overTime(data, layout, points, { spans = [], events = [] }) {
+    const [first, last] = extent(pluck(points, "sequence"));
+    if (first > last) return { data, layout };
+    const [left, right] = [first - 0.5 - 0.005 * (last - first), last + 0.5 + 0.005 * (last - first)];
+    const tall = { xref: "x", yref: "paper", y0: 0, y1: 1, layer: "below" };
+    const note = { xref: "x", yref: "paper", showarrow: false, xanchor: "left", font: { size: 11 } };
+    const seen = spans.filter((span) => span.first <= last && (span.last ?? last) >= first);
+    const logged = events.filter(({ sequence }) => known(sequence) && sequence >= first && sequence <= last);
+    layout.xaxis.range = [left, right];
+    layout.shapes = [
+      ...seen.map((span) => ({
+        ...tall, type: "rect", x0: Math.max(span.first - 0.5, left), x1: Math.min((span.last ?? last) + 0.5, right),
+        fillcolor: span.faint ? "rgba(154,165,177,0.16)" : "rgba(230,159,0,0.2)", line: { width: 0 },
+      })),
+      ...logged.map(({ sequence }) => ({ ...tall, type: "line", x0: sequence - 0.5, x1: sequence - 0.5, line: { color: GREEN, width: 1.5, dash: "dot" } })),
+    ];
+    const named = seen.filter((span) => span.label && !span.faint);
+    layout.annotations = [
+      ...(named.length > MOST_LABELS ? [] : named).map((span) => ({ ...note, x: Math.max(span.first, first), y: 1, yanchor: "top", text: plain(span.label) })),
+      ...logged.map((event) => {
+        const kind = plain(event.kind.replaceAll("_", " "));
+        const hovertext = event.note ? `${kind}: ${plain(event.note)}` : kind;
+        const label = logged.length > MOST_LABELS / 2 ? { text: "▲", xanchor: "center" } : { text: kind };
+        return { ...note, x: event.sequence - 0.5, y: 0, yanchor: "bottom", hovertext, ...label };
+      }),
+    ];
+    return { data: data.filter((trace) => trace.x.length), layout };
+  }
+
+  // Each part beside the limits that flag it. With a `group` { tag, value }, parts are coloured by
+  // whether their own `group` is that value.
+  function controlChart({ chart, title, unit, group, ...context }) {
+    const { points, low, high, centre } = chart;
+    const scored = points.filter(({ value }) => known(value));
+    const scale = scaleOf(low, high, pluck(scored, "value"));
+    const kinds = group
+      ? [[`other ${group.tag}`, { ...PART, color: GREY }], [`${group.tag} ${group.value}`, { color: PINK, size: 7, symbol: "square", opacity: 0.95 }]]
+      : [["part", PART], ["flagged part", SIGNAL]];
+    const kindOf = (point) => Number(group ? String(point.group) === String(group.value) : point.flag);
+    const text = (point) => hover(point, group && point.group != null && `${group.tag} ${point.group}`, point.flag && "flagged");
+    const data = kinds.map(([name, style], kind) => dots(scored.filter((point) => kindOf(point) === kind), name, style, scale, text));
+
+    const ends = extent(pluck(points, "sequence")).filter(known).map((end, at) => end + at - 0.5);
+    const level = (y, name, color, dash, showlegend) => known(y) && line(ends, [y, y], name, color, { width: 1, dash }, { showlegend, hoverinfo: "y+name" });
+    data.push(...[level(high, "limit", INK, "dash", true), level(low, "limit", INK, "dash", false), level(centre, "centre", GREY, "solid", false)].filter(Boolean));
+
+    const unscored = points.filter(({ value, flag }) => flag && !known(value));
+    const floor = Math.max(extent([low ?? 0, ...pluck(scored, "value")])[0], scale[0]);
+    const cross = { color: INK, size: 6, symbol: "x-thin-open" };
+    data.push(markers(pluck(unscored, "sequence"), unscored.map(() => floor), "not scored", cross, { text: unscored.map(text), hoverinfo: "text", cliponaxis: false }));
+
+    const layout = layoutOf("scan number", titled(title, unit));
+    layout.yaxis.rangemode = "tozero";
+    return overTime(data, layout, points, context);
+  }
+
+  // A panel for each trace, with its own limits and the points that break a rule.
+  function textbookChart({ chart, unit, ...context }) {
+    const layout = layoutOf("scan number", "");
+    const count = chart.traces.length;
+    const units = chart.type === "cusum" ? "σ" : ["t2", "mewma"].includes(chart.type) ? "" : { linear: unit, log: "log", cube_root: "cube root" }[chart.scale];
+    const data = chart.traces.flatMap(({ name, points }, panel) => {
+      const suffix = panel ? panel + 1 : "";
+      const top = 1 - panel / count;
+      layout[`yaxis${suffix}`] = axis(titled(name === "ewma" || name === "mewma" ? name.toUpperCase() : name, units), { domain: [top - 1 / count + (panel < count - 1 ? 0.07 : 0), top] });
+      layout.xaxis.anchor = `y${suffix}`;
+
+      const drawn = points.filter(({ value }) => known(value));
+      const [low, high] = [extent(pluck(drawn, "low"))[0], extent(pluck(drawn, "high"))[1]];
+      const scale = scaleOf(known(low) ? low : extent(pluck(drawn, "centre"))[0], high, pluck(drawn, "value"));
+      const kindOf = ({ broken }) => (broken.includes("beyond_limit") ? 2 : Number(broken.length > 0));
+      const text = (point) => hover(point, point.first_sequence < point.sequence && `scans ${point.first_sequence} to ${point.sequence}`, ...point.broken.map((rule) => RULES[rule]));
+      const joined = dots(drawn, "", PART, scale);
+      const bound = (key, label, color, dash) =>
+        line(joined.x, pluck(drawn, key), label, color, { width: 1, dash, shape: "hvh" }, { hoverinfo: "skip", showlegend: key === "high" });
+      return [
+        line(joined.x, joined.y, "", "rgba(0,114,178,0.25)", { width: 1 }, { hoverinfo: "skip", showlegend: false }),
+        ...[["in control", PART], ["breaks a run rule", { color: AMBER, size: 6, symbol: "square" }], ["beyond a limit", SIGNAL]].map(
+          ([label, style], kind) => dots(drawn.filter((point) => kindOf(point) === kind), label, style, scale, text),
+        ),
+        bound("centre", "centre", GREY, "solid"),
+        bound("low", "limit", INK, "dash"),
+        bound("high", "limit", INK, "dash"),
+      ].map((trace) => ({ ...trace, yaxis: `y${suffix}`, legendgroup: trace.name }));
+    });
+    const listed = new Set();
+    for (const trace of data.filter(({ x, showlegend }) => x.length && showlegend !== false)) {
+      trace.showlegend = !listed.has(trace.name);
+      listed.add(trace.name);
+    }
+    layout.legend.traceorder = "normal";
+    return overTime(data, layout, pluck(chart.traces, "points").flat(), context);
+  }
+
+  // `points` are those of a chart, with `x` and `y` in place of a value.
+  function scatter({ points, x, y, equal }) {
+    const data = [["part", PART], ["flagged part", SIGNAL]].map(([name, style], flag) => {
+      const chosen = points.filter((point) => Number(point.flag) === flag);
+      return markers(pluck(chosen, "x"), pluck(chosen, "y"), name, { opacity: 0.7, ...style }, { text: pluck(chosen, "part_id").map(plain) });
+    });
+    const layout = layoutOf(titled(x.title, x.unit), titled(y.title, y.unit));
+    if (equal) layout.yaxis.scaleanchor = "x";
+    return { data, layout };
+  }
+
+  // ---- Tags, capability and the model
+
+  function driver({ driver: { tag, kind, levels }, unit }) {
+    const numbered = kind === "number" && levels.every(({ value }) => known(Number(value)));
+    const x = levels.map(({ value }, at) => (numbered ? Number(value) : at));
+    const text = levels.map(({ value, mean, parts }) => plain(`${tag} ${numbered ? short(Number(value)) : value}: ${short(mean)}, ${parts} parts`));
+    const drawn = numbered ? { mode: "lines+markers", line: { color: BLUE, width: 1.5 } } : { type: "bar", width: 0.6 };
+    const layout = layoutOf(tag, titled("mean coordinate", unit), { showlegend: false, margin: { l: 56, r: 12, t: 8, b: 40 } });
+    Object.assign(layout.yaxis, { zeroline: true, zerolinecolor: GREY });
+    if (!numbered) Object.assign(layout.xaxis, { tickvals: x, ticktext: levels.map(({ value }) => plain(String(value).slice(0, 16))) });
+    return { data: [{ x, y: pluck(levels, "mean"), marker: { color: BLUE }, hovertext: text, hoverinfo: "text", ...drawn }], layout };
+  }
+
+  function capability({ capability: { histogram, indices, parts }, definition, label, unit }) {
+    const { edges, counts } = histogram;
+    const width = counts.map((_, at) => edges[at + 1] - edges[at]);
+    const data = [{ type: "bar", x: width.map((each, at) => edges[at] + each / 2), y: counts, width, name: "parts", marker: { color: "rgba(0,114,178,0.55)" } }];
+    const [from, to] = extent([edges[0], edges.at(-1), definition.low, definition.high]);
+    const x = Array.from({ length: 301 }, (_, at) => from + ((to - from) * at) / 300);
+    for (const [name, dash] of indices ? [["overall", "solid"], ["within", "dot"]] : []) {
+      const bell = (at) => (parts * width[0] * Math.exp(-(((at - indices.mean) / indices[name]) ** 2) / 2)) / (indices[name] * Math.sqrt(2 * Math.PI));
+      data.push(line(x, x.map(bell), `normal, ${name}`, INK, { width: 1.5, dash }, { hoverinfo: "skip" }));
+    }
+    const top = 1.05 * extent(pluck(data, "y").flat())[1];
+    [definition.low, definition.high].filter(known).forEach((limit, at) =>
+      data.push(line([limit, limit], [0, top], "specification", ORANGE, { width: 2, dash: "dash" }, { showlegend: !at, hoverinfo: "x+name" })),
+    );
+    return { data, layout: layoutOf(titled(label, unit), "parts") };
+  }
+
+  // `shares` are of the variation left unexplained by 1, 2, … sources.
+  function errorCurve({ shares, chosen }) {
+    const percent = shares.map((share) => 100 * share);
+    const layout = layoutOf("number of sources", "unexplained variation (%)");
+    layout.xaxis.dtick = 1;
+    layout.yaxis.rangemode = "tozero";
+    const held = line(percent.map((_, at) => at + 1), percent, "held-out parts", BLUE, { width: 2 }, { mode: "lines+markers" });
+    return { data: [held, markers([chosen], [percent[chosen - 1]], "chosen", { color: ORANGE, size: 12 })], layout };
+  }
+
+  // ---- Profiles. Curves are at `x`, with null for no reading, and `units` is { x, z }.
+
+  const profileLayout = (units, more) => layoutOf(titled("x", units.x), titled("reading", units.z), more);
+
+  function withLowerPanel(layout, title, share) {
+    layout.yaxis2 = axis(title, { domain: [0, share], zeroline: true, zerolinecolor: GREY });
+    layout.yaxis.domain = [share + 0.08, 1];
+    layout.xaxis.anchor = "y2";
+    return layout;
+  }
+
+  function curve({ x, z, units, raw }) {
+    return { data: [line(x, z, "scan", raw ? INK : BLUE, { width: 1.5 })], layout: profileLayout(units, { showlegend: false }) };
+  }
+
+  // `frames` run from the source's lowest to its highest, with the typical part in the middle.
+  function sourceProfile({ x, frames, frame, units }) {
+    const [low, high] = extent(frames.flat());
+    const layout = profileLayout(units, { uirevision: "kept" });
+    layout.yaxis.range = [low - 0.05 * (high - low), high + 0.05 * (high - low)];
+    layout.xaxis.range = [x[0], x.at(-1)];
+    const data = [
+      line(x, frames[0], "lowest", BLUE, { width: 1, dash: "dot" }),
+      line(x, frames.at(-1), "highest", ORANGE, { width: 1, dash: "dot" }),
+      line(x, frames[frames.length >> 1], "typical part", GREY, { width: 2 }),
+      line(x, frames[frame], "at the slider", INK, { width: 2.5 }),
+    ];
+    return { data, layout };
+  }
+
+  function partProfile({ x, prepared, reconstruction, residual, units }) {
+    const data = [
+      line(x, reconstruction, "as the sources explain it", BLUE, { width: 2 }),
+      line(x, prepared, "scan", INK, { width: 1 }),
+      line(x, residual, "residual", ORANGE, { width: 1 }, { yaxis: "y2", showlegend: false }),
+    ];
+    return { data, layout: withLowerPanel(profileLayout(units), "residual", 0.28) };
+  }
+
+  // The shapes around an alarm. `pattern` is the part of the difference that no source explains.
+  function changeProfile({ x, before, after, pattern, units }) {
+    const difference = after.map((z, at) => (known(z) && known(before[at]) ? z - before[at] : null));
+    const data = [
+      line(x, before, "before", BLUE, { width: 2, dash: "dash" }),
+      line(x, after, "after", ORANGE, { width: 2 }),
+      line(x, difference, "difference", GREY, { width: 1 }, { yaxis: "y2", fill: "tozeroy", showlegend: Boolean(pattern) }),
+    ];
+    if (pattern) data.push(line(x, pattern, "new pattern", INK, { width: 2 }, { yaxis: "y2" }));
+    const layout = withLowerPanel(profileLayout(units), "difference", 0.32);
+    layout.legend.traceorder = "normal";
+    return { data, layout };
+  }
+
+  // ---- Surfaces. An image is rows of values, plain or in Plotly's base64 form, on `cells`:
+  // { x0, y0, dx, dy }.
+
+  const colourBar = (title) => ({ title: { text: plain(title), side: "right" }, thickness: 10, outlinewidth: 0 });
+  const heatmap = (cells, z, title, more) => ({
+    ...cells, type: "heatmap", z, colorscale: "Viridis", colorbar: colourBar(title), hoverongaps: false,
+    hovertemplate: "%{z:.4g}<extra></extra>", ...more,
+  });
+
+  function planLayout(unit) {
+    const layout = layoutOf(titled("x", unit), titled("y", unit));
+    Object.assign(layout.yaxis, { scaleanchor: "x", linecolor: GREY });
+    layout.xaxis.linecolor = GREY;
+    return layout;
+  }
+
+  // `values` over the part: signed where `reach` says where the colours end. `relief` (0 to 255)
+  // gives the outline, `sides` are { name, x, y } for walls that are folded out, and `spot` is ringed.
+  function surfaceMap({ cells, values, dropouts, relief, reach, sides = [], spot, title, unit }) {
+    const data = [heatmap(cells, values, titled(title, unit), reach && { colorscale: DIVERGING, zmin: -reach, zmax: reach })];
+    if (dropouts) {
+      data.unshift({ ...cells, type: "heatmap", z: dropouts, zmin: 0, zmax: 1, colorscale: [[0, CLEAR], [1, DROPOUT]], showscale: false, hoverinfo: "skip" });
+      data.push(markers([null], [null], "no reading", { color: DROPOUT, symbol: "square", size: 10 }));
+    }
+    if (relief) {
+      const contours = { coloring: "none", start: 40, end: 240, size: 50 };
+      data.push({ ...cells, type: "contour", z: relief, contours, line: { color: "rgba(31,41,51,0.3)", width: 0.7 }, showlegend: false, hoverinfo: "skip" });
+    }
+    if (spot) {
+      const ring = { symbol: "circle-open", size: 26, color: INK, line: { width: 2 } };
+      data.push(markers([spot[0]], [spot[1]], "most unusual spot", ring, { hoverinfo: "skip" }));
+    }
+    const annotations = sides.map(({ name, x, y }) => ({ x, y, text: plain(name), showarrow: false, font: { size: 10 }, opacity: 0.8, textangle: name.includes("x") ? -90 : 0 }));
+    return { data, layout: { ...planLayout(unit), annotations } };
+  }
+
+  // From above, or as a camera sees it, which looks along z with y down.
+  function cloudMap({ cells, values, unit, from_camera }) {
+    const layout = planLayout(unit);
+    if (from_camera) layout.yaxis.autorange = "reversed";
+    return { data: [heatmap(cells, values, titled(from_camera ? "depth" : "z", unit), { reversescale: from_camera })], layout };
+  }
+
+  // `points`, `normals` and `faces` are three arrays each. At frame f, each point has moved along its
+  // normal by weights[f] · modes. Only the movement is exaggerated, not the colour.
+  function sourceSurface({ points, normals, faces: [i, j, k], modes, weights, reach, frame, exaggeration, unit }) {
+    const deviation = (f) => points[0].map((_, at) => modes.reduce((sum, mode, n) => sum + weights[f][n] * mode[at], 0));
+    const moved = (by) => points.map((values, n) => values.map((value, at) => value + exaggeration * by[at] * normals[n][at]));
+
+    // The box holds both ends of the slider, and a unit is as long on every axis.
+    const shapes = [points, moved(deviation(0)), moved(deviation(weights.length - 1))];
+    const ranges = points.map((_, n) => extent(shapes.flatMap((shape) => extent(shape[n]))));
+    const size = Math.max(...ranges.map(([low, high]) => high - low));
+    const spans = ranges.map(([low, high]) => high - low + 0.04 * size);
+    const camera = { eye: { x: 0.45, y: -1.25, z: 0.95 }, center: { x: 0, y: 0, z: -0.12 } };
+    const scene = { aspectmode: "manual", aspectratio: {}, camera };
+    ["x", "y", "z"].forEach((name, n) => {
+      const range = [ranges[n][0] - 0.02 * size, ranges[n][1] + 0.02 * size];
+      scene[`${name}axis`] = { title: { text: plain(titled(name, unit)) }, range, nticks: Math.max(3, Math.round((7 * spans[n]) / size)) };
+      scene.aspectratio[name] = (1.55 * spans[n]) / Math.hypot(...spans);
+    });
+
+    const intensity = deviation(frame);
+    const [x, y, z] = moved(intensity);
+    const mesh = {
+      type: "mesh3d", x, y, z, i, j, k, intensity, colorscale: DIVERGING, cmin: -reach, cmax: reach,
+      colorbar: colourBar(titled("deviation", unit)),
+      lighting: { ambient: 0.55, diffuse: 0.55, specular: 0.05, fresnel: 0 },
+      lightposition: { x: -20000, y: 30000, z: 40000 },
+      hovertemplate: "(%{x:.4g}, %{y:.4g}): %{intensity:.3g}<extra></extra>",
+    };
+    return { data: [mesh], layout: { scene, font: { ...FONT }, margin: { l: 0, r: 0, t: 0, b: 0 }, uirevision: "kept" } };
+  }
+
+  return Object.freeze({
+    controlChart, textbookChart, scatter, driver, capability, errorCurve,
+    curve, sourceProfile, partProfile, changeProfile, surfaceMap, cloudMap, sourceSurface,
+  });
+})();

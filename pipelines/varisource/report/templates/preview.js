@@ -1,0 +1,1 @@
+for (const plot of document.querySelectorAll(".plot")) draw(plot, dataOf(plot));

@@ -9,6 +9,7 @@ from varisource_services.store import charts
 
 LAST = 160
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
 
 @pytest.fixture
@@ -44,6 +45,7 @@ def specify(stream, name, **definition):
     return stream.http.put(f"{PATH}/specifications/{name}", json=definition)
 
 
+@on_postgresql
 def test_the_pages_of_a_chart_equal_one_pass_of_the_library(line):
     model, heights = active_model(line), HEIGHTS[:LAST].copy()
     heights[BASELINE + 41] = np.nan
@@ -97,6 +99,7 @@ def test_a_chart_names_its_estimator_and_refuses_what_it_can_t_draw(line):
         assert reply.status_code == status and cause in reply.json()["error"]["message"]
 
 
+@on_postgresql
 def test_capability_is_of_the_chosen_live_parts(line):
     specify(line, "peak", quantity="peak_height", low=0.7).raise_for_status()
     specify(line, "place", quantity="source_1", low=-0.1, high=0.1).raise_for_status()

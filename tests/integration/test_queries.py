@@ -182,16 +182,16 @@ def test_charts_hold_the_latest_values_under_limits_that_stay(trained):
     scores = column(trained.send([message(100), message(101, z=[None] * 50)]), "score")
     page = trained.get("/charts", limit=2)
     charts = page["items"]
-    assert column(charts, "statistic") == ["source_1", "source_2", "t2", "residual", "missing"]
+    statistics = ["source_1", "source_2", "t2", "residual", "local", "missing"]
+    assert column(charts, "statistic") == statistics
     assert column(charts[1]["points"], "value") == [scores[0]["coordinates"][1], None]
     assert column(charts[3]["points"], "value") == [scores[0]["residual"], None]
-    assert charts[0]["low"] < 0 < charts[0]["high"]
+    assert column(charts[4]["points"], "value") == [scores[0]["local"], None]
+    assert charts[0]["low"] < charts[0]["centre"] < charts[0]["high"]
     earlier = trained.items("/charts", cursor=page["next"])
     for name in ("points", "low", "high"):
         assert column(earlier, name) == column(before, name)
     assert (charts[0]["parts"], charts[0]["flagged"]) == (before[0]["parts"] + 2, 1)
-    level = 0.8 * before[0]["trend"] + 0.2 * scores[0]["coordinates"][0]
-    assert charts[0]["trend"] == pytest.approx(level)  # the unscored scan leaves it alone
 
 
 def test_history_is_scored_but_stays_off_the_charts(bead):

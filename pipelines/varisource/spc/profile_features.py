@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from varisource.prepare import steps
 from varisource.prepare.recipe import Recipe, clean
@@ -114,15 +115,17 @@ class _Profile:
         top = int((side * self.z).argmax())
         usual = self.gauge.recipe.x[(side * self.gauge.typical).argmax()]
         there = (self.edges[:-1] <= usual) & (usual <= self.edges[1:]) & (usual not in self.x)
-        hiding = self.dropouts & (there | (self._reach(side) > side * self.z[top]))
+        hiding = self.wide & there | self.dropouts & (self._reach(side) > side * self.z[top])
         return None if hiding.any() or self.holes[top : top + 2].any() else top
 
     def _reach(self, side: int) -> Array:
-        """How far out the profile could go in each stretch, at its steepest slope."""
+        """How far out the profile could go in each stretch: at the slopes nearby, or at its
+        steepest anywhere if the hole is wide."""
         heights, inner = side * self.z, ~self.holes[1:-1] & (self.widths[1:-1] > 0)
-        slope = (np.abs(np.diff(heights))[inner] / self.widths[1:-1][inner]).max(initial=0)
-        between = (heights[:-1] + heights[1:] + slope * self.widths[1:-1]) / 2
-        before, after = heights[[0, -1]] + slope * self.widths[[0, -1]]
+        slopes = np.pad(np.abs(np.diff(heights)) / np.where(inner, self.widths[1:-1], np.inf), 1)
+        rises = self.widths * np.where(self.wide, slopes.max(), ndimage.maximum_filter1d(slopes, 5))
+        between = (heights[:-1] + heights[1:] + rises[1:-1]) / 2
+        before, after = heights[[0, -1]] + rises[[0, -1]]
         return np.concatenate([[before], between, [after]])
 
     def _vertex(self, top: int) -> float:

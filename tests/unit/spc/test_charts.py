@@ -199,7 +199,7 @@ def test_t2_limits_hold_their_rate_for_a_small_baseline_and_for_new_parts(size):
 @pytest.fixture(scope="module")
 def line():
     scans = SHAPES["gasket"].sample(5000, distribution="normal").scans
-    model = VariationModel(2, "pca").fit(scans[:1000])
+    model = VariationModel(3, "pca").fit(scans[:1000])
     return model.limits_, model.assess(scans[1000:])
 
 
@@ -212,7 +212,7 @@ def test_a_skewed_statistic_signals_rarely_and_only_when_high(line, statistic):
     for factor, signals in ((1e-6, False), (1e6, True)):
         (trace,) = draw(
             limits,
-            assessed[[*assessed][:2]].assign(**{statistic: assessed[statistic].median() * factor}),
+            assessed[[*assessed][:3]].assign(**{statistic: assessed[statistic].median() * factor}),
             statistic,
         ).traces
         assert set(trace.signals) == {signals}
@@ -232,8 +232,8 @@ def test_each_type_sees_a_shift_of_a_model_s_source(line, kind):
 
 
 def test_a_chart_that_can_t_be_drawn_is_refused_with_the_way_out(line):
-    with pytest.raises(VarisourceError, match="Choose from source_1, source_2, t2"):
-        draw(*line, "source_3")
+    with pytest.raises(VarisourceError, match="Choose from source_1, source_2, source_3, t2"):
+        draw(*line, "source_4")
     with pytest.raises(VarisourceError, match="on the statistic t2"):
         draw(*line, "residual", ChartOptions(type="mewma"))
     with pytest.raises(VarisourceError, match="Unknown rule 'we'"):

@@ -15,7 +15,7 @@ from varisource.spc.charts.ewma import USUAL_WEIGHT, Ewma
 from varisource.spc.charts.hotelling import Hotelling
 from varisource.spc.charts.mewma import Mewma
 from varisource.spc.charts.process import MOVING_RANGE, JointProcess, Process
-from varisource.spc.charts.shewhart import Individuals, MovingRange, XbarR, XbarS
+from varisource.spc.charts.shewhart import WIDTH, Individuals, MovingRange, XbarR, XbarS
 from varisource.spc.limits import Limits
 from varisource.spc.watch.reference import Behaviour
 from varisource_schemas.charts import ChartOptions, Scale
@@ -109,8 +109,10 @@ def _process(limits: Limits, sources: list[str], statistic: str) -> Process:
         return Process(source.mean, source.within, source.overall, MOVING_RANGE)
     if statistic == "t2":  # Wilson and Hilferty: the cube root of a χ² is nearly normal
         variance, size = 2 / (9 * len(sources)), np.cbrt(len(sources))
-        sigma = float(size * np.sqrt(variance))
-        return Process(float(size * (1 - variance)), sigma, sigma, "χ² theory, for normal sources")
+        centre = float(size * (1 - variance))
+        # Sources that aren't normal give a longer tail, which the limit for flags has measured.
+        sigma = float(max(size * np.sqrt(variance), (np.cbrt(limits.t2) - centre) / WIDTH))
+        return Process(centre, sigma, sigma, "χ² theory, widened to reach the limit for flags")
     if statistic not in ("residual", "local"):
         known = ", ".join([*sources, *statistics([])])
         raise VarisourceError(f"There is no chart of {statistic!r}. Choose from {known}.")

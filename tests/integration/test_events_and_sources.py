@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from tests.integration import one_app
 from tests.integration.harness import BASELINE, HEIGHTS, PATH, START, column, message, messages
 from tests.integration.trainers import audit_log, post, retrain
 from varisource import VariationModel
 
+http = one_app.http
 sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
@@ -123,5 +125,6 @@ def test_a_reviews_proposals_can_be_posted_back_and_are_recorded(trained, one_ti
     wild = [[scan["sequence"]] * 2 for scan in review["wild"]]
     spans = sorted([[62, 62], [141, 160], *wild])
     assert version["excluded"] == {"reason": reason, "scans": 21 + len(wild), "spans": spans}
-    assert version["review"]["stable"] and version["baseline_parts"] == 139 - len(wild)
+    assert version["review"]["stable"]
+    assert version["baseline_parts"] + len(version["left_out"]) == 139 - len(wild)
     assert trained.get("/models/1")["excluded"] is None

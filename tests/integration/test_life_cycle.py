@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sqlalchemy import insert, update
 
+from tests.integration import one_app
 from tests.integration.harness import BASELINE, HEIGHTS, PATH, START, column, message, messages
 from tests.integration.trainers import Killed, after, audit_log, kill, post, rows
 from varisource import VariationModel
@@ -13,6 +14,7 @@ from varisource_services.ingest.scoring import Scorer
 from varisource_services.registry import versions
 from varisource_services.store import erasure, streams, tables
 
+http = one_app.http
 sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 OF_NO_STREAM = {"audit", "tokens", "webhooks", "blob_store", "attempts", "losses"}
 
@@ -153,7 +155,8 @@ def test_a_deletion_that_was_cut_short_hides_the_stream_and_can_be_finished(trai
         life_cycle.delete(trained.database, "bead", "bead", "ada")
     http = trained.http
     assert [http.get(PATH).status_code, http.post(f"{PATH}/resume").status_code] == [404, 404]
-    assert http.get("/metrics").status_code == 200
+    with trained.database.read() as connection:
+        assert streams.describe_all(connection) == []
     assert "is being deleted" in trained.set_up().json()["error"]["message"]
     assert http.delete(PATH, params={"confirm": "bead"}).status_code == 204
     assert not any(contents(trained.database).values())

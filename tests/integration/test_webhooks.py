@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
+from tests.integration import one_app
 from tests.integration.harness import PATH, Bead, column, messages
 from tests.integration.receivers import PRIVATE, Receiver
 from tests.integration.trainers import audit_log, post
@@ -15,6 +16,7 @@ from varisource_services.notifying import courier, posting
 from varisource_services.notifying.courier import Courier
 from varisource_services.store import alarms, deliveries, streams, tables
 
+http = one_app.http
 sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 ROUGH = Diagnosis(
     **dict.fromkeys(["source", "first_measured_at", "residual_ratio", "share", "pattern"]),

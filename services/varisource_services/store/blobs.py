@@ -82,7 +82,7 @@ class Blobs:
             system, root = filesystem("file"), self.url
         folder = f"{root.rstrip('/')}/{stream}"
         shards = _entries(system, folder, "directory", _SHARD)
-        steps = [partial(_clear, system, shard, _BLOB) for shard in shards]
+        steps = [partial(_clear, system, shard) for shard in shards]
         return [*steps, partial(_drop_if_empty, system, folder)] if steps else []
 
     def _check_identity(self) -> None:
@@ -103,8 +103,8 @@ def _entries(system: Any, folder: str, kind: str, named: re.Pattern[str]) -> lis
     return []
 
 
-def _clear(system: Any, folder: str, named: re.Pattern[str]) -> None:
-    for path in _entries(system, folder, "file", named):
+def _clear(system: Any, folder: str) -> None:
+    for path in _entries(system, folder, "file", _BLOB):
         with _failures(), suppress(FileNotFoundError):
             system.rm_file(path)
     _drop_if_empty(system, folder)

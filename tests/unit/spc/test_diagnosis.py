@@ -153,6 +153,17 @@ def test_a_temperature_that_tracks_it_is_a_suspect_and_a_counter_is_not(run, noi
     assert [(each.kind, each.tag) for each in found.suspects] == [("tracks", "oven")]
 
 
+@pytest.mark.parametrize("stations", [6, 31, 62])
+def test_a_number_that_goes_round_tracks_nothing(run, stations):
+    assert run(height=2 * SINCE, tags=tagged(station=ROWS % stations)).diagnosis.suspects == []
+
+
+def test_a_lull_is_not_the_end_of_a_change_in_some_parts(run):
+    cavities = np.where((ROWS > 510) & (ROWS < 535), 1, ROWS % 4)
+    found = run(height=4 * SINCE * (cavities == 0), tags=tagged(cavity=cavities)).diagnosis
+    assert "has moved since part P501" in found.sentence
+
+
 def test_unrelated_tags_are_seldom_named(run):
     rng = np.random.default_rng(0)
     named = [

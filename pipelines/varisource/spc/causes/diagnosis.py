@@ -29,6 +29,7 @@ from varisource_schemas.diagnoses import Diagnosis, Move, Pattern, Suspect
 PARTS_BEFORE = 1000
 PARTS_AFTER = 1000
 _MOST_SCANS = 40
+_CLEAR_GROUP = 0.01
 _COUNT_NOISE = 0.25
 _FEWEST_FOR_A_LEVEL = 20
 _TRIM = 0.1
@@ -134,12 +135,19 @@ def _investigate(limits: Limits, signal: Signal, history: History, zone: tzinfo 
         case = _Case(lead, onset, suspects, np.ones(len(readings), dtype=bool))
         return _narrowed(case, columns, earliest, raised)
 
-    if lead.kind == "scatter" and lead.column is not None:
-        # One cavity that shifts looks like scatter, until the parts are told apart.
-        shift = examine(leads.shift_of(readings, limits.reference, lead.column))
-        if not shift.group.all() and shift.suspects[0].p_value < 0.01:
-            return shift
-    return examine(lead)
+    case = examine(lead)
+    if lead.kind not in ("scatter", "residual") or not any(each.has_groups for each in columns):
+        return case
+    # One cavity that shifts looks like scatter or a poor fit, until the parts are told apart.
+    sources = [n for n in range(len(limits.reference.sources)) if n not in signal.aside]
+    shifts = [examine(leads.shift_of(readings, limits.reference, column)) for column in sources]
+    clear = [s for s in shifts if not s.group.all() and s.suspects[0].p_value < _CLEAR_GROUP]
+    rivals = [*clear, *[case] * (lead.kind == "residual")]
+
+    def size(each: _Case) -> float:
+        return leads.mean_square(each.lead, each.onset, each.changed, readings, limits.reference)
+
+    return max(rivals, key=size, default=case)
 
 
 def _narrowed(case: _Case, columns: Sequence[TagColumn], earliest: int, raised: int) -> _Case:

@@ -64,23 +64,35 @@ def choose(
     for lead in leads:
         onset = locate(lead.values[:until], earliest, raised, lead.noise)
         weights.append(_weigh(lead, onset, readings, reference))
+    # A source that leaves the baseline's range also scatters more, and so may the others.
+    shifted = max(w[0] * (lead.kind == "shift") for lead, w in zip(leads, weights, strict=True))
+    weights = [
+        (evidence * (lead.kind != "scatter" or evidence > shifted), size)
+        for lead, (evidence, size) in zip(leads, weights, strict=True)
+    ]
     best = max(evidence for evidence, _ in weights)
     enough = min(best, float(np.clip(best / 3, CLEAR, _BEYOND_DOUBT)))
     return leads[int(np.argmax([size if e >= enough else -np.inf for e, size in weights]))]
+
+
+def mean_square(
+    lead: Lead, onset: Onset, rows: Array | slice, readings: Readings, reference: Reference
+) -> float:
+    """What a shift, or a rise in the residual, adds to each of the changed parts."""
+    if lead.column is not None:
+        return (onset.size * reference.sources[lead.column].overall) ** 2
+    assert reference.residual
+    return float(np.median(readings.residual[rows]) ** 2 - reference.residual.median**2)
 
 
 def _weigh(
     lead: Lead, onset: Onset, readings: Readings, reference: Reference
 ) -> tuple[float, float]:
     """The evidence for a change, and the mean square that it adds to a part."""
-    if lead.column is None:
-        assert reference.residual
-        usual = reference.residual.median
-        rise = np.median(readings.residual[onset.rows]) ** 2 - usual**2
-        return onset.evidence * (onset.size > 0), float(rise)
+    if lead.column is None or lead.kind == "shift":
+        counts = lead.kind == "shift" or onset.size > 0
+        return onset.evidence * counts, mean_square(lead, onset, onset.rows, readings, reference)
     sigma = reference.sources[lead.column].overall
-    if lead.kind == "shift":
-        return onset.evidence, (onset.size * sigma) ** 2
     # From one part to the next, so that a shift or a drift doesn't pass for scatter.
     steps = np.diff(shift_of(readings, reference, lead.column).values[onset.rows])
     within = reference.sources[lead.column].within / sigma

@@ -10,6 +10,7 @@ from varisource.scans import Array
 _SHORTEST_RAMP = 16
 _RAMP_EVIDENCE = 4.0  # log likelihood that a ramp must gain over a step
 _END_EVIDENCE = 6.0
+_FEWEST_GOOD = 40
 _PLAUSIBLE = 3.0
 _WILD = 4.0
 
@@ -50,11 +51,7 @@ def locate(
 ) -> Onset:
     """`values` are 0 on good parts, and the change began between two rows, both included."""
     values = values / noise
-    onset = _best(values[: raised + 1], earliest, raised, 1)
-    gains = values[onset.start :].cumsum() ** 2 / np.arange(1, len(values) - onset.start + 1) / 2
-    end = raised + 1 + int(gains[raised - onset.start :].argmax())
-    if gains[end - onset.start - 1] - gains[-1] < _END_EVIDENCE:
-        end = len(values)
+    end = _end(values, _best(values[: raised + 1], earliest, raised, 1).start, raised)
     onset = _best(values[:end], earliest, raised, 1)
     if ramps and end - earliest > _SHORTEST_RAMP:
         lengths = np.geomspace(_SHORTEST_RAMP, end - earliest, 24).round().astype(int)
@@ -63,6 +60,20 @@ def locate(
         if ramp.evidence > onset.evidence + _RAMP_EVIDENCE and ramp.ramp >= _SHORTEST_RAMP:
             onset = ramp
     return replace(onset, size=onset.size * noise)
+
+
+def _end(values: Array, start: int, raised: int) -> int:
+    """Where the parts are good again, or else their number. A change in some parts only has
+    lulls, so what follows must be long enough, and as calm as good parts are."""
+    since = values[start:]
+    gains = since.cumsum() ** 2 / np.arange(1, len(since) + 1) / 2
+    length = raised - start + 1 + int(gains[raised - start :].argmax())
+    after = since[length:]
+    if len(after) < _FEWEST_GOOD or gains[length - 1] - gains[-1] < _END_EVIDENCE:
+        return len(values)
+    leeway = 2.5 / np.sqrt(len(after))
+    calm = abs(after.mean()) < leeway + 0.2 and np.mean(after**2) < 1.2 + np.sqrt(2) * leeway
+    return start + length if calm else len(values)
 
 
 def _best(values: Array, earliest: int, raised: int, ramp: int) -> Onset:

@@ -7,7 +7,8 @@ from datetime import datetime, tzinfo
 from varisource.sources.readouts import SAMPLES, Units, place_on_surface, quantity
 from varisource_schemas.diagnoses import Diagnosis, Pattern
 
-RAISED_RESIDUAL = 1.25
+_RAISED_RESIDUAL = 1.25
+_WORTH_A_MENTION = 1.5  # σ
 _RETRAIN = (
     "The model has not seen this shape. If it is a fault, mend it; if it is here to stay, "
     "retrain on parts that have it."
@@ -48,6 +49,10 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
         where = f", {group} only" if telling.only else f", most {group}"
     elif found.suspects:
         also = f"; {found.suspects[0].evidence}"
+    if found.kind == "residual" and found.moves:
+        move = max(found.moves, key=lambda each: abs(each.after - each.before))
+        if abs(move.sigmas) >= _WORTH_A_MENTION:
+            detail += f", with source {move.source} off by {move.sigmas:+.1f}σ"
     return f"{what} {when}{where}: {detail}{also}."
 
 
@@ -60,7 +65,7 @@ def advice(found: Diagnosis) -> str:
             "stay, retrain."
         )
         return _RETRAIN if found.pattern else noisier
-    if (found.residual_ratio or 1) >= RAISED_RESIDUAL:
+    if (found.residual_ratio or 1) >= _RAISED_RESIDUAL:
         return (
             f"The residual is also {found.residual_ratio:.1f} times the usual, so the sources "
             "don't tell the whole change. If it was deliberate, retrain."

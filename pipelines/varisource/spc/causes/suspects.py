@@ -150,8 +150,9 @@ def _leaves_its_course(before: Array, since: Array) -> float:
     size = min(len(since), len(before) // _BLOCKS)
     blocks = before[len(before) % size :].reshape(-1, size).mean(axis=1)
     steps, distance = np.diff(blocks), (len(since) / size + 1) / 2
-    # A counter's steps are all but equal, and so is the next one.
-    sigma = max(steps.std(ddof=1), abs(steps.mean()) / 4, 1e-9 * np.abs(since).max(), 1e-300)
+    # The steps of a counter, or of a number that goes round, can be all but equal.
+    least = max(abs(steps.mean()) / 4, np.diff(before).std() / np.sqrt(2 * size))
+    sigma = max(steps.std(ddof=1), least, 1e-9 * np.abs(since).max(), 1e-300)
     excess = since.mean() - blocks[-1] - distance * steps.mean()
     spread = sigma * np.sqrt(1.5 * distance + distance**2 / len(steps))
     return float(2 * stats.t.sf(abs(excess) / spread, len(steps) - 1))

@@ -24,6 +24,7 @@ __all__ = ["GRACE_PARTS", "QUIET_PARTS", "Change", "Monitor", "MonitorState", "S
 
 GRACE_PARTS = 50  # those made before a repair may still be on their way to the scanner
 QUIET_PARTS = 50
+_WAKE_OF_A_DRIFT = 250
 _PARTS_AT_ONCE = 1024
 
 
@@ -152,9 +153,14 @@ class _Run:
         ]
         for episode, chart in stirring:
             off = {(self.bank.charts[n].series, self.bank.charts[n].side) for n in episode.off}
-            episode.drifting |= chart.kind == "shift" and (chart.series, chart.side) in off
-        # A drift raises the residual as it leaves the baseline's range.
-        follows_drift = charts[index].kind != "shift" and any(e.drifting for e in self.episodes)
+            if chart.kind == "shift" and (chart.series, chart.side) in off:
+                episode.drifted_at = self.parts
+        # A drift that leaves the baseline's range raises the residual and pulls at other sources.
+        follows_drift = any(
+            charts[index].kind != "shift" or self.parts - each.drifted_at < _WAKE_OF_A_DRIFT
+            for each in self.episodes
+            if each.drifted_at
+        )
         if not (stirring or follows_drift):
             episode = self._raise(charts[index], follow_up.zero_at[index] + 1, number)
             episode.ends = self.parts + QUIET_PARTS
@@ -191,6 +197,10 @@ class _Run:
         )
 
     def _end(self, episode: Episode, number: int) -> None:
+        own = [chart.channel in episode.channels for chart in self.bank.charts]
+        if not episode.closed and (3 * self.sums > self.bank.thresholds)[own].any():
+            episode.ends = self.parts + QUIET_PARTS  # a slower chart is still climbing
+            return
         self.episodes.remove(episode)
         if episode.closed:
             afresh = [not self._owner(chart.channel) for chart in self.bank.charts]

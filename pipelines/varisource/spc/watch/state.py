@@ -37,7 +37,7 @@ class Episode(BaseModel):
     off: list[int] = []  # charts that have signalled and not recovered
     ends: int | None = None
     closed: bool = False
-    drifting: bool = False
+    drifted_at: int | None = None  # when a source of it last moved further out
 
 
 class FollowUp(BaseModel):

@@ -147,7 +147,7 @@ def _yardstick(model: VariationModel) -> str | None:
     if leeway:
         if leeway.weights.shape != (2, 2 * model.n_sources_ + 1) or leeway.weights.min() < 0:
             return "its leeway is for other sources"
-        if not np.isfinite(leeway(leeway.span * _LARGEST_NUMBER)).all():
+        if not np.isfinite(leeway(leeway.span)).all():
             return "its leeway is out of range"
         scales.append(leeway.spread)
     return None if all(scale.min() > 0 for scale in scales) else "a spread is zero or negative"

@@ -35,6 +35,12 @@ def fitted(method, n_sources, seed):
     return model.n_sources_, *detection, unexplained, slider_distance(model, baseline)
 
 
+def t2_and_spe(pca, curves):
+    scores = pca.transform(curves)
+    t2 = (scores**2 / pca.explained_variance_).sum(axis=1)
+    return np.column_stack([t2, ((curves - pca.inverse_transform(scores)) ** 2).sum(axis=1)])
+
+
 def plain_pca(baseline, production):
     """T² and SPE on curves stretched to one length, with limits from half of the baseline."""
     along = np.linspace(0, 1, 600)
@@ -43,14 +49,8 @@ def plain_pca(baseline, production):
         for scans in (baseline, production)
     )
     pca = PCA(0.95).fit(good[::2])
-
-    def statistics(curves):
-        scores = pca.transform(curves)
-        t2 = (scores**2 / pca.explained_variance_).sum(axis=1)
-        return np.column_stack([t2, ((curves - pca.inverse_transform(scores)) ** 2).sum(axis=1)])
-
-    limits = np.quantile(statistics(good[1::2]), 1 - FALSE_FLAG_RATE / 2, axis=0)
-    return pca.n_components_, (statistics(new) / limits).max(axis=1)
+    limits = np.quantile(t2_and_spe(pca, good[1::2]), 1 - FALSE_FLAG_RATE / 2, axis=0)
+    return pca.n_components_, (t2_and_spe(pca, new) / limits).max(axis=1)
 
 
 def length_alone(baseline, production):

@@ -24,9 +24,10 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> 
     """
     t2 = limits.t2_of(scores.coordinates)
     unscored = np.isnan(t2)
+    allowing = limits.t2_of(scores.coordinates, scores.blur) if scores.missing.any() else t2
     ratios = np.stack(
         [
-            np.sqrt(limits.t2_of(scores.coordinates, scores.blur) / limits.t2),
+            np.sqrt(allowing / limits.t2),
             scores.adjusted / limits.residual,
             scores.missing / limits.missing,
             scores.gap / limits.gap,
@@ -40,11 +41,12 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> 
     severity[unscored] = severity[unscored].clip(min=UNSCORED_SEVERITY)
 
     reasons = np.full(len(t2), "", dtype=object)
-    sigmas = (scores.coordinates - limits.centre) / np.sqrt(np.diag(limits.covariance))
-    for part in np.flatnonzero(severity > 1).tolist():
-        furthest = int(np.abs(sigmas[part]).argmax())
+    flagged = np.flatnonzero(severity > 1)
+    offsets = (scores.coordinates[flagged] - limits.centre) / np.sqrt(np.diag(limits.covariance))
+    for part, sigmas in zip(flagged.tolist(), offsets, strict=True):
+        furthest = int(np.abs(sigmas).argmax())
         causes = (
-            coordinates_cause(numbers[furthest], sigmas[part, furthest]),
+            coordinates_cause(numbers[furthest], sigmas[furthest]),
             "a shape that the sources don't explain",
             f"{scores.missing[part]:.0%} of the scan is missing",
             f"one gap hides {scores.gap[part]:.0%} of what varies",

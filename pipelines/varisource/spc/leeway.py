@@ -15,13 +15,16 @@ from varisource.scans import Array
 _MOST = 3.0
 _FOLDS = 10
 _ROUNDS = 4
+_PARTS_BEYOND_RIM = 10
+_DOUBLING = 0.3  # standard deviations beyond the baseline, over which the variance may double
 
 
 @dataclass(frozen=True)
 class Leeway:
     centre: Array  # (sources,), of the codes
     spread: Array  # (sources,)
-    span: Array  # (2, sources): beyond the baseline's codes it grows no further
+    span: Array  # (2, sources): the baseline's lowest and highest
+    rim: Array  # (): the distance from the centre that only a few of its parts pass
     weights: Array  # (statistics, terms)
 
     @classmethod
@@ -29,29 +32,36 @@ class Leeway:
         """From held-out `statistics` (statistics, parts). With each part's own leeway, from the
         other parts: a part that set its own would look tamer than a new one."""
         span = np.array([codes.min(axis=0), codes.max(axis=0)])
-        blank = cls(codes.mean(axis=0), codes.std(axis=0).clip(min=1e-30), span, np.empty(0))
-        terms = blank._terms(codes)
+        centre, spread = codes.mean(axis=0), codes.std(axis=0).clip(min=1e-30)
+        distances = np.sort(np.linalg.norm((codes - centre) / spread, axis=1))
+        rim = np.array(distances[-min(_PARTS_BEYOND_RIM, len(codes) // 5)])
+        blank = cls(centre, spread, span, rim, np.empty(0))
+        terms = blank._terms(codes)[0]
 
-        def from_parts(chosen: Array | slice) -> Self:
-            weights = [_growth(terms[:, chosen], each[chosen]) for each in statistics]
-            return replace(blank, weights=np.array(weights))
+        def weights(chosen: Array | slice) -> Array:
+            return np.array([_growth(terms[:, chosen], each[chosen]) for each in statistics])
 
         own, fold = np.empty_like(statistics), np.arange(len(codes)) % _FOLDS
         for left in range(_FOLDS):
-            own[:, fold == left] = from_parts(fold != left)(codes[fold == left])
-        return from_parts(slice(None)), own
+            own[:, fold == left] = weights(fold != left) @ terms[:, fold == left]
+        return replace(blank, weights=weights(slice(None))), np.sqrt(1 + own).clip(max=_MOST)
 
     def __call__(self, codes: Array) -> Array:
         """(statistics, parts): 1 for an ordinary part."""
-        return np.asarray(np.sqrt(1 + self.weights @ self._terms(codes)).clip(max=_MOST))
+        terms, beyond = self._terms(codes)
+        variances = 1 + self.weights @ terms + np.square(beyond / _DOUBLING)
+        return np.asarray(np.sqrt(variances).clip(max=_MOST))
 
-    def _terms(self, codes: Array) -> Array:
-        """(terms, parts): how far out a part is on each side of each source, and on all at once."""
-        low, high = self.span[:, :, None]
-        inside = np.ascontiguousarray(codes.T).clip(low, high)
-        sigmas = (inside - self.centre[:, None]) / self.spread[:, None]
-        distance = np.sqrt(np.square(sigmas).sum(axis=0)) - np.sqrt(len(sigmas))
-        return np.square(np.square(np.vstack([sigmas - 1, -sigmas - 1, distance]).clip(min=0)))
+    def _terms(self, codes: Array) -> tuple[Array, Array]:
+        """(terms, parts): how far out a part is on each side of each source, and on all at once.
+        And (parts,): how far it is beyond the baseline, where no held-out part can tell."""
+        low, high = ((self.span - self.centre) / self.spread)[:, :, None]
+        sigmas = (np.ascontiguousarray(codes.T) - self.centre[:, None]) / self.spread[:, None]
+        inside = sigmas.clip(low, high)
+        distance = np.sqrt(np.square(sigmas).sum(axis=0))
+        beyond = np.maximum(np.abs(sigmas - inside).max(axis=0), distance - self.rim)
+        out = np.vstack([inside - 1, -inside - 1, distance.clip(max=self.rim) - len(low) ** 0.5])
+        return np.square(np.square(out.clip(min=0))), beyond
 
 
 def _growth(terms: Array, values: Array) -> Array:

@@ -126,16 +126,20 @@ def _wild(
     # A part that helped to set the covariance has a Beta distribution, not an F.
     beta = stats.beta.isf(rate, n_sources / 2, (count - n_sources - 1) / 2)
     beyond = np.sqrt(t2 / max((count - 1) ** 2 / count * beta, far_limit(t2, rate)))
-    severity, wild = assessed.severity.to_numpy(), []
-    suspects = np.flatnonzero((beyond > 1) | (severity > _WILD_SEVERITY))
-    for part in suspects[np.argsort(-np.maximum(beyond, severity)[suspects])].tolist():
+    # A wild part widens the very limits that should flag it, so its place is judged anew too.
+    local = assessed.local.fillna(0).to_numpy() ** 2
+    dented = np.sqrt(local / max(2 * far_limit(local, rate), 1))
+    severity = assessed.severity.to_numpy() / _WILD_SEVERITY
+    wildness, wild = np.max([beyond, dented, severity], axis=0), []
+    for part in np.argsort(-wildness)[: (wildness > 1).sum()].tolist():
         known, causes = _part(parts, int(assessed.index[part])), assessed.reason.iloc[part]
-        others = [each for each in causes.split("; ") if not each.startswith(UNUSUAL_COORDINATES)]
-        if severity[part] > _WILD_SEVERITY and not causes.startswith(UNUSUAL_COORDINATES):
-            wild.append(WildPart(**known, source=None, sigmas=None, reason="; ".join(others)))
-        elif beyond[part] > 1:
+        if beyond[part] > max(dented[part], 1):
             column = int(np.abs(sigmas[part]).argmax())
             source, far = numbers[column], sigmas[part, column]
             reason = coordinates_cause(source, far)
             wild.append(WildPart(**known, source=source, sigmas=far, reason=reason))
+        elif dented[part] > 1 or not causes.startswith(UNUSUAL_COORDINATES):
+            others = [cause for cause in causes.split("; ") if UNUSUAL_COORDINATES not in cause]
+            reason = "; ".join(others) or "a dent or bump that the sources don't explain"
+            wild.append(WildPart(**known, source=None, sigmas=None, reason=reason))
     return wild[:_MOST_WILD]

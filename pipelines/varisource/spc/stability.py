@@ -112,7 +112,7 @@ def _standardised(means: Array) -> Array:
 
 @lru_cache
 def _contrasts(blocks: int) -> tuple[Array, Array]:
-    """The runs (runs, 2), and unit contrasts (blocks, runs + 1) for them and for a straight line."""
+    """The runs (runs, 2), and unit contrasts (blocks, runs + 1) for them and for a line."""
     runs = np.column_stack(np.triu_indices(blocks, 1))
     at = np.arange(blocks)[:, None]
     shapes = np.hstack([(at >= runs[:, 0]) & (at < runs[:, 1]), at]).astype(np.float32)

@@ -32,26 +32,45 @@ class ProjectingAutoencoder(Autoencoder):
     doubtful_misfit: float
 
     def encode(self, vectors: Array) -> Array:
-        codes = np.empty((len(vectors), len(self.surface.reach)))
-        for rows, view in self.basis.views(to_tensor(vectors)):
-            codes[to_array(rows)] = to_array(self._locate(view)[0])
-        return codes
+        return to_array(self._locate_all(to_tensor(vectors))[0])
+
+    def explain(self, vectors: Array) -> tuple[Array, Array]:
+        given = to_tensor(vectors)
+        codes, points = self._locate_all(given)
+        residuals = (given - self.basis.mean).addmm_(
+            points * -self.basis.scale, self.basis.components
+        )
+        return to_array(codes), to_array(residuals)
 
     def decode(self, codes: Array) -> Array:
         return to_array(self.basis.expand(self.surface(to_tensor(codes))))
 
+    def _locate_all(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """The codes, and their points of the surface."""
+        codes = vectors.new_empty(len(vectors), len(self.surface.reach))
+        points = vectors.new_empty(len(vectors), len(self.surface.bias))
+        for rows, view in self.basis.views(vectors):
+            codes[rows], points[rows] = self._locate(view)
+        return codes, points
+
     def _locate(self, view: View) -> tuple[Tensor, Tensor]:
         guess = guess_codes(self.encoder, self.basis.likely_scores(view))
-        guess = guess.clamp(self.surface.low, self.surface.high)
-        codes, misfits = project(self.surface, view, guess, self.noise, _STEPS)
+        codes, points, misfits = self._project(
+            view, guess.clamp(self.surface.low, self.surface.high)
+        )
         again = ((misfits > self.doubtful_misfit) | (view.gram is not None)).nonzero()[:, 0]
         if len(again):
             start = self.anchors[nearest_anchor(view[again], self._anchor_points)]
-            other, other_misfits = project(self.surface, view[again], start, self.noise, _STEPS)
+            other, other_points, other_misfits = self._project(view[again], start)
             # Only a clear gain counts, so that rounding can't flip the choice.
             better = other_misfits < misfits[again] - 0.5 * self.noise
-            codes[again[better]], misfits[again[better]] = other[better], other_misfits[better]
-        return codes, misfits
+            codes[again[better]], points[again[better]] = other[better], other_points[better]
+        return codes, points
+
+    def _project(self, view: View, start: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        points = view.scores.new_zeros(view.scores.shape)
+        codes, misfits = project(self.surface, view, start, self.noise, _STEPS, points)
+        return codes, points, misfits
 
     def state(self) -> State:
         tensors = {f"surface.{f.name}": getattr(self.surface, f.name) for f in fields(Surface)}

@@ -71,11 +71,17 @@ def misfit(view: View, points: Tensor) -> Tensor:
 
 
 def project(
-    surface: Surface, view: View, codes: Tensor, noise: float, steps: int
+    surface: Surface,
+    view: View,
+    codes: Tensor,
+    noise: float,
+    steps: int,
+    found: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Damped Gauss–Newton steps to the nearest point of the surface: its codes and misfit.
 
     A part stops as soon as its step is too short for the surface to bend along it.
+    `found` (parts, components) takes those points, which saves decoding them.
     """
     codes = codes.clone()
     best = torch.full_like(codes[:, 0], torch.inf)
@@ -99,6 +105,12 @@ def project(
 
         codes[rows] = torch.where(better[:, None], trial + step * settled[:, None], codes[rows])
         best[rows] = torch.where(better, distance - gain * settled, best[rows])
+        if found is not None:
+            for last, tangent in zip((step * settled[:, None]).T, tangents.unbind(1), strict=True):
+                points.addcmul_(last[:, None], tangent)
+            if not better.all():
+                points = torch.where(better[:, None], points, found[rows])
+            found.index_copy_(0, rows, points)
         # Where the surface is straight, outside its box, a long step is safe.
         free = 0.5 + torch.linalg.vector_norm(
             (trial - trial.clamp(surface.low, surface.high)) / surface.reach, dim=1, keepdim=True

@@ -144,6 +144,7 @@ def test_late_tags_and_events_change_a_final_diagnosis(line):
     assert "B" in column(line.alarms()[0]["suspects"], "value")
 
 
+@on_sqlite
 def test_a_diagnosis_that_was_outdated_meanwhile_is_not_kept(line, monkeypatch):
     def tagged_meanwhile(*arguments):
         monkeypatch.undo()

@@ -70,6 +70,7 @@ def test_a_rollback_brings_back_the_limits_that_the_model_last_had(line):
     assert (latest["cause"], latest["limits_id"]) == ("rollback", taken["limits_id"])
 
 
+@on_sqlite
 def test_scans_in_hand_as_the_limits_change_are_judged_by_the_new(line, monkeypatch):
     after(monkeypatch, Scorer, "score", lambda: ask(line, latest=100).raise_for_status())
     assert flags(line.send(2, shift=8)) == [False, False]

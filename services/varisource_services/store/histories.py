@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from varisource.spc.causes.history import History
 from varisource.spc.watch.readings import Readings
+from varisource_schemas.tags import TagValue
 from varisource_services.store import events, tags
 from varisource_services.store.paging import pieces
 from varisource_services.store.streams import StreamState
@@ -59,7 +60,8 @@ def load(
     last: int,
 ) -> History:
     """Those from `first` to `last` that this model has scored, with their tags and events."""
-    found, scored, tagged = [], [], {}
+    found, scored = [], []
+    tagged: dict[int, dict[str, TagValue]] = {}
     for span in pieces(range(first, last + 1), PIECE_SCANS):
         its_scans, its_scores = _read(connection, stream.id, model_id, span)
         found += its_scans
@@ -137,4 +139,5 @@ def _read(
 
 
 def _within(stream_id: int, span: range) -> tuple[ColumnElement[bool], ...]:
-    return scans.c.stream_id == stream_id, scans.c.sequence.between(*sorted((span[0], span[-1])))
+    low, high = sorted((span[0], span[-1]))
+    return scans.c.stream_id == stream_id, scans.c.sequence.between(low, high)

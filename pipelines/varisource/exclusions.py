@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from varisource.baseline import time_order
 from varisource.errors import VarisourceError
@@ -11,7 +11,7 @@ from varisource.scans import Scan
 from varisource.sources.summary import LeftOut, Source, Summary, write_notes
 from varisource_schemas.reviews import BaselineReview, ReviewedPart
 
-_Part = TypeVar("_Part", LeftOut, ReviewedPart)
+_Part = TypeVar("_Part", bound=LeftOut | ReviewedPart)
 _LONGEST = 1000
 
 
@@ -36,7 +36,7 @@ def with_exclusions(
     kept = [row for row in range(len(scans)) if row not in excluded]
 
     def moved(part: _Part) -> _Part:
-        return part.model_copy(update={"row": kept[part.row]})
+        return cast(_Part, part.model_copy(update={"row": kept[part.row]}))
 
     if review := summary.review:
         spans = [

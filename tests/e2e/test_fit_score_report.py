@@ -56,10 +56,15 @@ def test_real_curves_need_no_option(shared_data, tmp_path, open_report):
     page = open_report(tmp_path / "report.html")
     assert page.get_by_role("slider").count() == load(model).n_sources_
     assert page.locator(".chart .main-svg .point").count() > 2500
-    driven = page.locator(".driver", has_text="reuse drives source")
-    assert driven.first.locator(".point").count() == 25
-    shares = driven.locator("small").all_inner_texts()
-    assert max(float(text.partition("%")[0]) for text in shares) > 30
+    clearest = page.locator(".driver").first
+    assert "reuse drives source 2" in clearest.inner_text()
+    reuse, level = clearest.locator(".plot").evaluate("p => [p.data[0].x, p.data[0].y]")
+    assert reuse == list(range(1, 26))
+    assert level[0] > level[1] > max(level[5:])  # cutting a fresh thread takes the most torque
+    shares = [
+        float(text.partition("%")[0]) for text in page.locator(".driver small").all_inner_texts()
+    ]
+    assert shares[0] > 2 * shares[1]
 
 
 @pytest.mark.usefixtures("shared_data")

@@ -127,7 +127,11 @@ def test_a_long_run_with_many_alarms_makes_a_small_page(line):
 
 @pytest.mark.parametrize(
     ("heights", "verdict"),
-    [(GASKET.clean(np.zeros((1, 2))), "No alarm."), (np.full((2, 50), np.nan), "No verdict.")],
+    [
+        (GASKET.clean(np.zeros((1, 2))), "No alarm."),
+        (GASKET.clean(np.ones((2, 2))), "2 of 2 scans are flagged"),
+        (np.full((2, 50), np.nan), "No verdict."),
+    ],
 )
 def test_a_scan_or_two_still_get_a_verdict(line, heights, verdict):
     assert verdict in render_report(load(line / "model"), [Scan(z, 20 * GASKET.x) for z in heights])

@@ -89,8 +89,8 @@ class Charts:
         self, statistic: str, within: slice = slice(None), group: Suspect | None = None
     ) -> Figure:
         values, model = self._assessed[statistic].to_numpy(float), self._model
-        rows = np.arange(len(values))[within]
-        rows = rows[thin(values[rows], self._flags[rows], _MOST_PARTS)]
+        every = np.arange(len(values))[within]
+        rows = every[thin(values[every], self._flags[every], _MOST_PARTS)]
         points = self._points(rows, value=values[rows])
         if group:
             points["group"] = [_text(self._scans[row].tags.get(group.tag)) for row in rows]
@@ -102,6 +102,7 @@ class Charts:
             "chart": chart | {"points": points},
             "title": _TITLES.get(statistic, "coordinate"),
             "unit": self._unit_of(statistic),
+            "thinned": len(rows) < len(every),
             "group": group and {"tag": group.tag, "value": _text(group.value)},
         }
 
@@ -151,8 +152,8 @@ class Charts:
         beyond = ((values > high) | (values < (-np.inf if low is None else low))).sum()
         limits = "its limit" if low is None else "its limits"
         return (
-            f"{beyond:,} of {values.count():,} parts are beyond {limits}, from held-out baseline "
-            "parts. A part may be flagged on another chart."
+            f"{beyond:,} of {values.count():,} parts are beyond {limits}. A flagged part is "
+            "marked on every chart, whichever statistic flagged it."
         )
 
     def _unit_of(self, statistic: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from scipy.stats import binom
 
 from varisource.baseline import time_order
 from varisource.exclusions import by_reason, proposed_options
@@ -25,12 +26,14 @@ from varisource.sources.summary import Source
 from varisource.spc.causes.drivers import drivers
 from varisource.spc.episodes import find_alarms
 from varisource.spc.features import check
+from varisource.spc.limits import FALSE_FLAG_RATE
 from varisource.timeline import check_events, is_timed
 from varisource_schemas.drivers import Driver
 
 _UNUSUAL_PARTS = 8
 _CONSIDERED_PARTS = 500
 _SLIDER_SIGMAS = 3
+_BY_CHANCE = 0.001  # of so many flags, even where good parts get twice the rate that limits aim at
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,12 @@ def render_report(
     sources = [
         _source_view(model, each, scans, assessed, charts, drawings) for each in model.sources_
     ]
+    clear = [(view, driver) for view in sources for driver in view.drivers if driver.clear]
     limited = [name for name in ("residual", "local", "t2") if charts.limits_of(name)[1]]
     statistics = {name: charts.choice(name) for name in limited}
     pose, unregistered = drawings.pose(assessed, charts), drawings.unregistered(assessed)
     worst = _most_unusual(drawings, scans, assessed.drop(list(unregistered)))
+    flagged = int(assessed.flag.sum())
     marks = {"alarms": [alarm.span for alarm in alarms], "events": events}
 
     return render(
@@ -89,11 +94,13 @@ def render_report(
         recipe=drawings.recipe_in_words(),
         scans=scans,
         timed=is_timed(scans),
-        flagged=int(assessed.flag.sum()),
+        flagged=flagged,
+        many_flagged=binom.sf(flagged - 1, len(scans), 2 * FALSE_FLAG_RATE) < _BY_CHANCE,
         unscored=int(assessed.t2.isna().sum()),
         alarms=alarms,
         events=events,
         sources=sources,
+        clear_drivers=sorted(clear, key=lambda pair: -pair[1].share),
         statistics=statistics,
         capabilities=capability_views(model, options.specifications, scans, assessed),
         unusual=[

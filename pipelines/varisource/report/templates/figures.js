@@ -67,7 +67,8 @@ globalThis.Figures = (() => {
     return known(reach) ? [bottom - reach, top + reach] : [-Infinity, Infinity];
   }
 
-  // `spans` are { first, last, label }, in sequence numbers. `events` are { sequence, kind, note }.
+  // `spans` are { first, last, label, faint }, in sequence numbers, with no `last` while they go on.
+  // `events` are { sequence, kind, note }.
   function overTime(data, layout, points, { spans = [], events = [] }) {
     const [first, last] = extent(pluck(points, "sequence"));
     if (first > last) return { data, layout };
@@ -78,9 +79,9 @@ globalThis.Figures = (() => {
     const logged = events.filter(({ sequence }) => known(sequence) && sequence >= first && sequence <= last);
     layout.xaxis.range = [left, right];
     layout.shapes = [
-      ...seen.map((span) => ({
+      ...[...seen.filter((span) => span.faint), ...seen.filter((span) => !span.faint)].map((span) => ({
         ...tall, type: "rect", x0: Math.max(span.first - 0.5, left), x1: Math.min((span.last ?? last) + 0.5, right),
-        fillcolor: span.faint ? "rgba(154,165,177,0.16)" : "rgba(230,159,0,0.2)", line: { width: 0 },
+        fillcolor: span.faint ? "#eff1f3" : "#faeccc", line: { width: 0 },
       })),
       ...logged.map(({ sequence }) => ({ ...tall, type: "line", x0: sequence - 0.5, x1: sequence - 0.5, line: { color: GREEN, width: 1.5, dash: "dot" } })),
     ];
@@ -98,8 +99,8 @@ globalThis.Figures = (() => {
   }
 
   // Each part beside the limits that flag it. With a `group` { tag, value }, parts are coloured by
-  // whether their own `group` is that value.
-  function controlChart({ chart, title, unit, group, ...context }) {
+  // whether their own `group` is that value. `thinned` points are the extremes of each stretch.
+  function controlChart({ chart, title, unit, group, thinned, ...context }) {
     const { points, low, high, centre } = chart;
     const scored = points.filter(({ value }) => known(value));
     const scale = scaleOf(low, high, pluck(scored, "value"));
@@ -109,6 +110,11 @@ globalThis.Figures = (() => {
     const kindOf = (point) => Number(group ? String(point.group) === String(group.value) : point.flag);
     const text = (point) => hover(point, group && point.group != null && `${group.tag} ${point.group}`, point.flag && "flagged");
     const data = kinds.map(([name, style], kind) => dots(scored.filter((point) => kindOf(point) === kind), name, style, scale, text));
+    if (thinned) {
+      // With nothing between them, the extremes would look like two populations.
+      const { x, y } = dots(scored.filter(({ flag }) => !flag), "", PART, scale, () => "");
+      data.unshift(line(x, y, "parts between", "#8fc1dd", { width: 2 }, { hoverinfo: "skip" }));
+    }
 
     const ends = extent(pluck(points, "sequence")).filter(known).map((end, at) => end + at - 0.5);
     const level = (y, name, color, dash, showlegend) => known(y) && line(ends, [y, y], name, color, { width: 1, dash }, { showlegend, hoverinfo: "y+name" });
@@ -175,14 +181,17 @@ globalThis.Figures = (() => {
 
   // ---- Tags, capability and the model
 
-  function driver({ driver: { tag, kind, levels }, unit }) {
-    const numbered = kind === "number" && levels.every(({ value }) => known(Number(value)));
+  function driver({ driver: { tag, kind, levels, parts: all }, unit }) {
+    // Of many groups only the highest and the lowest come, and a line through those would mislead.
+    const whole = pluck(levels, "parts").reduce((a, b) => a + b, 0) === all;
+    const numbered = kind === "number" && whole && levels.every(({ value }) => known(Number(value)));
     const x = levels.map(({ value }, at) => (numbered ? Number(value) : at));
     const text = levels.map(({ value, mean, parts }) => plain(`${tag} ${numbered ? short(Number(value)) : value}: ${short(mean)}, ${parts} parts`));
     const drawn = numbered ? { mode: "lines+markers", line: { color: BLUE, width: 1.5 } } : { type: "bar", width: 0.6 };
     const layout = layoutOf(tag, titled("mean coordinate", unit), { showlegend: false, margin: { l: 56, r: 12, t: 8, b: 40 } });
     Object.assign(layout.yaxis, { zeroline: true, zerolinecolor: GREY });
-    if (!numbered) Object.assign(layout.xaxis, { tickvals: x, ticktext: levels.map(({ value }) => plain(String(value).slice(0, 16))) });
+    if (!whole) layout.xaxis = axis(`${tag}: the highest and the lowest`, { showticklabels: false });
+    else if (!numbered) Object.assign(layout.xaxis, { tickvals: x, ticktext: levels.map(({ value }) => plain(String(value).slice(-12))) });
     return { data: [{ x, y: pluck(levels, "mean"), marker: { color: BLUE }, hovertext: text, hoverinfo: "text", ...drawn }], layout };
   }
 

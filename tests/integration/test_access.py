@@ -16,7 +16,8 @@ from varisource_services.store.database import Database
 
 HEALTH = {"/healthz", "/readyz", "/metrics"}
 # They describe the API and hold no data.
-DOCUMENTATION = {"/", "/docs", "/docs/oauth2-redirect", "/openapi.json", "/static-offline-docs"}
+DOCUMENTATION = {"/", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
+FOLDERS = {"/static-offline-docs", "/assets"}
 
 # A line and a viewer each may do something that the other may not.
 ALLOWED = {
@@ -69,6 +70,40 @@ WEAKEST_ROLE = {
     "GET /v1/rejections": "viewer",
     "GET /v1/rejections/{rejection}/payload": "viewer",
     "GET /v1/losses": "viewer",
+    "POST /v1/session": "viewer",
+    "DELETE /v1/session": "viewer",
+    "GET /v1/alarms": "viewer",
+    f"GET {STREAM}/charts/{{statistic}}": "viewer",
+    f"GET {STREAM}/capability": "viewer",
+    f"GET {STREAM}/specifications": "viewer",
+    f"GET {STREAM}/specifications/{{name}}": "viewer",
+    f"GET {STREAM}/events": "viewer",
+    f"GET {STREAM}/sources": "viewer",
+    f"GET {STREAM}/sources/drivers": "viewer",
+    f"GET {STREAM}/alarms": "viewer",
+    f"GET {STREAM}/alarms/{{alarm}}": "viewer",
+    f"GET {STREAM}/limits": "viewer",
+    f"PUT {STREAM}/specifications/{{name}}": "engineer",
+    f"DELETE {STREAM}/specifications/{{name}}": "engineer",
+    f"POST {STREAM}/events": "engineer",
+    f"DELETE {STREAM}/events/{{event}}": "engineer",
+    f"PUT {STREAM}/sources/{{number}}/name": "engineer",
+    f"DELETE {STREAM}/sources/{{number}}/name": "engineer",
+    f"POST {STREAM}/pause": "engineer",
+    f"POST {STREAM}/resume": "engineer",
+    f"POST {STREAM}/archive": "engineer",
+    f"POST {STREAM}/alarms/{{alarm}}/acknowledge": "engineer",
+    f"POST {STREAM}/alarms/{{alarm}}/close": "engineer",
+    f"POST {STREAM}/limits": "engineer",
+    f"DELETE {STREAM}": "admin",
+    "GET /v1/webhooks": "admin",
+    "PUT /v1/webhooks/{name}": "admin",
+    "GET /v1/webhooks/{name}": "admin",
+    "DELETE /v1/webhooks/{name}": "admin",
+    "POST /v1/webhooks/{name}/trial": "admin",
+    "GET /v1/webhooks/{name}/deliveries": "admin",
+    "GET /v1/webhooks/{name}/deliveries/{delivery}": "admin",
+    "POST /v1/webhooks/{name}/deliveries/{delivery}/redeliver": "admin",
 }
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
@@ -78,7 +113,7 @@ def routes_of(app):
     return {
         f"{method} {route.path_format}"
         for route in iter_route_contexts(app.routes)
-        if route.path not in HEALTH | DOCUMENTATION
+        if route.path not in HEALTH | DOCUMENTATION | FOLDERS
         for method in route.methods or ["ANY"]
     }
 
@@ -144,7 +179,7 @@ def test_every_route_refuses_a_bad_stream_name_and_an_id_past_its_column(bead, h
 def test_the_open_pages_hold_no_data(bead, http):
     bead.send([message(0, part_id="secret-part")])
     del http.headers["Authorization"]
-    for path in HEALTH | DOCUMENTATION - {"/static-offline-docs"}:
+    for path in HEALTH | DOCUMENTATION:
         assert "secret-part" not in http.get(path).raise_for_status().text
 
 

@@ -4,7 +4,6 @@ from importlib.metadata import version
 
 import structlog
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from varisource_schemas.batches import ScanBatch
@@ -17,7 +16,9 @@ from varisource_services.api.routes import (
     capability,
     charts,
     events,
+    exploring,
     exports,
+    imports,
     jobs,
     limits,
     models,
@@ -25,6 +26,7 @@ from varisource_services.api.routes import (
     parts,
     rejections,
     scans,
+    series,
     shapes,
     sources,
     streams,
@@ -34,6 +36,7 @@ from varisource_services.api.routes import (
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
 from varisource_services.store.database import Database
+from varisource_services.web.site import add_workbench
 
 SOUND_TOKEN_LENGTH = 16
 DESCRIPTION = """Create a stream and send it scans. Once its baseline is complete it trains a model,
@@ -47,10 +50,13 @@ ROUTES = (
     parts,
     shapes,
     exports,
+    imports,
     charts,
+    series,
     alarms,
     events,
     sources,
+    exploring,
     limits,
     capability,
     models,
@@ -81,10 +87,7 @@ def create_app(database: Database, admin_token: str | None) -> FastAPI:
     for routes in ROUTES:
         app.include_router(routes.router)
     app.include_router(probes(metrics, database.check))
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
+    add_workbench(app)
 
     batch = ScanBatch.model_json_schema(ref_template="#/components/schemas/{model}")
     app.openapi()["components"]["schemas"].update(batch.pop("$defs"), ScanBatch=batch)

@@ -12,6 +12,7 @@ from fastapi.security import HTTPBearer
 from varisource_schemas.access import Holder, Role
 from varisource_schemas.base import ErrorReply
 from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_SURFACE_BYTES
+from varisource_services.api import sessions
 from varisource_services.api.bodies import as_json_request, read_body
 from varisource_services.api.context import Context, context_of
 from varisource_services.errors import ForbiddenError, ServiceError, UnauthorizedError
@@ -52,6 +53,11 @@ Actor = Annotated[str, Depends(_actor)]
 """The name of the request's token, for the audit log."""
 
 
+async def token_of(request: Request) -> str | None:
+    credentials = await _bearer(request)
+    return credentials.credentials if credentials else sessions.token_of(request)
+
+
 def guarded_router(tag: str) -> APIRouter:
     return APIRouter(
         prefix="/v1",
@@ -74,10 +80,10 @@ class _GuardedRoute(APIRoute):
         limit = MAX_SURFACE_BYTES if "x-large" in self.openapi_extra else MAX_BODY_BYTES
 
         async def guard(request: Request) -> Response:
-            credentials, context = await _bearer(request), await context_of(request)
-            if not credentials:
+            token, context = await token_of(request), await context_of(request)
+            if not token:
                 raise UnauthorizedError("Send a token, as Authorization: Bearer TOKEN.")
-            holder = await run_in_threadpool(_holder, context, credentials.credentials)
+            holder = await run_in_threadpool(_holder, context, token)
             if holder.role not in roles:
                 raise ForbiddenError(f"This needs a token with the role {' or '.join(roles)}.")
             if not any_stream:

@@ -238,7 +238,7 @@ def coverage(parts, studies, rng):
     return np.mean(held, axis=0)
 
 
-def main():
+def published():
     rng, rows = np.random.default_rng(0), []
     for example, values in groupby(worked_examples(), lambda value: value.example):
         values = list(values)

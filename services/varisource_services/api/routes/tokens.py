@@ -1,17 +1,20 @@
 from typing import Annotated
 
-from fastapi import Path, Response
+from fastapi import Path, Request, Response
 
 from varisource_schemas.access import TOKEN_NAME_PATTERN, Holder, NewToken, Token, TokenRequest
 from varisource_schemas.base import Page
+from varisource_services.api import sessions
 from varisource_services.api.context import Service
 from varisource_services.api.guard import (
     ADMINISTER,
     OPEN_TO_ANY_TOKEN,
+    VIEW,
     Actor,
     Caller,
     guarded_router,
     open_to,
+    token_of,
 )
 from varisource_services.errors import ConflictError
 from varisource_services.store import tokens
@@ -25,6 +28,19 @@ TokenName = Annotated[str, Path(pattern=TOKEN_NAME_PATTERN)]
 async def who_am_i(caller: Caller) -> Holder:
     """The name and the rights of the token that asks."""
     return caller
+
+
+@router.post("/session", openapi_extra=open_to(VIEW))
+async def sign_in(caller: Caller, request: Request, response: Response) -> Holder:
+    """For a browser: keep this request's token in an HttpOnly cookie."""
+    sessions.remember(request, response, await token_of(request) or "")
+    return caller
+
+
+@router.delete("/session", status_code=204, openapi_extra=open_to(VIEW))
+async def sign_out(request: Request, response: Response) -> None:
+    """Drop the cookie. The token itself stays valid."""
+    sessions.forget(request, response)
 
 
 @router.get("/tokens", openapi_extra=open_to(ADMINISTER))

@@ -1,0 +1,3 @@
+from varisource_services.api.guard import guarded_router
+
+router = guarded_router("charts")

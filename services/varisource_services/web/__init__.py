@@ -1,0 +1,1 @@
+"""The workbench: static pages that know the service through its REST API alone."""

@@ -1,0 +1,5 @@
+import { heading } from "../kit/widgets.js";
+
+export default async function (view) {
+  view.show(heading("capability"));
+}

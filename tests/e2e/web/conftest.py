@@ -1,0 +1,74 @@
+"""A service with its trainer inside the test process, and a browser page that is signed in."""
+
+import threading
+from contextlib import closing
+
+import httpx
+import pytest
+
+from tests.integration.harness import TOKEN
+from varisource_services.api.app import create_app
+from varisource_services.api.server import serving
+from varisource_services.listening import bind, url_of
+from varisource_services.settings import Settings
+from varisource_services.store.database import Database
+from varisource_services.trainer.worker import Trainer
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    """An admin's client. The tests of one file share the service."""
+    folder = tmp_path_factory.mktemp("workbench")
+    settings = Settings(data_dir=folder, database_url=None, blob_url=str(folder / "blobs"))
+    with closing(Database.from_settings(settings)) as database, bind("127.0.0.1", 0) as listener:
+        database.migrate()
+        trainer = Trainer(database)
+        training = threading.Thread(target=trainer.run, daemon=True)
+        training.start()
+        url, headers = url_of(listener), {"Authorization": f"Bearer {TOKEN}"}
+        with (
+            serving(create_app(database, TOKEN), listener),
+            httpx.Client(base_url=url, headers=headers, timeout=120) as client,
+        ):
+            yield client
+        trainer.hand_back()
+        training.join()
+
+
+@pytest.fixture
+def visitor(api, browser):
+    """Not signed in. The test fails on any console error, and on any request to another host.
+
+    A test that provokes a refusal names its status in `page.expected_statuses`.
+    """
+    home, faults = str(api.base_url).rstrip("/") + "/", []
+    with browser.new_context(base_url=home, viewport={"width": 1366, "height": 800}) as context:
+        page = context.new_page()
+        page.set_default_timeout(60_000)
+        page.expected_statuses = set()
+
+        def on_console(message):
+            expected = any(f"status of {n}" in message.text for n in page.expected_statuses)
+            if message.type == "error" and not expected:
+                faults.append(message.text)
+
+        def on_request(request):
+            if not request.url.startswith((home, "data:", "blob:")):
+                faults.append(request.url)
+
+        page.on("console", on_console)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        context.on("request", on_request)
+        yield page
+    assert faults == []
+
+
+@pytest.fixture
+def page(visitor):
+    """Signed in as an admin. Go on with `page.goto("#/...")`."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    visitor.goto(f"#token={TOKEN}")
+    visitor.get_by_role("button", name="Sign out").wait_for()
+    return visitor

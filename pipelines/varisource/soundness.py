@@ -106,9 +106,10 @@ def _sources(model: VariationModel) -> str | None:
     summary = model.summary_
     if len(summary.error_curve) > _LONGEST_LIST or not 0 < summary.baseline_parts < 2**31:
         return "its summary is not that of a fit"
-    findings = [*summary.review.spans, *summary.review.wild] if summary.review else []
-    if any(finding.source not in (None, *numbers) for finding in findings):
-        return "its baseline review is of other sources"
+    if review := summary.review:
+        named = {span.source for span in review.spans} | {part.source for part in review.wild}
+        if not named <= {None, *numbers}:
+            return "its baseline review is of other sources"
     return None
 
 

@@ -15,7 +15,10 @@ from varisource.scans import Array
 _MOST = 3.0
 _FOLDS = 10
 _ROUNDS = 4
-_PARTS_BEYOND_RIM = 10
+_PARTS_BEYOND_RIM = (
+    (25, 200, 1000),
+    (5, 25, 5),
+)  # by the count of parts; many tell their own tails
 _DOUBLING = 0.3  # standard deviations beyond the baseline, over which the variance may double
 
 
@@ -34,7 +37,7 @@ class Leeway:
         span = np.array([codes.min(axis=0), codes.max(axis=0)])
         centre, spread = codes.mean(axis=0), codes.std(axis=0).clip(min=1e-30)
         distances = np.sort(np.linalg.norm((codes - centre) / spread, axis=1))
-        rim = np.array(distances[-min(_PARTS_BEYOND_RIM, len(codes) // 5)])
+        rim = np.array(distances[-round(np.interp(len(codes), *_PARTS_BEYOND_RIM))])
         blank = cls(centre, spread, span, rim, np.empty(0))
         terms = blank._terms(codes)[0]
 

@@ -13,6 +13,7 @@ FALSE_FLAG_RATE = 0.0027
 _MISSING_MARGIN = 0.05
 _GAP_MARGIN = 0.15
 _ASSUMED_PARTS = 200
+_FEW_PARTS = 300
 
 
 class _Spread(BaseModel):
@@ -73,8 +74,10 @@ class Limits(BaseModel):
         t2 = hotelling_t2(unseen, centre, covariance)
         t2[: len(residuals)] = hotelling_t2(unseen[: len(residuals)], centre, covariance, blur)
         together = [t2[: len(residuals)], residuals, *([] if local is None else [local])]
-        length_rate = 0 if lengths is None else FALSE_FLAG_RATE / (len(together) + 1)
-        rate = shared_rate(together, FALSE_FLAG_RATE - length_rate)
+        # Held-out parts still helped to choose the sources, which matters where they are few.
+        total = FALSE_FLAG_RATE * max(len(baseline) / (len(baseline) + _FEW_PARTS), 1 / 3)
+        length_rate = 0 if lengths is None else total / (len(together) + 1)
+        rate = shared_rate(together, total - length_rate)
         # Coordinates that helped to set the covariance look too tame by about this factor.
         optimism = (len(baseline) + 1) / (len(baseline) - len(centre) - 2)
         return cls(

@@ -65,7 +65,7 @@ def _without_cycle(values: Array, places: Array) -> Array:
     total = centred @ centred
     periods = np.arange(2, min(_LONGEST_CYCLE, len(values) // 6) + 1)
     if not total or not len(periods):
-        return centred
+        return np.asarray(centred)
     means = [
         np.bincount(places % n, centred, n) / np.bincount(places % n, minlength=n).clip(1)
         for n in periods

@@ -60,7 +60,7 @@ class Stretches:
         """(parts,): of each part's strongest stretch."""
         sums = self._sums(residuals)[0]
         sums *= self._inverse_spreads
-        return np.maximum(sums.max(axis=0), -sums.min(axis=0), dtype=np.float64)
+        return np.asarray(np.maximum(sums.max(axis=0), -sums.min(axis=0)), dtype=np.float64)
 
     def locate(self, residuals: Array) -> tuple[Array, Array]:
         """The point of each part's strongest stretch, and the mean residual at its middle."""

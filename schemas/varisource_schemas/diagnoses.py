@@ -53,11 +53,14 @@ class Diagnosis(Reply):
     first_sequence: int = Field(description="The first part of the change, as best is known.")
     first_part_id: str
     first_measured_at: datetime | None
+    last_sequence: int | None = Field(default=None, description="Once the change is over.")
     start_range: tuple[int, int] = Field(description="The sequence numbers it likely began within.")
     parts: int = Field(description="How many parts since the start this rests on.")
     moves: list[Move] = Field(description="That of `source`, then any other that clearly moved.")
     residual_ratio: float | None = Field(description="The median residual since, over the usual.")
-    share: float | None = Field(description="Of the parts since: unscored, or with dropouts.")
+    share: float | None = Field(
+        description="Of the parts since: unscored, with dropouts, or with a residual far too high."
+    )
     pattern: Pattern | None
     suspects: list[Suspect] = Field(description="The likeliest first.")
     advice: str = Field(description="What to do next; may be empty.")

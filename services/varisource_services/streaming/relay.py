@@ -50,9 +50,9 @@ class Relay:
     def _send_oldest(self, producer: KafkaProducer, name: str) -> int:
         """Return how many scans that took off the outbox."""
         with self._database.read() as connection:
-            stream = streams.get(connection, name)
-            span = outbox.oldest(connection, stream.id, BATCH_RESULTS)
-            if span is None:
+            stream = streams.find(connection, name)  # it may just have been deleted
+            span = outbox.oldest(connection, stream.id, BATCH_RESULTS) if stream else None
+            if stream is None or span is None:
                 return 0
             scans = parts.load_fields(connection, stream, span.sequences, span.model_id)
         results = (Result(stream=name, **scan) for scan in scans if not scan["history"])

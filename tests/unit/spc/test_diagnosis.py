@@ -99,6 +99,7 @@ def test_growing_scatter_is_no_shift(run):
 
 def test_a_change_that_is_over_has_an_end(run):
     found = run(height=4 * ((ROWS >= 300) & (ROWS < 360))).diagnosis
+    assert (found.first_sequence, found.last_sequence) == (301, 360)
     assert "was off from part P301, at 11:00 on 14 Mar, to part P360:" in found.sentence
     assert found.moves[0].sigmas == pytest.approx(4, abs=0.4)
 
@@ -116,6 +117,14 @@ def test_a_new_mark_is_placed_and_retraining_is_suggested(run):
     assert "retrain" in found.advice
 
 
+def test_a_mark_on_one_part_in_ten_is_counted(run):
+    dent = -0.2 * np.exp(-(((X - 3) / 0.3) ** 2))
+    found = run(mark=(SINCE & (ROWS % 10 == 0))[:, None] * dent).diagnosis
+    assert found.share == pytest.approx(0.1, abs=0.02)
+    assert found.pattern.at == pytest.approx([3], abs=0.15)
+    assert " parts have had a shape that no source explains since part P" in found.sentence
+
+
 def test_more_noise_is_no_pattern(run):
     noise = np.random.default_rng(5).normal(0, 0.02, (PARTS, len(X)))
     found = run(mark=SINCE[:, None] * noise).diagnosis
@@ -127,7 +136,7 @@ def test_parts_that_cant_be_scored_are_counted_and_traced(run):
     lost = SINCE & (ROWS % 2 == 0)
     found = run(mark=np.where(lost, np.nan, 0)[:, None], tags=tagged(lane=ROWS % 2)).diagnosis
     assert (found.kind, found.first_part_id) == ("unscored", "P501")
-    assert found.sentence.startswith("100 of 100 parts could not be scored since part P501")
+    assert found.sentence.startswith("All 100 parts could not be scored since part P501")
     assert "on lane 0 only" in found.sentence
 
 

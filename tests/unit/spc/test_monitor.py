@@ -83,6 +83,10 @@ def small_mark(readings):
     readings.local[300:] *= 1.5
 
 
+def mark_on_some(readings):
+    readings.local[300::8] *= 10
+
+
 def unscored(readings):
     readings.coordinates[300:] = np.nan
 
@@ -100,6 +104,7 @@ def dropouts(readings):
         (scatter, ["scatter", "shift"], 1),
         (residual, ["residual"], None),
         (small_mark, ["residual"], None),
+        (mark_on_some, ["residual"], None),
         (unscored, ["unscored"], None),
         (dropouts, ["dropouts"], None),
     ],

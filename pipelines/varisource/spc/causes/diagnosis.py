@@ -23,6 +23,7 @@ from varisource.spc.causes.suspects import Moment, find_suspects
 from varisource.spc.causes.tags import TagColumn, tag_columns
 from varisource.spc.limits import Limits
 from varisource.spc.watch.bank import SETTLING_PARTS
+from varisource.spc.watch.reference import WILD
 from varisource.spc.watch.state import Signal
 from varisource_schemas.diagnoses import Diagnosis, Move, Pattern, Suspect
 
@@ -30,6 +31,7 @@ PARTS_BEFORE = 1000
 PARTS_AFTER = 1000
 _MOST_SCANS = 40
 _CLEAR_GROUP = 0.01
+_FEWEST_MARKED = 5
 _COUNT_NOISE = 0.25
 _FEWEST_FOR_A_LEVEL = 20
 _TRIM = 0.1
@@ -79,7 +81,8 @@ def diagnose(
     pattern = shape = None
     if lead.kind == "residual" and usual:
         shape, pattern = _pattern(model, case, history, load, usual)
-    hits = [row for row in changed if lead.values[row]] if counted else []
+    hits = changed[lead.values[changed] >= (1 if counted else WILD)].tolist()
+    last = int(changed[-1]) if onset.end < len(readings) else None
     found = Diagnosis(
         kind="drift" if onset.ramp > 1 and lead.kind == "shift" else lead.kind,
         sentence="",
@@ -87,13 +90,14 @@ def diagnose(
         first_sequence=readings.numbers[changed[0]],
         first_part_id=history.part_ids[changed[0]],
         first_measured_at=history.times[changed[0]],
+        last_sequence=None if last is None else readings.numbers[last],
         start_range=tuple(readings.numbers[list(onset.plausible)].tolist()),
         parts=len(changed),
         moves=moves,
         residual_ratio=np.median(readings.residual[changed]) / usual
         if usual and not counted
         else None,
-        share=len(hits) / len(changed) if counted else None,
+        share=len(hits) / len(changed) if lead.column is None else None,
         pattern=pattern,
         suspects=case.suspects,
         advice="",
@@ -102,7 +106,7 @@ def diagnose(
         {source.number: source.name for source in model.sources_} | dict(names),
         model.units_,
         zone,
-        history.part_ids[changed[-1]] if onset.end < len(readings) else None,
+        None if last is None else history.part_ids[last],
         case.only,
         mode([history.reasons[row] for row in hits] or [""]).removeprefix("not scored: "),
     )
@@ -240,7 +244,8 @@ def _pattern(
     usual: float,
 ) -> tuple[Array | None, Pattern | None]:
     values = case.lead.values[case.changed]
-    rows = case.changed[values >= min(values.mean(), 1.5)]  # the mark may be on some parts only
+    least = WILD if (values >= WILD).sum() >= _FEWEST_MARKED else values.mean()
+    rows = case.changed[values >= min(least, values.max())]  # the mark may be on some parts only
     rows = rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_SCANS).astype(int))]
     readings = history.readings[rows]
     scans = load(readings.numbers.tolist())

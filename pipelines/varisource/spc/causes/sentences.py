@@ -8,6 +8,7 @@ from varisource.sources.readouts import SAMPLES, Units, place_on_surface, quanti
 from varisource_schemas.diagnoses import Diagnosis, Pattern
 
 _RAISED_RESIDUAL = 1.25
+_RAISED_FOR_ALL = 1.05
 _WORTH_A_MENTION = 1.5  # σ
 _RETRAIN = (
     "The model has not seen this shape. If it is a fault, mend it; if it is here to stay, "
@@ -88,19 +89,19 @@ def _clock(time: datetime | None, zone: tzinfo | None) -> str:
 
 
 def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str, str]:
-    if found.kind == "residual":
-        rise = f"the residual {'was' if over else 'is'} {found.residual_ratio:.2f} times the usual"
-        if found.pattern:
-            what = f"Parts {'had' if over else 'have had'} a shape that no source explains"
-            return what, _mark(found.pattern, telling.units)
-        return (
-            f"Parts {'fitted' if over else 'have fitted'} the model worse",
-            f"{rise}, in no one place",
-        )
-    count = f"{round((found.share or 0) * found.parts):,} of {found.parts:,}"
+    share, ratio = found.share or 0, found.residual_ratio or 1
+    hits = round(share * found.parts)
+    count = f"All {hits:,} parts" if hits == found.parts else f"{hits:,} of {found.parts:,} parts"
     if found.kind == "unscored":
-        return f"{count} parts could not be scored", telling.reason
-    return f"{count} parts {'lacked' if over else 'have lacked'} readings", telling.reason
+        return f"{count} could not be scored", telling.reason
+    if found.kind == "dropouts":
+        return f"{count} {'lacked' if over else 'have lacked'} readings", telling.reason
+    only_some = hits > 1 and share < 0.5 and ratio < _RAISED_FOR_ALL
+    parts = f"{count if only_some else 'Parts'} {'had' if over else 'have had'}"
+    if found.pattern:
+        return f"{parts} a shape that no source explains", _mark(found.pattern, telling.units)
+    size = "far above" if only_some else f"{ratio:.2f} times"
+    return f"{parts} a higher residual", f"{size} the usual, in no one place"
 
 
 def _mark(pattern: Pattern, units: Units) -> str:

@@ -12,6 +12,7 @@ _MOST_NUMBERED_GROUPS = 32
 _FEWEST_NUMBERS = 6
 _MOSTLY = 0.9
 _LONG_RUN = 20
+_SERIAL = 1e9  # a whole number this large is a name
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def tag_columns(tags: Sequence[Mapping[str, TagValue]]) -> list[TagColumn]:
         first_rows = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
         values = [tags[row][name] for row in first_rows]
         numbers = pd.to_numeric(pd.Series(map(str, values)), errors="coerce").to_numpy(float)
-        numbers = np.where(np.abs(numbers) < 1e100, numbers, np.nan)
+        serial = (np.abs(numbers) >= _SERIAL) & (np.rint(numbers) == numbers)
+        numbers = np.where(serial, np.nan, numbers)
         columns.append(TagColumn(name, codes, values, np.append(numbers, np.nan)[codes]))
     return columns

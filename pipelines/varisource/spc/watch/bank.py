@@ -1,7 +1,7 @@
 """The CUSUM charts that share a stream's budget, and what each part adds to each.
 
-A channel is a source, the residual, the local residual, or one of two counts. A series is a
-channel's level or a source's scatter, made standard normal. A chart watches one side of a series.
+A channel is a source, then the residuals together, then what is missing. A series is a level or a
+source's scatter, made standard normal. A chart watches one side of a series, or counts parts.
 Steps are whole numbers, so that sums don't depend on how the parts were batched.
 """
 
@@ -20,10 +20,11 @@ SETTLING_PARTS = 50
 # Each family's share of the budget, by its slack: half the change that it finds soonest.
 _LEVEL = {0.2: 0.15, 0.5: 0.4, 1.0: 0.15}
 _SCATTER = {0.25: 0.08, 0.6: 0.07}
-_RESIDUAL = {0.5: 0.1}
-_COUNT_SHARE = 0.025
+_RESIDUAL = {0.5: 0.06, 1.3: 0.03}
+_COUNT_SHARE = 0.02
 _FOLLOW_UP_SLACK = 0.75
 _RAREST_COUNT = 0.005
+_USUALLY_MARKED = 0.01
 _LONGEST_RECOVERY = 20.0
 
 
@@ -68,11 +69,19 @@ class Bank:
 
         self.n_series = len(watched) + count
         self._measured, self._followed = _Columns(self.charts), _Columns(self.follow_ups)
-        self._count_steps = np.array([_count_steps(reference.unscored), _count_steps(0)])
+        fewest = min(each.parts for each in behaviours)
+        self._count_steps = np.array(
+            [
+                _count_steps(1.5 * reference.unscored, 0.3),
+                _count_steps(0, 0.3),
+                _count_steps(max(_USUALLY_MARKED, 3 / fewest), 0.1),
+            ]
+        )
         height = float(np.log(budget / _COUNT_SHARE))  # Lorden's bound on the run length
         self.charts += [
             Chart("unscored", count + 1, -1, 1, 0, height),
             Chart("dropouts", count + 1, -1, 1, 0, height),
+            Chart("residual", count, -1, 1, 0, height),  # a mark on one part in ten moves no mean
         ]
         self.thresholds = _whole(np.array([chart.threshold for chart in self.charts])).clip(min=1)
         self.recoveries = self.thresholds.clip(max=int(_LONGEST_RECOVERY * UNIT))
@@ -105,7 +114,8 @@ class Bank:
         """(parts, charts)."""
         scored = readings.scored
         gappy = scored & (readings.missing > self._most_missing)
-        counts = np.where(np.column_stack([~scored, gappy]), *self._count_steps.T)
+        marked = (series[:, self.n_sources : len(self._channels)] >= WILD * UNIT).any(axis=1)
+        counts = np.where(np.column_stack([~scored, gappy, marked]), *self._count_steps.T)
         return np.hstack([self._measured.steps(series) * scored[:, None], counts])
 
     def follow_up_steps(self, series: Array, sums: Array, squares: Array) -> Array:
@@ -140,10 +150,10 @@ class _Columns:
         return np.asarray(tamed[:, self._series] * self._sides - self._slacks)
 
 
-def _count_steps(usual: float) -> Array:
+def _count_steps(usual: float, run: float) -> Array:
     """The log likelihood ratio of a hit and of a miss, for a run of hits against the usual few."""
-    usual = min(max(1.5 * usual, _RAREST_COUNT), 0.9)
-    run = min(max(4 * usual, 0.3), (1 + usual) / 2)
+    usual = min(max(usual, _RAREST_COUNT), 0.9)
+    run = min(max(4 * usual, run), (1 + usual) / 2)
     return _whole(np.log([run / usual, (1 - run) / (1 - usual)]))
 
 

@@ -41,7 +41,7 @@ class AlarmView:
         return {
             "number": self.number,
             "first": found.first_sequence,
-            "last": self.ended,
+            "last": self.diagnosis.last_sequence or self.ended,
             "statistics": sources + others.get(found.kind, ["t2"]),
         }
 

@@ -47,6 +47,7 @@ def fill(bead, name):
         stream = streams.get(connection, name)
         for table, values in {
             tables.surfaces: {"sequence": 1, "views": 1, "size": 1, "message": b"x"},
+            tables.score_blocks: {"last_sequence": 1, "statistics": [], "content": b"x"},
             tables.nominals: {"format": "stl", "content": b"x"},
             tables.specifications: {"name": "a", "definition": {}, "model_id": stream.active_model},
         }.items():

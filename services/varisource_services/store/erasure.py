@@ -10,7 +10,13 @@ from varisource_services.store.streams import StreamState
 
 ROWS = 5_000
 LARGE_ROWS = 100  # of those that may hold a scan in 3D, a model's file or a refused message
-_LARGE = (tables.surfaces, tables.model_files, tables.rejections, tables.alarm_shapes)
+_LARGE = (
+    tables.surfaces,
+    tables.model_files,
+    tables.rejections,
+    tables.alarm_shapes,
+    tables.score_blocks,
+)
 
 
 def order() -> list[Table]:

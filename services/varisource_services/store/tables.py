@@ -213,6 +213,16 @@ scores = Table(
     Index(None, "stream_id", "flag", "sequence"),
 )
 
+# Copies of what charts show, for full runs of sequence numbers. Any row can be made again.
+score_blocks = Table(
+    "score_blocks",
+    metadata,
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    Column("last_sequence", BigInteger, primary_key=True),
+    Column("statistics", JSON, nullable=False),  # their names, in the order of `content`
+    Column("content", LargeBinary, nullable=False),
+)
+
 alarms = Table(
     "alarms",
     metadata,

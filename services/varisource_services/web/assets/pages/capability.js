@@ -1,5 +1,113 @@
-import { heading } from "../kit/widgets.js";
+// A stream's specifications, and how well its latest parts keep to them.
+import { path } from "../kit/api.js";
+import { h } from "../kit/dom.js";
+import { count, counted, number, percent, when } from "../kit/format.js";
+import { links } from "../kit/links.js";
+import { plot } from "../kit/view.js";
+import { ask, badge, button, card, empty, field, heading, notice, select, table } from "../kit/widgets.js";
+import { FEATURES, specify } from "./capability/specify.js";
+import { askForTag, chip } from "./stream/choices.js";
+
+const CAPABLE = 1.33;
+const MOST_SPECIFICATIONS = 50;
+const SIZES = { profile: [[100, 500, 1000, 5000], 500], surface: [[25, 50, 100, 200], 50] };
+
+function labelOf({ definition: { quantity, x, y, level }, source_name }) {
+  if (quantity === "height_at") return `Height at x = ${x}${y == null ? "" : `, y = ${y}`}`;
+  if (quantity === "width_at") return `Width at level ${level}`;
+  return FEATURES[quantity] ?? [quantity.replace("source_", "Source "), source_name].filter(Boolean).join(" · ");
+}
+
+function limitsOf({ definition: { low, high }, unit }) {
+  const exact = (value, its) => number(value, its, 10);
+  return low == null ? `at most ${exact(high, unit)}` : high == null ? `at least ${exact(low, unit)}` : `${exact(low)} to ${exact(high, unit)}`;
+}
+
+// By the interval of the worse index, so that a few lucky parts can't make a process look capable.
+function verdict({ cpk, ppk }) {
+  if (Math.min(cpk.low, ppk.low) >= CAPABLE) return badge("Capable", "good");
+  return Math.min(cpk.high, ppk.high) < CAPABLE ? badge("Not capable", "bad") : badge("Undecided", "warn");
+}
+
+const fixed = (value) => value.toFixed(2).replace("-", "−");
+const rarely = (share) => (share >= 0.001 ? percent(share) : share < 1e-6 ? "under 1 ppm" : `${number(1e6 * share, "", 2)} ppm`);
+
+function figures({ capability: { indices, parts, missing, below, above, observed }, unit }) {
+  const index = (name, its) => h("div", h("dt", name), h("dd", its ? fixed(its.value) : "–", h("small", its ? `${fixed(its.low)} to ${fixed(its.high)}` : "one-sided")));
+  return [
+    indices && h("dl.indices", index("Cp", indices.cp), index("Cpk", indices.cpk), index("Pp", indices.pp), index("Ppk", indices.ppk)),
+    table([], [
+      ["Parts", `${count(parts)}${missing ? `, and ${count(missing)} with no value` : ""}`],
+      ["Out of specification", `${count(below)} below, ${count(above)} above (${percent(observed)})`],
+      ...(indices ? [
+        ["Expected out, if normal", `${rarely(indices.expected_within)} within, ${rarely(indices.expected_overall)} overall`],
+        ["Mean", number(indices.mean, unit, 4)],
+        ["Sigma", [`${number(indices.within, unit)} within, ${number(indices.overall, unit)} overall `, h("small", `(within: ${indices.estimator})`)]],
+      ] : []),
+    ]),
+  ];
+}
 
 export default async function (view) {
-  view.show(heading("capability"));
+  const route = path`streams/${view.params.stream}`;
+  const stream = await view.api.get(route);
+  const [sizes, usual] = SIZES[stream.kind];
+  const asked = { parts: view.query.get("parts") ?? usual, tag: view.query.getAll("tag"), history: view.query.has("history") };
+  const [study, model, tags] = await Promise.all([
+    view.api.get(`${route}/capability`, asked),
+    stream.active_model && view.api.get(`${route}/models/${stream.active_model}`),
+    view.api.get(`${route}/tags`),
+  ]);
+  const mayChange = view.may("engineer") && stream.state !== "archived";
+  const then = (action) => async () => (await action()) && view.reload();
+  const edit = (old) => then(() => specify(view, stream, { sources: model?.sources ?? [], taken: study.items.map(({ name }) => name), old }));
+  const change = (changes) => (view.remember(changes), view.reload());
+  const add = mayChange && study.items.length < MOST_SPECIFICATIONS && button("Add a specification", edit(), "primary");
+
+  if (!study.items.length) {
+    const advice = "A specification gives the limits that a part must keep, such as a peak height of at least 0.7. This page then shows Cp, Cpk, Pp and Ppk for it.";
+    return view.show(heading("Capability"), empty("No specifications yet", mayChange ? advice : `${advice} An engineer can add one.`, add));
+  }
+
+  const histograms = [];
+  function section(item) {
+    const { name, capability, definition, unit, problem } = item;
+    const own = route + path`/specifications/${name}`;
+    const remove = () => ask({ title: `Delete ${name}?`, label: "Delete specification", danger: true, submit: () => view.api.delete(own) }, h("p", `${labelOf(item)}: ${limitsOf(item)}.`));
+    const exists = model?.sources.some((source) => `source_${source.number}` === definition.quantity);
+    const actions = mayChange && [
+      !item.confirmed && exists && button("Confirm for this model", then(() => view.api.put(own, definition)), "small.primary"),
+      button("Change", edit(item), "small"),
+      button("Delete", then(remove), "small"),
+    ];
+    const histogram = capability?.histogram && plot(`Histogram of ${labelOf(item)}, with the specification`);
+    if (histogram) histograms.push([histogram, Figures.capability({ capability, definition, label: labelOf(item), unit })]);
+    const unconfirmed = [
+      `These limits were set for model ${item.model}, and the source may mean something else now. `,
+      exists ? [h("a", { href: links.sources(stream.name) }, "Check the source"), ", then confirm or change them."] : "The active model doesn't have this source, so change or delete them.",
+    ];
+    return card({ title: [name, " ", capability?.indices && verdict(capability.indices), !item.confirmed && badge("To be confirmed", "warn")], about: `${labelOf(item)}: ${limitsOf(item)}`, actions },
+      problem && notice("warn", item.confirmed ? problem : unconfirmed),
+      capability && h(".columns", h(".stack.tight", figures(item)), histogram),
+      capability?.warnings.map(({ message }) => notice("warn", message)),
+    );
+  }
+
+  const onparts = ({ target }) => change({ parts: target.value });
+  const onhistory = ({ target }) => change({ history: target.checked ? 1 : null });
+  const about = study.scans
+    ? [`${counted(study.scans, "scan")}, measured from `, when(study.first_measured_at, stream.time_zone), " to ", when(study.last_measured_at, stream.time_zone), "."]
+    : stream.active_model ? "No scan matches. Remove a filter, or include imported parts." : "Indices appear once the stream has a model.";
+  view.show(
+    heading("Capability", { about, actions: add }),
+    h(".row.fields.chart-bar",
+      field("Parts", select({ value: asked.parts, onchange: onparts }, sizes.map((size) => [size, `Last ${count(size)}`]))),
+      tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, change)),
+      asked.tag.map((tag) => chip(tag.replace(":", " "), () => change({ tag: asked.tag.filter((each) => each !== tag) }))),
+      field("Include imported parts", h("input", { type: "checkbox", checked: asked.history, onchange: onhistory })),
+    ),
+    study.items.map(section),
+    h("small", `Under each index is its 95% interval. Capable: the intervals of Cpk and Ppk both lie above ${CAPABLE}. Not capable: one lies wholly below it.`),
+  );
+  for (const [element, figure] of histograms) await view.draw(element, figure);
 }

@@ -1,5 +1,86 @@
-import { heading } from "../kit/widgets.js";
+// One stream, live: its open alarms and its charts, or how far it is from a first model.
+import { path } from "../kit/api.js";
+import { h, refresh } from "../kit/dom.js";
+import { count, counted, since } from "../kit/format.js";
+import { links } from "../kit/links.js";
+import { badge, button, card, heading, notice } from "../kit/widgets.js";
+import { logEvent, pause } from "./stream/actions.js";
+import { Charts } from "./stream/charts.js";
+import { progressOf, stageOf } from "./stream/progress.js";
+
+const MOST_ALARMS = 3;
+const LEAST_PARTS = 30;
+
+function openAlarms(stream, alarms) {
+  const more = stream.open_alarms - alarms.length;
+  return [
+    alarms.map(({ id, state, sentence }) =>
+      h(`.notice.alarm-line.${state === "open" ? "bad" : "warn"}`, h("div",
+        h("span", state === "acknowledged" && h("strong", "Acknowledged: "), sentence),
+        h("a", { href: links.alarm(stream.name, id) }, `Open alarm ${id}`),
+      )),
+    ),
+    more > 0 && h("a", { href: links.streamAlarms(stream.name) }, counted(more, "more open alarm")),
+  ];
+}
+
+function beforeModel(view, stream) {
+  const stage = stageOf(stream);
+  const failed = stage.tone === "bad";
+  const underWay = !failed && ["queued", "running"].includes(stream.training?.state);
+  const advice = failed
+    ? "It is tried again as more parts arrive. If the cause lies in the recipe or the baseline, change that."
+    : underWay ? "The charts appear here as soon as the model is ready. Scans that come meanwhile are kept and scored."
+    : "Send parts from a process that runs well. The model learns from them how good parts vary, and the charts then appear here.";
+  const go = (href, label) => h("a.button", { href }, label);
+  const mayChange = view.may("engineer") && stream.state !== "archived";
+  return card({ title: stage.title },
+    failed ? notice("bad", stage.words) : progressOf(stage),
+    stream.state !== "archived" && h("p.quiet", advice),
+    h(".row",
+      mayChange && !underWay && go(links.settings(stream.name), failed ? "Check the settings" : "Connect the line"),
+      mayChange && !underWay && stream.scans >= LEAST_PARTS && go(links.models(stream.name), failed ? "Choose another baseline" : "Train on the parts so far"),
+      stream.scans > 0 && go(links.parts(stream.name), "See the parts"),
+    ),
+  );
+}
 
 export default async function (view) {
-  view.show(heading("stream"));
+  const route = path`streams/${view.params.stream}`;
+  const [head, notices, waiting] = [h("div"), h(".stack.tight"), h("div")];
+  const changed = () => update(true);
+  const charts = new Charts(view, changed);
+  let stream;
+
+  function header() {
+    const about = [
+      counted(stream.scans, "part"),
+      stream.last_scan_at && [", the last ", since(stream.last_scan_at, stream.time_zone)],
+      stream.active_model && [" · ", h("a", { href: links.models(stream.name) }, `model ${count(stream.active_model)}`), stream.provisional && [" ", badge("Provisional", "warn")]],
+      ` · times in ${stream.time_zone}`,
+    ];
+    const resume = () => view.api.post(`${route}/resume`).then(changed);
+    const actions = view.may("engineer") && stream.state !== "archived" && [
+      button("Log an event", async () => (await logEvent(view, stream)) && changed()),
+      stream.state === "paused" ? button("Resume", resume, "primary") : button("Pause", async () => (await pause(view, stream)) && changed()),
+    ];
+    return heading(stream.active_model ? "Charts" : stream.name, { about, actions });
+  }
+
+  async function update(atOnce) {
+    stream = await view.api.get(route);
+    const alarms = stream.open_alarms ? (await view.api.get(`${route}/alarms`, { state: ["open", "acknowledged"], limit: MOST_ALARMS })).items : [];
+    refresh(head, header());
+    refresh(notices,
+      stream.state === "paused" && notice("warn", "This stream is paused. Scans are stored and scored, but raise no alarm."),
+      stream.state === "archived" && notice("", "This stream is archived, and so read-only."),
+      openAlarms(stream, alarms),
+    ).hidden = !notices.childElementCount;
+    const body = stream.active_model ? charts.element : refresh(waiting, beforeModel(view, stream));
+    if (!body.isConnected) view.show(head, notices, body);
+    if (stream.active_model) await charts.follow(stream, alarms.map(({ id, state, ended_sequence }) => [id, state, ended_sequence]), atOnce);
+  }
+
+  await update(true);
+  view.every(2, update);
 }

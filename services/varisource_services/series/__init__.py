@@ -1,0 +1,1 @@
+"""Charts over spans of any length."""

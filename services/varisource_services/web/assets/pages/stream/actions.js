@@ -1,0 +1,53 @@
+// What an engineer does to a line. Each gives true once it is done.
+import { path } from "../../kit/api.js";
+import { h } from "../../kit/dom.js";
+import { count, counted, sentenceCase } from "../../kit/format.js";
+import { ask, field, select, toast } from "../../kit/widgets.js";
+
+const EVENTS = ["tool_change", "recalibration", "changeover", "maintenance", "material_change", "other"];
+
+export const logEvent = (view, stream) =>
+  ask(
+    {
+      title: "Log an event",
+      label: "Log event",
+      async submit({ kind, note, at }) {
+        await view.api.post(path`streams/${stream.name}/events`, { kind, note, at: at || null });
+        toast("The event is logged.");
+      },
+    },
+    h("p.quiet", "It shows on the charts, and becomes a suspect for a change that begins just then."),
+    field("What happened", select({ name: "kind" }, EVENTS.map((kind) => [kind, sentenceCase(kind)]))),
+    field("Note", h("input", { name: "note", maxlength: 1000, autocomplete: "off" })),
+    field("When", h("input", { name: "at", type: "datetime-local", max: "9998-12-31T23:59" }), `In ${stream.time_zone}. Leave it empty for now.`),
+  );
+
+export const removeEvent = (view, stream, event) =>
+  ask(
+    { title: "Remove this event?", label: "Remove event", danger: true, submit: () => view.api.delete(path`streams/${stream.name}/events/${event.id}`) },
+    h("p", [sentenceCase(event.kind), event.note].filter(Boolean).join(": ")),
+    h("p.quiet", "The audit log keeps what it said."),
+  );
+
+export const pause = (view, stream) =>
+  ask(
+    { title: `Pause ${stream.name}?`, label: "Pause stream", submit: () => view.api.post(path`streams/${stream.name}/pause`) },
+    h("p", "Scans are still stored and scored, but nothing raises an alarm until the stream is resumed."),
+  );
+
+export const takeLimits = (view, stream, { first, last }) =>
+  ask(
+    {
+      title: "Take new limits",
+      label: "Take limits",
+      async submit({ reason, unflagged }) {
+        const baseline = { first_sequence: first, last_sequence: last, exclude: { flagged: Boolean(unflagged) } };
+        const { origin } = await view.api.post(path`streams/${stream.name}/limits`, { baseline, reason });
+        toast(`New limits, from ${counted(origin.parts, "part")}, apply from the next part on.`);
+      },
+    },
+    h("p", `Scans ${count(first)} to ${count(last)}, whatever their tags, become the picture of a good process. The model stays, and open alarms stay open.`),
+    h("p.quiet", "Do this after a deliberate change, never to quiet an alarm whose cause is unknown."),
+    field("Reason", h("textarea", { name: "reason", required: true, maxlength: 2000, rows: 2 })),
+    field("Leave out the parts that are flagged now", h("input", { name: "unflagged", type: "checkbox" })),
+  );

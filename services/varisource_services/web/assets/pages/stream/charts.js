@@ -1,0 +1,160 @@
+// The charts of a stream that has a model, with their controls.
+import { path } from "../../kit/api.js";
+import { h, refresh } from "../../kit/dom.js";
+import { counted } from "../../kit/format.js";
+import { links } from "../../kit/links.js";
+import { plot } from "../../kit/view.js";
+import { badge, button, card, notice } from "../../kit/widgets.js";
+import { removeEvent, takeLimits } from "./actions.js";
+import { NO_SPAN, controls, isFollowing } from "./choices.js";
+import { spanBetween } from "./figure.js";
+import { flaggedParts, timeline } from "./lists.js";
+import { spanFields } from "./picker.js";
+import { picture } from "./pictures.js";
+
+const LEAST_PARTS = 30; // for limits, and for a model
+const REST = 4; // times as long as the last picture took, so that a long span can't hog anything
+
+export class Charts {
+  #view; #tags = []; #shown = null; #selection = null; #drag = "zoom";
+  #asked = 0; #restUntil = 0; #drawnFor = null; #held = false; #listening = false; #barFor = null;
+  #chart = plot("Each source and the residual, part by part, with limits, alarms and events", "series");
+  #bar = h(".row.fields.chart-bar");
+  #state = h(".row");
+  #notes = h(".stack.tight");
+  #uses = h(".row.apart");
+  #lists = h(".columns");
+  #span = spanFields(() => this.stream.scans, (span) => this.#select(span));
+
+  // `changed` is called once something has been done to the stream.
+  constructor(view, changed) {
+    this.#view = view;
+    this.changed = changed;
+    const foot = h(".row.fields.chart-foot", this.#span.fields, this.#uses);
+    this.element = h(".stack", card({}, this.#bar, this.#state, this.#chart, this.#notes, foot), this.#lists);
+    // A redraw in the middle of a drag would end it.
+    this.#chart.addEventListener("pointerdown", () => (this.#held = true));
+    for (const name of ["pointerup", "pointercancel"]) addEventListener(name, () => (this.#held = false), { signal: view.signal });
+  }
+
+  // `news` differs whenever the alarms do. A span with an end is not read again for new parts.
+  async follow(stream, news, atOnce) {
+    this.stream = stream;
+    const now = [isFollowing(this.#view.query) && stream.scans, stream.active_model, stream.state, news].join();
+    if (!atOnce && (now === this.#drawnFor || this.#held || performance.now() < this.#restUntil)) return;
+    if (atOnce || !this.#tags.length) this.#tags = (await this.#view.api.get(path`streams/${stream.name}/tags`)).items;
+    await this.#load();
+    this.#drawnFor = now;
+  }
+
+  async #change(changes) {
+    this.#view.remember(changes);
+    this.#chart.style.opacity = 0.5;
+    await this.#load().catch((error) => this.#view.signal.aborted || this.#show({ problem: error.message }));
+  }
+
+  async #load() {
+    const [own, began] = [++this.#asked, performance.now()];
+    const refused = (error) => {
+      if (error.status !== 422 && error.status !== 400) throw error;
+      return { problem: error.message };
+    };
+    const shown = await picture(this.#view, this.stream, this.#tags).catch(refused);
+    if (own !== this.#asked) return;
+    await this.#show(shown);
+    this.#restUntil = performance.now() + REST * (performance.now() - began);
+  }
+
+  async #show(shown) {
+    const [view, { stream }, { series, lack, problem, notes = [] }] = [this.#view, this, shown];
+    this.#shown = shown;
+    const statistics = series?.statistics ?? [];
+    const barFor = JSON.stringify([String(view.query), this.#tags.map(({ name }) => name), statistics.map(({ statistic, name }) => [statistic, name])]);
+    if (barFor !== this.#barFor) this.#renewBar(statistics);
+    this.#barFor = barFor;
+    refresh(this.#notes, problem && notice("warn", problem), lack && notice("info", lack), notes.length > 0 && h("small", notes.join(" ")));
+    const remove = this.#mayChange && (async (event) => (await removeEvent(view, stream, event)) && this.changed());
+    refresh(this.#lists, series?.scans > 0 && [timeline(stream, series, remove), flaggedParts(stream, series)]);
+    await this.#draw();
+  }
+
+  // `refresh` compares markup, which doesn't hold a select's value.
+  #renewBar(statistics) {
+    const stops = () => [...this.#bar.querySelectorAll("button, input, select")];
+    const place = stops().indexOf(document.activeElement);
+    const made = controls({ query: this.#view.query, zone: this.stream.time_zone, tags: this.#tags, statistics, change: (changes) => this.#change(changes) });
+    this.#bar.replaceChildren(...h("div", made).childNodes);
+    stops()[place]?.focus();
+  }
+
+  get #mayChange() {
+    return this.#view.may("engineer") && this.stream.state !== "archived";
+  }
+
+  async #draw() {
+    const [chart, { figure, height }] = [this.#chart, this.#shown];
+    this.#showState();
+    this.#showUses();
+    chart.hidden = !figure;
+    if (!figure) return;
+    Object.assign(chart.style, { height: `${height}px`, opacity: 1 });
+    await this.#view.draw(chart, figure({ selection: this.#selection, drag: this.#drag, width: chart.clientWidth }));
+    if (!this.#listening && chart.on) this.#listen(chart);
+  }
+
+  #listen(chart) {
+    this.#listening = true;
+    const { name } = this.stream;
+    chart.on("plotly_click", ({ points: [{ x }] }) => Number.isInteger(x) && location.assign(links.part(name, x)));
+    chart.on("plotly_clickannotation", ({ annotation }) => annotation.name && location.assign(links.alarm(name, annotation.name)));
+    chart.on("plotly_selected", (event) => event?.range && this.#select(spanBetween(event.range.x, this.stream.scans)));
+    chart.on("plotly_doubleclick", () => this.#change(NO_SPAN));
+    chart.on("plotly_relayout", (event) => "xaxis.range[0]" in event && this.#zoom(spanBetween(chart.layout.xaxis.range, this.stream.scans)));
+  }
+
+  #zoom(span) {
+    return span ? this.#change({ ...NO_SPAN, ...span }) : this.#draw();
+  }
+
+  #select(span) {
+    this.#selection = span;
+    this.#span.show(span);
+    return this.#draw();
+  }
+
+  #showState() {
+    const mode = (drag, label) => {
+      const made = button(label, () => ((this.#drag = drag), this.#draw()), "small");
+      made.setAttribute("aria-pressed", this.#drag === drag);
+      return made;
+    };
+    const wider = () => {
+      const { first_sequence: first, last_sequence: last } = this.#shown.series;
+      const reach = Math.max(last - first, 10);
+      return this.#zoom(spanBetween([first - reach, last + reach], this.stream.scans));
+    };
+    refresh(this.#state,
+      isFollowing(this.#view.query)
+        ? this.stream.state !== "archived" && badge("Live", "good")
+        : [badge("Not following new parts"), button("Back to live", () => this.#change(NO_SPAN), "small.primary"), this.#shown.series && button("Zoom out", wider, "small")],
+      this.#shown.figure && [h("small.push", "Click a point to open the part. Drag to"), mode("zoom", "Zoom"), mode("select", "Select")],
+    );
+  }
+
+  #showUses() {
+    const [view, { stream }, span] = [this.#view, this, this.#selection];
+    if (!span) return refresh(this.#uses, h("span.quiet.beside", this.#mayChange ? "Select a span to take new limits from it, or to train on it." : "Type a span to zoom to it."));
+    const size = span.last - span.first + 1;
+    const limits = async () => {
+      if (!(await takeLimits(view, stream, this.#selection))) return;
+      await this.#select(null);
+      await this.changed();
+    };
+    refresh(this.#uses,
+      h("span.quiet", counted(size, "scan"), this.#mayChange && size < LEAST_PARTS && `; limits and models need ${LEAST_PARTS}`),
+      size === 1 ? h("a.button", { href: links.part(stream.name, span.first) }, "Open the part") : button("Zoom to span", () => this.#zoom(this.#selection)),
+      this.#mayChange && size >= LEAST_PARTS && [button("Take new limits…", limits), h("a.button", { href: links.models(stream.name, span) }, "Train on span")],
+      button("Clear", () => this.#select(null)),
+    );
+  }
+}

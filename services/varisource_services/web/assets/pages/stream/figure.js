@@ -1,0 +1,178 @@
+// A series from the API as a Plotly figure: one panel above another, on one axis of scan numbers.
+import { number, sentenceCase } from "../../kit/format.js";
+
+const BLUE = "#0072b2", ORANGE = "#d55e00", GREEN = "#009e73", GREY = "#9aa5b1", INK = "#1f2933", QUIET = "#52606d";
+const GROUPS = [[BLUE, "circle"], ["#e69f00", "square"], [GREEN, "star-triangle-up"], ["#cc79a7", "cross"], ["#56b4e9", "pentagon"], [INK, "x"]];
+export const MOST_GROUPS = GROUPS.length;
+const MARGIN = { l: 58, r: 14, t: 74, b: 46 };
+const GAP = 34; // pixels between panels, where the titles are
+const MOST_LABELS = 6;
+const known = Number.isFinite;
+
+export const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+export const labelOf = ({ statistic, name }) =>
+  ({ t2: "T²", residual: "Residual", local: "Local residual" })[statistic] ?? `${sentenceCase(statistic)} · ${name}`;
+export const inOrder = (values) => values.toSorted((a, b) => a.localeCompare(b, "en", { numeric: true }));
+
+const formats = new Map();
+// As `clock`, with a formatter that is kept, since a chart has thousands of times.
+function timesOf(series, timeZone) {
+  if (!formats.has(timeZone)) formats.set(timeZone, new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "medium" }));
+  return series.points.measured_at.map((time) => formats.get(timeZone).format(new Date(time)));
+}
+
+// The limits and the bulk of the parts stay on the scale. A wild part is drawn at its edge.
+function scaleOf(panels) {
+  const sorted = Float64Array.from(panels.flatMap(({ statistic }) => statistic.values).filter(known)).sort();
+  const limits = panels.flatMap(({ series, statistic }) => series.periods.flatMap((period) => period.limits[statistic.statistic] ?? []));
+  const core = [...limits.map((limit) => limit ?? 0), ...[0.02, 0.98].map((share) => sorted[Math.round(share * (sorted.length - 1))])].filter(known);
+  if (!core.length) return [0, 1];
+  const [low, high] = [Math.min(...core), Math.max(...core)];
+  const reach = high - low || 1;
+  return [Math.max(low - reach, Math.min(low, sorted[0] ?? low)), Math.min(high + reach, Math.max(high, sorted.at(-1) ?? high))];
+}
+
+// Which points are drawn in which way: by a tag's commonest values, by its number, or plainly.
+function groupsOf({ points }, tag) {
+  const where = (test) => [...points.sequence.keys()].filter(test);
+  if (!tag || !points.colour) {
+    return [
+      { name: "part", marker: { color: BLUE }, members: where((at) => !points.flag[at] && !points.history[at]) },
+      { name: "imported part", marker: { color: QUIET }, members: where((at) => !points.flag[at] && points.history[at]) },
+      { name: "flagged part", marker: { color: ORANGE, symbol: "diamond", size: 7, opacity: 1 }, members: where((at) => points.flag[at]) },
+    ];
+  }
+  const rings = { name: "flagged part", marker: { color: ORANGE, symbol: "diamond-open", size: 10 }, members: where((at) => points.flag[at]) };
+  if (tag.numeric && tag.distinct > MOST_GROUPS) {
+    const valued = (at) => points.colour[at] != null && known(Number(points.colour[at]));
+    return [{ name: `no ${tag.name}`, marker: { color: GREY }, members: where((at) => !valued(at)) }, { graded: true, marker: { coloraxis: "coloraxis", size: 5 }, members: where(valued) }, rings];
+  }
+  const counts = new Map();
+  for (const value of points.colour) if (value != null) counts.set(value, (counts.get(value) ?? 0) + 1);
+  const values = inOrder([...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a)).slice(0, MOST_GROUPS));
+  return [
+    { name: "other", marker: { color: GREY }, members: where((at) => !values.includes(points.colour[at])) },
+    ...values.map((value, n) => ({ name: `${tag.name} ${value}`.slice(0, 40), marker: { color: GROUPS[n][0], symbol: GROUPS[n][1], size: 5 }, members: where((at) => points.colour[at] === value) })),
+    rings,
+  ];
+}
+
+function tracesOf({ series, statistic: { statistic, values, unit } }, [bottom, top], times, tag) {
+  const { sequence, part_id, flag, colour } = series.points;
+  const height = (at) => Math.min(Math.max(values[at] ?? bottom, bottom), top);
+  const text = (at) => [part_id[at], times[at], known(values[at]) ? `${Number(values[at].toPrecision(4))} ${unit}` : "not scored", tag && colour?.[at] != null && `${tag.name} ${colour[at]}`, flag[at] && "flagged"];
+  const dots = ({ name = "", marker, members, graded }) => ({
+    name: plain(name), showlegend: !graded, mode: "markers", hoverinfo: "text", cliponaxis: false,
+    x: members.map((at) => sequence[at]), y: members.map(height),
+    text: members.map((at) => text(at).filter(Boolean).map(plain).join("<br>")),
+    marker: {
+      size: 4, opacity: 0.75, ...marker, ...(graded && { color: members.map((at) => Number(colour[at])) }),
+      symbol: members.map((at) => (values[at] > top ? "triangle-up" : known(values[at]) && values[at] < bottom ? "triangle-down" : (marker.symbol ?? "circle"))),
+    },
+  });
+  const judged = series.periods.filter(({ limits }) => limits[statistic]);
+  const isJudged = (at) => judged.some((period) => sequence[at] >= period.first_sequence && sequence[at] <= period.last_sequence);
+  const unscored = [...sequence.keys()].filter((at) => flag[at] && !known(values[at]) && isJudged(at));
+  const levels = judged.flatMap((period) => period.limits[statistic].filter(known).map((y) => [period, y]));
+  const between = series.bucket > 1 ? [...sequence.keys()].filter((at) => known(values[at]) && !flag[at]) : [];
+  return [
+    // With nothing between them, the extremes would look like two populations.
+    { name: "parts between", mode: "lines", hoverinfo: "skip", line: { color: "#cfe3f0", width: 2 }, x: between.map((at) => sequence[at]), y: between.map(height) },
+    ...groupsOf(series, tag).map((group) => dots({ ...group, members: group.members.filter((at) => known(values[at])) })),
+    dots({ name: "not scored", marker: { color: INK, size: 7, symbol: "x-thin-open" }, members: unscored }),
+    {
+      name: "limit", mode: "lines", hoverinfo: "skip", line: { color: INK, width: 1, dash: "dash" },
+      x: levels.flatMap(([period]) => [Math.max(period.first_sequence, series.first_sequence) - 0.5, Math.min(period.last_sequence, series.last_sequence) + 0.5, null]),
+      y: levels.flatMap(([, y]) => [y, y, null]),
+    },
+  ].filter((trace) => trace.x.length);
+}
+
+// Scan numbers, each above the time of the nearest part that is drawn.
+function ticksOf({ points: { sequence } }, times, [left, right], width) {
+  const rough = Math.max((right - left) / Math.max(width / 150, 2), 1);
+  const step = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
+  const tickvals = [];
+  for (let at = Math.max(Math.ceil(left / step), 1) * step; at <= right; at += step) tickvals.push(at);
+  const timeAt = (tick) => {
+    const at = sequence.findIndex((each) => each >= tick);
+    return at >= 0 && sequence[at] - tick < step / 10 ? `<br>${times[at].slice(0, 16)}` : "";
+  };
+  return { tickvals, ticktext: tickvals.map((tick) => number(tick, "", 15) + timeAt(tick)) };
+}
+
+export const changeOf = ({ cause, model }) =>
+  ({ model: `Model ${model}`, rollback: `Back to model ${model}`, limits: "New limits", paused: "Paused", resumed: "Resumed" })[cause];
+
+// Alarm spans, changes of model or limits, and events. An alarm's label has its id as `name`.
+function marksOf(series, [left, right], selection) {
+  const tall = { xref: "x", yref: "paper", y0: 0, y1: 1, layer: "below" };
+  const note = { xref: "x", yref: "paper", showarrow: false, xanchor: "left", yanchor: "bottom", font: { size: 11, color: QUIET } };
+  const rule = (x, color, dash) => ({ ...tall, type: "line", x0: x, x1: x, line: { color, width: 1.5, dash } });
+  const band = (first, last, more) => ({ ...tall, type: "rect", x0: Math.max(first - 0.5, left), x1: Math.min(last + 0.5, right), ...more });
+  const changes = series.periods.filter((period) => period.first_sequence > Math.max(left, 1) && period.first_sequence < right);
+  const events = series.events.map((event) => ({ ...event, x: (event.sequence ?? series.last_sequence + 1) - 0.5 }));
+  const anchored = (x) => ({ x, xanchor: x > right - 0.07 * (right - left) ? "right" : "left" });
+  const wrapped = (text) => text.replace(/(.{60,}?) /g, "$1\n").split("\n").map(plain).join("<br>");
+  const shapes = [
+    ...series.alarms.map((alarm) => {
+      const fillcolor = alarm.state === "closed" ? "rgba(154,165,177,0.2)" : "rgba(230,159,0,0.2)";
+      return band(alarm.first_sequence, alarm.last_sequence ?? right, { fillcolor, line: { width: 1, color: fillcolor } });
+    }),
+    ...changes.map((period) => rule(period.first_sequence - 0.5, QUIET, "solid")),
+    ...events.map(({ x }) => rule(x, GREEN, "dot")),
+  ];
+  if (selection) shapes.push(band(selection.first, selection.last, { fillcolor: "rgba(0,114,178,0.13)", line: { color: BLUE, width: 1.5 } }));
+  const annotations = [
+    ...series.alarms.map((alarm) => ({
+      ...note, ...anchored(Math.max(alarm.first_sequence, left)), y: 1, yshift: 20, name: String(alarm.id), captureevents: true, hovertext: wrapped(alarm.sentence),
+      font: { size: 11, color: alarm.state === "closed" ? QUIET : "#b04a00" },
+      ...(series.alarms.length > MOST_LABELS ? { text: "▲", xanchor: "center" } : { text: `▲ Alarm ${alarm.id}` }),
+    })),
+    ...changes.map((period) => ({ ...note, ...anchored(period.first_sequence - 0.5), y: 1, yanchor: "top", bgcolor: "#ffffffcc", text: changes.length > MOST_LABELS ? "◆" : changeOf(period), hovertext: changeOf(period) })),
+    ...events.map(({ x, kind, note: words }) => ({
+      ...note, ...anchored(x), y: 0, bgcolor: "#ffffffcc", font: { size: 11, color: "#006b4e" },
+      text: events.length > MOST_LABELS ? "●" : sentenceCase(kind), hovertext: wrapped(words || sentenceCase(kind)),
+    })),
+  ];
+  return { shapes, annotations };
+}
+
+export const heightOf = (panels, each) => MARGIN.t + MARGIN.b + panels * (each + GAP) - GAP;
+
+// `panels` are { series, statistic, title }. With `alike`, they share one scale.
+export function seriesFigure({ series, panels, zone, tag, alike, selection, drag, width, height }) {
+  const pad = 0.5 + 0.006 * (series.last_sequence - series.first_sequence);
+  const range = [series.first_sequence - pad, series.last_sequence + pad];
+  const times = new Map([...new Set([series, ...panels.map((panel) => panel.series)])].map((each) => [each, timesOf(each, zone)]));
+  const layout = {
+    ...marksOf(series, range, selection),
+    height, margin: MARGIN, font: { size: 12, color: INK }, hovermode: "closest", dragmode: drag, selectdirection: "h", selections: [],
+    showlegend: true, legend: { orientation: "h", x: 0, y: 1, yref: "container", yanchor: "top", itemclick: false, itemdoubleclick: false, itemsizing: "constant" },
+    coloraxis: { colorscale: "Viridis", colorbar: { title: { text: plain(tag?.name ?? ""), side: "right" }, thickness: 10, outlinewidth: 0 } },
+    xaxis: { range, ...ticksOf(series, times.get(series), range, width), tickangle: 0, gridcolor: "#eef1f4", zeroline: false, anchor: `y${panels.length > 1 ? panels.length : ""}` },
+  };
+  const gap = GAP / (height - MARGIN.t - MARGIN.b);
+  const pitch = (1 + gap) / panels.length;
+  const listed = new Set();
+  const data = panels.flatMap((panel, n) => {
+    const [suffix, top] = [n ? n + 1 : "", 1 - n * pitch];
+    const [low, high] = scaleOf(alike ? panels : [panel]);
+    const room = 0.06 * (high - low || 1);
+    layout[`yaxis${suffix}`] = { domain: [Math.max(top - pitch + gap, 0), top], range: [low - room, high + room], fixedrange: true, gridcolor: "#eef1f4", zerolinecolor: "#c9d1d9", nticks: 6 };
+    const unit = panel.statistic.unit ? ` (${plain(panel.statistic.unit)})` : "";
+    layout.annotations.push({ xref: "paper", yref: "paper", x: 0, y: top, xanchor: "left", yanchor: "bottom", showarrow: false, text: `<b>${plain(panel.title)}</b>${unit}` });
+    return tracesOf(panel, [low, high], times.get(panel.series), tag).map((trace) => {
+      const showlegend = trace.showlegend !== false && !listed.has(trace.name);
+      listed.add(trace.name);
+      return { ...trace, showlegend, yaxis: `y${suffix}`, unselected: { marker: { opacity: 0.75 } } };
+    });
+  });
+  return { data, layout };
+}
+
+// The scans between two places on the axis.
+export function spanBetween(ends, scans) {
+  const [first, last] = [Math.max(Math.ceil(Math.min(...ends)), 1), Math.min(Math.floor(Math.max(...ends)), scans)];
+  return first <= last ? { first, last } : null;
+}

@@ -42,6 +42,14 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Trial:
+    recipe_in_words: str
+    good: list[Row]
+    failed: list[Row]
+    failures: list[tuple[str, str]]  # the part, and the reason
+
+
+@dataclass(frozen=True)
 class Preview:
     page: str
     recipe_in_words: str
@@ -58,6 +66,27 @@ def render_preview(
     x_unit: str | None = None,
     progress: Progress = silent,
 ) -> Preview:
+    trial = try_recipe(recipe, scans, n_parts, unit, x_unit, progress)
+    page = render(
+        "preview.html",
+        title=title,
+        recipe=trial.recipe_in_words,
+        n_scans=len(scans),
+        good=trial.good,
+        failed=trial.failed,
+        failures=trial.failures,
+    )
+    return Preview(page, trial.recipe_in_words, trial.failures)
+
+
+def try_recipe(
+    recipe: AnyRecipe,
+    scans: Sequence[Scan],
+    n_parts: int,
+    unit: str,
+    x_unit: str | None,
+    progress: Progress = silent,
+) -> Trial:
     """Tries every scan. Draws `n_parts` from across them, and the first few that fail.
 
     The units label profiles; a surface recipe has its own.
@@ -81,17 +110,7 @@ def render_preview(
                 failed.append(Row(label, failure, panels()))
         elif len(good) < len(turns) and row >= turns[len(good)]:
             good.append(Row(label, "", panels()))
-    words = steps.recipe_in_words()
-    page = render(
-        "preview.html",
-        title=title,
-        recipe=words,
-        n_scans=len(scans),
-        good=good,
-        failed=failed,
-        failures=failures,
-    )
-    return Preview(page, words, failures)
+    return Trial(steps.recipe_in_words(), good, failed, failures)
 
 
 class _ProfileSteps:

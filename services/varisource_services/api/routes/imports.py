@@ -1,3 +1,61 @@
-from varisource_services.api.guard import guarded_router
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+
+from varisource_schemas.imports import (
+    FileReading,
+    FileRequest,
+    Imported,
+    ImportRequest,
+    PreviewRequest,
+    RecipePreview,
+)
+from varisource_services.api.bodies import FILE_BODY, Body
+from varisource_services.api.context import Service, StreamName
+from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
+from varisource_services.importing import showing, storing
+from varisource_services.importing.uploads import Uploads
+from varisource_services.store import streams
 
 router = guarded_router("files")
+
+_uploads = Uploads()
+_TAKES_A_FILE: dict[str, Any] = {
+    "openapi_extra": open_to(CHANGE) | FILE_BODY | LARGE_BODY,
+    "responses": {204: {"description": "Nothing is kept under `key`. Repeat it with the file."}},
+}
+
+
+@router.post("/files/reading", response_model=FileReading, **_TAKES_A_FILE)
+def read_file(
+    request: Annotated[FileRequest, Query()], body: Body, actor: Actor
+) -> FileReading | Response:
+    """Say how a file, or a zip of files, is understood. Nothing is stored."""
+    reading = _uploads.read(actor, request, body)
+    return showing.describe(reading) if reading else Response(status_code=204)
+
+
+@router.post("/files/preview", response_model=RecipePreview, **_TAKES_A_FILE)
+def preview_recipe(
+    request: Annotated[PreviewRequest, Query()], body: Body, actor: Actor
+) -> RecipePreview | Response:
+    """Try a recipe on some of a file's scans. Nothing is stored."""
+    reading = _uploads.read(actor, request, body)
+    return showing.preview(reading, request) if reading else Response(status_code=204)
+
+
+@router.post("/streams/{stream}/imports", response_model=Imported, **_TAKES_A_FILE)
+def import_file(
+    service: Service,
+    stream: StreamName,
+    request: Annotated[ImportRequest, Query()],
+    body: Body,
+    actor: Actor,
+) -> Imported | Response:
+    """Store a file's scans, as `varisource send` would. Importing them again adds nothing."""
+    with service.database.read() as connection:
+        state = streams.get(connection, stream)
+    streams.check_writable(state)
+    if reading := _uploads.read(actor, request, body):
+        return storing.store(service.ingestor, state, reading, request)
+    return Response(status_code=204)

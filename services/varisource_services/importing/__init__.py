@@ -1,0 +1,1 @@
+"""Files that come through the API: unpacked, read, previewed and sent down the ingest path."""

@@ -1,0 +1,97 @@
+"""What a file holds, and what a recipe makes of it. Both look at few enough scans to be live."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from varisource.errors import FitError
+from varisource.prepare.kinds import set_up
+from varisource.progress import silent
+from varisource.readers import Reading
+from varisource.readers.surfaces import heights
+from varisource.report.figures import numbers
+from varisource.report.preview import try_recipe
+from varisource.scans import Scan
+from varisource_schemas.imports import (
+    FileCurve,
+    FileReading,
+    FileTag,
+    PreviewRequest,
+    PreviewRow,
+    RecipePreview,
+)
+from varisource_schemas.recipe import RecipeOptions
+from varisource_services.errors import ServiceError
+
+_CURVES, _STRETCHES, _EXAMPLES = 12, 500, 4
+_TRIED_PROFILES, _TRIED_POINTS, _TRIED_SURFACES = 200, 1_000_000, 6
+_DRAWN = 2
+
+
+def describe(reading: Reading) -> FileReading:
+    sizes, valid = [], 0
+    tags: dict[str, dict[str, None]] = defaultdict(dict)
+    for scan in reading:
+        arrays = [heights(view) for view in scan.views] or [scan.z]
+        sizes.append(sum(each.size for each in arrays))
+        valid += sum(int(np.isfinite(each).sum()) for each in arrays)
+        for name, value in scan.tags.items():
+            tags[name][str(value)] = None
+    times = [scan.measured_at for scan in reading if scan.measured_at]
+    parts = list(dict.fromkeys(scan.part_id or "" for scan in reading))
+    surfaces = reading.kind == "surface"
+    return FileReading(
+        kind="surface" if surfaces else "profile",
+        layout=reading.layout,
+        scans=len(reading),
+        parts=len(parts),
+        fewest_points=min(sizes),
+        most_points=max(sizes),
+        missing=1 - valid / (sum(sizes) or 1),
+        has_positions=surfaces or reading[0].x is not None,
+        first_part_ids=parts[:_EXAMPLES],
+        undated=len(reading) - len(times),
+        first_time=times[0] if times else None,
+        last_time=times[-1] if times else None,
+        tags=[
+            FileTag(name=name, values=len(values), examples=list(values)[:_EXAMPLES])
+            for name, values in tags.items()
+        ],
+        notes=reading.describe(),
+        curves=[] if surfaces else [_curve(scan) for scan in _across(reading, _CURVES)],
+    )
+
+
+def preview(reading: Reading, request: PreviewRequest) -> RecipePreview:
+    most = _TRIED_SURFACES
+    if reading.kind == "profile":
+        most = min(_TRIED_PROFILES, _TRIED_POINTS // max(1, *(len(scan.z) for scan in reading)))
+    scans, options = _across(reading, most), RecipeOptions.model_validate_json(request.recipe)
+    try:
+        recipe = set_up(scans, options, request.unit, None, silent)
+    except FitError as error:
+        raise ServiceError(str(error)) from None
+    trial = try_recipe(recipe, scans, _DRAWN, request.unit, request.x_unit)
+    return RecipePreview(
+        recipe=trial.recipe_in_words,
+        tried=len(scans),
+        failed=len(trial.failures),
+        rows=[PreviewRow(**asdict(row)) for row in [*trial.good, *trial.failed[:_DRAWN]]],
+    )
+
+
+def _across(scans: Sequence[Scan], most: int) -> list[Scan]:
+    rows = np.linspace(0, len(scans), min(most, len(scans)), endpoint=False).astype(int)
+    return [scans[row] for row in rows.tolist()]
+
+
+def _curve(scan: Scan) -> FileCurve:
+    kept = np.arange(len(scan.z))
+    if len(kept) > 2 * _STRETCHES:
+        stretches = np.array_split(kept, _STRETCHES)
+        lows, highs = (np.where(np.isnan(scan.z), np.inf, sign * scan.z) for sign in (1, -1))
+        kept = np.unique([rows[z[rows].argmin()] for rows in stretches for z in (lows, highs)])
+    x = kept if scan.x is None else scan.x[kept]
+    return FileCurve(part_id=scan.part_id or "", x=numbers(x), z=numbers(scan.z[kept]))

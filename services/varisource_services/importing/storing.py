@@ -1,0 +1,48 @@
+"""A file's scans take the path of any others, as the messages that `send` would make of them."""
+
+import time
+from collections import Counter
+
+from varisource.readers import Reading
+from varisource_schemas import wire
+from varisource_schemas.imports import Imported, ImportRequest
+from varisource_schemas.scans import Outcome
+from varisource_services.client import outgoing
+from varisource_services.errors import ConflictError
+from varisource_services.ingest.arrivals import in_batches, over_http, receive_for
+from varisource_services.ingest.ingestor import Ingestor
+from varisource_services.sending.destinations import SCANS_PER_STEP
+from varisource_services.sending.receipts import Receipt
+from varisource_services.store.streams import StreamState
+
+_PROBLEMS = 10
+
+
+def store(
+    ingestor: Ingestor, stream: StreamState, reading: Reading, request: ImportRequest
+) -> Imported:
+    if reading.kind != stream.settings.kind:
+        raise ConflictError(
+            f"{request.name} holds {reading.kind}s, but stream {stream.name!r} takes "
+            f"{stream.settings.kind}s. Check the reading options, or start a new stream."
+        )
+    end = request.start + (request.limit or len(reading))
+    scans = reading[request.start : end]
+    outcomes: list[Outcome] = []
+    for first in range(0, len(scans), SCANS_PER_STEP):  # so that the line's own scans get a turn
+        step = scans[first : first + SCANS_PER_STEP]
+        messages = (wire.encode(outgoing(scan, request.history)) for scan in step)
+        deliveries = (over_http(each, request.history, time.time()) for each in messages)
+        for batch in in_batches(receive_for(each, stream.name) for each in deliveries):
+            outcomes += ingestor.ingest(stream.name, batch)
+    counts = Counter(outcome.status for outcome in outcomes)
+    return Imported(
+        scans=len(reading),
+        scored=counts["scored"],
+        flagged=sum(o.status == "scored" and bool(o.score and o.score.flag) for o in outcomes),
+        waiting=counts["waiting"],
+        duplicate=counts["duplicate"],
+        rejected=counts["rejected"],
+        problems=Receipt(outcomes).problems()[:_PROBLEMS],
+        next=end if end < len(reading) else None,
+    )

@@ -39,6 +39,12 @@ class Raster:
         distances, shown = KDTree(places).query(centres, distance_upper_bound=reach)
         return cls(origin, cell, np.where(np.isfinite(distances), shown, -1))
 
+    @property
+    def cells(self) -> dict[str, float]:
+        """As Plotly places an image."""
+        x0, y0 = self.origin.tolist()
+        return {"x0": x0, "y0": y0, "dx": self.cell, "dy": self.cell}
+
     def renumbered(self, numbers: Array) -> Self:
         return replace(self, shown=np.where(self.shown >= 0, numbers[self.shown], -1))
 
@@ -88,6 +94,12 @@ class Plan:
             reach = max(reach, 0.6 * np.quantile(np.linalg.norm(edges, axis=2).max(axis=1), 0.9))
         raster = Raster.nearest(drawn, cell, reach)
         return cls(raster.renumbered(np.concatenate([from_above, *rows])), shape, best, sides)
+
+    def relief(self) -> Array:
+        """The height in each cell, from 60 to 255, and 0 beside the part."""
+        heights = self.shape[:, 2]
+        image = self.raster.image(60 + 195 * (heights - heights.min()) / (np.ptp(heights) or 1))
+        return np.asarray(np.nan_to_num(image).astype(np.uint8))
 
     def place_of(self, point: Array) -> Array:
         return np.asarray(self.places[np.linalg.norm(self.shape - point, axis=1).argmin()])

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from varisource.report.figures import Figure
-from varisource.report.rasters import Plan, Raster, cloud_from_above
+from varisource.report.rasters import Plan, cloud_from_above
 from varisource.scans import Array
 
 _DRAWN_SAMPLES = 25_000
@@ -79,16 +79,15 @@ def sample_map(
     spot: Array | None = None,
 ) -> Figure:
     """`values` (points,) over the part, with NaN shown as a dropout and `spot` (3,) ringed."""
-    raster, heights, missing = plan.raster, plan.shape[:, 2], np.isnan(values)
-    relief = raster.image(60 + 195 * (heights - heights.min()) / (np.ptp(heights) or 1))
+    raster, missing = plan.raster, np.isnan(values)
     return {
         "kind": "surfaceMap",
         "title": name,
         "unit": unit,
-        "cells": _cells(raster),
+        "cells": raster.cells,
         "values": packed(raster.image(values), "f4"),
         "dropouts": packed(raster.image(missing) == 1, "u1") if missing.any() else None,
-        "relief": packed(np.nan_to_num(relief), "u1"),
+        "relief": packed(plan.relief(), "u1"),
         "reach": max(_reach(np.abs(values), 0.998), least_reach) if signed else None,
         "sides": [{"name": side, "x": x, "y": y} for side, (x, y) in plan.sides.items()],
         "spot": None if spot is None else plan.place_of(spot).tolist(),
@@ -101,15 +100,10 @@ def cloud_map(points: Array, unit: str, *, from_camera: bool = False) -> Figure:
     return {
         "kind": "cloudMap",
         "unit": unit,
-        "cells": _cells(raster),
+        "cells": raster.cells,
         "values": packed(raster.image(points[:, 2]), "f4"),
         "from_camera": from_camera,
     }
-
-
-def _cells(raster: Raster) -> dict[str, float]:
-    x0, y0 = raster.origin.tolist()
-    return {"x0": x0, "y0": y0, "dx": raster.cell, "dy": raster.cell}
 
 
 def _reach(sizes: Array, share: float) -> float:

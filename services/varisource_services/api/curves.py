@@ -50,15 +50,20 @@ def decoded_shape(scorer: Scorer, coordinates: Sequence[float | None]) -> Shape:
 
 def decoded_vector(scorer: Scorer, coordinates: Sequence[float | None]) -> Array:
     """`coordinates[n - 1]` is on source n, and typical if it is null or left out."""
-    model = scorer.model
-    sources = model.source_numbers_
+    model, moved = scorer.model, moved_sources(scorer, coordinates)
+    return np.asarray(model.decode([[moved.get(n, 0.0) for n in model.source_numbers_]])[0])
+
+
+def moved_sources(scorer: Scorer, coordinates: Sequence[float | None]) -> dict[int, float]:
+    """The coordinates that are not typical, by source."""
+    sources = scorer.model.source_numbers_
     moved = {number: value for number, value in enumerate(coordinates, 1) if value}
     if unknown := moved.keys() - sources:
         raise ServiceError(
             f"Model {scorer.model_id} has no source {min(unknown)}, so that coordinate must be "
             f"null. Its sources are {', '.join(map(str, sources))}."
         )
-    return np.asarray(model.decode([[moved.get(number, 0.0) for number in sources]])[0])
+    return moved
 
 
 def _shape(scorer: Scorer, z: Array) -> Shape:

@@ -34,7 +34,7 @@ def raw_surface(scan: Scan) -> RawSurface:
 @np.errstate(all="ignore")  # absurd readings overflow, and are sent as null
 def prepared_surface(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> PreparedSurface | None:
     """Rebuilt from the stored coordinates, or from fresh ones if this model has stored none."""
-    recipe = _recipe(scorer)
+    recipe = surface_recipe(scorer)
     if recipe.mismatch(scan) or (prepared := recipe.prepare([scan])).failures:
         return None
     (score,) = [score for score in stored if score.model == scorer.model_id] or scorer.score([scan])
@@ -52,11 +52,11 @@ def prepared_surface(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Pre
 @np.errstate(all="ignore")
 def decoded_surface(scorer: Scorer, coordinates: Sequence[float | None]) -> Surface:
     deviation = numbers(decoded_vector(scorer, coordinates))
-    return Surface(model=scorer.model_id, unit=_recipe(scorer).unit, deviation=deviation)
+    return Surface(model=scorer.model_id, unit=surface_recipe(scorer).unit, deviation=deviation)
 
 
 def reference_surface(scorer: Scorer) -> ReferenceSurface:
-    recipe = _recipe(scorer)
+    recipe = surface_recipe(scorer)
     return ReferenceSurface(
         model=scorer.model_id,
         unit=recipe.unit,
@@ -67,7 +67,7 @@ def reference_surface(scorer: Scorer) -> ReferenceSurface:
     )
 
 
-def _recipe(scorer: Scorer) -> SurfaceRecipe:
+def surface_recipe(scorer: Scorer) -> SurfaceRecipe:
     recipe = scorer.model.recipe_
     if not isinstance(recipe, SurfaceRecipe):
         raise ConflictError(f"Model {scorer.model_id} is of profiles, so it has no surface.")

@@ -168,11 +168,35 @@ globalThis.Figures = (() => {
     return overTime(data, layout, pluck(chart.traces, "points").flat(), context);
   }
 
-  // `points` are those of a chart, with `x` and `y` in place of a value.
-  function scatter({ points, x, y, equal }) {
-    const data = [["part", PART], ["flagged part", SIGNAL]].map(([name, style], flag) => {
-      const chosen = points.filter((point) => Number(point.flag) === flag);
-      return markers(pluck(chosen, "x"), pluck(chosen, "y"), name, { opacity: 0.7, ...style }, { text: pluck(chosen, "part_id").map(plain) });
+  const GROUPS = [[BLUE, "circle"], [ORANGE, "diamond"], [GREEN, "square"], [PINK, "triangle-up"], [AMBER, "cross"], ["#56b4e9", "triangle-down"], [INK, "x"]];
+
+  // The commonest values each get a colour and a shape. Many numbers get a scale of colours.
+  function byTag(points, tag) {
+    const groups = new Map();
+    for (const point of points.filter(({ group }) => group != null)) {
+      const value = String(point.group);
+      (groups.get(value) ?? groups.set(value, []).get(value)).push(point);
+    }
+    const numbered = points.filter(({ group }) => known(group));
+    const scaled = groups.size > GROUPS.length && numbered.length > [...groups.values()].flat().length / 2;
+    const kinds = scaled
+      ? [[tag, { color: pluck(numbered, "group"), colorscale: "Viridis", colorbar: colourBar(tag), size: 6 }, numbered]]
+      : [...groups].sort((a, b) => b[1].length - a[1].length).slice(0, GROUPS.length)
+        .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }))
+        .map(([value, members], at) => [`${tag} ${value}`, { color: GROUPS[at][0], symbol: GROUPS[at][1], size: 6 }, members]);
+    const coloured = new Set(kinds.flatMap(([, , members]) => members));
+    return [["other or none", { ...PART, color: GREY }, points.filter((point) => !coloured.has(point))], ...kinds];
+  }
+
+  // `points` are those of a chart, with `x` and `y` in place of a value. With a `tag`, each is
+  // coloured by its `group`, which is its value of that tag.
+  function scatter({ points, x, y, equal, tag }) {
+    const byFlag = ([name, style], flag) => [name, style, points.filter((point) => Number(point.flag) === flag)];
+    const kinds = tag ? byTag(points, tag) : [["part", PART], ["flagged part", SIGNAL]].map(byFlag);
+    const text = (point) => plain(point.part_id) + (tag && point.group != null ? `<br>${plain(`${tag} ${point.group}`)}` : "");
+    const data = kinds.map(([name, style, chosen]) => {
+      const more = { text: chosen.map(text), customdata: pluck(chosen, "sequence"), hoverinfo: "x+y+text", showlegend: !style.colorbar };
+      return markers(pluck(chosen, "x"), pluck(chosen, "y"), name, { opacity: 0.7, ...style }, more);
     });
     const layout = layoutOf(titled(x.title, x.unit), titled(y.title, y.unit));
     if (equal) layout.yaxis.scaleanchor = "x";
@@ -212,14 +236,20 @@ globalThis.Figures = (() => {
     return { data, layout: layoutOf(titled(label, unit), "parts") };
   }
 
-  // `shares` are of the variation left unexplained by 1, 2, … sources.
-  function errorCurve({ shares, chosen }) {
-    const percent = shares.map((share) => 100 * share);
+  // `shares` are of the variation left unexplained by 1, 2, … sources, where the method searched,
+  // and `pca` by as many principal components. `unexplained` is that of the finished model.
+  function errorCurve({ shares, pca = [], chosen, unexplained }) {
     const layout = layoutOf("number of sources", "unexplained variation (%)");
     layout.xaxis.dtick = 1;
-    layout.yaxis.rangemode = "tozero";
-    const held = line(percent.map((_, at) => at + 1), percent, "held-out parts", BLUE, { width: 2 }, { mode: "lines+markers" });
-    return { data: [held, markers([chosen], [percent[chosen - 1]], "chosen", { color: ORANGE, size: 12 })], layout };
+    Object.assign(layout.yaxis, { rangemode: "tozero", hoverformat: ".3~g" });
+    const joined = (values, name, color, dash, symbol) =>
+      line(values.map((_, at) => at + 1), values.map((share) => 100 * share), name, color, { width: 2, dash }, { mode: "lines+markers", marker: { symbol } });
+    const data = [
+      joined(pca, "PCA", DROPOUT, "dot", "square"),
+      joined(shares, "the search for sources", BLUE, "solid", "circle"),
+      markers([chosen], [100 * unexplained], "this model", { color: ORANGE, size: 12, symbol: "diamond" }, { cliponaxis: false }),
+    ];
+    return { data: data.filter(({ x }) => x.length), layout };
   }
 
   // ---- Profiles. Curves are at `x`, with null for no reading, and `units` is { x, z }.
@@ -249,6 +279,28 @@ globalThis.Figures = (() => {
       line(x, frames[frames.length >> 1], "typical part", GREY, { width: 2 }),
       line(x, frames[frame], "at the slider", INK, { width: 2.5 }),
     ];
+    return { data, layout };
+  }
+
+  // A `shape` against the typical part. `range` holds the heights. With a `reach`, their difference
+  // is drawn below, which is never exaggerated.
+  function movedProfile({ x, typical, shape, name, exaggeration = 1, range, reach, units }) {
+    const difference = shape.map((z, at) => (known(z) && known(typical[at]) ? z - typical[at] : null));
+    const drawn = shape.map((z, at) => (known(z) ? z + (exaggeration - 1) * (difference[at] ?? 0) : null));
+    const wash = "rgba(0,114,178,0.14)";
+    const data = [
+      line(x, typical, "typical part", GREY, { width: 2, dash: reach ? "dash" : "solid" }),
+      line(x, drawn, exaggeration === 1 ? name : `${name}, exaggerated ×${exaggeration}`, BLUE, { width: reach ? 3 : 1.5 }, reach && { fill: "tonexty", fillcolor: wash }),
+    ];
+    const layout = profileLayout(units);
+    Object.assign(layout.xaxis, { range: [x[0], x.at(-1)], fixedrange: true });
+    if (range) layout.yaxis.range = [range[0] - 0.05 * (range[1] - range[0]), range[1] + 0.05 * (range[1] - range[0])];
+    layout.yaxis.fixedrange = true;
+    layout.legend.traceorder = "normal";
+    if (!reach) return { data, layout };
+    data.push(line(x, difference, "difference", BLUE, { width: 1.5 }, { yaxis: "y2", fill: "tozeroy", fillcolor: wash, showlegend: false }));
+    withLowerPanel(layout, titled("difference", units.z), 0.24);
+    Object.assign(layout.yaxis2, { range: [-1.08 * reach, 1.08 * reach], fixedrange: true });
     return { data, layout };
   }
 
@@ -318,14 +370,19 @@ globalThis.Figures = (() => {
     return { data: [heatmap(cells, values, titled(from_camera ? "depth" : "z", unit), { reversescale: from_camera })], layout };
   }
 
-  // `points`, `normals` and `faces` are three arrays each. At frame f, each point has moved along its
-  // normal by weights[f] · modes. Only the movement is exaggerated, not the colour.
-  function sourceSurface({ points, normals, faces: [i, j, k], modes, weights, reach, frame, exaggeration, unit }) {
-    const deviation = (f) => points[0].map((_, at) => modes.reduce((sum, mode, n) => sum + weights[f][n] * mode[at], 0));
+  // At frame f, the deviation is weights[f] · modes. The box holds both ends of the slider.
+  function sourceSurface({ modes, weights, frame, ...surface }) {
+    const deviation = (f) => surface.points[0].map((_, at) => modes.reduce((sum, mode, n) => sum + weights[f][n] * mode[at], 0));
+    return movedSurface({ ...surface, deviation: deviation(frame), ends: [deviation(0), deviation(weights.length - 1)] });
+  }
+
+  // `points`, `normals` and `faces` are three arrays each, and each point has moved along its normal
+  // by its `deviation`. Only the movement is exaggerated, not the colour.
+  function movedSurface({ points, normals, faces: [i, j, k], deviation: intensity, ends, reach, exaggeration, unit }) {
     const moved = (by) => points.map((values, n) => values.map((value, at) => value + exaggeration * by[at] * normals[n][at]));
 
-    // The box holds both ends of the slider, and a unit is as long on every axis.
-    const shapes = [points, moved(deviation(0)), moved(deviation(weights.length - 1))];
+    // The box holds the deviations in `ends`, and a unit is as long on every axis.
+    const shapes = [points, ...ends.map(moved)];
     const ranges = points.map((_, n) => extent(shapes.flatMap((shape) => extent(shape[n]))));
     const size = Math.max(...ranges.map(([low, high]) => high - low));
     const spans = ranges.map(([low, high]) => high - low + 0.04 * size);
@@ -337,7 +394,6 @@ globalThis.Figures = (() => {
       scene.aspectratio[name] = (1.55 * spans[n]) / Math.hypot(...spans);
     });
 
-    const intensity = deviation(frame);
     const [x, y, z] = moved(intensity);
     const mesh = {
       type: "mesh3d", x, y, z, i, j, k, intensity, colorscale: DIVERGING, cmin: -reach, cmax: reach,
@@ -351,6 +407,6 @@ globalThis.Figures = (() => {
 
   return Object.freeze({
     controlChart, textbookChart, scatter, driver, capability, errorCurve,
-    curve, sourceProfile, partProfile, changeProfile, surfaceMap, cloudMap, sourceSurface,
+    curve, sourceProfile, movedProfile, partProfile, changeProfile, surfaceMap, cloudMap, sourceSurface, movedSurface,
   });
 })();

@@ -1,5 +1,89 @@
-import { heading } from "../kit/widgets.js";
+// One change in the process: what moved, since when, the likely cause, and what was done about it.
+import { h, refresh } from "../kit/dom.js";
+import { count, counted, number, percent, sigmas } from "../kit/format.js";
+import { links } from "../kit/links.js";
+import { ask, button, card, facts, field, heading, notice } from "../kit/widgets.js";
+import { chartOf } from "./alarm/chart.js";
+import { alikeOf, historyOf, suspectsOf } from "./alarm/evidence.js";
+import { courseOf, KINDS, stateOf } from "./alarm/labels.js";
+import { shapesOf } from "./alarm/shapes.js";
+import { mayChange, routeOf } from "./shapes/common.js";
+import { coalesced } from "./sources/motion.js";
+
+const PROGRESS = {
+  pending: "A newer diagnosis is being worked out.",
+  sharpening: "The diagnosis sharpens as more parts come.",
+  failed: "The diagnosis could not be brought up to date, so this is what was known before.",
+};
 
 export default async function (view) {
-  view.show(heading("alarm"));
+  const route = routeOf(view, `/alarms/${view.params.alarm}`);
+  let [stream, alarm] = await Promise.all([view.api.get(routeOf(view)), view.api.get(route)]);
+  const model = alarm.model && alarm.kind !== "silence" && (await view.api.get(routeOf(view, `/models/${alarm.model}`)));
+  const drawings = model ? [shapesOf(view, model), chartOf(view, model)] : [];
+  const [top, below] = [h(".stack"), h(".columns.wide")];
+
+  const show = coalesced(async () => {
+    const actions = mayChange(view, stream) && [
+      alarm.state === "open" && button("Acknowledge", acknowledge),
+      alarm.state !== "closed" && button("Close the alarm", close, "primary"),
+    ];
+    refresh(top, heading([`Alarm ${alarm.id}: ${KINDS[alarm.kind]} `, stateOf(alarm), " ", courseOf(alarm)], { actions }), summaryOf(alarm, stream));
+    refresh(below, h(".stack", alarm.kind !== "silence" && suspectsOf(alarm), alikeOf(alarm, stream)), historyOf(alarm, stream));
+    for (const drawing of drawings) await drawing.update(alarm);
+  });
+
+  const update = coalesced(async () => {
+    alarm = await view.api.get(route);
+    await show();
+  });
+
+  async function acknowledge() {
+    await view.api.post(`${route}/acknowledge`);
+    await update();
+  }
+
+  async function close() {
+    const note = (name, more) => h("textarea", { name, required: true, rows: 2, maxlength: 2000, ...more });
+    const submit = (closing) => view.api.post(`${route}/close`, closing);
+    const done = await ask({ title: `Close alarm ${alarm.id}`, label: "Close it", submit },
+      !alarm.ended_at && alarm.kind !== "silence" && notice("warn", "The process is not yet back to normal. If it stays off, a new alarm is raised."),
+      field("Cause", note("cause", { autofocus: true }), "What was wrong."),
+      field("Action", note("action"), "What was done. Both are shown with the next alarm like this one."),
+    );
+    if (done) await update();
+  }
+
+  view.show(top, model && h(".pair", drawings.map(({ element }) => element)), below);
+  await show();
+  view.every(4, update);
 }
+
+function summaryOf(alarm, stream) {
+  const { moves: [move, ...others], start_range: [earliest, latest], residual_ratio: ratio } = alarm;
+  const silent = alarm.kind === "silence";
+  const part = alarm.first_sequence > 0 && h("a", { href: links.part(stream.name, alarm.first_sequence) }, alarm.first_part_id);
+  return card({},
+    h("p.sentence", alarm.sentence),
+    others.map((other) => h("p", `Source ${other.source} moved with it: ${other.words} (${sigmas(other.sigmas)}).`)),
+    alarm.advice && alarm.state !== "closed" && notice("info", h("b", "Next: "), alarm.advice),
+    alarm.repeats && notice("warn", "This is the same change as ", h("a", { href: links.alarm(stream.name, alarm.repeats) }, `alarm ${alarm.repeats}`), "."),
+    alarm.cause && notice("good", h("p.note", h("b", "Cause: "), alarm.cause), h("p.note", h("b", "Action: "), alarm.action)),
+    facts([
+      part && [silent ? "Last part before it" : "First part", part],
+      silent && stream.expected_pace && ["Expected pace", `a part every ${number(stream.expected_pace, "s")}`],
+      !silent && earliest < latest && ["Began within scans", `${count(earliest)} to ${count(latest)}`],
+      move && [`Source ${move.source}`, h("a", { href: links.sources(stream.name, sliderAt(alarm, stream)), title: "Open this source" }, alarm.kind === "scatter" ? `×${number(move.scatter, "", 2)} scatter` : sigmas(move.sigmas))],
+      alarm.kind === "residual" && ratio && ["Residual", `×${number(ratio, "", 2)}`],
+      alarm.share !== null && ["Of the parts since", percent(alarm.share)],
+      !silent && alarm.parts > 0 && ["Rests on", counted(alarm.parts, "part")],
+    ]),
+    !silent && PROGRESS[alarm.diagnosis] && h("small", PROGRESS[alarm.diagnosis]),
+  );
+}
+
+const sliderAt = ({ model, moves }, stream) => ({
+  model: model === stream.active_model ? null : model,
+  source: moves[0].source,
+  ...Object.fromEntries(moves.map((move) => [`s${move.source}`, move.sigmas.toFixed(2)])),
+});

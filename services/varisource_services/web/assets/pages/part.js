@@ -1,5 +1,79 @@
-import { heading } from "../kit/widgets.js";
+// One scan: how it looks, how it was judged, and what each source contributes to it.
+import { h } from "../kit/dom.js";
+import { count, number, percent, when } from "../kit/format.js";
+import { links } from "../kit/links.js";
+import { badge, card, heading, notice, table } from "../kit/widgets.js";
+import { contributionsOf } from "./part/contributions.js";
+import { gaugesOf } from "./part/gauges.js";
+import { picturesOf } from "./part/pictures.js";
+import { tagsOf } from "./part/tags.js";
+import { canvasOf } from "./shapes/canvas.js";
+import { capital, routeOf, verdict } from "./shapes/common.js";
+
+const MOST_OTHER_SCANS = 20;
 
 export default async function (view) {
-  view.show(heading("part"));
+  const chosen = view.query.get("model");
+  const [stream, scan] = await Promise.all([view.api.get(routeOf(view)), view.api.get(routeOf(view, `/scans/${view.params.sequence}`), { model: chosen })]);
+  const modelId = scan.model ?? scan.prepared?.model;
+  const [model, periods, others] = await Promise.all([
+    modelId && view.api.get(routeOf(view, `/models/${modelId}`)),
+    scan.coordinates && view.api.all(routeOf(view, "/limits")),
+    view.api.get(routeOf(view, "/parts"), { part_id: scan.part_id, order: "newest", limit: MOST_OTHER_SCANS + 1 }),
+  ]);
+  const canvas = scan.prepared && (await canvasOf(view, model));
+  const period = periods?.find((each) => each.model === modelId && each.first_sequence <= scan.sequence && scan.sequence <= (each.last_sequence ?? Infinity));
+  const page = { view, stream, scan, model, canvas, limits: period?.limits ?? model?.limits };
+  const pictures = picturesOf(page);
+  const contributions = canvas && scan.coordinates && contributionsOf(page);
+
+  const step = (label, sequence, rel) =>
+    sequence >= 1 && sequence <= stream.scans ? h("a.button", { href: links.part(stream.name, sequence), rel }, label) : h("button", { disabled: true }, label);
+  view.show(
+    heading([`Part ${scan.part_id} `, verdict(scan), scan.history && [" ", badge("history")]], {
+      about: [`Scan ${count(scan.sequence)} · measured `, when(scan.measured_at, stream.time_zone), ` (${stream.time_zone})`, scan.model && ` · model ${scan.model}`],
+      actions: [step("← Previous", scan.sequence - 1, "prev"), step("Next →", scan.sequence + 1, "next")],
+    }),
+    why(scan, stream),
+    h(".columns.wide",
+      h(".stack", pictures.element, contributions?.element),
+      h(".stack", scan.coordinates && gaugesOf(page), tagsOf(page), placement(scan, model), otherScans(page, others), otherModels(page)),
+    ),
+  );
+  await pictures.start();
+  if (contributions) await contributions.start();
+}
+
+function why(scan, stream) {
+  if (scan.flag) return notice(scan.coordinates ? "bad" : "warn", h("b", "Why it is flagged: "), `${capital(scan.reason)}.`);
+  if (scan.model) return null;
+  return notice("info", stream.active_model ? "This scan has no stored score under this model." : "The stream has no model yet, so this is the scan as it came. It is scored once the first model is trained.");
+}
+
+function placement({ pose, spot, missing }, model) {
+  if (!pose && !spot) return null;
+  const lengths = (...values) => `${values.map((value) => number(value)).join(", ")} ${model.unit}`;
+  const rows = [
+    spot && ["Most unusual spot", `${number(Math.abs(spot.depth), model.unit, 2)} ${spot.depth < 0 ? "deep" : "high"}, at ${lengths(spot.x, spot.y)}`],
+    pose && ["Offset in x, y, z", lengths(pose.x, pose.y, pose.z)],
+    pose && ["Turn", `${number(pose.turn)}°`],
+    pose && ["Tilt in x, y", `${number(pose.tilt_x, "", 2)}°, ${number(pose.tilt_y, "", 2)}°`],
+    ["No reading", percent(missing)],
+  ];
+  return card({ title: "On the table" }, h("dl.pairs", rows.filter(Boolean).map(([name, value]) => [h("dt", name), h("dd", value)])));
+}
+
+function otherScans({ stream, scan }, { items, next }) {
+  const rows = items.filter(({ sequence }) => sequence !== scan.sequence).map((other) => [
+    h("a", { href: links.part(stream.name, other.sequence) }, count(other.sequence)), when(other.measured_at, stream.time_zone), verdict(other),
+  ]);
+  const all = next && h("a", { href: links.parts(stream.name, { part_id: scan.part_id }) }, "All its scans");
+  return rows.length > 0 && card({ title: "Other scans of this part" }, table(["Scan", "Measured", "Result"], rows), all);
+}
+
+function otherModels({ stream, scan }) {
+  const rows = scan.scores.filter(({ model }) => model !== scan.model).map((score) => [
+    h("a", { href: links.part(stream.name, scan.sequence, { model: score.model }) }, `Model ${score.model}`), verdict(score),
+  ]);
+  return rows.length > 0 && card({ title: "Under other models" }, table(["Version", "Result"], rows));
 }

@@ -1,5 +1,76 @@
-import { heading } from "../kit/widgets.js";
+// A stream's scans, newest first.
+import { urlOf } from "../kit/api.js";
+import { h, refresh } from "../kit/dom.js";
+import { count, counted, number, sigmas, when } from "../kit/format.js";
+import { links } from "../kit/links.js";
+import { badge, card, empty, field, heading, select, table } from "../kit/widgets.js";
+import { chips, inSigmas, routeOf, tagNames, titleOf, verdict } from "./shapes/common.js";
+
+const PAGE_ITEMS = 50;
+const MOST_SOURCES = 4;
 
 export default async function (view) {
-  view.show(heading("parts"));
+  const { query } = view;
+  const only = { ...Object.fromEntries(["part_id", "flag", "since", "until"].map((name) => [name, query.get(name)])), tag: query.getAll("tag") };
+  const filtered = Object.values(only).flat().some(Boolean);
+  const [before, after] = [query.get("before"), query.get("after")];
+  const read = () => view.api.get(routeOf(view, "/parts"), { ...only, limit: PAGE_ITEMS, order: after ? "oldest" : "newest", cursor: after ?? before });
+  const [stream, { items: sources }, first] = await Promise.all([view.api.get(routeOf(view)), view.api.get(routeOf(view, "/sources")), read()]);
+  const linkTo = (changes) => links.parts(stream.name, { ...only, ...changes });
+  const columns = sources.toSorted((a, b) => b.share - a.share).slice(0, MOST_SOURCES).sort((a, b) => a.number - b.number);
+
+  // Another model's coordinates would not be in these sources' sigmas.
+  const rowOf = (scan) => [
+    count(scan.sequence),
+    [h("a.name", { href: links.part(stream.name, scan.sequence) }, scan.part_id), scan.history && [" ", badge("history")]],
+    when(scan.measured_at, stream.time_zone),
+    [verdict(scan), scan.reason && h("small.reason", scan.reason)],
+    ...columns.map((source) => (scan.model === stream.active_model ? sigmas(inSigmas(scan, source)) : h("small", scan.model ? `model ${scan.model}` : "–"))),
+    h("span.unbroken", number(scan.residual)),
+    chips(scan.tags),
+  ];
+  const headers = ["Scan", "Part", `Measured (${stream.time_zone})`, "Result", ...columns.map((source) => h("abbr", { title: titleOf(source) }, `Source ${source.number}`)), stream.unit ? `Residual (${stream.unit})` : "Residual", "Tags"];
+
+  const list = h("div");
+  function show({ items, next }) {
+    const scans = after ? items.toReversed() : items;
+    if (!scans.length) {
+      return refresh(list, filtered || before || after
+        ? empty("No part matches", "An id must match exactly. Widen the filters, or clear them.", h("a.button", { href: links.parts(stream.name) }, "Show all parts"))
+        : empty("No scan has come yet", "Each scan is listed here as it arrives.", h("a.button", { href: links.stream(stream.name) }, "Go to the stream")));
+    }
+    const [newer, older] = after ? [next, true] : [before, next];
+    refresh(list, card({}, table(headers, scans.map(rowOf)), (newer || older) && h("nav.row", { "aria-label": "Pages" },
+      newer && [h("a.button", { href: linkTo() }, "Newest"), h("a.button", { href: linkTo({ after: scans[0].sequence }) }, "← Newer")],
+      older && h("a.button", { href: linkTo({ before: scans.at(-1).sequence }) }, "Older →"),
+    )));
+  }
+
+  const download = h("a.button", { href: urlOf(routeOf(view, "/parts.csv"), only), download: true }, filtered ? "Download these as CSV" : "Download CSV");
+  view.show(heading("Parts", { about: "Every scan, newest first.", actions: download }), filters(only, tagNames(first.items), linkTo), list);
+  show(first);
+  if (!before && !after) view.every(5, async () => list.matches(":hover, :focus-within") || show(await read()));
+}
+
+function filters(only, names, linkTo) {
+  function onsubmit(event) {
+    event.preventDefault();
+    const { name, value, ...rest } = Object.fromEntries(new FormData(event.target));
+    location.hash = linkTo({ ...rest, tag: [...new Set([...only.tag, ...(name ? [`${name}:${value}`] : [])])] });
+  }
+  const time = (name) => h("input", { type: "datetime-local", name, step: 1, max: "9999-01-01T00:00", value: only[name]?.slice(0, 19) });
+  const without = (tag) => h("a.badge.info", { href: linkTo({ tag: only.tag.filter((each) => each !== tag) }), "aria-label": `Remove the filter ${tag}` }, `${tag.replace(":", " ")} ✕`);
+  return card({},
+    h("form.row.fields.filters", { onsubmit },
+      field("Part id", h("input", { type: "search", name: "part_id", value: only.part_id })),
+      field("Result", select({ name: "flag", value: only.flag ?? "" }, [["", "any"], ["true", "flagged only"], ["false", "within limits"]])),
+      field("Tag", h("input.short", { name: "name", list: "tag-names", maxlength: 64 })),
+      field("Value", h("input.short", { name: "value" })),
+      field("From", time("since")),
+      field("Until", time("until")),
+      h("datalist", { id: "tag-names" }, names.map((value) => h("option", { value }))),
+      h("button.primary", { type: "submit" }, "Find"),
+    ),
+    only.tag.length > 0 && h(".row", h("small", `With ${counted(only.tag.length, "tag")}:`), only.tag.map(without)),
+  );
 }

@@ -1,0 +1,74 @@
+// The chart that shows an alarm best, around its start. It fills up as parts come.
+import { fill, h } from "../../kit/dom.js";
+import { links } from "../../kit/links.js";
+import { plot } from "../../kit/view.js";
+import { card } from "../../kit/widgets.js";
+import { known, onPart, routeOf, tagOf, titleOf } from "../shapes/common.js";
+
+const CONTEXT = [150, 500]; // parts on either side
+const MOST_PARTS = 5000;
+
+// A drift shows only over its length; a step shows best from close by.
+function spanOf({ kind, first_sequence: first, raised_sequence: raised, ended_sequence: ended, parts }) {
+  const last = Math.max(raised, kind === "drift" ? (ended ?? first + parts) : 0);
+  const context = Math.min(Math.max(last - first, CONTEXT[0]), CONTEXT[1]);
+  const from = Math.max(first - context, 1);
+  return [from, Math.min(last + context, from + MOST_PARTS)];
+}
+
+function statisticOf({ kind, source: number, pattern, residual_ratio: ratio }, model, limits) {
+  const at = model.sources.findIndex((source) => source.number === number);
+  if (at >= 0 && kind !== "residual") {
+    const [low, high] = limits.sources[at];
+    return { title: titleOf(model.sources[at]), unit: model.unit, low, high, read: (scan) => scan.coordinates?.[number - 1] };
+  }
+  if (kind !== "residual") return { title: "Points with no reading", unit: "share", low: null, high: limits.missing, read: (scan) => scan.missing };
+  // A small dent hardly raises the residual of a whole surface.
+  if (model.kind === "surface" && pattern && ratio < 1.2) return { title: "Most unusual patch", unit: "", low: null, high: limits.local, read: (scan) => scan.local };
+  return { title: "Residual", unit: model.unit, low: null, high: limits.residual, read: (scan) => scan.residual };
+}
+
+export function chartOf(view, model) {
+  const [about, picture] = [h("span"), plot("The chart around the start of the change", "tall")];
+  const name = view.params.stream;
+  let limits, diagnosed, events;
+  let scans = [];
+
+  // A new diagnosis may come of late tags, so the parts are then read again.
+  async function update(alarm) {
+    const [from, to] = spanOf(alarm);
+    const diagnosis = JSON.stringify([from, alarm.kind, alarm.source, alarm.ended_sequence, alarm.suspects.map(({ tag, value }) => [tag, value])]);
+    const isNew = diagnosis !== diagnosed;
+    limits ??= await limitsOf(alarm);
+    if (isNew) [scans, events] = [[], await view.api.all(routeOf(view, "/events"))];
+    const had = scans.length;
+    for (let cursor = scans.at(-1)?.sequence ?? from - 1; cursor !== null && cursor < to; ) {
+      const page = await view.api.get(routeOf(view, "/parts"), { model: model.id, cursor, limit: Math.min(to - cursor, 1000) });
+      scans.push(...page.items);
+      cursor = page.next && Number(page.next);
+    }
+    if (isNew || scans.length > had) await draw(alarm);
+    diagnosed = diagnosis;
+  }
+
+  // Only the current charts tell the limit for a patch.
+  async function limitsOf(alarm) {
+    const [periods, charts] = await Promise.all([view.api.all(routeOf(view, "/limits")), model.kind === "surface" && view.api.get(routeOf(view, "/charts"), { limit: 1 })]);
+    const local = charts?.items?.find(({ statistic, period }) => statistic === "local" && period === alarm.period)?.high;
+    return { local, ...(periods.find(({ id }) => id === alarm.period) ?? model).limits };
+  }
+
+  async function draw(alarm) {
+    const { title, unit, low, high, read } = statisticOf(alarm, model, limits);
+    const group = alarm.suspects[0]?.kind === "group" ? alarm.suspects[0] : null;
+    const points = scans.filter((scan) => scan.model && !scan.history).map((scan) => ({
+      sequence: scan.sequence, part_id: scan.part_id, flag: scan.flag, value: known(read(scan)) ? read(scan) : null, group: group && tagOf(scan, group.tag),
+    }));
+    const spans = [{ first: alarm.first_sequence, last: alarm.ended_sequence, label: `alarm ${alarm.id}` }];
+    await view.draw(picture, Figures.controlChart({ chart: { points, low, high }, title, unit, group, spans, events }));
+    onPart(picture, (sequence) => (location.hash = links.part(name, sequence, { model: model.id })));
+    fill(about, "Click a part to open it, or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");
+  }
+
+  return { element: card({ title: "Around its start", about }, picture), update };
+}

@@ -1,0 +1,30 @@
+// The part before and after the change. Two maps of one surface would look alike, so it gets their difference.
+import { fill, h } from "../../kit/dom.js";
+import { plot } from "../../kit/view.js";
+import { card } from "../../kit/widgets.js";
+import { canvasOf, valuesOf } from "../shapes/canvas.js";
+import { minus, unitsOf } from "../shapes/common.js";
+
+export function shapesOf(view, model) {
+  const [about, picture] = [h("span"), plot("The part before and after the change", "tall")];
+  const element = card({ title: "Before and after", about }, picture);
+  let canvas, drawn;
+
+  async function update({ shapes, kind, pattern: place }) {
+    element.hidden = !(shapes?.before && shapes.after);
+    if (element.hidden || drawn === JSON.stringify(shapes)) return;
+    const [before, after, pattern] = [shapes.before, shapes.after, shapes.pattern].map((shape) => shape && valuesOf(shape));
+    const subject = kind === "scatter" ? "A part two standard deviations up" : "The typical part";
+    if (model.kind === "surface") {
+      canvas ??= await canvasOf(view, model);
+      fill(about, pattern && place ? "The new pattern, which no source explains." : `${subject}, after minus before.`);
+      await view.draw(picture, pattern && place ? canvas.map(pattern, "new pattern", { spot: place.at }) : canvas.map(minus(after, before), "after − before"));
+    } else {
+      fill(about, pattern ? `${subject}, and the new pattern that no source explains.` : `${subject}.`);
+      await view.draw(picture, Figures.changeProfile({ x: shapes.before.x, before, after, pattern, units: unitsOf(shapes.before) }));
+    }
+    drawn = JSON.stringify(shapes);
+  }
+
+  return { element, update };
+}

@@ -1,0 +1,60 @@
+// The scan beside its reconstruction and residual, or as it was sent.
+import { fill, h } from "../../kit/dom.js";
+import { plot } from "../../kit/view.js";
+import { card, notice, select } from "../../kit/widgets.js";
+import { minus, reachOf, routeOf, unitsOf } from "../shapes/common.js";
+import { coalesced } from "../sources/motion.js";
+
+export function picturesOf({ view, scan, canvas, limits }) {
+  const { prepared, raw, spot } = scan;
+  const ways = { ...(prepared && { prepared: canvas.drawing ? asMaps : asProfile }), raw: raw.views ? asViews : asCurve };
+  const usual = prepared?.reconstruction ? "prepared" : "raw";
+  const asked = view.query.get("show");
+  const body = h(".pictures");
+  const menu = select(
+    { "aria-label": "Show the scan", value: Object.hasOwn(ways, asked) ? asked : usual, onchange: choose },
+    Object.keys(ways).map((way) => [way, way === "raw" ? "As it was sent" : "As the model sees it"]),
+  );
+
+  // Each of these gives [title, figure] pairs.
+  function asCurve() {
+    return [["The scan as it was sent", Figures.curve({ ...raw, units: unitsOf(raw), raw: true })]];
+  }
+
+  function asProfile() {
+    if (!prepared.reconstruction) return [["The scan against the typical part", canvas.beside([prepared.z], "scan")[0]]];
+    return [["The scan, its reconstruction and residual", Figures.partProfile({ ...prepared, prepared: prepared.z, units: unitsOf(prepared) })]];
+  }
+
+  // The residual's colours end no sooner than noise would, so that a good part looks pale.
+  function asMaps() {
+    const deviation = minus(prepared.deviation, canvas.typical);
+    const reach = reachOf(deviation);
+    const measured = ["The scan, against the typical part", canvas.map(deviation, "deviation", { reach })];
+    if (!prepared.reconstruction) return [measured];
+    const left = { reach: Math.max(reachOf(prepared.residual), 4 * limits.residual, Math.abs(spot?.depth ?? 0)), spot: spot && [spot.x, spot.y, spot.z] };
+    return [
+      measured,
+      ["As the sources explain it", canvas.map(minus(prepared.reconstruction, canvas.typical), "deviation", { reach })],
+      ["The residual: what they don't explain", canvas.map(prepared.residual, "residual", left)],
+    ];
+  }
+
+  async function asViews() {
+    const { items } = await view.api.get(routeOf(view, `/scans/${scan.sequence}/pictures`));
+    return items.map((each, at) => [`View ${at + 1} (${raw.views[at].shape.join(" × ")})${each.cells ? "" : " has no reading"}`, each.cells && Figures.cloudMap(each)]);
+  }
+
+  const show = coalesced(async () => {
+    const panels = (await ways[menu.value]()).map(([title, figure]) => ({ title, figure, element: figure && plot(title) }));
+    fill(body, panels.map(({ title, element }) => h("figure", raw.views && h("figcaption", title), element)));
+    for (const { element, figure } of panels) if (figure) await view.draw(element, figure);
+  });
+
+  function choose() {
+    view.remember({ show: menu.value === usual ? null : menu.value });
+    show().catch((error) => fill(body, notice("bad", error.message)));
+  }
+
+  return { element: card({ title: "The scan", actions: prepared && menu }, body), start: show };
+}

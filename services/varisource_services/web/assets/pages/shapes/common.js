@@ -1,0 +1,50 @@
+// What the pages on sources, parts and alarms share.
+import { path } from "../../kit/api.js";
+import { h } from "../../kit/dom.js";
+import { badge } from "../../kit/widgets.js";
+
+export const known = Number.isFinite;
+export const routeOf = (view, rest = "") => path`streams/${view.params.stream}` + rest;
+export const titleOf = (source) => `Source ${source.number}: ${source.name}`;
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const mayChange = (view, stream) => view.may("engineer") && stream.state !== "archived";
+export const unitsOf = (curve) => ({ x: curve.x_unit, z: curve.unit });
+export const tagOf = (scan, name) => (Object.hasOwn(scan.tags, name) ? scan.tags[name] : null);
+export const tagNames = (scans) => [...new Set(scans.flatMap((scan) => Object.keys(scan.tags)))].sort();
+export const inSigmas = (scan, source) => (known(scan.coordinates?.[source.number - 1]) ? scan.coordinates[source.number - 1] / source.sigma : null);
+export const minus = (values, others) => values.map((value, at) => (known(value) && known(others[at]) ? value - others[at] : null));
+export const extent = (values) =>
+  values.reduce(([low, high], value) => (known(value) ? [Math.min(low, value), Math.max(high, value)] : [low, high]), [Infinity, -Infinity]);
+
+// Where the colours end. A few stray points must not leave the rest pale.
+export function reachOf(values, share = 0.998) {
+  const sizes = Float64Array.from(values.filter(known), Math.abs).sort();
+  return sizes[Math.round(share * (sizes.length - 1))] || 1e-9;
+}
+
+// A list of coordinates for the API, from [source number, coordinate] pairs.
+export function coordinatesOf(pairs) {
+  const bySource = new Map(pairs);
+  return Array.from({ length: Math.max(0, ...bySource.keys()) }, (_, at) => bySource.get(at + 1) ?? null);
+}
+
+export function verdict(scan) {
+  if (scan.model === null) return badge("no score yet");
+  if (!scan.coordinates) return badge("not scored", "warn");
+  return scan.flag ? badge("flagged", "bad") : badge("within limits", "good");
+}
+
+export const chips = (tags) => h(".chips", Object.entries(tags).map(([name, value]) => h("span", h("small", name), " ", String(value))));
+
+// A figure with no room for titles or a legend.
+export function small({ data, layout }) {
+  for (const name of ["xaxis", "yaxis"]) Object.assign(layout[name], { title: { text: "" }, nticks: 4, fixedrange: true });
+  for (const trace of data) if (trace.colorbar) Object.assign(trace.colorbar, { title: { text: "" }, thickness: 6, xpad: 2, ypad: 0 });
+  return { data, layout: { ...layout, annotations: [], showlegend: false, font: { ...layout.font, size: 10 }, margin: { l: 24, r: 4, t: 4, b: 20 } } };
+}
+
+// Call it after each drawing. A click on a part then gives its sequence number to `open`.
+export function onPart(element, open) {
+  element.removeAllListeners?.("plotly_click");
+  element.on?.("plotly_click", ({ points: [{ customdata }] }) => customdata && open(customdata));
+}

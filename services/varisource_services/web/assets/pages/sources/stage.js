@@ -1,0 +1,93 @@
+// The one shape that all the sliders move.
+import { h } from "../../kit/dom.js";
+import { number } from "../../kit/format.js";
+import { plot } from "../../kit/view.js";
+import { button, card, select } from "../../kit/widgets.js";
+import { coordinatesOf, extent, known, minus, reachOf } from "../shapes/common.js";
+import { coalesced, Motion } from "./motion.js";
+
+const FACTORS = [1, 10, 100, 1000, 10000].flatMap((power) => [power, 2 * power, 5 * power]);
+const EYES = { Corner: null, Top: { x: 0, y: -0.01, z: 1.9 }, Front: { x: 0, y: -1.8, z: 0.1 }, Side: { x: 1.8, y: 0, z: 0.1 } };
+
+export function stageOf({ view, model, canvas }, sweeps) {
+  const { mesh } = canvas.drawing || {};
+  const drawnOf = (values) => (mesh ? mesh.kept.map((sample) => values[sample]) : values);
+  const typical = drawnOf(canvas.typical);
+  const motion = new Motion(sweeps, typical);
+  const changes = sweeps.map(({ frames }) => frames.map((frame) => minus(frame, typical)));
+  const reaches = changes.map((frames) => Math.max(...frames.map((frame) => reachOf(frame, mesh ? 0.998 : 1))));
+  const bounds = [Math.min, Math.max].map((pick) => typical.map((_, at) => pick(0, ...changes.flat().map((frame) => frame[at] ?? 0))));
+  const size = Math.max(...(mesh?.points ?? [typical]).map(extent).map(([low, high]) => high - low));
+
+  const within = (share, reach) => FACTORS.filter((factor) => factor === 1 || factor * reach <= share * size);
+  const factors = [...new Set([1, 2, 5, ...within(0.5, Math.min(...reaches))])];
+  const asked = Number(view.query.get("exaggeration"));
+  const exaggeration = select(
+    { value: factors.includes(asked) ? asked : within(mesh ? 0.06 : 0.15, Math.max(...reaches)).at(-1), onchange: exaggerate },
+    factors.map((factor) => [factor, factor === 1 ? "true size" : `×${factor}`]),
+  );
+  const picture = plot("The part at the sliders, against the typical part", "stage");
+  const caption = h("span");
+  let position = sweeps.map(() => 0);
+  let camera = { eye: null, turns: 0 };
+  let grown = {};
+
+  // The axes only ever grow while the sliders move, so that it is the part that is seen to change.
+  function profileFigure(shape, change, factor) {
+    const stretched = (by) => by.map((value, at) => (known(typical[at]) ? typical[at] + factor * (value ?? 0) : shape[at]));
+    grown.range = extent([...(grown.range ?? bounds.flatMap(stretched)), ...stretched(change)]);
+    grown.reach = Math.max(grown.reach ?? 0, ...reaches, reachOf(change, 1));
+    return Figures.movedProfile({ ...canvas.profile, shape, name: "at the sliders", exaggeration: factor, ...grown });
+  }
+
+  // The colours span the sources that are moved, so that a small one shows too.
+  function surfaceFigure(change, factor) {
+    const moved = reaches.filter((_, n) => position[n] !== 0);
+    const reach = Math.max(...(moved.length ? moved : reaches));
+    const ends = bounds.map((bound) => bound.map((value) => Math.min(Math.sqrt(sweeps.length), 2) * value));
+    const figure = Figures.movedSurface({ ...mesh, deviation: change, ends: [...ends, change], reach, exaggeration: factor, unit: canvas.unit });
+    figure.layout.uirevision = `view ${camera.turns}`;
+    if (camera.eye) figure.layout.scene.camera.eye = { ...camera.eye };
+    return figure;
+  }
+
+  const redraw = coalesced(async () => {
+    await new Promise(requestAnimationFrame);
+    const [shape, exact, factor] = [motion.shapeAt(position), motion.isExactAt(position), Number(exaggeration.value)];
+    const change = minus(shape, typical);
+    caption.textContent = position.some(Boolean)
+      ? `Up to ${number(reachOf(change, 1), canvas.unit, 2)} from the typical part.`
+      : "The typical part. Move a slider to see what its source does.";
+    await view.draw(picture, mesh ? surfaceFigure(change, factor) : profileFigure(shape, change, factor));
+    picture.setAttribute("aria-busy", !exact);
+  });
+
+  const settle = coalesced(async () => {
+    const at = position;
+    if (motion.isExactAt(at)) return;
+    motion.settle(at, drawnOf(await canvas.decode(coordinatesOf(model.sources.map((source, n) => [source.number, at[n]])))));
+    redraw();
+  });
+
+  function exaggerate() {
+    grown = {};
+    view.remember({ exaggeration: exaggeration.value });
+    redraw();
+  }
+
+  function look(eye) {
+    camera = { eye, turns: camera.turns + 1 };
+    return redraw();
+  }
+
+  const views = mesh && h(".row.joined", { role: "group", "aria-label": "Look from" }, Object.entries(EYES).map(([name, eye]) => button(name, () => look(eye), "small")));
+  return {
+    element: card({ title: mesh ? "The surface" : "The profile", about: caption, actions: [views, h("label.inline", "Exaggeration", exaggeration)] }, picture),
+    moveTo(coordinates) {
+      position = coordinates;
+      picture.setAttribute("aria-busy", true);
+      return Promise.all([redraw(), settle()]);
+    },
+    rescale: () => (grown = {}),
+  };
+}

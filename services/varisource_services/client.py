@@ -1,4 +1,4 @@
-"""What `send` and the demo need beyond a line's client: streams, charts and the readers' scans."""
+"""What `send` and the demo need beyond a line's client: streams, alarms and the readers' scans."""
 
 import hashlib
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ import numpy as np
 from varisource.errors import VarisourceError
 from varisource.scans import Scan
 from varisource_schemas import view_arrays
+from varisource_schemas.alarms import Alarm
 from varisource_schemas.base import Page
-from varisource_schemas.charts import Chart
 from varisource_schemas.client import ClientError, HttpSender, OutgoingScan
 from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
 from varisource_schemas.streams import Stream, StreamSettings
@@ -22,11 +22,20 @@ class StreamClient(HttpSender):
     def get(self) -> Stream:
         return self._call(Stream, "GET")
 
+    def find(self) -> Stream | None:
+        try:
+            return self.get()
+        except ClientError as error:
+            if error.status != 404:
+                raise
+            return None
+
     def set_up(self, settings: StreamSettings) -> Stream:
         return self._call(Stream, "PUT", json=settings.model_dump(mode="json"))
 
-    def charts(self) -> list[Chart]:
-        return self._call(Page[Chart], "GET", "/charts").items
+    def alarms(self) -> list[Alarm]:
+        """The latest, oldest first."""
+        return self._call(Page[Alarm], "GET", "/alarms").items[::-1]
 
     def model_file(self, model: int) -> bytes:
         return self._request("GET", f"/models/{model}/file").content

@@ -1,5 +1,6 @@
 """A virtual line that moulds housings, whose boss begins to grow, under a Kinect."""
 
+from datetime import timedelta
 from functools import cache
 
 import numpy as np
@@ -25,11 +26,11 @@ def _boss_mm() -> float:
 class HousingLine(DriftingLine):
     """Depth frames. The boss grows taller."""
 
-    letter, parts_per_lot, usual_drift_mm = "H", 50, 4.0
+    letter, parts_per_lot, drift_mm, pace = "H", 100, 4.0, timedelta(seconds=0.5)
 
-    def _scan(self, drifts_mm: Array) -> list[Scan]:
+    def _scan(self, numbers: Array, drifted: Array) -> list[Scan]:
         camera, scans = KinectLine(320, 240), []
-        for drift in drifts_mm:
+        for drift in drifted * self.drift_mm:
             sources = self._rng.normal(0, NORMAL_SIGMA, camera.n_sources)
             sources[_BOSS] += drift / _boss_mm()
             scans.append(camera.scan(sources, self._rng))

@@ -1,20 +1,31 @@
-"""A virtual line that lays gasket beads, with a nozzle that drifts sideways."""
+"""A virtual line whose four nozzles lay gasket beads in turn, until one works loose."""
+
+from datetime import timedelta
 
 from varisource.scans import Array, Scan
 from varisource.simulate.drifting import DriftingLine
 from varisource.simulate.shapes import NORMAL_SIGMA, SHAPES
 
+LOOSE_NOZZLE = 3
 _GASKET = SHAPES["gasket"]
 _WIDTH_MM = 4.0
 _SHIFT_MM = 0.09 * _WIDTH_MM  # how far the bead moves per unit of the shape's second source
 
 
 class GasketLine(DriftingLine):
-    """Profiles with x and z in mm. The nozzle drifts to the right."""
+    """Profiles with x and z in mm. Warm sealant slumps, and the loose nozzle moves to the right."""
 
-    letter, parts_per_lot, usual_drift_mm = "G", 250, 0.5
+    letter, parts_per_lot, drift_mm, pace = "G", 250, 0.45, timedelta(seconds=0.25)
 
-    def _scan(self, drifts_mm: Array) -> list[Scan]:
-        sources = self._rng.normal(0, NORMAL_SIGMA, (len(drifts_mm), _GASKET.n_sources))
-        sources[:, 1] += drifts_mm / _SHIFT_MM
-        return [Scan(z, _GASKET.x * _WIDTH_MM) for z in _GASKET.measure(sources, self._rng).scans]
+    def _scan(self, numbers: Array, drifted: Array) -> list[Scan]:
+        sources = self._rng.normal(0, NORMAL_SIGMA, (len(numbers), _GASKET.n_sources))
+        nozzles = (numbers - 1) % 4 + 1
+        sources[:, 1] += drifted * self.drift_mm / _SHIFT_MM * (nozzles == LOOSE_NOZZLE)
+        warmth = 32 + 3 * sources[:, 0] + self._rng.normal(0, 1.2, len(numbers))
+        heights = _GASKET.measure(sources, self._rng).scans
+        return [
+            Scan(
+                z, _GASKET.x * _WIDTH_MM, tags={"nozzle": nozzle, "temperature": round(celsius, 1)}
+            )
+            for z, nozzle, celsius in zip(heights, nozzles.tolist(), warmth.tolist(), strict=True)
+        ]

@@ -14,17 +14,33 @@ class LineName(StrEnum):
 
 def demo(
     exit_: Annotated[
-        bool, typer.Option("--exit", help="Stop after printing what was found.")
+        bool, typer.Option("--exit", help="Hurry, print what was found, and stop.")
     ] = False,
     report: Annotated[
         Path, typer.Option(help="Where to write the first line's report. Others go beside it.")
     ] = Path("varisource-data/demo-report.html"),
     method: Annotated[str, typer.Option(help="How to find the sources.")] = "auto",
     line: Annotated[LineName | None, typer.Option(help="Run only this line.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    url: Annotated[
+        str | None,
+        typer.Option(help="Feed this running service instead, as demo-gasket and demo-kinect."),
+    ] = None,
+    token: Annotated[
+        str,
+        typer.Option(
+            envvar=["VARISOURCE_TOKEN", "VARISOURCE_ADMIN_TOKEN"],
+            show_default=False,
+            help="An engineer's, for --url.",
+        ),
+    ] = "",
 ) -> None:
-    """Run the service on two simulated lines that drift, a laser's and a Kinect's."""
+    """Run a virtual plant: a laser's line and a Kinect's, each with a fault to come."""
     with until_stopped():
-        from varisource_services.demo.run import run_demo
+        from varisource_services.demo.run import feed, run_demo
 
         names = [each.value for each in LineName if line in (None, each)]
-        run_demo(names, report, method, keep_running=not exit_)
+        if url:
+            feed(url, token, names, method, live=not exit_)
+        else:
+            run_demo(names, report, method, port, live=not exit_)

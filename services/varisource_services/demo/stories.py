@@ -1,22 +1,22 @@
 """The demo's lines, and what goes wrong on each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from varisource.simulate.drifting import DriftingLine
 from varisource.simulate.housing_line import HousingLine
-from varisource.simulate.line import GasketLine
+from varisource.simulate.line import LOOSE_NOZZLE, GasketLine
 
 
 @dataclass(frozen=True)
 class Story:
     title: str
     kind: Literal["profile", "surface"]
-    line: Callable[[int, int], DriftingLine]  # from the numbers of steady and of drifting parts
+    line: type[DriftingLine]
     baseline_parts: int
     steady_parts: int
     drifting_parts: int
+    faulty_parts: int  # from the start of the drift to the end of the story
     opening: str
     fault: str
     truth: str
@@ -28,11 +28,12 @@ STORIES = {
         kind="profile",
         line=GasketLine,
         baseline_parts=1000,
-        steady_parts=200,
-        drifting_parts=300,
-        opening="A nozzle lays gasket beads, and a laser scans {count:,} good ones.",
-        fault="the nozzle works loose",
-        truth="the nozzle drifted {mm:g} mm to the right",
+        steady_parts=100,
+        drifting_parts=1,
+        faulty_parts=160,
+        opening="Four nozzles lay gasket beads, and a laser scans {count:,} good ones.",
+        fault="one nozzle works loose",
+        truth=f"nozzle {LOOSE_NOZZLE} moved {{mm:g}} mm to the right",
     ),
     "kinect": Story(
         title="Kinect line",
@@ -40,10 +41,11 @@ STORIES = {
         line=HousingLine,
         baseline_parts=200,
         steady_parts=30,
-        drifting_parts=90,
+        drifting_parts=40,
+        faulty_parts=80,
         opening="Moulded housings land on a table any way round, "
         "and a Kinect takes a depth frame of {count:,} good ones.",
         fault="a pin in the mould backs out",
-        truth="the boss grew steadily until it was {mm:g} mm taller",
+        truth="the boss grew {mm:g} mm taller over 40 parts",
     ),
 }

@@ -118,6 +118,14 @@ def test_one_event_is_one_alarm(change, kinds, source, seed):
     assert 300 < signal.raised < 750
 
 
+def test_a_gross_fault_alarms_soon_even_with_a_tiny_baseline():
+    readings = good(100, 1)
+    readings.residual[50:] *= 15
+    assert [50 < signal.raised <= 58 for signal in raised(monitor_of(good(30, 0)), readings)] == [
+        True
+    ]
+
+
 def test_a_wild_part_is_no_alarm():
     readings = good(1000, 1)
     readings.coordinates[[100, 500]], readings.residual[[100, 500]] = 1e6, 1e6

@@ -69,12 +69,13 @@ class Bank:
 
         self.n_series = len(watched) + count
         self._measured, self._followed = _Columns(self.charts), _Columns(self.follow_ups)
-        fewest = min(each.parts for each in behaviours)
+        # Few parts tell little of the tail, so a mark must then stand further out.
+        self._mark = (WILD + 30 / min(each.parts for each in behaviours)) * UNIT
         self._count_steps = np.array(
             [
                 _count_steps(1.5 * reference.unscored, 0.3),
                 _count_steps(0, 0.3),
-                _count_steps(max(_USUALLY_MARKED, 3 / fewest), 0.1),
+                _count_steps(_USUALLY_MARKED, 0.1),
             ]
         )
         height = float(np.log(budget / _COUNT_SHARE))  # Lorden's bound on the run length
@@ -114,7 +115,7 @@ class Bank:
         """(parts, charts)."""
         scored = readings.scored
         gappy = scored & (readings.missing > self._most_missing)
-        marked = (series[:, self.n_sources : len(self._channels)] >= WILD * UNIT).any(axis=1)
+        marked = (series[:, self.n_sources : len(self._channels)] >= self._mark).any(axis=1)
         counts = np.where(np.column_stack([~scored, gappy, marked]), *self._count_steps.T)
         return np.hstack([self._measured.steps(series) * scored[:, None], counts])
 

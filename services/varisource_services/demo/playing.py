@@ -1,0 +1,97 @@
+"""One line of the demo. It knows the service only through HTTP, as a real line would."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from typer import echo
+
+import varisource
+from varisource.errors import VarisourceError
+from varisource.files import write_whole
+from varisource.scans import Scan
+from varisource.simulate.drifting import DriftingLine
+from varisource_schemas.streams import StreamSettings
+from varisource_services.client import StreamClient, outgoing
+from varisource_services.demo.stories import Story
+
+_BATCHES = 20
+
+
+class Playing:
+    """`steps` does a little at a time, and yields the seconds that a real line would then wait."""
+
+    def __init__(
+        self, client: StreamClient, story: Story, method: str, report: Path | None
+    ) -> None:
+        self.producing = self.told = False
+        self._client, self._story, self._method, self._report = client, story, method, report
+        self._alarms: set[int] = set()
+
+    def steps(self) -> Iterator[float]:
+        story, baseline = self._story, self._story.baseline_parts
+        stream = self._client.find() or self._client.set_up(
+            StreamSettings(kind=story.kind, unit="mm", baseline_parts=baseline, method=self._method)
+        )
+        line = story.line(baseline + story.steady_parts, story.drifting_parts, stream.scans)
+        self._say(story.opening.format(count=baseline))
+        while (left := baseline - line.made) > 0:
+            count = min(baseline // _BATCHES, left)
+            self._client.send(map(outgoing, line.make(count, left - count)))
+            yield 0
+        self._say("The service learns from them ...")
+        while (stream := self._client.get()).active_model is None:
+            if stream.training and stream.training.error:
+                raise VarisourceError(f"Training failed: {stream.training.error}")
+            yield 0.25
+        model = varisource.VariationModel.from_bytes(self._client.model_file(stream.active_model))
+        for source in model.sources_:
+            move = model.describe_sigma(source.number)
+            self._say(
+                f"Source {source.number} is {source.share:.0%} of the variation: +1σ is {move}"
+            )
+
+        self._say(f"Production starts. In {story.steady_parts} parts, {story.fault}.")
+        production, self.producing = [], True
+        while line.made < line.steady_parts + story.faulty_parts:
+            production += self._produce(line)
+            yield line.pace.total_seconds()
+        self._conclude(line)
+        if self._report:
+            _write_report(model, production, story.title, self._report)
+            self._say(f"Report: {self._report.resolve().as_uri()}")
+        self.told = True
+        while True:
+            yield line.pace.total_seconds()
+            self._produce(line)
+
+    def _produce(self, line: DriftingLine) -> list[Scan]:
+        scans = line.make(1)
+        self._client.send(map(outgoing, scans))
+        if line.made % 4 == 0 and self._client.get().open_alarms:
+            for alarm in self._client.alarms():
+                if alarm.id not in self._alarms:
+                    self._alarms.add(alarm.id)
+                    self._say(f"ALARM: {alarm.sentence}")
+        return scans
+
+    def _conclude(self, line: DriftingLine) -> None:
+        sentences = [alarm.sentence for alarm in self._client.alarms()]
+        for sentence in sentences or ["No alarm was raised."]:
+            self._say(f"After {self._story.faulty_parts} faulty parts: {sentence}")
+        truth, first = self._story.truth.format(mm=line.drift_mm), line.steady_parts + 1
+        self._say(f"The simulator's truth: {truth}, from part {line.part_id(first)} on.")
+
+    def _say(self, words: str) -> None:
+        echo(f"{self._story.title}: {words}")
+
+
+def _write_report(
+    model: "varisource.VariationModel", scans: list[Scan], title: str, path: Path
+) -> None:
+    from varisource.report import render_report
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise VarisourceError(f"{path}: can't be written: {error.strerror}.") from error
+    write_whole(path, render_report(model, scans, title).encode())

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _Finding = TypeVar("_Finding", UnstableSpan, WildPart)
 _WILD_SEVERITY = 1.5
+_HEAVY_TAIL = 1.5  # room for the misfits of good parts
 _MOST_WILD = 100
 
 
@@ -128,7 +129,7 @@ def _wild(
     beyond = np.sqrt(t2 / max((count - 1) ** 2 / count * beta, far_limit(t2, rate)))
     # A wild part widens the very limits that should flag it, so its place is judged anew too.
     local = assessed.local.fillna(0).to_numpy() ** 2
-    dented = np.sqrt(local / max(2 * far_limit(local, rate), 1))
+    dented = np.sqrt(local / max(_HEAVY_TAIL * far_limit(local, rate), 1))
     severity = assessed.severity.to_numpy() / _WILD_SEVERITY
     wildness, wild = np.max([beyond, dented, severity], axis=0), []
     for part in np.argsort(-wildness)[: (wildness > 1).sum()].tolist():

@@ -1,5 +1,98 @@
-import { heading } from "../kit/widgets.js";
+// Messages that were not stored as scans: why, their bytes, and a second try.
+import { path, urlOf } from "../kit/api.js";
+import { h, refresh } from "../kit/dom.js";
+import { count, counted, when } from "../kit/format.js";
+import { links } from "../kit/links.js";
+import { ask, badge, button, card, empty, field, heading, select, table, toast } from "../kit/widgets.js";
+import { choose, newest, pager } from "./admin/paging.js";
+import { allStreams } from "./start/streams.js";
+
+const CAUSES = {
+  malformed: "Malformed",
+  conflict: "Conflict",
+  mismatch: "Mismatch",
+  unknown_stream: "Unknown stream",
+  blob: "Missing blob",
+  archived: "Archived stream",
+  internal: "Internal fault",
+};
+
+async function replay(view, stream, request) {
+  const { stored, duplicate, rejected } = await view.api.post(path`streams/${stream}/rejections/replay`, request);
+  toast(`Replayed: ${count(stored)} stored, ${count(duplicate)} there already, ${count(rejected)} still rejected.`, rejected ? "bad" : "");
+  view.reload();
+}
+
+function replayButton(view, streams, { id, stream: name, cause }) {
+  if (streams.has(name)) return streams.get(name).state !== "archived" && button("Replay", () => replay(view, name, { ids: [id] }), "small");
+  const open = [...streams.values()].filter(({ state }) => state !== "archived").map((stream) => [stream.name, stream.name]);
+  const submit = ({ stream, all }) => replay(view, stream, { filed_under: name, ...(!all && { ids: [id] }) });
+  const elsewhere = () => ask({ title: "Replay into a stream", label: "Replay", submit },
+    field("Stream", select({ name: "stream", required: true }, [["", "Choose…"], ...open])),
+    field(name ? `Also all others that came as ${name}` : "Also all others that name no stream", h("input", { name: "all", type: "checkbox" })),
+  );
+  return [
+    open.length > 0 && button("Replay into…", elsewhere, "small"),
+    name && cause === "unknown_stream" && h("a", { href: links.start({ empty: 1, name }) }, "Create it"),
+  ];
+}
+
+function rejectionRow(view, streams, rejection) {
+  const { id, stream, part_id, sequence } = rejection;
+  const known = streams.get(stream);
+  const size = counted(rejection.size, "byte");
+  const inspect = () => ask({ title: `Rejection ${id}`, label: "Close", submit() {} },
+    h("p", rejection.message),
+    h("pre.wrapped", rejection.payload),
+    h("p.quiet", `The start of ${size}, over ${rejection.origin.startsWith("kafka") ? "Kafka" : "HTTP"}. `, h("a", { href: urlOf(`rejections/${id}/payload`), download: true }, "Download it whole")),
+  );
+  return [
+    when(rejection.received_at, known?.time_zone ?? "UTC"),
+    h(".breaks", known ? h("a", { href: links.stream(stream) }, stream) : stream || h("span.quiet", "No stream"), h("br"), h("small", part_id)),
+    h(".breaks", badge(CAUSES[rejection.cause], sequence ? "" : "warn"), " ", rejection.message),
+    h(".row.actions",
+      button("Message", inspect, "small"),
+      sequence ? known && h("a", { href: links.part(stream, sequence) }, "Open the part") : view.may("engineer") && replayButton(view, streams, rejection),
+    ),
+  ];
+}
+
+function lossesCard(losses) {
+  const lost = ({ expected_offset, resumed_offset }) => (resumed_offset > expected_offset ? counted(resumed_offset - expected_offset, "message") : "An unknown number");
+  return card({ title: "Lost in Kafka", about: "These were deleted before any worker read them. Send the scans of that time again, and lengthen the topic's retention." },
+    table(["Noticed (UTC)", "Topic", "Partition", "Lost", "Offsets"], losses.map((loss) =>
+      [when(loss.noticed_at, "UTC"), loss.topic, loss.partition, badge(lost(loss), "bad"), `${count(loss.expected_offset)} to ${count(loss.resumed_offset)}`],
+    )),
+  );
+}
 
 export default async function (view) {
-  view.show(heading("rejections"));
+  const [name, cause, open] = [view.query.get("stream"), view.query.get("cause"), view.query.get("open") !== "false"];
+  const streams = new Map((await allStreams(view)).map((stream) => [stream.name, stream]));
+  const mayReplay = view.may("engineer") && open && streams.has(name) && streams.get(name).state !== "archived";
+  const list = h(".stack");
+
+  async function update() {
+    const [page, losses] = await Promise.all([newest(view, name ? path`streams/${name}/rejections` : "rejections", { cause, open }), view.api.get("losses", { order: "newest", limit: 20 })]);
+    const actions = mayReplay && button("Replay all", () => replay(view, name, { cause }), "primary");
+    const about = open ? "Mend the cause, then replay. A replayed scan is stored as history, so it raises no alarm." : "These have been stored as scans since.";
+    refresh(list,
+      page.items.length
+        ? card({ title: open ? "Open" : "Stored since", about, actions }, table(["Received", "Stream and part", "Cause", ""], page.items.map((each) => rejectionRow(view, streams, each))), pager(view, page))
+        : empty(open ? "No open rejections" : "None have been stored since", name || cause ? "None match these choices. A scan with a misspelt stream shows only under all streams." : "A message that can't be stored as a scan is kept here, with its cause."),
+      losses.items.length > 0 && lossesCard(losses.items),
+    );
+  }
+  const filter = (label, key, options) => field(label, select({ value: view.query.get(key) ?? "", onchange: ({ target }) => choose(view, { [key]: target.value }) }, options));
+  await update();
+  view.show(
+    heading("Rejections", { about: "Messages that could not be stored as scans. Each is kept byte for byte." }),
+    h(".row.fields",
+      filter("Stream", "stream", [["", "All streams"], ...[...new Set([...streams.keys(), name].filter(Boolean))].map((each) => [each, each])]),
+      filter("Cause", "cause", [["", "Any cause"], ...Object.entries(CAUSES)]),
+      filter("State", "open", [["", "Open"], ["false", "Stored since"]]),
+    ),
+    list,
+  );
+  view.every(5, update);
 }

@@ -1,5 +1,97 @@
-import { heading } from "../kit/widgets.js";
+// What can be changed about a stream, what can't, and the end of its life.
+import { path } from "../kit/api.js";
+import { h } from "../kit/dom.js";
+import { counted, sentenceCase } from "../kit/format.js";
+import { links } from "../kit/links.js";
+import { ask, button, card, field, form, heading, notice, table, toast } from "../kit/widgets.js";
+import { snippetsCard } from "./start/snippets.js";
+import { baselineInput, changeSettings, zoneSelect } from "./start/streams.js";
+
+const UNDECIDED = [null, "none", "auto"];
+
+function recipeInWords({ kind, recipe: { surface, no_reading, ...profile } }) {
+  const steps = Object.entries(kind === "surface" ? surface : profile).filter(([name, value]) => !UNDECIDED.includes(value) && (value || name !== "reindex"));
+  const words = steps.map(([name, value]) => `${name.replace("_", " ")}: ${Array.isArray(value) ? value.join(" to ") : { true: "yes", false: "no" }[value] ?? value}`);
+  return sentenceCase([...words, ...(no_reading.length ? [`no reading: ${no_reading.join(", ")}`] : [])].join("; ") || "the defaults");
+}
+
+function changeable(view, stream, mayChange) {
+  const disabled = !mayChange;
+  const fields = [
+    field("Alarm budget", h("input", { name: "alarm_budget", type: "number", required: true, min: 100, max: 1e8, value: stream.alarm_budget, disabled }),
+      "One false alarm in this many good parts, all charts together. A smaller number finds a change sooner."),
+    field("Expected pace, in seconds", h("input", { name: "expected_pace", type: "number", step: "any", min: 0.001, max: 2592000, value: stream.expected_pace, placeholder: "None", disabled }),
+      "The time between parts. With it, a line that goes silent raises an alarm."),
+    !stream.active_model && field("Baseline size", baselineInput(stream.baseline_parts, disabled), "Scans for the first model. A change starts its training afresh."),
+    !stream.unit && !stream.active_model && field("Unit", h("input", { name: "unit", maxlength: 32, disabled }), "Of the readings. It can be stated until there is a model."),
+    !stream.scans && field("Time zone", zoneSelect(stream.time_zone, disabled), "For times that name none. It is fixed by the first scan."),
+  ];
+  async function submit({ alarm_budget, expected_pace, baseline_parts, ...texts }) {
+    const numbers = { alarm_budget: Number(alarm_budget), expected_pace: Number(expected_pace) || null, ...(baseline_parts && { baseline_parts: Number(baseline_parts) }) };
+    await changeSettings(view, stream.name, { ...texts, ...numbers });
+    toast("Saved.");
+    view.reload();
+  }
+  return card({ title: "Watching" }, mayChange ? form({ label: "Save", submit }, fields) : fields);
+}
+
+function fixed(stream) {
+  const [byScans, byModel] = [stream.scans ? "By its scans" : "", stream.active_model ? "By its model" : ""];
+  const rows = [
+    ["Kind", `${sentenceCase(stream.kind)}s`, byScans || byModel],
+    ["Unit", stream.unit || "Not stated", (stream.unit && byScans) || byModel],
+    stream.x_unit && ["Unit of x", stream.x_unit, byScans || byModel],
+    ["Time zone", stream.time_zone, byScans],
+    ["Recipe", recipeInWords(stream), byModel],
+    ["Method", stream.method, byModel],
+    ["Sources", stream.n_sources ?? "The data decide", byModel],
+    stream.active_model && ["First baseline", counted(stream.baseline_parts, "scan"), byModel],
+  ];
+  return card({ title: "Set-up" },
+    table(["Setting", "Value", "Fixed"], rows.filter(Boolean).map(([name, value, why]) => [name, h("strong", value), h("span.quiet.unbroken", why || "Not yet")])),
+    h("p.quiet", "Stored readings and times would change their meaning with another kind, unit or zone; for that, start a new stream. For another method or baseline, ",
+      h("a", { href: links.models(stream.name, { train: 1 }) }, "train a new model"), "."),
+  );
+}
+
+function ending(view, { name, state, scans }) {
+  const route = path`streams/${name}`;
+  async function archive() {
+    const text = "It becomes read-only and leaves the plant's list. Its jobs are cancelled, and scans that still arrive are kept as rejections.";
+    if (await ask({ title: `Archive ${name}?`, label: "Archive", submit: () => view.api.post(`${route}/archive`) }, h("p", text))) view.reload();
+  }
+  async function bringBack() {
+    await view.api.post(`${route}/resume`);
+    view.reload();
+  }
+  async function remove() {
+    function submit({ confirm }) {
+      if (confirm !== name) throw new Error(`That is not the stream's name. Type ${name}.`);
+      return view.api.delete(route, { confirm });
+    }
+    const warning = notice("bad", `This removes its ${counted(scans, "scan")}, its models and its alarms. It can't be undone.`);
+    if (!(await ask({ title: `Delete ${name}?`, label: "Delete for good", danger: true, submit }, warning, field("Type its name to confirm", h("input", { name: "confirm", required: true, autocomplete: "off" }))))) return;
+    toast(`Deleted ${name}.`);
+    location.hash = links.plant();
+  }
+  if (state !== "archived") return card({ title: "Archive", about: "For a part that is no longer made. Nothing is removed. An admin can then delete the stream.", actions: button("Archive this stream", archive) });
+  const actions = [view.may("admin") && button("Delete this stream", remove, "danger"), button("Bring it back", bringBack, "primary")];
+  return card({ title: "This stream is archived", about: "It is read-only. Scans that arrive are kept as rejections, and can be replayed once it is back.", actions });
+}
 
 export default async function (view) {
-  view.show(heading("settings"));
+  const stream = await view.api.get(path`streams/${view.params.stream}`);
+  const archived = stream.state === "archived";
+  const mayChange = view.may("engineer") && !archived;
+  const actions = [
+    h("a.button", { href: links.rejections({ stream: stream.name }) }, "Its rejections"),
+    view.may("engineer") && h("a.button", { href: links.admin({ show: "audit", stream: stream.name }) }, "Its audit log"),
+    mayChange && h("a.button", { href: links.start({ stream: stream.name }) }, "Import a file"),
+  ];
+  view.show(
+    heading("Settings", { actions }),
+    archived && (view.may("engineer") ? ending(view, stream) : notice("info", "This stream is archived. An engineer can bring it back.")),
+    h(".columns", changeable(view, stream, mayChange), fixed(stream)),
+    mayChange && [snippetsCard(view, stream), ending(view, stream)],
+  );
 }

@@ -1,0 +1,72 @@
+import { path } from "../../kit/api.js";
+import { fill, h, refresh } from "../../kit/dom.js";
+import { count, sentenceCase, when } from "../../kit/format.js";
+import { links } from "../../kit/links.js";
+import { ask, badge, button, card, field, table } from "../../kit/widgets.js";
+import { allStreams, nameInput } from "../start/streams.js";
+import { newest, pager } from "./paging.js";
+import { secretShown, streamBoxes } from "./tokens.js";
+
+const TONES = { delivered: "good", pending: "info", failed: "bad" };
+
+async function deliveriesCard(view, name, act) {
+  const route = path`webhooks/${name}/deliveries`;
+  const page = await newest(view, route);
+  const row = ({ id, event, stream, alarm, created_at, state, tries, error }) => [
+    when(created_at, "UTC"),
+    [sentenceCase(event.replace(".", " ")), alarm && [h("br"), h("a", { href: links.alarm(stream, alarm) }, `${stream}, alarm ${alarm}`)]],
+    h(".breaks", badge(sentenceCase(state), TONES[state]), " ", error),
+    count(tries),
+    h(".row.actions", state === "failed" && button("Send again", act(() => view.api.post(`${route}/${id}/redeliver`)), "small")),
+  ];
+  return card({ title: `Deliveries to ${name}` },
+    page.items.length ? table(["Queued (UTC)", "Event", "State", "Tries", ""], page.items.map(row)) : h("p.quiet", "Nothing has been sent yet. A trial shows whether it can be reached."),
+    pager(view, page),
+  );
+}
+
+export async function webhooks(view) {
+  const [secret, list, deliveries] = [h(".stack.tight", { hidden: true }), h("div"), h("div")];
+  const act = (action) => async () => {
+    await action();
+    await update();
+  };
+  const open = (webhook) => view.remember({ webhook, cursor: null });
+
+  async function create() {
+    const [boxes, ticked] = streamBoxes(await allStreams(view), "Only these streams; with none ticked, all");
+    async function submit({ name, url }) {
+      if ((await view.api.get("webhooks")).items.some((hook) => hook.name === name)) throw new Error(`There is a webhook ${name} already. Choose another name, or delete it first.`);
+      const saved = await view.api.put(path`webhooks/${name}`, { url, streams: ticked().length ? ticked() : null });
+      fill(secret, secretShown(`the secret that signs the messages to ${name}`, saved.secret)).hidden = false;
+    }
+    await ask({ title: "New webhook", label: "Create", submit },
+      field("Name", nameInput()),
+      field("Address", h("input", { name: "url", type: "url", required: true, placeholder: "https://", autocomplete: "off" }), "It may hold credentials, so only its host is shown again."),
+      boxes,
+    );
+  }
+  function trial({ name }) {
+    open(name);
+    return view.api.post(path`webhooks/${name}/trial`);
+  }
+  const remove = ({ name }) => ask({ title: `Delete ${name}?`, label: "Delete", danger: true, submit: () => view.api.delete(path`webhooks/${name}`) },
+    h("p", "It is told of no more alarms, and what has not yet been delivered is dropped."),
+  );
+  async function update() {
+    const { items } = await view.api.get("webhooks");
+    const row = (hook) => [
+      h(".breaks", h("strong", hook.name), h("br"), h("small", hook.receiver)),
+      hook.streams?.join(", ") ?? "All",
+      h(".row", hook.failed > 0 && badge(`${count(hook.failed)} failed`, "bad"), hook.pending > 0 && badge(`${count(hook.pending)} pending`, "info"), !hook.failed && !hook.pending && h("span.quiet", "None")),
+      h(".row.actions", button("Deliveries", act(() => open(hook.name)), "small"), button("Send a trial", act(() => trial(hook)), "small"), button("Delete", act(() => remove(hook)), "small")),
+    ];
+    refresh(list, items.length ? table(["Webhook", "Streams", "Undelivered", ""], items.map(row)) : h("p.quiet", "There are none yet. Add the address of a system that should hear of alarms."));
+    const chosen = items.find(({ name }) => name === view.query.get("webhook"));
+    refresh(deliveries, chosen && (await deliveriesCard(view, chosen.name, act)));
+  }
+  await update();
+  view.every(2, update);
+  const about = "Each is sent a signed message when an alarm is raised, acknowledged, ended or closed.";
+  return [card({ title: "Webhooks", about, actions: button("New webhook", act(create), "primary") }, secret, list), deliveries];
+}

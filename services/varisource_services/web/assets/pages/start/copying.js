@@ -1,0 +1,14 @@
+import { h } from "../../kit/dom.js";
+import { button, toast } from "../../kit/widgets.js";
+
+// Text with a button that copies it. Over plain HTTP a page has no `navigator.clipboard`.
+export function copyable(text, label) {
+  const code = h("pre", { tabindex: 0, role: "group", "aria-label": label }, text);
+  async function copy() {
+    getSelection().selectAllChildren(code);
+    if (navigator.clipboard) await navigator.clipboard.writeText(text);
+    else if (!document.execCommand("copy")) throw new Error("The text is selected. Press Ctrl+C to copy it.");
+    toast("Copied.");
+  }
+  return h(".copyable", code, button("Copy", copy, "small"));
+}

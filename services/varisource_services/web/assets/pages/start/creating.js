@@ -1,0 +1,101 @@
+// From a file, or from nothing, to a new stream.
+import { path } from "../../kit/api.js";
+import { fill, h } from "../../kit/dom.js";
+import { count, counted } from "../../kit/format.js";
+import { links } from "../../kit/links.js";
+import { button, card, field, form, heading, notice, select } from "../../kit/widgets.js";
+import { historyField, importFile } from "./importing.js";
+import { fileCard } from "./reading.js";
+import { recipeCard } from "./recipe.js";
+import { allStreams, baselineInput, FEWEST_PARTS, nameInput, zoneSelect } from "./streams.js";
+
+const USUAL_BASELINE = 1000;
+const SOUND_BASELINE = 200;
+
+const nameFrom = (file) => file.replace(/(\.\w+)?(\.gz)?$/i, "").normalize("NFD").replace(/\p{M}/gu, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 64);
+
+function baselineAdvice(scans, baseline) {
+  if (scans < FEWEST_PARTS) {
+    return notice("warn", `A model needs at least ${FEWEST_PARTS} scans, and this has ${count(scans)}. They are kept, and training waits until the line or more files complete the baseline.`);
+  }
+  if (scans < baseline) return notice("warn", `Training waits for ${count(baseline - scans)} more scans than this file has.`);
+  const rest = scans > baseline ? `, and scores the other ${count(scans - baseline)} against them` : "";
+  const small = baseline < SOUND_BASELINE ? " With so few, the sources and limits are rough; train again when there are more." : "";
+  return h("p.quiet", `The model learns from the first ${counted(baseline, "scan")}${rest}. They should be good parts.${small}`);
+}
+
+// `oncreated` gets the stream's name, and a notice of the import if there was one.
+export function creating(view, oncreated) {
+  let [file, withoutFile, created] = [null, view.query.has("empty"), null];
+  const controls = {
+    name: nameInput({ value: view.query.get("name") }),
+    kind: select({ name: "kind" }, [["profile", "Profiles"], ["surface", "Surfaces"]]),
+    unit: h("input", { name: "unit", maxlength: 32, placeholder: "Such as mm" }),
+    x_unit: h("input", { name: "x_unit", maxlength: 32, placeholder: "The same" }),
+    time_zone: zoneSelect(Intl.DateTimeFormat().resolvedOptions().timeZone),
+    baseline: baselineInput(USUAL_BASELINE),
+  };
+  const typed = new Set(controls.name.value ? [controls.name] : []);
+  const [advice, progress, history] = [h("div"), h(".stack.tight", { hidden: true }), historyField(false)];
+  const units = () => ({ unit: controls.unit.value.trim(), x_unit: (controls.kind.value === "profile" && controls.x_unit.value.trim()) || null });
+  const recipe = recipeCard(view, () => ({ file, units: units() }));
+
+  async function submit(values) {
+    const [name, chosen] = [controls.name.value, file];
+    const settings = { kind: controls.kind.value, ...units(), time_zone: controls.time_zone.value, baseline_parts: Number(controls.baseline.value), recipe: recipe.value() };
+    // The request that creates a stream would also replace the settings of one that exists.
+    if (name !== created && (await allStreams(view)).some((stream) => stream.name === name)) {
+      controls.name.focus();
+      throw new Error(`There is a stream ${name} already. Choose another name, or add the file to it from its settings.`);
+    }
+    await view.api.put(path`streams/${name}`, settings);
+    created = name;
+    await oncreated(name, chosen && (await importFile(name, chosen, values.history, progress)));
+  }
+
+  const fields = h(".grid", { oninput: ({ target }) => { typed.add(target); follow(target !== controls.name && target !== controls.baseline); } },
+    field("Name", controls.name, "One part type at one station"),
+    field("Kind", controls.kind, "Curves, or 3D scans"),
+    field("Unit", controls.unit, "Of the readings"),
+    field("Unit of x", controls.x_unit, "If it is another"),
+    field("Time zone", controls.time_zone, "For times that name none"),
+    field("Baseline size", controls.baseline, "Scans to train on"),
+  );
+  const last = form({ label: "Create", submit }, history, progress);
+  last.classList.add("finish");
+  last.id = "new-stream";
+  Object.values(controls).forEach((control) => control.setAttribute("form", last.id));
+  const rest = h(".stack", card({ title: "The stream", about: "The kind, units and time zone can't change once it has scans." }, fields, advice), recipe.element, card({}, last));
+  const instead = h("p.quiet", "No file yet? ", button("Create an empty stream for a line", () => {
+    withoutFile = true;
+    view.remember({ empty: 1 });
+    follow();
+    controls.name.focus();
+  }, "small"));
+
+  function follow(previewToo = true) {
+    rest.hidden = !file && !withoutFile;
+    instead.hidden = !rest.hidden;
+    history.hidden = !file;
+    controls.kind.disabled = Boolean(file);
+    controls.x_unit.disabled = controls.kind.value === "surface";
+    fill(last.querySelector("[type=submit]"), file ? "Create and import" : "Create the stream");
+    fill(advice, file && baselineAdvice(file.found.scans, Number(controls.baseline.value))).hidden = !file;
+    if (previewToo) recipe.follow(controls.kind.value);
+  }
+  const chooser = fileCard(view, "Start from a file", (read) => {
+    [file, withoutFile] = [read, false];
+    view.remember({ empty: null });
+    if (file) {
+      const { scans, kind } = file.found;
+      const suggest = (control, value) => typed.has(control) || (control.value = value);
+      controls.kind.value = kind;
+      suggest(controls.name, nameFrom(file.upload.name));
+      suggest(controls.baseline, scans < FEWEST_PARTS ? SOUND_BASELINE : Math.min(scans, USUAL_BASELINE));
+    }
+    follow();
+  });
+  follow();
+  const about = ["A stream learns how its good parts vary, and then watches each new one. ", h("a", { href: links.plant() }, "Existing streams"), " take more files from their settings."];
+  view.show(heading("New stream", { about }), chooser.element, instead, rest);
+}

@@ -1,0 +1,45 @@
+// Sends a file's scans to a stream in steps, so that there is progress to show.
+import { path } from "../../kit/api.js";
+import { fill, h } from "../../kit/dom.js";
+import { count, counted } from "../../kit/format.js";
+import { links } from "../../kit/links.js";
+import { field, notice, select } from "../../kit/widgets.js";
+
+const STEP = { profile: 2000, surface: 16 };
+const OUTCOMES = { scored: "scored", waiting: "waiting for a model", duplicate: "there already", rejected: "rejected" };
+
+export const historyField = (mustChoose) =>
+  field("Import as", select({ name: "history", required: true }, [
+    ...(mustChoose ? [["", "Choose…"]] : []),
+    [false, "Live parts: charted, and may raise alarms"],
+    [true, "History: scored, but kept off the charts"],
+  ]));
+
+// It goes on if the page is left, and gives a notice of what became of the scans.
+export async function importFile(stream, { upload, options, found }, history, progress) {
+  const total = { scored: 0, flagged: 0, waiting: 0, duplicate: 0, rejected: 0 };
+  const problems = [];
+  const onclose = (event) => event.preventDefault();
+  addEventListener("beforeunload", onclose);
+  try {
+    for (let start = 0; start !== null; ) {
+      fill(progress, h("progress", { max: found.scans, value: start, "aria-label": "Import" }), h("small", `Imported ${count(start)} of ${counted(found.scans, "scan")}`)).hidden = false;
+      const step = await upload.post(path`streams/${stream}/imports`, { ...options, history, start, limit: STEP[found.kind] });
+      for (const name in total) total[name] += step[name];
+      problems.push(...step.problems);
+      start = step.next;
+    }
+  } catch (error) {
+    throw new Error(`${error.message} What was imported is kept, and importing again adds only the rest.`);
+  } finally {
+    removeEventListener("beforeunload", onclose);
+    progress.hidden = true;
+  }
+  const flagged = (name) => (name === "scored" ? ` (${count(total.flagged)} flagged)` : "");
+  const counts = Object.entries(OUTCOMES).filter(([name]) => total[name]).map(([name, words]) => `${count(total[name])} ${words}${flagged(name)}`);
+  return notice(total.rejected ? "warn" : "good",
+    h("p", `Imported ${upload.label}: ${counts.join(", ")}.`),
+    problems.slice(0, 5).map((problem) => h("p", problem)),
+    total.rejected > 0 && h("p", h("a", { href: links.rejections({ stream }) }, "See the rejections")),
+  );
+}

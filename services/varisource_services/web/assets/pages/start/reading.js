@@ -1,0 +1,118 @@
+// A file, how it was read, and the options that correct that.
+import { fill, h } from "../../kit/dom.js";
+import { count, counted, percent, sentenceCase } from "../../kit/format.js";
+import { plot } from "../../kit/view.js";
+import { button, card, facts, field, select } from "../../kit/widgets.js";
+import { dropZone } from "./files.js";
+import { live } from "./live.js";
+
+const choice = (name, ...options) => select({ name }, [["", "As found"], ...options]);
+const text = (name, placeholder) => h("input", { name, placeholder, autocomplete: "off" });
+const amount = (name, step) => h("input", { name, type: "number", min: 0, step });
+
+// The readers' messages name the command line's options, so each field shows its own.
+function optionsForm(onchange) {
+  const option = (label, control, flag = `--${control.name.replace("_", "-")}`) => field(label, control, flag);
+  return h("form.stack.tight", { onchange, onsubmit: (event) => event.preventDefault() },
+    h("h3", "Tables"),
+    h(".grid",
+      option("Layout", choice("layout", ["wide", "A row per part"], ["long", "A row per point"], ["xz", "One profile"], ["grid", "One height map"], ["cloud", "One cloud"])),
+      option("Part id column", text("id_column", "Header, or number")),
+      option("Time column", text("time_column")),
+      option("Tag columns", text("tag_columns", "A,B or FIRST:LAST")),
+      option("Reading columns", text("sample_columns", "A,B or FIRST:LAST")),
+      option("Position column", text("x_column")),
+      option("First row", choice("header", [true, "Is a header"], [false, "Is data"]), "--header, --no-header"),
+      option("Rows to skip", amount("skip_rows", 1)),
+      option("Sheet or array", text("sheet")),
+      option("Decimal mark", choice("decimal", ["point", "Point: 1.5"], ["comma", "Comma: 1,5"])),
+      option("01/02/2025 is", choice("day_first", [true, "1 February"], [false, "January 2"]), "--day-first, --month-first"),
+      option("Text encoding", text("encoding", "utf-8")),
+    ),
+    h("h3", "Depth images, clouds and height maps"),
+    h(".grid",
+      option("Camera, in pixels", text("intrinsics", "fx,fy,cx,cy")),
+      option("Unit of depth", text("depth_unit", "mm, or 1/5000 m")),
+      option("Unit of length", text("length_unit", "mm")),
+      option("Column spacing", amount("x_step", "any")),
+      option("Row spacing", amount("y_step", "any")),
+    ),
+  );
+}
+
+function someCurves({ curves, has_positions }) {
+  const figures = curves.map((curve) => Figures.curve({ ...curve, units: { x: has_positions ? "" : "samples" } }));
+  return { data: figures.map(({ data: [trace] }) => ({ ...trace, opacity: 0.5, hoverinfo: "x+y" })), layout: figures[0].layout };
+}
+
+function summary(found, figure) {
+  const written = (time) => time.slice(0, 19).replace("T", " ");
+  const times = [found.first_time && `${written(found.first_time)} to ${written(found.last_time)}`, found.undated > 0 && `${counted(found.undated, "scan")} with no time`];
+  const some = (examples, all) => examples.join(", ") + (all > examples.length ? `, … (${count(all)} in all)` : "");
+  const pairs = [
+    ["Part ids", some(found.first_part_ids, found.parts)],
+    ["Times", times.filter(Boolean).join("; ")],
+    ...found.tags.map((tag) => [`Tag ${tag.name}`, some(tag.examples, tag.values)]),
+  ];
+  return h(".columns",
+    h(".stack",
+      facts([
+        ["Kind", sentenceCase(found.kind)],
+        ["Parts", count(found.parts)],
+        found.scans > found.parts && ["Scans", count(found.scans)],
+        ["Points in each", [...new Set([found.fewest_points, found.most_points])].map(count).join(" to ")],
+        ["No reading", percent(found.missing)],
+      ]),
+      h("dl.read", pairs.map(([name, value]) => [h("dt", name), h("dd", value)])),
+      figure && notes(found),
+    ),
+    figure ? h("figure", figure, h("figcaption", h("small", `${counted(found.curves.length, "scan")} from across the file`))) : notes(found),
+  );
+}
+
+const notes = (found) => h("div", h("h3", "Understood as"), h("ul.notes", found.notes.map((note) => h("li", note))));
+
+// `onread` gets { upload, options, found } whenever the file is understood, and null whenever not.
+export function fileCard(view, title, onread) {
+  const [element, result] = [h("div"), h(".live", { "aria-live": "polite" })];
+  const options = optionsForm(() => read());
+  const details = h("details", h("summary", "Reading options"), options);
+  let upload = null;
+
+  async function load() {
+    const file = { upload, options: Object.fromEntries(new FormData(options)) };
+    return upload && { ...file, found: await upload.post("files/reading", file.options, view.signal) };
+  }
+  async function show(file) {
+    if (!file || file.upload !== upload) return;
+    const figure = file.found.curves.length > 0 && plot("Some of the file's profiles");
+    fill(result, summary(file.found, figure));
+    onread(file);
+    if (figure) await view.draw(figure, someCurves(file.found));
+  }
+  const update = live(view, result, load, show, () => (details.open = true));
+  function read() {
+    onread(null);
+    update();
+  }
+
+  const zone = dropZone(view, (chosen) => {
+    upload = chosen;
+    options.reset();
+    details.open = false;
+    fill(result, h("p.quiet", "Reading…"));
+    const another = button("Choose another file", () => {
+      clear();
+      zone.querySelector("button").focus();
+    });
+    fill(element, card({ title: "How it was read", about: upload.label, actions: another }, result, details));
+    read();
+  });
+  function clear() {
+    upload = null;
+    fill(element, card({ title }, zone));
+    onread(null);
+  }
+  fill(element, card({ title }, zone));
+  return { element, clear };
+}

@@ -1,0 +1,90 @@
+// The recipe's controls, and what it makes of the file's scans.
+import { fill, h } from "../../kit/dom.js";
+import { count, counted } from "../../kit/format.js";
+import { plot } from "../../kit/view.js";
+import { badge, card, field, notice, select } from "../../kit/widgets.js";
+import { live } from "./live.js";
+
+const choice = (label, name, options, hint) => field(label, select({ name }, options), hint);
+const maybe = (label, name, hint) => choice(label, name, [["", "Decide from the parts"], [true, "Yes"], [false, "No"]], hint);
+const range = (label, name) =>
+  h(".field", h("span", label), h(".ends", ["from", "to"].map((end) =>
+    h("input", { name: `${name}_${end}`, type: "number", step: "any", placeholder: end, "aria-label": `${label} ${end}` }),
+  )));
+
+const CONTROLS = {
+  profile: () => [
+    range("Keep x", "crop"),
+    choice("Level", "level", [["none", "Leave as measured"], ["offset", "Remove the offset"], ["line", "Remove offset and tilt"]]),
+    choice("Align along x", "align", [["none", "Leave as measured"], ["start", "By the first reading"], ["shape", "By the whole shape"]]),
+    maybe("Remove spikes", "despike"),
+    choice("A short curve", "lengths", [["auto", "Decide from the parts"], ["fixed", "Has missing readings"], ["variable", "Is a shorter part"]]),
+    choice("Resample a bead", "reindex", [[false, "No"], [true, "By arc length"]]),
+  ],
+  surface: () => [
+    ..."xyz".split("").map((axis) => range(`Keep ${axis}`, `crop_${axis}`)),
+    maybe("Remove a table", "table"),
+    maybe("Register each part", "registration"),
+    choice("Compare", "sampling", [["auto", "Decide from the parts"], ["grid", "Heights on a grid"], ["normals", "Along the normals"]]),
+    field("Most points", h("input", { name: "max_points", type: "number", min: 100, max: 250000, value: 20000 })),
+  ],
+};
+
+function recipeOf(kind, values) {
+  const decided = (name) => (values[name] ? values[name] === "true" : null);
+  function ends(name) {
+    const given = [values[`${name}_from`], values[`${name}_to`]];
+    if (given.every((end) => end === "")) return null;
+    if (given.includes("") || Number(given[0]) >= Number(given[1])) throw new Error("To keep a range, give both of its ends, the lower one first.");
+    return given.map(Number);
+  }
+  const no_reading = values.no_reading.replaceAll("−", "-").split(/[\s;]+|,\s/).filter(Boolean).map(Number);
+  if (!no_reading.every(Number.isFinite)) throw new Error("Give the no-reading codes as numbers with spaces between them, such as -9999 0.5.");
+  if (kind === "profile") {
+    const { level, align, lengths } = values;
+    return { crop: ends("crop"), level, align, lengths, despike: decided("despike"), reindex: decided("reindex"), no_reading };
+  }
+  const crops = Object.fromEntries(["crop_x", "crop_y", "crop_z"].map((name) => [name, ends(name)]));
+  const surface = { ...crops, table: decided("table"), registration: decided("registration"), sampling: values.sampling, max_points: Number(values.max_points || 20000) };
+  return { no_reading, surface };
+}
+
+async function showPreview(view, element, { recipe, tried, failed, rows }) {
+  const plots = [];
+  function panel(row, { title, note, figure }) {
+    const drawn = figure ? plot(`${row.label}: ${title}`) : h("p.quiet", "Nothing to show");
+    if (figure) plots.push([drawn, Figures[figure.kind](figure)]);
+    return h("figure", h("figcaption", title, " ", h("small", note)), drawn);
+  }
+  const verdict = failed ? `${count(failed)} of the ${counted(tried, "scan")} tried can't be used.` : `All of the ${counted(tried, "scan")} tried can be used.`;
+  fill(element,
+    notice(failed ? "warn" : "info", h("strong", verdict), " ", recipe),
+    rows.map((row) => h("div", h("h3", row.label, " ", row.failure && badge(row.failure, "bad")), h(".stages", row.panels.map((each) => panel(row, each))))),
+  );
+  for (const [drawn, { data, layout }] of plots) await view.draw(drawn, { data, layout: { ...layout, showlegend: false, margin: { ...layout.margin, t: 8 } } });
+}
+
+// `subject` gives the file, if there is one, and the units.
+export function recipeCard(view, subject) {
+  const preview = h(".live.stack", { "aria-live": "polite" });
+  const controls = h("form.grid", { oninput: () => update(), onsubmit: (event) => event.preventDefault() });
+  const about = "How a scan becomes what the model sees. Each step removes variation that may be a real source, so turn on only what the measuring adds.";
+  let kind = null;
+
+  const value = () => recipeOf(kind, Object.fromEntries(new FormData(controls)));
+  function load() {
+    const { file, units } = subject();
+    return file?.upload.post("files/preview", { ...file.options, ...units, recipe: JSON.stringify(value()) }, view.signal) ?? (value(), null);
+  }
+  const update = live(view, preview, load, (shown) => (shown ? showPreview(view, preview, shown) : fill(preview)));
+
+  function follow(newKind) {
+    if (kind !== newKind) {
+      kind = newKind;
+      fill(controls, CONTROLS[kind](), field("No-reading codes", h("input", { name: "no_reading", placeholder: "Besides the usual ones" })));
+    }
+    if (!preview.firstChild && subject().file) fill(preview, h("p.quiet", "Trying the recipe…"));
+    update();
+  }
+  return { element: card({ title: "Recipe", about }, controls, preview), value, follow };
+}

@@ -1,0 +1,79 @@
+// Code for the line, with this service's address and the stream's name in it.
+import { fill, h } from "../../kit/dom.js";
+import { ask, button, card, field, notice } from "../../kit/widgets.js";
+import { copyable } from "./copying.js";
+import { nameInput } from "./streams.js";
+
+const SCANS = {
+  profile: {
+    json: '"tags": {"cavity": 3}, "x0": 0, "dx": 0.5, "z": [0.02, 0.61, null, 0.58, 0.01]',
+    imports: "",
+    python: 'scan = OutgoingScan("A17/0042", datetime.now(UTC), z=[0.02, 0.61, None, 0.58, 0.01], dx=0.5)',
+  },
+  surface: {
+    json: '"views": [{"kind": "depth", "metres": 0.001, "depth": [[700, 701], [0, 699]],\n             "intrinsics": {"fx": 525, "fy": 525, "cx": 0.5, "cy": 0.5}}]',
+    imports: "DepthFrame, Intrinsics, ",
+    python: 'frame = DepthFrame([[700, 701], [0, 699]], Intrinsics(525, 525, 0.5, 0.5), metres=0.001)\nscan = OutgoingScan("A17/0042", datetime.now(UTC), views=[frame])',
+  },
+};
+
+// Each is [advice, code].
+const waysFor = (url, stream, scan) => ({
+  "Watch a folder": [
+    "For a scanner that exports files. It sends what is in the folder, and then whatever is added. Give it the reading options that your files need.",
+    `varisource send exports/ --watch --stream ${stream} --url ${url}`,
+  ],
+  curl: [
+    "For any language. Put your own readings in: this made-up scan would be stored, or rejected, like any other.",
+    `curl -sS ${url}/v1/streams/${stream}/scans \\
+  -H "Authorization: Bearer $VARISOURCE_TOKEN" -d '{"scans": [{
+  "part_id": "A17/0042", "measured_at": "${new Date().toISOString().slice(0, 19)}Z",
+  ${scan.json}}]}'`,
+  ],
+  Python: [
+    "The client installs by itself, with “pip install ./schemas” in a copy of varisource's source. Put your own readings in.",
+    `import os
+from datetime import UTC, datetime
+
+from varisource_schemas.client import ${scan.imports}HttpSender, OutgoingScan
+
+${scan.python}
+with HttpSender("${url}", os.environ["VARISOURCE_TOKEN"], "${stream}") as line:
+    for outcome in line.send([scan]):
+        print(outcome.status, outcome.rejection or outcome.score)`,
+  ],
+  Kafka: [
+    "For a service that is run with Kafka. Set VARISOURCE_KAFKA_BOOTSTRAP to the brokers; no token is needed. Put your own readings in.",
+    `from datetime import UTC, datetime
+
+from varisource_schemas.client import ${scan.imports}KafkaSender, KafkaSettings, OutgoingScan
+
+${scan.python}
+with KafkaSender(KafkaSettings(), "${stream}") as line:
+    line.send([scan])`,
+  ],
+});
+
+export function snippetsCard(view, stream) {
+  const ways = waysFor(new URL(".", location.href).href.slice(0, -1), stream.name, SCANS[stream.kind]);
+  const [shown, token] = [h(".stack.tight"), h(".stack.tight")];
+  const tabs = Object.keys(ways).map((way) => button(way, () => {
+    view.remember({ way });
+    choose(way);
+  }, "small"));
+  function choose(way) {
+    tabs.forEach((tab) => tab.setAttribute("aria-pressed", tab.textContent === way));
+    fill(shown, h("p.quiet", ways[way][0]), copyable(ways[way][1], "Code for the line"));
+  }
+  choose(Object.keys(ways).find((way) => way === view.query.get("way")) ?? "Watch a folder");
+
+  async function submit({ name }) {
+    const made = await view.api.post("tokens", { name, role: "line", streams: [stream.name] });
+    fill(token, notice("warn", "Copy this now, and run it on the line's computer. The token is not shown again."), copyable(`export VARISOURCE_TOKEN=${made.token}`, "The line's token"));
+  }
+  const makeToken = () => ask({ title: "A token for the line", label: "Make the token", submit },
+    field("Name", nameInput({ value: `${stream.name.slice(0, 59)}-line` }, "._@"), `It can send scans to ${stream.name}, and have them scored.`),
+  );
+  const about = `The line's token goes in the variable VARISOURCE_TOKEN.${view.may("admin") ? "" : " Ask an admin for one with the role line."}`;
+  return card({ title: "Connect the line", about, actions: view.may("admin") && button("Make a token for the line", makeToken) }, token, h(".row", tabs), shown);
+}

@@ -168,8 +168,9 @@ def test_every_route_refuses_a_bad_stream_name_and_an_id_past_its_column(bead, h
             for name in ("a%00b", "a%0A", "%ED%A0%80", "x" * 65):
                 assert call(http, route, stream=name).status_code == 422, (route, name)
         if "{" in route.replace("{stream}", ""):
+            refusals = (409,) if "{statistic}" in route else (404, 422)  # there is no model yet
             for number in (2**31, 2**63):
-                assert call(http, route, number=number).status_code in (404, 422), route
+                assert call(http, route, number=number).status_code in refusals, route
         if route.startswith("GET"):
             for query in (f"cursor={10**18 - 1}", "stream=%00&actor=%00&part_id=%00"):
                 assert call(http, f"{route}?{query}").status_code < 500, route

@@ -54,7 +54,11 @@ def measure_sheet(sheet: Sheet, path: Array, *, registered: bool) -> list[Readou
     window, centre = _where(sheet.samples, energy)
     if window.mean() <= _LARGEST_FEATURE:
         local = _Steps(_Steps.along(sheet, path, window).effects, whole.changes[:, window])
-        if found := local.explain(_OF_A_FEATURE):
+        found = local.explain(_OF_A_FEATURE)
+        # A boss that grows taller also spreads at its foot, which a width alone can imitate.
+        if found and found[0].kind.startswith("size") and local.explain(("size_z",)):
+            return _regions(sheet, change)
+        if found:
             return [item.model_copy(update={"at": centre}) for item in found]
     found = whole.explain(DEFORMING, RIGID) if registered else whole.explain(RIGID + DEFORMING)
     return found or _regions(sheet, change)
@@ -113,7 +117,7 @@ class _Steps:
 
         chosen = list(range(len(unsaid)))
         total = rest = fit(chosen)[1]
-        for _ in range(_MOST_READOUTS):
+        for _ in range(min(_MOST_READOUTS, len(kinds))):
             gains = {
                 at: rest - fit([*chosen, at])[1] for at in range(len(names)) if at not in chosen
             }

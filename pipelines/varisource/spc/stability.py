@@ -22,7 +22,7 @@ _MOST_BLOCKS = 48
 _SHORTEST_BLOCK = 4
 _LONGEST_CYCLE = 64
 _SIMULATIONS = 1500
-_LEAST_SIGMAS = 0.25  # smaller changes hardly widen a limit, however sure they are
+_LEAST_SIGMAS = 0.5  # smaller changes hardly widen a limit, however sure they are
 _FEWEST_PARTS = 24
 _MOST_SPANS = 5
 

@@ -3,30 +3,15 @@
 import numpy as np
 
 from tests.benchmarks.harness import print_table, run_all
-from tests.benchmarks.spc.fits import fitted, kept
+from tests.benchmarks.spc.fits import FITS, NAMES, model_for
 from tests.benchmarks.spc.runs import good_sources, signals
-from varisource import VariationModel
 from varisource.simulate.shapes import NORMAL_SIGMA, SHAPES
 from varisource.spc.watch.monitor import Monitor
 from varisource.spc.watch.readings import Readings
 from varisource_schemas.diagnoses import DEFAULT_BUDGET
 
-NAMES = ("gasket", "thread", "rib")
-FITS = {3000: 2, 1000: 3, 200: 6}
-GOOD_PARTS = 600_000  # for each figure, shared among its fits
+GOOD_PARTS = 400_000  # for each figure, shared among its fits
 STEADY, SHIFTED, TRIALS = 100, 300, 20
-
-
-def model_for(name, parts, seed, autocorrelation):
-    if not autocorrelation:
-        return fitted(name, "normal", parts, seed)
-
-    def fit():
-        shape, rng = SHAPES[name], np.random.default_rng(seed)
-        baseline = shape.measure(good_sources(shape, parts, rng, autocorrelation), rng)
-        return VariationModel(random_state=seed).fit(baseline.scans)
-
-    return kept(f"{name}-lag-{autocorrelation}-{parts}-{seed}", fit)
 
 
 def readings_of(model, shape, sources, rng):

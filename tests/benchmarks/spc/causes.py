@@ -8,8 +8,7 @@ from sklearn.decomposition import PCA
 
 from tests.benchmarks.harness import print_table, run_all
 from tests.benchmarks.measures import pair_sources
-from tests.benchmarks.spc.alarms import FITS, NAMES
-from tests.benchmarks.spc.fits import fitted
+from tests.benchmarks.spc.fits import FITS, NAMES, fitted
 from tests.benchmarks.spc.runs import (
     diagnosis_at,
     good_sources,

@@ -1,26 +1,19 @@
 """How many good parts are flagged."""
 
 import numpy as np
-from scipy import signal
 
 from tests.benchmarks.harness import print_table, run_all
-from tests.benchmarks.spc.fits import fitted
+from tests.benchmarks.spc.fits import FITS, NAMES, model_for
+from tests.benchmarks.spc.runs import good_sources
 from varisource import VariationModel
 from varisource.simulate.shapes import NORMAL_SIGMA, SHAPES
 
-NAMES = ("gasket", "thread", "rib")
-FITS = {3000: 2, 1000: 4, 200: 8}
-AUTOCORRELATED_FITS = {3000: 1, 1000: 2, 200: 8}
 AWKWARD_PARTS, AWKWARD_FITS = 1000, 3
 NEW_PARTS = 20_000
 
 
 def normal(rng, size):
     return rng.normal(0, NORMAL_SIGMA, size)
-
-
-def autocorrelated(rng, size):
-    return signal.lfilter([np.sqrt(1 - 0.5**2)], [1, -0.5], normal(rng, size), axis=0)
 
 
 def skewed(rng, size):
@@ -46,21 +39,24 @@ def with_dropouts(scans, rng):
     return np.where(lost, np.nan, scans)
 
 
-def flagged(name, parts, seed, draw=normal, dropouts=False):
+def usually_flagged(name, parts, seed, autocorrelation):
+    shape, rng = SHAPES[name], np.random.default_rng([seed, parts])
+    new = shape.measure(good_sources(shape, NEW_PARTS, rng, autocorrelation), rng)
+    return model_for(name, parts, seed, autocorrelation).assess(new.scans).flag.mean()
+
+
+def awkwardly_flagged(name, parts, seed, draw, dropouts=False):
     shape, rng = SHAPES[name], np.random.default_rng([seed, parts])
 
     def scans(count):
         complete = shape.measure(draw(rng, (count, shape.n_sources)), rng).scans
         return with_dropouts(complete, rng) if dropouts else complete
 
-    if draw is normal and not dropouts:
-        model = fitted(name, "normal", parts, seed)
-    else:
-        model = VariationModel(random_state=seed).fit(scans(parts))
+    model = VariationModel(random_state=seed).fit(scans(parts))
     return model.assess(scans(NEW_PARTS)).flag.mean()
 
 
-def over_fits(name, parts, fits, *how):
+def over_fits(flagged, name, parts, fits, *how):
     rates = run_all(flagged, [(name, parts, seed, *how) for seed in range(fits)])
     return f"{np.mean(rates):.2%}" + (f" ({min(rates):.2%} to {max(rates):.2%})" * (fits > 1))
 
@@ -70,9 +66,14 @@ def flags():
         "Good parts flagged, with normal sources: the mean over fits, and their range",
         ["baseline", "lag-one autocorrelation", "fits", *NAMES],
         [
-            [f"{parts:,}", lag, fits, *(over_fits(name, parts, fits, draw) for name in NAMES)]
-            for lag, draw, sizes in ((0, normal, FITS), (0.5, autocorrelated, AUTOCORRELATED_FITS))
-            for parts, fits in sizes.items()
+            [
+                f"{parts:,}",
+                lag,
+                fits,
+                *(over_fits(usually_flagged, name, parts, fits, lag) for name in NAMES),
+            ]
+            for lag in (0, 0.5)
+            for parts, fits in FITS.items()
         ],
     )
     awkward = {
@@ -85,7 +86,7 @@ def flags():
         f"Good gaskets flagged, over {AWKWARD_FITS} fits of {AWKWARD_PARTS:,} parts",
         ["case", "flagged"],
         [
-            [case, over_fits("gasket", AWKWARD_PARTS, AWKWARD_FITS, *how)]
+            [case, over_fits(awkwardly_flagged, "gasket", AWKWARD_PARTS, AWKWARD_FITS, *how)]
             for case, how in awkward.items()
         ],
     )

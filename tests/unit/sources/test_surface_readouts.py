@@ -51,6 +51,12 @@ def test_one_feature_that_moves_further_than_its_width_is_followed():
     assert name(found, MM).startswith("Shift along x and y near (-25")
 
 
+@pytest.mark.parametrize(("taller", "kind"), [(0, "size"), (1.2, "region"), (2, "region")])
+def test_a_boss_that_grows_is_called_higher_unless_it_only_widens(taller, kind):
+    found = read(lambda t: part() + (13 + taller * t) * bump(-20, -18, 7 + 0.4 * t))
+    assert found[0].kind.startswith(kind)
+
+
 def test_what_registration_adds_to_a_raised_region_is_not_reported():
     (found,) = read(lambda t: part() + t * (1.5 * bump(30, -15) - 0.2 - X / 300))
     assert (found.kind, found.at) == ("region", pytest.approx((30, -15), abs=2))

@@ -14,7 +14,7 @@ from varisource.scans import Array
 from varisource.sources.summary import Source, Summary
 from varisource.spc.limits import Limits
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "varisource"
 _UNREADABLE = (
     safetensors.SafetensorError,

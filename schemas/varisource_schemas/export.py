@@ -7,20 +7,32 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from varisource_schemas.access import AuditEntry, Holder, NewToken, Token, TokenRequest
+from varisource_schemas.alarms import Alarm, AlarmDetail, Closing
 from varisource_schemas.base import ErrorReply
 from varisource_schemas.batches import ScanBatch
 from varisource_schemas.blobs import BlobAddress
-from varisource_schemas.charts import Chart
+from varisource_schemas.capability import CapabilityStudy, Specification, StoredSpecification
+from varisource_schemas.charts import Chart, TextbookChart
+from varisource_schemas.events import EventRequest, LineEvent
 from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
+from varisource_schemas.limits import ChartPeriod, LimitsRequest
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.parts import Part
 from varisource_schemas.rejections import Rejection
 from varisource_schemas.results import Result
 from varisource_schemas.scans import BinaryHeader, Outcome, ScanMessage
 from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetail, Shape, Surface
+from varisource_schemas.sources import Naming, SourceName, StreamDrivers
 from varisource_schemas.streams import Stream, StreamSettings
 from varisource_schemas.surfaces import ReferenceMessage, SurfaceHeader, SurfaceMessage
 from varisource_schemas.tags import TagUpdate
+from varisource_schemas.webhooks import (
+    Delivery,
+    SavedWebhook,
+    Webhook,
+    WebhookMessage,
+    WebhookSettings,
+)
 
 CONTRACTS: dict[str, type[BaseModel]] = {
     "chart": Chart,
@@ -53,6 +65,25 @@ CONTRACTS: dict[str, type[BaseModel]] = {
     "scan-detail": ScanDetail,
     "shape": Shape,
     "surface": Surface,
+    "alarm": Alarm,
+    "alarm-detail": AlarmDetail,
+    "closing": Closing,
+    "limits-request": LimitsRequest,
+    "chart-period": ChartPeriod,
+    "textbook-chart": TextbookChart,
+    "specification": Specification,
+    "stored-specification": StoredSpecification,
+    "capability-study": CapabilityStudy,
+    "webhook-settings": WebhookSettings,
+    "webhook": Webhook,
+    "saved-webhook": SavedWebhook,
+    "delivery": Delivery,
+    "webhook-message": WebhookMessage,
+    "event-request": EventRequest,
+    "line-event": LineEvent,
+    "naming": Naming,
+    "source-name": SourceName,
+    "stream-drivers": StreamDrivers,
 }
 
 

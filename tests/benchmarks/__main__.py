@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("real", "sources", "speed", "dissertation", "ingest", "surfaces", "spc")
+NAMES = ("real", "sources", "speed", "dissertation", "ingest", "surfaces", "spc", "charts")
 
 if __name__ == "__main__":
     name, *parts = sys.argv[1:] or [None]

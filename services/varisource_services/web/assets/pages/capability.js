@@ -42,7 +42,7 @@ function figures({ capability: { indices, parts, missing, below, above, observed
       ...(indices ? [
         ["Expected out, if normal", `${rarely(indices.expected_within)} within, ${rarely(indices.expected_overall)} overall`],
         ["Mean", number(indices.mean, unit, 4)],
-        ["Sigma", [`${number(indices.within, unit)} within, ${number(indices.overall, unit)} overall `, h("small", `(within: ${indices.estimator})`)]],
+        ["Sigma", [`${number(indices.within, unit)} within, ${number(indices.overall, unit)} overall`, h("br"), h("small", `Within: ${indices.estimator}`)]],
       ] : []),
     ]),
   ];
@@ -88,7 +88,7 @@ export default async function (view) {
     ];
     return card({ title: [name, " ", capability?.indices && verdict(capability.indices), !item.confirmed && badge("To be confirmed", "warn")], about: `${labelOf(item)}: ${limitsOf(item)}`, actions },
       problem && notice("warn", item.confirmed ? problem : unconfirmed),
-      capability && h(".columns", h(".stack.tight", figures(item)), histogram),
+      capability && h(".columns", h(".stack.tight.study", figures(item)), histogram),
       capability?.warnings.map(({ message }) => notice("warn", message)),
     );
   }

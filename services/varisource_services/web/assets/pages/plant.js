@@ -8,7 +8,7 @@ import { progressOf, stageOf } from "./stream/progress.js";
 const MOST_REJECTIONS = 1000; // the service counts no further
 const IDLE_SECONDS = 600;
 const IDLE_PARTS = 10;
-const TOP_SEVERITY = 2;
+const TOP_SEVERITY = 3;
 const CALM = 5; // the first rank that needs nobody
 
 const isIdle = ({ heard_at, rate }) => !heard_at || (Date.now() - new Date(heard_at)) / 1000 > Math.max(IDLE_SECONDS, rate ? (IDLE_PARTS * 3600) / rate : 0);
@@ -35,7 +35,8 @@ function svg(tag, attributes, ...children) {
 }
 
 function trendOf({ trend, recent_scans }) {
-  const height = (severity) => (52 - (48 * Math.min(severity, TOP_SEVERITY)) / TOP_SEVERITY).toFixed(1);
+  const [bottom, top] = [Math.min(...trend, 0.4), Math.min(Math.max(...trend, 1.1), TOP_SEVERITY)];
+  const height = (severity) => (52 - (48 * (Math.min(severity, top) - bottom)) / (top - bottom)).toFixed(1);
   const points = trend.map((severity, at) => `${(2 + (296 * at) / Math.max(trend.length - 1, 1)).toFixed(1)},${height(severity)}`);
   const beyond = points.filter((_, at) => trend[at] > 1);
   return h("figure.trend",
@@ -65,7 +66,7 @@ function tile(stream) {
     ]),
     stream.active_model ? stream.trend.length > 0 && trendOf(stream) : progressOf(stageOf(stream)),
     alarm && h(`.notice.${alarm.state === "open" ? "bad" : "warn"}`, h("div", h("a", { href: links.alarm(name, alarm.id) }, alarm.sentence))),
-    more > 0 && h("a", { href: links.streamAlarms(name) }, `${counted(more, "more open alarm")}`),
+    more > 0 && h("a", { href: links.streamAlarms(name) }, counted(more, "more open alarm")),
     stream.provisional && h("small", "The model is provisional: its baseline was small or unstable. ", h("a", { href: links.models(name) }, "Review it")),
     h("footer",
       h("small", stream.kind === "surface" ? "Surfaces" : "Profiles", stream.last_scan_at && [" · last part ", since(stream.last_scan_at, stream.time_zone)]),

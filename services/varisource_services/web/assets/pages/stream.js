@@ -9,6 +9,7 @@ import { Charts } from "./stream/charts.js";
 import { progressOf, stageOf } from "./stream/progress.js";
 
 const MOST_ALARMS = 3;
+const ALARM_SECONDS = 10; // asking for an alarm has it diagnosed anew
 const LEAST_PARTS = 30;
 
 function openAlarms(stream, alarms) {
@@ -50,12 +51,12 @@ export default async function (view) {
   const [head, notices, waiting] = [h("div"), h(".stack.tight"), h("div")];
   const changed = () => update(true);
   const charts = new Charts(view, changed);
-  let stream;
+  let stream, alarms = [], alarmsDue = 0;
 
   function header() {
     const about = [
       counted(stream.scans, "part"),
-      stream.last_scan_at && [", the last ", since(stream.last_scan_at, stream.time_zone)],
+      stream.last_scan_at && [" · last part ", since(stream.last_scan_at, stream.time_zone)],
       stream.active_model && [" · ", h("a", { href: links.models(stream.name) }, `model ${count(stream.active_model)}`), stream.provisional && [" ", badge("Provisional", "warn")]],
       ` · times in ${stream.time_zone}`,
     ];
@@ -64,12 +65,16 @@ export default async function (view) {
       button("Log an event", async () => (await logEvent(view, stream)) && changed()),
       stream.state === "paused" ? button("Resume", resume, "primary") : button("Pause", async () => (await pause(view, stream)) && changed()),
     ];
-    return heading(stream.active_model ? "Charts" : stream.name, { about, actions });
+    return heading("Charts", { about, actions });
   }
 
   async function update(atOnce) {
+    const known = stream?.open_alarms;
     stream = await view.api.get(route);
-    const alarms = stream.open_alarms ? (await view.api.get(`${route}/alarms`, { state: ["open", "acknowledged"], limit: MOST_ALARMS })).items : [];
+    if (atOnce || stream.open_alarms !== known || (known && performance.now() > alarmsDue)) {
+      alarms = (await view.api.get(`${route}/alarms`, { state: ["open", "acknowledged"], limit: MOST_ALARMS })).items;
+      alarmsDue = performance.now() + 1000 * ALARM_SECONDS;
+    }
     refresh(head, header());
     refresh(notices,
       stream.state === "paused" && notice("warn", "This stream is paused. Scans are stored and scored, but raise no alarm."),
@@ -78,7 +83,7 @@ export default async function (view) {
     ).hidden = !notices.childElementCount;
     const body = stream.active_model ? charts.element : refresh(waiting, beforeModel(view, stream));
     if (!body.isConnected) view.show(head, notices, body);
-    if (stream.active_model) await charts.follow(stream, alarms.map(({ id, state, ended_sequence }) => [id, state, ended_sequence]), atOnce);
+    if (stream.active_model) await charts.follow(stream, alarms.map(({ id, state, sentence, ended_sequence }) => [id, state, sentence, ended_sequence]), atOnce);
   }
 
   await update(true);

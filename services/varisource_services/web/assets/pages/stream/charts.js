@@ -13,14 +13,16 @@ import { spanFields } from "./picker.js";
 import { picture } from "./pictures.js";
 
 const LEAST_PARTS = 30; // for limits, and for a model
+const SLOW_MILLISECONDS = 2000;
 const REST = 4; // times as long as the last picture took, so that a long span can't hog anything
 
 export class Charts {
   #view; #tags = []; #shown = null; #selection = null; #drag = "zoom";
   #asked = 0; #restUntil = 0; #drawnFor = null; #held = false; #listening = false; #barFor = null;
   #chart = plot("Each source and the residual, part by part, with limits, alarms and events", "series");
-  #bar = h(".row.fields.chart-bar");
-  #state = h(".row");
+  #bar = h(".unboxed");
+  #state = h(".row.apart");
+  #modes = h(".row.beside");
   #notes = h(".stack.tight");
   #uses = h(".row.apart");
   #lists = h(".columns");
@@ -30,8 +32,8 @@ export class Charts {
   constructor(view, changed) {
     this.#view = view;
     this.changed = changed;
-    const foot = h(".row.fields.chart-foot", this.#span.fields, this.#uses);
-    this.element = h(".stack", card({}, this.#bar, this.#state, this.#chart, this.#notes, foot), this.#lists);
+    const foot = h(".row.fields.chart-foot", this.#modes, this.#span.fields, this.#uses);
+    this.element = h(".stack", card({}, h(".row.fields.chart-bar", this.#bar, this.#state), this.#chart, this.#notes, foot), this.#lists);
     // A redraw in the middle of a drag would end it.
     this.#chart.addEventListener("pointerdown", () => (this.#held = true));
     for (const name of ["pointerup", "pointercancel"]) addEventListener(name, () => (this.#held = false), { signal: view.signal });
@@ -59,7 +61,9 @@ export class Charts {
       if (error.status !== 422 && error.status !== 400) throw error;
       return { problem: error.message };
     };
-    const shown = await picture(this.#view, this.stream, this.#tags).catch(refused);
+    const patience = () => own === this.#asked && refresh(this.#state, h("span.quiet", { role: "status" }, "Reading… The first look at a long span takes a while."));
+    const slow = setTimeout(patience, SLOW_MILLISECONDS);
+    const shown = await picture(this.#view, this.stream, this.#tags).catch(refused).finally(() => clearTimeout(slow));
     if (own !== this.#asked) return;
     await this.#show(shown);
     this.#restUntil = performance.now() + REST * (performance.now() - began);
@@ -68,7 +72,7 @@ export class Charts {
   async #show(shown) {
     const [view, { stream }, { series, lack, problem, notes = [] }] = [this.#view, this, shown];
     this.#shown = shown;
-    const statistics = series?.statistics ?? [];
+    const statistics = series?.statistics.filter(({ values }) => values.some(Number.isFinite)) ?? [];
     const barFor = JSON.stringify([String(view.query), this.#tags.map(({ name }) => name), statistics.map(({ statistic, name }) => [statistic, name])]);
     if (barFor !== this.#barFor) this.#renewBar(statistics);
     this.#barFor = barFor;
@@ -136,14 +140,14 @@ export class Charts {
     refresh(this.#state,
       isFollowing(this.#view.query)
         ? this.stream.state !== "archived" && badge("Live", "good")
-        : [badge("Not following new parts"), button("Back to live", () => this.#change(NO_SPAN), "small.primary"), this.#shown.series && button("Zoom out", wider, "small")],
-      this.#shown.figure && [h("small.push", "Click a point to open the part. Drag to"), mode("zoom", "Zoom"), mode("select", "Select")],
+        : [this.#shown.series && button("Zoom out", wider), button("Back to live", () => this.#change(NO_SPAN), "primary")],
     );
+    refresh(this.#modes, h("small", "Drag to"), mode("zoom", "Zoom"), mode("select", "Select"));
   }
 
   #showUses() {
     const [view, { stream }, span] = [this.#view, this, this.#selection];
-    if (!span) return refresh(this.#uses, h("span.quiet.beside", this.#mayChange ? "Select a span to take new limits from it, or to train on it." : "Type a span to zoom to it."));
+    if (!span) return refresh(this.#uses, h("span.quiet.beside", "Click a point to open the part.", this.#mayChange && " Select a span to take new limits or train on it."));
     const size = span.last - span.first + 1;
     const limits = async () => {
       if (!(await takeLimits(view, stream, this.#selection))) return;

@@ -4,7 +4,7 @@ import { number, sentenceCase } from "../../kit/format.js";
 const BLUE = "#0072b2", ORANGE = "#d55e00", GREEN = "#009e73", GREY = "#9aa5b1", INK = "#1f2933", QUIET = "#52606d";
 const GROUPS = [[BLUE, "circle"], ["#e69f00", "square"], [GREEN, "star-triangle-up"], ["#cc79a7", "cross"], ["#56b4e9", "pentagon"], [INK, "x"]];
 export const MOST_GROUPS = GROUPS.length;
-const MARGIN = { l: 58, r: 14, t: 74, b: 46 };
+const MARGIN = { l: 58, r: 14, t: 66, b: 46 };
 const GAP = 34; // pixels between panels, where the titles are
 const MOST_LABELS = 6;
 const known = Number.isFinite;
@@ -13,6 +13,12 @@ export const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll(
 export const labelOf = ({ statistic, name }) =>
   ({ t2: "T²", residual: "Residual", local: "Local residual" })[statistic] ?? `${sentenceCase(statistic)} · ${name}`;
 export const inOrder = (values) => values.toSorted((a, b) => a.localeCompare(b, "en", { numeric: true }));
+
+export function byFrequency(values) {
+  const counts = new Map();
+  for (const value of values) if (value != null) counts.set(value, (counts.get(value) ?? 0) + 1);
+  return [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a));
+}
 
 const formats = new Map();
 // As `clock`, with a formatter that is kept, since a chart has thousands of times.
@@ -42,14 +48,12 @@ function groupsOf({ points }, tag) {
       { name: "flagged part", marker: { color: ORANGE, symbol: "diamond", size: 7, opacity: 1 }, members: where((at) => points.flag[at]) },
     ];
   }
-  const rings = { name: "flagged part", marker: { color: ORANGE, symbol: "diamond-open", size: 10 }, members: where((at) => points.flag[at]) };
+  const rings = { name: "flagged part", marker: { color: QUIET, symbol: "circle-open", size: 9, opacity: 0.6 }, members: where((at) => points.flag[at]) };
   if (tag.numeric && tag.distinct > MOST_GROUPS) {
     const valued = (at) => points.colour[at] != null && known(Number(points.colour[at]));
     return [{ name: `no ${tag.name}`, marker: { color: GREY }, members: where((at) => !valued(at)) }, { graded: true, marker: { coloraxis: "coloraxis", size: 5 }, members: where(valued) }, rings];
   }
-  const counts = new Map();
-  for (const value of points.colour) if (value != null) counts.set(value, (counts.get(value) ?? 0) + 1);
-  const values = inOrder([...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a)).slice(0, MOST_GROUPS));
+  const values = inOrder(byFrequency(points.colour).slice(0, MOST_GROUPS));
   return [
     { name: "other", marker: { color: GREY }, members: where((at) => !values.includes(points.colour[at])) },
     ...values.map((value, n) => ({ name: `${tag.name} ${value}`.slice(0, 40), marker: { color: GROUPS[n][0], symbol: GROUPS[n][1], size: 5 }, members: where((at) => points.colour[at] === value) })),
@@ -116,7 +120,7 @@ function marksOf(series, [left, right], selection) {
   const wrapped = (text) => text.replace(/(.{60,}?) /g, "$1\n").split("\n").map(plain).join("<br>");
   const shapes = [
     ...series.alarms.map((alarm) => {
-      const fillcolor = alarm.state === "closed" ? "rgba(154,165,177,0.2)" : "rgba(230,159,0,0.2)";
+      const fillcolor = alarm.state === "closed" ? "rgba(154,165,177,0.17)" : "rgba(230,159,0,0.14)";
       return band(alarm.first_sequence, alarm.last_sequence ?? right, { fillcolor, line: { width: 1, color: fillcolor } });
     }),
     ...changes.map((period) => rule(period.first_sequence - 0.5, QUIET, "solid")),
@@ -148,7 +152,7 @@ export function seriesFigure({ series, panels, zone, tag, alike, selection, drag
   const layout = {
     ...marksOf(series, range, selection),
     height, margin: MARGIN, font: { size: 12, color: INK }, hovermode: "closest", dragmode: drag, selectdirection: "h", selections: [],
-    showlegend: true, legend: { orientation: "h", x: 0, y: 1, yref: "container", yanchor: "top", itemclick: false, itemdoubleclick: false, itemsizing: "constant" },
+    showlegend: true, legend: { orientation: "h", x: 0, y: 1, yref: "container", yanchor: "top", itemclick: false, itemdoubleclick: false },
     coloraxis: { colorscale: "Viridis", colorbar: { title: { text: plain(tag?.name ?? ""), side: "right" }, thickness: 10, outlinewidth: 0 } },
     xaxis: { range, ...ticksOf(series, times.get(series), range, width), tickangle: 0, gridcolor: "#eef1f4", zeroline: false, anchor: `y${panels.length > 1 ? panels.length : ""}` },
   };

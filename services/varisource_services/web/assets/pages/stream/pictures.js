@@ -1,8 +1,8 @@
-// What the address asks for, fetched: { series, panels, figure(size and selection), notes }.
+// What the address asks for, fetched: { series, notes, height, figure({ width, drag, selection }) }.
 import { path } from "../../kit/api.js";
 import { clock, count, counted, number } from "../../kit/format.js";
 import { isJoint, partsOf, statisticOf, textbookOf } from "./choices.js";
-import { MOST_GROUPS, heightOf, inOrder, labelOf, seriesFigure } from "./figure.js";
+import { MOST_GROUPS, byFrequency, heightOf, inOrder, labelOf, seriesFigure } from "./figure.js";
 
 const MOST_TEXTBOOK_POINTS = 1000;
 const SPLIT_POINTS = 1000;
@@ -19,9 +19,9 @@ function stacked(series, panels, notes, more) {
 
 // Each value is thinned by itself, so that a small group keeps its own extremes.
 async function split(view, stream, series, name) {
-  const counts = Map.groupBy(series.points.colour.filter((value) => value != null), (value) => value);
-  if (!counts.size) return { series, lack: `None of these parts has the tag ${name}. Choose another tag or range.` };
-  const values = inOrder([...counts.keys()].sort((a, b) => counts.get(b).length - counts.get(a).length).slice(0, MOST_GROUPS));
+  const every = byFrequency(series.points.colour);
+  if (!every.length) return { series, lack: `None of these parts has the tag ${name}. Choose another tag or range.` };
+  const values = inOrder(every.slice(0, MOST_GROUPS));
   const { statistic } = statisticOf(view.query, series.statistics);
   const asked = { ...partsOf(view.query), first: series.first_sequence, last: series.last_sequence, points: SPLIT_POINTS };
   const panels = await Promise.all(values.map(async (value) => {
@@ -29,7 +29,7 @@ async function split(view, stream, series, name) {
     const its = own.statistics.find((each) => each.statistic === statistic);
     return its && { series: own, statistic: its, title: `${name} ${value}: ${labelOf(its)}` };
   }));
-  const notes = counts.size > values.length ? [`Only the ${values.length} commonest values of ${name} are shown.`] : [];
+  const notes = every.length > values.length ? [`Only the ${values.length} commonest values of ${name} are shown.`] : [];
   return stacked(series, panels.filter(Boolean), notes, { zone: stream.time_zone, alike: true });
 }
 

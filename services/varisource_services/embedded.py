@@ -13,7 +13,7 @@ import structlog
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.api.server import serving, wait_for
 from varisource_services.errors import ServiceError
-from varisource_services.listening import bind, url_of
+from varisource_services.listening import bind, tls_of, url_of, warn_if_exposed
 from varisource_services.logs import configure_logging
 from varisource_services.settings import Settings
 from varisource_services.store import tokens
@@ -50,9 +50,11 @@ def run_service(
     """Serve until the block is left, then finish the requests in hand and stop the trainer."""
     configure_logging(log_level)
     settings = settings.model_copy(update={"blob_url": settings.own_blob_url})
+    tls = tls_of(settings)
     with ExitStack() as stack:
         stack.enter_context(_claim_folder(settings.data_dir))
         listener = stack.enter_context(bind(host, port))
+        warn_if_exposed(listener, tls)
         database = stack.enter_context(closing(Database.from_settings(settings)))
         database.migrate()
         stack.enter_context(TrainerProcess(database, log_level))
@@ -71,8 +73,8 @@ def run_service(
             from varisource_services.streaming.worker import Worker
 
             stack.enter_context(Worker(database, context.ingestor, context.metrics, kafka))
-        api = stack.enter_context(serving(app, listener))
-        yield RunningService(url_of(listener), database, api)
+        api = stack.enter_context(serving(app, listener, tls))
+        yield RunningService(url_of(listener, tls), database, api)
 
 
 @contextmanager

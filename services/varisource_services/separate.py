@@ -4,7 +4,6 @@ import atexit
 import os
 import socket
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -14,28 +13,28 @@ from uvicorn.supervisors import Multiprocess
 
 from varisource_services.api.probes import probes_alone
 from varisource_services.api.server import configure, serving, wait_for
-from varisource_services.errors import ServiceError, UnavailableError
-from varisource_services.listening import bind, url_of
+from varisource_services.errors import ServiceError
+from varisource_services.listening import Tls, bind, tls_of, url_of, warn_if_exposed
 from varisource_services.logs import configure_logging
 from varisource_services.metrics import SHARED_FOLDER, Metrics
-from varisource_services.settings import Settings, kafka_settings
+from varisource_services.settings import kafka_settings, read_settings
 from varisource_services.store.database import Database
 from varisource_services.trainer.worker import Trainer
-
-RETRY_SECONDS = 2
 
 log = structlog.get_logger()
 
 
 def run_api(host: str, port: int, processes: int) -> None:
-    with _started("api", host, port) as (_, listener):
+    tls = tls_of(read_settings())
+    with _started("api", host, port, tls) as (_, listener):
+        warn_if_exposed(listener, tls)
         if processes == 1:
-            with serving(api_app(), listener) as server:
+            with serving(api_app(), listener, tls) as server:
                 wait_for(server)
         with tempfile.TemporaryDirectory(prefix="varisource-metrics-") as folder:
             os.environ[SHARED_FOLDER] = folder
             options = {"factory": True, "workers": processes, "timeout_worker_healthcheck": 60}
-            Multiprocess(configure(f"{__name__}:api_app", **options), [listener]).run()
+            Multiprocess(configure(f"{__name__}:api_app", tls, **options), [listener]).run()
 
 
 def api_app() -> FastAPI:
@@ -45,7 +44,7 @@ def api_app() -> FastAPI:
 
     configure_logging()
     _score_on_one_core()
-    settings = Settings()
+    settings = read_settings()
     database = Database.from_settings(settings)
     app = create_app(database, settings.admin_secret)
     upkeep = Upkeep(database, app.state.context.scorers)
@@ -80,8 +79,10 @@ def run_trainer(host: str, port: int, device: str) -> None:
 
 
 @contextmanager
-def _started(service: str, host: str, port: int) -> Iterator[tuple[Database, socket.socket]]:
-    settings = Settings()
+def _started(
+    service: str, host: str, port: int, tls: Tls | None = None
+) -> Iterator[tuple[Database, socket.socket]]:
+    settings = read_settings()
     if settings.database_url is None:
         raise ServiceError(
             "Set VARISOURCE_DATABASE_URL to the database that the services share, such as "
@@ -89,22 +90,12 @@ def _started(service: str, host: str, port: int) -> Iterator[tuple[Database, soc
         )
     configure_logging()
     with closing(Database.from_settings(settings)) as database, bind(host, port) as listener:
-        log.info("starting", service=service, url=url_of(listener), database=str(database))
+        log.info("starting", service=service, url=url_of(listener, tls), database=str(database))
         if database.blobs is None:
             log.info("no VARISOURCE_BLOB_URL: surfaces are kept in the database")
-        _migrate_when_it_answers(database)
+        database.migrate_when_it_answers()
         yield database, listener
     log.info("stopped", service=service)
-
-
-def _migrate_when_it_answers(database: Database) -> None:
-    """After a power cut, the database may well start last."""
-    while True:
-        try:
-            return database.migrate()
-        except UnavailableError as error:
-            log.warning("waiting for the database", cause=str(error))
-            time.sleep(RETRY_SECONDS)
 
 
 def _score_on_one_core() -> None:

@@ -1,8 +1,9 @@
 """Settings, from `VARISOURCE_*` variables."""
 
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from varisource_schemas.base import explain
@@ -18,6 +19,9 @@ class Settings(BaseSettings):
     blob_url: str | None = None
     admin_token: SecretStr | None = None
     device: str = "auto"
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    keep_scans_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
 
     @property
     def own_blob_url(self) -> str:
@@ -27,6 +31,16 @@ class Settings(BaseSettings):
     @property
     def admin_secret(self) -> str | None:
         return self.admin_token.get_secret_value() if self.admin_token else None
+
+
+def read_settings(**given: Any) -> Settings:
+    """What is given counts before the variables."""
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = f"VARISOURCE_{first['loc'][0]}".upper()
+        raise ServiceError(f"{name} can't be used: {first['msg'].lower()}.") from None
 
 
 def kafka_settings() -> KafkaSettings:

@@ -11,20 +11,25 @@ import uvicorn
 from fastapi import FastAPI
 
 from varisource_services.errors import ServiceError
+from varisource_services.listening import Tls
 
 DRAIN_SECONDS = 10
 
 
-def configure(app: FastAPI | str, **options: Any) -> uvicorn.Config:
+def configure(app: FastAPI | str, tls: Tls | None, **options: Any) -> uvicorn.Config:
+    if tls:
+        options |= {"ssl_certfile": tls.cert, "ssl_keyfile": tls.key}
     return uvicorn.Config(
         app, log_level="warning", lifespan="off", timeout_graceful_shutdown=DRAIN_SECONDS, **options
     )
 
 
 @contextmanager
-def serving(app: FastAPI, listener: socket.socket) -> Iterator[threading.Thread]:
+def serving(
+    app: FastAPI, listener: socket.socket, tls: Tls | None = None
+) -> Iterator[threading.Thread]:
     """On leaving, the requests in hand are finished."""
-    server = uvicorn.Server(configure(app))
+    server = uvicorn.Server(configure(app, tls))
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()
     try:

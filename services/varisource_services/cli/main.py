@@ -1,10 +1,13 @@
 """Wires the commands together, and turns a user's error into one line and an exit code."""
 
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
 from varisource.errors import VarisourceError
+from varisource_services.cli.care import migrate
 from varisource_services.cli.demo import demo
 from varisource_services.cli.fit import fit
 from varisource_services.cli.inspect import inspect
@@ -32,7 +35,24 @@ app.command()(ingest)
 app.command()(trainer)
 app.command()(send)
 app.add_typer(tokens, name="tokens")
+app.command()(migrate)
 app.command()(demo)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"varisource {metadata.version('varisource')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the release."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

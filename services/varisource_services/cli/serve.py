@@ -26,9 +26,9 @@ def serve(
 ) -> None:
     """Run the whole service: take scans over HTTP, train, score and answer queries."""
     from varisource_services.embedded import run_service
-    from varisource_services.settings import Settings, kafka_settings
+    from varisource_services.settings import kafka_settings, read_settings
 
-    settings = Settings(data_dir=data_dir)
+    settings = read_settings(data_dir=data_dir)
     if new_token and settings.admin_token:
         raise VarisourceError("--new-token has no effect while VARISOURCE_ADMIN_TOKEN is set.")
     with until_stopped(), run_service(settings, host, port, kafka=kafka_settings()) as service:

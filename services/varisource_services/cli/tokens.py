@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from varisource.errors import VarisourceError
+from varisource_services.cli.opening import DATA_DIR, DataDir, opened
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -21,13 +22,6 @@ tokens = typer.Typer(
 )
 
 Name = Annotated[str, typer.Argument(help="The token's name, which the audit log shows.")]
-DataDir = Annotated[
-    Path,
-    typer.Option(
-        envvar="VARISOURCE_DATA_DIR", help="That of `serve`, unless VARISOURCE_DATABASE_URL is set."
-    ),
-]
-_DATA_DIR = Path("varisource-data")
 
 
 @tokens.command()
@@ -37,7 +31,7 @@ def create(
     stream: Annotated[
         list[str] | None, typer.Option(help="Where a line may send and score. Repeat for more.")
     ] = None,
-    data_dir: DataDir = _DATA_DIR,
+    data_dir: DataDir = DATA_DIR,
 ) -> None:
     """Make a token and print it, this once."""
     from pydantic import ValidationError
@@ -57,7 +51,7 @@ def create(
 
 
 @tokens.command("list")
-def list_tokens(data_dir: DataDir = _DATA_DIR) -> None:
+def list_tokens(data_dir: DataDir = DATA_DIR) -> None:
     """Show each token's name and rights. Its secret is not stored."""
     from rich.console import Console
     from rich.table import Column, Table
@@ -74,7 +68,7 @@ def list_tokens(data_dir: DataDir = _DATA_DIR) -> None:
 
 
 @tokens.command()
-def revoke(name: Name, data_dir: DataDir = _DATA_DIR) -> None:
+def revoke(name: Name, data_dir: DataDir = DATA_DIR) -> None:
     """End a token. Running services refuse it from its next request on."""
     from varisource_schemas.access import TOKEN_NAME_PATTERN
     from varisource_services.store import tokens as stored
@@ -90,17 +84,7 @@ def revoke(name: Name, data_dir: DataDir = _DATA_DIR) -> None:
 
 @contextmanager
 def _transaction(data_dir: Path) -> Iterator["Connection"]:
-    from varisource_services.settings import Settings
-    from varisource_services.store.database import Database
-
-    settings = Settings(data_dir=data_dir)
-    # A new database in a mistyped folder would give a token that no service knows.
-    if settings.database_url is None and not data_dir.is_dir():
-        raise VarisourceError(
-            f"{data_dir} is no folder. Give the --data-dir of `varisource serve`, "
-            "or set VARISOURCE_DATABASE_URL."
-        )
-    with closing(Database.from_settings(settings)) as database:
+    with opened(data_dir) as database:
         database.migrate()
         with database.write() as connection:
             yield connection

@@ -25,7 +25,13 @@ def run_demo(names: Sequence[str], report: Path, method: str, port: int, *, live
     with TemporaryDirectory(prefix="varisource-demo-") as folder, ExitStack() as stack:
         # Named here, so that no VARISOURCE_* variable can lead the demo to a real database.
         settings = Settings(
-            data_dir=Path(folder), database_url=None, blob_url=None, admin_token=SecretStr(token)
+            data_dir=Path(folder),
+            database_url=None,
+            blob_url=None,
+            admin_token=SecretStr(token),
+            tls_cert=None,
+            tls_key=None,
+            keep_scans_days=None,
         )
         url = stack.enter_context(run_service(settings, "127.0.0.1", port, logging.WARNING)).url
         where = (

@@ -1,12 +1,14 @@
 """Opening the database, migrating it, and its two kinds of transaction."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import psycopg
+import structlog
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
@@ -20,6 +22,7 @@ from varisource_services.store.tables import streams
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 LOCK_WAIT_SECONDS = 30
+RETRY_SECONDS = 2
 
 _MIGRATION_LOCK = 0x76617269
 # Faults of the database, which waiting can mend: away, full, locked, or a standby after failover.
@@ -82,6 +85,15 @@ class Database:
             raise ServiceError(f"{self} is from a newer release; upgrade varisource.") from error
         if self.blobs:
             self.blobs.set_up()
+
+    def migrate_when_it_answers(self) -> None:
+        """After a power cut, the database may well start last."""
+        while True:
+            try:
+                return self.migrate()
+            except UnavailableError as error:
+                structlog.get_logger().warning("waiting for the database", cause=str(error))
+                time.sleep(RETRY_SECONDS)
 
     def check(self) -> None:
         """Raise `UnavailableError` unless it can be read."""

@@ -104,7 +104,8 @@ def _sources(model: VariationModel) -> str | None:
         if not 0 < len(source.readouts) <= _LONGEST_LIST:
             return f"a source must have 1 to {_LONGEST_LIST} read-outs"
     summary = model.summary_
-    if len(summary.error_curve) > _LONGEST_LIST or not 0 < summary.baseline_parts < 2**31:
+    longest = max(len(summary.error_curve), len(summary.pca_curve))
+    if longest > _LONGEST_LIST or not 0 < summary.baseline_parts < 2**31:
         return "its summary is not that of a fit"
     if review := summary.review:
         named = {span.source for span in review.spans} | {part.source for part in review.wild}

@@ -124,6 +124,9 @@ class ModelDescription(FitSettings):
     review: VersionReview | None = Field(default=None, description="Null if uploaded.")
     unexplained: float = Field(description="The share of the variation, on unseen parts.")
     error_curve: list[float] = Field(description="That share with 1, 2… sources, if searched.")
+    pca_curve: list[float] = Field(
+        default=[], description="That share with 1, 2… principal components, if the file has it."
+    )
     provisional: bool
     notes: list[str]
     sources: list[SourceSummary] = Field(description="In the order of their numbers.")

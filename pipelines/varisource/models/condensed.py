@@ -51,6 +51,12 @@ class Condensing:
     def expand(self, scores: Array) -> Array:
         return np.asarray(self.mean + scores @ self._components.T)
 
+    def leeway(self, scores: Array) -> Array:
+        """The components are themselves noisy, and a prediction from them gains the share of the
+        noise that its leverage says, as in any regression."""
+        leverage = scores**2 @ (1 / self.squares)
+        return np.asarray(np.sqrt(1 + leverage.clip(max=_MOST_LEVERAGE)))
+
     @cached_property
     def _components(self) -> Array:
         return np.ascontiguousarray(self.components, dtype=np.float64)
@@ -68,10 +74,7 @@ class Condensed(Autoencoder):
         return self.condensing.expand(self.inner.decode(codes))
 
     def leeway(self, codes: Array) -> Array:
-        """The components are themselves noisy, and a prediction from them gains the share of the
-        noise that its leverage says, as in any regression."""
-        leverage = self.inner.decode(codes) ** 2 @ (1 / self.condensing.squares)
-        return np.asarray(np.sqrt(1 + leverage.clip(max=_MOST_LEVERAGE)))
+        return self.condensing.leeway(self.inner.decode(codes))
 
     def state(self) -> State:
         names = ("mean", "components", "ridges", "squares")

@@ -10,6 +10,7 @@ from varisource.rows import Vectors, point_variances
 from varisource.scans import Array
 from varisource.sources import readouts, surface_readouts
 from varisource.sources.gauge import Gauge
+from varisource.sources.pca_curve import pca_errors
 from varisource.sources.summary import (
     SETTLED_PARTS,
     STABLE_ENOUGH,
@@ -81,14 +82,16 @@ def summarise(
     fit: Fit, baseline: Baseline, sources: list[Source], review: BaselineReview
 ) -> Summary:
     n_parts = len(baseline.vectors)
-    errors = np.array([_unexplained(fit), *fit.error_curve])
-    unexplained, *curve = _share(errors, baseline.vectors).tolist()
+    straight = pca_errors(fit, baseline.vectors, len(sources))
+    errors = np.array([_unexplained(fit), *straight, *fit.error_curve])
+    unexplained, *curves = _share(errors, baseline.vectors).tolist()
     uncertain = any(source.uncertain for source in sources)
     return Summary(
         baseline_parts=n_parts,
         left_out=baseline.left_out,
         unexplained=unexplained,
-        error_curve=curve,
+        error_curve=curves[len(straight) :],
+        pca_curve=curves[: len(straight)],
         notes=write_notes(sources, n_parts, baseline.left_out, review),
         provisional=n_parts < SETTLED_PARTS or uncertain or not review.stable,
         review=review,

@@ -46,6 +46,7 @@ class Summary(BaseModel):
     left_out: list[LeftOut]
     unexplained: float  # share of the variation, on held-out parts
     error_curve: list[float]  # that share with 1, 2, ... sources, where the method searched
+    pca_curve: list[float] = []  # and with as many principal components; older files have none
     notes: list[str]
     provisional: bool
     review: BaselineReview | None = None  # the earliest files have none

@@ -197,6 +197,7 @@ def _describe(
         review=review,
         unexplained=summary.unexplained,
         error_curve=summary.error_curve,
+        pca_curve=summary.pca_curve,
         provisional=summary.provisional,
         notes=summary.notes,
         sources=sources,

@@ -396,9 +396,10 @@ globalThis.Figures = (() => {
 
     const [x, y, z] = moved(intensity);
     const mesh = {
-      type: "mesh3d", x, y, z, i, j, k, intensity, colorscale: DIVERGING, cmin: -reach, cmax: reach,
+      type: "mesh3d", x, y, z, i, j, k, intensity, cmin: -reach, cmax: reach,
+      colorscale: DIVERGING.map(([at, colour]) => [at, at === 0.5 ? "#d3d8dd" : colour]), // white would vanish into the page
       colorbar: colourBar(titled("deviation", unit)),
-      lighting: { ambient: 0.55, diffuse: 0.55, specular: 0.05, fresnel: 0 },
+      lighting: { ambient: 0.5, diffuse: 0.65, specular: 0.05, fresnel: 0 },
       lightposition: { x: -20000, y: 30000, z: 40000 },
       hovertemplate: "(%{x:.4g}, %{y:.4g}): %{intensity:.3g}<extra></extra>",
     };

@@ -8,7 +8,7 @@ import { gaugesOf } from "./part/gauges.js";
 import { picturesOf } from "./part/pictures.js";
 import { tagsOf } from "./part/tags.js";
 import { canvasOf } from "./shapes/canvas.js";
-import { capital, routeOf, verdict } from "./shapes/common.js";
+import { capital, limitsOf, routeOf, verdict } from "./shapes/common.js";
 
 const MOST_OTHER_SCANS = 20;
 
@@ -16,14 +16,13 @@ export default async function (view) {
   const chosen = view.query.get("model");
   const [stream, scan] = await Promise.all([view.api.get(routeOf(view)), view.api.get(routeOf(view, `/scans/${view.params.sequence}`), { model: chosen })]);
   const modelId = scan.model ?? scan.prepared?.model;
-  const [model, periods, others] = await Promise.all([
+  const [model, others] = await Promise.all([
     modelId && view.api.get(routeOf(view, `/models/${modelId}`)),
-    scan.coordinates && view.api.all(routeOf(view, "/limits")),
     view.api.get(routeOf(view, "/parts"), { part_id: scan.part_id, order: "newest", limit: MOST_OTHER_SCANS + 1 }),
   ]);
-  const canvas = scan.prepared && (await canvasOf(view, model));
-  const period = periods?.find((each) => each.model === modelId && each.first_sequence <= scan.sequence && scan.sequence <= (each.last_sequence ?? Infinity));
-  const page = { view, stream, scan, model, canvas, limits: period?.limits ?? model?.limits };
+  const holdsIt = (period) => period.first_sequence <= scan.sequence && scan.sequence <= (period.last_sequence ?? Infinity);
+  const [canvas, limits] = await Promise.all([scan.prepared && canvasOf(view, model), model && limitsOf(view, model, holdsIt)]);
+  const page = { view, stream, scan, model, canvas, limits };
   const pictures = picturesOf(page);
   const contributions = canvas && scan.coordinates && contributionsOf(page);
 
@@ -52,12 +51,13 @@ function why(scan, stream) {
 
 function placement({ pose, spot, missing }, model) {
   if (!pose && !spot) return null;
-  const lengths = (...values) => `${values.map((value) => number(value)).join(", ")} ${model.unit}`;
+  const tidy = (value) => number(Math.abs(value) < 1e-9 ? 0 : value); // what the table fixes is 0 but for rounding
+  const lengths = (...values) => `${values.map(tidy).join(", ")} ${model.unit}`;
   const rows = [
     spot && ["Most unusual spot", `${number(Math.abs(spot.depth), model.unit, 2)} ${spot.depth < 0 ? "deep" : "high"}, at ${lengths(spot.x, spot.y)}`],
     pose && ["Offset in x, y, z", lengths(pose.x, pose.y, pose.z)],
-    pose && ["Turn", `${number(pose.turn)}°`],
-    pose && ["Tilt in x, y", `${number(pose.tilt_x, "", 2)}°, ${number(pose.tilt_y, "", 2)}°`],
+    pose && ["Turn", `${tidy(pose.turn)}°`],
+    pose && ["Tilt in x, y", `${tidy(pose.tilt_x)}°, ${tidy(pose.tilt_y)}°`],
     ["No reading", percent(missing)],
   ];
   return card({ title: "On the table" }, h("dl.pairs", rows.filter(Boolean).map(([name, value]) => [h("dt", name), h("dd", value)])));

@@ -63,7 +63,7 @@ function filters(only, names, linkTo) {
   return card({},
     h("form.row.fields.filters", { onsubmit },
       field("Part id", h("input", { type: "search", name: "part_id", value: only.part_id })),
-      field("Result", select({ name: "flag", value: only.flag ?? "" }, [["", "any"], ["true", "flagged only"], ["false", "within limits"]])),
+      field("Result", select({ name: "flag", value: only.flag ?? "" }, [["", "any"], ["true", "flagged only"], ["false", "not flagged"]])),
       field("Tag", h("input.short", { name: "name", list: "tag-names", maxlength: 64 })),
       field("Value", h("input.short", { name: "value" })),
       field("From", time("since")),

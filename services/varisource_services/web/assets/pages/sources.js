@@ -40,7 +40,7 @@ export default async function (view) {
     }),
     !model.active && stream.active_model && notice("info", "This version does not judge the line. ", h("a", { href: links.sources(stream.name) }, `See the active one, model ${stream.active_model}.`)),
     h(".columns.bench", stage.element, sliders.element),
-    model.notes.length > 0 && notice("warn", model.notes.map((note) => h("p", note))),
+    model.notes.length > 0 && notice(model.provisional ? "warn" : "", model.notes.map((note) => h("p", note))),
     detail.element,
     h(".columns.even", scatter.element, card({ title: "How many sources it takes", about: againstPca(model) }, errors)),
   );
@@ -57,9 +57,9 @@ export default async function (view) {
   await detail.start(parts, drivers);
 }
 
-function againstPca({ sources, unexplained, pca_curve: pca = [] }) {
+function againstPca({ sources, unexplained, pca_curve: pca }) {
   const own = `On held-out parts, this model leaves ${percent(unexplained)} unexplained`;
-  if (pca.length < sources.length) return `${own}. Train a new version to set PCA beside it.`;
+  if (pca.length < sources.length) return `${own}. Its file has no curve for PCA.`;
   return `${own}; PCA with ${counted(sources.length, "component")} leaves ${percent(pca[sources.length - 1])}.`;
 }
 

@@ -3,7 +3,7 @@ import { fill, h } from "../../kit/dom.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card } from "../../kit/widgets.js";
-import { known, onPart, routeOf, tagOf, titleOf } from "../shapes/common.js";
+import { axisTitleOf, known, limitsOf, onPart, reachOf, routeOf, tagOf } from "../shapes/common.js";
 
 const CONTEXT = [150, 500]; // parts on either side
 const MOST_PARTS = 5000;
@@ -16,15 +16,17 @@ function spanOf({ kind, first_sequence: first, raised_sequence: raised, ended_se
   return [from, Math.min(last + context, from + MOST_PARTS)];
 }
 
-function statisticOf({ kind, source: number, pattern, residual_ratio: ratio }, model, limits) {
+function statisticOf({ kind, source: number, first_sequence: first, ended_sequence: ended }, model, limits, scans) {
   const at = model.sources.findIndex((source) => source.number === number);
   if (at >= 0 && kind !== "residual") {
     const [low, high] = limits.sources[at];
-    return { title: titleOf(model.sources[at]), unit: model.unit, low, high, read: (scan) => scan.coordinates?.[number - 1] };
+    return { title: axisTitleOf(model.sources[at]), unit: model.unit, low, high, read: (scan) => scan.coordinates?.[number - 1] };
   }
   if (kind !== "residual") return { title: "Points with no reading", unit: "share", low: null, high: limits.missing, read: (scan) => scan.missing };
   // A small dent hardly raises the residual of a whole surface.
-  if (model.kind === "surface" && pattern && ratio < 1.2) return { title: "Most unusual patch", unit: "", low: null, high: limits.local, read: (scan) => scan.local };
+  const since = scans.filter(({ sequence }) => sequence >= first && sequence <= (ended ?? Infinity));
+  const against = (key) => reachOf(since.map((scan) => scan[key]), 0.75) / limits[key];
+  if (against("local") > against("residual")) return { title: "Most unusual patch", unit: "", low: null, high: limits.local, read: (scan) => scan.local };
   return { title: "Residual", unit: model.unit, low: null, high: limits.residual, read: (scan) => scan.residual };
 }
 
@@ -37,9 +39,9 @@ export function chartOf(view, model) {
   // A new diagnosis may come of late tags, so the parts are then read again.
   async function update(alarm) {
     const [from, to] = spanOf(alarm);
-    const diagnosis = JSON.stringify([from, alarm.kind, alarm.source, alarm.ended_sequence, alarm.suspects.map(({ tag, value }) => [tag, value])]);
+    const diagnosis = JSON.stringify([from, alarm.kind, alarm.source, alarm.last_sequence, alarm.ended_sequence, alarm.suspects.map(({ tag, value }) => [tag, value])]);
     const isNew = diagnosis !== diagnosed;
-    limits ??= await limitsOf(alarm);
+    limits ??= await limitsOf(view, model, ({ id }) => id === alarm.period);
     if (isNew) [scans, events] = [[], await view.api.all(routeOf(view, "/events"))];
     const had = scans.length;
     for (let cursor = scans.at(-1)?.sequence ?? from - 1; cursor !== null && cursor < to; ) {
@@ -51,20 +53,13 @@ export function chartOf(view, model) {
     diagnosed = diagnosis;
   }
 
-  // Only the current charts tell the limit for a patch.
-  async function limitsOf(alarm) {
-    const [periods, charts] = await Promise.all([view.api.all(routeOf(view, "/limits")), model.kind === "surface" && view.api.get(routeOf(view, "/charts"), { limit: 1 })]);
-    const local = charts?.items?.find(({ statistic, period }) => statistic === "local" && period === alarm.period)?.high;
-    return { local, ...(periods.find(({ id }) => id === alarm.period) ?? model).limits };
-  }
-
   async function draw(alarm) {
-    const { title, unit, low, high, read } = statisticOf(alarm, model, limits);
+    const { title, unit, low, high, read } = statisticOf(alarm, model, limits, scans);
     const group = alarm.suspects[0]?.kind === "group" ? alarm.suspects[0] : null;
     const points = scans.filter((scan) => scan.model && !scan.history).map((scan) => ({
       sequence: scan.sequence, part_id: scan.part_id, flag: scan.flag, value: known(read(scan)) ? read(scan) : null, group: group && tagOf(scan, group.tag),
     }));
-    const spans = [{ first: alarm.first_sequence, last: alarm.ended_sequence, label: `alarm ${alarm.id}` }];
+    const spans = [{ first: alarm.first_sequence, last: alarm.last_sequence ?? alarm.ended_sequence, label: `alarm ${alarm.id}` }];
     await view.draw(picture, Figures.controlChart({ chart: { points, low, high }, title, unit, group, spans, events }));
     onPart(picture, (sequence) => (location.hash = links.part(name, sequence, { model: model.id })));
     fill(about, "Click a part to open it, or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");

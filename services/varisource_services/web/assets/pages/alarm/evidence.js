@@ -6,7 +6,7 @@ import { badge, card } from "../../kit/widgets.js";
 import { capital } from "../shapes/common.js";
 import { stateOf } from "./labels.js";
 
-const WAYS = { group: "only these parts", onset: "began with it", tracks: "moves with it", event: "logged event" };
+const WAYS = { group: "mostly these parts", onset: "began with it", tracks: "moves with it", event: "logged event" };
 
 export function suspectsOf({ stream, suspects, diagnosis }) {
   const nameOf = ({ kind, tag, value }) => {

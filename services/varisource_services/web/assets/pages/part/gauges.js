@@ -13,15 +13,15 @@ function gauge(name, value, [low, high], text, limitText) {
   const place = (at) => `${100 * Math.max(0, Math.min((at - left) / (right - left), 1))}%`;
   return h(`.gauge.${beyond ? "beyond" : ""}`,
     h("span", name),
-    h("b", beyond && h("small", "beyond the limit "), text),
+    h("b", text),
     h(".bar", { "aria-hidden": true, style: `--low: ${place(low ?? 0)}; --high: ${place(high)}; --value: ${place(value)}` }),
-    h("small", limitText),
+    h("small", beyond && h("b", "Beyond its "), limitText),
   );
 }
 
 export function gaugesOf({ scan, model, limits }) {
   const upTo = (name, key, format) => known(scan[key]) && limits[key] > 0 && gauge(name, scan[key], [null, limits[key]], format(scan[key]), `limit ${format(limits[key])}`);
-  return card({ title: "Against the limits" },
+  return card({ title: "Against the limits", about: "The sources flag a part together, through T², and not one by one." },
     model.sources.map((source, at) => {
       const [value, bounds] = [scan.coordinates[source.number - 1], limits.sources[at]];
       const text = `${sigmas(inSigmas(scan, source))} · ${number(value, model.unit)}`;
@@ -29,6 +29,7 @@ export function gaugesOf({ scan, model, limits }) {
     }),
     upTo("All sources together (T²)", "t2", number),
     upTo("Residual", "residual", (value) => number(value, model.unit)),
+    upTo("Most unusual patch", "local", number),
     upTo("Points with no reading", "missing", percent),
   );
 }

@@ -6,6 +6,7 @@ import { badge } from "../../kit/widgets.js";
 export const known = Number.isFinite;
 export const routeOf = (view, rest = "") => path`streams/${view.params.stream}` + rest;
 export const titleOf = (source) => `Source ${source.number}: ${source.name}`;
+export const axisTitleOf = (source) => (source.name.length > 24 ? `Source ${source.number}` : titleOf(source));
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const mayChange = (view, stream) => view.may("engineer") && stream.state !== "archived";
 export const unitsOf = (curve) => ({ x: curve.x_unit, z: curve.unit });
@@ -31,7 +32,7 @@ export function coordinatesOf(pairs) {
 export function verdict(scan) {
   if (scan.model === null) return badge("no score yet");
   if (!scan.coordinates) return badge("not scored", "warn");
-  return scan.flag ? badge("flagged", "bad") : badge("within limits", "good");
+  return scan.flag ? badge("flagged", "bad") : badge("not flagged", "good");
 }
 
 export const chips = (tags) => h(".chips", Object.entries(tags).map(([name, value]) => h("span", h("small", name), " ", String(value))));
@@ -47,4 +48,14 @@ export function small({ data, layout }) {
 export function onPart(element, open) {
   element.removeAllListeners?.("plotly_click");
   element.on?.("plotly_click", ({ points: [{ customdata }] }) => customdata && open(customdata));
+}
+
+// The limits of the chart period that `isIt` picks, or else the model's own. Only the current
+// charts tell the one for a patch.
+export async function limitsOf(view, model, isIt) {
+  const [periods, charts] = await Promise.all([view.api.all(routeOf(view, "/limits")), view.api.get(routeOf(view, "/charts"), { limit: 1 })]);
+  const period = periods.find((each) => each.model === model.id && isIt(each));
+  if (!period) return model.limits;
+  const shared = (id) => periods.find((each) => each.id === id)?.limits_id === period.limits_id;
+  return { ...period.limits, local: charts.items.find((chart) => chart.statistic === "local" && shared(chart.period))?.high };
 }

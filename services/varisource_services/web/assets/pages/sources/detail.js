@@ -101,8 +101,7 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
   showFigures(chosen);
   return {
     element: card({ title: "One source up close", actions: [which, mayChange(view, stream) && button("Rename", rename)] },
-      figures,
-      tags,
+      h(".close-up", figures, tags),
       h(".heading", h("h3", "Real parts along it ", basis), h("label.inline", "Quantiles", quantiles)),
       samples,
     ),

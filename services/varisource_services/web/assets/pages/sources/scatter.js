@@ -4,11 +4,11 @@ import { count } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card, field, select } from "../../kit/widgets.js";
-import { inSigmas, onPart, tagNames, tagOf, titleOf } from "../shapes/common.js";
+import { axisTitleOf, inSigmas, onPart, tagNames, tagOf } from "../shapes/common.js";
 
 export function scatterOf({ view, stream, model, canvas, partLink }) {
   const axes = new Map([
-    ...model.sources.map((source) => [`source_${source.number}`, { title: titleOf(source), unit: "σ", read: (part) => inSigmas(part, source) }]),
+    ...model.sources.map((source) => [`source_${source.number}`, { title: axisTitleOf(source), unit: "σ", read: (part) => inSigmas(part, source) }]),
     ["residual", { title: "Residual", unit: canvas.unit, read: (part) => part.residual }],
     ["sequence", { title: "Scan number", read: (part) => part.sequence }],
   ]);

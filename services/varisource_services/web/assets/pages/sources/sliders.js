@@ -17,10 +17,18 @@ export function stabilityOf({ stability, confused_with: rival }) {
   return stability < STABLE_ENOUGH ? badge("changes when refitted", "warn") : badge("stable", "good");
 }
 
+function sharesOf({ sources, unexplained }) {
+  const piece = (classes, share, label, title) => h(`span.${classes}`, { style: `flex-grow: ${share}`, title: `${title}: ${percent(share)}` }, share > 0.04 && label);
+  return h(".shares",
+    h(".row", h("small", "The variation, by source"), h("small", `${percent(unexplained)} unexplained`)),
+    h(".pieces", { "aria-hidden": true }, sources.map(({ number, share }) => piece("", share, number, `Source ${number}`)), piece("rest", unexplained, null, "Unexplained")),
+  );
+}
+
 export function slidersOf({ view, model, canvas }, stage) {
   const rows = model.sources.map(rowOf);
   let playing = null;
-  let noting;
+  let swinging, noting, failure;
 
   // It spans the baseline, and further only to reach a position in the address.
   function rowOf(source) {
@@ -66,7 +74,6 @@ export function slidersOf({ view, model, canvas }, stage) {
     noting = setTimeout(() => view.remember(Object.fromEntries(rows.map((row) => [`s${row.source.number}`, valueOf(row) || null]))), 250);
   }
 
-  let failure;
   async function update() {
     for (const row of rows) {
       fill(row.amount, valueOf(row) ? sigmas(valueOf(row)) : "0σ");
@@ -86,21 +93,19 @@ export function slidersOf({ view, model, canvas }, stage) {
 
   // One source swings between its ends, from where it stands, while the others stay.
   function play(row) {
-    const swing = (playing = row) && Symbol();
-    for (const each of rows) {
-      each.player.setAttribute("aria-pressed", each === row);
-      each.swing = each === row ? swing : null;
-    }
+    cancelAnimationFrame(swinging);
+    playing = row;
+    for (const each of rows) each.player.setAttribute("aria-pressed", each === row);
     if (!row) return;
     const [middle, half] = [(row.span[0] + row.span[1]) / 2, (row.span[1] - row.span[0]) / 2];
     const phase = Math.asin(Math.max(-1, Math.min((valueOf(row) - middle) / half, 1)));
     const began = performance.now();
-    requestAnimationFrame(function advance() {
-      if (row.swing !== swing || view.signal.aborted) return;
+    swinging = requestAnimationFrame(function advance() {
+      if (view.signal.aborted) return;
       const before = row.slider.value;
       row.slider.value = middle + half * Math.sin(phase + (2 * Math.PI * (performance.now() - began)) / SWING_MS);
       if (row.slider.value !== before) update();
-      requestAnimationFrame(advance);
+      swinging = requestAnimationFrame(advance);
     });
   }
 
@@ -112,7 +117,7 @@ export function slidersOf({ view, model, canvas }, stage) {
   }
 
   return {
-    element: card({ title: "Sources", about: "They all act on the one shape.", actions: button("Reset", reset) }, h(".sources", rows.map((row) => row.element))),
+    element: card({ title: "Sources", about: "They all act on the one shape.", actions: button("Reset", reset) }, h(".sources", rows.map((row) => row.element), sharesOf(model))),
     start: update,
     showDrivers(found) {
       for (const row of rows) {

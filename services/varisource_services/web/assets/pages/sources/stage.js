@@ -7,7 +7,7 @@ import { coordinatesOf, extent, known, minus, reachOf } from "../shapes/common.j
 import { coalesced, Motion } from "./motion.js";
 
 const FACTORS = [1, 10, 100, 1000, 10000].flatMap((power) => [power, 2 * power, 5 * power]);
-const EYES = { Corner: null, Top: { x: 0, y: -0.01, z: 1.9 }, Front: { x: 0, y: -1.8, z: 0.1 }, Side: { x: 1.8, y: 0, z: 0.1 } };
+const EYES = { Corner: { x: 0.4, y: -1.1, z: 0.8 }, Top: { x: 0, y: -0.01, z: 1.5 }, Front: { x: 0, y: -1.5, z: 0.1 }, Side: { x: 1.5, y: 0, z: 0.1 } };
 
 export function stageOf({ view, model, canvas }, sweeps) {
   const { mesh } = canvas.drawing || {};
@@ -29,7 +29,7 @@ export function stageOf({ view, model, canvas }, sweeps) {
   const picture = plot("The part at the sliders, against the typical part", "stage");
   const caption = h("span");
   let position = sweeps.map(() => 0);
-  let camera = { eye: null, turns: 0 };
+  let eye = EYES.Corner; // until the next drawing
   let grown = {};
 
   // The axes only ever grow while the sliders move, so that it is the part that is seen to change.
@@ -44,10 +44,12 @@ export function stageOf({ view, model, canvas }, sweeps) {
   function surfaceFigure(change, factor) {
     const moved = reaches.filter((_, n) => position[n] !== 0);
     const reach = Math.max(...(moved.length ? moved : reaches));
-    const ends = bounds.map((bound) => bound.map((value) => Math.min(Math.sqrt(sweeps.length), 2) * value));
-    const figure = Figures.movedSurface({ ...mesh, deviation: change, ends: [...ends, change], reach, exaggeration: factor, unit: canvas.unit });
-    figure.layout.uirevision = `view ${camera.turns}`;
-    if (camera.eye) figure.layout.scene.camera.eye = { ...camera.eye };
+    const figure = Figures.movedSurface({ ...mesh, deviation: change, ends: [...bounds, change], reach, exaggeration: factor, unit: canvas.unit });
+    // Plotly itself forgets a turn that is still going on, or that ended outside the picture.
+    const { scene } = figure.layout;
+    scene.camera = eye ? { ...scene.camera, eye: { ...eye } } : (picture._fullLayout?.scene?._scene?.getCamera?.() ?? scene.camera);
+    figure.layout.uirevision = undefined;
+    eye = null;
     return figure;
   }
 
@@ -75,12 +77,12 @@ export function stageOf({ view, model, canvas }, sweeps) {
     redraw();
   }
 
-  function look(eye) {
-    camera = { eye, turns: camera.turns + 1 };
+  function look(from) {
+    eye = from;
     return redraw();
   }
 
-  const views = mesh && h(".row.joined", { role: "group", "aria-label": "Look from" }, Object.entries(EYES).map(([name, eye]) => button(name, () => look(eye), "small")));
+  const views = mesh && h(".row.joined", { role: "group", "aria-label": "Look from" }, Object.entries(EYES).map(([name, from]) => button(name, () => look(from), "small")));
   return {
     element: card({ title: mesh ? "The surface" : "The profile", about: caption, actions: [views, h("label.inline", "Exaggeration", exaggeration)] }, picture),
     moveTo(coordinates) {

@@ -11,12 +11,19 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 
 from tests.integration.harness import TOKEN, message
-from tests.integration.housings import PATH, SETTINGS, Housing, fitted
+from tests.integration.housings import PATH, SETTINGS, Housing, fitted, frames, packed
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
-REAL = {"stream": "bead", "part_id": "p1", "name": "ada"}  # and 1 for any id
+REAL = {
+    "stream": "bead",
+    "part_id": "p1",
+    "name": "ada",
+    "statistic": "source_1",
+}  # and 1 for any id
 OF_SURFACES = {
     "GET /v1/streams/{stream}/models/{model}/surface": {"stream": "housing", "model": 2},
+    "GET /v1/streams/{stream}/models/{model}/drawing": {"stream": "housing", "model": 2},
+    "GET /v1/streams/{stream}/scans/{sequence}/pictures": {"stream": "housing"},
     "GET /v1/streams/{stream}/nominal": {"stream": "housing"},
 }
 
@@ -41,18 +48,32 @@ def fuzz(operation, mode):
     return statuses
 
 
+def furnish(stream):
+    """No courier runs here, so no webhook is ever called."""
+    http = stream.http
+    http.put("/v1/webhooks/ada", json={"url": "http://127.0.0.1:9/"}).raise_for_status()
+    http.post("/v1/webhooks/ada/trial").raise_for_status()
+    stream.send([message(n, z=[1.5 * z for z in message(n)["z"]]) for n in range(110, 130)])
+    limits = {"quantity": "peak_height", "low": 0.5}
+    http.put("/v1/streams/bead/specifications/ada", json=limits).raise_for_status()
+
+
 def test_no_request_gets_a_server_error(trained):
     trained.send([message(100, tags={"lot": "A"}), message(101, z=[None] * 50), {"z": "bad"}])
     trained.http.post("/v1/tokens", json={"name": "ada", "role": "viewer"}).raise_for_status()
     trained.http.put(PATH, json=SETTINGS).raise_for_status()
     Housing(trained.http).promote(fitted())
+    Housing(trained.http).send(packed(frames()[0]))
     mesh = trimesh.creation.box().export(file_type="stl")
     trained.http.put(f"{PATH}/nominal?format=stl", content=mesh).raise_for_status()
+    furnish(trained)
     schema = schemathesis.openapi.from_asgi("/openapi.json", trained.http.app)
     schema.config.generation.update(with_security_parameters=False)
     statuses = defaultdict(set)
-    for found in schema.include(path_regex="^/v1/").get_all_operations():
-        operation = found.ok()
+    operations = [each.ok() for each in schema.include(path_regex="^/v1/").get_all_operations()]
+    # What takes things away comes last, so that the rest finds them.
+    operations.sort(key=lambda each: ("archive" in each.label, "DELETE" in each.label))
+    for operation in operations:
         statuses[operation.label] |= fuzz(operation, GenerationMode.POSITIVE)
         if operation.path_parameters or operation.query or operation.body:
             statuses[operation.label] |= fuzz(operation, GenerationMode.NEGATIVE)

@@ -75,7 +75,7 @@ export default async function (view) {
   }
   function openTrainer() {
     view.remember({ train: 1 });
-    return showTraining(view, trainer, stream, { onqueued, onclose: closeTrainer });
+    return showTraining(view, trainer, stream, { like: versions.find(({ active }) => active) ?? stream, onqueued, onclose: closeTrainer });
   }
   async function cancel(job) {
     await view.api.post(`${route}/jobs/${job.id}/cancel`);

@@ -37,21 +37,28 @@ function replayButton(view, streams, { id, stream: name, cause }) {
   ];
 }
 
+function showMessage({ id, message, payload, size, origin }) {
+  const dialog = h("dialog", { "aria-label": `Rejection ${id}`, onclose: () => dialog.remove() }, h(".stack",
+    h("h2", `Rejection ${id}`),
+    h("p", message),
+    h("pre.wrapped", payload),
+    h("small", `The start of ${counted(size, "byte")}, which came over ${origin.startsWith("kafka") ? "Kafka" : "HTTP"}.`),
+    h(".row", h("a.button", { href: urlOf(`rejections/${id}/payload`), download: true }, "Download it whole"), button("Close", () => dialog.close(), "primary")),
+  ));
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
 function rejectionRow(view, streams, rejection) {
   const { id, stream, part_id, sequence } = rejection;
   const known = streams.get(stream);
-  const size = counted(rejection.size, "byte");
-  const inspect = () => ask({ title: `Rejection ${id}`, label: "Close", submit() {} },
-    h("p", rejection.message),
-    h("pre.wrapped", rejection.payload),
-    h("p.quiet", `The start of ${size}, over ${rejection.origin.startsWith("kafka") ? "Kafka" : "HTTP"}. `, h("a", { href: urlOf(`rejections/${id}/payload`), download: true }, "Download it whole")),
-  );
+  const zone = known?.time_zone ?? "UTC";
   return [
-    when(rejection.received_at, known?.time_zone ?? "UTC"),
+    [when(rejection.received_at, zone), h("br"), h("small", zone)],
     h(".breaks", known ? h("a", { href: links.stream(stream) }, stream) : stream || h("span.quiet", "No stream"), h("br"), h("small", part_id)),
     h(".breaks", badge(CAUSES[rejection.cause], sequence ? "" : "warn"), " ", rejection.message),
     h(".row.actions",
-      button("Message", inspect, "small"),
+      button("Message", () => showMessage(rejection), "small"),
       sequence ? known && h("a", { href: links.part(stream, sequence) }, "Open the part") : view.may("engineer") && replayButton(view, streams, rejection),
     ),
   ];

@@ -4,6 +4,7 @@ import { h } from "../kit/dom.js";
 import { counted, sentenceCase } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { ask, button, card, field, form, heading, notice, table, toast } from "../kit/widgets.js";
+import { recipeFields } from "./start/recipe.js";
 import { snippetsCard } from "./start/snippets.js";
 import { baselineInput, changeSettings, zoneSelect } from "./start/streams.js";
 
@@ -49,9 +50,19 @@ function fixed(stream) {
   ];
   return card({ title: "Set-up" },
     table(["Setting", "Value", "Fixed"], rows.filter(Boolean).map(([name, value, why]) => [name, h("strong", value), h("span.quiet.unbroken", why || "Not yet")])),
-    h("p.quiet", "Stored readings and times would change their meaning with another kind, unit or zone; for that, start a new stream. For another method or baseline, ",
+    h("p.quiet", "Stored readings and times would change their meaning with another kind, unit or zone; for that, start a new stream. For another recipe, method or baseline, ",
       h("a", { href: links.models(stream.name, { train: 1 }) }, "train a new model"), "."),
   );
+}
+
+function recipeCard(view, stream) {
+  const { element, value } = recipeFields(stream.kind, stream.recipe);
+  async function submit() {
+    await changeSettings(view, stream.name, { recipe: value() });
+    toast("Saved.");
+    view.reload();
+  }
+  return card({ title: "Recipe", about: "It can change until there is a model. A change starts the training afresh." }, form({ label: "Save the recipe", submit }, element));
 }
 
 function ending(view, { name, state, scans }) {
@@ -92,6 +103,6 @@ export default async function (view) {
     heading("Settings", { actions }),
     archived && (view.may("engineer") ? ending(view, stream) : notice("info", "This stream is archived. An engineer can bring it back.")),
     h(".columns", changeable(view, stream, mayChange), fixed(stream)),
-    mayChange && [snippetsCard(view, stream), ending(view, stream)],
+    mayChange && [!stream.active_model && recipeCard(view, stream), snippetsCard(view, stream), ending(view, stream)],
   );
 }

@@ -3,6 +3,7 @@ import { path } from "../../kit/api.js";
 import { fill, h } from "../../kit/dom.js";
 import { count } from "../../kit/format.js";
 import { button, card, field, form, select } from "../../kit/widgets.js";
+import { recipeFields } from "../start/recipe.js";
 import { FEWEST_PARTS } from "../start/streams.js";
 import { spanPicker } from "../stream/picker.js";
 
@@ -53,18 +54,20 @@ function tagChooser(view, parts) {
   return { element: [Object.keys(seen).length > 0 && row, chips], finish: add };
 }
 
-export async function showTraining(view, element, stream, { onqueued, onclose }) {
+// The settings start as those of `like`: the active model, or else the stream.
+export async function showTraining(view, element, stream, { like, onqueued, onclose }) {
   const route = path`streams/${stream.name}`;
   const within = (name, usual) => Math.min(Math.max(Math.trunc(Number(view.query.get(name))) || usual, 1), stream.scans);
   const span = { first: within("first", stream.scans - stream.baseline_parts + 1), last: within("last", stream.scans) };
   const tags = tagChooser(view, (await view.api.get(`${route}/parts`, { order: "newest", limit: 500 })).items);
+  const recipe = recipeFields(stream.kind, like.recipe);
 
   async function submit({ method, n_sources, flagged, exclusion_reason }) {
     tags.finish(); // a value that was typed is meant, whether or not it was added
     if (span.last - span.first + 1 < FEWEST_PARTS) throw new Error(`A model needs at least ${FEWEST_PARTS} scans. Choose a longer span.`);
     const exclude = { tags: byName(chosenTags(view, "without")), flagged: Boolean(flagged) };
     const baseline = { first_sequence: span.first, last_sequence: span.last, tags: byName(chosenTags(view, "only")), exclude };
-    await onqueued(await view.api.post(`${route}/jobs`, { kind: "training", baseline, exclusion_reason, method, n_sources: Number(n_sources) || null }));
+    await onqueued(await view.api.post(`${route}/jobs`, { kind: "training", baseline, exclusion_reason, method, n_sources: Number(n_sources) || null, recipe: recipe.value() }));
   }
   const chart = h("div");
   const sources = [["", "The data decide"], ...Array.from({ length: 12 }, (_, at) => [at + 1, count(at + 1)])];
@@ -73,11 +76,12 @@ export async function showTraining(view, element, stream, { onqueued, onclose })
     form({ label: "Start training", submit, beside: button("Close", onclose) },
       tags.element,
       h(".row.fields",
-        field("Method", select({ name: "method", value: stream.method }, METHODS.map((method) => [method, method === "auto" ? "auto (recommended)" : method]))),
-        field("Number of sources", select({ name: "n_sources", value: stream.n_sources ?? "" }, sources)),
+        field("Method", select({ name: "method", value: like.method }, METHODS.map((method) => [method, method === "auto" ? "auto (recommended)" : method]))),
+        field("Number of sources", select({ name: "n_sources", value: like.n_sources ?? "" }, sources)),
         field("Why parts are left out", h("input", { name: "exclusion_reason", maxlength: 2000, size: 44, placeholder: "Optional; kept with the model" })),
       ),
       stream.active_model && field("Leave out flagged parts. This also cuts the tails of good parts, so the limits get tighter.", h("input", { name: "flagged", type: "checkbox" })),
+      h("details", h("summary", "Recipe"), recipe.element),
     ),
   )).hidden = false;
   function onpick({ first, last }) {

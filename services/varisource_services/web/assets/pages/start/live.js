@@ -20,7 +20,7 @@ export function live(view, element, load, show, onfail) {
       } catch (error) {
         if (done !== wanted || view.signal.aborted) continue;
         fill(element, notice("bad", error.message));
-        onfail?.();
+        onfail?.(error);
       }
     }
     element.removeAttribute("aria-busy");

@@ -70,7 +70,7 @@ function summary(found, figure) {
   );
 }
 
-const notes = (found) => h("div", h("h3", "Understood as"), h("ul.notes", found.notes.map((note) => h("li", note))));
+const notes = (found) => h("div", h("h3", "Understood as"), h("ul.notes", found.notes.map((note) => h(note.startsWith(" ") ? "li.within" : "li", note))));
 
 // `onread` gets { upload, options, found } whenever the file is understood, and null whenever not.
 export function fileCard(view, title, onread) {
@@ -90,8 +90,16 @@ export function fileCard(view, title, onread) {
     onread(file);
     if (figure) await view.draw(figure, someCurves(file.found));
   }
-  const update = live(view, result, load, show, () => (details.open = true));
+  function pointOut({ message }) {
+    details.open = true;
+    const flags = message.match(/--[a-z-]+/g) ?? [];
+    const named = [...options.querySelectorAll(".field")].filter((each) => each.lastChild.textContent.split(", ").some((flag) => flags.includes(flag)));
+    named.forEach((each) => each.classList.add("asked"));
+    if (!options.contains(document.activeElement)) named[0]?.control.focus();
+  }
+  const update = live(view, result, load, show, pointOut);
   function read() {
+    options.querySelectorAll(".asked").forEach((each) => each.classList.remove("asked"));
     onread(null);
     update();
   }

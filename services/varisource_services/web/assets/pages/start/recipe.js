@@ -6,7 +6,7 @@ import { badge, card, field, notice, select } from "../../kit/widgets.js";
 import { live } from "./live.js";
 
 const choice = (label, name, options, hint) => field(label, select({ name }, options), hint);
-const maybe = (label, name, hint) => choice(label, name, [["", "Decide from the parts"], [true, "Yes"], [false, "No"]], hint);
+const maybe = (label, name, hint) => choice(label, name, [["", "Automatic"], [true, "Yes"], [false, "No"]], hint);
 const range = (label, name) =>
   h(".field", h("span", label), h(".ends", ["from", "to"].map((end) =>
     h("input", { name: `${name}_${end}`, type: "number", step: "any", placeholder: end, "aria-label": `${label} ${end}` }),
@@ -18,14 +18,14 @@ const CONTROLS = {
     choice("Level", "level", [["none", "Leave as measured"], ["offset", "Remove the offset"], ["line", "Remove offset and tilt"]]),
     choice("Align along x", "align", [["none", "Leave as measured"], ["start", "By the first reading"], ["shape", "By the whole shape"]]),
     maybe("Remove spikes", "despike"),
-    choice("A short curve", "lengths", [["auto", "Decide from the parts"], ["fixed", "Has missing readings"], ["variable", "Is a shorter part"]]),
+    choice("A short curve", "lengths", [["auto", "Automatic"], ["fixed", "Has missing readings"], ["variable", "Is a shorter part"]]),
     choice("Resample a bead", "reindex", [[false, "No"], [true, "By arc length"]]),
   ],
   surface: () => [
     ..."xyz".split("").map((axis) => range(`Keep ${axis}`, `crop_${axis}`)),
     maybe("Remove a table", "table"),
     maybe("Register each part", "registration"),
-    choice("Compare", "sampling", [["auto", "Decide from the parts"], ["grid", "Heights on a grid"], ["normals", "Along the normals"]]),
+    choice("Compare", "sampling", [["auto", "Automatic"], ["grid", "Heights on a grid"], ["normals", "Along the normals"]]),
     field("Most points", h("input", { name: "max_points", type: "number", min: 100, max: 250000, value: 20000 })),
   ],
 };
@@ -49,6 +49,19 @@ function recipeOf(kind, values) {
   return { no_reading, surface };
 }
 
+// The controls, set to `recipe` if there is one, and a function for the recipe that they now say.
+export function recipeFields(kind, recipe = {}) {
+  const element = h(".grid", CONTROLS[kind](), field("More no-reading codes", h("input", { name: "no_reading", placeholder: "Such as -9999" })));
+  const controls = [...element.querySelectorAll("[name]")];
+  const given = { ...recipe, ...recipe.surface, no_reading: recipe.no_reading?.join(" ") };
+  for (const control of controls) {
+    const [, name, end] = /^(.*?)(_from|_to)?$/.exec(control.name);
+    const value = end ? given[name]?.[Number(end === "_to")] : given[name];
+    if (value != null) control.value = value;
+  }
+  return { element, value: () => recipeOf(kind, Object.fromEntries(controls.map(({ name, value }) => [name, value]))) };
+}
+
 async function showPreview(view, element, { recipe, tried, failed, rows }) {
   const plots = [];
   function panel(row, { title, note, figure }) {
@@ -67,21 +80,22 @@ async function showPreview(view, element, { recipe, tried, failed, rows }) {
 // `subject` gives the file, if there is one, and the units.
 export function recipeCard(view, subject) {
   const preview = h(".live.stack", { "aria-live": "polite" });
-  const controls = h("form.grid", { oninput: () => update(), onsubmit: (event) => event.preventDefault() });
+  const controls = h("div", { oninput: () => update() });
   const about = "How a scan becomes what the model sees. Each step removes variation that may be a real source, so turn on only what the measuring adds.";
-  let kind = null;
+  let kind, fields;
 
-  const value = () => recipeOf(kind, Object.fromEntries(new FormData(controls)));
+  const value = () => fields.value();
   function load() {
     const { file, units } = subject();
-    return file?.upload.post("files/preview", { ...file.options, ...units, recipe: JSON.stringify(value()) }, view.signal) ?? (value(), null);
+    const recipe = JSON.stringify(value());
+    return file?.upload.post("files/preview", { ...file.options, ...units, recipe }, view.signal);
   }
   const update = live(view, preview, load, (shown) => (shown ? showPreview(view, preview, shown) : fill(preview)));
 
   function follow(newKind) {
     if (kind !== newKind) {
-      kind = newKind;
-      fill(controls, CONTROLS[kind](), field("No-reading codes", h("input", { name: "no_reading", placeholder: "Besides the usual ones" })));
+      [kind, fields] = [newKind, recipeFields(newKind)];
+      fill(controls, fields.element);
     }
     if (!preview.firstChild && subject().file) fill(preview, h("p.quiet", "Trying the recipe…"));
     update();

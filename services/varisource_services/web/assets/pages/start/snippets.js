@@ -56,7 +56,7 @@ with KafkaSender(KafkaSettings(), "${stream}") as line:
 
 export function snippetsCard(view, stream) {
   const ways = waysFor(new URL(".", location.href).href.slice(0, -1), stream.name, SCANS[stream.kind]);
-  const [shown, token] = [h(".stack.tight"), h(".stack.tight")];
+  const [shown, token] = [h(".stack.tight"), h(".stack.tight", { hidden: true })];
   const tabs = Object.keys(ways).map((way) => button(way, () => {
     view.remember({ way });
     choose(way);
@@ -69,7 +69,7 @@ export function snippetsCard(view, stream) {
 
   async function submit({ name }) {
     const made = await view.api.post("tokens", { name, role: "line", streams: [stream.name] });
-    fill(token, notice("warn", "Copy this now, and run it on the line's computer. The token is not shown again."), copyable(`export VARISOURCE_TOKEN=${made.token}`, "The line's token"));
+    fill(token, notice("warn", "Copy this now, and run it on the line's computer. The token is not shown again."), copyable(`export VARISOURCE_TOKEN=${made.token}`, "The line's token")).hidden = false;
   }
   const makeToken = () => ask({ title: "A token for the line", label: "Make the token", submit },
     field("Name", nameInput({ value: `${stream.name.slice(0, 59)}-line` }, "._@"), `It can send scans to ${stream.name}, and have them scored.`),

@@ -1,0 +1,173 @@
+import json
+import os
+import subprocess
+from contextlib import closing
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.integration.harness import HEIGHTS, SETTINGS, column, message, messages
+from tests.integration.receivers import Receiver
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).click()
+
+
+def confirm(page, name):
+    press(page.get_by_role("dialog"), name)
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def code(page, name):
+    return page.get_by_role("group", name=name).inner_text()
+
+
+def test_several_files_start_a_stream_and_its_snippets_run(page, api, monkeypatch):
+    def profile(number):
+        rows = "".join(f"{x};{z}\n" for x, z in enumerate(HEIGHTS[number]))
+        content = f"Prüfung\nx;z\n{rows}".encode("cp1252")
+        return {"name": f"<i>ü{number}.csv", "mimeType": "text/csv", "buffer": content}
+
+    page.expected_statuses.add(422)
+    page.goto("#/start")
+    page.locator("input[multiple]").set_input_files([profile(number) for number in range(3)])
+    expect(page.get_by_label("Text encoding")).to_be_focused()
+    page.keyboard.type("cp1252")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("needs at least 30 scans, and this has 3")).to_be_visible()
+    page.get_by_label("Keep x from").fill("10")
+    page.get_by_label("Keep x to").fill("19")
+    expect(page.get_by_text("10 samples").first).to_be_visible()
+    page.locator("[name=name]").fill("rib")
+    press(page, "Create and import")
+    expect(page.get_by_text("3 of 200 scans")).to_be_visible()
+    assert api.get("/v1/streams/rib").json()["recipe"]["crop"] == [10, 19]
+
+    press(page, "Make a token for the line")
+    confirm(page, "Make the token")
+    token = code(page, "The line's token").partition("=")[2]
+    monkeypatch.setenv("VARISOURCE_TOKEN", token)
+    press(page, "curl")
+    direct = os.environ | {"no_proxy": "127.0.0.1"}
+    reply = subprocess.check_output(["sh", "-c", code(page, "Code for the line")], env=direct)
+    assert json.loads(reply)["items"][0]["status"] == "waiting"
+    press(page, "Python")
+    exec(code(page, "Code for the line"), {})
+    stored = column(api.get("/v1/streams/rib/parts").json()["items"], "part_id")
+    assert stored == ["<i>ü0", "<i>ü1", "<i>ü2", "A17/0042", "A17/0042"]
+
+    page.goto("#/start?empty=1&name=rib")
+    press(page, "Create the stream")
+    expect(page.get_by_role("alert")).to_contain_text("There is a stream rib already")
+
+
+def test_a_candidate_is_trained_reviewed_promoted_and_rolled_back(page, api):
+    route = "/v1/streams/bead"
+    api.put(route, json=SETTINGS)
+    scans = [message(n, tags={"cavity": n % 4}) for n in range(280)]
+    for scan in scans[160:192]:
+        scan["z"] = np.roll(scan["z"], 6).tolist()
+    api.post(f"{route}/scans", json={"scans": scans})
+    page.goto("#/streams/bead/models?first=41&last=280")
+    expect(page.get_by_role("heading", name="Model 1", exact=True)).to_be_visible()
+    page.get_by_label("From scan").fill("81")
+    page.get_by_role("combobox", name="Parts").select_option("without")
+    page.get_by_label("Value").fill("3")
+    press(page, "Start training")
+    expect(page.get_by_role("heading", name="Model 2 beside the active model")).to_be_visible()
+    second = api.get(f"{route}/models/2").json()
+    assert (second["first_sequence"], second["excluded"]["scans"]) == (81, 50)
+
+    press(page, "Train again without these")
+    expect(page.get_by_role("heading", name="Model 3 beside the active model")).to_be_visible()
+    third = api.get(f"{route}/models/3").json()
+    assert third["first_sequence"] == 81
+    assert 70 <= third["excluded"]["scans"] <= 80
+    press(page, "Promote")
+    confirm(page, "Promote")
+    press(page, "Re-score the past")
+    confirm(page, "Re-score")
+    press(page, "Roll back to model 1")
+    confirm(page, "Roll back")
+    expect(page.get_by_role("button", name="Roll back to")).to_be_hidden()
+    assert api.get(route).json()["active_model"] == 1
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    press(page, "Upload a model")
+    page.get_by_label("Model file").set_input_files(download.value.path())
+    confirm(page, "Upload")
+    expect(page.get_by_text("Matched, 100%")).to_have_count(2)
+
+
+def test_a_stream_is_changed_archived_replayed_into_and_deleted(page, api):
+    route = "/v1/streams/old"
+    api.put(route, json=SETTINGS | {"recipe": {"crop": [5, 40], "despike": False}})
+    before = api.get(route).json()
+    page.goto("#/streams/old/settings")
+    page.get_by_label("Expected pace").fill("900")
+    press(page, "Save")
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    press(page, "Save the recipe")
+    press(page, "Archive this stream")
+    confirm(page, "Archive")
+    assert api.get(route).json() == before | {"expected_pace": 900, "state": "archived"}
+
+    api.post(f"{route}/scans", json={"scans": messages(0, 1, part_id="<img src=x>")})
+    press(page, "Bring it back")
+    expect(page.get_by_role("button", name="Archive this stream")).to_be_visible()
+    page.get_by_role("link", name="Its rejections").click()
+    press(page, "Message")
+    expect(page.get_by_role("dialog")).to_contain_text("<img src=x>")
+    confirm(page, "Close")
+    press(page, "Replay")
+    expect(page.get_by_role("heading", name="No open rejections")).to_be_visible()
+    assert api.get(route).json()["scans"] == 1
+
+    api.post(f"{route}/archive")
+    page.goto("#/streams/old/settings")
+    press(page, "Delete this stream")
+    page.get_by_label("Type its name").fill("old")
+    confirm(page, "Delete for good")
+    assert api.get(route).status_code == 404
+
+
+def test_an_admin_manages_tokens_and_webhooks_and_a_viewer_cannot(page, api):
+    page.goto("#/admin?show=webhooks")
+    with closing(Receiver()) as receiver:
+        press(page, "New webhook")
+        page.locator("[name=name]").fill("andon")
+        page.get_by_label("Address").fill(f"{receiver.url}/private")
+        confirm(page, "Create")
+        press(page, "Send a trial")
+        expect(page.get_by_role("cell", name="Webhook trial")).to_be_visible()
+        press(page, "Delete")
+        confirm(page, "Delete")
+
+    page.get_by_role("link", name="Tokens").click()
+    secrets = {}
+    for name in ("ada", "bob"):
+        press(page, "New token")
+        page.locator("[name=name]").fill(name)
+        confirm(page, "Create")
+        secrets[name] = code(page, "The secret")
+    press(page.get_by_role("row", name="bob"), "Revoke")
+    confirm(page, "Revoke")
+    as_bob = {"Authorization": f"Bearer {secrets['bob']}"}
+    assert api.get("/v1/whoami", headers=as_bob).status_code == 401
+    page.get_by_role("link", name="Audit log").click()
+    expect(page.get_by_role("row", name="Token revoked")).to_contain_text("bob")
+
+    api.put("/v1/streams/seen", json=SETTINGS)
+    page.goto(f"#token={secrets['ada']}")
+    expect(page.get_by_text("ada · viewer")).to_be_visible()
+    for address, title in {
+        "admin": "This needs an admin's token",
+        "start": "This needs an engineer's token",
+        "streams/seen/settings": "Set-up",
+        "streams/seen/models": "Collecting the baseline",
+    }.items():
+        page.goto(f"#/{address}")
+        expect(page.get_by_role("heading", name=title)).to_be_visible()
+        expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)

@@ -12,7 +12,7 @@ from tests.integration.harness import PATH, SETTINGS, column, messages
 from tests.integration.trainers import post, rows, run_job
 from varisource import VariationModel
 from varisource_services.series import assembling
-from varisource_services.store import blocks, tables
+from varisource_services.store import blocks, spans, tables
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def values(series, statistic):
     return dict(zip(series["points"]["sequence"], found["values"], strict=True))
 
 
-def test_a_long_span_keeps_spikes_and_alarms_and_is_packed_once(line):
+def test_a_long_span_keeps_spikes_and_alarms_and_is_packed_once(line, monkeypatch):
     bead = line.bead
     line.send(20, shift=8)
     fill(bead.database, "bead", 2500)
@@ -52,8 +52,11 @@ def test_a_long_span_keeps_spikes_and_alarms_and_is_packed_once(line):
     lot = bead.get("/series", tag=["lot:L2", "cavity:1"], colour="cavity", points=500)
     assert lot["points"]["sequence"] == list(range(1001, 1500, 4))
     assert set(lot["points"]["colour"]) == {"1"}
-    timed = bead.get("/series", since="2026-01-01T00:01:40", until="2026-01-01T00:01:50")
+    time = {"since": "2026-01-01T00:01:40", "until": "2026-01-01T00:01:50"}
+    timed = bead.get("/series", **time)
     assert timed["points"]["part_id"] == [f"b{n}" for n in range(100, 110)]
+    monkeypatch.setattr(spans, "_FEW_SCANS", 5)
+    assert bead.get("/series", **time) == timed
 
 
 def test_each_part_keeps_its_periods_model_through_rescoring_and_late_tags_count(line):

@@ -38,9 +38,7 @@ def assemble(
         wanted = range(max(asked.start, timely.start), min(asked.stop, timely.stop))
         span = wanted[-(MOST_SCANS_BY_TAG if only.tags else MOST_SCANS) :]
         around = _periods(connection, stream, model, blocks.around(span))
-        shown = [
-            p for p in around if p.last_sequence >= span.start and p.first_sequence < span.stop
-        ]
+        shown = _within(around, span)
         used = sorted({period.model for period in shown})
         labels = _labels([models.get(connection, stream.id, each) for each in used])
 
@@ -53,10 +51,13 @@ def assemble(
         rows = spans.scans_at(connection, stream.id, thinning.sequences.tolist())
         kept = [row.sequence for row in rows]
         flags, values = blocks.judged(connection, stream.id, shown, np.array(kept, np.int64))
+        cut_short = len(span) < len(wanted)
+        if kept and (only.since or only.until):  # a long time is only narrowed down by the pass
+            span = range(kept[0], kept[-1] + 1)
         return Series(
             first_sequence=span.start,
             last_sequence=span.start + len(span) - 1,
-            cut_short=len(span) < len(wanted),
+            cut_short=cut_short,
             scans=thinning.parts,
             flagged=thinning.flagged,
             bucket=thinning.bucket,
@@ -77,7 +78,7 @@ def assemble(
                 )
                 for statistic, (name, unit) in labels.items()
             ],
-            periods=shown,
+            periods=_within(shown, span),
             alarms=spans.alarms_in(connection, stream.id, span),
             events=_events(connection, stream, span),
         )
@@ -118,6 +119,10 @@ def _periods(
             )
         )
     return found
+
+
+def _within(every: Sequence[SeriesPeriod], span: range) -> list[SeriesPeriod]:
+    return [p for p in every if p.last_sequence >= span.start and p.first_sequence < span.stop]
 
 
 def _labels(versions: Sequence[ModelVersion]) -> Mapping[str, tuple[str | None, str]]:

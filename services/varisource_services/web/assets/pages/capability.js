@@ -48,6 +48,17 @@ function figures({ capability: { indices, parts, missing, below, above, observed
   ];
 }
 
+// With room at both ends, so that a limit doesn't lie on the axis.
+function histogramOf(item) {
+  const figure = Figures.capability({ ...item, label: labelOf(item) });
+  const ends = [...item.capability.histogram.edges, item.definition.low, item.definition.high].filter(Number.isFinite);
+  const [low, high] = [Math.min(...ends), Math.max(...ends)];
+  figure.layout.xaxis.range = [low - 0.04 * (high - low), high + 0.04 * (high - low)];
+  return figure;
+}
+
+let lastChanged = null; // the name of the control that had the page drawn again, for the keyboard's sake
+
 export default async function (view) {
   const route = path`streams/${view.params.stream}`;
   const stream = await view.api.get(route);
@@ -61,7 +72,11 @@ export default async function (view) {
   const mayChange = view.may("engineer") && stream.state !== "archived";
   const then = (action) => async () => (await action()) && view.reload();
   const edit = (old) => then(() => specify(view, stream, { sources: model?.sources ?? [], taken: study.items.map(({ name }) => name), old }));
-  const change = (changes) => (view.remember(changes), view.reload());
+  const change = (changes) => {
+    [lastChanged] = Object.keys(changes);
+    view.remember(changes);
+    view.reload();
+  };
   const add = mayChange && study.items.length < MOST_SPECIFICATIONS && button("Add a specification", edit(), "primary");
 
   if (!study.items.length) {
@@ -71,7 +86,7 @@ export default async function (view) {
 
   const histograms = [];
   function section(item) {
-    const { name, capability, definition, unit, problem } = item;
+    const { name, capability, definition, problem } = item;
     const own = route + path`/specifications/${name}`;
     const remove = () => ask({ title: `Delete ${name}?`, label: "Delete specification", danger: true, submit: () => view.api.delete(own) }, h("p", `${labelOf(item)}: ${limitsOf(item)}.`));
     const exists = model?.sources.some((source) => `source_${source.number}` === definition.quantity);
@@ -81,7 +96,7 @@ export default async function (view) {
       button("Delete", then(remove), "small"),
     ];
     const histogram = capability?.histogram && plot(`Histogram of ${labelOf(item)}, with the specification`);
-    if (histogram) histograms.push([histogram, Figures.capability({ capability, definition, label: labelOf(item), unit })]);
+    if (histogram) histograms.push([histogram, histogramOf(item)]);
     const unconfirmed = [
       `These limits were set for model ${item.model}, and the source may mean something else now. `,
       exists ? [h("a", { href: links.sources(stream.name) }, "Check the source"), ", then confirm or change them."] : "The active model doesn't have this source, so change or delete them.",
@@ -101,13 +116,15 @@ export default async function (view) {
   view.show(
     heading("Capability", { about, actions: add }),
     h(".row.fields.chart-bar",
-      field("Parts", select({ value: asked.parts, onchange: onparts }, sizes.map((size) => [size, `Last ${count(size)}`]))),
+      field("Parts", select({ name: "parts", value: asked.parts, onchange: onparts }, sizes.map((size) => [size, `Last ${count(size)}`]))),
       tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, change)),
       asked.tag.map((tag) => chip(tag.replace(":", " "), () => change({ tag: asked.tag.filter((each) => each !== tag) }))),
-      field("Include imported parts", h("input", { type: "checkbox", checked: asked.history, onchange: onhistory })),
+      field("Include imported parts", h("input", { name: "history", type: "checkbox", checked: asked.history, onchange: onhistory })),
     ),
     study.items.map(section),
     h("small", `Under each index is its 95% interval. Capable: the intervals of Cpk and Ppk both lie above ${CAPABLE}. Not capable: one lies wholly below it.`),
   );
+  view.root.querySelector(`[name="${lastChanged}"]`)?.focus();
+  lastChanged = null;
   for (const [element, figure] of histograms) await view.draw(element, figure);
 }

@@ -2,7 +2,7 @@
 import { h, refresh } from "../kit/dom.js";
 import { count, counted, number, percent, since } from "../kit/format.js";
 import { links } from "../kit/links.js";
-import { badge, empty, facts, field, heading, notice } from "../kit/widgets.js";
+import { badge, empty, facts, field, heading, notice, toast } from "../kit/widgets.js";
 import { progressOf, stageOf } from "./stream/progress.js";
 
 const MOST_REJECTIONS = 1000; // the service counts no further
@@ -50,7 +50,7 @@ function trendOf({ trend, recent_scans }) {
 }
 
 const rateOf = (stream) =>
-  !stream.rate || isIdle(stream) ? "–" : stream.rate >= 600 ? `${number(stream.rate / 60)} / min` : `${number(stream.rate)} / h`;
+  !stream.rate ? "–" : isIdle(stream) ? "idle" : stream.rate >= 600 ? `${number(stream.rate / 60)} / min` : `${number(stream.rate)} / h`;
 
 function tile(stream) {
   const [rank, word, tone] = standing(stream);
@@ -100,7 +100,7 @@ export default async function (view) {
   }
   function onchange({ target }) {
     view.remember({ archived: target.checked ? 1 : null });
-    view.reload();
+    return update().catch((error) => toast(error.message, "bad"));
   }
   await update();
   const archived = field("Show archived streams", h("input", { type: "checkbox", checked: view.query.has("archived"), onchange }));

@@ -40,7 +40,7 @@ function beforeModel(view, stream) {
     stream.state !== "archived" && h("p.quiet", advice),
     h(".row",
       mayChange && !underWay && go(links.settings(stream.name), failed ? "Check the settings" : "Connect the line"),
-      mayChange && !underWay && stream.scans >= LEAST_PARTS && go(links.models(stream.name), failed ? "Choose another baseline" : "Train on the parts so far"),
+      mayChange && !underWay && stream.scans >= LEAST_PARTS && go(links.models(stream.name, { first: 1, last: stream.scans }), failed ? "Choose another baseline" : "Train on the parts so far"),
       stream.scans > 0 && go(links.parts(stream.name), "See the parts"),
     ),
   );

@@ -13,6 +13,7 @@ export function spanFields(scans, onpick) {
   const end = () => h("input.scan", { type: "number", min: 1, step: 1, onchange });
   const [first, last] = [end(), end()];
   function onchange() {
+    if (first.valueAsNumber > last.valueAsNumber) return; // the other end is yet to be typed
     const span = spanBetween([first.valueAsNumber || 1, last.valueAsNumber || scans()], scans());
     if (span) onpick(span);
   }

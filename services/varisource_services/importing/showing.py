@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from varisource.errors import FitError
+from varisource.errors import VarisourceError
 from varisource.prepare.kinds import set_up
 from varisource.progress import silent
 from varisource.readers import Reading
@@ -71,9 +71,9 @@ def preview(reading: Reading, request: PreviewRequest) -> RecipePreview:
     scans, options = _across(reading, most), RecipeOptions.model_validate_json(request.recipe)
     try:
         recipe = set_up(scans, options, request.unit, None, silent)
-    except FitError as error:
+        trial = try_recipe(recipe, scans, _DRAWN, request.unit, request.x_unit)
+    except VarisourceError as error:
         raise ServiceError(str(error)) from None
-    trial = try_recipe(recipe, scans, _DRAWN, request.unit, request.x_unit)
     return RecipePreview(
         recipe=trial.recipe_in_words,
         tried=len(scans),

@@ -110,6 +110,7 @@ def test_a_stream_is_changed_archived_replayed_into_and_deleted(page, api):
     press(page, "Save")
     expect(page.get_by_text("Saved.")).to_be_visible()
     press(page, "Save the recipe")
+    expect(page.get_by_text("The recipe is stored.")).to_be_visible()
     press(page, "Archive this stream")
     confirm(page, "Archive")
     assert api.get(route).json() == before | {"expected_pace": 900, "state": "archived"}

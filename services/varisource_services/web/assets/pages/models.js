@@ -27,7 +27,7 @@ function versionsCard(stream, versions, chosen, choose) {
   const row = (version) => [
     h("button.small", { type: "button", "aria-pressed": version === chosen, onclick: () => choose(version.id) }, `Model ${version.id}`),
     h(".row", version.active && badge("Active", "good"), version.provisional && badge("Provisional", "warn")),
-    [when(version.created_at, stream.time_zone), h("br"), h("small", version.origin === "first_model" ? "by itself" : `${version.origin === "upload" ? "uploaded " : ""}by ${version.created_by}`)],
+    [when(version.created_at, stream.time_zone), h("br"), h("small", version.origin === "first_model" ? "automatically" : `${version.origin === "upload" ? "uploaded " : ""}by ${version.created_by}`)],
     version.method,
     [counted(version.baseline_parts, "scan"), version.first_sequence && [h("br"), h("small", `${count(version.first_sequence)} to ${count(version.last_sequence)}`)]],
     count(version.sources.length),

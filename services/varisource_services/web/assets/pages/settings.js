@@ -59,7 +59,7 @@ function recipeCard(view, stream) {
   const { element, value } = recipeFields(stream.kind, stream.recipe);
   async function submit() {
     await changeSettings(view, stream.name, { recipe: value() });
-    toast("Saved.");
+    toast("The recipe is stored.");
     view.reload();
   }
   return card({ title: "Recipe", about: "It can change until there is a model. A change starts the training afresh." }, form({ label: "Save the recipe", submit }, element));

@@ -5,9 +5,11 @@ import { button, toast } from "../../kit/widgets.js";
 export function copyable(text, label) {
   const code = h("pre", { tabindex: 0, role: "group", "aria-label": label }, text);
   async function copy() {
-    getSelection().selectAllChildren(code);
     if (navigator.clipboard) await navigator.clipboard.writeText(text);
-    else if (!document.execCommand("copy")) throw new Error("The text is selected. Press Ctrl+C to copy it.");
+    else {
+      getSelection().selectAllChildren(code);
+      if (!document.execCommand("copy")) throw new Error("The text is selected. Press Ctrl+C to copy it.");
+    }
     toast("Copied.");
   }
   return h(".copyable", code, button("Copy", copy, "small"));

@@ -14,13 +14,17 @@ from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.capability import CapabilityStudy, Specification, StoredSpecification
 from varisource_schemas.charts import Chart, TextbookChart
 from varisource_schemas.events import EventRequest, LineEvent
+from varisource_schemas.exploring import SourceMove, SurfaceDrawing, Sweep, ViewPicture
+from varisource_schemas.imports import FileReading, Imported, RecipePreview
 from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
 from varisource_schemas.limits import ChartPeriod, LimitsRequest
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.parts import Part
+from varisource_schemas.plant import StreamGlance
 from varisource_schemas.rejections import Rejection
 from varisource_schemas.results import Result
 from varisource_schemas.scans import BinaryHeader, Outcome, ScanMessage
+from varisource_schemas.series import Series, TagSummary
 from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetail, Shape, Surface
 from varisource_schemas.sources import Naming, SourceName, StreamDrivers
 from varisource_schemas.streams import Stream, StreamSettings
@@ -65,6 +69,16 @@ CONTRACTS: dict[str, type[BaseModel]] = {
     "scan-detail": ScanDetail,
     "shape": Shape,
     "surface": Surface,
+    "series": Series,
+    "tag-summary": TagSummary,
+    "stream-glance": StreamGlance,
+    "file-reading": FileReading,
+    "recipe-preview": RecipePreview,
+    "imported": Imported,
+    "sweep": Sweep,
+    "source-move": SourceMove,
+    "surface-drawing": SurfaceDrawing,
+    "view-picture": ViewPicture,
     "alarm": Alarm,
     "alarm-detail": AlarmDetail,
     "closing": Closing,

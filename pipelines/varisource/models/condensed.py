@@ -7,7 +7,6 @@ many points, so the method takes for a source only what stands out from that.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import torch
@@ -80,15 +79,11 @@ class Condensed(Autoencoder):
         names = ("mean", "components", "ridges", "squares")
         return self.inner.state() | {_PREFIX + n: getattr(self.condensing, n) for n in names}
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        raise TypeError("it takes the method too; use `restore`")
-
 
 def restore(method: Method, state: State) -> Autoencoder:
     """The method's autoencoder, condensed if it was saved so."""
     own = {name: state[name] for name in state if not name.startswith(_PREFIX)}
-    inner = method.autoencoder.from_state(own)
+    inner = method.load(own)
     outer = {name.removeprefix(_PREFIX): state[name] for name in state.keys() - own.keys()}
     return Condensed(Condensing(**outer), inner) if outer else inner
 

@@ -9,17 +9,10 @@ from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.rows import Vectors, point_variances
 from varisource.scans import Array
 from varisource.sources import readouts, surface_readouts
+from varisource.sources.effects import distinctness, effect_sizes
 from varisource.sources.gauge import Gauge
 from varisource.sources.pca_curve import pca_errors
-from varisource.sources.summary import (
-    SETTLED_PARTS,
-    STABLE_ENOUGH,
-    Source,
-    Summary,
-    distinctness,
-    effect_sizes,
-    write_notes,
-)
+from varisource.sources.summary import SETTLED_PARTS, STABLE_ENOUGH, Source, Summary, write_notes
 from varisource_schemas.reviews import BaselineReview
 
 _PATH_STEPS = 16

@@ -168,3 +168,8 @@ def test_a_surface_moves_under_a_camera_that_stays(api, page):
     page.get_by_role("button", name="Corner").click()
     expect(page.get_by_role("button", name="Corner")).not_to_have_attribute("aria-busy", "true")
     assert settled(page, eye) == pytest.approx(at_first, abs=0.02)
+
+    page.get_by_role("button", name="Score the latest parts").click()
+    page.locator(".samples a").first.click()
+    expect(page.locator(".pictures")).to_contain_text("residual (mm)")
+    assert housing.get()["active_model"] is None

@@ -39,7 +39,7 @@ def list_pictures(service: Service, stream: StreamName, sequence: RowId) -> Page
     with service.database.read() as connection:
         state = streams.get(connection, stream)
         parts.get_scan(connection, state, sequence, None)
-        scan = raw.load(service.database, connection, state, [sequence])[sequence]
+        scan = raw.load_one(service.database, connection, state, sequence)
     views = in_memory(scan).views
     return Page(items=[drawing.view_picture(view, state.settings.unit) for view in views])
 

@@ -78,6 +78,6 @@ export default async function (view) {
 
   await update();
   const actions = h(".row.fields", field("State", menus.state), field("Kind", menus.kind), sources.length > 0 && field("Source", menus.source));
-  view.show(heading("Alarms", { about: `Each is one change in ${name ? "the process" : "the process of a stream"}, from its first sign until someone closes it.`, actions }), list);
+  view.show(heading("Alarms", { about: "Each is one change in a process.", actions }), list);
   view.every(5, update);
 }

@@ -23,7 +23,7 @@ export default async function (view) {
   const holdsIt = (period) => period.first_sequence <= scan.sequence && scan.sequence <= (period.last_sequence ?? Infinity);
   const [canvas, limits] = await Promise.all([scan.prepared && canvasOf(view, model), model && limitsOf(view, model, holdsIt)]);
   const page = { view, stream, scan, model, canvas, limits };
-  const pictures = picturesOf(page);
+  const pictures = scan.removed ? null : picturesOf(page);
   const contributions = canvas && scan.coordinates && contributionsOf(page);
 
   const step = (label, sequence, rel) =>
@@ -35,11 +35,11 @@ export default async function (view) {
     }),
     why(scan, stream),
     h(".columns.wide",
-      h(".stack", pictures.element, contributions?.element),
+      h(".stack", pictures?.element ?? notice("info", scan.removed), contributions?.element),
       h(".stack", scan.coordinates && gaugesOf(page), tagsOf(page), placement(scan, model), otherScans(page, others), otherModels(page)),
     ),
   );
-  await pictures.start();
+  await pictures?.start();
   if (contributions) await contributions.start();
 }
 

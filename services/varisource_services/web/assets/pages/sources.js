@@ -5,9 +5,10 @@ import { links } from "../kit/links.js";
 import { plot } from "../kit/view.js";
 import { badge, card, empty, heading, notice } from "../kit/widgets.js";
 import { canvasOf } from "./shapes/canvas.js";
-import { routeOf } from "./shapes/common.js";
+import { mayChange, routeOf } from "./shapes/common.js";
 import { detailOf } from "./sources/detail.js";
 import { scatterOf } from "./sources/scatter.js";
+import { offerToScore } from "./sources/scoring.js";
 import { slidersOf } from "./sources/sliders.js";
 import { stageOf } from "./sources/stage.js";
 
@@ -51,6 +52,7 @@ export default async function (view) {
     view.api.get(routeOf(view, "/parts"), scored),
     view.api.get(routeOf(view, "/sources/drivers"), { model: model.id }),
   ]);
+  if (!parts.length && !model.active && stream.scans && mayChange(view, stream)) detail.element.before(offerToScore(page));
   sliders.showDrivers(drivers);
   await scatter.start(parts);
   await view.draw(errors, Figures.errorCurve({ shares: model.error_curve, pca: model.pca_curve, chosen: length, unexplained: model.unexplained }));

@@ -8,9 +8,10 @@ import { axisTitleOf, known, limitsOf, onPart, reachOf, routeOf, tagOf } from ".
 const CONTEXT = [150, 500]; // parts on either side
 const MOST_PARTS = 5000;
 
-// A drift shows only over its length; a step shows best from close by.
+// A drift shows only over its length; a step shows best from close by, with its end if that is near.
 function spanOf({ kind, first_sequence: first, raised_sequence: raised, ended_sequence: ended, parts }) {
-  const last = Math.max(raised, kind === "drift" ? (ended ?? first + parts) : 0);
+  const isShort = ended !== null && ended - first <= CONTEXT[1];
+  const last = Math.max(raised, kind === "drift" || isShort ? (ended ?? first + parts) : 0);
   const context = Math.min(Math.max(last - first, CONTEXT[0]), CONTEXT[1]);
   const from = Math.max(first - context, 1);
   return [from, Math.min(last + context, from + MOST_PARTS)];

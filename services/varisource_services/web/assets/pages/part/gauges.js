@@ -15,7 +15,7 @@ function gauge(name, value, [low, high], text, limitText) {
     h("span", name),
     h("b", text),
     h(".bar", { "aria-hidden": true, style: `--low: ${place(low ?? 0)}; --high: ${place(high)}; --value: ${place(value)}` }),
-    h("small", beyond && h("b", "Beyond its "), limitText),
+    h("small", limitText, beyond && [" · ", h("b", "exceeded")]),
   );
 }
 

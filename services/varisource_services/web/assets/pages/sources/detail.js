@@ -39,8 +39,8 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
     const tried = drivers.sources.find(({ number }) => number === source.number).drivers;
     const clear = tried.filter((driver) => driver.clear);
     const plots = clear.slice(0, MOST_DRIVERS).map((driver) => [driver, plot(`The mean of this source by ${driver.tag}`, "driver")]);
-    const none = tried.length
-      ? `None of the tags (${tried.map(({ tag }) => tag).join(", ")}) explains more of it than chance would.`
+    const none = !drivers.parts ? "They are found from scored parts."
+      : tried.length ? `None of the tags (${tried.map(({ tag }) => tag).join(", ")}) explains more of it than chance would.`
       : "There is no tag to try. Send the machine, cavity, lot or a temperature with each scan to learn what drives this source.";
     fill(tags,
       h("h3", "Driving tags ", drivers.parts > 0 && h("small", `over the latest ${count(drivers.parts)} parts`)),
@@ -62,7 +62,7 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
   }
 
   async function showParts(source) {
-    if (!parts.length) return fill(samples, h("p.quiet", "This version has scored no stored part yet. They appear once it judges the line."));
+    if (!parts.length) return fill(samples, h("p.quiet", "This version has scored no stored part yet."));
     fill(basis, `among the latest ${count(parts.length)}, as measured, ${canvas.drawing ? `against the typical part (${canvas.unit})` : "with the typical part in grey"}`);
     const ranked = parts.toSorted((a, b) => inSigmas(a, source) - inSigmas(b, source));
     const picks = quantiles.value.split(",").map((quantile) => {

@@ -63,7 +63,7 @@ export function slidersOf({ view, model, canvas }, stage) {
       const words = capital(moves.find((move) => move.source === row.source.number)?.words ?? TYPICAL);
       const beyond = value < row.span[0] - STEP || value > row.span[1] + STEP;
       row.worded = value;
-      fill(row.words, words, beyond && h("small", " (beyond the baseline, so less sure)"));
+      fill(row.words, words, beyond && [" ", badge("beyond the baseline: a guess", "warn")]);
       row.slider.setAttribute("aria-valuetext", `${sigmas(value)}: ${words}`);
     }
   });

@@ -45,9 +45,10 @@ export function stageOf({ view, model, canvas }, sweeps) {
     const moved = reaches.filter((_, n) => position[n] !== 0);
     const reach = Math.max(...(moved.length ? moved : reaches));
     const figure = Figures.movedSurface({ ...mesh, deviation: change, ends: [...bounds, change], reach, exaggeration: factor, unit: canvas.unit });
-    // Plotly itself forgets a turn that is still going on, or that ended outside the picture.
     const { scene } = figure.layout;
-    scene.camera = eye ? { ...scene.camera, eye: { ...eye } } : (picture._fullLayout?.scene?._scene?.getCamera?.() ?? scene.camera);
+    const away = Math.max(1, (1.9 * picture.clientHeight) / picture.clientWidth); // so that a narrow picture holds it all
+    // Plotly itself forgets a turn that is still going on, or that ended outside the picture.
+    scene.camera = eye ? { ...scene.camera, eye: { x: away * eye.x, y: away * eye.y, z: away * eye.z } } : (picture._fullLayout?.scene?._scene?.getCamera?.() ?? scene.camera);
     figure.layout.uirevision = undefined;
     eye = null;
     return figure;

@@ -4,25 +4,40 @@ import os
 import time
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import Connection
 
 from varisource_schemas.scans import Outcome
-from varisource_services.errors import UnavailableError
-from varisource_services.store import alarms, jobs, losses, outbox, streams
+from varisource_schemas.streams import Stream
+from varisource_services.alarms.silence import patience
+from varisource_services.errors import ServiceError, UnavailableError
+from varisource_services.store import alarms, jobs, losses, outbox, streams, vitals
 from varisource_services.store.database import Database
+from varisource_services.store.vitals import Room
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
 
 
+class MetricSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="VARISOURCE_", env_ignore_empty=True, frozen=True)
+
+    # PostgreSQL doesn't tell a client how much room its disk has.
+    database_capacity_gb: Annotated[float, Field(ge=0.001, le=1e9)] | None = None
+
+
 class Metrics(Collector):
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._capacity = _stated_capacity()
         self.lag: Mapping[int, int] = {}  # by partition, where a worker measures it
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -55,11 +70,38 @@ class Metrics(Collector):
         yield _gauge("lag_messages", "Not yet committed by any worker.", "partition", self.lag)
         try:
             with self._database.read() as connection:
-                stored = list(_stored_state(connection))
+                stored, used = list(_stored_state(connection)), vitals.database_bytes(connection)
+            stored.append(GaugeMetricFamily("varisource_database_bytes", "Its size.", used))
         except UnavailableError:
-            stored = []
+            stored, used = [], None
         yield GaugeMetricFamily("varisource_database_up", "1 if it answers.", value=bool(stored))
         yield from stored
+        rooms = {store: room for store, room in self._rooms(used).items() if room}
+        sizes = {store: room.size for store, room in rooms.items()}
+        yield _gauge("storage_size_bytes", "Of its disk, or as stated.", "store", sizes)
+        free = {store: room.free for store, room in rooms.items()}
+        yield _gauge("storage_free_bytes", "What is left of that.", "store", free)
+
+    def _rooms(self, database_bytes: int | None) -> dict[str, Room | None]:
+        """Only what can be seen from here: a bucket has no size, nor has another machine's disk."""
+        url, blobs, rooms = self._database.url, self._database.blobs, {}
+        if blobs and "://" not in blobs.url:
+            rooms["blobs"] = vitals.room_at(blobs.url)
+        if self._capacity and database_bytes is not None:
+            rooms["database"] = Room(self._capacity, max(self._capacity - database_bytes, 0))
+        elif url.get_backend_name() == "sqlite" and url.database:
+            rooms["database"] = vitals.room_at(Path(url.database).parent)
+        return rooms
+
+
+def _stated_capacity() -> int | None:
+    try:
+        gigabytes = MetricSettings().database_capacity_gb
+    except ValidationError:
+        raise ServiceError(
+            "VARISOURCE_DATABASE_CAPACITY_GB can't be used: give it in gigabytes, such as 200."
+        ) from None
+    return round(gigabytes * 1e9) if gigabytes else None
 
 
 def _stored_state(connection: Connection) -> Iterator[Metric]:
@@ -79,6 +121,11 @@ def _stored_state(connection: Connection) -> Iterator[Metric]:
         if stream.training:
             training.add_metric([name, stream.training.state], 1)
     yield training
+    failures = CounterMetricFamily("varisource_job_failures", "Failed tries.", labels=["stream"])
+    for name, count in vitals.job_failures(connection).items():
+        failures.add_metric([name], count)
+    yield failures
+    yield from _silences(connection, every)
     counts = dict.fromkeys(every, (0, 0)) | alarms.count_by_stream(connection)
     still_open = {name: count for name, (_, count) in counts.items()}
     yield _gauge("open_alarms", "Not yet closed, acknowledged or not.", "stream", still_open)
@@ -93,8 +140,19 @@ def _stored_state(connection: Connection) -> Iterator[Metric]:
     yield CounterMetricFamily("varisource_lost_offsets", "Offsets in those gaps.", offsets)
 
 
+def _silences(connection: Connection, every: Mapping[str, Stream]) -> Iterator[Metric]:
+    quiet = vitals.quiet_seconds(connection)
+    yield _gauge("silence_seconds", "Since a running stream's last live scan.", "stream", quiet)
+    limits = {
+        name: patience(stream.expected_pace, stream.alarm_budget)
+        for name, stream in every.items()
+        if stream.expected_pace
+    }
+    yield _gauge("silence_limit_seconds", "What its expected pace allows.", "stream", limits)
+
+
 def _gauge(
-    name: str, meaning: str, label: str, values: Mapping[str, int] | Mapping[int, int]
+    name: str, meaning: str, label: str, values: Mapping[str, float] | Mapping[int, int]
 ) -> Metric:
     gauge = GaugeMetricFamily(f"varisource_{name}", meaning, labels=[label])
     for key, value in values.items():

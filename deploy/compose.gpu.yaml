@@ -1,0 +1,15 @@
+# Trains on an NVIDIA GPU. The host needs its driver and the NVIDIA Container Toolkit.
+services:
+  trainer:
+    image: varisource:cuda
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args: {VARIANT: cuda}
+    pull_policy: build
+    environment:
+      VARISOURCE_DEVICE: cuda # where `auto` would quietly use the CPU
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]

@@ -1,0 +1,12 @@
+-- Those of every model that has been in use, each under its latest name.
+SELECT DISTINCT ON (source.number)
+    source.number || ': ' || coalesce(given.name, source.name) AS __text,
+    source.number::text AS __value
+FROM streams
+JOIN chart_periods period ON period.stream_id = streams.id
+JOIN limits ON limits.id = period.limits_id
+JOIN models ON models.id = limits.model_id
+CROSS JOIN json_to_recordset(models.description -> 'sources') AS source (number int, name text)
+LEFT JOIN source_names given ON given.stream_id = streams.id AND given.number = source.number
+WHERE streams.name = ${stream:sqlstring}
+ORDER BY source.number, period.id DESC

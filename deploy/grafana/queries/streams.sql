@@ -1,0 +1,1 @@
+SELECT name FROM streams WHERE state <> 'deleting' ORDER BY state = 'archived', name

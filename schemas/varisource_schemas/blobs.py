@@ -9,7 +9,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Self
 from uuid import uuid4
@@ -58,9 +58,17 @@ class BlobStore:
     def put(self, stream: str, content: bytes) -> BlobAddress:
         """Return once it is durable."""
         address = BlobAddress.of(stream, content)
+        self.put_at(address, content)
+        return address
+
+    def put_at(self, address: BlobAddress, content: bytes) -> None:
         with _outages():
             self._files.write(address.key, content)
-        return address
+
+    def remove(self, address: BlobAddress) -> None:
+        """One that isn't there, or lies behind a link, is passed over."""
+        with _outages(), suppress(BlobError, *_NOT_THERE):
+            self._files.remove(address.key)
 
     def get(self, address: BlobAddress) -> bytes:
         content = self._read(address.key)
@@ -124,6 +132,9 @@ class _Folder:
             finally:
                 os.close(handle)
 
+    def remove(self, key: str) -> None:
+        self._path(key).unlink()
+
     def _path(self, key: str) -> Path:
         path = self.root
         for name in key.split("/"):
@@ -154,6 +165,9 @@ class _Bucket:
 
     def write(self, key: str, content: bytes) -> None:
         self._system.pipe_file(f"{self._root}/{key}", content)
+
+    def remove(self, key: str) -> None:
+        self._system.rm_file(f"{self._root}/{key}")
 
 
 def _check_size(size: int) -> None:

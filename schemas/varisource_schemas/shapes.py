@@ -81,12 +81,15 @@ class PreparedSurface(Surface):
 
 class ScanDetail(StoredScan):
     scores: list[Score] = Field(description="Under each model that has scored it, oldest first.")
-    raw: Curve | RawSurface = Field(
+    raw: Curve | RawSurface | None = Field(
         description="As it was sent. A scan with no x has its sample numbers."
     )
     prepared: PreparedScan | PreparedSurface | None = Field(
         description="Null while there is no model, or if the scan is of another layout or won't "
         "register."
+    )
+    removed: str | None = Field(
+        default=None, description="Says why `raw` and `prepared` are null, after retention."
     )
 
 

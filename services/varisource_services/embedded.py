@@ -1,18 +1,16 @@
 """Everything in one: the API and any Kafka worker in this process, and a trainer in another."""
 
-import fcntl
 import logging
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import structlog
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.api.server import serving, wait_for
-from varisource_services.errors import ServiceError
+from varisource_services.data_folder import claim_folder
 from varisource_services.listening import bind, tls_of, url_of, warn_if_exposed
 from varisource_services.logs import configure_logging
 from varisource_services.settings import Settings
@@ -52,7 +50,7 @@ def run_service(
     settings = settings.model_copy(update={"blob_url": settings.own_blob_url})
     tls = tls_of(settings)
     with ExitStack() as stack:
-        stack.enter_context(_claim_folder(settings.data_dir))
+        stack.enter_context(claim_folder(settings.data_dir))
         listener = stack.enter_context(bind(host, port))
         warn_if_exposed(listener, tls)
         database = stack.enter_context(closing(Database.from_settings(settings)))
@@ -68,29 +66,10 @@ def run_service(
         stack.enter_context(one_thread())  # the other cores are the trainer's
         app = create_app(database, settings.admin_secret)
         context = app.state.context
-        stack.enter_context(Upkeep(database, context.scorers))
+        stack.enter_context(Upkeep(database, context.scorers, settings.keep_scans_days))
         if kafka and kafka.bootstrap:
             from varisource_services.streaming.worker import Worker
 
             stack.enter_context(Worker(database, context.ingestor, context.metrics, kafka))
         api = stack.enter_context(serving(app, listener, tls))
         yield RunningService(url_of(listener, tls), database, api)
-
-
-@contextmanager
-def _claim_folder(folder: Path) -> Iterator[None]:
-    """The system drops the lock when this process ends, so that a crash leaves none behind."""
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (folder / "serve.lock").open("w")
-    except OSError as error:
-        raise ServiceError(f"{folder} can't be the data folder: {error.strerror}.") from error
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ServiceError(
-                f"{folder} is in use by another varisource serve. "
-                "Stop that one, or choose another --data-dir."
-            ) from None
-        yield

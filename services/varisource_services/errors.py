@@ -33,6 +33,16 @@ class LostScanError(ServiceError):
     code = "lost"
 
 
+class RemovedScanError(LostScanError):
+    code = "removed"
+
+    def __init__(self, sequence: int) -> None:
+        super().__init__(
+            f"The readings of scan {sequence} were removed, as VARISOURCE_KEEP_SCANS_DAYS asks. "
+            "Its scores and tags are kept."
+        )
+
+
 class TooLargeError(ServiceError):
     status = 413
     code = "too_large"

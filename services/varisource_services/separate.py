@@ -47,7 +47,7 @@ def api_app() -> FastAPI:
     settings = read_settings()
     database = Database.from_settings(settings)
     app = create_app(database, settings.admin_secret)
-    upkeep = Upkeep(database, app.state.context.scorers)
+    upkeep = Upkeep(database, app.state.context.scorers, settings.keep_scans_days)
     upkeep.start()
     atexit.register(upkeep.stop)
     return app

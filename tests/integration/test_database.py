@@ -8,7 +8,8 @@ from tests.integration.harness import PATH, message
 from varisource_services.errors import ServiceError
 from varisource_services.settings import Settings
 from varisource_services.store import database as database_module
-from varisource_services.store.database import MIGRATIONS, Database
+from varisource_services.store.database import Database
+from varisource_services.store.revisions import MIGRATIONS
 from varisource_services.store.tables import metadata
 
 sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)

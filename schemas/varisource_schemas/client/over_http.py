@@ -1,3 +1,5 @@
+import os
+import ssl
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, TypeVar
@@ -24,14 +26,26 @@ BINARY_FROM_POINTS = 20_000  # a binary scan takes a request of its own, which p
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 RETRY_SECONDS = (0.5, 1, 2)
 AWAY = (408, 429, 502, 503, 504)  # from the service, or from a proxy in front of it
+NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")  # as OpenSSL sees a plain reply
 
 Contract = TypeVar("Contract", bound=BaseModel)
 
 
 class HttpSender:
-    """Every request here is safe to repeat, so one that finds the service away is tried again."""
+    """Every request here is safe to repeat, so one that finds the service away is tried again.
 
-    def __init__(self, url: str, token: str, stream: str, timeout: float = 120) -> None:
+    With a `ca_file`, or VARISOURCE_CA_FILE, only that authority's certificates are trusted.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        stream: str,
+        timeout: float = 120,
+        *,
+        ca_file: str | os.PathLike[str] | None = None,
+    ) -> None:
         self._stream = check_stream_name(stream)
         if not url.startswith(("http://", "https://")):
             raise ClientError(f"{url!r} is not a URL. It must start with http:// or https://.")
@@ -44,10 +58,12 @@ class HttpSender:
         if not address.host or address.userinfo:
             raise ClientError("The URL must name a host, and no user or password.")
         self._url = url
+        ca_file = ca_file or os.getenv("VARISOURCE_CA_FILE")
         self._http = httpx.Client(
             base_url=url,
             headers={b"Authorization": f"Bearer {token.strip()}".encode()},
             timeout=timeout,
+            verify=_trusting(ca_file) if ca_file and address.scheme == "https" else True,
             trust_env=address.host not in LOOPBACK,  # a plant's proxy can't reach those
         )
 
@@ -99,9 +115,14 @@ class HttpSender:
                 if response.status_code not in AWAY or pause is None:
                     break
             except httpx.RequestError as error:
+                self._refuse_failed_tls(error)
                 if pause is None:
+                    hung_up = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError)
+                    hint = (
+                        " Does it want https://?" if hung_up and "https:" not in self._url else ""
+                    )
                     raise ClientError(
-                        f"{self._url} can't be reached: {error}. Is the service running?",
+                        f"{self._url} can't be reached: {error}. Is the service running?{hint}",
                         temporary=True,
                     ) from error
             time.sleep(pause)
@@ -109,6 +130,20 @@ class HttpSender:
             problem = self._parse(ErrorReply, response).error
             raise _refusal(f"{self._url}: {problem.message}", response.status_code)
         return response
+
+    def _refuse_failed_tls(self, error: BaseException | None) -> None:
+        """Trying again won't mend these."""
+        while error and not isinstance(error, ssl.SSLError):
+            error = error.__cause__ or error.__context__
+        if isinstance(error, ssl.SSLCertVerificationError):
+            cause = error.verify_message.rstrip(".")
+            raise ClientError(
+                f"The certificate of {self._url} is not trusted: {cause}. "
+                "It must be current and name this host. If the plant's own CA signed it, set "
+                "VARISOURCE_CA_FILE to that CA's certificate."
+            ) from error
+        if isinstance(error, ssl.SSLError) and error.reason in NOT_TLS:
+            raise ClientError(f"{self._url} doesn't speak HTTPS. Check the URL.") from error
 
     def _parse(self, reply: type[Contract], response: httpx.Response) -> Contract:
         try:
@@ -119,6 +154,15 @@ class HttpSender:
                 "Check the URL, and any proxy on the way.",
                 response.status_code,
             ) from None
+
+
+def _trusting(ca_file: str | os.PathLike[str]) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=os.fspath(ca_file))
+    except ssl.SSLError:
+        raise ClientError(f"The CA file {ca_file} holds no certificate in PEM format.") from None
+    except OSError as error:
+        raise ClientError(f"The CA file {ca_file} can't be read: {error.strerror}.") from None
 
 
 def _refusal(message: str, status: int) -> ClientError:

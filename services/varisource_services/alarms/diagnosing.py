@@ -15,7 +15,7 @@ from varisource_schemas.diagnoses import Diagnosis
 from varisource_schemas.shapes import Shape, Surface
 from varisource_services.errors import UnavailableError
 from varisource_services.ingest.scoring import Scorer, Scorers, or_none
-from varisource_services.store import histories, periods, raw, source_names, streams
+from varisource_services.store import alarms, histories, periods, raw, source_names, streams
 from varisource_services.store.alarms import Case, Verdict
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
@@ -54,6 +54,7 @@ def _find(
     assert case.alarm.period, "the charts raised it"
     with database.read() as connection:
         period = periods.get(connection, case.alarm.period)
+        drawn = alarms.shapes_of(connection, case.alarm.id) if stream.removed_until else None
         names = source_names.of_stream(connection, stream.id)
     scorer = scorers.of(period)
     model, window = scorer.model, (verdict.window_first, verdict.until)
@@ -65,11 +66,20 @@ def _find(
     def load(sequences: Sequence[int]) -> list[Scan]:
         with database.read() as connection:
             found = raw.load(database, connection, stream, sorted(set(map(int, sequences))))
+        if not found.keys() >= set(sequences):  # retention has removed them
+            return []
         return [in_memory(found[sequence]) for sequence in sequences]
 
     signal, zone = Signal.model_validate(case.signal), ZoneInfo(stream.settings.time_zone)
+    known = _values(drawn.pattern if drawn else None), case.alarm.pattern
     with np.errstate(all="ignore"):  # absurd readings overflow
-        return scorer, diagnose(model, model.limits_, signal, history, load, names, zone)
+        return scorer, diagnose(model, model.limits_, signal, history, load, names, zone, known)
+
+
+def _values(shape: Shape | Surface | None) -> Array | None:
+    if shape is None:
+        return None
+    return np.array(shape.z if isinstance(shape, Shape) else shape.deviation, dtype=np.float64)
 
 
 def _shapes(scorer: Scorer, finding: Finding) -> AlarmShapes | None:

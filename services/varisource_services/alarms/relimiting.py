@@ -41,8 +41,8 @@ def take(
             raise ConflictError(
                 f"Stream {name!r} has no active model yet. Send its baseline first."
             )
-        sequences = _chosen(connection, seen, request.baseline)
-        scans = raw.load(database, connection, seen, sequences)
+        scans = raw.load(database, connection, seen, _chosen(connection, seen, request.baseline))
+        sequences = list(scans)
         unscored = scores.unscored_among(connection, seen.id, model_id, sequences)
         excluded = _count_excluded(connection, seen, request.baseline, sequences)
     try:
@@ -87,6 +87,7 @@ def _chosen(connection: Connection, stream: StreamState, choice: BaselineChoice)
         raise ServiceError(
             f"baseline: this chooses {len(sequences)} scans, and limits need at least "
             f"{MIN_BASELINE_PARTS}. Widen the choice, or wait for more parts."
+            + baselines.retention_note(stream)
         )
     if stream.settings.kind == "profile" and len(sequences) <= most:
         most = len(raw.first_within(connection, stream, sequences, MOST_BYTES))

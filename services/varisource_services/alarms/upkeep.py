@@ -1,4 +1,4 @@
-"""What alarms need while nobody asks: fresh diagnoses, webhooks, and an ear for silent lines."""
+"""What is done while nobody asks: diagnoses, webhooks, an ear for silent lines, and retention."""
 
 import threading
 import time
@@ -10,6 +10,7 @@ import structlog
 
 from varisource_services.alarms import describing
 from varisource_services.alarms.silence import SilenceWatch
+from varisource_services.care.retention import Retention
 from varisource_services.errors import UnavailableError
 from varisource_services.ingest.scoring import Scorers
 from varisource_services.notifying.courier import Courier
@@ -22,6 +23,7 @@ from varisource_services.store.tables import now
 DELIVERY_SECONDS = 1.0
 SILENCE_SECONDS = 2.0
 DIAGNOSIS_SECONDS = 5.0
+RETENTION_SECONDS = 600.0
 TROUBLE_SECONDS = 5.0
 STOP_SECONDS = 5.0
 DIAGNOSES_PER_ROUND = 200
@@ -36,16 +38,21 @@ class Upkeep:
     Each duty has a thread, so that a slow receiver or diagnosis holds up no other.
     """
 
-    def __init__(self, database: Database, scorers: Scorers) -> None:
+    def __init__(
+        self, database: Database, scorers: Scorers, keep_scans_days: int | None = None
+    ) -> None:
         self._database, self._scorers = database, scorers
         self._stopping = threading.Event()
         courier = Courier(database, partial(describing.describe, database, scorers))
         silence = SilenceWatch(database)
-        duties = (
+        duties: list[tuple[str, Callable[[], object], float]] = [
             ("webhooks", courier.deliver_due, DELIVERY_SECONDS),
             ("silence", lambda: silence.check(now()), SILENCE_SECONDS),
             ("diagnoses", self._diagnose, DIAGNOSIS_SECONDS),
-        )
+        ]
+        if keep_scans_days:
+            retention = Retention(database, keep_scans_days, self._stopping)
+            duties.append(("retention", retention.sweep, RETENTION_SECONDS))
         self._threads = [
             threading.Thread(target=self._repeat, args=duty, name=duty[0], daemon=True)
             for duty in duties

@@ -11,7 +11,9 @@ from varisource.scans import Array, Scan
 from varisource.spc import features
 from varisource.spc.capability import capability
 from varisource_schemas.capability import (
+    Capability,
     CapabilityStudy,
+    Caution,
     Specification,
     SpecifiedCapability,
     StoredSpecification,
@@ -80,6 +82,7 @@ def study(
     problems = {each.name: _problem(each, scorer) for each in stored}
     wanted = {each.name: each.definition for each in stored if not problems[each.name]}
     used, values = _measure(database, stream, scorer, wanted, found) if scorer else ([], {})
+    studied = {name: _capability(stream, used, values[name], wanted[name]) for name in values}
     with database.read() as connection:
         ends = parts.load(connection, stream, {*used[:1], *used[-1:]}, None)
     return CapabilityStudy(
@@ -93,14 +96,27 @@ def study(
             SpecifiedCapability(
                 **dict(each),
                 unit=features.unit_of(scorer.model, each.definition) if scorer else "",
-                capability=capability(values[each.name], each.definition)
-                if each.name in values
-                else None,
+                capability=studied.get(each.name),
                 problem=problems[each.name],
             )
             for each in stored
         ],
     )
+
+
+def _capability(
+    stream: StreamState, sequences: Sequence[int], values: Array, definition: Specification
+) -> Capability:
+    found = capability(values, definition)
+    removed = int(np.isnan(values[np.array(sequences) <= stream.removed_until]).sum())
+    if not removed:
+        return found
+    message = (
+        f"{removed:,} of the parts have no value, and are of an age at which "
+        "VARISOURCE_KEEP_SCANS_DAYS has removed their readings."
+    )
+    warnings = [Caution(kind="missing", message=message), *found.warnings]
+    return found.model_copy(update={"warnings": warnings})
 
 
 def _problem(specification: StoredSpecification, scorer: Scorer | None) -> str | None:
@@ -154,7 +170,7 @@ def _measure(
         with database.read() as connection:
             scans = raw.load(database, connection, stream, some)
         readings += sum(len(scan.z) for scan in scans.values())
-        if on_scans:
+        if on_scans and scans:
             found = features.measure(model, list(on_scans.values()), map(_readable, scans.values()))
             values.loc[list(scans), list(on_scans)] = found
         if fresh := [sequence for sequence in scans if sequence in unscored]:

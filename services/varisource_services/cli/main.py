@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from varisource.errors import VarisourceError
-from varisource_services.cli.care import migrate
+from varisource_services.cli.care import backup, migrate, restore, rewind
 from varisource_services.cli.demo import demo
 from varisource_services.cli.fit import fit
 from varisource_services.cli.inspect import inspect
@@ -36,6 +36,9 @@ app.command()(trainer)
 app.command()(send)
 app.add_typer(tokens, name="tokens")
 app.command()(migrate)
+app.command()(backup)
+app.command()(restore)
+app.command()(rewind)
 app.command()(demo)
 
 

@@ -12,6 +12,8 @@ from varisource.errors import VarisourceError
 if TYPE_CHECKING:
     from varisource_services.store.database import Database
 
+ACTOR = "(command line)"
+
 DataDir = Annotated[
     Path,
     typer.Option(

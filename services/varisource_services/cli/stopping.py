@@ -4,6 +4,8 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from varisource.errors import VarisourceError
+
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -20,3 +22,12 @@ def until_stopped() -> Iterator[None]:
         signal.signal(number, stop)
     with suppress(KeyboardInterrupt):
         yield
+
+
+@contextmanager
+def failing_if_stopped(result: str) -> Iterator[None]:
+    """For work that has an end: a signal unwinds it too, but counts as failure."""
+    with until_stopped():
+        yield
+        return
+    raise VarisourceError(f"Stopped. {result}")

@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from varisource.errors import VarisourceError
-from varisource_services.cli.opening import DATA_DIR, DataDir, opened
+from varisource_services.cli.opening import ACTOR, DATA_DIR, DataDir, opened
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
-
-ACTOR = "(command line)"
 
 tokens = typer.Typer(
     help="Create, list and revoke access tokens, straight on the database.", no_args_is_help=True

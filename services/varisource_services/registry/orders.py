@@ -43,14 +43,15 @@ def cancel(connection: Connection, name: str, job_id: int, actor: str) -> Job:
     return job
 
 
-def check_baseline_size(count: int) -> None:
+def check_baseline_size(stream: StreamState, count: int) -> None:
     if count < MIN_BASELINE_PARTS:
-        cause = f"a model needs at least {MIN_BASELINE_PARTS}. Widen the choice"
+        cause = f"a model needs at least {MIN_BASELINE_PARTS}. Widen the choice."
+        cause += baselines.retention_note(stream)
     elif count > MAX_BASELINE_PARTS:
-        cause = f"the most is {MAX_BASELINE_PARTS:,}. Narrow the choice, or set baseline.latest"
+        cause = f"the most is {MAX_BASELINE_PARTS:,}. Narrow the choice, or set baseline.latest."
     else:
         return
-    raise ServiceError(f"baseline: this chooses {count:,} scans, and {cause}.")
+    raise ServiceError(f"baseline: this chooses {count:,} scans, and {cause}")
 
 
 def _training(connection: Connection, stream: StreamState, request: TrainingRequest) -> Order:
@@ -62,7 +63,7 @@ def _training(connection: Connection, stream: StreamState, request: TrainingRequ
     chosen = baselines.matching(stream, request.baseline, stream.last_sequence)
     count = baselines.count(connection, chosen)
     count = min(count, request.baseline.latest or count)
-    check_baseline_size(count)
+    check_baseline_size(stream, count)
     return Order(request=request, last_sequence=stream.last_sequence, scans=count)
 
 
@@ -73,6 +74,7 @@ def _rescoring(connection: Connection, stream: StreamState, request: RescoringRe
     models.get(connection, stream.id, model_id)
     count = baselines.count(connection, baselines.in_range(stream, request, stream.last_sequence))
     if not count:
-        raise ServiceError("This chooses 0 scans. Check `since` and `until`.")
+        note = baselines.retention_note(stream)
+        raise ServiceError(f"This chooses 0 scans. Check `since` and `until`.{note}")
     request = request.model_copy(update={"model": model_id})
     return Order(request=request, last_sequence=stream.last_sequence, scans=count)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, true
+from sqlalchemy import ColumnElement, Connection, Table, and_, func, insert, select, true
 
 from varisource.scans import Scan
 from varisource_schemas.base import Page
@@ -12,15 +12,37 @@ from varisource_schemas.tags import TagValue
 from varisource_services.store import scans as stored_scans
 from varisource_services.store.paging import Window
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import baseline_scans, scans, scores, tags
+from varisource_services.store.tables import (
+    baseline_scans,
+    measurements,
+    scans,
+    scores,
+    surfaces,
+    tags,
+)
 
 _SMALL_GAP = 8  # reading past so few scans is quicker than another query
 _LONGEST_READ = 1000
 
 
 def in_range(stream: StreamState, times: TimeRange, last: int) -> ColumnElement[bool]:
-    """A condition on `scans`: measured in this range, and among the stream's first `last`."""
-    return and_(scans.c.stream_id == stream.id, scans.c.sequence <= last, _measured(stream, times))
+    """A condition on `scans`: measured in this range, among the stream's first `last`, and kept."""
+    own = scans.c.stream_id == stream.id
+    return and_(own, scans.c.sequence <= last, _measured(stream, times), _kept(stream))
+
+
+def raw_table(stream: StreamState) -> Table:
+    return surfaces if stream.settings.kind == "surface" else measurements
+
+
+def retention_note(stream: StreamState) -> str:
+    """To end a message about too few scans."""
+    if not stream.removed_until:
+        return ""
+    return (
+        f" Up to scan {stream.removed_until:,}, only those of a model's baseline count: the "
+        "readings of the others were removed, as VARISOURCE_KEEP_SCANS_DAYS asks."
+    )
 
 
 def matching(stream: StreamState, choice: BaselineChoice, last: int) -> ColumnElement[bool]:
@@ -97,6 +119,14 @@ def page(
     )
     rows, cursor = window.fetch(connection, query, baseline_scans.c.sequence)
     return Page(items=[BaselineScan(**row) for row in rows], next=cursor)
+
+
+def _kept(stream: StreamState) -> ColumnElement[bool]:
+    if not stream.removed_until:
+        return true()
+    raw = raw_table(stream).c
+    left = select(raw.sequence).where(raw.stream_id == stream.id, raw.sequence == scans.c.sequence)
+    return (scans.c.sequence > stream.removed_until) | left.exists()
 
 
 def _measured(stream: StreamState, times: TimeRange) -> ColumnElement[bool]:

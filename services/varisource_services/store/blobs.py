@@ -5,7 +5,7 @@ an empty folder where a share should be mounted, waits instead of writing where 
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -66,6 +66,12 @@ class Blobs:
             except BlobError:
                 self._check_identity()
                 raise
+
+    def remove(self, addresses: Iterable[BlobAddress]) -> None:
+        with _outages():
+            self._check_identity()
+            for address in addresses:
+                self._store.remove(address)
 
     def removals(self, stream: str) -> list[Callable[[], None]]:
         """Steps that together remove a stream's blobs, also those that no row names.

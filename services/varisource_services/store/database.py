@@ -4,27 +4,22 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 from typing import Any, Self
 
 import psycopg
 import structlog
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from pydantic_core import from_json
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, select
 
 from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import Settings
+from varisource_services.store import revisions
 from varisource_services.store.blobs import Blobs
 from varisource_services.store.tables import streams
 
-MIGRATIONS = Path(__file__).parent / "migrations"
 LOCK_WAIT_SECONDS = 30
 RETRY_SECONDS = 2
 
-_MIGRATION_LOCK = 0x76617269
 # Faults of the database, which waiting can mend: away, full, locked, or a standby after failover.
 _OUTAGES = (
     exc.TimeoutError,
@@ -38,8 +33,8 @@ _OUTAGES = (
 class Database:
     def __init__(self, url: URL, blob_url: str | None = None) -> None:
         self.url = url
-        on_sqlite = url.get_backend_name() == "sqlite"
-        self._engine = _sqlite_engine(url) if on_sqlite else _postgresql_engine(url)
+        self.on_sqlite = url.get_backend_name() == "sqlite"
+        self._engine = _sqlite_engine(url) if self.on_sqlite else _postgresql_engine(url)
         self._writer = self._engine.execution_options(writes=True)
         self.blobs = Blobs(blob_url, self.read, self.write) if blob_url else None
 
@@ -67,22 +62,43 @@ class Database:
         """Commit durably on leaving. On SQLite, this waits for any other writer."""
         return _transaction(self._writer)
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Every read sees the database as the first one did, and holds up no writer."""
+        with self.read() as connection:
+            if not self.on_sqlite:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def session(self) -> Iterator[Connection]:
+        """A connection to PostgreSQL with no transaction. It and its locks end with the block."""
+        with _transaction(self._engine.execution_options(isolation_level="AUTOCOMMIT")) as opened:
+            try:
+                yield opened
+            finally:
+                opened.detach()
+
+    def revision(self, connection: Connection | None = None) -> str | None:
+        """That of its tables, or None if it has none. One from a newer release is refused."""
+        if connection is None:
+            with self._opening(), self._engine.begin() as connection:
+                return self.revision(connection)
+        found = revisions.current(connection)
+        if found and found not in revisions.known():
+            raise ServiceError(
+                f"{self} is from a newer release: its tables are at revision {found}, and this "
+                f"release knows up to {revisions.known()[-1]}. It is left as it is. Upgrade "
+                "varisource, or restore a backup from before the upgrade."
+            )
+        return found
+
     def migrate(self) -> None:
         """Bring the tables up to date, and tie a new blob store to them."""
-        config = Config()
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        try:
-            with self._writer.begin() as connection:
-                if connection.dialect.name == "postgresql":  # services start side by side
-                    connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
-                    connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
-        except exc.DBAPIError as error:
-            kind = UnavailableError if isinstance(error, exc.OperationalError) else ServiceError
-            raise kind(f"{self} can't be opened: {_cause(error)}.") from error
-        except CommandError as error:
-            raise ServiceError(f"{self} is from a newer release; upgrade varisource.") from error
+        with self._opening(), self._writer.begin() as connection:
+            revisions.lock(connection)
+            self.revision(connection)
+            revisions.upgrade(connection)
         if self.blobs:
             self.blobs.set_up()
 
@@ -110,8 +126,16 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    @contextmanager
+    def _opening(self) -> Iterator[None]:
+        try:
+            yield
+        except exc.DBAPIError as error:
+            kind = UnavailableError if isinstance(error, exc.OperationalError) else ServiceError
+            raise kind(f"{self} can't be opened: {_cause(error)}.") from error
+
     def __str__(self) -> str:
-        if self.url.get_backend_name() == "sqlite":
+        if self.on_sqlite:
             return str(self.url.database)
         return self.url.set(query={}).render_as_string(hide_password=True)
 

@@ -6,7 +6,8 @@ from itertools import accumulate
 from sqlalchemy import Connection, func, select
 
 from varisource.scans import Scan
-from varisource_services.store import baselines, surfaces, tables
+from varisource_services.errors import RemovedScanError
+from varisource_services.store import baselines, surfaces
 from varisource_services.store.database import Database
 from varisource_services.store.paging import among
 from varisource_services.store.streams import StreamState
@@ -17,7 +18,10 @@ _SURFACES_PER_QUERY = 1000
 def load(
     database: Database, connection: Connection, stream: StreamState, sequences: Sequence[int]
 ) -> dict[int, Scan]:
-    """`sequences` ascend, and so does the result. A surface's readings are read when used."""
+    """`sequences` ascend, and so does the result, which lacks those that retention has removed.
+
+    A surface's readings are read when used.
+    """
     if stream.settings.kind == "profile":
         return baselines.load(connection, stream.id, sequences)
     found: dict[int, Scan] = {}
@@ -27,6 +31,14 @@ def load(
     return found
 
 
+def load_one(
+    database: Database, connection: Connection, stream: StreamState, sequence: int
+) -> Scan:
+    if found := load(database, connection, stream, [sequence]):
+        return found[sequence]
+    raise RemovedScanError(sequence)
+
+
 def first_within(
     connection: Connection, stream: StreamState, sequences: Sequence[int], most_bytes: int
 ) -> Sequence[int]:
@@ -34,7 +46,7 @@ def first_within(
     if not sequences:
         return sequences
     on_surfaces = stream.settings.kind == "surface"
-    rows = (tables.surfaces if on_surfaces else tables.measurements).c
+    rows = baselines.raw_table(stream).c
     size = rows.size if on_surfaces else func.length(rows.z) + func.coalesce(func.length(rows.x), 0)
     query = select(size).where(rows.stream_id == stream.id, among(rows.sequence, sequences))
     totals = accumulate(connection.scalars(query.order_by(rows.sequence)))

@@ -36,6 +36,10 @@ from varisource_services.views import from_wire
 
 Identity: TypeAlias = tuple[str, datetime]
 
+_APPENDED = (
+    *("stream_id", "model_id", "arrived_at"),
+    *("sequence", "part_id", "measured_at", "digest", "history"),
+)
 SCAN_COLUMNS = scans.c["sequence", "part_id", "measured_at", "history"]
 SCORE_COLUMNS = [
     scores.c.model_id.label(name) if name == "model" else scores.c[name]
@@ -146,11 +150,12 @@ def append(
     if not by_sequence:
         return None
     own, model, numbered = stream.id, stream.active_model, by_sequence.items()
+    alike = own, model, now()
     insert_all(
         connection,
         scans,
-        ("stream_id", "sequence", "part_id", "measured_at", "digest", "history", "model_id"),
-        [(own, n, s.part_id, s.measured_at, s.digest, s.history, model) for n, s in numbered],
+        _APPENDED,
+        [(*alike, n, s.part_id, s.measured_at, s.digest, s.history) for n, s in numbered],
     )
     if stream.state == "paused":
         these = scans.c.stream_id == own, scans.c.sequence > stream.last_sequence

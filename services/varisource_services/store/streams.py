@@ -32,6 +32,7 @@ class StreamState:
     last_sequence: int  # also the number of scans, since sequence numbers have no gaps
     period: periods.Period | None
     state: RunState
+    removed_until: int  # up to this scan, retention has left only the raw scans of baselines
 
     @property
     def active_model(self) -> int | None:
@@ -175,7 +176,9 @@ def _find(
         return None
     settings = StreamSettings.model_validate(row.settings)
     period = periods.current_period(connection, row.id)
-    return StreamState(row.id, row.name, settings, row.last_sequence, period, row.state)
+    return StreamState(
+        row.id, row.name, settings, row.last_sequence, period, row.state, row.removed_until
+    )
 
 
 def _found(name: str, stream: StreamState | None) -> StreamState:

@@ -11,7 +11,7 @@ from varisource.scans import Scan
 from varisource.views import View
 from varisource_schemas import view_arrays, wire
 from varisource_schemas.blobs import BlobAddress, BlobError
-from varisource_services.errors import LostScanError, UnavailableError
+from varisource_services.errors import LostScanError, RemovedScanError, UnavailableError
 from varisource_services.store.bulk import insert_all
 from varisource_services.store.database import Database
 from varisource_services.store.paging import among
@@ -97,7 +97,9 @@ def read_message(database: Database, stream_id: int, sequence: int) -> bytes:
         surfaces.c.stream_id == stream_id, surfaces.c.sequence == sequence
     )
     with database.read() as connection:
-        row = connection.execute(query).one()
+        row = connection.execute(query).first()
+    if row is None:
+        raise RemovedScanError(sequence)
     if row.blob_key is None:
         return bytes(row.message)
     if database.blobs is None:

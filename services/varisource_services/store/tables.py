@@ -70,6 +70,8 @@ streams = Table(
     Column("state", Text, nullable=False, server_default="running"),
     Column("heard_at", UtcTime),  # when a live scan last came, or the stream was resumed
     Column("silence_id", Integer),  # the alarm for a silence that no live scan has ended yet
+    # Up to this scan, retention has left only the raw scans of baselines.
+    Column("removed_until", BigInteger, nullable=False, server_default="0"),
 )
 
 scans = Table(
@@ -83,6 +85,7 @@ scans = Table(
     Column("history", Boolean, nullable=False),
     Column("model_id", Integer),  # whose score it is shown with; null while it waits
     Column("paused", Boolean, nullable=False, server_default=false()),  # the stream was, as it came
+    Column("arrived_at", UtcTime),  # by the service's clock
     _per_scan("streams", stream_id="id"),
     UniqueConstraint("stream_id", "part_id", "measured_at"),
     Index(None, "stream_id", "measured_at"),
@@ -108,9 +111,19 @@ surfaces = Table(
     Column("views", Integer, nullable=False),
     Column("size", BigInteger, nullable=False),  # of its arrays, decoded
     Column("blob_key", Text),
-    Column("blob_sha256", Text),
+    Column("blob_sha256", Text, index=True),
     Column("message", LargeBinary),
     ForeignKeyConstraint(["stream_id", "sequence"], ["scans.stream_id", "scans.sequence"]),
+)
+
+# Blobs whose scans retention has removed, until the store is rid of them too.
+spent_blobs = Table(
+    "spent_blobs",
+    metadata,
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    Column("blob_key", Text, nullable=False),
+    Column("blob_sha256", Text, nullable=False),
 )
 
 # One row, with the text that the store holds too.

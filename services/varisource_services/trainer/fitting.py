@@ -78,7 +78,7 @@ def _requested(
     chosen = baselines.matching(stream, request.baseline, last)
     most = request.baseline.latest or MAX_BASELINE_PARTS
     sequences = baselines.last_of(connection, chosen, most)
-    orders.check_baseline_size(len(sequences))  # tags and flags may have changed since the request
+    orders.check_baseline_size(stream, len(sequences))  # tags and flags may have changed since
     return sequences
 
 

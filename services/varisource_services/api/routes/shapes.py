@@ -5,7 +5,7 @@ from varisource_services.api.context import RowId, Service, StreamName
 from varisource_services.api.downloads import Download
 from varisource_services.api.filters import ChosenModel, stream_with
 from varisource_services.api.guard import VIEW, guarded_router, open_to
-from varisource_services.errors import ConflictError
+from varisource_services.errors import ConflictError, RemovedScanError
 from varisource_services.store import models, parts, raw, streams
 from varisource_services.store.surfaces import in_memory, read_message
 
@@ -21,7 +21,10 @@ def get_scan(
         state = stream_with(connection, stream, model)
         stored = parts.get_scan(connection, state, sequence, model)
         scores = parts.scores_of(connection, state, sequence)
-        scan = raw.load(service.database, connection, state, [sequence])[sequence]
+        scan = raw.load(service.database, connection, state, [sequence]).get(sequence)
+    if scan is None:
+        why = str(RemovedScanError(sequence))
+        return ScanDetail(**dict(stored), scores=scores, raw=None, prepared=None, removed=why)
     model, scan = model or stored.model, in_memory(scan)
     prepare = surfaces.prepared_surface if scan.views else curves.prepared_scan
     return ScanDetail(
@@ -38,7 +41,7 @@ def download_scan(service: Service, stream: StreamName, sequence: RowId) -> Down
     with service.database.read() as connection:
         state = streams.get(connection, stream)
         stored = parts.get_scan(connection, state, sequence, None)
-        scan = raw.load(service.database, connection, state, [sequence])[sequence]
+        scan = raw.load_one(service.database, connection, state, sequence)
     if scan.views:
         message = read_message(service.database, state.id, sequence)
     else:

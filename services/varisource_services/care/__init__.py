@@ -1,0 +1,1 @@
+"""Care of the stored data: backups, restoring them, and the retention of raw scans."""

@@ -1,0 +1,83 @@
+"""Removing raw scans that have been kept long enough. Their scores, tags and hashes stay."""
+
+from datetime import datetime
+from itertools import takewhile
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from varisource_schemas.blobs import BlobAddress
+from varisource_services.store import baselines
+from varisource_services.store.jobs import OPEN
+from varisource_services.store.streams import StreamState
+from varisource_services.store.tables import (
+    baseline_scans,
+    jobs,
+    models,
+    scans,
+    spent_blobs,
+    streams,
+    surfaces,
+)
+
+ROWS = {"profile": 1_000, "surface": 100}
+
+
+def stream_names(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(streams.c.name).order_by(streams.c.id)))
+
+
+def due(connection: Connection, stream: StreamState, before: datetime) -> range:
+    """The next few scans that arrived before this time.
+
+    There are none while scans wait for a first model, or while a job may need them.
+    """
+    first = stream.removed_until + 1
+    working = select(jobs.c.id).where(jobs.c.stream_id == stream.id, jobs.c.state.in_(OPEN))
+    if stream.active_model is None or connection.scalar(working.limit(1)):
+        return range(0)
+    ahead = scans.c.sequence.between(first, stream.removed_until + ROWS[stream.settings.kind])
+    query = select(scans.c.arrived_at).where(scans.c.stream_id == stream.id, ahead)
+    times = connection.scalars(query.order_by(scans.c.sequence)).all()
+    return range(first, first + len(list(takewhile(lambda time: time and time < before, times))))
+
+
+def remove(connection: Connection, stream: StreamState, span: range) -> int:
+    """Return how many there were outside the baselines. Needs the stream's lock.
+
+    Their blobs are noted as spent, since a file can't be removed in a transaction.
+    """
+    table = baselines.raw_table(stream)
+    in_a_baseline = (
+        select(baseline_scans.c.sequence)
+        .join_from(baseline_scans, models)
+        .where(models.c.stream_id == stream.id)
+        .where(baseline_scans.c.sequence.between(span[0], span[-1]))
+    )
+    expired = (
+        table.c.stream_id == stream.id,
+        table.c.sequence.between(span[0], span[-1]),
+        table.c.sequence.not_in(in_a_baseline),
+    )
+    if table is surfaces:
+        names = tuple(spent_blobs.c.keys())
+        blobs = select(*surfaces.c[names]).where(*expired, surfaces.c.blob_key.is_not(None))
+        connection.execute(insert(spent_blobs).from_select(names, blobs))
+    its_row = update(streams).where(streams.c.id == stream.id)
+    connection.execute(its_row.values(removed_until=span[-1]))
+    return connection.execute(delete(table).where(*expired)).rowcount
+
+
+def spent(connection: Connection, stream_id: int) -> dict[int, BlobAddress | None]:
+    """The next few, by sequence number. None stands for one that another scan has too."""
+    shared = select(surfaces.c.sequence).where(surfaces.c.blob_sha256 == spent_blobs.c.blob_sha256)
+    query = select(spent_blobs, shared.exists().label("shared"))
+    query = query.where(spent_blobs.c.stream_id == stream_id).order_by(spent_blobs.c.sequence)
+    return {
+        row.sequence: None if row.shared else BlobAddress(key=row.blob_key, sha256=row.blob_sha256)
+        for row in connection.execute(query.limit(ROWS["surface"]))
+    }
+
+
+def forget_spent(connection: Connection, stream_id: int, until: int) -> None:
+    done = spent_blobs.c.stream_id == stream_id, spent_blobs.c.sequence <= until
+    connection.execute(delete(spent_blobs).where(*done))

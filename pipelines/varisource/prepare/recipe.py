@@ -16,6 +16,17 @@ from varisource.scans import Array, Scan, mask_no_readings
 from varisource_schemas.recipe import RecipeOptions
 
 _ALIGNING_ROUNDS = 4
+_STEP_WORDS: dict[tuple[str, object], str] = {
+    ("level", "offset"): "each scan's height offset is removed",
+    ("level", "line"): "each scan's offset and tilt are removed",
+    ("align", "start"): "scans are aligned on their first reading",
+    ("align", "shape"): "scans are aligned on their shape",
+    ("despike", True): "spikes are masked",
+    ("despike", False): "spikes are kept",
+    ("reindex", True): "the bead is reindexed by arc length",
+    ("lengths", "fixed"): "a scan that ends early has missing readings",
+    ("lengths", "variable"): "a scan that ends early is a shorter curve",
+}
 
 
 class _Settings(BaseModel):
@@ -55,6 +66,10 @@ class Recipe:
         """The position of each height that `heights_at_x` gives."""
         return np.asarray(self.grid[self.used])
 
+    @cached_property
+    def step(self) -> float:
+        return float(np.median(np.diff(self.grid)))
+
     def mismatch(self, scan: Scan) -> str | None:
         """Why this scan is of another layout than the baseline, if it is."""
         if scan.views:
@@ -87,14 +102,21 @@ class Recipe:
                 )
 
     def describe(self, x_unit: str) -> str:
-        asked = self.options.model_dump(exclude_defaults=True)
         return (
             f"Scans are compared at {self.used.sum():,} points from x = {self.grid[0]:g} to "
             f"{f'{self.grid[-1]:g} {x_unit}'.strip()}"
             + (", and by their length" if self.lengths_vary else "")
-            + "".join(f"; {step}: {value}" for step, value in asked.items())
+            + "".join(f"; {step}" for step in _in_words(self.options))
             + "."
         )
+
+    def placed(self, scan: Scan) -> tuple[Array, Array]:
+        """The scan's own x and z, cleaned and aligned, but not yet cropped or levelled."""
+        x, z = clean(self._positions(scan), scan.z, self.options)
+        # Levelling depends on where the scan lies, so the two take turns.
+        for _ in range(_ALIGNING_ROUNDS if self.reference.size else 0):
+            x = x - self.step * steps.find_shift(self._on_grid(x, z), self.reference)
+        return x, z
 
     def prepare(self, parts: Parts) -> Prepared:
         prepared = self._on_used_grid(parts)
@@ -121,16 +143,12 @@ class Recipe:
 
     def curves(self, vectors: Array) -> Array:
         """As `heights`, with NaN after the end of each curve."""
-        past_end = self.grid - self.grid[0] > self.lengths(vectors)[:, None] + self._step / 2
+        past_end = self.grid - self.grid[0] > self.lengths(vectors)[:, None] + self.step / 2
         return np.where(past_end, np.nan, self.heights(vectors))
 
     @property
     def _reindexing(self) -> Reindexing | None:
         return Reindexing(self.x, self.height_range) if self.height_range.size else None
-
-    @cached_property
-    def _step(self) -> float:
-        return float(np.median(np.diff(self.grid)))
 
     @cached_property
     def _leaves_tables_alone(self) -> bool:
@@ -164,7 +182,7 @@ class Recipe:
         extra = len(scan.z) - len(self.sample_x)
         if extra <= 0:
             return self.sample_x[: len(scan.z)]
-        return np.append(self.sample_x, self.sample_x[-1] + self._step * np.arange(1, extra + 1))
+        return np.append(self.sample_x, self.sample_x[-1] + self.step * np.arange(1, extra + 1))
 
     def _on_used_grid(self, parts: Parts) -> Prepared:
         if isinstance(parts, list) and self._leaves_tables_alone and self._fill_the_grid(parts):
@@ -185,21 +203,18 @@ class Recipe:
         return Prepared(vectors, outside)
 
     def _vector(self, scan: Scan) -> tuple[Array, float]:
-        x, z = clean(self._positions(scan), scan.z, self.options)
+        x, z = self.placed(scan)
         if np.isnan(z).all():
             return np.full(self.used.sum() + self.lengths_vary, np.nan), 0.0
-        # Levelling depends on where the scan lies, so the two take turns.
-        for _ in range(_ALIGNING_ROUNDS if self.reference.size else 0):
-            x = x - self._step * steps.find_shift(self._on_grid(x, z), self.reference)
         heights = self._on_grid(x, z)
-        beyond = (x < self.grid[0] - self._step) & ~np.isnan(z)
+        beyond = (x < self.grid[0] - self.step) & ~np.isnan(z)
         if self.lengths_vary:
             end = min(x[-1], self.options.crop[1]) if self.options.crop else x[-1]
             readings = heights[~np.isnan(heights)]
             heights[self.grid > end] = readings[-1] if len(readings) else np.nan
             vector = np.append(heights[self.used], self.length_weight * (end - self.grid[0]))
         else:
-            beyond |= (x > self.grid[-1] + self._step) & ~np.isnan(z)
+            beyond |= (x > self.grid[-1] + self.step) & ~np.isnan(z)
             vector = heights[self.used]
         expected = self.options.crop or self.reference.size
         return vector, 0.0 if expected else beyond.sum() / (~np.isnan(z)).sum()
@@ -225,3 +240,14 @@ def clean(x: Array, z: Array, options: RecipeOptions) -> tuple[Array, Array]:
         first = int(np.argmin(np.isnan(z)))
         x, z = x[first:] - x[first], z[first:]
     return x, z
+
+
+def _in_words(options: RecipeOptions) -> list[str]:
+    """The steps that are not at their defaults."""
+    words = ["x is cropped to {:g} to {:g}".format(*options.crop)] if options.crop else []
+    words += [
+        said for (name, value), said in _STEP_WORDS.items() if getattr(options, name) == value
+    ]
+    if options.no_reading:
+        words.append(f"{' or '.join(f'{code:.10g}' for code in options.no_reading)} is no reading")
+    return words

@@ -6,7 +6,7 @@ from scipy import ndimage, signal
 from varisource.scans import Array
 from varisource_schemas.recipe import Levelling
 
-_DATUM_SHARE = 0.1
+DATUM_SHARE = 0.1  # of a profile, at each end
 _SPIKE_SIGMAS = 6
 _MAX_SHIFT_SHARE = 0.3
 
@@ -48,7 +48,7 @@ def level(x: Array, z: Array, how: Levelling) -> Array:
     valid = np.flatnonzero(~np.isnan(z))
     if how == "none" or len(valid) < 2:
         return z
-    count = max(1, round(_DATUM_SHARE * len(valid)))
+    count = max(1, round(DATUM_SHARE * len(valid)))
     ends = np.stack([valid[:count], valid[-count:]])
     (x_left, x_right), (z_left, z_right) = x[ends].mean(axis=1), z[ends].mean(axis=1)
     if how == "offset":

@@ -5,20 +5,17 @@ The model's grid is not used: it may be coarser than a scan, and end before a lo
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
 from varisource.prepare import steps
-from varisource.prepare.recipe import Recipe, clean
+from varisource.prepare.recipe import Recipe
 from varisource.scans import Array, Scan
 from varisource_schemas.capability import Specification
 
-_ALIGNING_ROUNDS = 4
 _BRIDGED_STEPS = 3.5  # two missing readings in a row
 _BRIDGED_SHARE = 0.01
-_DATUM_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class ProfileGauge:
         return None
 
     def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]:
-        x, z = self._placed(scan)
+        x, z = self._levelled(scan)
         if (~np.isnan(z)).sum() < 2:
             return [np.nan] * len(features)
         profile = _Profile(x, z, self)
@@ -43,25 +40,12 @@ class ProfileGauge:
             return [np.nan] * len(features)
         return [profile.read(feature) for feature in features]
 
-    @cached_property
-    def step(self) -> float:
-        return float(np.median(np.diff(self.recipe.grid)))
-
     @property
     def _slack(self) -> float:
-        return 0.01 * self.step
+        return 0.01 * self.recipe.step
 
-    def _placed(self, scan: Scan) -> tuple[Array, Array]:
-        recipe, options = self.recipe, self.recipe.options
-        x = scan.x
-        if x is None or not recipe.has_positions:
-            onward = self.step * np.arange(1, len(scan.z) - len(recipe.sample_x) + 1)
-            x = np.append(recipe.sample_x, recipe.sample_x[-1] + onward)[: len(scan.z)]
-        x, z = clean(np.asarray(x, dtype=np.float64), scan.z, options)
-        for _ in range(_ALIGNING_ROUNDS if recipe.reference.size else 0):
-            on_grid = steps.resample(x, z, recipe.grid, recipe.max_gap)
-            levelled = steps.level(recipe.grid, on_grid, options.level)
-            x = x - self.step * steps.find_shift(levelled, recipe.reference)
+    def _levelled(self, scan: Scan) -> tuple[Array, Array]:
+        (x, z), options = self.recipe.placed(scan), self.recipe.options
         if options.crop:
             inside = (x >= options.crop[0] - self._slack) & (x <= options.crop[1] + self._slack)
             x, z = x[inside], z[inside]
@@ -89,11 +73,10 @@ class _Profile:
         stops = np.searchsorted(recipe.x, self.edges[1:], side="left")
         starts[0], stops[-1] = 0, np.searchsorted(recipe.x, last, side="right")
         self.dropouts = self.holes & (stops > starts)
-        bridged = max(_BRIDGED_STEPS * gauge.step, _BRIDGED_SHARE * (last - first))
+        bridged = max(_BRIDGED_STEPS * recipe.step, _BRIDGED_SHARE * (last - first))
         self.wide = self.dropouts & (self.widths > bridged)
-        self.lost_an_end = (self.wide & (self.widths > _DATUM_SHARE * (last - first)))[
-            [0, -1]
-        ].any()
+        whole_datum = self.wide & (self.widths > steps.DATUM_SHARE * (last - first))
+        self.lost_an_end = whole_datum[[0, -1]].any()
 
     def read(self, feature: Specification) -> float:
         if feature.x is not None:

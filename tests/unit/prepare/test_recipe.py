@@ -1,3 +1,6 @@
+from dataclasses import replace
+from typing import get_args
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -128,3 +131,23 @@ def test_scans_of_another_layout_are_refused():
         recipe.check_layout([Scan(np.zeros(90))] * 5)
     with pytest.raises(ScanMismatchError, match="check the unit"):
         recipe.check_layout([Scan(bead(X), 1000 * X)] * 5)
+
+
+def test_a_recipe_describes_its_steps_in_words():
+    assert recipe_for().describe("mm") == "Scans are compared at 101 points from x = 0 to 10 mm."
+    recipe = recipe_for(crop=(1, 9.5), level="line", despike=True, no_reading=(0, -9999.125))
+    assert recipe.describe("mm").split("; ")[1:] == [
+        "x is cropped to 1 to 9.5",
+        "each scan's offset and tilt are removed",
+        "spikes are masked",
+        "0 or -9999.125 is no reading.",
+    ]
+
+
+@pytest.mark.parametrize("name", ["level", "align", "lengths", "despike", "reindex"])
+def test_every_choice_of_a_step_has_words_of_its_own(name):
+    choices = get_args(RecipeOptions.model_fields[name].annotation)
+    choices = choices if choices and isinstance(choices[0], str) else (True, False)
+    plain = recipe_for()
+    said = {replace(plain, options=RecipeOptions(**{name: each})).describe("") for each in choices}
+    assert len(said) == len(choices)

@@ -14,13 +14,13 @@ from varisource.models.reindexed_pca import ReindexedPca, fit_reindexed_pca
 from varisource.models.tied import fit_tied
 
 METHODS = {
-    "auto": Method(fit_auto, ProjectingAutoencoder),
-    "pca": Method(fit_pca, Pca),
-    "reindexed-pca": Method(fit_reindexed_pca, ReindexedPca),
-    "tied": Method(fit_tied, NetworkAutoencoder),
-    "nlpca": Method(fit_nlpca, NetworkAutoencoder),
-    "deep": Method(fit_deep, NetworkAutoencoder),
-    "manifold": Method(fit_manifold, Manifold),
-    "alternating": Method(fit_alternating, NetworkAutoencoder),
-    "regularized": Method(fit_regularized, NetworkAutoencoder),
+    "auto": Method(fit_auto, ProjectingAutoencoder.from_state),
+    "pca": Method(fit_pca, Pca.from_state),
+    "reindexed-pca": Method(fit_reindexed_pca, ReindexedPca.from_state),
+    "tied": Method(fit_tied, NetworkAutoencoder.from_state),
+    "nlpca": Method(fit_nlpca, NetworkAutoencoder.from_state),
+    "deep": Method(fit_deep, NetworkAutoencoder.from_state),
+    "manifold": Method(fit_manifold, Manifold.from_state),
+    "alternating": Method(fit_alternating, NetworkAutoencoder.from_state),
+    "regularized": Method(fit_regularized, NetworkAutoencoder.from_state),
 }

@@ -33,10 +33,6 @@ class Autoencoder(ABC):
     @abstractmethod
     def state(self) -> State: ...
 
-    @classmethod
-    @abstractmethod
-    def from_state(cls, state: State) -> Self: ...
-
     def leeway(self, codes: Array) -> Array:
         """(parts,): how much larger a good part's residual is here, where the fit is less sure."""
         return np.ones(len(codes))
@@ -92,7 +88,7 @@ class Fit:
 @dataclass(frozen=True)
 class Method:
     fit: Callable[[Array, Training], Fit]  # it is given the baseline's vectors in random order
-    autoencoder: type[Autoencoder]
+    load: Callable[[State], Autoencoder]  # from the `state` of what `fit` gave
 
 
 def mean_square(residuals: Array) -> Array:

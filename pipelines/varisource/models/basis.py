@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from varisource.errors import FitError
 from varisource.models.compute import to_array, to_tensor
 from varisource.scans import Array
 
@@ -48,6 +49,15 @@ class Basis:
     @property
     def above_noise(self) -> int:
         return int((self.variances > self.edge).sum())
+
+    @property
+    def above_rounding(self) -> int:
+        return int((self.variances > 1e-12).sum())
+
+    def require_directions(self, count: int) -> None:
+        """A method would share too few directions among its codes, and seem to have found more."""
+        if (found := self.above_rounding) < count:
+            raise FitError(f"The parts vary in only {found} of the {count} sources. Ask for fewer.")
 
     def scores(self, vectors: Tensor) -> Tensor:
         """(parts, components), NaN for a part with dropouts."""

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from varisource.errors import FitError
 from varisource.models.auto.search import search
 from varisource.models.base import Training
-from varisource.models.basis import MAX_COMPONENTS, Basis, fit_basis
+from varisource.models.basis import MAX_COMPONENTS, fit_basis
 from varisource.models.compute import one_thread, to_tensor
 from varisource.progress import portion
 from varisource.scans import Array
@@ -31,9 +30,3 @@ def count_sources(vectors: Array, training: Training) -> tuple[int, list[float],
         found.mean_squares,
         replace(training, progress=portion(training.progress, _SHARE_OF_WORK, 1)),
     )
-
-
-def require_directions(basis: Basis, count: int) -> None:
-    """A network would share too few directions among its codes, and seem to have found more."""
-    if (found := int((basis.variances > 1e-12).sum())) < count:
-        raise FitError(f"The parts vary in only {found} of the {count} sources. Ask for fewer.")

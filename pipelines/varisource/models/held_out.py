@@ -9,7 +9,7 @@ from torch import Tensor
 from varisource.models.base import Autoencoder, Fit, Training, Unseen, folds
 from varisource.models.basis import Basis, fit_basis
 from varisource.models.compute import one_thread, to_tensor
-from varisource.models.counting import count_sources, require_directions
+from varisource.models.counting import count_sources
 from varisource.scans import Array
 
 _HELD_OUT_SHARE = 0.2
@@ -33,7 +33,7 @@ def fit_with_split(
     cut = round(_HELD_OUT_SHARE * len(vectors))
     unseen = vectors[:cut]
     basis, seen = fit_basis(to_tensor(vectors[cut:], training.device), training.rng, count)
-    require_directions(basis, count)
+    basis.require_directions(count)
     watched = basis.fill(to_tensor(unseen[:_WATCHED_PARTS], training.device))
     with one_thread():
         autoencoder = train(Split(basis, seen, watched), count, training)

@@ -16,7 +16,6 @@ from sklearn.linear_model import RidgeCV
 from varisource.models.base import Autoencoder, Fit, State, Training
 from varisource.models.basis import Basis, fit_basis
 from varisource.models.compute import one_thread, to_array, to_tensor
-from varisource.models.counting import require_directions
 from varisource.models.dropouts import fill_dropouts
 from varisource.models.held_out import fit_with_refits
 from varisource.models.isomap import isomap
@@ -86,7 +85,7 @@ def _fit_on(options: ManifoldOptions, vectors: Array, count: int, training: Trai
     rng = training.rng
     sample = to_tensor(vectors[: options.max_parts], training.device)
     basis, filled = fit_basis(sample, rng, max(count, _FEWEST_COMPONENTS))
-    require_directions(basis, count)
+    basis.require_directions(count)
     points = to_array(basis.scores(filled))
     neighbours = min(options.neighbours, len(points) // 2)
     with one_thread():

@@ -19,7 +19,6 @@ from varisource.models.auto.untangling import untangle
 from varisource.models.base import Fit, Training, Unseen, folds
 from varisource.models.basis import MAX_COMPONENTS, Basis, View, fit_basis
 from varisource.models.compute import one_thread, to_array, to_tensor
-from varisource.models.counting import require_directions
 from varisource.models.options import Options
 from varisource.progress import portion
 from varisource.scans import Array
@@ -35,7 +34,7 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
     progress(0, "Finding the patterns above the noise")
     raw = to_tensor(vectors, training.device)
     wide, filled = fit_basis(raw, rng, MAX_COMPONENTS)
-    require_directions(wide, training.n_sources or 1)
+    wide.require_directions(training.n_sources or 1)
 
     with one_thread():
         searching = replace(training, progress=portion(progress, 0.02, 0.4))

@@ -103,9 +103,11 @@ def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Foun
     valid = (~raw[cut : len(scores)].isnan()).to(scores.dtype)
     gram = None if valid.all() else basis.grams(valid) / valid.mean()
     trial = Trial(sample[:cut][crowded], scores[cut:], gram, clustered=groups is not None)
-    directions = int((basis.variances > 1e-12).sum())
     most = training.n_sources or min(
-        MAX_FOUND_SOURCES, n_features - 1, directions, len(scores) // _PARTS_PER_FOUND_SOURCE
+        MAX_FOUND_SOURCES,
+        n_features - 1,
+        basis.above_rounding,
+        len(scores) // _PARTS_PER_FOUND_SOURCE,
     )
     starts = _Starts(trial, outline, most, training.rng)
 

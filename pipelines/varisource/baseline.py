@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC
 from statistics import mode
 
 import numpy as np
@@ -15,7 +14,7 @@ from varisource.prepare.inputs import Parts
 from varisource.prepare.kinds import AnyRecipe, is_wide, prepare_all
 from varisource.progress import Progress
 from varisource.rows import Rows, per_part, point_variances, sample_size
-from varisource.scans import LARGEST_READING, Array
+from varisource.scans import LARGEST_READING, Array, instant
 from varisource.screening import SKETCH_FEATURES, gross_outliers
 from varisource.sources.summary import LeftOut
 
@@ -83,7 +82,7 @@ def choose_baseline(
 def time_order(parts: Parts) -> Array:
     """The rows by `measured_at` if every part has one, and otherwise as they stand."""
     times = [scan.measured_at for scan in parts] if isinstance(parts, list) else []
-    known = [time if time.tzinfo else time.replace(tzinfo=UTC) for time in times if time]
+    known = [instant(time) for time in times if time]
     if len(known) < len(parts):
         return np.arange(len(parts))
     return np.array(sorted(range(len(known)), key=known.__getitem__), dtype=int)

@@ -7,10 +7,11 @@ from scipy.optimize import linear_sum_assignment
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
+from varisource.rows import batches
 from varisource.scans import Array
+from varisource.sources.effects import normalised
 
 _STEP = 1e-4  # of a source's standard deviation
-_BATCH_VALUES = 2**22
 
 
 def tangents(model: VariationModel, coordinates: Array) -> Array:
@@ -53,7 +54,7 @@ def mean_squared_tvcs(model: VariationModel, X: Any) -> float:
     """Eq. 5.4: the squared cosine between tangents, averaged over the parts and pairs."""
     coordinates, _ = _scored(model, X)
     directions = (
-        _unit(tangents(model, coordinates[rows])) for rows in _batches(model, coordinates)
+        normalised(tangents(model, coordinates[rows])) for rows in _batches(model, coordinates)
     )
     return _mean(np.concatenate([_between_sources(each, each) for each in directions]) ** 2)
 
@@ -70,7 +71,7 @@ def vss(model: VariationModel, X: Any, true_tangents: Array) -> float:
         )
     true = np.asarray(true_tangents)[scored]
     cosines = [
-        _unit(tangents(model, coordinates[rows])) @ _unit(true[rows]).mT
+        normalised(tangents(model, coordinates[rows])) @ normalised(true[rows]).mT
         for rows in _batches(model, coordinates)
     ]
     angles = np.degrees(np.arccos(np.abs(np.concatenate(cosines)).clip(max=1))).mean(axis=0)
@@ -89,16 +90,11 @@ def _scored(model: VariationModel, X: Any) -> tuple[Array, Array]:
 def _midpoint_directions(model: VariationModel, X: Any) -> Array:
     coordinates, _ = _scored(model, X)
     midpoint = (coordinates.min(axis=0) + coordinates.max(axis=0)) / 2
-    return _unit(tangents(model, midpoint[None]))
+    return normalised(tangents(model, midpoint[None]))
 
 
 def _batches(model: VariationModel, coordinates: Array) -> list[slice]:
-    size = max(1, _BATCH_VALUES // (model.n_sources_ * len(model.x_)))
-    return [slice(start, start + size) for start in range(0, len(coordinates), size)]
-
-
-def _unit(vectors: Array) -> Array:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-300))
+    return batches(len(coordinates), model.n_sources_ * len(model.x_), most=len(coordinates))
 
 
 def _between_sources(first: Array, second: Array) -> Array:

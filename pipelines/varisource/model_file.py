@@ -29,7 +29,7 @@ _UNREADABLE = (
 class Header(BaseModel):
     format_version: int = FORMAT_VERSION
     checksum: str = ""  # of the arrays, where damage would otherwise give wrong scores in silence
-    header_checksum: str = ""  # of the other fields; the earliest files have none
+    header_checksum: str = ""  # of the other fields; a file of format 1 may lack it
     parameters: dict[str, Any]
     kind: Literal["profile", "surface"] = "profile"
     recipe: dict[str, JsonValue]

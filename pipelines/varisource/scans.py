@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -48,3 +48,12 @@ def mask_no_readings(z: Array, extra_codes: Iterable[float] = ()) -> Array:
         if lowest - tolerance <= code <= highest + tolerance:
             z = np.where(np.abs(z - code) <= tolerance, np.nan, z)
     return z
+
+
+def is_timed(scans: Sequence[Scan]) -> bool:
+    return all(scan.measured_at for scan in scans)
+
+
+def instant(time: datetime) -> datetime:
+    """Comparable with any other."""
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -22,7 +22,7 @@ from varisource.yardstick import Yardstick
 _SURFACES_AT_ONCE = 32
 
 
-def hidden_share(recipe: kinds.AnyRecipe, weights: Array, vectors: Array) -> Array:
+def _hidden_share(recipe: kinds.AnyRecipe, weights: Array, vectors: Array) -> Array:
     """(parts,): what the largest gap hides. On a surface, all the holes count as one."""
     if isinstance(recipe, SurfaceRecipe):
         return np.asarray(np.isnan(vectors) @ weights)
@@ -42,7 +42,7 @@ class Scoring:
     def score(self, parts: Parts, progress: Progress) -> Scores:
         if not kinds.is_wide(self.recipe):
             return self.score_prepared(self.recipe.prepare(parts))  # type: ignore[arg-type]
-        self._check_kind(parts)
+        self._check_all(parts)
         pieces = batches(len(parts), kinds.n_points(self.recipe), _SURFACES_AT_ONCE)
         scores = []
         for done, rows in enumerate(pieces or [slice(0)]):
@@ -50,7 +50,8 @@ class Scoring:
             scores.append(self.score_prepared(self.recipe.prepare(parts[rows])))  # type: ignore[arg-type]
         return Scores.joined(scores)
 
-    def _check_kind(self, parts: Parts) -> None:
+    def _check_all(self, parts: Parts) -> None:
+        """The recipe would refuse a part only when its batch came, and by its row in that batch."""
         if isinstance(parts, list):
             for row, scan in enumerate(parts):
                 if cause := self.recipe.mismatch(scan):
@@ -70,7 +71,7 @@ class Scoring:
             # One pass finds both the parts with dropouts and those with absurd readings.
             if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
                 missing[batch] = missing_share(block)
-                gap[batch] = hidden_share(self.recipe, self.point_weights, block)
+                gap[batch] = _hidden_share(self.recipe, self.point_weights, block)
                 fit_to_score = missing[batch] <= self.most_missing
                 fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
                 block, rows = block[fit_to_score], rows[fit_to_score]

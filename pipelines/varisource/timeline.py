@@ -1,24 +1,15 @@
 """Events as a person writes them, and their place among a file's scans."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import get_args
 
 from varisource.errors import VarisourceError
-from varisource.scans import Scan
+from varisource.scans import Scan, is_timed
 from varisource.spc.causes.history import Event
 from varisource_schemas.events import MAX_NOTE_LENGTH, EventKind
 
 _LONGEST_DATE = len("2026-03-01")
-
-
-def is_timed(scans: Sequence[Scan]) -> bool:
-    return all(scan.measured_at for scan in scans)
-
-
-def instant(time: datetime) -> datetime:
-    """Comparable with any other."""
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def parse_event(text: str) -> Event:

@@ -45,7 +45,7 @@ class Noise:
 
 @dataclass(frozen=True)
 class Yardstick:
-    """The earliest model files hold no more of it than a surface's `places`."""
+    """A model file of format 1 may lack any of these, and its parts are judged without."""
 
     places: Spots | Stretches | None
     noise: Noise | None

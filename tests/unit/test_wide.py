@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tests.benchmarks.measures import weakest_match
-from varisource import VariationModel
+from varisource import Scan, VariationModel
+from varisource.errors import ScanMismatchError
 from varisource.rows import WIDE_FEATURES, Rows, point_variances
 from varisource.spc.spots import Spots
 
@@ -75,3 +76,9 @@ def test_a_dent_is_found_beside_a_noisier_edge():
     assert strengths[0] > 1.5 * strengths[1:].max()
     assert np.linalg.norm(samples[at[0]] - [25, 10, 0]) < 2
     assert depths[0] == pytest.approx(-4, abs=1)
+
+
+def test_a_scan_of_another_layout_is_named_by_its_row_among_all(model):
+    scans = [Scan(np.zeros(len(X)))] * 40 + [Scan(np.zeros(len(X) + 1))]
+    with pytest.raises(ScanMismatchError, match="Part 41 has"):
+        model.assess(scans)

@@ -9,10 +9,9 @@ import pandas as pd
 from varisource.report.charts import Charts
 from varisource.report.drawings import Drawings
 from varisource.report.figures import Figure
-from varisource.scans import Scan
+from varisource.scans import Scan, instant
 from varisource.spc.causes.history import Event
 from varisource.spc.episodes import FoundAlarm
-from varisource.timeline import instant
 from varisource_schemas.diagnoses import Diagnosis
 
 SHOWN_IN_FULL = 6

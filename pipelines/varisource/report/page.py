@@ -20,14 +20,14 @@ from varisource.report.drawings import Drawings, drawings_for
 from varisource.report.figures import Figure
 from varisource.report.options import ReportOptions
 from varisource.report.rendering import label_of, render
-from varisource.scans import Scan
+from varisource.scans import Scan, is_timed
 from varisource.sources.readouts import quantity
 from varisource.sources.summary import Source
 from varisource.spc.causes.drivers import drivers
 from varisource.spc.episodes import find_alarms
 from varisource.spc.features import check
 from varisource.spc.limits import FALSE_FLAG_RATE
-from varisource.timeline import check_events, is_timed
+from varisource.timeline import check_events
 from varisource_schemas.drivers import Driver
 
 _UNUSUAL_PARTS = 8

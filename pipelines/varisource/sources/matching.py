@@ -18,6 +18,7 @@ from varisource.prepare.recipe import Recipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
 from varisource.sources import surface_matching
+from varisource.sources.effects import normalised
 from varisource.sources.summary import Source
 
 GOOD_MATCH = 0.8  # what is left of a source that has turned 26° towards another
@@ -97,7 +98,9 @@ def _agreement(correlations: Array, cosines: Array) -> Array:
 
 def _rank_correlations(ours: Array, theirs: Array) -> Array:
     """(new sources, old sources)."""
-    ranks = [_unit((rankdata(each, axis=0) - (len(each) + 1) / 2).T) for each in (ours, theirs)]
+    ranks = [
+        normalised((rankdata(each, axis=0) - (len(each) + 1) / 2).T) for each in (ours, theirs)
+    ]
     return np.asarray(ranks[0] @ ranks[1].T)
 
 
@@ -107,7 +110,9 @@ def _effect_cosines(new: VariationModel, ours: Array, old: VariationModel, their
     effects = _profile_effects if new.kind_ == "profile" else _surface_effects
     if not (found := effects(new, ours[rows], old, theirs[rows])):
         return np.zeros((new.n_sources_, old.n_sources_))
-    return np.asarray(np.median(np.nan_to_num(_unit(found[0]) @ _unit(found[1]).mT), axis=0))
+    return np.asarray(
+        np.median(np.nan_to_num(normalised(found[0]) @ normalised(found[1]).mT), axis=0)
+    )
 
 
 def _nudged(model: VariationModel, coordinates: Array) -> Iterator[tuple[Array, Array]]:
@@ -171,7 +176,3 @@ def _positions(recipe: Recipe, other: Recipe) -> Array:
     if recipe.has_positions and not other.has_positions:
         return np.asarray(np.interp(recipe.x, recipe.sample_x, np.arange(len(recipe.sample_x))))
     return recipe.x
-
-
-def _unit(vectors: Array) -> Array:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-300))

@@ -44,7 +44,7 @@ class Limits(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _with_a_reference(cls, fields: Any) -> Any:
-        """Limits that were stored without one are taken to be of independent, normal parts."""
+        """A model file of format 1 may lack one. Its parts count as independent and normal."""
         if not isinstance(fields, dict) or fields.get("reference") is not None:
             return fields
         spread = _Spread.model_validate(fields)
@@ -65,7 +65,7 @@ class Limits(BaseModel):
         bare: Array | None = None,
         *,
         blur: Array | None = None,
-        reference: Reference | None = None,
+        reference: Reference,
     ) -> Self:
         """`baseline` and `unseen` are coordinates (parts, sources). `residuals`, `local` and
         `blur` are of the first unseen parts, which may be all."""
@@ -92,8 +92,7 @@ class Limits(BaseModel):
             bare=None if bare is None else upper_limit(bare, rate) + _MISSING_MARGIN,
             # Even without noise, a place must stand out from what good parts have.
             local=None if local is None else max(np.sqrt(upper_limit(local**2, rate)), 1),
-            reference=reference
-            or Reference.assumed(centre.tolist(), covariance.tolist(), len(baseline)),
+            reference=reference,
         )
 
     def rearranged(self, order: Array, signs: Array) -> Self:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from varisource.simulate.drifting import DriftingLine
+from varisource.simulate.gasket_line import LOOSE_NOZZLE, GasketLine
 from varisource.simulate.housing_line import HousingLine
-from varisource.simulate.line import LOOSE_NOZZLE, GasketLine
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from varisource.simulate.line import GasketLine
+from varisource.simulate.gasket_line import GasketLine
 
 
 def centre(scans, nozzle):

@@ -4,6 +4,7 @@ from scipy import stats
 
 from varisource.spc.limits import FALSE_FLAG_RATE, Limits
 from varisource.spc.tails import shared_rate, upper_limit
+from varisource.spc.watch.reference import Reference
 
 
 @pytest.mark.parametrize("count", [30, 200, 3000])
@@ -30,8 +31,9 @@ def test_statistics_that_rise_together_share_their_false_flags():
 
 def fitted(coordinates, rng):
     count = len(coordinates)
+    none, reference = np.zeros(count), Reference(sources=[])
     return Limits.fit(
-        coordinates, coordinates, rng.random(count), np.zeros(count), np.zeros(count), None
+        coordinates, coordinates, rng.random(count), none, none, None, reference=reference
     )
 
 

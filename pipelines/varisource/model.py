@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,7 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
-from varisource.baseline import MIN_PARTS, choose_baseline, require_parts, time_order
+from varisource.baseline import choose_baseline, require_parts, time_order
 from varisource.calibration import calibrate, take_limits
 from varisource.errors import FitError, ModelFileError, VarisourceError
 from varisource.files import write_whole
@@ -39,8 +40,6 @@ from varisource.spc.scores import Scores
 from varisource.views import Cloud
 from varisource.yardstick import Yardstick
 from varisource_schemas.recipe import RecipeOptions
-
-__all__ = ["MIN_PARTS", "VariationModel", "load"]
 
 _PARTS_PER_SOURCE = 10
 
@@ -81,7 +80,12 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.method not in METHODS:
             raise FitError(f"Unknown method {self.method!r}. Choose from {', '.join(METHODS)}.")
         device = choose_device(self.device)
-        rng = np.random.default_rng(self.random_state)
+        try:
+            rng = np.random.default_rng(self.random_state)
+        except (TypeError, ValueError) as error:
+            raise FitError(
+                f"The seed {self.random_state!r} can't be used. Give a whole number of 0 or more."
+            ) from error
         parts = as_parts(X)
         require_parts(len(parts))
 
@@ -226,11 +230,14 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def to_bytes(self) -> bytes:
         check_is_fitted(self)
         recipe, recipe_arrays = self.recipe_.state()
+        # Where it was trained says nothing about where it will be loaded, and a generator that
+        # stood for the seed has moved on.
+        seed = self.random_state if isinstance(self.random_state, Integral) else None
+        parameters = self.get_params() | {"device": "auto", "random_state": seed}
         header = model_file.Header(
-            # Where it was trained says nothing about where it will be loaded.
             parameters={
                 name: value.item() if isinstance(value, np.generic) else value
-                for name, value in (self.get_params() | {"device": "auto"}).items()
+                for name, value in parameters.items()
                 if name != "nominal"  # the recipe holds what it needs of that
             },
             kind=self.kind_,
@@ -279,7 +286,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _check_source_count(self, n_parts: int, n_features: int) -> None:
         most = min(MAX_SOURCES, n_parts // _PARTS_PER_SOURCE, n_features - 1)
-        if self.n_sources is not None and self.n_sources not in range(1, most + 1):
+        whole = isinstance(self.n_sources, Integral)
+        if self.n_sources is not None and not (whole and 1 <= self.n_sources <= most):
             raise FitError(
                 f"Can't fit {self.n_sources!r} sources: {n_parts} parts of {n_features} points "
                 f"support 1 to {most}."

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -110,6 +111,8 @@ def test_unusable_parts_are_left_out_and_listed():
         ({}, [["a", "b"]] * 50, "numbers only"),
         ({"n_sources": 11}, SCANS, "support 1 to 10"),
         ({"n_sources": 0}, SCANS, "support 1 to 10"),
+        ({"n_sources": 2.0}, SCANS, "Can't fit 2.0 sources"),
+        ({"random_state": -1}, SCANS, "The seed -1 can't be used"),
         ({"n_sources": 2}, SCANS[:, 25:26] * GASKET.x, "only 1 of the 2"),
         ({"n_sources": 2, "method": "pca"}, SCANS[:, 25:26] * GASKET.x, "only 1 of the 2"),
         ({"method": "magic"}, SCANS, "Unknown method 'magic'"),
@@ -138,6 +141,11 @@ def test_it_works_as_a_scikit_learn_step(gaskets):
     assert pipeline.fit(gaskets.scans, gaskets.sources).score(gaskets.scans, gaskets.sources) > 0.8
 
 
+def test_a_model_fitted_with_a_generator_for_its_seed_can_be_saved():
+    model = VariationModel(2, "pca", np.random.default_rng(0)).fit(SCANS)
+    assert VariationModel.from_bytes(model.to_bytes()).assess(SCANS).equals(model.assess(SCANS))
+
+
 def test_progress_runs_forward_to_the_end():
     shares = []
     VariationModel().fit(SCANS, progress=lambda share, step: shares.append(share))
@@ -152,7 +160,7 @@ def test_progress_runs_forward_to_the_end():
         (lambda content: content[:-100], "not a varisource model"),
         (lambda content: pickle.dumps([1, 2]), "not a varisource model"),
         (lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:], "checksum"),
-        (lambda content: content.replace(b'version\\":1', b'version\\":9'), "Upgrade varisource"),
+        (lambda content: re.sub(rb'(?<=version\\":)\d', b"9", content), "Upgrade varisource"),
     ],
 )
 def test_a_file_that_is_no_sound_model_is_refused(gasket_model, tmp_path, spoil, message):

@@ -75,7 +75,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     notes = [f"samples: {z.shape[1]:,}; {'no positions' if x is None else 'positions from x'}"]
     if left_out := [name for name in arrays if name not in table.names]:
         notes.append(f"arrays left out: {listed(left_out)}")
-    return described(scans, table, roles, f"format: {form}", notes)
+    return described(scans, table, roles, form, notes)
 
 
 def _surface(

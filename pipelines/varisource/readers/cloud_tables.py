@@ -9,7 +9,7 @@ from varisource.readers.reading import Reading
 from varisource.readers.stacks import wants_grid
 from varisource.readers.surfaces import cloud_reading, compact
 from varisource.readers.table import Table
-from varisource.readers.units import unit_in
+from varisource.units import unit_in
 
 
 def read_cloud_table(table: Table, options: ReadOptions, form: str) -> Reading | None:
@@ -34,7 +34,7 @@ def read_cloud_table(table: Table, options: ReadOptions, form: str) -> Reading |
     table.file.check_surface(len(table.rows))
     metres = unit_of_axes(table.file, [table.names[axis] for axis in axes])
     xyz = compact(table.numbers(axes)[0])
-    return cloud_reading(table.file, options, xyz, form.removeprefix("format: "), metres=metres)
+    return cloud_reading(table.file, options, xyz, form, metres=metres)
 
 
 def find_axes(names: Sequence[str]) -> list[int] | None:

@@ -10,7 +10,7 @@ from varisource.readers.header import HEAD_ROWS
 from varisource.readers.input_file import InputFile
 from varisource.readers.numbers import is_number, to_number
 from varisource.readers.options import ReadOptions
-from varisource.readers.reading import Reading
+from varisource.readers.reading import Reading, profile_reading
 from varisource.scans import Scan, mask_no_readings
 
 SIGNATURE = re.compile(r"(?is)(?:^|[\r\n])[\s\"]*Scan Parameters[\t\",;| ]*[\r\n].*\bScan Type\b")
@@ -37,14 +37,13 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if length and x[-1] - x[0] < length - 3 * np.diff(x).max():
         raise file.error(f"its points end at {x[-1]:g} of a length of {length:g}. {CUT_OFF}")
     notes = [
-        "layout: xz (one part, a row per point), 1 part",
         f"format: Dektak export, {text.form}",
         f"x: {names[0]}; z: {names[-1]}; {len(z):,} points" if named else f"{len(z):,} points",
     ]
     if not np.diff(x).all():
         x = np.linspace(x[0], x[-1], len(x))
         notes.append("positions repeat, as they are rounded; they are spaced evenly instead")
-    return Reading([Scan(mask_no_readings(z), x, file.part_id)], notes, "xz")
+    return profile_reading(Scan(mask_no_readings(z), x, file.part_id), notes)
 
 
 def _length(text: Text, settings: list[list[str]], x_name: str) -> float | None:

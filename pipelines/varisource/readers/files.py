@@ -122,7 +122,7 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
             if holds_scans(path):
                 paths.append(path)
             else:
-                strays.append(path.relative_to(root).as_posix())
+                strays.append(path)
     if not paths:
         raise ReadError(f"{data}: no file here ends in {', '.join(_READER_OF)}.")
 
@@ -134,7 +134,7 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
             reading = read_file(path, root, options)
         except NotAScanError:
             paths.remove(path)
-            strays.append(path.relative_to(root).as_posix())
+            strays.append(path)
             if not paths:
                 raise
             continue
@@ -157,10 +157,11 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
 
     scans = _with_one_type_per_tag([scan for reading in readings for scan in reading])
     notes = [f"{counted(len(paths), 'file')}, {counted(len(scans), 'scan')}"]
-    if strays:
-        notes.append(f"files left out: {listed(strays)}")
+    side_cars = frozenset(path for reading in readings for path in reading.side_cars)
+    if left_out := [path.relative_to(root).as_posix() for path in strays if path not in side_cars]:
+        notes.append(f"files left out: {listed(left_out)}")
     notes += [f"the first file, {paths[0].name}:", *(f"  {note}" for note in readings[0].notes)]
-    return replace(readings[0], scans=scans, notes=notes)
+    return replace(readings[0], scans=scans, notes=notes, side_cars=side_cars)
 
 
 def natural_order(path: Path) -> list[str | int]:

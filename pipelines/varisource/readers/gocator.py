@@ -11,8 +11,8 @@ from varisource.readers.delimited import Text, load
 from varisource.readers.input_file import InputFile
 from varisource.readers.numbers import to_number
 from varisource.readers.options import ReadOptions
-from varisource.readers.reading import Reading, counted
-from varisource.readers.surfaces import grid_reading
+from varisource.readers.reading import Reading
+from varisource.readers.surfaces import grid_reading, of_several
 from varisource.readers.text_grids import CORNER, labelled
 
 SIGNATURE = re.compile(r"(?i)(?:^|[\r\n])\W*Info\W+CSV Version\b")
@@ -34,9 +34,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if len(surfaces) == 1:
         return surfaces[0]
     scans = [replace(each[0], part_id=f"{file.part_id}-{n}") for n, each in enumerate(surfaces, 1)]
-    first, *notes = surfaces[0].notes
-    first = first.removesuffix("1 part") + counted(len(scans), "part")
-    return replace(surfaces[0], scans=scans, notes=[first, *notes])
+    return of_several(surfaces[0], scans)
 
 
 def _blocks(text: Text) -> Iterator[tuple[str, int, int]]:

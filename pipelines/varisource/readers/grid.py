@@ -19,6 +19,7 @@ from varisource.scans import Array
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|summe|mean|average|avg|median|min|max|std?\.? ?dev):?", re.I
 )
+_CLOSING = re.compile(r"eof|end|(count|rows|records|lines|parts):?\t\d+", re.I)  # a whole row
 _REMARK = r"^(#( |$)|//|[-=_*]{3,}$)"
 
 
@@ -126,12 +127,15 @@ def _data_rows(grid: Grid, start: int, names: list[str]) -> Array:
 def _is_footer(grid: Grid, start: int, index: int) -> bool:
     """A few words under a table, unlike the ids above them. An id with no readings is a part."""
     row = grid.row(index)
-    if not row[0] or any(map(is_number, row)):
+    closing = bool(_CLOSING.fullmatch("\t".join(row)))
+    if not row[0] or (not closing and any(map(is_number, row))):
         return False
     above = [grid.row(i) for i in range(max(start, index - 20), index)]
     above = [each for each in above if any(map(is_number, each))]
     if not above or 2 * len(row) >= max(map(len, above)):
         return False
+    if closing and row[0] not in {each[0] for each in above}:
+        return True
     if _form(row[0]) in {_form(each[0]) for each in above}:
         return False
     numbered = all("9" in _form(each[0]) for each in above)

@@ -6,10 +6,10 @@ from varisource.readers.input_file import InputFile, SideCarError
 from varisource.readers.options import ReadOptions
 from varisource.readers.pixels import read_pixels
 from varisource.readers.reading import Reading
-from varisource.readers.sensor import FOLDER_SIDE_CAR, Sensor, sensor_of
+from varisource.readers.sensor import FOLDER_SIDE_CAR, Sensor, sensor_of, side_car_notes
 from varisource.readers.surfaces import grid_reading, masked, surface_reading
-from varisource.readers.units import in_metres, unit_name
 from varisource.scans import Array
+from varisource.units import in_metres, unit_name
 from varisource.views import DepthFrame
 
 _MM = 1e-3
@@ -19,7 +19,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     """With a camera it is a depth frame. Floats, or whole numbers with steps, are a height map."""
     values, form = read_pixels(file)
     form = f"{form} of {values.dtype.name}"
-    sensor, notes = sensor_of(file, options)
+    sensor, side_cars = sensor_of(file, options)
     has_camera = any(value is not None for value in (sensor.fx, sensor.fy, sensor.cx, sensor.cy))
     # A unit of depth beside floats says that they are depths, whose camera is missing.
     heights = sensor.x_step or sensor.y_step or (values.dtype.kind == "f" and not sensor.depth_unit)
@@ -40,8 +40,10 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if not frame.valid.any():
         raise file.error("is an empty frame: no pixel has a depth. Check the camera's range.")
     said = f"fx {camera.fx:g}, fy {camera.fy:g}, cx {camera.cx:g}, cy {camera.cy:g}"
-    notes = [f"format: {form}", f"unit: {unit_name(metres)}", f"intrinsics: {said}", *notes]
-    return surface_reading(file, [frame], "depth", f"a frame of {width} × {height} pixels", notes)
+    notes = [f"format: {form}", f"unit: {unit_name(metres)}", f"intrinsics: {said}"]
+    notes += side_car_notes(side_cars)
+    held = f"a frame of {width} × {height} pixels"
+    return surface_reading(file, [frame], "depth", held, notes, side_cars)
 
 
 def _height_map(

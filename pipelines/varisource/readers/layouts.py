@@ -18,7 +18,7 @@ _MEANING = {"wide": "a row per part", "long": "a row per point", "xz": "one part
 
 
 def read_table(table: Table, options: ReadOptions, form: str) -> Reading:
-    """`form` is the note on the file's format."""
+    """`form` names the file's format, for the notes."""
     if cloud := read_cloud_table(table, options, form):
         return cloud
     if wants_grid(options):
@@ -60,7 +60,7 @@ def described(
     first = next((scan.measured_at for scan in scans if scan.measured_at), None)
     notes = [
         f"layout: {layout} ({_MEANING[layout]}), {held}",
-        form,
+        f"format: {form}",
         *table.notes,
         f"id: {no_id if roles.id is None else table.label(roles.id)}",
         f"time: {time or 'none'}" + (f", starting {first:%d %B %Y %H:%M:%S %z}" if first else ""),

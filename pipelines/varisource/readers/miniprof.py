@@ -8,7 +8,7 @@ from varisource.readers.header import HEAD_ROWS
 from varisource.readers.input_file import InputFile
 from varisource.readers.numbers import is_number
 from varisource.readers.options import ReadOptions
-from varisource.readers.reading import Reading
+from varisource.readers.reading import Reading, profile_reading
 from varisource.scans import Scan, mask_no_readings
 
 
@@ -31,8 +31,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     steps = np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T)
     moved = (steps > 0) | (np.arange(len(steps)) == 0)
     notes = [
-        "layout: xz (one part, a row per point), 1 part",
         f"format: MiniProf, {text.form}; the points start in row {text.grid.numbers[start]}",
         f"x: the distance along the contour; {moved.sum():,} points",
     ]
-    return Reading([Scan(points[moved, 1], np.cumsum(steps)[moved], file.part_id)], notes, "xz")
+    return profile_reading(Scan(points[moved, 1], np.cumsum(steps)[moved], file.part_id), notes)

@@ -39,4 +39,4 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if not filled.all():
         columns = [column.take(rows) for column in columns]
     names = [name.strip() for name in stored.column_names]
-    return read_table(Table(file, names, columns, rows + 1), options, "format: Parquet")
+    return read_table(Table(file, names, columns, rows + 1), options, "Parquet")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import overload
 
 from varisource.scans import Scan
@@ -15,6 +16,7 @@ class Reading(Sequence[Scan]):
     notes: Sequence[str] = ()
     layout: str = ""
     kind: str = "profile"
+    side_cars: frozenset[Path] = frozenset()  # other files that said how to read these
 
     def describe(self) -> list[str]:
         """Say in a few plain lines how the data was understood."""
@@ -32,6 +34,11 @@ class Reading(Sequence[Scan]):
 
     def __repr__(self) -> str:
         return f"<Reading of {len(self)} {self.kind} scans>"
+
+
+def profile_reading(scan: Scan, notes: Sequence[str]) -> Reading:
+    """Of an instrument's file, which holds one profile."""
+    return Reading([scan], ["layout: xz (one part, a row per point), 1 part", *notes], "xz")
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

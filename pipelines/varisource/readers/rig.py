@@ -13,7 +13,7 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.sensor import Length, Sensor, read_json, validated
 from varisource.readers.surfaces import heights, surface_reading
-from varisource.readers.units import in_metres
+from varisource.units import in_metres
 from varisource.views import DepthFrame, HeightMap, View
 
 MANIFEST = "views.json"
@@ -56,21 +56,23 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     names = [entry.file for entry in manifest.views]
     if len(set(names)) < len(names):
         raise SideCarError(f"{path}: names a file twice. Give each view its own.")
-    views, notes = [], [f"poses: {path.name}"]
+    views, notes, side_cars = [], [f"poses: {path.name}"], {path}
     for entry in manifest.views:
-        view, held = _view(file, entry, manifest.pose_unit, options)
+        view, reading = _view(file, entry, manifest.pose_unit, options)
         views.append(view)
         file.check_surface(sum(heights(each).size for each in views))
+        held = reading.notes[0].removeprefix("layout: ").removesuffix(", 1 part")
         notes.append(f"{entry.file}: {held}")
+        side_cars |= reading.side_cars
     others = [Path(each.name) for each in sorted(file.path.iterdir()) if each.name not in names]
     if unused := [str(name) for name in others if holds_scans(name) and not is_hidden(name)]:
         notes.append(f"files with no pose, left out: {listed(unused)}")
-    return surface_reading(file, views, "views", counted(len(views), "view"), notes)
+    return surface_reading(file, views, "views", counted(len(views), "view"), notes, side_cars)
 
 
 def _view(
     folder: InputFile, entry: _Entry, pose_unit: str, options: ReadOptions
-) -> tuple[View, str]:
+) -> tuple[View, Reading]:
     path = folder.path / entry.file
     if not path.is_file():
         raise folder.error(f"lacks the view {entry.file!r}. Add it, or take it out of {MANIFEST}.")
@@ -96,6 +98,4 @@ def _view(
     pose[:3, 3] *= (in_metres(pose_unit) or 1) / (
         1 if isinstance(view, DepthFrame) else view.metres
     )
-    return replace(view, pose=pose), reading.notes[0].removeprefix("layout: ").removesuffix(
-        ", 1 part"
-    )
+    return replace(view, pose=pose), reading

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from xml.etree import ElementTree
@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from varisource.errors import ReadError
 from varisource.readers.input_file import VIEWS, InputFile, SideCarError
 from varisource.readers.options import ReadOptions
-from varisource.readers.units import in_metres
+from varisource.units import in_metres
 from varisource.views import Intrinsics
 
 FOLDER_SIDE_CAR = "sensor.json"
@@ -63,14 +63,14 @@ class Sensor(BaseModel):
         return in_metres(self.length_unit or "")
 
 
-def sensor_of(file: InputFile, options: ReadOptions) -> tuple[Sensor, list[str]]:
-    """Return what is stated, and notes on where. The options win, then the nearest side-car."""
+def sensor_of(file: InputFile, options: ReadOptions) -> tuple[Sensor, list[Path]]:
+    """Return what is stated, and by which side-cars. The options win, then the nearest."""
     stated: dict[str, Any] = {}
-    names = []
+    used = []
     for path, fields in _side_cars(file.original or file.path):
         if found := validated(Sensor, fields, path).model_dump(exclude_none=True):
             stated = found | stated
-            names.append(path.name)
+            used.append(path)
     told: dict[str, Any] = {
         name: value
         for name in ("depth_unit", "length_unit", "x_step", "y_step")
@@ -86,7 +86,11 @@ def sensor_of(file: InputFile, options: ReadOptions) -> tuple[Sensor, list[str]]
         name, cause = _first_fault(error)
         option = f"intrinsics, {name}" if name in _PCL_NAMES else name.replace("_", "-")
         raise ReadError(f"--{option}: {cause}.") from None
-    return sensor, [f"side-car: {', '.join(names)}"] if names else []
+    return sensor, used
+
+
+def side_car_notes(paths: Sequence[Path]) -> list[str]:
+    return [f"side-car: {', '.join(path.name for path in paths)}"] if paths else []
 
 
 def read_json(path: Path) -> Any:

@@ -10,7 +10,7 @@ from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted
 from varisource.readers.sensor import sensor_of
-from varisource.readers.surfaces import cloud_reading, compact, grid_reading
+from varisource.readers.surfaces import cloud_reading, compact, grid_reading, of_several
 from varisource.scans import Scan
 
 
@@ -27,15 +27,12 @@ def stacked(file: InputFile, options: ReadOptions, lines: Reading, form: str) ->
         for line in lines:
             part_id = line.part_id if line.part_id in ids else part_id
             parts.setdefault(part_id, []).append(line)
-    form = form.removeprefix("format: ")
     readings = [
         _surface(replace(file, part_id=str(part_id)), options, own, form)
         for part_id, own in (parts or {file.part_id: list(lines)}).items()
     ]
-    notes = list(readings[0].notes)
-    notes[0] = notes[0].removesuffix("1 part") + counted(len(readings), "part")
-    notes.append(f"stacked from {counted(len(lines), 'line')}, in the order of the file")
-    return replace(readings[0], scans=[reading[0] for reading in readings], notes=notes)
+    note = f"stacked from {counted(len(lines), 'line')}, in the order of the file"
+    return of_several(readings[0], [reading[0] for reading in readings], note)
 
 
 def _surface(file: InputFile, options: ReadOptions, lines: Sequence[Scan], form: str) -> Reading:

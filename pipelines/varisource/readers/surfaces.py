@@ -1,25 +1,39 @@
 """From the numbers of a surface's file to a reading, the same way for every format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted
-from varisource.readers.sensor import sensor_of
-from varisource.readers.units import unit_name
+from varisource.readers.sensor import sensor_of, side_car_notes
 from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
+from varisource.units import unit_name
 from varisource.views import Cloud, DepthFrame, HeightMap, View
 
 _BLOCK = 2**20
 
 
 def surface_reading(
-    file: InputFile, views: Sequence[View], layout: str, held: str, notes: Sequence[str]
+    file: InputFile,
+    views: Sequence[View],
+    layout: str,
+    held: str,
+    notes: Sequence[str],
+    side_cars: Iterable[Path],
 ) -> Reading:
     scan = Scan(part_id=file.part_id, views=tuple(views))
-    return Reading([scan], [f"layout: {layout} ({held}), 1 part", *notes], layout, "surface")
+    notes = [f"layout: {layout} ({held}), 1 part", *notes]
+    return Reading([scan], notes, layout, "surface", frozenset(side_cars))
+
+
+def of_several(first: Reading, scans: Sequence[Scan], *more_notes: str) -> Reading:
+    """The reading of a file with several parts, from that of its first."""
+    layout = first.notes[0].removesuffix("1 part") + counted(len(scans), "part")
+    return replace(first, scans=scans, notes=[layout, *first.notes[1:], *more_notes])
 
 
 def cloud_reading(
@@ -32,7 +46,8 @@ def cloud_reading(
     layout: str = "cloud",
 ) -> Reading:
     """`xyz` is (points, 3) or (rows, columns, 3), and is masked in place."""
-    sensor, notes = sensor_of(file, options)
+    sensor, side_cars = sensor_of(file, options)
+    notes = side_car_notes(side_cars)
     points = xyz.reshape(-1, 3)
     file.check_surface(len(points))
     with np.errstate(invalid="ignore"):
@@ -52,7 +67,7 @@ def cloud_reading(
         held += f", {counted(len(faces), 'triangle')}"
     cloud = Cloud(points.reshape(xyz.shape), metres or sensor.metres, faces=faces)
     notes = [f"format: {form}", f"unit: {unit_name(cloud.metres)}", *notes]
-    return surface_reading(file, [cloud], layout, held, notes)
+    return surface_reading(file, [cloud], layout, held, notes, side_cars)
 
 
 def grid_reading(
@@ -65,7 +80,8 @@ def grid_reading(
     metres: float | None = None,
 ) -> Reading:
     """`z` (rows, columns) is masked already. What the file itself states wins over the options."""
-    sensor, notes = sensor_of(file, options)
+    sensor, side_cars = sensor_of(file, options)
+    notes = side_car_notes(side_cars)
     file.check_surface(z.size)
     if np.isnan(z).all():
         raise file.error("is an empty height map: no cell has a reading. Scan or export it again.")
@@ -90,7 +106,7 @@ def grid_reading(
     view = HeightMap(z, x, y, metres or sensor.metres)
     notes = [f"format: {form}", f"unit: {unit_name(view.metres)}", *notes]
     held = f"a height map of {z.shape[1]} × {z.shape[0]} cells"
-    return surface_reading(file, [view], "grid", held, notes)
+    return surface_reading(file, [view], "grid", held, notes, side_cars)
 
 
 def heights(view: View) -> Array:

@@ -28,7 +28,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     table = to_table(file, text.grid, text.decimal, options, ragged=True)
     form, whole = text.form, text.ends_whole()
     del text
-    reading = read_table(table, options, f"format: {form}")
+    reading = read_table(table, options, form)
     if reading.kind == "surface" and not whole:
         raise unended(file)
     return reading

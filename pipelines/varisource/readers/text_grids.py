@@ -12,8 +12,8 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.sensor import sensor_of
 from varisource.readers.surfaces import grid_reading, masked
-from varisource.readers.units import in_metres
 from varisource.scans import Array
+from varisource.units import in_metres
 
 CORNER = re.compile(r"y\s*[\\/]\s*x", re.IGNORECASE)
 _STARTS_WITH_CORNER = re.compile(rf'^\W*{CORNER.pattern}"?[\t;|, ]', re.IGNORECASE | re.MULTILINE)

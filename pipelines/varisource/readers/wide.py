@@ -42,6 +42,8 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     if table.lengths is not None and (short := table.rows[table.lengths <= max(columns)]).size:
         notes.append(f"rows with fewer cells, read as short curves: {listed([*map(str, short)])}")
 
+    if (blank := table.rows[empty.all(axis=1)]).size:
+        notes.append(f"rows with no readings, kept as scans: {listed([*map(str, blank)])}")
     rows = np.arange(len(z))
     ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
     if roles.id is not None and "" in ids:

@@ -36,7 +36,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
         if number > options.skip_rows
     )
     table = to_table(file, Grid.of(file, rows), decimal, options, ragged=False)
-    return read_table(table, options, f"format: workbook, sheet {name!r}")
+    return read_table(table, options, f"workbook, sheet {name!r}")
 
 
 def _check_size(file: InputFile) -> None:

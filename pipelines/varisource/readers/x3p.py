@@ -14,7 +14,7 @@ from varisource.errors import ReadError
 from varisource.readers.ascii_rows import CUT_OFF
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
-from varisource.readers.reading import Reading
+from varisource.readers.reading import Reading, profile_reading
 from varisource.readers.surfaces import cloud_reading, grid_reading, masked
 from varisource.scans import Array, Scan
 
@@ -180,5 +180,4 @@ def _profile(file: InputFile, x: Array, z: Array) -> Reading:
     order = np.argsort(x)
     if (np.diff(x[order]) == 0).any():
         raise file.error("its profile repeats a position. Export it with even steps.")
-    notes = ["layout: xz (one part, a row per point), 1 part", "format: X3P", "unit: m"]
-    return Reading([Scan(z[order], x[order], file.part_id)], notes, "xz")
+    return profile_reading(Scan(z[order], x[order], file.part_id), ["format: X3P", "unit: m"])

@@ -86,6 +86,23 @@ def test_a_photo_is_no_scan_and_a_folder_leaves_it_out(tmp_path, refusal):
     assert "files left out: a.png" in read(tmp_path).describe()
 
 
+def test_a_side_car_that_is_used_is_not_said_to_be_left_out(tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.png").write_bytes(by_pillow())
+    for name in ("sensor", "b", "unrelated"):
+        (tmp_path / f"{name}.json").write_text(json.dumps(SIDE_CAR))
+    assert "files left out: unrelated.json" in read(tmp_path).describe()
+
+
+def test_a_rig_s_poses_and_side_car_are_not_said_to_be_left_out(tmp_path):
+    (tmp_path / "a.views").mkdir()
+    (tmp_path / "a.views" / "top.png").write_bytes(by_pillow())
+    poses = {"pose_unit": "mm", "views": [{"file": "top.png", "pose": np.eye(4).tolist()}]}
+    (tmp_path / "views.json").write_text(json.dumps(poses))
+    (tmp_path / "sensor.json").write_text(json.dumps(SIDE_CAR))
+    assert not any("left out" in note for note in read(tmp_path).describe())
+
+
 def test_a_float_tiff_is_a_height_map(read_text):
     z = np.array([[1.5, -32768, 3], [np.inf, 0, -3.4e38]], np.float32)
     (grid,) = read_text(tiff(z), "a.tif", x_step=0.5, y_step=2)[0].views

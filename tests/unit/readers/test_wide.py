@@ -211,11 +211,27 @@ def test_real_torque_curves(shared_data):
     assert reading[0].x[:3].tolist() == [0, 1.2, 2.4]
 
 
-@pytest.mark.parametrize("footer", ["EOF", "End of report,,,,", "Exported by,QA"])
+@pytest.mark.parametrize("footer", ["EOF", "End of report,,,,", "Exported by,QA", "Rows,3,,,"])
 def test_a_footer_is_no_part(read_text, footer):
     reading = read_text(f"id,z1,z2,z3,z4\nA1,1,5,2,4\nA2,2,6,1,4\nA3,,,,\n{footer}\n")
     assert [scan.part_id for scan in reading] == ["A1", "A2", "A3"]
     assert "rows left out as titles, units or totals: 5" in reading.describe()
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"), [("END,,,,", False), ("Count,2", False), ("end,3,7,1,4", True)]
+)
+def test_a_closing_word_under_ids_that_are_words_is_a_part_only_with_readings(
+    read_text, last, kept
+):
+    reading = read_text(f"id,z1,z2,z3,z4\nleft,1,5,2,4\nmid,2,6,1,4\n{last}\n")
+    assert [scan.part_id for scan in reading] == ["left", "mid", *["end"] * kept]
+
+
+def test_a_row_that_may_be_a_footer_or_a_part_with_no_readings_is_kept_and_named(read_text):
+    reading = read_text("id,z1,z2,z3,z4\nA1,1,5,2,4\nA2,2,6,1,4\nv2,,,,\n")
+    assert reading[-1].part_id == "v2"
+    assert "rows with no readings, kept as scans: 4" in reading.describe()
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,10 @@ import numpy as np
 
 from varisource.prepare.surfaces.geometry import moved, some
 from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
+from varisource.units import METRES
 from varisource.views import DepthFrame, HeightMap, View
 from varisource_schemas.recipe import RecipeOptions
 
-METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
-METRES |= {"in": 0.0254, "inch": 0.0254}
 _STEEPEST = 4.0  # depth per unit of width that a camera still measures
 _FEWEST_LEVELS = 5  # fewer may be the faces of a part
 

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from varisource.errors import ScanMismatchError
 from varisource.prepare.prepared import POSE_COLUMNS, Prepared
 from varisource.prepare.surfaces import storing
-from varisource.prepare.surfaces.fusing import METRES, Fuser
+from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.geometry import moved, size_of, some
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
@@ -19,6 +19,7 @@ from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import FEWEST_POINTS, Cut, Scene
 from varisource.progress import Progress, silent
 from varisource.scans import Array, Scan
+from varisource.units import METRES
 from varisource_schemas.recipe import RecipeOptions
 
 _LEAST_OVERLAP = 0.3

@@ -8,7 +8,7 @@ import numpy as np
 from varisource.errors import FitError
 from varisource.prepare.surfaces import averaging, planes, rounding, sites
 from varisource.prepare.surfaces.datum import with_datum
-from varisource.prepare.surfaces.fusing import METRES, Fuser
+from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.geometry import (
     moved,
     size_of,
@@ -28,6 +28,7 @@ from varisource.prepare.surfaces.scene_setup import set_up_scene
 from varisource.prepare.surfaces.used_sites import dependable, without_grazed
 from varisource.progress import Progress, silent
 from varisource.scans import Array, Scan
+from varisource.units import METRES
 from varisource.views import Cloud, DepthFrame, HeightMap, View
 from varisource_schemas.recipe import RecipeOptions
 

@@ -2,16 +2,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from tests.unit.prepare.surfaces.recipes import set_up
 from varisource.errors import FitError
-from varisource.prepare.surfaces.setup import set_up_surface_recipe
 from varisource.scans import Scan
 from varisource.simulate import housing
 from varisource.views import Cloud, HeightMap
-from varisource_schemas.recipe import RecipeOptions
-
-
-def set_up(scans, **surface):
-    return set_up_surface_recipe(scans, RecipeOptions(surface=surface), "")
 
 
 def tossed(points, rng, noise=0.1, scale=1.0):

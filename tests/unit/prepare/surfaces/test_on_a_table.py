@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
+from tests.unit.prepare.surfaces.recipes import set_up
 from varisource.errors import FitError, ScanMismatchError
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.prepare.surfaces.setup import set_up_surface_recipe
@@ -21,10 +22,6 @@ from varisource_schemas.recipe import RecipeOptions
 
 LINE = KinectLine(320, 240)
 TYPICAL = np.zeros(3)
-
-
-def set_up(scans, unit="", nominal=None, **surface):
-    return set_up_surface_recipe(scans, RecipeOptions(surface=surface), unit, nominal)
 
 
 def frame(placement=None, sources=TYPICAL, line=LINE, **faults):

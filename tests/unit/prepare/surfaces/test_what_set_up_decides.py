@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from tests.unit.prepare.surfaces.recipes import set_up
 from varisource.errors import FitError
 from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.scene_setup import set_up_scene
-from varisource.prepare.surfaces.setup import set_up_surface_recipe
 from varisource.scans import Scan
 from varisource.views import Cloud, DepthFrame, HeightMap, Intrinsics
 from varisource_schemas.recipe import RecipeOptions
@@ -24,10 +24,6 @@ VIEWS = {
 
 def scans_of(heights, kind):
     return [Scan(views=(VIEWS[kind](z),)) for z in heights]
-
-
-def set_up(scans, **surface):
-    return set_up_surface_recipe(scans, RecipeOptions(surface=surface), "")
 
 
 def block(angle=0.0, right=0.0):

@@ -5,9 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "μm": 1e-6, "nm": 1e-9, "in": 0.0254}
+METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
+METRES |= {"in": 0.0254, "inch": 0.0254}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-_LENGTH = re.compile(rf"(?:({_NUMBER})(?:\s*/\s*({_NUMBER}))?)?\s*({'|'.join(_METRES)}|inch)")
+_LENGTH = re.compile(rf"(?:({_NUMBER})(?:\s*/\s*({_NUMBER}))?)?\s*({'|'.join(METRES)})")
 
 
 def in_metres(text: str) -> float | None:
@@ -15,7 +16,7 @@ def in_metres(text: str) -> float | None:
     text = unicodedata.normalize("NFKC", text).strip().lower()
     if len(text) > 60 or not (match := _LENGTH.fullmatch(text)) or not float(match[2] or 1):
         return None
-    metres = float(match[1] or 1) / float(match[2] or 1) * _METRES[match[3].removesuffix("ch")]
+    metres = float(match[1] or 1) / float(match[2] or 1) * METRES[match[3]]
     return metres if 0 < metres < math.inf else None
 
 
@@ -29,5 +30,5 @@ def unit_in(headers: Iterable[str]) -> float | None:
 def unit_name(metres: float | None) -> str:
     if metres is None:
         return "not stated"
-    named = (name for name, size in _METRES.items() if math.isclose(size, metres))
+    named = (name for name, size in METRES.items() if math.isclose(size, metres))
     return next(named, f"{metres * 1000:g} mm")

@@ -1,12 +1,12 @@
 """Who may do what, and who did."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from varisource_schemas.base import Reply, Request
-from varisource_schemas.streams import STREAM_NAME_PATTERN
+from varisource_schemas.streams import StreamName
 
 TOKEN_PREFIX = "vs_"
 # No brackets: those mark the actors that hold no token, such as "(trainer)".
@@ -23,7 +23,7 @@ class TokenRequest(Request):
 
     name: str = Field(pattern=TOKEN_NAME_PATTERN, description="The audit log shows it.")
     role: Role
-    streams: list[Annotated[str, Field(pattern=STREAM_NAME_PATTERN)]] | None = Field(
+    streams: list[StreamName] | None = Field(
         default=None,
         max_length=MAX_TOKEN_STREAMS,
         fail_fast=True,

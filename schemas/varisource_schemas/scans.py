@@ -10,7 +10,7 @@ from varisource_schemas.base import Reply, Request, Time, storable
 from varisource_schemas.parts import Score
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.sizes import MAX_PART_ID_LENGTH, MAX_POINTS
-from varisource_schemas.streams import STREAM_NAME_PATTERN
+from varisource_schemas.streams import StreamName
 from varisource_schemas.tags import Tags
 
 VERSION = 1
@@ -27,7 +27,6 @@ PartId = Annotated[
     AfterValidator(storable),
     BeforeValidator(lambda part_id: str(part_id) if type(part_id) is int else part_id),
 ]
-StreamName = Annotated[str, Field(pattern=STREAM_NAME_PATTERN)]
 
 
 def _readable(version: object) -> int:

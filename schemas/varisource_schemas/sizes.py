@@ -5,7 +5,6 @@ MAX_BATCH_SCANS = 10_000
 MAX_POINTS = 100_000
 MAX_MESSAGE_BYTES = 8 * 2**20  # one scan, as JSON or on Kafka
 MAX_HEADER_BYTES = 2**20  # of a binary message
-MAX_ARRAY_BYTES = 2 * 8 * MAX_POINTS  # its arrays, decompressed: x and z as float64
 MAX_SURFACE_BYTES = 512 * 2**20  # a binary surface, and its arrays decompressed
 MAX_SURFACE_POINTS = 50_000_000
 MAX_VIEWS = 64

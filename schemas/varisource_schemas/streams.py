@@ -14,6 +14,7 @@ from varisource_schemas.sizes import MAX_BASELINE_PARTS, MAX_SOURCES, MIN_BASELI
 STREAM_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 MOST_PACE_SECONDS = 30 * 24 * 3600
 
+StreamName = Annotated[str, Field(pattern=STREAM_NAME_PATTERN)]
 Unit = Annotated[str, Field(max_length=32), AfterValidator(storable)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Kind = Literal["profile", "surface"]

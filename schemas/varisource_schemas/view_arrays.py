@@ -14,12 +14,20 @@ from typing import Any
 
 import numpy as np
 
+from varisource_schemas.arrays import as_lists, layouts, narrowed
 from varisource_schemas.sizes import MAX_SURFACE_POINTS
 from varisource_schemas.surfaces import SurfaceHeader, SurfaceMessage, ViewFields
-from varisource_schemas.views import Array, Cloud, DepthFrame, HeightMap, Intrinsics, View
+from varisource_schemas.views import (
+    Array,
+    Cloud,
+    DepthFrame,
+    HeightMap,
+    Intrinsics,
+    View,
+    has_depth,
+)
 
 _NAMES = {kind.kind: kind.array_names for kind in (DepthFrame, Cloud, HeightMap)}
-_NO_DEPTH = 65535
 
 Shape = Sequence[int]
 
@@ -37,23 +45,20 @@ def digest(views: Sequence[View]) -> bytes:
     content = hashlib.sha256()
     for view in views:
         arrays = _given(view)
-        content.update(json.dumps(_fields(view) | {"arrays": _layouts(arrays)}).encode())
+        content.update(json.dumps(_fields(view) | {"arrays": layouts(arrays)}).encode())
         for values in arrays.values():
             content.update(np.ascontiguousarray(values).data)
     return content.digest()
 
 
 def as_json(view: View) -> dict[str, Any]:
-    return _fields(view) | {
-        name: np.where(np.isfinite(values), values, np.array(None)).tolist()
-        for name, values in _sendable(view).items()
-    }
+    return _fields(view) | as_lists(_sendable(view))
 
 
 def pack(views: Sequence[View]) -> tuple[list[dict[str, Any]], bytes]:
     """The header's views, and the bytes that follow it."""
     arrays = [_sendable(view) for view in views]
-    listed = [_fields(v) | {"arrays": _layouts(own)} for v, own in zip(views, arrays, strict=True)]
+    listed = [_fields(v) | {"arrays": layouts(own)} for v, own in zip(views, arrays, strict=True)]
     return listed, b"".join(values.tobytes() for own in arrays for values in own.values())
 
 
@@ -149,7 +154,7 @@ def _view(fields: ViewFields, arrays: Mapping[str, Array]) -> View:
 
 
 def _depth(depth: Array) -> Array:
-    valid = (depth > 0) & (depth != _NO_DEPTH) & np.isfinite(depth)
+    valid = has_depth(depth)
     readings = np.where(valid, depth, 0)
     whole = readings.astype("<u2", copy=False)
     return whole if whole is readings or (whole == readings).all() else _readings(depth, valid)
@@ -159,7 +164,7 @@ def _readings(values: Array, valid: Array) -> Array:
     values = values if values.dtype.kind == "f" else values.astype(np.float64)
     values = np.where(valid, values, np.nan)
     values += 0.0
-    return _narrowed(values)
+    return narrowed(values)
 
 
 def _positions(name: str, values: Array) -> Array:
@@ -174,14 +179,6 @@ def _faces(faces: Array, points: int) -> Array:
     return faces.astype(np.int64)
 
 
-def _narrowed(values: Array) -> Array:
-    with np.errstate(all="ignore"):
-        narrow = values.astype("<f4", copy=False)
-    if narrow is values or np.array_equal(narrow, values, equal_nan=True):
-        return narrow
-    return values.astype("<f8", copy=False)
-
-
 def _given(view: View) -> dict[str, Array]:
     arrays = {name: getattr(view, name) for name in view.array_names}
     return {name: values for name, values in arrays.items() if values is not None}
@@ -193,20 +190,13 @@ def _sendable(view: View) -> dict[str, Array]:
     for name, given in _given(view).items():
         values = np.asarray(given)
         if values.dtype.kind in "iu" and values.size and not np.ma.is_masked(given):
-            narrow = values.astype("<u2" if values.max() <= _NO_DEPTH else "<u4")
+            narrow = values.astype("<u2" if values.max() < 2**16 else "<u4")
             if np.array_equal(narrow, values):
                 arrays[name] = narrow
                 continue
         kind = np.float32 if values.dtype == np.float32 else np.float64
-        arrays[name] = _narrowed(np.ma.asarray(given, dtype=kind).filled(np.nan))
+        arrays[name] = narrowed(np.ma.asarray(given, dtype=kind).filled(np.nan))
     return arrays
-
-
-def _layouts(arrays: Mapping[str, Array]) -> list[dict[str, Any]]:
-    return [
-        {"name": name, "type": values.dtype.name, "shape": values.shape}
-        for name, values in arrays.items()
-    ]
 
 
 def _fields(view: View) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Addresses that are told of alarms, and what was sent to them."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from varisource_schemas.alarms import Alarm
 from varisource_schemas.base import Reply, Request
-from varisource_schemas.streams import STREAM_NAME_PATTERN
+from varisource_schemas.streams import STREAM_NAME_PATTERN, StreamName
 
 WEBHOOK_NAME_PATTERN = STREAM_NAME_PATTERN
 MAX_WEBHOOKS = 100
@@ -25,7 +25,7 @@ class WebhookSettings(Request):
         repr=False,
         description="http or https. It may hold credentials, so it is never shown again in full.",
     )
-    streams: list[Annotated[str, Field(pattern=STREAM_NAME_PATTERN)]] | None = Field(
+    streams: list[StreamName] | None = Field(
         default=None,
         min_length=1,
         max_length=MAX_WEBHOOK_STREAMS,

@@ -15,7 +15,6 @@ from varisource_schemas.base import Page
 from varisource_schemas.client import ClientError, HttpSender, OutgoingScan
 from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
 from varisource_schemas.streams import Stream, StreamSettings
-from varisource_services.views import to_wire
 
 
 class StreamClient(HttpSender):
@@ -53,9 +52,8 @@ def client_errors_as_ours() -> Iterator[None]:
 def outgoing(scan: Scan, history: bool = False) -> OutgoingScan:
     measured_at = scan.measured_at or _stand_in_time(scan)
     part_id = scan.part_id or ""
-    views = tuple(map(to_wire, scan.views))
     return OutgoingScan(
-        part_id, measured_at, scan.z, scan.x, tags=scan.tags, history=history, views=views
+        part_id, measured_at, scan.z, scan.x, tags=scan.tags, history=history, views=scan.views
     )
 
 
@@ -63,7 +61,7 @@ def _stand_in_time(scan: Scan) -> datetime:
     """It follows from the readings alone: a repeat gets the same, and a new scan another."""
     readings = np.nan_to_num(scan.z).astype("<f8").tobytes()
     if scan.views:
-        readings = view_arrays.pack([to_wire(view) for view in scan.views])[1]
+        readings = view_arrays.pack(scan.views)[1]
     number = int.from_bytes(hashlib.sha256(readings).digest()[:8])
     tick = timedelta(microseconds=1)
     return UNDATED_FROM + tick * (number % ((UNDATED_UNTIL - UNDATED_FROM) // tick))

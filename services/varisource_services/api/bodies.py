@@ -1,12 +1,12 @@
 """Reading a request's body, never past the limit."""
 
-import zlib
 from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.types import Message
 
+from varisource_schemas.gunzip import NotGzipError, UnpacksTooFarError, gunzip
 from varisource_schemas.sizes import MAX_BODY_BYTES
 from varisource_services.errors import ServiceError, TooLargeError
 
@@ -16,7 +16,6 @@ FILE_BODY = {
         "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
     }
 }
-_GZIP = zlib.MAX_WBITS | 16
 
 
 class UnsupportedEncodingError(ServiceError):
@@ -64,13 +63,11 @@ def _in_words(limit: int) -> str:
 
 
 def _unzip(packed: bytearray, limit: int) -> bytes:
-    unzipper = zlib.decompressobj(_GZIP)
     try:
-        body = unzipper.decompress(packed, limit + 1)
-    except zlib.error as error:
-        raise ServiceError(f"The body is not gzip, as Content-Encoding says: {error}.") from None
-    if len(body) > limit:
-        raise TooLargeError(f"Decompressed, the body is over {_in_words(limit)}")
-    if not unzipper.eof or unzipper.unused_data:
-        raise ServiceError("The body is not exactly one whole gzip stream. Compress it again.")
-    return body
+        return gunzip(packed, limit)
+    except NotGzipError as error:
+        raise ServiceError(
+            f"The body is not gzip, as Content-Encoding says: {error}. Compress it again."
+        ) from None
+    except UnpacksTooFarError:
+        raise TooLargeError(f"Decompressed, the body is over {_in_words(limit)}") from None

@@ -17,7 +17,6 @@ from varisource_schemas.shapes import (
 from varisource_services.api.curves import decoded_vector, numbers
 from varisource_services.errors import ConflictError
 from varisource_services.ingest.scoring import Scorer
-from varisource_services.views import to_wire
 
 
 def raw_surface(scan: Scan) -> RawSurface:
@@ -26,7 +25,7 @@ def raw_surface(scan: Scan) -> RawSurface:
             ViewSummary(
                 kind=view.kind, shape=getattr(view, view.array_names[0]).shape, metres=view.metres
             )
-            for view in map(to_wire, scan.views)
+            for view in scan.views
         ]
     )
 

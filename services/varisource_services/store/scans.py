@@ -32,7 +32,6 @@ from varisource_services.store.bulk import insert_all
 from varisource_services.store.paging import among
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import UtcTime, measurements, now, scans, scores, streams
-from varisource_services.views import from_wire
 
 Identity: TypeAlias = tuple[str, datetime]
 
@@ -75,10 +74,7 @@ class NewScan:
     @classmethod
     def of_surface(cls, scan: ReceivedSurface, measured_at: datetime, history: bool) -> Self:
         """Its readings are stored apart, by `surfaces`."""
-        views, digest = (
-            Scan(views=tuple(map(from_wire, scan.views))),
-            view_arrays.digest(scan.views),
-        )
+        views, digest = Scan(views=scan.views), view_arrays.digest(scan.views)
         return cls(scan.part_id, measured_at, scan.tags, history, views, b"", None, digest)
 
     @property

@@ -16,7 +16,6 @@ from varisource_services.store.bulk import insert_all
 from varisource_services.store.database import Database
 from varisource_services.store.paging import among
 from varisource_services.store.tables import scans, surfaces
-from varisource_services.views import from_wire
 
 BLOB_FROM_BYTES = 16 * 2**10  # a smaller message costs less in its row than as a file
 
@@ -118,4 +117,4 @@ def read_message(database: Database, stream_id: int, sequence: int) -> bytes:
 def _read_views(database: Database, stream_id: int, sequence: int) -> tuple[View, ...]:
     scan = wire.decode(read_message(database, stream_id, sequence))
     assert isinstance(scan, wire.ReceivedSurface)
-    return tuple(map(from_wire, scan.views))
+    return scan.views

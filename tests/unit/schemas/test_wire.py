@@ -164,6 +164,8 @@ def test_any_value_in_any_field_gives_a_scan_or_a_storable_refusal(name, value):
         (binary(THREE + b"\xff" * 12, arrays=[layout(), layout("x")]), "a finite number"),
         (binary(arrays=[layout(type="float16")]), "'float32' or 'float64'"),
         (binary(compression="gzip"), "not valid gzip"),
+        (binary(gzip.compress(THREE)[:-4], compression="gzip"), "is cut off"),
+        (binary(gzip.compress(THREE) + b"ab", compression="gzip"), "2 bytes follow the end"),
         (binary(gzip.compress(THREE[:8]), compression="gzip"), "but 8 follow"),
         (binary(gzip.compress(THREE)[:-8] + bytes(8), compression="gzip"), "not valid gzip"),
         (binary(z=[1, 2, 3]), "z: Extra inputs"),

@@ -1,0 +1,126 @@
+"""From a scan to its message."""
+
+import gzip
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from varisource_schemas import view_arrays
+from varisource_schemas.arrays import as_lists, layouts, narrowed
+from varisource_schemas.blobs import BlobAddress
+from varisource_schemas.scans import (
+    VERSION,
+)
+from varisource_schemas.tags import TagValue
+from varisource_schemas.views import View
+from varisource_schemas.wire.framing import MAGIC
+
+BINARY_FROM_POINTS = 1000  # below this, being readable in any Kafka tool is worth more than size
+COMPRESS_FROM_BYTES = 1_000_000  # about what a broker takes by default
+
+_SURFACE_LEVEL = 1  # of gzip; higher ones gain little on readings, and hold a camera up
+
+
+@dataclass(frozen=True, eq=False)
+class OutgoingScan:
+    """A profile to send, or the `views` of a surface. NaN, None and masked values are dropouts."""
+
+    part_id: str | int
+    measured_at: datetime
+    z: ArrayLike = ()
+    x: ArrayLike | None = None
+    x0: float | None = None
+    dx: float | None = None
+    tags: Mapping[str, TagValue | None] = field(default_factory=dict)
+    history: bool = False
+    stream: str | None = None
+    views: Sequence[View] = ()
+
+    @property
+    def size(self) -> int:
+        """How many numbers it holds."""
+        return view_arrays.count(self.views) if self.views else int(np.size(self.z))
+
+
+def encode(scan: OutgoingScan) -> bytes:
+    """In the form that suits its size."""
+    if scan.size < BINARY_FROM_POINTS:
+        return encode_json(scan)
+    if scan.views:
+        return encode_binary(scan, compress=True)
+    payload = encode_binary(scan)
+    return payload if len(payload) < COMPRESS_FROM_BYTES else encode_binary(scan, compress=True)
+
+
+def encode_json(scan: OutgoingScan) -> bytes:
+    """Unchecked, so that a bad scan is rejected by the service, which keeps a record of it."""
+    if scan.views:
+        return _dump(scan, {"views": [view_arrays.as_json(view) for view in _views(scan)]})
+    return _dump(scan, as_lists(_arrays(scan)))
+
+
+def encode_binary(scan: OutgoingScan, compress: bool = False) -> bytes:
+    """Unchecked too. An array goes as float32 only where that changes no value."""
+    if scan.views:
+        views, data = view_arrays.pack(_views(scan))
+        return _framed(scan, {"views": views}, data, _SURFACE_LEVEL if compress else 0)
+    arrays = {name: narrowed(values) for name, values in _arrays(scan).items()}
+    data = b"".join(values.tobytes() for values in arrays.values())
+    return _framed(scan, {"arrays": layouts(arrays)}, data, 6 if compress else 0)
+
+
+def encode_reference(scan: OutgoingScan, blob: BlobAddress) -> bytes:
+    """The message that stands for a scan whose own message is in the blob store."""
+    fields = {"version": VERSION, "stream": scan.stream, "part_id": scan.part_id}
+    return _json(fields | {"blob": blob.model_dump()})
+
+
+def _framed(scan: OutgoingScan, layout: Mapping[str, object], data: bytes, level: int) -> bytes:
+    header = _dump(scan, {**layout, "compression": "gzip" if level else None})
+    if level:
+        data = gzip.compress(data, compresslevel=level, mtime=0)
+    return MAGIC + len(header).to_bytes(4, "little") + header + data
+
+
+def _views(scan: OutgoingScan) -> Sequence[View]:
+    if np.size(scan.z) or scan.x is not None:
+        raise ValueError("A scan is a profile or a surface: give either z or views.")
+    return scan.views
+
+
+def _arrays(scan: OutgoingScan) -> dict[str, NDArray[np.float64]]:
+    given = {"z": scan.z} if scan.x is None else {"z": scan.z, "x": scan.x}
+    return {
+        name: np.ma.asarray(values, dtype=np.float64).filled(np.nan)
+        for name, values in given.items()
+    }
+
+
+def _dump(scan: OutgoingScan, rest: Mapping[str, object]) -> bytes:
+    fields = {
+        "version": VERSION,
+        "stream": scan.stream,
+        "part_id": scan.part_id,
+        "measured_at": scan.measured_at.isoformat(),
+        "tags": dict(scan.tags) or None,
+        "history": scan.history or None,
+        "x0": scan.x0,
+        "dx": scan.dx,
+        **rest,
+    }
+    return _json(fields)
+
+
+def _json(fields: Mapping[str, object]) -> bytes:
+    given = {name: value for name, value in fields.items() if value is not None}
+    return json.dumps(given, separators=(",", ":"), default=_plain).encode()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    raise TypeError(f"A scan's fields and tags take text and numbers, not {type(value).__name__}.")

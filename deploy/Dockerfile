@@ -5,7 +5,7 @@ FROM python:3.11-bookworm AS build
 ARG VARIANT=cpu
 ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 VIRTUAL_ENV=/opt/varisource
 WORKDIR /source
-RUN pip install --no-cache-dir uv==0.14.0 && uv venv "$VIRTUAL_ENV"
+RUN pip install --no-cache-dir uv==0.14.0 && uv venv --python /usr/local/bin/python "$VIRTUAL_ENV"
 
 # The dependencies come first, so that a change to the code doesn't download them again.
 # PyTorch's default build brings the CUDA libraries, and needs only the host's driver.

@@ -25,6 +25,7 @@ SHIFTED = range(201, 231)
 SETTLED = (
     "count(min_over_time(up[5s]) == 1) == 3",
     "increase(varisource_score_delay_seconds_count[5m]) > 0",
+    'rate(varisource_scans_total{outcome="rejected"}[5m])',
     'ALERTS{alertname="VarisourceTrainingFailed"}',
 )
 
@@ -124,7 +125,10 @@ def test_a_variable_is_only_ever_text(plant):
 
 @pytest.mark.parametrize("source", [1, 2])
 def test_a_source_is_drawn_with_the_limits_of_each_parts_period(plant, source):
-    before, after = (each["limits"]["sources"][source - 1] for each in plant.bead.items("/limits"))
+    before, after = (
+        each["limits"]["sources"][source - 1]
+        for each in plant.bead.items("/limits", order="oldest")
+    )
     assert before != after
     live = plant.bead.items("/parts", limit=1000, order="oldest")[150:]
     drawn = rows(plant, SOURCE, source=source)

@@ -245,7 +245,7 @@ def test_memory_does_not_grow_with_the_data(bead, database, new_database, file, 
     monkeypatch.setattr(copying, "CHUNK_BYTES", 2**18)
     random, size = np.random.default_rng(0), 2**16
     with database.write() as connection:
-        for n in range(200):
+        for n in range(400):
             refused = {"key": str(n), "cause": "malformed", "message": "", "sequence": 1}
             row = tables.rejections.insert().values(stream="bead", payload=random.bytes(size + 1))
             connection.execute(row.values(refused))

@@ -28,6 +28,7 @@ class Baseline:
     left_out: list[LeftOut]
     bare: Array | None  # (parts,), for surfaces
     rows: Array  # (parts,): where each stood among the parts given
+    unscorable: int  # how many of those left out would have got no coordinates
 
 
 def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
@@ -65,6 +66,7 @@ def choose_baseline(
     largest = per_part(lambda some: np.fmax.reduce(np.abs(some), axis=1), vectors)
     leave_out(largest > LARGEST_READING, "readings out of all range")
     leave_out(too_sparse(per_part(missing_share, vectors)), "too much of the scan is missing")
+    unscorable = len(reasons)
     _require_variation(vectors)
     # A copy in another fold would make a part look predictable, and the limits far too tight.
     digests = per_part(_digests, vectors)
@@ -76,7 +78,7 @@ def choose_baseline(
     ]
     vectors = vectors.only(rng.permutation(len(vectors)))
     bare = None if gathered.bare is None else gathered.bare[vectors.order]
-    return Baseline(vectors, left_out, bare, rows[vectors.order])
+    return Baseline(vectors, left_out, bare, rows[vectors.order], unscorable)
 
 
 def time_order(parts: Parts) -> Array:

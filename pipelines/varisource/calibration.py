@@ -16,6 +16,7 @@ from varisource.rows import batches
 from varisource.scans import Array
 from varisource.scoring import Scoring
 from varisource.sources.gauge import Gauge
+from varisource.spc import straight
 from varisource.spc.gaps import point_weights
 from varisource.spc.limits import Limits
 from varisource.spc.scores import Scores
@@ -31,11 +32,18 @@ _MOST_OPTIMISM = 1.25
 
 
 def calibrate(
-    parts: Parts, baseline: Baseline, recipe: AnyRecipe, fit: Fit, gauge: Gauge, least: float
+    parts: Parts,
+    baseline: Baseline,
+    recipe: AnyRecipe,
+    fit: Fit,
+    codes: Array,
+    gauge: Gauge,
+    least: float,
 ) -> tuple[Scoring, Limits, Scores]:
     """With the scores of the baseline's vectors. A residual below `least` is rounding."""
     vectors, unseen = baseline.vectors, fit.unseen
     yardstick, measured = Yardstick.fit(recipe, fit.autoencoder, vectors, unseen, least)
+    yardstick = replace(yardstick, directions=straight.fit_directions(vectors, codes))
     scoring = Scoring(recipe, fit.autoencoder, gauge, point_weights(vectors), yardstick)
     blocks = (vectors[rows] for rows in batches(*vectors.shape))
     scores = Scores.joined(
@@ -55,6 +63,7 @@ def calibrate(
         scores.only(np.argsort(places)),
         np.sort(places),
         held_out,
+        baseline.unscorable / len(parts),
         isinstance(recipe, Recipe) and recipe.lengths_vary,
         None if fit.more_codes is None else gauge.coordinates(fit.more_codes),
     )
@@ -101,7 +110,7 @@ def take_limits(scores: Scores, old: Limits, yardstick: Yardstick, unit: str) ->
         adjusted=(good.adjusted * scale).clip(min=1e-6 * old.residual),
         local=good.local * scale,
     )
-    return _limits(good, places, as_new, old.length is not None)
+    return _limits(good, places, as_new, 1 - scores.scored.mean(), old.length is not None)
 
 
 def _gross(scores: Scores) -> Array:
@@ -113,14 +122,20 @@ def _gross(scores: Scores) -> Array:
 
 
 def _limits(
-    in_order: Scores, places: Array, unseen: Scores, lengths_vary: bool, more: Array | None = None
+    in_order: Scores,
+    places: Array,
+    unseen: Scores,
+    unscored: float,
+    lengths_vary: bool,
+    more: Array | None = None,
 ) -> Limits:
     """`places` are those in time. `more` are the coordinates of further unseen parts."""
     readings = Readings(
         places + 1, in_order.coordinates, in_order.residual, in_order.local, in_order.missing
     )
     local = None if np.isnan(unseen.local).any() else unseen.local
-    return Limits.fit(
+    reference = Reference.fit(readings, unseen.residual, local)
+    limits = Limits.fit(
         in_order.coordinates,
         unseen.coordinates if more is None else np.vstack([unseen.coordinates, more]),
         unseen.adjusted,
@@ -130,5 +145,6 @@ def _limits(
         local,
         None if np.isnan(in_order.bare).any() else in_order.bare,
         blur=unseen.blur,
-        reference=Reference.fit(readings, unseen.residual, local),
+        reference=reference.model_copy(update={"unscored": float(unscored)}),
     )
+    return limits.model_copy(update={"straight": straight.bounds(in_order.straight)})

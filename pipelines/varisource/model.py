@@ -108,7 +108,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         gauge, sources = describe_sources(fit, recipe, vectors, codes, self._units(recipe))
         # Noiseless scans would otherwise get a limit of mere rounding error.
         scoring, limits, scores = calibrate(
-            parts, baseline, recipe, fit, gauge, 1e-6 * sources[0].sigma
+            parts, baseline, recipe, fit, codes, gauge, 1e-6 * sources[0].sigma
         )
         self.recipe_, self.autoencoder_, self.gauge_ = recipe, fit.autoencoder, gauge
         self.point_weights_, self.yardstick_ = scoring.point_weights, scoring.yardstick

@@ -66,6 +66,8 @@ class Scoring:
         residual, adjusted, local = np.full((3, count), np.nan)
         missing, gap = np.zeros((2, count))
         spots = np.full((count, 4 if isinstance(self.recipe, SurfaceRecipe) else 2), np.nan)
+        directions = self.yardstick.directions
+        straight = np.full((count, 0 if directions is None else n_sources), np.nan)
         for batch in batches(*vectors.shape):
             block, rows = vectors[batch], np.arange(count)[batch]
             # One pass finds both the parts with dropouts and those with absurd readings.
@@ -84,6 +86,10 @@ class Scoring:
             )
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], adjusted[rows] = measured.residual, measured.adjusted
+            if directions is not None:
+                straight[rows] = block @ directions
+                if gappy.any():
+                    straight[rows[gappy]] = self.autoencoder.decode(found[gappy]) @ directions
             if gappy.any():
                 blur[rows[gappy]] = self._blur(found[gappy], np.isnan(block[gappy]))
         failures = np.full(count, "", dtype=object)
@@ -95,6 +101,7 @@ class Scoring:
             adjusted=adjusted,
             local=local,
             spots=spots,
+            straight=straight,
             missing=missing,
             gap=gap,
             outside=prepared.outside,

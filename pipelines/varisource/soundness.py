@@ -119,7 +119,7 @@ def _limits(model: VariationModel) -> str | None:
     covariance = np.array(limits.covariance)
     if (len(limits.sources), len(limits.centre), *covariance.shape) != (count,) * 4:
         return "its limits are for another number of sources"
-    ranges = [*limits.sources, limits.length or (0, 0)]
+    ranges = [*limits.sources, *limits.straight, limits.length or (0, 0)]
     if min(limits.t2, limits.residual, limits.missing, limits.gap) < 1 / _LARGEST_NUMBER:
         return "a limit is zero or negative"
     if limits.missing >= 1 or any(low > high for low, high in ranges):

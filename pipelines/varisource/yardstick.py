@@ -50,6 +50,7 @@ class Yardstick:
     places: Spots | Stretches | None
     noise: Noise | None
     leeway: Leeway | None
+    directions: Array | None = None  # (features, sources), for the straight readings
 
     @classmethod
     def fit(
@@ -118,7 +119,12 @@ class Yardstick:
     def state(self) -> dict[str, State]:
         kind = "spots" if isinstance(self.places, Spots) else "stretches"
         members = {kind: self.places, "noise": self.noise, "leeway": self.leeway}
-        return {name: asdict(member) for name, member in members.items() if member}
+        state = {name: asdict(member) for name, member in members.items() if member}
+        return (
+            state
+            if self.directions is None
+            else state | {"straight": {"directions": self.directions}}
+        )
 
     @classmethod
     def from_state(cls, groups: dict[str, State]) -> Self:
@@ -127,6 +133,7 @@ class Yardstick:
             Spots(**groups["spots"]) if "spots" in groups else stretches,
             Noise(**groups["noise"]) if "noise" in groups else None,
             Leeway(**groups["leeway"]) if "leeway" in groups else None,
+            groups.get("straight", {}).get("directions"),
         )
 
 

@@ -3,7 +3,17 @@
 import sys
 from importlib import import_module
 
-NAMES = ("real", "sources", "speed", "dissertation", "ingest", "surfaces", "spc", "charts")
+NAMES = (
+    "real",
+    "sources",
+    "speed",
+    "dissertation",
+    "ingest",
+    "surfaces",
+    "spc",
+    "charts",
+    "storage",
+)
 
 if __name__ == "__main__":
     name, *parts = sys.argv[1:] or [None]

@@ -16,6 +16,7 @@ from tests.integration.alarming import (
 from tests.integration.harness import PATH, START, column
 from tests.integration.trainers import audit_log, post
 from varisource.spc.watch.monitor import GRACE_PARTS
+from varisource_schemas.scans import UNDATED_FROM
 from varisource_services.alarms import describing, diagnosing, watching
 from varisource_services.errors import UnavailableError
 from varisource_services.store import tables
@@ -52,6 +53,27 @@ def test_a_shift_is_one_alarm_that_names_its_source_start_and_suspect(line):
     assert (ended["state"], ended["diagnosis"]) == ("open", "final")
     assert events_queued(line.bead) == ["alarm.raised", "alarm.ended"]
     assert_charts_equal_a_replay(line)
+
+
+@on_sqlite
+def test_an_archived_streams_alarms_leave_the_plants_list(line):
+    line.send(40, shift=4)
+    assert len(line.bead.http.get("/v1/alarms").json()["items"]) == 1
+    post(line.bead, "/archive")
+    assert line.bead.http.get("/v1/alarms").json()["items"] == []
+    assert len(line.alarms()) == 1
+
+
+@on_sqlite
+def test_stand_in_times_neither_order_nor_date_a_diagnosis(line):
+    rng = np.random.default_rng(0)
+    for count, shift in ((60, 0), (20, 4)):
+        for second in rng.integers(86_400, size=count).tolist():
+            line.send(
+                1, shift=shift, measured_at=(UNDATED_FROM + timedelta(seconds=second)).isoformat()
+            )
+    (alarm,) = line.alarms()
+    assert "has moved since part p61:" in alarm["sentence"]
 
 
 def test_closing_records_the_fix_and_a_process_still_off_raises_a_repeat(line):

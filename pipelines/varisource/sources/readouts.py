@@ -11,6 +11,7 @@ from varisource.scans import Array
 
 SAMPLES = "samples"  # the unit of x where the scans have no positions
 _EXPLAINED_ENOUGH = 0.7
+_STANDS_STILL = 0.1  # of the profile's squared slopes
 _WORTH_SAYING = 0.35
 _PHRASES = {
     "shift": ("{} to the right", "{} to the left"),
@@ -74,7 +75,9 @@ def measure(x: Array, path: Array, lengths: Array) -> list[Readout]:
     """The main changes along `path` (steps, points), the most telling first."""
     change = path[-1] - path[0]
     readouts, explained = _decompose(x, path)
-    if explained < _EXPLAINED_ENOUGH:
+    if explained >= _EXPLAINED_ENOUGH:
+        readouts = _of_one_feature(x, path, explained) or readouts
+    else:
         # Perhaps one small feature moves, while the rest of the profile stays.
         energy = np.cumsum((np.diff(path, axis=0) ** 2).sum(axis=0))
         low, middle, high = np.searchsorted(energy, energy[-1] * np.array([0.05, 0.5, 0.95]))
@@ -160,6 +163,22 @@ def _place(readouts: list[Readout], units: Units) -> str:
     )
 
 
+def _of_one_feature(x: Array, path: Array, explained: float) -> list[Readout]:
+    """Where the largest feature moves and another stays, a shift and a stretch of the whole
+    profile can pass for that, with the wrong sizes. Empty unless the feature alone fits better."""
+    energy = np.cumsum((np.diff(path, axis=0) ** 2).sum(axis=0))
+    low, high = np.searchsorted(energy, energy[-1] * np.array([0.05, 0.95])).tolist()
+    margin = (high - low) // 4 + 1
+    window = slice(max(low - margin, 0), high + margin + 1)
+    slopes = np.gradient(path.mean(axis=0), x) ** 2
+    if high - low < 4 or slopes[window].sum() > (1 - _STANDS_STILL) * slopes.sum():
+        return []
+    local, its_own = _decompose(x[window], path[:, window])
+    at = float(np.average(x[window], weights=slopes[window] + 1e-300))
+    better = 1 - its_own < (1 - explained) / 2
+    return [item.model_copy(update={"at": at}) for item in local] if better else []
+
+
 def _relative_size(path: Array) -> float:
     """How far the shape moves, against how much shape there is."""
     travelled = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
@@ -174,7 +193,7 @@ def _travel(x: Array, path: Array) -> float:
     first, last = path[1] - path[0], path[-1] - path[-2]
     lag, samples = find_shift(last, first), np.arange(len(x))
     moved = np.interp(samples - lag, samples, first)
-    if abs(lag) < 0.5 or ((last - moved) ** 2).sum() > 0.15 * ((last - first) ** 2).sum():
+    if abs(lag) < 0.5 or ((last - moved) ** 2).sum() > 0.35 * ((last - first) ** 2).sum():
         return 0.0
     return float(lag * np.diff(x).mean() * (len(path) - 1) / (len(path) - 2))
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.scans import Array
+from varisource.spc import straight
 from varisource.spc.limits import Limits
 from varisource.spc.scores import Scores
 from varisource.spc.spots import SPOT_COLUMNS
@@ -34,6 +35,7 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> 
             scores.outside / _OUTSIDE_LIMIT,
             _length_ratio(scores.length, limits.length),
             scores.local / (limits.local or np.inf),
+            straight.beyond(scores.straight, limits.straight),
             scores.bare / (limits.bare or np.inf),
         ]
     )
@@ -53,11 +55,14 @@ def judge(scores: Scores, limits: Limits, numbers: Sequence[int], unit: str) -> 
             f"{scores.outside[part]:.0%} of its readings lie outside the baseline's range of x",
             _length_cause(scores.length[part], limits.length),
             _spot_cause(scores.spots[part], unit),
+            "a shape far outside the baseline's range",
             f"{scores.bare[part]:.0%} of the surface is missing",
         )
         found = [causes[i] for i in np.argsort(-ratios[:, part]) if ratios[i, part] > 1]
         if causes[-1] in found and causes[2] in found:
             found.remove(causes[2])
+        if causes[-2] in found and causes[0] in found:
+            found.remove(causes[-2])
         reasons[part] = "; ".join(found)
         if unscored[part]:
             cause = scores.failures[part] or reasons[part] or "its readings are out of all range"

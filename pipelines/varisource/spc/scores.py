@@ -17,6 +17,7 @@ class Scores:
     adjusted: Array  # (parts,): what that comes to for an ordinary, complete part
     local: Array  # (parts,): strength of the residual's most unusual place, likewise
     spots: Array  # (parts, 2 or 4): its x, or x, y and z, and then its depth
+    straight: Array  # (parts, sources): each source, read along a straight line
     missing: Array  # (parts,): share of points with no reading
     gap: Array  # (parts,): share of the variation that the largest gap hides
     outside: Array  # (parts,): share of readings beyond the baseline's range of x

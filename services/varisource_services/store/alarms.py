@@ -75,7 +75,10 @@ class AlarmFilter:
             (self.kinds, alarms.c.kind.in_(self.kinds)),
             (self.source, alarms.c.source == self.source),
         )
-        return [condition for given, condition in every if given]
+        # Those of an archived stream can't be closed, so only the stream itself lists them.
+        in_use = select(streams.c.id).where(streams.c.state != "archived").correlate(None)
+        unarchived = (self.stream_id is None, alarms.c.stream_id.in_(in_use))
+        return [condition for given, condition in (*every, unarchived) if given]
 
 
 @dataclass(frozen=True)

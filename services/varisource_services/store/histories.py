@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from varisource.spc.causes.history import History
 from varisource.spc.watch.readings import Readings
+from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
 from varisource_schemas.tags import TagValue
 from varisource_services.store import events, tags
 from varisource_services.store.paging import pieces
@@ -71,7 +72,7 @@ def load(
     return History(
         readings=as_readings(tagged.keys(), scored, source_numbers),
         part_ids=[row.part_id for row in found],
-        times=times,
+        times=[None if UNDATED_FROM <= time < UNDATED_UNTIL else time for time in times],
         tags=list(tagged.values()),
         reasons=[row.reason for row in scored],
         events=events.between(connection, stream.id, min(times), max(times)) if times else (),

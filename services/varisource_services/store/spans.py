@@ -24,6 +24,7 @@ _ALARMS: Select[*tuple[Any, ...]] = select(
     *alarms.c["id", "state", "kind", "source", "ended_sequence", "closed_sequence"],
     alarms.c.diagnosis["sentence"].as_string().label("sentence"),
     _FIRST.label("first_sequence"),
+    alarms.c.diagnosis["last_sequence"].as_float().label("over_at"),
 )
 
 
@@ -110,5 +111,5 @@ def tags_in_use(connection: Connection, stream: StreamState) -> TagSummary:
 
 
 def _alarm(row: Row[*tuple[Any, ...]]) -> AlarmSpan:
-    ends = [end for end in (row.ended_sequence, row.closed_sequence) if end is not None]
+    ends = [end for end in (row.ended_sequence, row.closed_sequence, row.over_at) if end]
     return AlarmSpan(**row._asdict(), last_sequence=min(ends, default=None))

@@ -22,6 +22,10 @@ def bead(centre=10, height=1, width=2):
         (bead(width=2 + 0.6 / HALF_HEIGHT_WIDTH * STEPS), "peak 0.3 mm wider"),
         (bead() + 0.05 * STEPS * (X / 20 - 0.5), "right end 0.05 mm up against the left"),
         (np.tanh(X - 10 - 0.2 * STEPS), "peak 0.2 mm to the right"),
+        (
+            bead(centre=5.9 + 0.2 * STEPS, height=1.5) - bead(15, 0.8, 1.4),
+            "near x = 6 mm: 0.2 mm to the right",
+        ),
         (bead() + 0.3 * STEPS, "raised by 0.3 mm"),
         (
             np.sin(2 * X) + bead(centre=13.5 + STEPS, height=0.4, width=0.8),
@@ -36,3 +40,10 @@ def test_a_plain_move_is_told_in_plain_words(path, words):
 def test_a_longer_curve_is_named_for_its_length():
     found = measure(X, bead(centre=10 + 2 * STEPS), 15 + 2 * STEPS[:, 0])
     assert name(found, MM) == "Length and shift"
+
+
+def test_a_travelling_feature_is_a_shift_though_the_fit_ripples():
+    ripple = 0.0085 * STEPS**2 * np.sin(7 * X)
+    path = np.sin(2 * X) + bead(centre=13.5 + 0.5 * STEPS, height=0.4, width=0.8) + ripple
+    (found,) = measure(X, path, np.full(17, 20.0))
+    assert (found.kind, found.amount) == ("shift", pytest.approx(0.5, rel=0.1))

@@ -78,6 +78,12 @@ def test_a_shift_on_one_nozzle_is_measured_on_its_parts(run):
     assert abs(found.first_sequence - 503) <= 4
 
 
+def test_a_group_is_one_however_its_number_is_spelt(run):
+    tags = [{"cavity": [True, 1, 2, 1.0, "1", 3][row % 6]} for row in ROWS]
+    found = run(height=3 * SINCE * np.isin(ROWS % 6, [1, 3, 4]), tags=tags).diagnosis
+    assert (str(found.suspects[0].value), found.parts) == ("1", pytest.approx(100, abs=3))
+
+
 def test_a_cavity_that_always_stood_apart_is_not_blamed(run):
     cavities = ROWS % 4
     found = run(height=0.8 * (cavities == 2) - 0.2 + 2 * SINCE, tags=tagged(cavity=cavities))
@@ -186,6 +192,46 @@ def test_two_faults_get_a_diagnosis_each(run):
     first, second = run(place=2 * (ROWS >= 200), height=3 * SINCE, every=True)
     assert [move.source for move in first.moves] == [2]
     assert [move.source for move in second.moves] == [1]
+
+
+def test_an_overcorrection_is_a_second_shift_and_no_drift(run):
+    found = run(height=3 * (ROWS >= 300) - 6 * SINCE, every=True)
+    assert [(each.kind, each.first_part_id) for each in found] == [
+        ("shift", "P301"),
+        ("shift", "P501"),
+    ]
+    assert [each.moves[0].sigmas for each in found] == pytest.approx([3, -3], abs=0.3)
+
+
+def test_a_second_source_that_moves_with_the_first_is_in_the_sentence(run):
+    found = run(height=3 * SINCE, place=-4 * (ROWS >= START + 15)).diagnosis
+    assert ", with source 2 off by -4." in found.sentence.replace("-3.9", "-4.0")
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_with_no_earlier_parts_only_a_cavity_beyond_the_baselines_spread_is_blamed(run, seed):
+    tags, standing = tagged(cavity=ROWS % 4), np.resize([-1.1, -0.3, 0.3, 1.1], PARTS)
+    every = run(height=standing + 2, scale=0.6, tags=tags, seed=seed).diagnosis
+    one = run(height=3 * (ROWS % 4 == 1), tags=tags, seed=seed).diagnosis
+    assert (every.suspects, one.suspects[0].value) == ([], 1)
+
+
+def test_parts_that_arrive_newest_first_are_told_in_time_order(model):
+    rng = np.random.default_rng(1)
+    table = beads(rng.normal(size=(PARTS, 2)) + np.outer(SINCE, [4, 0]), rng)
+    scans = [Scan(z, X, f"P{n + 1}", MORNING + timedelta(minutes=n)) for n, z in enumerate(table)]
+    scans[400:] = scans[400:][::-1]
+    (alarm,) = find_alarms(model, scans, model.assess(scans), 10**6)
+    assert "has moved since part P501, at 14:20" in alarm.finding.diagnosis.sentence
+
+
+def test_a_signal_that_later_parts_dont_bear_out_says_so(model):
+    rng = np.random.default_rng(2)
+    scans = [Scan(z, X) for z in beads(rng.normal(size=(3000, 2)), rng)]
+    found = [a.finding.diagnosis for a in find_alarms(model, scans, model.assess(scans), 100)]
+    lasting = [e for e in found if not (e.last_sequence or "are as usual" in e.sentence)]
+    assert len(lasting) < len(found) / 3
+    assert any("false alarms that the budget allows" in each.advice for each in found)
 
 
 def test_alarms_are_alike_if_the_same_source_moved_the_same_way(run):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from varisource import Scan, VariationModel, model_file
+from varisource import Scan, VariationModel, find_alarms, model_file
 from varisource.errors import FitError, VarisourceError
 from varisource.soundness import check_sound
 from varisource.spc.leeway import Leeway
@@ -206,3 +206,36 @@ def test_a_surface_takes_new_limits_and_keeps_its_spot():
     assessed = model.assess(plates(10, 3, dented=0.2))
     assert assessed.reason.str.contains("a dent .* y = ").all()
     assert assessed.spot_depth.median() == pytest.approx(-0.2, rel=0.3)
+
+
+def test_a_gross_part_is_flagged_where_the_fit_turns_back_on_itself():
+    x, rng = np.linspace(0, 12, 60), np.random.default_rng(1)
+
+    def ridges(count, taller=0):
+        place, height, depth = rng.normal(size=(3, count, 1)) * [[[0.08]], [[0.05]], [[0.04]]]
+        ridge = (1.5 + height + taller) * np.exp(-0.5 * ((x - 4 - place) / 0.9) ** 2)
+        groove = (0.8 + depth) * np.exp(-0.5 * ((x - 9) / 0.6) ** 2)
+        return ridge - groove + rng.normal(0, 0.004, (count, len(x)))
+
+    model = VariationModel(3, "pca").fit(ridges(500))
+    blind = model.limits_.model_copy(update={"t2": 1e9, "residual": 1e9, "local": 1e9})
+    model = VariationModel.from_bytes(model.with_limits(blind).to_bytes())
+    gross = ridges(50, taller=0.5)
+    gross[::2, 20:23] = np.nan
+    assert set(model.assess(gross).reason.str.split("; ").str[0]) == {
+        "a shape far outside the baseline's range"
+    }
+    assert model.assess(ridges(5000)).flag.mean() <= 0.001
+
+
+def test_a_line_that_always_has_some_empty_scans_raises_no_alarm_for_them():
+    def with_empty(table, seed):
+        table[np.random.default_rng(seed).random(len(table)) < 0.08] = np.nan
+        return as_scans(table)
+
+    model, scans = (
+        VariationModel(2, "pca").fit(with_empty(beads(500, 0), 0)),
+        with_empty(beads(3000, 1), 1),
+    )
+    kinds = [each.finding.diagnosis.kind for each in find_alarms(model, scans, model.assess(scans))]
+    assert "unscored" not in kinds

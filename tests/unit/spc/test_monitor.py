@@ -144,6 +144,24 @@ def test_an_unmended_fault_hides_no_other():
     assert second.aside == [0]
 
 
+@pytest.mark.parametrize(("leap", "alarms"), [(-6, 2), (4, 2), (-3, 1), (0.7, 1)])
+def test_a_source_that_is_off_alarms_again_if_it_leaps_but_not_if_it_returns(leap, alarms):
+    readings = good(800, 1)
+    readings.coordinates[100:, 0] += 3
+    readings.coordinates[300:, 0] += leap
+    signals = raised(MONITOR, readings)
+    assert len(signals) == alarms
+    assert all(300 < each.raised < 315 and each.on_top for each in signals[1:])
+
+
+def test_a_mark_alarms_though_a_shift_had_already_raised_the_residual():
+    readings = good(800, 1)
+    readings.coordinates[100:, 0] += 3
+    readings.residual[100:] *= 1.1
+    readings.local[300:] *= 4
+    assert [signal.kind for signal in raised(MONITOR, readings)] == ["shift", "residual"]
+
+
 def test_a_fault_that_returns_is_a_new_alarm():
     readings = good(2000, 1)
     readings.coordinates[np.r_[100:200, 1200:1300], 0] += 3

@@ -108,7 +108,8 @@ def diagnose(
 def _unconfirmed_since(case: Case, history: History) -> int:
     """How many parts have followed a signal that they don't bear out, or else 0."""
     later = len(history.readings) - 1 - case.raised
-    return later * (later >= SETTLING_PARTS and case.onset.evidence < _CONFIRMED)
+    weak = case.group.all() and case.onset.evidence < _CONFIRMED
+    return later if weak and later >= SETTLING_PARTS else 0
 
 
 def _moves(

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import compress
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from varisource.scans import Array, Scan, TagValue
+from varisource.scans import Array, Scan, TagValue, instant
 from varisource.spc.watch.readings import Readings
 
 
@@ -47,8 +47,15 @@ class History:
         columns = self.part_ids[rows], self.times[rows], self.tags[rows], self.reasons[rows]
         return type(self)(self.readings[rows], *columns, self.events)
 
-    def only(self, kept: Array) -> Self:
-        """`kept` is (parts,) bool."""
+    def only(self, rows: Array) -> Self:
+        """These rows, in their order."""
         columns: list[Any] = [self.part_ids, self.times, self.tags, self.reasons]
-        columns = [*(list(compress(column, kept)) for column in columns), self.events]
-        return type(self)(self.readings[kept], *columns)
+        columns = [*([column[row] for row in rows.tolist()] for column in columns), self.events]
+        return type(self)(self.readings[rows], *columns)
+
+    def in_time_order(self) -> Self:
+        """Parts may arrive late, or a buffer newest first. Without times they stay as they came."""
+        times = [instant(time) for time in self.times if time]
+        if len(times) < len(self.times):
+            return self
+        return self.only(np.array(sorted(range(len(times)), key=times.__getitem__), dtype=int))

@@ -27,16 +27,42 @@ def in_sigmas(values: Array, behaviour: Behaviour) -> Array:
     return np.asarray((values - behaviour.mean) / behaviour.overall)
 
 
-def shift_of(readings: Readings, reference: Reference, column: int) -> Lead:
-    behaviour = reference.sources[column]
-    values = tamed(in_sigmas(readings.coordinates[:, column], behaviour))
-    return Lead("shift", column, values, behaviour.inertia)
+def _levels(readings: Readings, reference: Reference, column: int) -> Array:
+    return tamed(in_sigmas(readings.coordinates[:, column], reference.sources[column]))
+
+
+def candidates(
+    readings: Readings, reference: Reference, aside: list[int], settled: slice
+) -> list[Lead]:
+    """Each is measured from its level in the rows `settled`, if there are any."""
+
+    def from_level(values: Array) -> Array:
+        return values - values[settled].mean() if len(values[settled]) else values
+
+    leads = []
+    for column in range(len(reference.sources)):
+        if column not in aside:
+            values, noise = (
+                from_level(_levels(readings, reference, column)),
+                reference.sources[column].inertia,
+            )
+            spread = (np.abs(values) - _SCATTER_MEAN) / _SCATTER_SIGMA
+            leads += [
+                Lead("shift", column, values, noise),
+                Lead("scatter", column, spread, max(noise, 1)),
+            ]
+    residuals = (readings.residual, reference.residual), (readings.local, reference.local)
+    for values, behaviour in residuals:
+        if behaviour and len(reference.sources) not in aside:
+            scores = from_level(tamed(np.nan_to_num(behaviour.scores(values))))
+            leads.append(Lead("residual", None, scores, behaviour.inertia))
+    return leads
 
 
 def choose(
+    leads: list[Lead],
     readings: Readings,
     reference: Reference,
-    aside: list[int],
     earliest: int,
     raised: int,
     until: int,
@@ -46,20 +72,6 @@ def choose(
     Not the one with the most evidence: a large move of one source can move a small source, or the
     residual, by many of their σ.
     """
-    leads = []
-    for column in range(len(reference.sources)):
-        if column not in aside:
-            shift = shift_of(readings, reference, column)
-            spread = (np.abs(shift.values) - _SCATTER_MEAN) / _SCATTER_SIGMA
-            leads += [shift, Lead("scatter", column, spread, max(shift.noise, 1))]
-    for values, behaviour in (
-        (readings.residual, reference.residual),
-        (readings.local, reference.local),
-    ):
-        if behaviour and len(reference.sources) not in aside:
-            scores = np.nan_to_num(behaviour.scores(values))
-            leads.append(Lead("residual", None, tamed(scores), behaviour.inertia))
-
     weights = []
     for lead in leads:
         onset = locate(lead.values[:until], earliest, raised, lead.noise)
@@ -94,7 +106,7 @@ def _weigh(
         return onset.evidence * counts, mean_square(lead, onset, onset.rows, readings, reference)
     sigma = reference.sources[lead.column].overall
     # From one part to the next, so that a shift or a drift doesn't pass for scatter.
-    steps = np.diff(shift_of(readings, reference, lead.column).values[onset.rows])
+    steps = np.diff(_levels(readings, reference, lead.column)[onset.rows])
     within = reference.sources[lead.column].within / sigma
     ratio = max(float(steps @ steps / max(len(steps), 1) / 2 / within**2), 1)
     return len(steps) / 3 * (ratio - 1 - float(np.log(ratio))), (ratio - 1) * sigma**2

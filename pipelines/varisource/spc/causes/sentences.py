@@ -26,10 +26,20 @@ class Telling:
     last_part_id: str | None  # if the change is over
     only: bool  # whether the first suspect's group alone has changed
     reason: str  # the commonest, for unscored parts
+    unconfirmed: int  # the parts since the signal, if they don't bear it out
 
 
 def sentence(found: Diagnosis, telling: Telling) -> str:
     when, over = _when(found, telling), telling.last_part_id is not None
+    if telling.unconfirmed:
+        subject = (
+            f"Source {found.source} ({telling.names[found.source]})"
+            if found.source
+            else "The residual"
+        )
+        start = f"part {found.first_part_id}{_clock(found.first_measured_at, telling.zone)}"
+        later = f"the {telling.unconfirmed:,} parts since the alarm are as usual"
+        return f"{subject} strayed briefly near {start}; {later}."
     if found.source is None:
         what, detail = _of_whole_scans(found, telling, over)
     else:
@@ -50,14 +60,23 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
         where = f", {group} only" if telling.only else f", most {group}"
     elif found.suspects:
         also = f"; {found.suspects[0].evidence}"
-    if found.kind == "residual" and found.moves:
-        move = max(found.moves, key=lambda each: abs(each.after - each.before))
-        if abs(move.sigmas) >= _WORTH_A_MENTION:
+    if others := [each for each in found.moves if each.source != found.source]:
+        move = max(others, key=lambda each: abs(each.sigmas))
+        leading = abs(found.moves[0].sigmas) if found.source else 0
+        if abs(move.sigmas) >= max(_WORTH_A_MENTION, leading / 2):
             detail += f", with source {move.source} off by {move.sigmas:+.1f}σ"
     return f"{what} {when}{where}: {detail}{also}."
 
 
-def advice(found: Diagnosis) -> str:
+def advice(found: Diagnosis, telling: Telling) -> str:
+    if telling.unconfirmed:
+        return "This may be one of the false alarms that the budget allows."
+    groups = [each for each in found.suspects[:1] if each.kind == "group"]
+    first = [f"Look at {each.tag} {each.value} first." for each in groups]
+    return " ".join(filter(None, [*first, _usual_advice(found, telling, bool(groups))]))
+
+
+def _usual_advice(found: Diagnosis, telling: Telling, of_a_group: bool) -> str:
     if found.kind in ("unscored", "dropouts"):
         return "Check the scanner's window, its trigger, and how the parts lie."
     if found.kind == "residual":
@@ -71,7 +90,8 @@ def advice(found: Diagnosis) -> str:
             f"The residual is also {found.residual_ratio:.1f} times the usual, so the sources "
             "don't tell the whole change. If it was deliberate, retrain."
         )
-    return "" if found.kind == "scatter" else "If the change was deliberate, take new limits."
+    no_new_level = found.kind == "scatter" or of_a_group or telling.last_part_id
+    return "" if no_new_level else "If the change was deliberate, take new limits."
 
 
 def _when(found: Diagnosis, telling: Telling) -> str:

@@ -18,6 +18,7 @@ from varisource_schemas.diagnoses import Suspect
 
 FALSE_SUSPECT_RATE = 0.08
 _FEWEST_RUNS = 3
+_CLEARLY_MORE = 0.5
 _BLOCKS = 8
 _FEWEST_BEFORE = 40
 
@@ -68,9 +69,13 @@ def _group(values: Array, onset: Onset, column: TagColumn) -> Suspect | None:
     tried = np.flatnonzero((counts >= _FEWEST_RUNS) & (counts <= len(codes) - _FEWEST_RUNS))
     if not len(tried):
         return None
-    earlier = _runs(values[: onset.start], column.codes[: onset.start])
-    test = _more_hits if set(values.tolist()) <= {0, 1} else _moved_further
-    chances = [test(codes == code, means, earlier[0] == code, earlier[1]) for code in tried]
+    earlier, before = _runs(values[: onset.start], column.codes[: onset.start])
+    if set(values.tolist()) <= {0, 1}:
+        chances = [_more_hits(codes == code, means) for code in tried]
+    else:
+        # Good parts have a variance of 1, so what is not within the groups may lie between them.
+        between = 0.0 if len(before) >= _FEWEST_BEFORE else _not_within(values, onset, column)
+        chances = [_moved_further(codes == n, means, earlier == n, before, between) for n in tried]
     code = tried[np.argmin(chances)]
     value, count = column.values[code], int((column.codes[onset.rows] == code).sum())
     return Suspect(
@@ -90,13 +95,27 @@ def _runs(values: Array, codes: Array) -> tuple[Array, Array]:
     return codes[first], np.bincount(run, values) / np.bincount(run)
 
 
-def _moved_further(own: Array, values: Array, own_before: Array, before: Array) -> float:
-    """A t test of the difference from the others, less the difference that was always there."""
+def _not_within(values: Array, onset: Onset, column: TagColumn) -> float:
+    codes, since = column.codes[onset.rows] + 1, values[onset.rows]
+    counts = np.bincount(codes)
+    left = since - (np.bincount(codes, since) / counts.clip(1))[codes]
+    freedom = max(len(since) - int((counts > 0).sum()), 1)
+    return max(1 - float(left @ left / stats.chi2.ppf(0.9, freedom)), 0.0)
+
+
+def _moved_further(
+    own: Array, values: Array, own_before: Array, before: Array, between: float
+) -> float:
+    """A t test that a group changed clearly more than the others, beyond the difference that was
+    always there. With no earlier parts, that is the most which the variance `between` allows."""
     difference, variance = _contrast(own, values)
+    usual, others = np.sqrt(between / own.var()), values[~own].mean()
     if _FEWEST_RUNS <= own_before.sum() <= len(before) - _FEWEST_RUNS:
         usual, its_variance = _contrast(own_before, before)
-        difference, variance = difference - usual, variance + its_variance
-    return float(stats.t.sf(difference / np.sqrt(variance), len(values) - 2))
+        variance, others = variance + its_variance, others - before[~own_before].mean()
+    # On a curved source, one and the same move looks a little larger on some cavities.
+    excess = difference - usual - _CLEARLY_MORE * max(others, 0)
+    return float(stats.t.sf(excess / np.sqrt(variance), len(values) - 2))
 
 
 def _contrast(own: Array, values: Array) -> tuple[float, float]:
@@ -106,7 +125,7 @@ def _contrast(own: Array, values: Array) -> tuple[float, float]:
     return inside.mean() - outside.mean(), variance
 
 
-def _more_hits(own: Array, values: Array, *_: Array) -> float:
+def _more_hits(own: Array, values: Array) -> float:
     """Fisher's exact test, for parts that either fail or don't."""
     hits = values > 0.5
     return float(stats.hypergeom.sf(hits[own].sum() - 1, len(hits), hits.sum(), own.sum()))

@@ -22,6 +22,10 @@ class TagColumn:
     values: list[TagValue]
     numbers: Array  # (parts,), NaN where there is no number
 
+    def has(self, value: TagValue) -> Array:
+        """(parts,) bool."""
+        return np.asarray(self.codes == list(map(_spelling, self.values)).index(_spelling(value)))
+
     @property
     def changes(self) -> Array:
         """The rows where the value differs from that of the last part that had one."""
@@ -48,12 +52,18 @@ class TagColumn:
         return bool(np.isfinite(self.numbers).sum() >= _MOSTLY * (self.codes >= 0).sum())
 
 
+def _spelling(value: TagValue) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def tag_columns(tags: Sequence[Mapping[str, TagValue]]) -> list[TagColumn]:
-    """The text "3" and the number 3 are one value."""
+    """The text "3" and the numbers 3 and 3.0 are one value."""
     columns = []
     for name in sorted({name for of_part in tags for name in of_part}):
         given = [of_part.get(name) for of_part in tags]
-        codes, _ = pd.factorize(np.array([None if v is None else str(v) for v in given], object))
+        codes, _ = pd.factorize(
+            np.array([None if v is None else _spelling(v) for v in given], object)
+        )
         first_rows = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
         values = [tags[row][name] for row in first_rows]
         numbers = pd.to_numeric(pd.Series(map(str, values)), errors="coerce").to_numpy(float)

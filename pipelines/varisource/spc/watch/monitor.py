@@ -3,6 +3,7 @@
 The first signal raises an alarm. Channels that signal while the process settles belong to it too.
 After that, another channel raises an alarm only by moving from the level that it has settled at,
 while those of the first alarm stand still: side effects raise nothing, and a second fault does.
+A channel that is already off raises another only by a sudden leap.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ import numpy as np
 
 from varisource.errors import VarisourceError
 from varisource.scans import Array
-from varisource.spc.watch.bank import SETTLING_PARTS, Bank, Chart
+from varisource.spc.watch.bank import SETTLING_PARTS, UNIT, Bank, Chart
 from varisource.spc.watch.readings import Readings
 from varisource.spc.watch.state import Change, Episode, FollowUp, MonitorState, Signal
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
@@ -25,6 +26,8 @@ __all__ = ["GRACE_PARTS", "QUIET_PARTS", "Change", "Monitor", "MonitorState", "S
 GRACE_PARTS = 50  # those made before a repair may still be on their way to the scanner
 QUIET_PARTS = 50
 _WAKE_OF_A_DRIFT = 250
+_JUMP, _STILL_OFF = 2.5, 1.75  # σ
+_JUMP_PARTS, _LATEST_PARTS = 5, 30
 _PARTS_AT_ONCE = 1024
 
 
@@ -107,6 +110,9 @@ class _Run:
 
         self.parts, number = self.parts + count, int(numbers[count - 1])
         self.sums, self.zero_at = sums[count - 1], _last_zero(self.zero_at, sums[:count], numbers)
+        if follow_up:
+            kept = series[:count][scored[:count]][-_LATEST_PARTS:].tolist()
+            follow_up.latest = [*follow_up.latest, *kept][-_LATEST_PARTS:]
         if follow_up and following is not None:
             follow_up.sums = following[count - 1].tolist()
             zero_at = _last_zero(np.array(follow_up.zero_at), following[:count], numbers)
@@ -145,28 +151,74 @@ class _Run:
 
     def _moved_again(self, follow_up: FollowUp, number: int) -> None:
         charts, index = self.bank.follow_ups, int(np.argmax(follow_up.sums))
+        chart, owner = charts[index], self._owner(charts[index].channel)
         stirring = [
-            (episode, chart)
-            for chart, height in zip(charts, follow_up.sums, strict=True)
-            if (episode := self._owner(chart.channel))
-            and 2 * height > self.bank.follow_up_threshold
+            (episode, each)
+            for each, height in zip(charts, follow_up.sums, strict=True)
+            if (episode := self._owner(each.channel)) and 2 * height > self.bank.follow_up_threshold
         ]
-        for episode, chart in stirring:
-            off = {(self.bank.charts[n].series, self.bank.charts[n].side) for n in episode.off}
-            if chart.kind == "shift" and (chart.series, chart.side) in off:
-                episode.drifted_at = self.parts
+        self._note_creep(follow_up)
         # A drift that leaves the baseline's range raises the residual and pulls at other sources.
         follows_drift = any(
-            charts[index].kind != "shift" or self.parts - each.drifted_at < _WAKE_OF_A_DRIFT
+            chart.kind != "shift" or self.parts - each.drifted_at < _WAKE_OF_A_DRIFT
             for each in self.episodes
             if each.drifted_at
         )
-        if not (stirring or follows_drift):
-            episode = self._raise(charts[index], follow_up.zero_at[index] + 1, number)
-            episode.ends = self.parts + QUIET_PARTS
+        if owner:
+            jumps = (n for n, each in enumerate(charts) if self._jumped(follow_up, n, each))
+            index = max(jumps, key=lambda n: charts[n].kind == "shift", default=-1)
+            is_new = index >= 0 and not (follows_drift or owner.drifted_at or owner.closed)
+        else:
+            is_new = not (stirring or follows_drift)
+        if is_new:
+            self._raise_on_top(charts[index], follow_up.zero_at[index] + 1, number)
+        else:
+            for episode, each in stirring:
+                off = {(self.bank.charts[n].series, self.bank.charts[n].side) for n in episode.off}
+                if each.kind == "shift" and (each.series, each.side) in off:
+                    episode.drifted_at = self.parts
         self._settle(number)
 
-    def _raise(self, chart: Chart, began: int, number: int) -> Episode:
+    def _note_creep(self, follow_up: FollowUp) -> None:
+        """A drift too slow for the follow-up charts shows against the level that it first had."""
+        if len(follow_up.latest) < _LATEST_PARTS:
+            return
+        lately = np.array(follow_up.latest[: _LATEST_PARTS // 2]).mean(axis=0)
+        for episode in self.episodes:
+            episode.totals = episode.totals or follow_up.totals
+            outwards = np.abs(lately) - np.abs(episode.totals) / SETTLING_PARTS
+            sources = [channel for channel in episode.channels if channel < len(self.sources)]
+            if (outwards[sources] > UNIT).any():
+                episode.drifted_at = self.parts
+
+    def _jumped(self, follow_up: FollowUp, index: int, chart: Chart) -> bool:
+        """Whether a level has leapt in a few parts, further out or to the other side."""
+        if len(follow_up.latest) < _LATEST_PARTS:
+            return False
+        if chart.kind == "scatter" or 2 * follow_up.sums[index] <= self.bank.follow_up_threshold:
+            return False
+        old = follow_up.totals[chart.series] / SETTLING_PARTS
+        sigma = max(follow_up.squares[chart.series] / SETTLING_PARTS - old**2, UNIT**2) ** 0.5
+        latest = chart.side * np.array(follow_up.latest)[:, chart.series]
+        before, now = latest[: -2 * _JUMP_PARTS].mean(), np.median(latest[-_JUMP_PARTS:])
+        leap = now - max(chart.side * old, before if chart.side * old > 0 else -np.inf)
+        return bool(leap >= _JUMP * sigma and now >= _STILL_OFF * sigma)
+
+    def _raise_on_top(self, chart: Chart, began: int, number: int) -> None:
+        """The new alarm takes the channel over. An alarm that is left with none has ended."""
+        own = [each.channel == chart.channel for each in self.bank.charts]
+        if owner := self._owner(chart.channel):
+            owner.channels.remove(chart.channel)
+            owner.off = [index for index in owner.off if not own[index]]
+            self.sums[own], self.zero_at[own] = 0, number
+            if not owner.channels:
+                self.episodes.remove(owner)
+                self.changes.append(Change("ended", number, owner.signal))
+            elif not (owner.off or owner.ends):
+                owner.ends = self.parts + QUIET_PARTS
+        self._raise(chart, began, number, on_top=True).ends = self.parts + QUIET_PARTS
+
+    def _raise(self, chart: Chart, began: int, number: int, on_top: bool = False) -> Episode:
         signal = Signal(
             raised=number,
             began=began,
@@ -174,6 +226,7 @@ class _Run:
             source=self.sources[chart.channel] if chart.channel < len(self.sources) else None,
             side=chart.side,
             aside=[channel for episode in self.episodes for channel in episode.channels],
+            on_top=on_top,
         )
         episode = Episode(signal=signal, since=self.parts, channels=[])
         self.episodes.append(episode)

@@ -141,7 +141,6 @@ class Reference(BaseModel):
             sources=[Behaviour.fit(column) for column in scored.coordinates.T],
             residual=_of_residuals(scored.residual, residual),
             local=_of_residuals(scored.local, local),
-            unscored=1 - len(scored) / len(in_order),
         )
 
     @classmethod

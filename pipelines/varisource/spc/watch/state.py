@@ -19,6 +19,7 @@ class Signal(BaseModel):
     source: int | None
     side: int = 1
     aside: list[int] = []  # channels that were already off, under an earlier alarm
+    on_top: bool = False  # it came while the process was already off
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Episode(BaseModel):
     off: list[int] = []  # charts that have signalled and not recovered
     ends: int | None = None
     closed: bool = False
+    totals: list[int] = []  # of the series, as the process first settled
     drifted_at: int | None = None  # when a source of it last moved further out
 
 
@@ -48,6 +50,7 @@ class FollowUp(BaseModel):
     squares: list[int]
     sums: list[int]
     zero_at: list[int]
+    latest: list[list[int]] = []  # the series of the last few parts
 
 
 class MonitorState(BaseModel):

@@ -1,0 +1,128 @@
+"""Finding, among a run of parts, the change that a signal is about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, tzinfo
+
+import numpy as np
+
+from varisource.scans import Array
+from varisource.spc.causes import leads
+from varisource.spc.causes.history import History
+from varisource.spc.causes.leads import Lead
+from varisource.spc.causes.onset import Onset, locate
+from varisource.spc.causes.suspects import Moment, find_suspects
+from varisource.spc.causes.tags import TagColumn, tag_columns
+from varisource.spc.limits import Limits
+from varisource.spc.watch.bank import SETTLING_PARTS
+from varisource.spc.watch.state import Signal
+from varisource_schemas.diagnoses import Suspect
+
+_CLEAR_GROUP = 0.01
+_COUNT_NOISE = 0.25
+_FEWEST_FOR_A_LEVEL = 10
+_LOOK_BACK, _LOOK_BACK_ON_TOP = 100, 10
+
+
+@dataclass(frozen=True)
+class Case:
+    """Its rows are those of the parts that the lead has a value for."""
+
+    lead: Lead
+    onset: Onset
+    suspects: list[Suspect]
+    group: Array  # (parts,) bool: the parts that the first suspect names, or else all
+    raised: int
+    only: bool = False
+
+    @property
+    def changed(self) -> Array:
+        return self.onset.start + np.flatnonzero(self.group[self.onset.rows])
+
+
+def investigate(limits: Limits, signal: Signal, history: History, zone: tzinfo | None) -> Case:
+    readings = history.readings
+    climbing = np.flatnonzero(
+        (readings.numbers >= signal.began) & (readings.numbers <= signal.raised)
+    )
+    began, raised = climbing[[0, -1]].tolist() if len(climbing) else [len(readings) - 1] * 2
+    # A drift is under way well before a chart starts to climb. Further back lie other events.
+    back = _LOOK_BACK_ON_TOP if signal.on_top else max(2 * (raised - began), _LOOK_BACK)
+    earliest = max(began - back, 0)
+    settled = slice(max(earliest - SETTLING_PARTS // 2, 0) if signal.on_top else earliest, earliest)
+    if signal.kind in ("unscored", "dropouts"):
+        hits = ~readings.scored if signal.kind == "unscored" else readings.missing > limits.missing
+        lead, earliest = Lead(signal.kind, None, hits.astype(float), _COUNT_NOISE), began
+    else:
+        until = raised + 1 + SETTLING_PARTS  # what comes later has an alarm of its own
+        every = leads.candidates(readings, limits.reference, signal.aside, settled)
+        lead = leads.choose(every, readings, limits.reference, earliest, raised, until)
+    columns, events = tag_columns(history.tags), _moments(history, zone)
+
+    def examine(lead: Lead) -> Case:
+        onset = locate(lead.values, earliest, raised, lead.noise, ramps=lead.kind == "shift")
+        suspects = find_suspects(lead.values, onset, columns, events)
+        case = Case(lead, onset, suspects, np.ones(len(readings), dtype=bool), raised)
+        return _narrowed(case, columns, earliest, raised)
+
+    case = examine(lead)
+    if lead.kind not in ("scatter", "residual") or not any(each.has_groups for each in columns):
+        return case
+    # One cavity that shifts looks like scatter or a poor fit, until the parts are told apart.
+    shifts = [examine(each) for each in every if each.kind == "shift"]
+    clear = [s for s in shifts if not s.group.all() and s.suspects[0].p_value < _CLEAR_GROUP]
+    rivals = [*clear, *[case] * (lead.kind == "residual")]
+
+    def size(each: Case) -> float:
+        return leads.mean_square(each.lead, each.onset, each.changed, readings, limits.reference)
+
+    return max(rivals, key=size, default=case)
+
+
+def _narrowed(case: Case, columns: Sequence[TagColumn], earliest: int, raised: int) -> Case:
+    """Where one group leads the suspects, the change is measured and dated on its parts."""
+    if not case.suspects or (first := case.suspects[0]).kind != "group":
+        return case
+    column = next(each for each in columns if each.name == first.tag)
+    group, lead = column.has(first.value), case.lead
+    rows, others = np.flatnonzero(group), lead.values[case.onset.rows][~group[case.onset.rows]]
+    low, high = np.searchsorted(rows, [earliest, raised + 1]).tolist()
+    if high <= low:
+        return case
+    values = lead.values[rows] - level_before(lead.values, group, case.onset.start)
+    own = locate(values, low, high - 1, min(lead.noise, 1), ramps=lead.kind == "shift")
+    onset = replace(
+        own,
+        likelihoods=case.onset.likelihoods,
+        start=int(rows[own.start]),
+        end=int(rows[own.end - 1]) + 1 if own.end < len(rows) else len(group),
+        ramp=int(rows[own.start + own.ramp - 1] - rows[own.start]) + 1,
+        plausible=(int(rows[own.plausible[0]]), int(rows[own.plausible[1]])),
+    )
+    rest = abs(others.mean() - level_before(lead.values, ~group, onset.start))
+    only = rest < max(0.2 * abs(own.size), 2.5 * others.std() / np.sqrt(len(others)))
+    return replace(case, onset=onset, group=group, only=bool(only))
+
+
+def level_before(values: Array, group: Array, row: int) -> float:
+    """A cavity may always have stood apart from the others."""
+    before = values[:row][group[:row]]
+    return float(np.mean(before)) if len(before) >= _FEWEST_FOR_A_LEVEL and not group.all() else 0.0
+
+
+def _moments(history: History, zone: tzinfo | None) -> list[Moment]:
+    """Each event, at the first part that followed it."""
+
+    def seconds(time: datetime) -> float:
+        return time.replace(tzinfo=time.tzinfo or zone or UTC).timestamp()
+
+    if not history.events:
+        return []
+    times = np.maximum.accumulate([seconds(time) if time else -np.inf for time in history.times])
+    moments = []
+    for event in sorted(history.events, key=lambda event: seconds(event.at)):
+        if 0 < (row := int(np.searchsorted(times, seconds(event.at)))) < len(times):
+            what = "an event" if event.kind == "other" else f"a {event.kind.replace('_', ' ')}"
+            note = f" ({event.note[:80]})" if event.note else ""
+            moments.append(Moment(row, event.kind, f"{what}{note} was logged"))
+    return moments

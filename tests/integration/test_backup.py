@@ -235,6 +235,8 @@ def test_a_backup_that_cannot_be_whole_leaves_no_file(line, database, tmp_path):
         back_up(database, folder / "missing" / "a.tar")
     with pytest.raises(ServiceError, match="replaces nothing"):
         back_up(database, Path(str(database)))
+    with pytest.raises(ServiceError, match="holds no varisource data"):
+        back_up(Database(database.url.set(database=f"{folder}/mistyped.db")), folder / "a.tar")
     shutil.rmtree(database.blobs.url)  # as a share that isn't mounted
     with pytest.raises(ServiceError, match="blob store is unavailable"):
         back_up(database, folder / "a.tar")

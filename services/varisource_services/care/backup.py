@@ -26,7 +26,8 @@ log = structlog.get_logger()
 
 def back_up(database: Database, path: Path, offsets: Offsets | None = None) -> Manifest:
     """The tables are taken at the revision that they have. `offsets` must be read before."""
-    revision = database.revision()
+    is_missing = database.on_sqlite and not Path(str(database)).exists()  # opening would make it
+    revision = None if is_missing else database.revision()
     if revision is None:
         raise ServiceError(
             f"{database} holds no varisource data. Check --data-dir or VARISOURCE_DATABASE_URL."

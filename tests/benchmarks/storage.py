@@ -130,7 +130,3 @@ def main(_):
             grow_to_a_million(database, len(cases[0][2]) - BASELINE)
         print(f"\nBytes of each real frame's blob: {list(real_frame_sizes())}")
         time_dashboards(postgres, url)
-
-
-if __name__ == "__main__":
-    main([])

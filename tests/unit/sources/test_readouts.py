@@ -43,7 +43,7 @@ def test_a_longer_curve_is_named_for_its_length():
 
 
 def test_a_travelling_feature_is_a_shift_though_the_fit_ripples():
-    ripple = 0.0085 * STEPS**2 * np.sin(7 * X)
+    ripple = 0.02 * STEPS**2 * np.sin(7 * X)
     path = np.sin(2 * X) + bead(centre=13.5 + 0.5 * STEPS, height=0.4, width=0.8) + ripple
     (found,) = measure(X, path, np.full(17, 20.0))
     assert (found.kind, found.amount) == ("shift", pytest.approx(0.5, rel=0.1))

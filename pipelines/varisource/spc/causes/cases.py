@@ -105,9 +105,12 @@ def _narrowed(case: Case, columns: Sequence[TagColumn], earliest: int, raised: i
 
 
 def level_before(values: Array, group: Array, row: int) -> float:
-    """A cavity may always have stood apart from the others."""
+    """A cavity may always have stood apart from the others. What chance explains is left out."""
     before = values[:row][group[:row]]
-    return float(np.mean(before)) if len(before) >= _FEWEST_FOR_A_LEVEL and not group.all() else 0.0
+    if len(before) < _FEWEST_FOR_A_LEVEL or group.all():
+        return 0.0
+    mean = float(before.mean())
+    return mean * max(1 - 2 * float(before.var()) / len(before) / max(mean**2, 1e-300), 0)
 
 
 def _moments(history: History, zone: tzinfo | None) -> list[Moment]:

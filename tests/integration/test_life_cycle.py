@@ -48,6 +48,7 @@ def fill(bead, name):
         for table, values in {
             tables.surfaces: {"sequence": 1, "views": 1, "size": 1, "message": b"x"},
             tables.score_blocks: {"last_sequence": 1, "statistics": [], "content": b"x"},
+            tables.spent_blobs: {"sequence": 2, "blob_key": "a/b", "blob_sha256": "0"},
             tables.nominals: {"format": "stl", "content": b"x"},
             tables.specifications: {"name": "a", "definition": {}, "model_id": stream.active_model},
         }.items():

@@ -19,7 +19,7 @@ from varisource.spc.watch.monitor import GRACE_PARTS
 from varisource_schemas.scans import UNDATED_FROM
 from varisource_services.alarms import describing, diagnosing, watching
 from varisource_services.errors import UnavailableError
-from varisource_services.store import tables
+from varisource_services.store import streams, tables
 
 FIX = {"cause": "<b>Düse</b> 3 was bent", "action": "'; straightened it --"}
 
@@ -62,6 +62,22 @@ def test_an_archived_streams_alarms_leave_the_plants_list(line):
     post(line.bead, "/archive")
     assert line.bead.http.get("/v1/alarms").json()["items"] == []
     assert len(line.alarms()) == 1
+
+
+@on_sqlite
+def test_an_archived_streams_alarms_are_still_diagnosed_when_read(line):
+    line.send(40, shift=4)
+    post(line.bead, "/archive")
+    assert line.bead.get("/alarms/1")["parts"] == 40
+
+
+@on_sqlite
+def test_the_alarms_of_a_stream_being_deleted_stay_out_of_the_plants_list(line):
+    line.send(40, shift=4)
+    post(line.bead, "/archive")
+    with line.bead.database.write() as connection:
+        streams.doom(connection, streams.get(connection, "bead"))
+    assert line.bead.http.get("/v1/alarms").json()["items"] == []
 
 
 @on_sqlite

@@ -99,8 +99,9 @@ def test_an_archived_stream_is_read_only_and_unlisted_until_it_is_resumed(traine
         http.put(f"{PATH}/sources/1/name", json={"name": "wear"}),
         http.delete(f"{PATH}/nominal"),
         http.patch(f"{PATH}/parts/p1", json={"tags": {"lot": "B"}}),
+        http.post(f"{PATH}/rejections/replay"),
     ]
-    assert [(r.status_code, "is archived" in r.text) for r in refused] == [(409, True)] * 11
+    assert [(r.status_code, "is archived" in r.text) for r in refused] == [(409, True)] * 12
     assert trained.send([message(80)])[0]["rejection"]["cause"] == "archived"
 
     assert post(trained, "/resume")["state"] == "running"
@@ -188,6 +189,21 @@ def test_a_trainer_outlives_the_deletion_of_its_stream(bead, monkeypatch, step):
     after(monkeypatch, *step, lambda: delete(bead))
     assert bead.train()
     assert not any(contents(bead.database).values())
+
+
+@sqlite_only
+def test_a_promotion_never_reaches_a_new_stream_of_the_same_name(bead, monkeypatch):
+    file = VariationModel(2, "pca").fit(HEIGHTS[:BASELINE]).to_bytes()
+    bead.http.post(f"{PATH}/models", content=file).raise_for_status()
+
+    def make_anew():
+        delete(bead)
+        bead.set_up()
+        bead.send([message(0)])
+
+    after(monkeypatch, versions, "latest_scans", make_anew)
+    refused = bead.http.post(f"{PATH}/models/1/promote")
+    assert (refused.status_code, "made anew" in refused.text) == (409, True)
 
 
 def test_a_scan_in_flight_while_its_stream_is_deleted_is_rejected(trained, monkeypatch):

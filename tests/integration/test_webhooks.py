@@ -75,6 +75,15 @@ def plant(bead):
         yield Plant(bead, receiver)
 
 
+@sqlite_only
+def test_messages_that_wait_as_their_stream_is_archived_are_still_sent(plant):
+    plant.set()
+    plant.alarm("ended")
+    post(plant.bead, "/archive")
+    plant.deliver()
+    assert column(plant.deliveries(), "state") == ["delivered"] * 2
+
+
 def test_an_alarm_reaches_the_webhooks_that_want_it_signed_and_in_order(plant):
     secret = plant.set(streams=["bead"])["secret"]
     plant.set("elsewhere", streams=["rib"])

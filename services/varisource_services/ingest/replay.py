@@ -19,7 +19,7 @@ def replay(
     """They are stored as history, being late. If this is cut short, asking again does the rest."""
     filed_under = name if request.filed_under is None else request.filed_under
     with database.write() as connection:
-        streams.get(connection, name)
+        streams.check_writable(streams.get(connection, name))
         if filed_under != name and streams.find(connection, filed_under):
             raise ConflictError(f"Stream {filed_under!r} exists. Replay its rejections there.")
         sizes = rejections.sizes(

@@ -21,7 +21,7 @@ def promote(database: Database, name: str, model_id: int, actor: str) -> None:
         uploads.check_layout(Scorer.load(database, model_id).model, latest)
 
     with database.write() as connection:
-        stream = streams.get(connection, name, lock=True)
+        stream = streams.lock_again(connection, stream)
         if model_id in (stream.active_model, jobs.pending_promotion(connection, stream.id)):
             return
         uploads.check_units(connection, stream, version)

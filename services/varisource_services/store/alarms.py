@@ -27,6 +27,7 @@ from varisource_schemas.diagnoses import AlarmKind, Diagnosis
 from varisource_services.errors import NotFoundError
 from varisource_services.store.paging import Window
 from varisource_services.store.tables import (
+    IN_USE,
     alarm_shapes,
     alarms,
     chart_periods,
@@ -76,7 +77,7 @@ class AlarmFilter:
             (self.source, alarms.c.source == self.source),
         )
         # Those of an archived stream can't be closed, so only the stream itself lists them.
-        in_use = select(streams.c.id).where(streams.c.state != "archived").correlate(None)
+        in_use = select(streams.c.id).where(streams.c.state.in_(IN_USE)).correlate(None)
         unarchived = (self.stream_id is None, alarms.c.stream_id.in_(in_use))
         return [condition for given, condition in (*every, unarchived) if given]
 
@@ -208,7 +209,9 @@ def keep(connection: Connection, diagnosed: Case, verdict: Verdict) -> None:
 
 def case_of(connection: Connection, alarm_id: int, stream_id: int | None = None) -> Case:
     query = _ROWS.where(alarms.c.id == literal(alarm_id, BigInteger))  # it may be out of range
-    row = connection.execute(query.where(*AlarmFilter(stream_id).conditions())).mappings().first()
+    if stream_id is not None:
+        query = query.where(alarms.c.stream_id == stream_id)
+    row = connection.execute(query).mappings().first()
     if row is None:
         raise NotFoundError(f"This stream has no alarm {alarm_id}.")
     names = ("stream_id", "signal", "charts_began", "window_last", "revision")

@@ -60,6 +60,8 @@ metadata = MetaData(
     }
 )
 
+IN_USE = ("running", "paused")  # a stream's other states are "archived" and "deleting"
+
 streams = Table(
     "streams",
     metadata,

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from varisource_services.store.jobs import clock
-from varisource_services.store.tables import jobs, streams
+from varisource_services.store.tables import IN_USE, jobs, streams
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def job_failures(connection: Connection) -> dict[str, int]:
     query = (
         select(streams.c.name, func.coalesce(func.sum(jobs.c.failures), 0))
         .outerjoin_from(streams, jobs)
-        .where(streams.c.state.in_(("running", "paused")))
+        .where(streams.c.state.in_(IN_USE))
         .group_by(streams.c.name)
     )
     return {name: int(count) for name, count in connection.execute(query)}

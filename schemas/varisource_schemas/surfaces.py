@@ -24,6 +24,8 @@ def _rigid(pose: list[list[float]]) -> list[list[float]]:
     turn = np.array(pose)[:3, :3].clip(-2, 2)
     if np.abs(turn @ turn.T - np.eye(3)).max() > _RIGID_WITHIN:
         raise ValueError("must only turn and move the points; `metres` gives their scale")
+    if np.linalg.det(turn) < 0:
+        raise ValueError("must not mirror the points; check the signs and the order of its axes")
     return pose
 
 

@@ -144,6 +144,8 @@ def test_any_value_in_any_field_gives_a_surface_or_a_storable_refusal(value):
         (binary(b"", {"kind": "cloud"}, [array("xyz", (0, 3))]), "xyz is empty"),
         (binary(view=DEPTH | {"pose": POSE.T.tolist()}), "the translation is the last column"),
         (binary(view=DEPTH | {"pose": np.diag([9, 9, 9, 1]).tolist()}), "only turn and move"),
+        (binary(view=DEPTH | {"pose": np.diag([1, 1, -1, 1]).tolist()}), "must not mirror"),
+        (plain(kind="cloud", xyz=[[1, 2, 3]], pose=POSE[[1, 0, 2, 3]].tolist()), "must not mirror"),
         (plain(kind="cloud", xyz=[]), "xyz is empty"),
         (plain(kind="cloud", xyz=[[None, 1, 2]]), "the cloud is empty"),
         (plain(kind="cloud", xyz=[[1, 2, 3]], faces=[[0, 0, 1]]), "from 0 to 0"),

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Self
-from uuid import uuid4
 
 from pydantic import Field
 
 from varisource_schemas.base import Request
+from varisource_schemas.files import replace_whole
 from varisource_schemas.sizes import MAX_SURFACE_BYTES
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
@@ -116,15 +116,7 @@ class _Folder:
         except BlobError as error:
             raise OSError(errno.ELOOP, f"{key} {error}") from None
         path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(f".{uuid4().hex}.tmp")
-        try:
-            with unfinished.open("xb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        replace_whole(path, content)
         for folder in path.parents[: key.count("/") + 1] if os.name == "posix" else ():
             handle = os.open(folder, os.O_RDONLY)
             try:

@@ -11,8 +11,9 @@ from varisource.errors import FitError
 from varisource.readers import ReadOptions
 from varisource_services.cli.outputs import check_output
 from varisource_services.cli.progress import show_progress
-from varisource_services.cli.reading import printable, read_data, with_read_options
+from varisource_services.cli.reading import read_data, with_read_options
 from varisource_services.cli.recipes import RecipeChoices, with_recipe_options
+from varisource_services.terminal import printable
 
 if TYPE_CHECKING:
     from varisource.model import VariationModel

@@ -8,12 +8,13 @@ import typer
 
 from varisource.readers import Reading, ReadOptions, read
 from varisource.views import Cloud
-from varisource_services.cli.reading import printable, with_read_options
+from varisource_services.cli.reading import Data, with_read_options
+from varisource_services.terminal import printable
 
 
 @with_read_options
 def inspect(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder or a glob.")],
+    data: Data,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     *,
     read_options: ReadOptions,

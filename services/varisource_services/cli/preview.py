@@ -11,8 +11,9 @@ from varisource.progress import portion
 from varisource.readers import ReadOptions
 from varisource_services.cli.outputs import check_output
 from varisource_services.cli.progress import show_progress
-from varisource_services.cli.reading import printable, read_data, with_read_options
+from varisource_services.cli.reading import Data, read_data, with_read_options
 from varisource_services.cli.recipes import RecipeChoices, flag_of, with_recipe_options
+from varisource_services.terminal import printable
 
 _LISTED_PARTS = 10
 
@@ -20,7 +21,7 @@ _LISTED_PARTS = 10
 @with_read_options
 @with_recipe_options
 def preview(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder or a glob.")],
+    data: Data,
     out: Annotated[Path, typer.Option(help="The HTML file to write.")],
     model: Annotated[
         Path | None, typer.Option(help="Use this model's recipe, in place of a new one.")

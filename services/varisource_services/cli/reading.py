@@ -1,15 +1,17 @@
 """The options that say how to read DATA, for every command that reads it."""
 
-import functools
 import inspect
 import sys
-from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 
 from varisource.readers import Reading, ReadOptions, read
+from varisource_services.cli.groups import Command, keyword_option, with_group
+from varisource_services.terminal import printable
+
+Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder or a glob.")]
 
 
 class Layout(StrEnum):
@@ -26,10 +28,7 @@ class DecimalMark(StrEnum):
 
 
 def _option(name: str, kind: Any, flag: str, text: str, **more: Any) -> inspect.Parameter:
-    option = typer.Option(flag, help=text, rich_help_panel="Reading DATA", **more)
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
-    )
+    return keyword_option(name, kind, None, flag, help=text, rich_help_panel="Reading DATA", **more)
 
 
 _OPTIONS = (
@@ -107,27 +106,20 @@ _OPTIONS = (
 )
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_read_options(command: Command) -> Command:
     """Give a command the reading options in place of its `read_options: ReadOptions` parameter."""
-    signature = inspect.signature(command, eval_str=True)
-    own = [each for each in signature.parameters.values() if each.name != "read_options"]
-    parameters = [*own, *_OPTIONS]
+    return with_group(command, "read_options", _OPTIONS, _read_options)
 
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        given = {option.name: arguments.pop(option.name, None) for option in _OPTIONS}
-        said: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in given.items()
-            if value is not None
-        }
-        if "intrinsics" in said:
-            said["intrinsics"] = _four_numbers(said["intrinsics"])
-        command(**arguments, read_options=ReadOptions(**said))
 
-    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+def _read_options(values: dict[str, Any]) -> ReadOptions:
+    said: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in values.items()
+        if value is not None
+    }
+    if "intrinsics" in said:
+        said["intrinsics"] = _four_numbers(said["intrinsics"])
+    return ReadOptions(**said)
 
 
 def _four_numbers(text: str) -> tuple[float, ...]:
@@ -145,8 +137,3 @@ def read_data(data: str, read_options: ReadOptions) -> Reading:
     reading = read(data, read_options)
     print(*map(printable, [f"Read {data}", *reading.describe()]), sep="\n  ", file=sys.stderr)
     return reading
-
-
-def printable(line: str) -> str:
-    """Keep a header's line breaks and control characters away from the terminal."""
-    return "".join(char if char.isprintable() else " " for char in line)

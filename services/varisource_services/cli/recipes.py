@@ -1,13 +1,10 @@
 """The options that say how a scan becomes a vector, for every command that sets up a recipe."""
 
-import functools
 import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
 from pydantic import ValidationError
 
 from varisource.errors import FitError
@@ -21,6 +18,7 @@ from varisource_schemas.recipe import (
     Sampling,
     SurfaceOptions,
 )
+from varisource_services.cli.groups import Command, keyword_option, with_group
 
 _Range = tuple[float, float] | None
 _SURFACE_PANEL, _PROFILE_PANEL = "Recipe for surfaces", "Recipe for profiles"
@@ -51,19 +49,13 @@ def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _option(name: str, kind: Any, default: Any, flag: str, **more: Any) -> inspect.Parameter:
-    annotation = Annotated[kind, typer.Option(flag, **more)]
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, keyword, default=default, annotation=annotation)
-
-
 def _step(name: str, kind: Any, opposite: str = "", **more: Any) -> inspect.Parameter:
     on_surfaces = name in SurfaceOptions.model_fields
     field = (SurfaceOptions if on_surfaces else RecipeOptions).model_fields[name]
     panel = _SURFACE_PANEL if on_surfaces else _PROFILE_PANEL
     more = {"help": field.description, "rich_help_panel": panel} | more
     default = None if field.default == () else field.default
-    return _option(name, kind, default, flag_of(name) + opposite, **more)
+    return keyword_option(name, kind, default, flag_of(name) + opposite, **more)
 
 
 _PROFILE = {
@@ -88,7 +80,7 @@ _SURFACE = {
     )
 }
 _OPTIONS = (
-    _option(
+    keyword_option(
         "unit",
         str,
         "",
@@ -96,11 +88,13 @@ _OPTIONS = (
         help="Unit of the readings. A surface whose file states its own is converted to it, "
         "or to mm.",
     ),
-    _option("x_unit", str | None, None, "--x-unit", help="Unit of a profile's x, if it differs."),
+    keyword_option(
+        "x_unit", str | None, None, "--x-unit", help="Unit of a profile's x, if it differs."
+    ),
     _step("no_reading", list[float] | None, metavar="VALUE", rich_help_panel=None),
     *_PROFILE.values(),
     *_SURFACE.values(),
-    _option(
+    keyword_option(
         "nominal",
         Path | None,
         None,
@@ -112,20 +106,9 @@ _OPTIONS = (
 )
 
 
-def with_recipe_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_recipe_options(command: Command) -> Command:
     """Give a command the recipe's options in place of its `choices: RecipeChoices` parameter."""
-    signature = inspect.signature(command, eval_str=True)
-    own = [each for each in signature.parameters.values() if each.name != "choices"]
-    parameters = [*own, *_OPTIONS]
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        values = {each.name: arguments.pop(each.name, each.default) for each in _OPTIONS}
-        command(**arguments, choices=_choices(values))
-
-    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+    return with_group(command, "choices", _OPTIONS, _choices)
 
 
 def _choices(values: dict[str, Any]) -> RecipeChoices:

@@ -12,7 +12,8 @@ from varisource_schemas.charts import MAX_SUBGROUP
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 from varisource_services.cli.outputs import check_output
 from varisource_services.cli.progress import show_progress
-from varisource_services.cli.reading import printable, read_data, with_read_options
+from varisource_services.cli.reading import Data, read_data, with_read_options
+from varisource_services.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from varisource.model import VariationModel
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by fit.")]
-Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder or a glob.")]
 Budget = Annotated[
     int,
     typer.Option(

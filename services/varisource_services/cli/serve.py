@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from varisource.errors import VarisourceError
+from varisource_services.cli.opening import DATA_DIR
 from varisource_services.cli.stopping import until_stopped
 
 Host = Annotated[
@@ -17,7 +18,7 @@ Port = Annotated[
 def serve(
     data_dir: Annotated[
         Path, typer.Option(envvar="VARISOURCE_DATA_DIR", help="Where the database lies.")
-    ] = Path("varisource-data"),
+    ] = DATA_DIR,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     new_token: Annotated[

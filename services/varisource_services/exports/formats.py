@@ -8,7 +8,8 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from varisource_services.exports.table import PartTable, spreadsheet_text
+from varisource.score_table import spreadsheet_text
+from varisource_services.exports.table import PartTable
 
 # The quote is never closed, so that a program stops here and a person sees why.
 BROKEN_OFF = b'"ERROR: the export broke off here, so this file is incomplete. Export it again.'

@@ -18,8 +18,6 @@ from varisource_services.store.paging import pieces
 from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
 
-__all__ = ["PartTable", "spreadsheet_text"]
-
 Row: TypeAlias = list[TagValue | datetime | None]
 
 PIECE_SCANS = 2_000

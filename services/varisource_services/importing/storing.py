@@ -1,7 +1,6 @@
 """A file's scans take the path of any others, as the messages that `send` would make of them."""
 
 import time
-from collections import Counter
 
 from varisource.readers import Reading
 from varisource_schemas import wire
@@ -35,14 +34,15 @@ def store(
         deliveries = (over_http(each, request.history, time.time()) for each in messages)
         for batch in in_batches(receive_for(each, stream.name) for each in deliveries):
             outcomes += ingestor.ingest(stream.name, batch)
-    counts = Counter(outcome.status for outcome in outcomes)
+    receipt = Receipt(outcomes)
+    counts = receipt.counts
     return Imported(
         scans=len(reading),
         scored=counts["scored"],
-        flagged=sum(o.status == "scored" and bool(o.score and o.score.flag) for o in outcomes),
+        flagged=receipt.flagged,
         waiting=counts["waiting"],
         duplicate=counts["duplicate"],
         rejected=counts["rejected"],
-        problems=Receipt(outcomes).problems()[:_PROBLEMS],
+        problems=receipt.problems()[:_PROBLEMS],
         next=end if end < len(reading) else None,
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from varisource.readers.reading import counted
 from varisource_schemas.client import ClientError, DeliveryError, OutgoingScan
 from varisource_schemas.scans import Outcome
-from varisource_services.cli.reading import printable
+from varisource_services.terminal import printable
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,23 @@ class Receipt:
             self.too_large or other.too_large,
         )
 
+    @property
+    def counts(self) -> Counter[str]:
+        """By status."""
+        return Counter(outcome.status for outcome in self.outcomes)
+
+    @property
+    def flagged(self) -> int:
+        """Of those that were scored just now."""
+        return sum(o.status == "scored" and bool(o.score and o.score.flag) for o in self.outcomes)
+
     def summary(self) -> str:
         if not self.outcomes:
             return f"Kafka confirmed {counted(self.confirmed, 'scan')}."
-        counts = Counter(outcome.status for outcome in self.outcomes)
-        flagged = sum(
-            o.status == "scored" and bool(o.score and o.score.flag) for o in self.outcomes
-        )
+        counts = self.counts
         return (
             f"Sent {counted(len(self.outcomes), 'scan')}: {counts['scored']:,} scored "
-            f"({flagged:,} flagged), {counts['waiting']:,} waiting, "
+            f"({self.flagged:,} flagged), {counts['waiting']:,} waiting, "
             f"{counts['duplicate']:,} duplicate, {counts['rejected']:,} rejected."
         )
 

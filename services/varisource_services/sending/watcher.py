@@ -17,7 +17,6 @@ import typer
 from varisource.errors import ReadError, VarisourceError
 from varisource.readers import ReadOptions
 from varisource_schemas.client import ClientError
-from varisource_services.cli.reading import printable
 from varisource_services.sending.destinations import SCANS_PER_STEP, Destination
 from varisource_services.sending.folder import (
     HELD_BACK,
@@ -28,6 +27,7 @@ from varisource_services.sending.folder import (
     oldest_first,
 )
 from varisource_services.sending.ledger import Ledger
+from varisource_services.terminal import printable
 
 SHORT_SCAN_SETTLES = 30
 USUAL_AFTER_SCANS = 3

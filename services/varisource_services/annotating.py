@@ -4,13 +4,14 @@ from sqlalchemy import Connection
 
 from varisource_schemas.events import EventRequest, LineEvent
 from varisource_services.errors import ConflictError, NotFoundError
-from varisource_services.store import alarms, audit, events, jobs, models, source_names, streams
+from varisource_services.store import alarms, audit, events, models, source_names, streams
+from varisource_services.store.clock import clock
 from varisource_services.store.streams import StreamState
 
 
 def log_event(connection: Connection, name: str, request: EventRequest, actor: str) -> LineEvent:
     stream = streams.get(connection, name, lock=True)
-    at = stream.settings.to_utc(request.at) if request.at else jobs.clock(connection)
+    at = stream.settings.to_utc(request.at) if request.at else clock(connection)
     event = events.add(connection, stream.id, at, request.kind, request.note, actor)
     _after_event(connection, stream, event, actor, "event.logged")
     return event

@@ -60,8 +60,8 @@ def run_service(
         structlog.get_logger().info("starting")
         # These take seconds, so they come after all that can be refused at once.
         from varisource.models.compute import one_thread
-        from varisource_services.alarms.upkeep import Upkeep
         from varisource_services.api.app import create_app
+        from varisource_services.upkeep import Upkeep
 
         stack.enter_context(one_thread())  # the other cores are the trainer's
         app = create_app(database, settings.admin_secret)

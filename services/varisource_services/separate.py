@@ -39,8 +39,8 @@ def run_api(host: str, port: int, processes: int) -> None:
 
 def api_app() -> FastAPI:
     """With the upkeep of alarms, which lasts as long as the process."""
-    from varisource_services.alarms.upkeep import Upkeep
     from varisource_services.api.app import create_app
+    from varisource_services.upkeep import Upkeep
 
     configure_logging()
     _score_on_one_core()

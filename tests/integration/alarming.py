@@ -5,39 +5,18 @@ from datetime import timedelta
 from functools import cache
 
 import numpy as np
-import pytest
-from starlette.testclient import TestClient
 
-from tests.integration.harness import PATH, START, TOKEN, Bead, column
+from tests.integration.harness import PATH, START, Bead, column
 from tests.integration.trainers import post, rows
 from varisource import VariationModel
 from varisource.spc.watch.monitor import Monitor, MonitorState
 from varisource.spc.watch.readings import Readings
-from varisource_services.api.app import create_app
-from varisource_services.api.context import Context
-from varisource_services.ingest.ingestor import Ingestor
-from varisource_services.metrics import Metrics
 from varisource_services.store import periods, streams, tables
 
 _X = np.linspace(0, np.pi, 24)
 _SOURCES = np.array([0.3 * np.sin(_X), 0.1 * np.sin(2 * _X)])
 _RANDOM = np.random.default_rng(0)
 GOOD = 1 + _RANDOM.normal(size=(1500, 2)) @ _SOURCES + _RANDOM.normal(0, 0.002, (1500, len(_X)))
-
-
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-_apps = []
-
-
-@pytest.fixture(name="http")
-def on_a_shared_app(database):
-    """Building an app takes longer than these tests, so each only puts its own database in."""
-    if not _apps:
-        _apps.append(create_app(database, TOKEN))
-    app, metrics = _apps[0], Metrics(database)
-    app.state.context = Context(database, Ingestor(database, metrics), metrics, TOKEN)
-    with TestClient(app, headers={"Authorization": f"Bearer {TOKEN}"}) as client:
-        yield client
 
 
 @cache

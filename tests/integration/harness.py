@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from starlette.testclient import TestClient
 
 from varisource.simulate.shapes import SHAPES
@@ -15,6 +16,8 @@ BASELINE = 60
 SETTINGS = {"unit": "mm", "baseline_parts": BASELINE, "method": "pca", "n_sources": 2}
 START = datetime(2025, 3, 1, tzinfo=UTC)
 HEIGHTS = SHAPES["gasket"].sample(1000, distribution="normal").scans
+
+on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def message(number, **changes):

@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 from sqlalchemy import insert
 
+from tests.integration import one_app
 from tests.integration.alarming import (
     GOOD,
     Line,
     assert_charts_equal_a_replay,
     events_queued,
     fitted,
-    on_a_shared_app,  # noqa: F401
-    on_sqlite,
 )
-from tests.integration.harness import PATH, START, column
+from tests.integration.harness import PATH, START, column, on_sqlite
 from tests.integration.trainers import audit_log, post
 from varisource.spc.watch.monitor import GRACE_PARTS
 from varisource_schemas.scans import UNDATED_FROM
@@ -21,6 +20,7 @@ from varisource_services.alarms import describing, diagnosing, watching
 from varisource_services.errors import UnavailableError
 from varisource_services.store import streams, tables
 
+http = one_app.http
 FIX = {"cause": "<b>Düse</b> 3 was bent", "action": "'; straightened it --"}
 
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from sqlalchemy import inspect
 
 from tests.integration import housings, one_app
-from tests.integration.alarming import Line, assert_charts_equal_a_replay, on_sqlite
-from tests.integration.harness import TOKEN, Bead, column
+from tests.integration.alarming import Line, assert_charts_equal_a_replay
+from tests.integration.harness import TOKEN, Bead, column, on_sqlite
 from tests.integration.housings import Housing, frames, packed
 from tests.integration.trainers import after, post, rows
 from varisource_services.api.context import Context

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 
-from tests.integration.harness import BASELINE, HEIGHTS, PATH, column, message, messages
+from tests.integration.harness import BASELINE, HEIGHTS, PATH, column, message, messages, on_sqlite
 from varisource import VariationModel
 from varisource.spc.charts import ChartOptions, draw
 from varisource_services.api import studies
 from varisource_services.store import charts
 
 LAST = 160
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
 

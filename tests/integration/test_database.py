@@ -4,15 +4,13 @@ from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from alembic.script import ScriptDirectory
 
-from tests.integration.harness import PATH, message
+from tests.integration.harness import PATH, message, on_sqlite
 from varisource_services.errors import ServiceError
 from varisource_services.settings import Settings
 from varisource_services.store import database as database_module
 from varisource_services.store.database import Database
 from varisource_services.store.revisions import MIGRATIONS
 from varisource_services.store.tables import metadata
-
-sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def test_the_migrations_give_the_tables(database):
@@ -31,7 +29,7 @@ def test_the_migrations_compile_for_postgresql(capsys):
     assert [name for name in metadata.tables if f"CREATE TABLE {name} " not in sql] == []
 
 
-@sqlite_only
+@on_sqlite
 def test_commits_are_durable(database):
     with database.read() as connection:
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
@@ -66,7 +64,7 @@ def test_an_unusable_url_is_refused_without_being_shown(url):
     assert "hunter2" not in str(refusal.value)
 
 
-@sqlite_only
+@on_sqlite
 def test_a_locked_database_gives_503_and_stores_nothing(bead, monkeypatch):
     monkeypatch.setattr(database_module, "LOCK_WAIT_SECONDS", 0)
     bead.database.close()

@@ -2,12 +2,20 @@ import numpy as np
 import pytest
 
 from tests.integration import one_app
-from tests.integration.harness import BASELINE, HEIGHTS, PATH, START, column, message, messages
+from tests.integration.harness import (
+    BASELINE,
+    HEIGHTS,
+    PATH,
+    START,
+    column,
+    message,
+    messages,
+    on_sqlite,
+)
 from tests.integration.trainers import audit_log, post, retrain
 from varisource import VariationModel
 
 http = one_app.http
-sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def model_of(stream, version=1):
@@ -43,7 +51,7 @@ def test_an_event_is_placed_at_the_first_part_at_or_after_it(bead):
     assert audit_log(bead.database)[-1]["detail"]["note"] == "<b>3</b>"
 
 
-@sqlite_only
+@on_sqlite
 def test_a_bad_event_or_name_is_refused(trained):
     http = trained.http
     events = [{"kind": "lunch"}, {"kind": "other", "at": 5}, {"kind": "other", "note": "a" * 1001}]

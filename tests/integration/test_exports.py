@@ -7,13 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.integration.harness import BASELINE, PATH, START, column, message, messages
+from tests.integration.harness import BASELINE, PATH, START, column, message, messages, on_sqlite
 from varisource_services.errors import UnavailableError
 from varisource_services.exports import formats, table
 from varisource_services.store import parts, streams
 from varisource_services.store.search import PartFilter
-
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 @pytest.fixture(autouse=True)

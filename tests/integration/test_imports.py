@@ -6,12 +6,11 @@ import zipfile
 
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from tests.integration.harness import HEIGHTS, PATH, column
+from tests.integration.harness import HEIGHTS, PATH, column, on_sqlite
 from tests.integration.housings import frames
 from tests.integration.one_app import http  # noqa: F401
 from varisource.readers import read
@@ -22,7 +21,6 @@ from varisource_services.errors import ServiceError
 from varisource_services.importing import unpacking
 from varisource_services.importing.uploads import KEPT_FILES, Uploads
 
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 X = np.arange(HEIGHTS.shape[1]) / 2
 
 

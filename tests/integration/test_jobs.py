@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.integration.harness import BASELINE, PATH, START, column, message, messages
+from tests.integration.harness import BASELINE, PATH, START, column, message, messages, on_sqlite
 from tests.integration.trainers import (
     Killed,
     after,
@@ -24,13 +24,12 @@ from varisource.errors import FitError
 from varisource_services.errors import UnavailableError
 from varisource_services.ingest.scoring import Scorer
 from varisource_services.registry import orders
-from varisource_services.store import jobs, leases, tables
+from varisource_services.store import clock, jobs, leases, tables
 from varisource_services.trainer import backlog, fitting, lease
 from varisource_services.trainer.worker import Trainer
 
 CHUNK = 25
 postgresql_only = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
-sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +83,7 @@ def test_the_recorded_baseline_lacks_what_the_fit_left_out(trained):
     assert (unfit["part_id"], unfit["sequence"]) == ("p120", BASELINE + 21)
 
 
-@sqlite_only
+@on_sqlite
 def test_settings_default_to_the_streams(trained):
     usual = trained.get(f"/models/{retrain(trained)}")
     assert (usual["method"], usual["n_sources"], usual["seed"]) == ("pca", 2, 0)
@@ -93,7 +92,7 @@ def test_settings_default_to_the_streams(trained):
     assert (other["n_sources"], other["seed"], other["recipe"]["level"]) == (None, 5, "offset")
 
 
-@sqlite_only
+@on_sqlite
 def test_a_request_that_cannot_be_met_is_refused_with_its_cause(trained, monkeypatch):
     monkeypatch.setattr(orders, "MAX_BASELINE_PARTS", 50)
     for body, status, cause in [
@@ -127,7 +126,7 @@ def test_the_largest_choice_and_the_longest_queue(trained):
         assert trained.http.get(f"{PATH}/{path}/{10**15}").status_code == 404
 
 
-@sqlite_only
+@on_sqlite
 def test_a_failed_training_says_why_and_is_not_retried(trained):
     job = post(trained, "/jobs", kind="training", n_sources=12)
     trained.train()
@@ -260,7 +259,7 @@ def test_a_trainer_whose_clock_is_ahead_takes_no_live_job(bead, monkeypatch):
     with bead.database.write() as connection:
         leases.claim(connection)
     for hours in (1, 2):
-        monkeypatch.setattr(jobs, "now", lambda hours=hours: tables.now() + timedelta(hours=hours))
+        monkeypatch.setattr(clock, "now", lambda hours=hours: tables.now() + timedelta(hours=hours))
         assert not bead.train()
 
 
@@ -289,7 +288,7 @@ def test_trainers_and_people_at_once_neither_deadlock_nor_share_a_job(trained, m
     assert (len(versions), sorted(new)) == (5, [3, 4])
 
 
-@sqlite_only
+@on_sqlite
 def test_an_interrupted_trainer_hands_its_job_back(bead, monkeypatch):
     def interrupt():
         raise KeyboardInterrupt
@@ -301,7 +300,7 @@ def test_an_interrupted_trainer_hands_its_job_back(bead, monkeypatch):
     assert bead.get()["training"]["state"] == "queued"
 
 
-@sqlite_only
+@on_sqlite
 def test_the_fit_runs_on_the_trainers_device(bead, monkeypatch):
     with pytest.raises(FitError, match="Unknown device"):
         Trainer(bead.database, "tpu")

@@ -5,7 +5,16 @@ import pytest
 from sqlalchemy import insert, update
 
 from tests.integration import one_app
-from tests.integration.harness import BASELINE, HEIGHTS, PATH, START, column, message, messages
+from tests.integration.harness import (
+    BASELINE,
+    HEIGHTS,
+    PATH,
+    START,
+    column,
+    message,
+    messages,
+    on_sqlite,
+)
 from tests.integration.trainers import Killed, after, audit_log, kill, post, rows
 from varisource import VariationModel
 from varisource_schemas.blobs import BlobError
@@ -15,7 +24,6 @@ from varisource_services.registry import versions
 from varisource_services.store import erasure, streams, tables
 
 http = one_app.http
-sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 OF_NO_STREAM = {"audit", "tokens", "webhooks", "blob_store", "attempts", "losses"}
 
 
@@ -118,7 +126,7 @@ def test_archiving_ends_a_training_under_way_and_resuming_starts_another(bead, m
     assert bead.train() and bead.get()["scored"] == BASELINE
 
 
-@sqlite_only
+@on_sqlite
 def test_a_change_of_budget_or_pace_lets_the_first_training_go_on(bead, monkeypatch):
     bead.send(messages(0, BASELINE))
     after(monkeypatch, versions, "draft", lambda: bead.set_up(alarm_budget=500, expected_pace=60))
@@ -127,7 +135,7 @@ def test_a_change_of_budget_or_pace_lets_the_first_training_go_on(bead, monkeypa
     assert (bead.get()["alarm_budget"], bead.get()["active_model"]) == (500, 1)
 
 
-@sqlite_only
+@on_sqlite
 def test_deleting_takes_an_archived_stream_and_its_name_again(bead):
     assert bead.http.delete(PATH, params={"confirm": "bead"}).status_code == 409
     post(bead, "/archive")
@@ -191,7 +199,7 @@ def test_a_trainer_outlives_the_deletion_of_its_stream(bead, monkeypatch, step):
     assert not any(contents(bead.database).values())
 
 
-@sqlite_only
+@on_sqlite
 def test_a_promotion_never_reaches_a_new_stream_of_the_same_name(bead, monkeypatch):
     file = VariationModel(2, "pca").fit(HEIGHTS[:BASELINE]).to_bytes()
     bead.http.post(f"{PATH}/models", content=file).raise_for_status()
@@ -217,7 +225,7 @@ def test_a_scan_in_flight_while_its_stream_is_deleted_is_rejected(trained, monke
     assert [name for name, left in contents(trained.database).items() if left] == ["rejections"]
 
 
-@sqlite_only
+@on_sqlite
 def test_deleting_removes_the_streams_blobs_and_no_other_file(bead, tmp_path):
     blobs = bead.database.blobs
     own, other = [blobs.put("bead", bytes([n])) for n in range(3)], blobs.put("bead-2", b"x")
@@ -231,7 +239,7 @@ def test_deleting_removes_the_streams_blobs_and_no_other_file(bead, tmp_path):
     assert sorted(path.name for path in (tmp_path / "blobs/bead").iterdir()) == ["00", "notes.txt"]
 
 
-@sqlite_only
+@on_sqlite
 def test_blobs_stay_where_a_file_system_could_confuse_two_streams(bead):
     bead.http.put("/v1/streams/Bead", json={}).raise_for_status()
     address = bead.database.blobs.put("bead", b"x")
@@ -239,7 +247,7 @@ def test_blobs_stay_where_a_file_system_could_confuse_two_streams(bead):
     assert bead.database.blobs.get(address) == b"x"
 
 
-@sqlite_only
+@on_sqlite
 def test_a_buckets_blobs_are_removed_too(database, tmp_path):
     with database.write() as connection:
         connection.execute(tables.blob_store.delete())

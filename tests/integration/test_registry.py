@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tests.integration.harness import BASELINE, HEIGHTS, PATH, column, message, messages
+from tests.integration.harness import BASELINE, HEIGHTS, PATH, column, message, messages, on_sqlite
 from tests.integration.trainers import (
     after,
     assert_all_scored,
@@ -15,8 +15,6 @@ from tests.integration.trainers import (
 )
 from varisource import Scan, VariationModel
 from varisource.sources.numbering import Label, relabelled
-
-sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 @cache
@@ -104,7 +102,7 @@ def test_an_upload_takes_the_streams_numbers_signs_and_names(trained):
     np.testing.assert_allclose(download(trained, version["id"]).transform(HEIGHTS[:60]), now)
 
 
-@sqlite_only
+@on_sqlite
 def test_an_unusable_upload_is_refused_with_its_cause(trained):
     good, lying = offline().to_bytes(), VariationModel.from_bytes(offline().to_bytes())
     lying.point_weights_ = lying.point_weights_ * np.nan
@@ -112,7 +110,7 @@ def test_an_unusable_upload_is_refused_with_its_cause(trained):
         (b"", 422, "not a varisource model"),
         (b'{"scans": []}', 422, "not a varisource model"),
         (good[:-9] + bytes([good[-9] ^ 1]) + good[-8:], 422, "checksum"),
-        (good.replace(b'version\\":1', b'version\\":2'), 422, "Upgrade"),
+        (good.replace(b'version\\":2', b'version\\":3'), 422, "Upgrade"),
         (lying.to_bytes(), 422, "not finite"),
         (offline(unit="µm").to_bytes(), 409, "z in 'µm'"),
         (offline(points=40).to_bytes(), 409, "fitted on 40"),
@@ -124,7 +122,7 @@ def test_an_unusable_upload_is_refused_with_its_cause(trained):
     assert len(trained.items("/models")) == 1
 
 
-@sqlite_only
+@on_sqlite
 def test_an_upload_for_another_range_of_x_is_refused(bead):
     bead.send(messages(0, 5, x0=0, dx=0.1))
     elsewhere = [Scan(z, 1000 + np.arange(50.0)) for z in HEIGHTS[:60]]
@@ -133,7 +131,7 @@ def test_an_upload_for_another_range_of_x_is_refused(bead):
     assert "origin of x" in response.json()["error"]["message"]
 
 
-@sqlite_only
+@on_sqlite
 def test_an_upload_to_an_empty_stream_is_checked_again_at_its_promotion(bead):
     narrow = upload(bead, offline(points=40).to_bytes()).json()["id"]
     usual = upload(bead, offline().to_bytes()).json()["id"]

@@ -8,11 +8,10 @@ from sqlalchemy import update
 
 from tests.e2e.service.processes import eventually
 from tests.integration import housings, one_app
-from tests.integration.alarming import GOOD, Line, fitted, on_sqlite
-from tests.integration.harness import BASELINE, PATH, column, messages
+from tests.integration.alarming import GOOD, Line, fitted
+from tests.integration.harness import BASELINE, PATH, column, messages, on_sqlite
 from tests.integration.housings import Housing, frames, packed
 from tests.integration.trainers import after, post, retrain, rows, run_job, scored_by
-from varisource_services.alarms.upkeep import Upkeep
 from varisource_services.care import archive
 from varisource_services.care.backup import back_up
 from varisource_services.care.retention import Retention
@@ -20,6 +19,7 @@ from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import read_settings
 from varisource_services.store import expiry, tables
 from varisource_services.store.database import Database
+from varisource_services.upkeep import Upkeep
 
 http = one_app.http
 DAYS = 30

@@ -1,18 +1,16 @@
 import pytest
 from sqlalchemy import update
 
-from tests.integration.alarming import (
-    GOOD,
-    Line,
-    on_a_shared_app,  # noqa: F401
-    on_sqlite,
-)
+from tests.integration import one_app
+from tests.integration.alarming import GOOD, Line
 from tests.integration.bulk import fill, recorded_queries
-from tests.integration.harness import PATH, SETTINGS, column, messages
+from tests.integration.harness import PATH, SETTINGS, column, messages, on_sqlite
 from tests.integration.trainers import post, rows, run_job
 from varisource import VariationModel
 from varisource_services.series import assembling
-from varisource_services.store import blocks, spans, tables
+from varisource_services.store import blocks, search, tables
+
+http = one_app.http
 
 
 @pytest.fixture
@@ -55,7 +53,7 @@ def test_a_long_span_keeps_spikes_and_alarms_and_is_packed_once(line, monkeypatc
     time = {"since": "2026-01-01T00:01:40", "until": "2026-01-01T00:01:50"}
     timed = bead.get("/series", **time)
     assert timed["points"]["part_id"] == [f"b{n}" for n in range(100, 110)]
-    monkeypatch.setattr(spans, "_FEW_SCANS", 5)
+    monkeypatch.setattr(search, "_FEW_FOR_A_CHART", 5)
     assert bead.get("/series", **time) == timed
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.integration.harness import BASELINE, HEIGHTS, PATH, message, messages
+from tests.integration.harness import BASELINE, HEIGHTS, PATH, message, messages, on_sqlite
 from varisource import VariationModel
 from varisource.scans import Scan
 from varisource.sources.numbering import Label, relabelled
@@ -10,7 +10,6 @@ from varisource_services.errors import ServiceError
 from varisource_services.ingest.scoring import Scorer
 
 POINTS = HEIGHTS.shape[1]
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def array(values):

@@ -5,18 +5,17 @@ from datetime import timedelta
 import pytest
 
 from tests.e2e.service.processes import eventually
-from tests.integration.alarming import (
-    Line,
-    on_a_shared_app,  # noqa: F401
-    on_sqlite,
-)
-from tests.integration.harness import column, message
+from tests.integration import one_app
+from tests.integration.alarming import Line
+from tests.integration.harness import column, message, on_sqlite
 from tests.integration.trainers import post, rows
-from varisource_services.alarms import upkeep
+from varisource_services import upkeep
 from varisource_services.alarms.silence import SilenceWatch, patience
 from varisource_services.errors import UnavailableError
 from varisource_services.ingest.scoring import Scorers
 from varisource_services.store import tables
+
+http = one_app.http
 
 
 def listen(watch, start, stop):

@@ -11,7 +11,7 @@ import pytest
 import trimesh
 from starlette.testclient import TestClient
 
-from tests.integration.harness import HEIGHTS, TOKEN, message
+from tests.integration.harness import HEIGHTS, TOKEN, message, on_sqlite
 from tests.integration.housings import (
     BASELINE,
     PATH,
@@ -32,8 +32,6 @@ from varisource_services.client import outgoing
 from varisource_services.store.database import Database
 from varisource_services.trainer import backlog, fitting
 from varisource_services.trainer.worker import Trainer
-
-on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 @pytest.fixture

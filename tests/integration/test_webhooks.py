@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import update
 
 from tests.integration import one_app
-from tests.integration.harness import PATH, Bead, column, messages
+from tests.integration.harness import PATH, Bead, column, messages, on_sqlite
 from tests.integration.receivers import PRIVATE, Receiver
 from tests.integration.trainers import audit_log, post
 from varisource_schemas.diagnoses import Diagnosis
@@ -17,7 +17,6 @@ from varisource_services.notifying.courier import Courier
 from varisource_services.store import alarms, deliveries, streams, tables
 
 http = one_app.http
-sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 ROUGH = Diagnosis(
     **dict.fromkeys(["source", "first_measured_at", "residual_ratio", "share", "pattern"]),
     kind="silence",
@@ -75,7 +74,7 @@ def plant(bead):
         yield Plant(bead, receiver)
 
 
-@sqlite_only
+@on_sqlite
 def test_messages_that_wait_as_their_stream_is_archived_are_still_sent(plant):
     plant.set()
     plant.alarm("ended")
@@ -104,7 +103,7 @@ def test_an_alarm_reaches_the_webhooks_that_want_it_signed_and_in_order(plant):
     assert plant.deliveries("elsewhere") == []
 
 
-@sqlite_only
+@on_sqlite
 def test_a_shift_on_the_line_ends_as_a_message(plant, trained):
     plant.set()
     trained.send([scan | {"z": [z + 1 for z in scan["z"]]} for scan in messages(60, 90)])
@@ -191,7 +190,7 @@ def test_a_delivery_outlives_its_courier_which_then_has_no_say(plant):
     assert (column(plant.deliveries(), "state"), len(plant.receiver.got)) == (["delivered"], 1)
 
 
-@sqlite_only
+@on_sqlite
 def test_a_receiver_that_hangs_holds_up_neither_another_nor_the_caller(plant, monkeypatch):
     monkeypatch.setattr(courier, "PATIENCE_SECONDS", 0.05)
     plant.set("a-slow-one", "/slow")
@@ -208,7 +207,7 @@ def test_a_receiver_that_hangs_holds_up_neither_another_nor_the_caller(plant, mo
     assert own.deliver_due() == 2
 
 
-@sqlite_only
+@on_sqlite
 def test_a_trial_says_how_a_receiver_misbehaves_and_repeats_nothing_of_it(plant, monkeypatch):
     def tried(path, **settings):
         plant.set(path=path, **settings)
@@ -233,7 +232,7 @@ def test_a_trial_says_how_a_receiver_misbehaves_and_repeats_nothing_of_it(plant,
         assert tried("", url=deaf.url) == "No connection could be made to the receiver."
 
 
-@sqlite_only
+@on_sqlite
 def test_secrets_are_shown_once_and_reach_no_log(plant, capfd, caplog):
     caplog.set_level(logging.DEBUG)
     http, plant.receiver.status = plant.bead.http, 401

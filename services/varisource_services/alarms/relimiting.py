@@ -23,7 +23,7 @@ from varisource_services.store import (
     timeline,
 )
 from varisource_services.store.database import Database
-from varisource_services.store.paging import Window
+from varisource_services.store.paging import Window, runs
 from varisource_services.store.streams import StreamState
 
 # The sender waits while each scan is scored again, since limits need more than a score holds.
@@ -55,7 +55,7 @@ def take(
         reason=request.reason,
         baseline=request.baseline,
         parts=used,
-        spans=_runs([each for each in sequences if each not in unscored]),
+        spans=runs([each for each in sequences if each not in unscored]),
         excluded=excluded,
         left_out=[
             LeftOutScan(sequence=sequence, part_id=scans[sequence].part_id, reason=reason)
@@ -109,9 +109,3 @@ def _count_excluded(
     whole = choice.model_copy(update={"exclude": Exclusions(), "first_sequence": first})
     count = baselines.count(connection, baselines.matching(stream, whole, stream.last_sequence))
     return count - len(sequences)
-
-
-def _runs(sequences: Sequence[int]) -> list[tuple[int, int]]:
-    chosen = set(sequences)
-    firsts = [each for each in sequences if each - 1 not in chosen]
-    return list(zip(firsts, [each for each in sequences if each + 1 not in chosen], strict=True))

@@ -16,7 +16,8 @@ from varisource_schemas.blobs import BlobAddress, BlobError
 from varisource_services.care.archive import FORMAT, Header, Manifest, Writer
 from varisource_services.care.offsets import Offsets
 from varisource_services.errors import ServiceError
-from varisource_services.store import backup_lock, copying, jobs
+from varisource_services.store import backup_lock, copying
+from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
 
 _LONGEST_REFERENCE = 2**16
@@ -69,7 +70,7 @@ def _header(
         format=FORMAT,
         release=metadata.version("varisource"),
         revision=revision,
-        taken_at=jobs.clock(connection),
+        taken_at=clock(connection),
         blob_store=None if store is None else connection.scalar(select(store.c.identity)),
         offsets=offsets,
         last_ids=copying.last_ids(connection, tables),

@@ -7,7 +7,7 @@ that were read first is in a snapshot that was taken second.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, errors
 from pydantic import BaseModel
 
 from varisource_schemas.kafka import KafkaSettings
@@ -37,7 +37,7 @@ def rewind(kafka: KafkaSettings, noted: Offsets | None) -> tuple[int, bool]:
     """
     with _clients(kafka) as (admin, observer):
         topic = topics.describe(admin, kafka.scans_topic)
-        partitions = [TopicPartition(topic.name, n) for n in range(topic.partitions)]
+        partitions = topic.each_partition()
         oldest = observer.beginning_offsets(partitions, _TIMEOUT_MS)
         fits = noted is not None and noted.topic_id == topic.id
         # An offset that Kafka has deleted is set all the same, so that a worker reports the loss.
@@ -63,11 +63,10 @@ def rewind(kafka: KafkaSettings, noted: Offsets | None) -> tuple[int, bool]:
 def _marks(observer: KafkaConsumer, topic: topics.Topic) -> dict[int, int]:
     """Without those from an earlier topic of this name."""
     found = {
-        n: observer.committed(TopicPartition(topic.name, n), metadata=True, timeout_ms=_TIMEOUT_MS)
-        for n in range(topic.partitions)
+        p.partition: observer.committed(p, metadata=True, timeout_ms=_TIMEOUT_MS)
+        for p in topic.each_partition()
     }
-    own = (None, "", topic.id)
-    return {n: mark.offset for n, mark in found.items() if mark and mark.metadata in own}
+    return {n: mark.offset for n, mark in found.items() if mark and topic.owns(mark)}
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from varisource_services.care import archive
 from varisource_services.care.archive import Blob, Header, Manifest
 from varisource_services.errors import ConflictError, ServiceError, UnavailableError
 from varisource_services.store import audit, copying, jobs, revisions, tables
+from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
 
 HELD_BACK = "Held back by a restore, since it may have been delivered after the backup."
@@ -124,7 +125,7 @@ def _fill(connection: Connection, backup: Backup, put: Callable[[Blob], None]) -
 def _settle(connection: Connection, webhooks: bool) -> int:
     """No process has any work in hand, and nothing old goes out unasked."""
     in_hand = update(tables.jobs).where(tables.jobs.c.state.in_(jobs.OPEN))
-    time = jobs.clock(connection)
+    time = clock(connection)
     connection.execute(in_hand.values(state="queued", lease=None, due_at=time, step=""))
     connection.execute(delete(tables.attempts))
     if not webhooks:

@@ -8,7 +8,8 @@ from functools import partial
 
 import structlog
 
-from varisource_services.store import backup_lock, expiry, jobs, streams
+from varisource_services.store import backup_lock, expiry, streams
+from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
 
 log = structlog.get_logger()
@@ -22,7 +23,7 @@ class Retention:
 
     def sweep(self) -> None:
         with self._database.read() as connection:
-            before = jobs.clock(connection) - self._kept_for
+            before = clock(connection) - self._kept_for
             names = expiry.stream_names(connection)
         for name in names:
             if removed := self._repeat(partial(self._remove_scans, name, before)):

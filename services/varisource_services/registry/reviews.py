@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from varisource_schemas.baselines import (
     MAX_EXCLUDED_PARTS,
@@ -16,10 +16,9 @@ from varisource_schemas.jobs import MAX_REASON_LENGTH, TrainingRequest
 from varisource_schemas.models import Excluded, UnstableScans, VersionReview, WildScan
 from varisource_schemas.reviews import BaselineReview, UnstableSpan
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
-from varisource_services.store import baselines, jobs
-from varisource_services.store.paging import among
+from varisource_services.store import baselines, jobs, scans
+from varisource_services.store.paging import runs
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import scans
 
 MOST_SPANS = 1_000
 _MOST_LISTED = 100_000
@@ -36,14 +35,14 @@ def excluded(
     if request.baseline.exclude == Exclusions():
         return None
     whole = request.baseline.model_copy(update={"exclude": Exclusions()})
-    chosen = baselines.matching(stream, whole, order.last_sequence)
     if len(used) == whole.latest:  # those before it would not have been taken in any case
-        chosen &= scans.c.sequence >= min(used)
+        whole = whole.model_copy(update={"first_sequence": min(used)})
+    chosen = baselines.matching(stream, whole, order.last_sequence)
     listed = baselines.first_of(connection, chosen, 0, len(used) + _MOST_LISTED)
     return Excluded(
         reason=request.exclusion_reason,
         scans=max(baselines.count(connection, chosen) - len(used), 0),
-        spans=_runs(sorted(set(listed) - set(used)))[:MOST_SPANS],
+        spans=runs(sorted(set(listed) - set(used)))[:MOST_SPANS],
     )
 
 
@@ -93,12 +92,11 @@ def _identities(
     connection: Connection, stream: StreamState, sequences: Sequence[int]
 ) -> dict[int, BaselineScan]:
     """By row."""
-    query = select(*scans.c["sequence", "part_id", "measured_at"]).filter_by(stream_id=stream.id)
     found = {}
     for start in range(0, len(sequences), MAX_PAGE_ITEMS):
-        some = among(scans.c.sequence, sequences[start : start + MAX_PAGE_ITEMS])
-        for row in connection.execute(query.where(some)).mappings():
-            found[row["sequence"]] = BaselineScan(**row)
+        some = sequences[start : start + MAX_PAGE_ITEMS]
+        for sequence, part_id, time, _ in scans.listed(connection, stream.id, some):
+            found[sequence] = BaselineScan(sequence=sequence, part_id=part_id, measured_at=time)
     return {row: found[sequence] for row, sequence in enumerate(sequences)}
 
 
@@ -108,11 +106,3 @@ def _members(
     order = sorted(rows, key=lambda row: rows[row].measured_at) if by_time else list(rows)
     first, last = sorted(order.index(end.row) for end in (span.first, span.last))
     return [rows[row] for row in order[first : last + 1]]
-
-
-def _runs(sequences: Sequence[int]) -> list[tuple[int, int]]:
-    runs: list[tuple[int, int]] = []
-    for sequence in sequences:
-        first = runs.pop()[0] if runs and runs[-1][1] == sequence - 1 else sequence
-        runs.append((first, sequence))
-    return runs

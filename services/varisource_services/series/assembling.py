@@ -12,10 +12,10 @@ from varisource_schemas.models import ModelVersion
 from varisource_schemas.series import Series, SeriesPeriod, SeriesPoints, SeriesStatistic
 from varisource_services.series.reading import Reader
 from varisource_services.series.thinning import Thinning
-from varisource_services.store import blocks, events, models, periods, spans
+from varisource_services.store import alarm_spans, blocks, events, models, periods, scans, tags
 from varisource_services.store.database import Database
 from varisource_services.store.paging import Window
-from varisource_services.store.search import PartFilter
+from varisource_services.store.search import PartFilter, span_of_time
 from varisource_services.store.streams import StreamState
 
 MOST_SCANS = 5_000_000
@@ -34,7 +34,7 @@ def assemble(
 ) -> Series:
     """`model` is the active one."""
     with database.read() as connection:
-        timely = spans.of_time(connection, stream, only)
+        timely = span_of_time(connection, stream, only)
         wanted = range(max(asked.start, timely.start), min(asked.stop, timely.stop))
         span = wanted[-(MOST_SCANS_BY_TAG if only.tags else MOST_SCANS) :]
         around = _periods(connection, stream, model, blocks.around(span))
@@ -48,7 +48,7 @@ def assemble(
         thinning.add(*some)
 
     with database.read() as connection:
-        rows = spans.scans_at(connection, stream.id, thinning.sequences.tolist())
+        rows = scans.listed(connection, stream.id, thinning.sequences.tolist())
         kept = [row.sequence for row in rows]
         flags, values = blocks.judged(connection, stream.id, shown, np.array(kept, np.int64))
         cut_short = len(span) < len(wanted)
@@ -67,7 +67,7 @@ def assemble(
                 measured_at=[row.measured_at for row in rows],
                 history=[row.history for row in rows],
                 flag=flags.tolist(),
-                colour=spans.tag_at(connection, stream.id, colour, kept) if colour else None,
+                colour=tags.texts_of(connection, stream.id, colour, kept) if colour else None,
             ),
             statistics=[
                 SeriesStatistic(
@@ -79,7 +79,7 @@ def assemble(
                 for statistic, (name, unit) in labels.items()
             ],
             periods=_within(shown, span),
-            alarms=spans.alarms_in(connection, stream.id, span),
+            alarms=alarm_spans.within(connection, stream.id, span),
             events=_events(connection, stream, span),
         )
 

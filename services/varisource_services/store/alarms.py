@@ -31,7 +31,6 @@ from varisource_services.store.tables import (
     alarm_shapes,
     alarms,
     chart_periods,
-    deliveries,
     limits,
     now,
     source_names,
@@ -40,7 +39,7 @@ from varisource_services.store.tables import (
 
 Json: TypeAlias = dict[str, Any]
 
-_NOT_CLOSED = alarms.c.state.in_(["open", "acknowledged"])
+NOT_CLOSED = alarms.c.state.in_(["open", "acknowledged"])
 _DUE = or_(
     alarms.c.diagnosed_until.is_(None),
     alarms.c.diagnosed_until < func.coalesce(alarms.c.window_last, streams.c.last_sequence),
@@ -240,7 +239,7 @@ def unsettled_before(
     left_open = and_(
         alarms.c.raised_sequence < later.charts_began,
         alarms.c.ended_sequence.is_(None),
-        or_(_NOT_CLOSED, alarms.c.closed_sequence >= later.alarm.raised_sequence),
+        or_(NOT_CLOSED, alarms.c.closed_sequence >= later.alarm.raised_sequence),
     )
     query = _ROWS.where(
         alarms.c.stream_id == later.stream_id,
@@ -253,21 +252,15 @@ def unsettled_before(
 
 def count_open(connection: Connection, stream_id: int) -> int:
     """Acknowledged ones too."""
-    query = select(func.count()).where(alarms.c.stream_id == stream_id, _NOT_CLOSED)
+    query = select(func.count()).where(alarms.c.stream_id == stream_id, NOT_CLOSED)
     return int(connection.execute(query).scalar_one())
 
 
 def count_by_stream(connection: Connection) -> dict[str, tuple[int, int]]:
     """How many were ever raised, and how many of those are not closed."""
-    query = select(streams.c.name, func.count(), func.count().filter(_NOT_CLOSED))
+    query = select(streams.c.name, func.count(), func.count().filter(NOT_CLOSED))
     rows = connection.execute(query.join_from(alarms, streams).group_by(streams.c.name))
     return {name: (raised, still_open) for name, raised, still_open in rows}
-
-
-def count_unsent(connection: Connection) -> int:
-    """Webhook messages that are pending."""
-    query = select(func.count()).where(deliveries.c.state == "pending")
-    return int(connection.execute(query).scalar_one())
 
 
 def _at_most(sequence: int) -> ColumnElement[int]:

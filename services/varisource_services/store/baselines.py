@@ -1,38 +1,29 @@
 """Choosing stored scans, and the record of those that each model was fitted on."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, func, insert, select, true
+from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, true
 
-from varisource.scans import Scan
 from varisource_schemas.base import Page
 from varisource_schemas.baselines import BaselineChoice, BaselineScan, TimeRange
 from varisource_schemas.tags import TagValue
+from varisource_services.store import raw
 from varisource_services.store import scans as stored_scans
 from varisource_services.store.paging import Window
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import (
     baseline_scans,
-    measurements,
     scans,
     scores,
-    surfaces,
     tags,
 )
-
-_SMALL_GAP = 8  # reading past so few scans is quicker than another query
-_LONGEST_READ = 1000
+from varisource_services.store.tags import as_stored
 
 
 def in_range(stream: StreamState, times: TimeRange, last: int) -> ColumnElement[bool]:
     """A condition on `scans`: measured in this range, among the stream's first `last`, and kept."""
     own = scans.c.stream_id == stream.id
     return and_(own, scans.c.sequence <= last, _measured(stream, times), _kept(stream))
-
-
-def raw_table(stream: StreamState) -> Table:
-    return surfaces if stream.settings.kind == "surface" else measurements
 
 
 def retention_note(stream: StreamState) -> str:
@@ -77,27 +68,6 @@ def last_of(connection: Connection, chosen: ColumnElement[bool], most: int) -> l
     return sorted(connection.scalars(query.limit(most)))
 
 
-def spans(sequences: Sequence[int], gap: int = 0) -> Iterator[tuple[int, int]]:
-    """The first and last of each run in ascending `sequences`, bridging up to `gap` others."""
-    start = 0
-    for end, sequence in enumerate(sequences, start=1):
-        ends_here = end == len(sequences) or sequences[end] - sequence > gap + 1
-        if ends_here or sequence - sequences[start] >= _LONGEST_READ:
-            yield sequences[start], sequence
-            start = end
-
-
-def load(connection: Connection, stream_id: int, sequences: Sequence[int]) -> dict[int, Scan]:
-    """`sequences` ascend, and so does the result."""
-    wanted = set(sequences)
-    return {
-        sequence: scan
-        for first, last in spans(sequences, _SMALL_GAP)
-        for sequence, scan in stored_scans.load(connection, stream_id, first, last).items()
-        if sequence in wanted
-    }
-
-
 def record(connection: Connection, model_id: int, sequences: Sequence[int]) -> None:
     if sequences:
         rows = [{"sequence": sequence} for sequence in sequences]
@@ -124,8 +94,8 @@ def page(
 def _kept(stream: StreamState) -> ColumnElement[bool]:
     if not stream.removed_until:
         return true()
-    raw = raw_table(stream).c
-    left = select(raw.sequence).where(raw.stream_id == stream.id, raw.sequence == scans.c.sequence)
+    its = raw.table_of(stream).c
+    left = select(its.sequence).where(its.stream_id == stream.id, its.sequence == scans.c.sequence)
     return (scans.c.sequence > stream.removed_until) | left.exists()
 
 
@@ -141,7 +111,7 @@ def _measured(stream: StreamState, times: TimeRange) -> ColumnElement[bool]:
 
 def _tagged(name: str, values: Sequence[TagValue]) -> ColumnElement[bool]:
     """As in the filter on parts, the text "3" and the number 3 are one value."""
-    texts = [value if isinstance(value, str) else json.dumps(value) for value in values]
+    texts = [as_stored(value)[0] for value in values]
     its_tag = select(tags.c.sequence).where(
         tags.c.stream_id == scans.c.stream_id,
         tags.c.sequence == scans.c.sequence,

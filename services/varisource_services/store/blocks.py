@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
 from varisource_schemas.series import SeriesPeriod
+from varisource_services.store import scores
 from varisource_services.store.bulk import upsert
-from varisource_services.store.paging import among
-from varisource_services.store.tables import scans, score_blocks, scores
+from varisource_services.store.scores import STATISTICS
+from varisource_services.store.tables import scans, score_blocks
 
 SCANS = 2_048
-OF_EVERY_MODEL = ("t2", "residual", "local")
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -49,16 +49,14 @@ def judged(
         its = sequences[(sequences >= period.first_sequence) & (sequences <= period.last_sequence)]
         if not len(its):
             continue
-        query = select(*scores.c["sequence", "flag", "coordinates", *OF_EVERY_MODEL]).where(
-            scores.c.stream_id == stream_id,
-            among(scores.c.sequence, its.tolist()),
-            scores.c.model_id == period.model,
-        )
-        if not (rows := connection.execute(query).all()):
+        wanted = "flag", "coordinates", *STATISTICS
+        if not (
+            rows := scores.of_model(connection, stream_id, period.model, its.tolist(), *wanted)
+        ):
             continue
         found, flagged, coordinates, *others = zip(*rows, strict=True)
-        columns = dict(zip(OF_EVERY_MODEL, others, strict=True))
-        for name in period.limits.keys() - OF_EVERY_MODEL:
+        columns = dict(zip(STATISTICS, others, strict=True))
+        for name in period.limits.keys() - STATISTICS:
             at = int(name.removeprefix("source_")) - 1
             columns[name] = tuple(each[at] if each else None for each in coordinates)
         places = np.searchsorted(sequences, found)

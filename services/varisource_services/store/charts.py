@@ -6,17 +6,17 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from varisource_services.store.paging import Window, among, pieces
+from varisource_services.store import scores
+from varisource_services.store.paging import Window, pieces
+from varisource_services.store.scores import STATISTICS
 from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import scores
 
 WARM_UP_POINTS = 1_000
 SUBGROUPS_PER_BLOCK = 10_000
 _SCANS_PER_QUERY = 5_000
-_STATISTICS = ("t2", "residual", "local")
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,12 @@ def assessed(
     sequences: Sequence[int],
 ) -> pd.DataFrame:
     """The columns of `assess` that are charted, by sequence number, where this model has scored."""
-    query = select(*scores.c["sequence", "coordinates", *_STATISTICS]).where(
-        scores.c.stream_id == stream_id, scores.c.model_id == model_id
-    )
     rows = {}
     for piece in pieces(range(len(sequences)), _SCANS_PER_QUERY):
-        some = among(scores.c.sequence, sequences[piece.start : piece.stop])
-        for sequence, coordinates, *others in connection.execute(query.where(some)):
+        some = sequences[piece.start : piece.stop]
+        scored = scores.of_model(connection, stream_id, model_id, some, "coordinates", *STATISTICS)
+        for sequence, coordinates, *others in scored:
             rows[sequence] = [coordinates and coordinates[n - 1] for n in source_numbers] + others
-    columns = [*(f"source_{number}" for number in source_numbers), *_STATISTICS]
+    columns = [*(f"source_{number}" for number in source_numbers), *STATISTICS]
     table = np.array(list(rows.values()), dtype=np.float64).reshape(len(rows), len(columns))
     return pd.DataFrame(table, list(rows), columns)

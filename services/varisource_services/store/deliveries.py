@@ -15,6 +15,7 @@ from sqlalchemy import (
     RowMapping,
     Select,
     and_,
+    func,
     insert,
     literal,
     select,
@@ -24,7 +25,7 @@ from sqlalchemy import (
 from varisource_schemas.base import Page
 from varisource_schemas.webhooks import AlarmEvent, Delivery, DeliveryState, WebhookEvent
 from varisource_services.errors import ConflictError, NotFoundError
-from varisource_services.store.jobs import clock
+from varisource_services.store.clock import clock
 from varisource_services.store.paging import Window
 from varisource_services.store.tables import alarms, deliveries, streams, webhooks
 
@@ -86,6 +87,11 @@ def queue_again(connection: Connection, webhook: str, delivery_id: int) -> Deliv
             f"Delivery {delivery.id} is {delivery.state}. Only a failed one can be sent again."
         )
     return get(connection, webhook, delivery.id)
+
+
+def count_pending(connection: Connection) -> int:
+    query = select(func.count()).where(deliveries.c.state == "pending")
+    return int(connection.execute(query).scalar_one())
 
 
 def webhooks_due(connection: Connection) -> list[str]:

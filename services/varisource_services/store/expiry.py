@@ -6,7 +6,7 @@ from itertools import takewhile
 from sqlalchemy import Connection, delete, insert, select, update
 
 from varisource_schemas.blobs import BlobAddress
-from varisource_services.store import baselines
+from varisource_services.store import raw
 from varisource_services.store.jobs import OPEN
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import (
@@ -46,7 +46,7 @@ def remove(connection: Connection, stream: StreamState, span: range) -> int:
 
     Their blobs are noted as spent, since a file can't be removed in a transaction.
     """
-    table = baselines.raw_table(stream)
+    table = raw.table_of(stream)
     in_a_baseline = (
         select(baseline_scans.c.sequence)
         .join_from(baseline_scans, models)

@@ -15,6 +15,7 @@ from varisource.spc.watch.readings import Readings
 from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
 from varisource_schemas.tags import TagValue
 from varisource_services.store import events, tags
+from varisource_services.store import scores as stored_scores
 from varisource_services.store.paging import pieces
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, scores
@@ -22,7 +23,7 @@ from varisource_services.store.tables import scans, scores
 PIECE_SCANS = 5_000
 
 _WATCHED = ~scans.c.history & ~scans.c.paused
-_SCORE = scores.c["sequence", "coordinates", "residual", "local", "missing", "reason"]
+_SCORE = ("coordinates", "residual", "local", "missing", "reason")
 
 
 class Scored(Protocol):
@@ -129,12 +130,8 @@ def _read(
     query = select(*scans.c["sequence", "part_id", "measured_at"])
     query = query.where(*_within(stream_id, span), _WATCHED).order_by(scans.c.sequence)
     live = connection.execute(query).all()
-    query = select(*_SCORE).where(
-        scores.c.stream_id == stream_id,
-        scores.c.sequence.between(span[0], span[-1]),
-        scores.c.model_id == model_id,
-    )
-    scored = {row.sequence: row for row in connection.execute(query)}
+    its_scores = stored_scores.of_model(connection, stream_id, model_id, span, *_SCORE)
+    scored = {row.sequence: row for row in its_scores}
     found = [row for row in live if row.sequence in scored]
     return found, [scored[row.sequence] for row in found]
 

@@ -3,7 +3,6 @@
 `leases` has the trainers' side.
 """
 
-from datetime import datetime
 from typing import Any, get_args
 
 from pydantic import BaseModel
@@ -27,8 +26,9 @@ from varisource_schemas.jobs import Job, JobKind, JobRequest
 from varisource_schemas.streams import JobState, Training
 from varisource_services.errors import ConflictError, NotFoundError
 from varisource_services.store import audit
+from varisource_services.store.clock import clock
 from varisource_services.store.paging import Window
-from varisource_services.store.tables import jobs, now, streams
+from varisource_services.store.tables import jobs, streams
 
 TRAINER = "(trainer)"  # the actor of what happens by itself; no token can have this name
 MAX_OPEN_JOBS = 20
@@ -47,14 +47,6 @@ class Order(BaseModel):
     request: JobRequest
     last_sequence: int
     scans: int
-
-
-def clock(connection: Connection) -> datetime:
-    """The database's time, since those who share it may each have another."""
-    if connection.dialect.name == "sqlite":  # it is on this machine
-        return now()
-    time: datetime = connection.execute(select(func.clock_timestamp())).scalar_one()
-    return time
 
 
 def add(

@@ -11,8 +11,8 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement, Connection, and_, select, update
 
 from varisource_schemas.jobs import JobKind
-from varisource_services.store.jobs import OPEN, TRAINER, Order, clock
-from varisource_services.store.jobs import LeaseLostError as LeaseLostError
+from varisource_services.store.clock import clock
+from varisource_services.store.jobs import OPEN, TRAINER, LeaseLostError, Order
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import jobs, streams
 

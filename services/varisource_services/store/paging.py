@@ -1,4 +1,7 @@
-"""Cursors. Each is the key of a page's last row, so rows that arrive later shift nothing."""
+"""Picking rows by whole-number keys, such as ids and sequence numbers.
+
+A cursor is the key of a page's last row, so rows that arrive later shift nothing.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -37,6 +40,15 @@ class Window:
 
 def pieces(keys: range, size: int) -> Iterator[range]:
     return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def runs(keys: Sequence[int]) -> list[tuple[int, int]]:
+    """The first and last of each unbroken run in ascending `keys`."""
+    found: list[tuple[int, int]] = []
+    for key in keys:
+        first = found.pop()[0] if found and found[-1][1] == key - 1 else key
+        found.append((first, key))
+    return found
 
 
 def among(key: ColumnElement[int], values: Collection[int]) -> ColumnElement[bool]:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from varisource_schemas.plant import StreamGlance
 from varisource_schemas.streams import Stream
-from varisource_services.store import spans
+from varisource_services.store import alarm_spans
 from varisource_services.store.rejections import RejectionFilter
 from varisource_services.store.tables import rejections, scans, scores, streams
 
@@ -43,7 +43,7 @@ def glance(connection: Connection, stream: Stream) -> StreamGlance | None:
         silent=row.silence_id is not None,
         flagged=sum(score.flag for score in shown) / len(shown) if shown else None,
         trend=[max(s.severity for s in shown[at : at + run]) for at in range(0, len(shown), run)],
-        top_alarm=spans.top_alarm(connection, row.id),
+        top_alarm=alarm_spans.most_urgent(connection, row.id),
         rejections=connection.execute(counted).scalar_one(),
     )
 

@@ -1,18 +1,24 @@
 """A stream's raw scans, of either kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Table, func, select
 
 from varisource.scans import Scan
 from varisource_services.errors import RemovedScanError
-from varisource_services.store import baselines, surfaces
+from varisource_services.store import scans, surfaces, tables
 from varisource_services.store.database import Database
 from varisource_services.store.paging import among
 from varisource_services.store.streams import StreamState
 
 _SURFACES_PER_QUERY = 1000
+_SMALL_GAP = 8  # reading past so few scans is quicker than another query
+_LONGEST_READ = 1000
+
+
+def table_of(stream: StreamState) -> Table:
+    return tables.surfaces if stream.settings.kind == "surface" else tables.measurements
 
 
 def load(
@@ -23,7 +29,7 @@ def load(
     A surface's readings are read when used.
     """
     if stream.settings.kind == "profile":
-        return baselines.load(connection, stream.id, sequences)
+        return _load_profiles(connection, stream.id, sequences)
     found: dict[int, Scan] = {}
     for start in range(0, len(sequences), _SURFACES_PER_QUERY):
         some = sequences[start : start + _SURFACES_PER_QUERY]
@@ -46,8 +52,30 @@ def first_within(
     if not sequences:
         return sequences
     on_surfaces = stream.settings.kind == "surface"
-    rows = baselines.raw_table(stream).c
+    rows = table_of(stream).c
     size = rows.size if on_surfaces else func.length(rows.z) + func.coalesce(func.length(rows.x), 0)
     query = select(size).where(rows.stream_id == stream.id, among(rows.sequence, sequences))
     totals = accumulate(connection.scalars(query.order_by(rows.sequence)))
     return sequences[: max(1, sum(total <= most_bytes for total in totals))]
+
+
+def _load_profiles(
+    connection: Connection, stream_id: int, sequences: Sequence[int]
+) -> dict[int, Scan]:
+    wanted = set(sequences)
+    return {
+        sequence: scan
+        for first, last in _reads(sequences)
+        for sequence, scan in scans.load(connection, stream_id, first, last).items()
+        if sequence in wanted
+    }
+
+
+def _reads(sequences: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """The first and last of each span that one query reads."""
+    start = 0
+    for end, sequence in enumerate(sequences, start=1):
+        ends_here = end == len(sequences) or sequences[end] - sequence > _SMALL_GAP + 1
+        if ends_here or sequence - sequences[start] >= _LONGEST_READ:
+            yield sequences[start], sequence
+            start = end

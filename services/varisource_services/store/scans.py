@@ -1,7 +1,7 @@
 """Raw scans, kept bit for bit."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -172,6 +172,16 @@ def append(
         counted.values(heard_at=now()).returning(streams.c.silence_id)
     )
     return silence
+
+
+def listed(
+    connection: Connection, stream_id: int, sequences: Sequence[int]
+) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Their `SCAN_COLUMNS`, in order."""
+    query = select(*SCAN_COLUMNS).where(
+        scans.c.stream_id == stream_id, among(scans.c.sequence, sequences)
+    )
+    return connection.execute(query.order_by(scans.c.sequence)).all()
 
 
 def load(connection: Connection, stream_id: int, first: int, last: int) -> dict[int, Scan]:

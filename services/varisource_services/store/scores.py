@@ -1,9 +1,10 @@
 """Scores. Each belongs to one scan and one model, and is never overwritten."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
+from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import ColumnElement, Connection, Row, and_, select, update
 
 from varisource_schemas.parts import Score
 from varisource_schemas.streams import Kind
@@ -11,6 +12,7 @@ from varisource_services.store.bulk import insert_all
 from varisource_services.store.paging import among
 from varisource_services.store.tables import models, scans, scores
 
+STATISTICS = ("t2", "residual", "local")  # what is charted besides the sources
 _OF_SURFACES = ("pose", "spot")
 _FIELDS = [name for name in Score.model_fields if name not in ("model", *_OF_SURFACES)]
 _values_of = attrgetter(*_FIELDS)
@@ -39,16 +41,18 @@ def add(
     connection.execute(update(models).where(models.c.id == model_id).values(scored=scored))
 
 
+def of_model(
+    connection: Connection, stream_id: int, model_id: int, sequences: Collection[int], *names: str
+) -> Sequence[Row[*tuple[Any, ...]]]:
+    """Rows of `sequence` and the named columns, in no order, where the model has scored."""
+    query = select(*scores.c["sequence", *names]).where(_of(stream_id, model_id, sequences))
+    return connection.execute(query).all()
+
+
 def scored_among(
-    connection: Connection, stream_id: int, model_id: int, first: int, last: int
+    connection: Connection, stream_id: int, model_id: int, sequences: Collection[int]
 ) -> set[int]:
-    """The sequence numbers in this span that the model has scored."""
-    query = select(scores.c.sequence).where(
-        scores.c.stream_id == stream_id,
-        scores.c.sequence.between(first, last),
-        scores.c.model_id == model_id,
-    )
-    return set(connection.scalars(query))
+    return {row.sequence for row in of_model(connection, stream_id, model_id, sequences)}
 
 
 def unscored_among(
@@ -56,10 +60,7 @@ def unscored_among(
 ) -> dict[int, str]:
     """Those that the model tried in vain to score, each with the reason."""
     query = select(scores.c.sequence, scores.c.reason).where(
-        scores.c.stream_id == stream_id,
-        among(scores.c.sequence, sequences),
-        scores.c.model_id == model_id,
-        scores.c.coordinates.is_(None),
+        _of(stream_id, model_id, sequences), scores.c.coordinates.is_(None)
     )
     return dict(connection.execute(query.order_by(scores.c.sequence)).all())
 
@@ -70,3 +71,11 @@ def show(connection: Connection, stream_id: int, model_id: int, first: int, last
         scans.c.stream_id == stream_id, scans.c.sequence.between(first, last)
     )
     connection.execute(span.values(model_id=model_id))
+
+
+def _of(stream_id: int, model_id: int, sequences: Collection[int]) -> ColumnElement[bool]:
+    return and_(
+        scores.c.stream_id == stream_id,
+        among(scores.c.sequence, sequences),
+        scores.c.model_id == model_id,
+    )

@@ -19,6 +19,7 @@ from varisource_services.store.tables import tags as tags_table
 
 _SPAN_GROWTH = 8
 _FEW_SCANS = 20_000
+_FEW_FOR_A_CHART = 100_000
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,11 @@ class Search:
             tests.append(_Test(rows := scans.alias(), ~rows.c.history))
         if len(tests) > 1:  # the first may be a cavity, and another the one lot
             for test in tests:
-                span = _narrow(connection, stream.id, test, span)
+                span = _narrow(connection, stream.id, test, span, _FEW_SCANS)
         if only.flag is not None or only.coordinates:
             tests.insert(0 if only.flag else len(tests), _score_test(only))
         if own := _scan_test(stream, only):
-            span = _narrow(connection, stream.id, own, span)
+            span = _narrow(connection, stream.id, own, span, _FEW_SCANS)
             # IS TRUE keeps the planner from rereading a whole range of time for each span.
             tests.append(_Test(own.rows, own.condition.is_(True)))
         if only.part_id is not None:
@@ -108,6 +109,13 @@ class Search:
         return row.limit(1).scalar_subquery().is_not(None)
 
 
+def span_of_time(connection: Connection, stream: StreamState, only: PartFilter) -> range:
+    """No scan outside it was measured in this time. Where very many were, it is the whole."""
+    whole = range(1, stream.last_sequence + 1)
+    test = _scan_test(stream, PartFilter(only.since, only.until))
+    return _narrow(connection, stream.id, test, whole, _FEW_FOR_A_CHART) if test else whole
+
+
 def _tag_test(connection: Connection, stream_id: int, tag: str) -> _Test:
     rows = tags_table.alias()
     return _Test(rows, tags.reads_as(connection, stream_id, rows, tag))
@@ -140,13 +148,13 @@ def _score_test(only: PartFilter) -> _Test:
     return _Test(rows, and_(*conditions, rows.c.model_id == model))
 
 
-def _narrow(connection: Connection, stream_id: int, test: _Test, span: range) -> range:
+def _narrow(connection: Connection, stream_id: int, test: _Test, span: range, few: int) -> range:
     """Where few scans pass a test, search only from the first of them to the last."""
     its = test.rows.c
-    some = select(its.sequence).where(its.stream_id == stream_id, test.condition).limit(_FEW_SCANS)
+    some = select(its.sequence).where(its.stream_id == stream_id, test.condition).limit(few)
     sequence = some.subquery().c.sequence
     summary = select(func.count(), func.min(sequence), func.max(sequence))
     count, first, last = connection.execute(summary).one()
-    if count == _FEW_SCANS:
+    if count == few:
         return span
     return range(max(first, span.start), min(last + 1, span.stop)) if count else range(0)

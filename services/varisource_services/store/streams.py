@@ -10,6 +10,7 @@ from varisource_schemas.base import Page
 from varisource_schemas.streams import RunState, Stream, StreamSettings
 from varisource_services.errors import ConflictError, NotFoundError
 from varisource_services.store import alarms, jobs, models, periods
+from varisource_services.store.clock import clock
 from varisource_services.store.paging import Window
 from varisource_services.store.tables import scans, streams
 
@@ -103,7 +104,7 @@ def set_state(connection: Connection, stream: StreamState, state: RunState) -> N
 
 def reset_silence(connection: Connection, stream: StreamState) -> None:
     its_row = update(streams).where(streams.c.id == stream.id)
-    connection.execute(its_row.values(heard_at=jobs.clock(connection)))
+    connection.execute(its_row.values(heard_at=clock(connection)))
 
 
 def doom(connection: Connection, stream: StreamState) -> None:

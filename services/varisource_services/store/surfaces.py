@@ -74,8 +74,7 @@ def load(
     )
     found = {}
     for row in rows:
-        stored = StoredViews(row.views, partial(_read_views, database, stream_id, row.sequence))
-        views = stored
+        views = StoredViews(row.views, partial(_read_views, database, stream_id, row.sequence))
         found[row.sequence] = Scan(part_id=row.part_id, measured_at=row.measured_at, views=views)
     return found
 

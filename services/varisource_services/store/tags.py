@@ -1,7 +1,7 @@
 """Tags, one row each, so that both databases can index them."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 
 from sqlalchemy import (
@@ -31,14 +31,15 @@ def add(
     connection: Connection, stream_id: int, by_sequence: Mapping[int, Mapping[str, TagValue]]
 ) -> None:
     rows = [
-        (stream_id, sequence, name, *_as_stored(value))
+        (stream_id, sequence, name, *as_stored(value))
         for sequence, values in by_sequence.items()
         for name, value in values.items()
     ]
     insert_all(connection, tags, ("stream_id", "sequence", "name", "value", "is_text"), rows)
 
 
-def _as_stored(value: TagValue) -> tuple[str, bool]:
+def as_stored(value: TagValue) -> tuple[str, bool]:
+    """Its `value` and `is_text`."""
     return (value, True) if isinstance(value, str) else (json.dumps(value), False)
 
 
@@ -60,6 +61,17 @@ def load(
     for sequence, name, value, is_text in connection.execute(query.order_by(tags.c.sequence)):
         found[sequence][name] = value if is_text else json.loads(value)
     return found
+
+
+def texts_of(
+    connection: Connection, stream_id: int, name: str, sequences: Sequence[int]
+) -> list[str | None]:
+    """One tag's value on each of these scans, or None where a scan lacks it."""
+    query = select(tags.c.sequence, tags.c.value).where(
+        _of(stream_id, sequences),
+        (tags.c.name == name).is_(True),  # or the planner may read the tag of every scan
+    )
+    return list(map(dict(connection.execute(query).all()).get, sequences))
 
 
 def reads_as(

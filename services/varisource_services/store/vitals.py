@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
-from varisource_services.store.jobs import clock
+from varisource_services.store.clock import clock
 from varisource_services.store.tables import IN_USE, jobs, streams
 
 

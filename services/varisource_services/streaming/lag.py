@@ -2,8 +2,6 @@
 
 import threading
 
-from kafka import TopicPartition
-
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.metrics import Metrics
 from varisource_services.streaming import topics
@@ -20,8 +18,7 @@ def watch_lag(kafka: KafkaSettings, metrics: Metrics, stopping: threading.Event)
         with admin_of(kafka) as admin, consumer_of(kafka) as observer:
             while not stopping.is_set():
                 topics.describe(admin, kafka.results_topic)
-                scans = topics.describe(admin, kafka.scans_topic)
-                partitions = [TopicPartition(scans.name, n) for n in range(scans.partitions)]
+                partitions = topics.describe(admin, kafka.scans_topic).each_partition()
                 done = {p: observer.committed(p, timeout_ms=timeout_ms) or 0 for p in partitions}
                 ends = observer.end_offsets(partitions, timeout_ms)
                 metrics.lag = {p.partition: max(end - done[p], 0) for p, end in ends.items()}

@@ -60,7 +60,7 @@ class Reader:
 
     def _is_of_another_topic(self, partition: TopicPartition) -> bool:
         mark = self._consumer.committed(partition, metadata=True, timeout_ms=_TIMEOUT_MS)
-        return mark is not None and mark.metadata not in (None, "", self._topic.id)
+        return mark is not None and not self._topic.owns(mark)
 
     def _start_over(self, partitions: Iterable[TopicPartition]) -> None:
         committed = self._consumer.committed

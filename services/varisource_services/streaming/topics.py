@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
-from kafka import KafkaAdminClient, errors
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.errors import UnavailableError
@@ -19,6 +19,13 @@ class Topic:
     name: str
     id: str  # another for a topic that was deleted and made anew
     partitions: int
+
+    def each_partition(self) -> list[TopicPartition]:
+        return [TopicPartition(self.name, n) for n in range(self.partitions)]
+
+    def owns(self, commit: OffsetAndMetadata) -> bool:
+        """Unless the commit names an earlier topic of this name."""
+        return commit.metadata in (None, "", self.id)
 
 
 def describe(admin: KafkaAdminClient, name: str) -> Topic:

@@ -13,6 +13,7 @@ from varisource_services.ingest.scoring import CHUNK_SCANS, Scorer
 from varisource_services.registry.promotion import put_to_use
 from varisource_services.store import audit, baselines, leases, raw, streams
 from varisource_services.store import scores as stored_scores
+from varisource_services.store.paging import runs
 from varisource_services.store.streams import StreamState
 from varisource_services.trainer.lease import Lease
 
@@ -51,7 +52,7 @@ def _step(lease: Lease, scorer: Scorer, progress: Progress) -> bool:
         _add(connection, stream, scorer, scores)
         leases.advance(connection, job, end)
         if stream.active_model == model_id:
-            for first, final in baselines.spans(chunk):
+            for first, final in runs(chunk):
                 stored_scores.show(connection, stream.id, model_id, first, final)
         if is_last and (job.order or _few_came(connection, stream, end)):
             _conclude(connection, lease, stream, scorer, end)
@@ -83,8 +84,8 @@ def _unscored(
 ) -> list[int]:
     if not sequences:
         return []
-    first, last = sequences[0], sequences[-1]
-    scored = stored_scores.scored_among(connection, stream.id, scorer.model_id, first, last)
+    span = range(sequences[0], sequences[-1] + 1)
+    scored = stored_scores.scored_among(connection, stream.id, scorer.model_id, span)
     return [sequence for sequence in sequences if sequence not in scored]
 
 

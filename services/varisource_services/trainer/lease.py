@@ -10,7 +10,8 @@ import structlog
 from varisource_services.errors import UnavailableError
 from varisource_services.store import leases
 from varisource_services.store.database import Database
-from varisource_services.store.leases import HeldJob, LeaseLostError
+from varisource_services.store.jobs import LeaseLostError
+from varisource_services.store.leases import HeldJob
 
 BEAT_SECONDS = 1.0
 RETRY_SECONDS = 1.0

@@ -10,7 +10,8 @@ from varisource.progress import portion
 from varisource_services.errors import UnavailableError
 from varisource_services.store import jobs, leases, streams
 from varisource_services.store.database import Database
-from varisource_services.store.leases import HeldJob, LeaseLostError
+from varisource_services.store.jobs import LeaseLostError
+from varisource_services.store.leases import HeldJob
 from varisource_services.store.streams import StreamState
 from varisource_services.trainer.lease import Lease
 

@@ -133,7 +133,8 @@ class _ProfileSteps:
                 return [raw, Panel("Prepared")]
             z = recipe.curves(vectors)[0]
             curve = self._curve(x=recipe.grid, z=z)
-            return [raw, Panel("Prepared", _coverage(vectors[0]), curve)]
+            heights = vectors[0, : recipe.used.sum()]
+            return [raw, Panel("Prepared", _coverage(heights), curve)]
 
         return f"the scan {mismatch}" if vectors is None else _too_little(vectors[0]), panels
 

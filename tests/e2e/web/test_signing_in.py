@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.integration.harness import TOKEN
@@ -23,3 +25,21 @@ def test_a_link_signs_in_and_leaves_the_token_where_no_script_can_read_it(page):
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
     assert page.context.cookies() == []
+
+
+def test_a_page_comes_back_with_the_service_and_a_revoked_token_is_told(visitor, api):
+    token = api.post("/v1/tokens", json={"name": "ada", "role": "viewer"}).json()["token"]
+    visitor.expected_statuses |= {401, 404, 503}
+    visitor.goto(f"#token={token}")
+    visitor.get_by_role("heading", name="No streams yet").wait_for()
+    visitor.route(re.compile(r"/v1/|\.js$"), lambda route: route.fulfill(status=503))
+    visitor.get_by_role("link", name="Rejections").click()
+    visitor.get_by_role("heading", name="This page could not be shown").wait_for()
+    visitor.unroute_all()
+    visitor.get_by_role("heading", name="No open rejections").wait_for()
+
+    visitor.goto("#/streams/gone")
+    visitor.get_by_text("There is no stream gone. It may have been deleted.").wait_for()
+    api.delete("/v1/tokens/ada").raise_for_status()
+    visitor.get_by_role("link", name="Plant", exact=True).click()
+    expect(visitor.locator(".sign-in")).to_contain_text("its token was revoked")

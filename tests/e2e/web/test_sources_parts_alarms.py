@@ -140,6 +140,24 @@ def test_an_alarm_is_followed_until_it_is_closed(api, page, model):
     expect(page.locator(".alarms li")).to_contain_text([f"Cause: {MARKUP}"])
 
 
+def test_the_span_to_train_on_is_checked_and_its_chart_fits_the_window(page, model):
+    page.goto(f"#/streams/bead/models?first=1&last={END}")
+    warning = page.get_by_text(re.compile("This span holds parts of .*alarm"))
+    expect(warning).to_be_visible()
+    ticks = page.locator(".xtick")
+    expect(ticks).to_have_count(6)
+    page.set_viewport_size({"width": 700, "height": 800})
+    expect(ticks).to_have_count(3)
+
+    page.get_by_label("To scan").fill("100")
+    page.keyboard.press("Enter")
+    expect(warning).to_be_hidden()
+    page.get_by_label("From scan").fill("150")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Start training").click()
+    expect(page.get_by_role("alert")).to_contain_text("Choose a longer span")
+
+
 def test_a_surface_moves_under_a_camera_that_stays(api, page):
     api.put(housings.PATH, json=housings.SETTINGS).raise_for_status()
     housing = housings.Housing(api)
@@ -147,7 +165,7 @@ def test_a_surface_moves_under_a_camera_that_stays(api, page):
     page.goto("#/streams/housing/parts/1")
     expect(page.locator(".pictures")).to_contain_text("depth (mm)")
     page.goto("#/streams/housing/sources")
-    expect(page.locator(".empty")).to_contain_text("1 of 36 scans")
+    expect(page.get_by_text("1 of 36 parts")).to_be_visible()
 
     version = housing.post("/models", content=housings.fitted().to_bytes())
     page.goto(f"#/streams/housing/sources?model={version['id']}")

@@ -409,5 +409,6 @@ globalThis.Figures = (() => {
   return Object.freeze({
     controlChart, textbookChart, scatter, driver, capability, errorCurve,
     curve, sourceProfile, movedProfile, partProfile, changeProfile, surfaceMap, cloudMap, sourceSurface, movedSurface,
+    plain, extent, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
   });
 })();

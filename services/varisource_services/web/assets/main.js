@@ -1,28 +1,43 @@
-// Finds the page for the address, and puts the navigation around it.
+// Finds the page for the address, and puts the navigation around it. All pages are loaded at once,
+// since a browser never asks again for a script that it once failed to get.
 import { fill, h } from "./kit/dom.js";
 import { links } from "./kit/links.js";
 import { View } from "./kit/view.js";
 import { button, empty } from "./kit/widgets.js";
+import admin from "./pages/admin.js";
+import alarm from "./pages/alarm.js";
+import alarms from "./pages/alarms.js";
+import capability from "./pages/capability.js";
+import models from "./pages/models.js";
+import part from "./pages/part.js";
+import parts from "./pages/parts.js";
+import plant from "./pages/plant.js";
+import rejections from "./pages/rejections.js";
+import settings from "./pages/settings.js";
+import sources from "./pages/sources.js";
+import start from "./pages/start.js";
+import charts from "./pages/stream.js";
 import { currentHolder, forget, linkToken, signInForm, signOut } from "./session.js";
 
 const STREAM = "/streams/(?<stream>[A-Za-z0-9][\\w.-]*)";
-// The address, the file in pages/, and the entry of the navigation that it lies under.
+// The address, the page, and the entry of the navigation that it lies under.
 const PAGES = [
-  ["/?", "plant", "Plant"],
-  ["/alarms", "alarms", "Alarms"],
-  ["/start", "start", "New stream"],
-  ["/rejections", "rejections", "Rejections"],
-  ["/admin", "admin", "Admin"],
-  [STREAM, "stream", "Charts"],
-  [`${STREAM}/sources`, "sources", "Sources"],
-  [`${STREAM}/parts`, "parts", "Parts"],
-  [`${STREAM}/parts/(?<sequence>\\d+)`, "part", "Parts"],
-  [`${STREAM}/alarms`, "alarms", "Alarms"],
-  [`${STREAM}/alarms/(?<alarm>\\d+)`, "alarm", "Alarms"],
-  [`${STREAM}/capability`, "capability", "Capability"],
-  [`${STREAM}/models`, "models", "Models"],
-  [`${STREAM}/settings`, "settings", "Settings"],
+  ["/?", plant, "Plant"],
+  ["/alarms", alarms, "Alarms"],
+  ["/start", start, "New stream"],
+  ["/rejections", rejections, "Rejections"],
+  ["/admin", admin, "Admin"],
+  [STREAM, charts, "Charts"],
+  [`${STREAM}/sources`, sources, "Sources"],
+  [`${STREAM}/parts`, parts, "Parts"],
+  [`${STREAM}/parts/(?<sequence>\\d+)`, part, "Parts"],
+  [`${STREAM}/alarms`, alarms, "Alarms"],
+  [`${STREAM}/alarms/(?<alarm>\\d+)`, alarm, "Alarms"],
+  [`${STREAM}/capability`, capability, "Capability"],
+  [`${STREAM}/models`, models, "Models"],
+  [`${STREAM}/settings`, settings, "Settings"],
 ];
+const AWAY = [0, 502, 503, 504];
 const TABS = {
   Charts: links.stream,
   Sources: links.sources,
@@ -34,13 +49,14 @@ const TABS = {
 };
 
 const [top, page] = ["top", "page"].map((id) => document.getElementById(id));
+const brand = h("a.brand", { href: links.plant() }, h("img", { src: "assets/logo.svg", alt: "", width: 26 }), "varisource");
+const home = () => h("a.button", { href: links.plant() }, "Go to the plant");
 let holder = null;
 let view = null;
 
 function navigation(current) {
   const stream = view?.params.stream;
   const link = (label, href, here) => h("a", { href, "aria-current": here && label === current ? "page" : null }, label);
-  const brand = h("a.brand", { href: links.plant() }, h("img", { src: "assets/logo.svg", alt: "", width: 26 }), "varisource");
   const main = holder && [
     h("nav", { "aria-label": "Main" },
       link("Plant", links.plant(), true),
@@ -63,25 +79,35 @@ function leave() {
   document.getElementById("offline").hidden = true;
 }
 
-async function open() {
+async function showFailure(own, error) {
+  if (error.status === undefined) console.error(error);
+  const { stream } = own.params;
+  if (error.status === 404) {
+    const exists = !stream || (await own.api.get(own.route()).catch(() => null));
+    return own.show(empty("Not found", exists ? error.message : `There is no stream ${stream}. It may have been deleted.`, home()));
+  }
+  own.show(empty("This page could not be shown", error.message, button("Try again", () => own.reload(), "primary"), home()));
+  if (AWAY.includes(error.status)) own.every(2, () => own.api.get("whoami").then(() => own.reload(), () => {}));
+}
+
+// A page that draws itself again leaves the keyboard on the control that asked for it.
+async function open(event) {
   if (linkToken()) return begin();
   if (!holder) return;
+  const control = event && !event.newURL && document.activeElement.name;
   leave();
   const [address, query] = location.hash.slice(1).split(/\?(.*)/s);
-  const [match, name, entry] = PAGES.map(([pattern, ...rest]) => [new RegExp(`^${pattern}$`).exec(address), ...rest]).find(([found]) => found) ?? [];
+  const [match, show, entry] = PAGES.map(([pattern, ...rest]) => [new RegExp(`^${pattern}$`).exec(address), ...rest]).find(([found]) => found) ?? [];
   const own = (view = new View(holder, { ...match?.groups }, new URLSearchParams(query)));
   document.title = [entry, own.params.stream, "varisource"].filter(Boolean).join(" · ");
   navigation(entry);
   fill(page, own.root).focus({ preventScroll: true });
-  const home = h("a.button", { href: links.plant() }, "Go to the plant");
-  if (!match) return own.show(empty("There is no such page", "Check the address, or start from the plant.", home));
+  if (!match) return own.show(empty("There is no such page", "Check the address, or start from the plant.", home()));
   try {
-    await (await import(`./pages/${name}.js`)).default(own);
+    await show(own);
+    if (control && document.activeElement === page) own.root.querySelector(`[name="${control}"]`)?.focus();
   } catch (error) {
-    if (own.signal.aborted) return;
-    if (error.status === undefined) console.error(error);
-    const again = button("Try again", () => own.reload(), "primary");
-    own.show(empty(error.status === 404 ? "Not found" : "This page could not be shown", error.message, again, home));
+    if (!own.signal.aborted) await showFailure(own, error);
   }
 }
 
@@ -101,8 +127,8 @@ function enter(found) {
 const begin = () => currentHolder().then(enter, (error) => askToSignIn(error.message));
 
 addEventListener("hashchange", open);
-addEventListener("signedout", () => {
+addEventListener("signedout", ({ detail: problem }) => {
   forget();
-  askToSignIn();
+  askToSignIn(problem);
 });
 begin();

@@ -1,6 +1,8 @@
 // The public REST API. The browser adds the sign-in cookie.
 
-export class ApiError extends Error {
+const SIGNED_OUT = "You were signed out: the sign-in has ended, or its token was revoked.";
+
+class ApiError extends Error {
   constructor(status, code, message) {
     super(message);
     Object.assign(this, { status, code });
@@ -30,7 +32,7 @@ export async function call(method, route, { query, body, headers, signal } = {})
   }).catch((error) => {
     throw signal?.aborted ? error : new ApiError(0, "unreachable", "The service doesn't answer. Check that it is running.");
   });
-  if (response.status === 401 && route !== "session") dispatchEvent(new Event("signedout"));
+  if (response.status === 401 && route !== "session") dispatchEvent(new CustomEvent("signedout", { detail: SIGNED_OUT }));
   if (response.ok) return response.status === 204 ? null : response.json();
   const { error } = await response.json().catch(() => ({}));
   throw new ApiError(response.status, error?.code, error?.message ?? `The service answered ${response.status}.`);

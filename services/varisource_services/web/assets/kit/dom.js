@@ -24,13 +24,20 @@ export function fill(element, ...children) {
   return element;
 }
 
-// For live content: it is left alone unless it has changed, and the keyboard keeps its place.
+// As `fill`, but the keyboard keeps its place, also the one that it returns to after a dialog.
+export function renew(element, ...children) {
+  const stops = () => [...element.querySelectorAll("a, button, input, select, summary")];
+  const dialog = document.querySelector("dialog[open]");
+  const place = stops().indexOf(dialog?.opener ?? document.activeElement);
+  fill(element, children);
+  const heir = stops()[place];
+  if (heir && dialog) dialog.opener = heir;
+  else heir?.focus({ preventScroll: true });
+  return element;
+}
+
+// For live content: it is left alone unless it has changed.
 export function refresh(element, ...children) {
   const fresh = h("div", children);
-  if (fresh.innerHTML === element.innerHTML) return element;
-  const stops = () => [...element.querySelectorAll("a, button, input, select, summary")];
-  const place = stops().indexOf(document.activeElement);
-  element.replaceChildren(...fresh.childNodes);
-  stops()[place]?.focus({ preventScroll: true });
-  return element;
+  return fresh.innerHTML === element.innerHTML ? element : renew(element, ...fresh.childNodes);
 }

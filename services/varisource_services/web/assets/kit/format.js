@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 
 const NONE = "–";
-const known = Number.isFinite;
+export const known = Number.isFinite;
 const minus = (text) => text.replace("-", "−");
 
 export const count = (value) => (known(value) ? value.toLocaleString("en") : NONE);
@@ -11,12 +11,14 @@ export const number = (value, unit = "", digits = 3) =>
   known(value) ? `${minus(value.toLocaleString("en", { maximumSignificantDigits: digits }))} ${unit}`.trim() : NONE;
 export const percent = (share) => (known(share) ? `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%` : NONE);
 export const sigmas = (value) => (known(value) ? `${value <= -0.05 ? "−" : "+"}${Math.abs(value).toFixed(1)}σ` : NONE);
-export const sentenceCase = (text) => text.charAt(0).toUpperCase() + text.slice(1).replaceAll("_", " ");
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// For the API's own names, such as tool_change. A user's underscores must stay.
+export const sentenceCase = (name) => capital(name.replaceAll("_", " "));
 
 // "2025-03-14 09:26:53" in a stream's zone, which is the one that its alarms speak in.
 export const clock = (time, timeZone) => (time ? new Date(time).toLocaleString("sv", { timeZone }) : NONE);
 
-export function ago(time) {
+function ago(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;
   const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
   const [unit, size] = units.find(([, each]) => Math.abs(seconds) >= each) ?? [];

@@ -1,5 +1,5 @@
 // What a page is given. All that it starts through this stops when the page is left.
-import { apiFor, withQuery } from "./api.js";
+import { apiFor, path, withQuery } from "./api.js";
 import { fill, h } from "./dom.js";
 
 const PLOT_CONFIG = { displayModeBar: false, scrollZoom: false, showTips: false };
@@ -7,9 +7,9 @@ const RANKS = ["viewer", "engineer", "admin"];
 
 export class View {
   #leaving = new AbortController();
-  #plots = new Set();
+  #plots = new Map();
   #sizes = new ResizeObserver((entries) => {
-    for (const { target } of entries) if (target.layout && target.offsetParent) Plotly.Plots.resize(target);
+    for (const { target } of entries) if (target.layout && target.offsetParent) this.#resize(target);
   });
 
   constructor(holder, params, query) {
@@ -21,6 +21,15 @@ export class View {
 
   may(role) {
     return RANKS.indexOf(this.holder.role) >= RANKS.indexOf(role);
+  }
+
+  mayChange(stream) {
+    return this.may("engineer") && stream.state !== "archived";
+  }
+
+  // In the API, under the stream that the address names.
+  route(rest = "") {
+    return path`streams/${this.params.stream}` + rest;
   }
 
   show(...content) {
@@ -55,19 +64,28 @@ export class View {
     }
   }
 
-  // Draws one of `Figures` into an element that is on the page.
-  async draw(element, { data, layout }) {
+  // Draws one of `Figures` into an element that is on the page. A figure that depends on its width
+  // is given as a function of that.
+  async draw(element, figure) {
     if (this.signal.aborted) return;
-    for (const gone of [...this.#plots].filter((plot) => !plot.isConnected)) this.#release(gone);
+    for (const gone of [...this.#plots.keys()].filter((plot) => !plot.isConnected)) this.#release(gone);
+    const width = element.clientWidth;
+    const { data, layout } = typeof figure === "function" ? figure(width) : figure;
     const font = { ...layout.font, family: getComputedStyle(document.body).fontFamily };
-    await Plotly.react(element, data, { ...layout, font }, PLOT_CONFIG);
+    await Plotly.react(element, data, { ...layout, font, ...(typeof figure === "function" && { width }) }, PLOT_CONFIG);
     if (!this.#plots.has(element)) this.#sizes.observe(element);
-    this.#plots.add(element);
+    this.#plots.set(element, figure);
   }
 
   leave() {
     this.#leaving.abort();
-    this.#plots.forEach((plot) => this.#release(plot));
+    for (const plot of this.#plots.keys()) this.#release(plot);
+  }
+
+  #resize(plot) {
+    const figure = this.#plots.get(plot);
+    if (typeof figure !== "function") Plotly.Plots.resize(plot);
+    else if (plot.layout.width !== plot.clientWidth) this.draw(plot, figure);
   }
 
   // A browser allows only a few WebGL contexts, and frees none by itself.

@@ -67,6 +67,18 @@ export function form({ label, submit, danger, beside }, ...content) {
   return h("form.stack", { onsubmit }, content, problem, h(".row", beside, send));
 }
 
+export function modal(label, content) {
+  const dialog = h("dialog", { "aria-label": label }, content);
+  dialog.opener = document.activeElement;
+  dialog.addEventListener("close", () => {
+    dialog.remove();
+    if (document.activeElement === document.body) dialog.opener.focus({ preventScroll: true });
+  });
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
 // A form in a dialog. It gives true once `submit` has succeeded, and false if it was dismissed.
 export function ask({ title, label, submit, danger }, ...content) {
   return new Promise((resolve) => {
@@ -74,13 +86,8 @@ export function ask({ title, label, submit, danger }, ...content) {
       await submit(values);
       dialog.close("done");
     };
-    const onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "done");
-    };
     const beside = button("Cancel", () => dialog.close());
-    const dialog = h("dialog", { "aria-label": title, onclose }, form({ label, submit: finish, danger, beside }, h("h2", title), content));
-    document.body.append(dialog);
-    dialog.showModal();
+    const dialog = modal(title, form({ label, submit: finish, danger, beside }, h("h2", title), content));
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "done"));
   });
 }

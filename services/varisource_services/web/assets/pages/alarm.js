@@ -1,4 +1,5 @@
 // One change in the process: what moved, since when, the likely cause, and what was done about it.
+import { coalesced } from "../kit/coalesced.js";
 import { h, refresh } from "../kit/dom.js";
 import { count, counted, number, percent, sigmas } from "../kit/format.js";
 import { links } from "../kit/links.js";
@@ -7,8 +8,6 @@ import { chartOf } from "./alarm/chart.js";
 import { alikeOf, historyOf, suspectsOf } from "./alarm/evidence.js";
 import { courseOf, KINDS, stateOf } from "./alarm/labels.js";
 import { shapesOf } from "./alarm/shapes.js";
-import { mayChange, routeOf } from "./shapes/common.js";
-import { coalesced } from "./sources/motion.js";
 
 const PROGRESS = {
   pending: "A newer diagnosis is being worked out.",
@@ -17,14 +16,14 @@ const PROGRESS = {
 };
 
 export default async function (view) {
-  const route = routeOf(view, `/alarms/${view.params.alarm}`);
-  let [stream, alarm] = await Promise.all([view.api.get(routeOf(view)), view.api.get(route)]);
-  const model = alarm.model && alarm.kind !== "silence" && (await view.api.get(routeOf(view, `/models/${alarm.model}`)));
+  const route = view.route(`/alarms/${view.params.alarm}`);
+  let [stream, alarm] = await Promise.all([view.api.get(view.route()), view.api.get(route)]);
+  const model = alarm.model && alarm.kind !== "silence" && (await view.api.get(view.route(`/models/${alarm.model}`)));
   const drawings = model ? [shapesOf(view, model), chartOf(view, model)] : [];
   const [top, below] = [h(".stack"), h(".columns.wide")];
 
   const show = coalesced(async () => {
-    const actions = mayChange(view, stream) && [
+    const actions = view.mayChange(stream) && [
       alarm.state === "open" && button("Acknowledge", acknowledge),
       alarm.state !== "closed" && button("Close the alarm", close, "primary"),
     ];

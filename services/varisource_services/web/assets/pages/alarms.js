@@ -4,17 +4,16 @@ import { counted, since } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { button, card, empty, field, heading, select } from "../kit/widgets.js";
 import { courseOf, KINDS, stateOf } from "./alarm/labels.js";
-import { routeOf } from "./shapes/common.js";
 
 const STATES = { open: "Open", acknowledged: "Being looked into", closed: "Closed" };
 const PAGE_ITEMS = 25;
 
 export default async function (view) {
   const name = view.params.stream;
-  const route = name ? routeOf(view, "/alarms") : "alarms";
-  const streams = name ? [await view.api.get(routeOf(view))] : await view.api.all("streams");
+  const route = name ? view.route("/alarms") : "alarms";
+  const streams = name ? [await view.api.get(view.route())] : await view.api.all("streams");
   const zones = new Map(streams.map((stream) => [stream.name, stream.time_zone]));
-  const sources = name ? (await view.api.get(routeOf(view, "/sources"))).items : [];
+  const sources = name ? (await view.api.get(view.route("/sources"))).items : [];
   const wanted = Object.fromEntries(Object.keys(STATES).map((state) => [state, PAGE_ITEMS]));
   const list = h(".stack");
   let turn = 0;

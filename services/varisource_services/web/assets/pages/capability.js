@@ -57,10 +57,8 @@ function histogramOf(item) {
   return figure;
 }
 
-let lastChanged = null; // the name of the control that had the page drawn again, for the keyboard's sake
-
 export default async function (view) {
-  const route = path`streams/${view.params.stream}`;
+  const route = view.route();
   const stream = await view.api.get(route);
   const [sizes, usual] = SIZES[stream.kind];
   const asked = { parts: view.query.get("parts") ?? usual, tag: view.query.getAll("tag"), history: view.query.has("history") };
@@ -69,11 +67,10 @@ export default async function (view) {
     stream.active_model && view.api.get(`${route}/models/${stream.active_model}`),
     view.api.get(`${route}/tags`),
   ]);
-  const mayChange = view.may("engineer") && stream.state !== "archived";
+  const mayChange = view.mayChange(stream);
   const then = (action) => async () => (await action()) && view.reload();
   const edit = (old) => then(() => specify(view, stream, { sources: model?.sources ?? [], taken: study.items.map(({ name }) => name), old }));
   const change = (changes) => {
-    [lastChanged] = Object.keys(changes);
     view.remember(changes);
     view.reload();
   };
@@ -112,19 +109,17 @@ export default async function (view) {
   const onhistory = ({ target }) => change({ history: target.checked ? 1 : null });
   const about = study.scans
     ? [`${counted(study.scans, "scan")}, measured from `, when(study.first_measured_at, stream.time_zone), " to ", when(study.last_measured_at, stream.time_zone), "."]
-    : stream.active_model ? "No scan matches. Remove a filter, or include imported parts." : "Indices appear once the stream has a model.";
+    : stream.active_model ? "No scan matches. Remove a filter, or include history." : "Indices appear once the stream has a model.";
   view.show(
     heading("Capability", { about, actions: add }),
     h(".row.fields.chart-bar",
       field("Parts", select({ name: "parts", value: asked.parts, onchange: onparts }, sizes.map((size) => [size, `Last ${count(size)}`]))),
       tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, change)),
       asked.tag.map((tag) => chip(tag.replace(":", " "), () => change({ tag: asked.tag.filter((each) => each !== tag) }))),
-      field("Include imported parts", h("input", { name: "history", type: "checkbox", checked: asked.history, onchange: onhistory })),
+      field("Include history", h("input", { name: "history", type: "checkbox", checked: asked.history, onchange: onhistory })),
     ),
     study.items.map(section),
     h("small", `Under each index is its 95% interval. Capable: the intervals of Cpk and Ppk both lie above ${CAPABLE}. Not capable: one lies wholly below it.`),
   );
-  view.root.querySelector(`[name="${lastChanged}"]`)?.focus();
-  lastChanged = null;
   for (const [element, figure] of histograms) await view.draw(element, figure);
 }

@@ -1,5 +1,4 @@
 // A stream's model versions: training, comparing, promoting and going back.
-import { path } from "../kit/api.js";
 import { fill, h, refresh } from "../kit/dom.js";
 import { count, counted, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
@@ -43,10 +42,10 @@ function jobCard(job, cancel) {
 }
 
 export default async function (view) {
-  const route = path`streams/${view.params.stream}`;
+  const route = view.route();
   const [top, work, trainer, listing] = [h("div"), h(".stack"), h("div", { hidden: true }), h(".stack")];
   let [stream, jobs, versions, previous, known] = [null, [], [], null, null];
-  const mayChange = () => view.may("engineer") && stream.state !== "archived";
+  const mayChange = () => view.mayChange(stream);
 
   async function update(changed = false) {
     const awaited = jobs.filter(isOpen).map(({ id }) => id);

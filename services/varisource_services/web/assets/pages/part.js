@@ -1,6 +1,6 @@
 // One scan: how it looks, how it was judged, and what each source contributes to it.
 import { h } from "../kit/dom.js";
-import { count, number, percent, when } from "../kit/format.js";
+import { capital, count, number, percent, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, card, heading, notice, table } from "../kit/widgets.js";
 import { contributionsOf } from "./part/contributions.js";
@@ -8,17 +8,17 @@ import { gaugesOf } from "./part/gauges.js";
 import { picturesOf } from "./part/pictures.js";
 import { tagsOf } from "./part/tags.js";
 import { canvasOf } from "./shapes/canvas.js";
-import { capital, limitsOf, routeOf, verdict } from "./shapes/common.js";
+import { limitsOf, verdict } from "./shapes/common.js";
 
 const MOST_OTHER_SCANS = 20;
 
 export default async function (view) {
   const chosen = view.query.get("model");
-  const [stream, scan] = await Promise.all([view.api.get(routeOf(view)), view.api.get(routeOf(view, `/scans/${view.params.sequence}`), { model: chosen })]);
+  const [stream, scan] = await Promise.all([view.api.get(view.route()), view.api.get(view.route(`/scans/${view.params.sequence}`), { model: chosen })]);
   const modelId = scan.model ?? scan.prepared?.model;
   const [model, others] = await Promise.all([
-    modelId && view.api.get(routeOf(view, `/models/${modelId}`)),
-    view.api.get(routeOf(view, "/parts"), { part_id: scan.part_id, order: "newest", limit: MOST_OTHER_SCANS + 1 }),
+    modelId && view.api.get(view.route(`/models/${modelId}`)),
+    view.api.get(view.route("/parts"), { part_id: scan.part_id, order: "newest", limit: MOST_OTHER_SCANS + 1 }),
   ]);
   const holdsIt = (period) => period.first_sequence <= scan.sequence && scan.sequence <= (period.last_sequence ?? Infinity);
   const [canvas, limits] = await Promise.all([scan.prepared && canvasOf(view, model), model && limitsOf(view, model, holdsIt)]);

@@ -4,7 +4,7 @@ import { h, refresh } from "../kit/dom.js";
 import { count, counted, number, sigmas, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, card, empty, field, heading, select, table } from "../kit/widgets.js";
-import { chips, inSigmas, routeOf, tagNames, titleOf, verdict } from "./shapes/common.js";
+import { chips, inSigmas, tagNames, titleOf, verdict } from "./shapes/common.js";
 
 const PAGE_ITEMS = 50;
 const MOST_SOURCES = 4;
@@ -14,8 +14,8 @@ export default async function (view) {
   const only = { ...Object.fromEntries(["part_id", "flag", "since", "until"].map((name) => [name, query.get(name)])), tag: query.getAll("tag") };
   const filtered = Object.values(only).flat().some(Boolean);
   const [before, after] = [query.get("before"), query.get("after")];
-  const read = () => view.api.get(routeOf(view, "/parts"), { ...only, limit: PAGE_ITEMS, order: after ? "oldest" : "newest", cursor: after ?? before });
-  const [stream, { items: sources }, first] = await Promise.all([view.api.get(routeOf(view)), view.api.get(routeOf(view, "/sources")), read()]);
+  const read = () => view.api.get(view.route("/parts"), { ...only, limit: PAGE_ITEMS, order: after ? "oldest" : "newest", cursor: after ?? before });
+  const [stream, { items: sources }, first] = await Promise.all([view.api.get(view.route()), view.api.get(view.route("/sources")), read()]);
   const linkTo = (changes) => links.parts(stream.name, { ...only, ...changes });
   const columns = sources.toSorted((a, b) => b.share - a.share).slice(0, MOST_SOURCES).sort((a, b) => a.number - b.number);
 
@@ -46,7 +46,7 @@ export default async function (view) {
     )));
   }
 
-  const download = h("a.button", { href: urlOf(routeOf(view, "/parts.csv"), only), download: true }, filtered ? "Download these as CSV" : "Download CSV");
+  const download = h("a.button", { href: urlOf(view.route("/parts.csv"), only), download: true }, filtered ? "Download these as CSV" : "Download CSV");
   view.show(heading("Parts", { about: "Every scan, newest first.", actions: download }), filters(only, tagNames(first.items), linkTo), list);
   show(first);
   if (!before && !after) view.every(5, async () => list.matches(":hover, :focus-within") || show(await read()));

@@ -3,7 +3,7 @@ import { h, refresh } from "../kit/dom.js";
 import { count, counted, number, percent, since } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, empty, facts, field, heading, notice, toast } from "../kit/widgets.js";
-import { progressOf, stageOf } from "./stream/progress.js";
+import { progressOf, phaseOf } from "./stream/progress.js";
 
 const MOST_REJECTIONS = 1000; // the service counts no further
 const IDLE_SECONDS = 600;
@@ -15,15 +15,15 @@ const isIdle = ({ heard_at, rate }) => !heard_at || (Date.now() - new Date(heard
 
 // Its place on the page, its badge and that badge's tone.
 function standing(stream) {
-  const stage = !stream.active_model && stageOf(stream);
+  const phase = !stream.active_model && phaseOf(stream);
   if (stream.state === "archived") return [9, "Archived", ""];
   if (stream.top_alarm?.state === "open" && stream.top_alarm.kind !== "silence") return [0, "Alarm", "bad"];
-  if (stage.tone === "bad") return [1, stage.title, "bad"];
+  if (phase.tone === "bad") return [1, phase.title, "bad"];
   if (stream.silent && stream.state === "running") return [2, "Silent", "bad"];
   if (stream.top_alarm) return [3, stream.top_alarm.state === "open" ? "Alarm" : "Acknowledged", "warn"];
   if (stream.state === "paused") return [8, "Paused", ""];
   if (stream.provisional) return [4, "Provisional", "warn"];
-  if (stage) return [stage.tone === "warn" ? 4 : 7, stage.title, stage.tone];
+  if (phase) return [phase.tone === "warn" ? 4 : 7, phase.title, phase.tone];
   return isIdle(stream) ? [6, "Idle", ""] : [CALM, "Running", "good"];
 }
 
@@ -64,7 +64,7 @@ function tile(stream) {
       stream.active_model && ["Flagged lately", percent(stream.flagged)],
       stream.active_model && ["Open alarms", count(stream.open_alarms)],
     ]),
-    stream.active_model ? stream.trend.length > 0 && trendOf(stream) : progressOf(stageOf(stream)),
+    stream.active_model ? stream.trend.length > 0 && trendOf(stream) : progressOf(phaseOf(stream)),
     alarm && h(`.notice.${alarm.state === "open" ? "bad" : "warn"}`, h("div", h("a", { href: links.alarm(name, alarm.id) }, alarm.sentence))),
     more > 0 && h("a", { href: links.streamAlarms(name) }, counted(more, "more open alarm")),
     stream.provisional && h("small", "The model is provisional: its baseline was small or unstable. ", h("a", { href: links.models(name) }, "Review it")),

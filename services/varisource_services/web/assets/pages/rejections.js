@@ -3,7 +3,7 @@ import { path, urlOf } from "../kit/api.js";
 import { h, refresh } from "../kit/dom.js";
 import { count, counted, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
-import { ask, badge, button, card, empty, field, heading, select, table, toast } from "../kit/widgets.js";
+import { ask, badge, button, card, empty, field, heading, modal, select, table, toast } from "../kit/widgets.js";
 import { choose, newest, pager } from "./admin/paging.js";
 import { allStreams } from "./start/streams.js";
 
@@ -38,15 +38,13 @@ function replayButton(view, streams, { id, stream: name, cause }) {
 }
 
 function showMessage({ id, message, payload, size, origin }) {
-  const dialog = h("dialog", { "aria-label": `Rejection ${id}`, onclose: () => dialog.remove() }, h(".stack",
+  const dialog = modal(`Rejection ${id}`, h(".stack",
     h("h2", `Rejection ${id}`),
     h("p", message),
     h("pre.wrapped", payload),
     h("small", `The start of ${counted(size, "byte")}, which came over ${origin.startsWith("kafka") ? "Kafka" : "HTTP"}.`),
     h(".row", h("a.button", { href: urlOf(`rejections/${id}/payload`), download: true }, "Download it whole"), button("Close", () => dialog.close(), "primary")),
   ));
-  document.body.append(dialog);
-  dialog.showModal();
 }
 
 function rejectionRow(view, streams, rejection) {
@@ -90,7 +88,7 @@ export default async function (view) {
       losses.items.length > 0 && lossesCard(losses.items),
     );
   }
-  const filter = (label, key, options) => field(label, select({ value: view.query.get(key) ?? "", onchange: ({ target }) => choose(view, { [key]: target.value }) }, options));
+  const filter = (label, key, options) => field(label, select({ name: key, value: view.query.get(key) ?? "", onchange: ({ target }) => choose(view, { [key]: target.value }) }, options));
   await update();
   view.show(
     heading("Rejections", { about: "Messages that could not be stored as scans. Each is kept byte for byte." }),

@@ -91,9 +91,9 @@ function ending(view, { name, state, scans }) {
 }
 
 export default async function (view) {
-  const stream = await view.api.get(path`streams/${view.params.stream}`);
+  const stream = await view.api.get(view.route());
   const archived = stream.state === "archived";
-  const mayChange = view.may("engineer") && !archived;
+  const mayChange = view.mayChange(stream);
   const actions = [
     h("a.button", { href: links.rejections({ stream: stream.name }) }, "Its rejections"),
     view.may("engineer") && h("a.button", { href: links.admin({ show: "audit", stream: stream.name }) }, "Its audit log"),

@@ -1,16 +1,15 @@
 // One stream, live: its open alarms and its charts, or how far it is from a first model.
-import { path } from "../kit/api.js";
 import { h, refresh } from "../kit/dom.js";
 import { count, counted, since } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, button, card, heading, notice } from "../kit/widgets.js";
+import { FEWEST_PARTS } from "./start/streams.js";
 import { logEvent, pause } from "./stream/actions.js";
 import { Charts } from "./stream/charts.js";
-import { progressOf, stageOf } from "./stream/progress.js";
+import { progressOf, phaseOf } from "./stream/progress.js";
 
 const MOST_ALARMS = 3;
 const ALARM_SECONDS = 10; // asking for an alarm has it diagnosed anew
-const LEAST_PARTS = 30;
 
 function openAlarms(stream, alarms) {
   const more = stream.open_alarms - alarms.length;
@@ -26,28 +25,28 @@ function openAlarms(stream, alarms) {
 }
 
 function beforeModel(view, stream) {
-  const stage = stageOf(stream);
-  const failed = stage.tone === "bad";
+  const phase = phaseOf(stream);
+  const failed = phase.tone === "bad";
   const underWay = !failed && ["queued", "running"].includes(stream.training?.state);
   const advice = failed
     ? "It is tried again as more parts arrive. If the cause lies in the recipe or the baseline, change that."
     : underWay ? "The charts appear here as soon as the model is ready. Scans that come meanwhile are kept and scored."
     : "Send parts from a process that runs well. The model learns from them how good parts vary, and the charts then appear here.";
   const go = (href, label) => h("a.button", { href }, label);
-  const mayChange = view.may("engineer") && stream.state !== "archived";
-  return card({ title: stage.title },
-    failed ? notice("bad", stage.words) : progressOf(stage),
+  const mayChange = view.mayChange(stream);
+  return card({ title: phase.title },
+    failed ? notice("bad", phase.words) : progressOf(phase),
     stream.state !== "archived" && h("p.quiet", advice),
     h(".row",
       mayChange && !underWay && go(links.settings(stream.name), failed ? "Check the settings" : "Connect the line"),
-      mayChange && !underWay && stream.scans >= LEAST_PARTS && go(links.models(stream.name, { first: 1, last: stream.scans }), failed ? "Choose another baseline" : "Train on the parts so far"),
+      mayChange && !underWay && stream.scans >= FEWEST_PARTS && go(links.models(stream.name, { first: 1, last: stream.scans }), failed ? "Choose another baseline" : "Train on the parts so far"),
       stream.scans > 0 && go(links.parts(stream.name), "See the parts"),
     ),
   );
 }
 
 export default async function (view) {
-  const route = path`streams/${view.params.stream}`;
+  const route = view.route();
   const [head, notices, waiting] = [h("div"), h(".stack.tight"), h("div")];
   const changed = () => update(true);
   const charts = new Charts(view, changed);
@@ -61,7 +60,7 @@ export default async function (view) {
       ` · times in ${stream.time_zone}`,
     ];
     const resume = () => view.api.post(`${route}/resume`).then(changed);
-    const actions = view.may("engineer") && stream.state !== "archived" && [
+    const actions = view.mayChange(stream) && [
       button("Log an event", async () => (await logEvent(view, stream)) && changed()),
       stream.state === "paused" ? button("Resume", resume, "primary") : button("Pause", async () => (await pause(view, stream)) && changed()),
     ];
@@ -75,15 +74,18 @@ export default async function (view) {
       alarms = (await view.api.get(`${route}/alarms`, { state: ["open", "acknowledged"], limit: MOST_ALARMS })).items;
       alarmsDue = performance.now() + 1000 * ALARM_SECONDS;
     }
+    // A line that is being connected would otherwise seem to send nothing.
+    const [rejected] = stream.active_model ? [] : (await view.api.get(`${route}/rejections`, { open: true, order: "newest", limit: 1 })).items;
     refresh(head, header());
     refresh(notices,
       stream.state === "paused" && notice("warn", "This stream is paused. Scans are stored and scored, but raise no alarm."),
       stream.state === "archived" && notice("", "This stream is archived, and so read-only."),
+      rejected && notice("warn", "A scan was rejected: ", rejected.message, " ", h("a", { href: links.rejections({ stream: stream.name }) }, "See the rejections")),
       openAlarms(stream, alarms),
     ).hidden = !notices.childElementCount;
     const body = stream.active_model ? charts.element : refresh(waiting, beforeModel(view, stream));
     if (!body.isConnected) view.show(head, notices, body);
-    if (stream.active_model) await charts.follow(stream, alarms.map(({ id, state, sentence, ended_sequence }) => [id, state, sentence, ended_sequence]), atOnce);
+    if (stream.active_model) await charts.follow(stream, alarms, atOnce);
   }
 
   await update(true);

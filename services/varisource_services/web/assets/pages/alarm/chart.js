@@ -1,9 +1,10 @@
 // The chart that shows an alarm best, around its start. It fills up as parts come.
 import { fill, h } from "../../kit/dom.js";
+import { known } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card } from "../../kit/widgets.js";
-import { axisTitleOf, known, limitsOf, onPart, reachOf, routeOf, tagOf } from "../shapes/common.js";
+import { axisTitleOf, limitsOf, onPart, reachOf, tagOf } from "../shapes/common.js";
 
 const CONTEXT = [150, 500]; // parts on either side
 const MOST_PARTS = 5000;
@@ -43,10 +44,10 @@ export function chartOf(view, model) {
     const diagnosis = JSON.stringify([from, alarm.kind, alarm.source, alarm.last_sequence, alarm.ended_sequence, alarm.suspects.map(({ tag, value }) => [tag, value])]);
     const isNew = diagnosis !== diagnosed;
     limits ??= await limitsOf(view, model, ({ id }) => id === alarm.period);
-    if (isNew) [scans, events] = [[], await view.api.all(routeOf(view, "/events"))];
+    if (isNew) [scans, events] = [[], await view.api.all(view.route("/events"))];
     const had = scans.length;
     for (let cursor = scans.at(-1)?.sequence ?? from - 1; cursor !== null && cursor < to; ) {
-      const page = await view.api.get(routeOf(view, "/parts"), { model: model.id, cursor, limit: Math.min(to - cursor, 1000) });
+      const page = await view.api.get(view.route("/parts"), { model: model.id, cursor, limit: Math.min(to - cursor, 1000) });
       scans.push(...page.items);
       cursor = page.next && Number(page.next);
     }
@@ -63,7 +64,7 @@ export function chartOf(view, model) {
     const spans = [{ first: alarm.first_sequence, last: alarm.last_sequence ?? alarm.ended_sequence, label: `alarm ${alarm.id}` }];
     await view.draw(picture, Figures.controlChart({ chart: { points, low, high }, title, unit, group, spans, events }));
     onPart(picture, (sequence) => (location.hash = links.part(name, sequence, { model: model.id })));
-    fill(about, "Click a part to open it, or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");
+    fill(about, "Click a part to open it, see ", h("a", { href: links.stream(name, { first: spanOf(alarm)[0] }) }, "all charts"), ", or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");
   }
 
   return { element: card({ title: "Around its start", about }, picture), update };

@@ -1,16 +1,15 @@
 // An alarm's suspects, its precedents and its history.
 import { h } from "../../kit/dom.js";
-import { count, percent, when } from "../../kit/format.js";
+import { capital, count, percent, sentenceCase, when } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { badge, card } from "../../kit/widgets.js";
-import { capital } from "../shapes/common.js";
 import { stateOf } from "./labels.js";
 
 const WAYS = { group: "mostly these parts", onset: "began with it", tracks: "moves with it", event: "logged event" };
 
 export function suspectsOf({ stream, suspects, diagnosis }) {
   const nameOf = ({ kind, tag, value }) => {
-    if (kind === "event") return capital(String(value).replaceAll("_", " "));
+    if (kind === "event") return sentenceCase(String(value));
     return kind === "tracks" ? tag : h("a", { href: links.parts(stream, { tag: `${tag}:${value}` }) }, `${tag} ${value}`);
   };
   const itemOf = (suspect) => h("li",

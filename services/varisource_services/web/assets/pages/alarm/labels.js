@@ -10,7 +10,7 @@ export const KINDS = {
   dropouts: "Dropouts",
   silence: "Silence",
 };
-const TONES = { open: "bad", acknowledged: "warn", closed: "" };
+export const TONES = { open: "bad", acknowledged: "warn", closed: "" };
 
 export const stateOf = ({ state }) => badge(state, TONES[state]);
 

@@ -1,7 +1,7 @@
 // Whether a version's baseline was stable, and the way to train again without what wasn't.
 import { path } from "../../kit/api.js";
 import { h } from "../../kit/dom.js";
-import { count, counted, sentenceCase } from "../../kit/format.js";
+import { capital, count, counted, sentenceCase } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { badge, button, card, table } from "../../kit/widgets.js";
 
@@ -20,9 +20,9 @@ export function reviewCard(view, stream, version, onqueued) {
   if (!review) return card({ title }, h("p.quiet", "An uploaded model has none, since its baseline is not among the stream's scans."));
   const part = ({ sequence, part_id }) => h("a", { href: links.part(stream.name, sequence) }, part_id ?? `scan ${sequence}`);
   const rows = [
-    ...review.spans.map((span) => [badge(sentenceCase(span.kind), "warn"), [part(span.first), " to ", part(span.last)], [sentenceCase(span.reason), !span.proposed && h("small", " It is not proposed for leaving out.")]]),
-    ...review.wild.map((wild) => [badge("Far out", "warn"), part(wild), sentenceCase(wild.reason)]),
-    ...left_out.map((unfit) => [badge("Not used"), part(unfit), sentenceCase(unfit.reason)]),
+    ...review.spans.map((span) => [badge(sentenceCase(span.kind), "warn"), [part(span.first), " to ", part(span.last)], [capital(span.reason), !span.proposed && h("small", " It is not proposed for leaving out.")]]),
+    ...review.wild.map((wild) => [badge("Far out", "warn"), part(wild), capital(wild.reason)]),
+    ...left_out.map((unfit) => [badge("Not used"), part(unfit), capital(unfit.reason)]),
   ];
   const listed = (some) => table(["Finding", "Parts", "Why"], some);
   const retrain = async () => onqueued(await view.api.post(path`streams/${stream.name}/jobs`, again(version)));

@@ -58,13 +58,13 @@ function tagChooser(view, parts) {
 export async function showTraining(view, element, stream, { like, onqueued, onclose }) {
   const route = path`streams/${stream.name}`;
   const within = (name, usual) => Math.min(Math.max(Math.trunc(Number(view.query.get(name))) || usual, 1), stream.scans);
-  const span = { first: within("first", stream.scans - stream.baseline_parts + 1), last: within("last", stream.scans) };
+  let span = { first: within("first", stream.scans - stream.baseline_parts + 1), last: within("last", stream.scans) };
   const tags = tagChooser(view, (await view.api.get(`${route}/parts`, { order: "newest", limit: 500 })).items);
   const recipe = recipeFields(stream.kind, like.recipe);
 
   async function submit({ method, n_sources, flagged, exclusion_reason }) {
     tags.finish(); // a value that was typed is meant, whether or not it was added
-    if (span.last - span.first + 1 < FEWEST_PARTS) throw new Error(`A model needs at least ${FEWEST_PARTS} scans. Choose a longer span.`);
+    if (!span || span.last - span.first + 1 < FEWEST_PARTS) throw new Error(`A model needs at least ${FEWEST_PARTS} scans. Choose a longer span.`);
     const exclude = { tags: byName(chosenTags(view, "without")), flagged: Boolean(flagged) };
     const baseline = { first_sequence: span.first, last_sequence: span.last, tags: byName(chosenTags(view, "only")), exclude };
     await onqueued(await view.api.post(`${route}/jobs`, { kind: "training", baseline, exclusion_reason, method, n_sources: Number(n_sources) || null, recipe: recipe.value() }));
@@ -84,9 +84,9 @@ export async function showTraining(view, element, stream, { like, onqueued, oncl
       h("details", h("summary", "Recipe"), recipe.element),
     ),
   )).hidden = false;
-  function onpick({ first, last }) {
-    Object.assign(span, { first, last });
-    view.remember(span);
+  function onpick(picked) {
+    span = picked;
+    view.remember(span ?? {});
   }
   await spanPicker(view, chart, stream, { ...span, onpick });
 }

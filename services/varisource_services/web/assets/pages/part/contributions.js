@@ -1,10 +1,10 @@
 // What each source does to this part, with the others left typical.
 import { fill, h } from "../../kit/dom.js";
-import { sigmas } from "../../kit/format.js";
+import { capital, sigmas } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card } from "../../kit/widgets.js";
-import { capital, coordinatesOf, inSigmas, small, titleOf } from "../shapes/common.js";
+import { coordinatesOf, inSigmas, small, titleOf } from "../shapes/common.js";
 
 export function contributionsOf({ view, stream, scan, model, canvas }) {
   const panels = model.sources.map((source) => ({ source, words: h("p"), element: plot(`What source ${source.number} does to this part`, "sample") }));

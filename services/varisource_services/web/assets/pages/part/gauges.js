@@ -1,8 +1,8 @@
 // A part's values, each on a bar between the limits that it was judged by.
 import { h } from "../../kit/dom.js";
-import { number, percent, sigmas } from "../../kit/format.js";
+import { known, number, percent, sigmas } from "../../kit/format.js";
 import { card } from "../../kit/widgets.js";
-import { inSigmas, known, titleOf } from "../shapes/common.js";
+import { inSigmas, titleOf } from "../shapes/common.js";
 
 const MARGIN = 0.25; // of the room between the limits, shown beyond each
 

@@ -1,9 +1,9 @@
 // The scan beside its reconstruction and residual, or as it was sent.
+import { coalesced } from "../../kit/coalesced.js";
 import { fill, h } from "../../kit/dom.js";
 import { plot } from "../../kit/view.js";
 import { card, notice, select } from "../../kit/widgets.js";
-import { minus, reachOf, routeOf, unitsOf } from "../shapes/common.js";
-import { coalesced } from "../sources/motion.js";
+import { minus, reachOf, unitsOf } from "../shapes/common.js";
 
 export function picturesOf({ view, scan, canvas, limits }) {
   const { prepared, raw, spot } = scan;
@@ -41,7 +41,7 @@ export function picturesOf({ view, scan, canvas, limits }) {
   }
 
   async function asViews() {
-    const { items } = await view.api.get(routeOf(view, `/scans/${scan.sequence}/pictures`));
+    const { items } = await view.api.get(view.route(`/scans/${scan.sequence}/pictures`));
     return items.map((each, at) => [`View ${at + 1} (${raw.views[at].shape.join(" × ")})${each.cells ? "" : " has no reading"}`, each.cells && Figures.cloudMap(each)]);
   }
 

@@ -3,7 +3,6 @@ import { path } from "../../kit/api.js";
 import { fill, h } from "../../kit/dom.js";
 import { links } from "../../kit/links.js";
 import { ask, button, card, field, select } from "../../kit/widgets.js";
-import { mayChange, routeOf } from "../shapes/common.js";
 
 export function tagsOf({ view, stream, scan }) {
   const list = h("div");
@@ -16,7 +15,7 @@ export function tagsOf({ view, stream, scan }) {
     const kind = select({ name: "kind", onchange: () => (input.type = kind.value) }, [["text", "Text, such as a lot"], ["number", "A number, such as a lab result"]]);
     async function submit({ name, value }) {
       const tags = { [name.trim()]: kind.value === "number" ? Number(value) : value.trim() };
-      await view.api.patch(routeOf(view, path`/parts/${scan.part_id}`), { tags });
+      await view.api.patch(view.route(path`/parts/${scan.part_id}`), { tags });
       show((scan.tags = { ...scan.tags, ...tags }));
     }
     return ask({ title: "Add a tag", label: "Save", submit },
@@ -28,5 +27,5 @@ export function tagsOf({ view, stream, scan }) {
 
   show(scan.tags);
   const addressable = !/^\.\.?$/.test(scan.part_id); // a browser reads these two as steps in the path
-  return card({ title: "Tags", actions: mayChange(view, stream) && addressable && button("Add a tag", add, "small") }, list);
+  return card({ title: "Tags", actions: view.mayChange(stream) && addressable && button("Add a tag", add, "small") }, list);
 }

@@ -1,13 +1,14 @@
 // How one model's shapes are fetched and drawn, whether they are profiles or surfaces.
 import { call } from "../../kit/api.js";
-import { known, minus, reachOf, routeOf, unitsOf } from "./common.js";
+import { known } from "../../kit/format.js";
+import { minus, reachOf, unitsOf } from "./common.js";
 
 export const valuesOf = (shape) => shape.z ?? shape.deviation;
 
 export async function canvasOf(view, model) {
-  const ask = (rest, coordinates, query) => call("POST", routeOf(view, rest), { body: { coordinates }, query, signal: view.signal });
+  const ask = (rest, coordinates, query) => call("POST", view.route(rest), { body: { coordinates }, query, signal: view.signal });
   const decode = (coordinates) => ask("/decode", coordinates, { model: model.id });
-  const [shape, drawing] = await Promise.all([decode([]), model.kind === "surface" && view.api.get(routeOf(view, `/models/${model.id}/drawing`))]);
+  const [shape, drawing] = await Promise.all([decode([]), model.kind === "surface" && view.api.get(view.route(`/models/${model.id}/drawing`))]);
   const typical = valuesOf(shape);
   const canvas = {
     typical,

@@ -1,21 +1,15 @@
 // What the pages on sources, parts and alarms share.
-import { path } from "../../kit/api.js";
 import { h } from "../../kit/dom.js";
+import { known } from "../../kit/format.js";
 import { badge } from "../../kit/widgets.js";
 
-export const known = Number.isFinite;
-export const routeOf = (view, rest = "") => path`streams/${view.params.stream}` + rest;
 export const titleOf = (source) => `Source ${source.number}: ${source.name}`;
 export const axisTitleOf = (source) => (source.name.length > 24 ? `Source ${source.number}` : titleOf(source));
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const mayChange = (view, stream) => view.may("engineer") && stream.state !== "archived";
 export const unitsOf = (curve) => ({ x: curve.x_unit, z: curve.unit });
 export const tagOf = (scan, name) => (Object.hasOwn(scan.tags, name) ? scan.tags[name] : null);
 export const tagNames = (scans) => [...new Set(scans.flatMap((scan) => Object.keys(scan.tags)))].sort();
 export const inSigmas = (scan, source) => (known(scan.coordinates?.[source.number - 1]) ? scan.coordinates[source.number - 1] / source.sigma : null);
 export const minus = (values, others) => values.map((value, at) => (known(value) && known(others[at]) ? value - others[at] : null));
-export const extent = (values) =>
-  values.reduce(([low, high], value) => (known(value) ? [Math.min(low, value), Math.max(high, value)] : [low, high]), [Infinity, -Infinity]);
 
 // Where the colours end. A few stray points must not leave the rest pale.
 export function reachOf(values, share = 0.998) {
@@ -53,7 +47,7 @@ export function onPart(element, open) {
 // The limits of the chart period that `isIt` picks, or else the model's own. Only the current
 // charts tell the one for a patch.
 export async function limitsOf(view, model, isIt) {
-  const [periods, charts] = await Promise.all([view.api.all(routeOf(view, "/limits")), view.api.get(routeOf(view, "/charts"), { limit: 1 })]);
+  const [periods, charts] = await Promise.all([view.api.all(view.route("/limits")), view.api.get(view.route("/charts"), { limit: 1 })]);
   const period = periods.find((each) => each.model === model.id && isIt(each));
   if (!period) return model.limits;
   const shared = (id) => periods.find((each) => each.id === id)?.limits_id === period.limits_id;

@@ -1,11 +1,11 @@
 // One source up close: the tags that drive it, and real parts from along it.
+import { coalesced } from "../../kit/coalesced.js";
 import { fill, h } from "../../kit/dom.js";
 import { count, number, percent, sigmas } from "../../kit/format.js";
 import { plot } from "../../kit/view.js";
 import { ask, button, card, facts, field, notice, select } from "../../kit/widgets.js";
 import { valuesOf } from "../shapes/canvas.js";
-import { inSigmas, mayChange, routeOf, small, titleOf } from "../shapes/common.js";
-import { coalesced } from "./motion.js";
+import { inSigmas, small, titleOf } from "../shapes/common.js";
 import { stabilityOf } from "./sliders.js";
 
 const QUANTILES = ["0,25,50,75,100", "0,5,50,95,100", "0,1,50,99,100", "5,25,50,75,95", "10,30,50,70,90"];
@@ -53,7 +53,7 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
   // A scan that can't be read any more leaves a gap, and not the whole row.
   async function measured({ sequence }) {
     if (!scans.has(sequence)) {
-      const scan = await view.api.get(routeOf(view, `/scans/${sequence}`), { model: model.id }).catch((error) => {
+      const scan = await view.api.get(view.route(`/scans/${sequence}`), { model: model.id }).catch((error) => {
         if (!error.status) throw error;
       });
       if (scan?.prepared) scans.set(sequence, valuesOf(scan.prepared));
@@ -91,7 +91,7 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
 
   async function rename() {
     const source = sourceOf();
-    const route = routeOf(view, `/sources/${source.number}/name`);
+    const route = view.route(`/sources/${source.number}/name`);
     const submit = ({ name }) => (name.trim() ? view.api.put(route, { name }) : source.given_name && view.api.delete(route));
     const input = h("input", { name: "name", value: source.given_name, placeholder: source.own_name, maxlength: 80, autofocus: true });
     const hint = `It holds in alarms, charts and every version of the model. Leave it empty for “${source.own_name}”.`;
@@ -100,7 +100,7 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
 
   showFigures(chosen);
   return {
-    element: card({ title: "One source up close", actions: [which, mayChange(view, stream) && button("Rename", rename)] },
+    element: card({ title: "One source up close", actions: [which, view.mayChange(stream) && button("Rename", rename)] },
       h(".close-up", figures, tags),
       h(".heading", h("h3", "Real parts along it ", basis), h("label.inline", "Quantiles", quantiles)),
       samples,

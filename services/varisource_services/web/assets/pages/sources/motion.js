@@ -1,6 +1,6 @@
 // The shape at the sliders, at once. Sources act on each other, so their moves don't add up: the
 // sweeps only bridge the way from the last exact shape, until the next one has come.
-import { known } from "../shapes/common.js";
+import { known } from "../../kit/format.js";
 
 // A curve that ends early goes on at its last height, so that any two frames can be compared.
 function continued(frame) {
@@ -40,24 +40,4 @@ export class Motion {
       return shape.map((value, at) => (value === null ? null : value + to[at] - from[at]));
     }, this.#anchor.shape);
   }
-}
-
-// Runs `work` one at a time. However often it is called meanwhile, it runs only once more.
-export function coalesced(work) {
-  let running = null;
-  let again = false;
-  async function run() {
-    try {
-      while (again) {
-        again = false;
-        await work();
-      }
-    } finally {
-      running = null;
-    }
-  }
-  return () => {
-    again = true;
-    return (running ??= run());
-  };
 }

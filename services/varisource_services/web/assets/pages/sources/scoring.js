@@ -2,7 +2,6 @@
 import { h } from "../../kit/dom.js";
 import { percent } from "../../kit/format.js";
 import { button, notice } from "../../kit/widgets.js";
-import { routeOf } from "../shapes/common.js";
 
 const PARTS = { profile: 1000, surface: 200 };
 
@@ -10,13 +9,13 @@ export function offerToScore({ view, model }) {
   const status = h("span", { role: "status" }, "This version has scored no part yet. Its scores are kept beside the others, and change nothing on the line.");
 
   async function score(pressed) {
-    const { items } = await view.api.get(routeOf(view, "/parts"), { order: "newest", limit: PARTS[model.kind] });
+    const { items } = await view.api.get(view.route("/parts"), { order: "newest", limit: PARTS[model.kind] });
     const since = items.map((part) => part.measured_at).reduce((a, b) => (new Date(b) < new Date(a) ? b : a));
-    const { id } = await view.api.post(routeOf(view, "/jobs"), { kind: "rescoring", model: model.id, since });
+    const { id } = await view.api.post(view.route("/jobs"), { kind: "rescoring", model: model.id, since });
     pressed.remove();
     status.textContent = "Waiting for a trainer…";
     view.every(2, async () => {
-      const job = await view.api.get(routeOf(view, `/jobs/${id}`));
+      const job = await view.api.get(view.route(`/jobs/${id}`));
       if (job.state === "done") view.reload();
       else if (job.state === "running") status.textContent = `Scoring the latest parts: ${percent(job.progress)}`;
       else if (job.state !== "queued") status.textContent = `The scoring did not finish. ${job.error ?? "It was cancelled."}`;

@@ -1,9 +1,9 @@
 // A slider for each source, in standard deviations of the baseline, with its move in words.
+import { coalesced } from "../../kit/coalesced.js";
 import { fill, h } from "../../kit/dom.js";
-import { percent, sigmas } from "../../kit/format.js";
+import { capital, percent, sigmas } from "../../kit/format.js";
 import { badge, button, card, toast } from "../../kit/widgets.js";
-import { capital, coordinatesOf } from "../shapes/common.js";
-import { coalesced } from "./motion.js";
+import { coordinatesOf } from "../shapes/common.js";
 
 const STEP = 0.05;
 const FURTHEST = 30;
@@ -117,7 +117,7 @@ export function slidersOf({ view, model, canvas }, stage) {
   }
 
   return {
-    element: card({ title: "Sources", about: "They all act on the one shape.", actions: button("Reset", reset) }, h(".sources", rows.map((row) => row.element), sharesOf(model))),
+    element: card({ title: "Sources", about: "They all act on the one shape.", actions: button("Reset", reset) }, h(".sources", rows.map((row) => row.element)), sharesOf(model)),
     start: update,
     showDrivers(found) {
       for (const row of rows) {

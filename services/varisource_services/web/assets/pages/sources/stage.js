@@ -1,13 +1,15 @@
 // The one shape that all the sliders move.
+import { coalesced } from "../../kit/coalesced.js";
 import { h } from "../../kit/dom.js";
-import { number } from "../../kit/format.js";
+import { known, number } from "../../kit/format.js";
 import { plot } from "../../kit/view.js";
 import { button, card, select } from "../../kit/widgets.js";
-import { coordinatesOf, extent, known, minus, reachOf } from "../shapes/common.js";
-import { coalesced, Motion } from "./motion.js";
+import { coordinatesOf, minus, reachOf } from "../shapes/common.js";
+import { Motion } from "./motion.js";
 
+const { extent } = Figures;
 const FACTORS = [1, 10, 100, 1000, 10000].flatMap((power) => [power, 2 * power, 5 * power]);
-const EYES = { Corner: { x: 0.4, y: -1.1, z: 0.8 }, Top: { x: 0, y: -0.01, z: 1.5 }, Front: { x: 0, y: -1.5, z: 0.1 }, Side: { x: 1.5, y: 0, z: 0.1 } };
+const EYES = { Corner: { x: 0.25, y: -1, z: 0.72 }, Top: { x: 0, y: -0.01, z: 1.3 }, Front: { x: 0, y: -1.35, z: 0.1 }, Side: { x: 1.35, y: 0, z: 0.1 } };
 
 export function stageOf({ view, model, canvas }, sweeps) {
   const { mesh } = canvas.drawing || {};

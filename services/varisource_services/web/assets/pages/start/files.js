@@ -8,7 +8,7 @@ import { zip } from "./zip.js";
 const MOST_BYTES = 512 * 2 ** 20;
 const MOST_FILES = 20000;
 
-export class Upload {
+class Upload {
   #key = [...crypto.getRandomValues(new Uint32Array(4))].join("-");
 
   constructor(label, name, content) {

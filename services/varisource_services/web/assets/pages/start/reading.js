@@ -63,7 +63,7 @@ function summary(found, figure) {
         ["Points in each", [...new Set([found.fewest_points, found.most_points])].map(count).join(" to ")],
         ["No reading", percent(found.missing)],
       ]),
-      h("dl.read", pairs.map(([name, value]) => [h("dt", name), h("dd", value)])),
+      h("dl.pairs", pairs.map(([name, value]) => [h("dt", name), h("dd", value)])),
       figure && notes(found),
     ),
     figure ? h("figure", figure, h("figcaption", h("small", `${counted(found.curves.length, "scan")} from across the file`))) : notes(found),

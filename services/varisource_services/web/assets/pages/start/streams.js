@@ -3,7 +3,7 @@ import { path } from "../../kit/api.js";
 import { h } from "../../kit/dom.js";
 
 export const FEWEST_PARTS = 30;
-export const MOST_PARTS = 100000;
+const MOST_PARTS = 100000;
 const SETTINGS = ["kind", "unit", "x_unit", "baseline_parts", "time_zone", "recipe", "method", "n_sources", "seed", "alarm_budget", "expected_pace"];
 
 export const allStreams = (view) => view.api.all("streams", { state: ["running", "paused", "archived"] });

@@ -1,10 +1,11 @@
 // The charts of a stream that has a model, with their controls.
 import { path } from "../../kit/api.js";
-import { h, refresh } from "../../kit/dom.js";
+import { h, refresh, renew } from "../../kit/dom.js";
 import { counted } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { badge, button, card, notice } from "../../kit/widgets.js";
+import { FEWEST_PARTS } from "../start/streams.js";
 import { removeEvent, takeLimits } from "./actions.js";
 import { NO_SPAN, controls, isFollowing } from "./choices.js";
 import { spanBetween } from "./figure.js";
@@ -12,7 +13,6 @@ import { flaggedParts, timeline } from "./lists.js";
 import { spanFields } from "./picker.js";
 import { picture } from "./pictures.js";
 
-const LEAST_PARTS = 30; // for limits, and for a model
 const SLOW_MILLISECONDS = 2000;
 const REST = 4; // times as long as the last picture took, so that a long span can't hog anything
 
@@ -26,7 +26,7 @@ export class Charts {
   #notes = h(".stack.tight");
   #uses = h(".row.apart");
   #lists = h(".columns");
-  #span = spanFields(() => this.stream.scans, (span) => this.#select(span));
+  #span = spanFields(() => this.stream.scans, (span) => this.#mark(span));
 
   // `changed` is called once something has been done to the stream.
   constructor(view, changed) {
@@ -39,9 +39,10 @@ export class Charts {
     for (const name of ["pointerup", "pointercancel"]) addEventListener(name, () => (this.#held = false), { signal: view.signal });
   }
 
-  // `news` differs whenever the alarms do. A span with an end is not read again for new parts.
-  async follow(stream, news, atOnce) {
-    this.stream = stream;
+  // `alarms` are those that the page tells of above. A span with an end is not read again for new parts.
+  async follow(stream, alarms, atOnce) {
+    Object.assign(this, { stream, alarms });
+    const news = alarms.map(({ id, state, sentence, ended_sequence }) => [id, state, sentence, ended_sequence]);
     const now = [isFollowing(this.#view.query) && stream.scans, stream.active_model, stream.state, news].join();
     if (!atOnce && (now === this.#drawnFor || this.#held || performance.now() < this.#restUntil)) return;
     if (atOnce || !this.#tags.length) this.#tags = (await this.#view.api.get(path`streams/${stream.name}/tags`)).items;
@@ -78,21 +79,17 @@ export class Charts {
     this.#barFor = barFor;
     refresh(this.#notes, problem && notice("warn", problem), lack && notice("info", lack), notes.length > 0 && h("small", notes.join(" ")));
     const remove = this.#mayChange && (async (event) => (await removeEvent(view, stream, event)) && this.changed());
-    refresh(this.#lists, series?.scans > 0 && [timeline(stream, series, remove), flaggedParts(stream, series)]);
+    refresh(this.#lists, series?.scans > 0 && [timeline(stream, series, this.alarms, remove), flaggedParts(stream, series)]);
     await this.#draw();
   }
 
   // `refresh` compares markup, which doesn't hold a select's value.
   #renewBar(statistics) {
-    const stops = () => [...this.#bar.querySelectorAll("button, input, select")];
-    const place = stops().indexOf(document.activeElement);
-    const made = controls({ query: this.#view.query, zone: this.stream.time_zone, tags: this.#tags, statistics, change: (changes) => this.#change(changes) });
-    this.#bar.replaceChildren(...h("div", made).childNodes);
-    stops()[place]?.focus();
+    renew(this.#bar, controls({ query: this.#view.query, zone: this.stream.time_zone, tags: this.#tags, statistics, change: (changes) => this.#change(changes) }));
   }
 
   get #mayChange() {
-    return this.#view.may("engineer") && this.stream.state !== "archived";
+    return this.#view.mayChange(this.stream);
   }
 
   async #draw() {
@@ -102,7 +99,7 @@ export class Charts {
     chart.hidden = !figure;
     if (!figure) return;
     Object.assign(chart.style, { height: `${height}px`, opacity: 1 });
-    await this.#view.draw(chart, figure({ selection: this.#selection, drag: this.#drag, width: chart.clientWidth }));
+    await this.#view.draw(chart, (width) => figure({ selection: this.#selection, drag: this.#drag, width }));
     if (!this.#listening && chart.on) this.#listen(chart);
   }
 
@@ -121,8 +118,12 @@ export class Charts {
   }
 
   #select(span) {
-    this.#selection = span;
     this.#span.show(span);
+    return this.#mark(span);
+  }
+
+  #mark(span) {
+    this.#selection = span;
     return this.#draw();
   }
 
@@ -139,7 +140,7 @@ export class Charts {
     };
     refresh(this.#state,
       isFollowing(this.#view.query)
-        ? this.stream.state !== "archived" && badge("Live", "good")
+        ? this.stream.state !== "archived" && h("span.following", badge("Live", "good"))
         : [this.#shown.series && button("Zoom out", wider), button("Back to live", () => this.#change(NO_SPAN), "primary")],
     );
     refresh(this.#modes, h("small", "Drag to"), mode("zoom", "Zoom"), mode("select", "Select"));
@@ -155,9 +156,9 @@ export class Charts {
       await this.changed();
     };
     refresh(this.#uses,
-      h("span.quiet", counted(size, "scan"), this.#mayChange && size < LEAST_PARTS && `; limits and models need ${LEAST_PARTS}`),
+      h("span.quiet", counted(size, "scan"), this.#mayChange && size < FEWEST_PARTS && `; limits and models need ${FEWEST_PARTS}`),
       size === 1 ? h("a.button", { href: links.part(stream.name, span.first) }, "Open the part") : button("Zoom to span", () => this.#zoom(this.#selection)),
-      this.#mayChange && size >= LEAST_PARTS && [button("Take new limits…", limits), h("a.button", { href: links.models(stream.name, span) }, "Train on span")],
+      this.#mayChange && size >= FEWEST_PARTS && [button("Take new limits…", limits), h("a.button", { href: links.models(stream.name, span) }, "Train on span")],
       button("Clear", () => this.#select(null)),
     );
   }

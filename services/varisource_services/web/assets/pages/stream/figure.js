@@ -1,15 +1,14 @@
 // A series from the API as a Plotly figure: one panel above another, on one axis of scan numbers.
-import { number, sentenceCase } from "../../kit/format.js";
+import { known, number, sentenceCase } from "../../kit/format.js";
 
-const BLUE = "#0072b2", ORANGE = "#d55e00", GREEN = "#009e73", GREY = "#9aa5b1", INK = "#1f2933", QUIET = "#52606d";
-const GROUPS = [[BLUE, "circle"], ["#e69f00", "square"], [GREEN, "star-triangle-up"], ["#cc79a7", "cross"], ["#56b4e9", "pentagon"], [INK, "x"]];
+const { plain, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK } } = Figures;
+const QUIET = "#52606d";
+const GROUPS = [[BLUE, "circle"], [AMBER, "square"], [GREEN, "star-triangle-up"], [PINK, "cross"], ["#56b4e9", "pentagon"], [INK, "x"]];
 export const MOST_GROUPS = GROUPS.length;
 const MARGIN = { l: 58, r: 14, t: 66, b: 46 };
 const GAP = 34; // pixels between panels, where the titles are
 const MOST_LABELS = 6;
-const known = Number.isFinite;
 
-export const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 export const labelOf = ({ statistic, name }) =>
   ({ t2: "T²", residual: "Residual", local: "Local residual" })[statistic] ?? `${sentenceCase(statistic)} · ${name}`;
 export const inOrder = (values) => values.toSorted((a, b) => a.localeCompare(b, "en", { numeric: true }));
@@ -44,7 +43,7 @@ function groupsOf({ points }, tag) {
   if (!tag || !points.colour) {
     return [
       { name: "part", marker: { color: BLUE }, members: where((at) => !points.flag[at] && !points.history[at]) },
-      { name: "imported part", marker: { color: QUIET }, members: where((at) => !points.flag[at] && points.history[at]) },
+      { name: "history", marker: { color: QUIET }, members: where((at) => !points.flag[at] && points.history[at]) },
       { name: "flagged part", marker: { color: ORANGE, symbol: "diamond", size: 7, opacity: 1 }, members: where((at) => points.flag[at]) },
     ];
   }

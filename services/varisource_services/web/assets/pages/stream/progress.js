@@ -2,7 +2,7 @@
 import { h } from "../../kit/dom.js";
 import { count } from "../../kit/format.js";
 
-export function stageOf({ training, scans, baseline_parts, state }) {
+export function phaseOf({ training, scans, baseline_parts, state }) {
   if (state === "archived") return { title: "No model", words: "It was archived before a model was trained." };
   if (training?.error && training.state !== "running") return { title: "Training failed", tone: "bad", words: training.error };
   if (training?.state === "running") return { title: "Training", tone: "info", words: training.step || "Starting", share: training.progress };

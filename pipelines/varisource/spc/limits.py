@@ -13,7 +13,8 @@ FALSE_FLAG_RATE = 0.0027
 _MISSING_MARGIN = 0.05
 _GAP_MARGIN = 0.15
 _ASSUMED_PARTS = 200
-_FEW_PARTS = 300
+_SHARE_BY_PARTS = (200, 1000, 3000), (0.4, 0.77, 1.0)
+_FEW_PARTS, _WIDEST = 70, 1.35
 
 
 class _Spread(BaseModel):
@@ -76,14 +77,17 @@ class Limits(BaseModel):
         t2[: len(residuals)] = hotelling_t2(unseen[: len(residuals)], centre, covariance, blur)
         together = [t2[: len(residuals)], residuals, *([] if local is None else [local])]
         # Held-out parts still helped to choose the sources, which matters where they are few.
-        total = FALSE_FLAG_RATE * max(len(baseline) / (len(baseline) + _FEW_PARTS), 1 / 3)
+        total = FALSE_FLAG_RATE * float(np.interp(len(baseline), *_SHARE_BY_PARTS))
         length_rate = 0 if lengths is None else total / (len(together) + 1)
         rate = shared_rate(together, total - length_rate)
         # Coordinates that helped to set the covariance look too tame by about this factor.
         optimism = (len(baseline) + 1) / (len(baseline) - len(centre) - 2)
+        # A few parts leave the ends of the sources unseen, and no tail of theirs foretells those.
+        wider = min(1 + (_FEW_PARTS * reference.inertia / len(baseline)) ** 2, _WIDEST)
+        usual, highest = np.median(residuals), np.sqrt(upper_limit(residuals**2, rate))
         return cls(
-            t2=optimism * upper_limit(t2, rate),
-            residual=np.sqrt(upper_limit(residuals**2, rate)),
+            t2=wider**2 * optimism * upper_limit(t2, rate),
+            residual=usual + wider**2 * (highest - usual),
             missing=min(upper_limit(missing, rate) + _MISSING_MARGIN, (1 + np.median(missing)) / 2),
             gap=min(upper_limit(gaps, rate) + _GAP_MARGIN, max(gaps.max() + _GAP_MARGIN, 0.5)),
             length=None if lengths is None else two_sided(lengths, length_rate / 2),
@@ -92,7 +96,7 @@ class Limits(BaseModel):
             covariance=covariance.tolist(),
             bare=None if bare is None else upper_limit(bare, rate) + _MISSING_MARGIN,
             # Even without noise, a place must stand out from what good parts have.
-            local=None if local is None else max(np.sqrt(upper_limit(local**2, rate)), 1),
+            local=None if local is None else max(wider * np.sqrt(upper_limit(local**2, rate)), 1),
             reference=reference,
         )
 

@@ -11,6 +11,7 @@ from varisource.scans import Array
 from varisource.spc.tails import two_sided
 
 _RATE = 2e-5  # on each side, so that all together take no noticeable share of the false flags
+_FEW_PARTS = 80
 
 
 def fit_directions(vectors: Rows, codes: Array) -> Array:
@@ -27,15 +28,18 @@ def fit_directions(vectors: Rows, codes: Array) -> Array:
 
 
 def bounds(readings: Array) -> list[tuple[float, float]]:
-    """`readings` are (parts, sources), of good parts."""
-    return [two_sided(column, _RATE) for column in readings.T]
+    """`readings` are (parts, sources), of good parts. A curved source gives them long tails."""
+    wider, middles = 1 + _FEW_PARTS / len(readings), np.median(readings, axis=0)
+    ends = np.array([two_sided(column, _RATE) for column in readings.T]) - middles[:, None]
+    return [(low, high) for low, high in (middles[:, None] + wider * ends).tolist()]
 
 
 def beyond(readings: Array, limits: list[tuple[float, float]]) -> Array:
-    """(parts,): above 1 outside the limits."""
+    """(parts,): above 1 outside the limits, and 0 within, where it says nothing of a part."""
     if not (limits and readings.shape[1]):
         return np.zeros(len(readings))
     low, high = np.array(limits).T
     # Never so narrow that rounding alone could pass them.
     width = np.maximum(high - low, 1e-6 + 1e-9 * np.abs(high))
-    return np.asarray((np.abs(2 * readings.T - (low + high)[:, None]) / width[:, None]).max(axis=0))
+    ratios = (np.abs(2 * readings.T - (low + high)[:, None]) / width[:, None]).max(axis=0)
+    return np.where(ratios > 1, ratios, 0)

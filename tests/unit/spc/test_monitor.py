@@ -44,7 +44,8 @@ def test_false_alarms_keep_near_the_budget(parts, autocorrelation, distort):
         len(raised(monitor_of(draw(parts, seed), 2000), draw(10_000, 100 + seed)))
         for seed in range(12)
     ]
-    assert 0.25 < np.mean(counts) / 5 < 2
+    # A small baseline also allows for a model's misfit, which these statistics lack.
+    assert (0.25 if parts >= 1000 else 0) < np.mean(counts) / 5 < 2
 
 
 def test_a_shift_of_one_sigma_alarms_within_30_parts():

@@ -24,6 +24,8 @@ _RESIDUAL = {0.5: 0.06, 1.3: 0.03}
 _COUNT_SHARE = 0.02
 _FOLLOW_UP_SLACK = 0.75
 _RAREST_COUNT = 0.005
+_FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
+_NEAREST_RIM = 1.75
 _USUALLY_MARKED = 0.01
 _LONGEST_RECOVERY = 20.0
 
@@ -51,8 +53,11 @@ class Bank:
         self._lags = np.zeros((max(len(each.lags) for each in behaviours), len(behaviours)))
         for column, each in enumerate(behaviours):
             self._lags[: len(each.lags), column] = each.lags
+        self._reaches = np.array([max(each.reach, _NEAREST_RIM) for each in reference.sources])
+        self._at_rim = np.array([0 if n == count else np.inf for n in self._channels[count:]])
         self._scatter = np.array([each.scatter for each in reference.sources]).T
 
+        self._fitted_parts = _FITTED_PARTS * reference.inertia**2
         self.charts: list[Chart] = []
         for series, (channel, each) in enumerate(watched.items()):
             doubt = lag_doubt(each)
@@ -100,10 +105,15 @@ class Bank:
             scores[depth:, column] = np.interp(values[:, channel], *self._tables[column])
         scores[depth:] -= self._centres
         scores[np.isnan(scores)] = 0
+        at_rim = (np.abs(scores[depth:, : self.n_sources]) > self._reaches).any(axis=1)
         innovations = scores[depth:].copy()
         for lag, weights in enumerate(self._lags, start=1):
             innovations -= weights * scores[depth - lag : len(scores) - lag]
         innovations /= self._noises
+        # Where the baseline had few parts, good ones fit badly too, and they come in runs.
+        innovations[at_rim, self.n_sources :] = np.minimum(
+            innovations[at_rim, self.n_sources :], self._at_rim
+        )
         roots = np.sqrt(np.abs(innovations[:, : self.n_sources]).clip(max=WILD))
         series = np.zeros((len(readings), self.n_series))
         series[scored] = np.hstack(
@@ -135,9 +145,10 @@ class Bank:
         parts: int,
         doubt: float,
     ) -> None:
+        counted = max(parts**2 // int(parts + self._fitted_parts), 2)
         sides = (1, -1) if kind == "shift" else (1,)
         for slack, share in shares.items():
-            height = threshold(slack, share / budget / len(sides), parts, doubt)
+            height = threshold(slack, share / budget / len(sides), counted, doubt)
             self.charts += [Chart(kind, channel, series, side, slack, height) for side in sides]
 
 

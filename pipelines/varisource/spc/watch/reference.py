@@ -156,6 +156,11 @@ class Reference(BaseModel):
         """In the order of `Readings.channels`."""
         return [*self.sources, self.residual, self.local]
 
+    @property
+    def inertia(self) -> float:
+        """Of the slowest source, from 1 to 2. Parts that follow each other cover less ground."""
+        return float(np.clip(max((each.inertia for each in self.sources), default=1), 1, 2))
+
     def rearranged(self, order: Array, signs: Array) -> Self:
         turned = [b.mirrored() if s < 0 else b for b, s in zip(self.sources, signs, strict=True)]
         return self.model_copy(update={"sources": [turned[column] for column in order]})

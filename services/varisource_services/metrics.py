@@ -5,21 +5,19 @@ import time
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import Connection
 
 from varisource_schemas.scans import Outcome
 from varisource_schemas.streams import Stream
 from varisource_services.alarms.silence import patience
-from varisource_services.errors import ServiceError, UnavailableError
-from varisource_services.store import alarms, jobs, losses, outbox, streams, vitals
+from varisource_services.errors import UnavailableError
+from varisource_services.settings import read_settings
+from varisource_services.store import alarms, deliveries, jobs, losses, outbox, streams, vitals
 from varisource_services.store.database import Database
 from varisource_services.store.vitals import Room
 
@@ -27,17 +25,10 @@ SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
 
 
-class MetricSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="VARISOURCE_", env_ignore_empty=True, frozen=True)
-
-    # PostgreSQL doesn't tell a client how much room its disk has.
-    database_capacity_gb: Annotated[float, Field(ge=0.001, le=1e9)] | None = None
-
-
 class Metrics(Collector):
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._capacity = _stated_capacity()
+        self._capacity = read_settings().database_capacity_bytes
         self.lag: Mapping[int, int] = {}  # by partition, where a worker measures it
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -94,16 +85,6 @@ class Metrics(Collector):
         return rooms
 
 
-def _stated_capacity() -> int | None:
-    try:
-        gigabytes = MetricSettings().database_capacity_gb
-    except ValidationError:
-        raise ServiceError(
-            "VARISOURCE_DATABASE_CAPACITY_GB can't be used: give it in gigabytes, such as 200."
-        ) from None
-    return round(gigabytes * 1e9) if gigabytes else None
-
-
 def _stored_state(connection: Connection) -> Iterator[Metric]:
     """Read at each scrape, so every service reports the same."""
     every = {stream.name: stream for stream in streams.describe_all(connection)}
@@ -133,7 +114,7 @@ def _stored_state(connection: Connection) -> Iterator[Metric]:
     for name, (count, _) in counts.items():
         raised.add_metric([name], count)
     yield raised
-    pending = alarms.count_unsent(connection)
+    pending = deliveries.count_pending(connection)
     yield GaugeMetricFamily("varisource_pending_deliveries", "Webhooks yet to be sent.", pending)
     gaps, offsets = losses.totals(connection)
     yield CounterMetricFamily("varisource_losses", "Gaps that Kafka left in the scans.", gaps)

@@ -22,11 +22,17 @@ class Settings(BaseSettings):
     tls_cert: Path | None = None
     tls_key: Path | None = None
     keep_scans_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
+    # PostgreSQL doesn't tell a client how much room its disk has.
+    database_capacity_gb: Annotated[float, Field(ge=0.001, le=1e9)] | None = None
 
     @property
     def own_blob_url(self) -> str:
         """The store of a service that shares its data folder with no other."""
         return self.blob_url or str(self.data_dir.resolve() / "blobs")
+
+    @property
+    def database_capacity_bytes(self) -> int | None:
+        return round(self.database_capacity_gb * 1e9) if self.database_capacity_gb else None
 
     @property
     def admin_secret(self) -> str | None:

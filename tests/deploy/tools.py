@@ -10,7 +10,6 @@ from typer.main import get_command
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.cli.main import app
-from varisource_services.metrics import MetricSettings
 from varisource_services.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -49,7 +48,7 @@ def parsed(arguments):
 def unknown_variables(command, names):
     known = {
         f"{settings.model_config['env_prefix']}{field}".upper()
-        for settings in (Settings, KafkaSettings, MetricSettings)
+        for settings in (Settings, KafkaSettings)
         for field in settings.model_fields
     }
     for option in COMMANDS[command].params:

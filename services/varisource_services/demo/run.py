@@ -15,7 +15,7 @@ from varisource_services.client import StreamClient, client_errors_as_ours
 from varisource_services.demo.playing import Playing
 from varisource_services.demo.stories import STORIES
 from varisource_services.embedded import run_service
-from varisource_services.settings import Settings
+from varisource_services.settings import read_settings
 
 
 def run_demo(names: Sequence[str], report: Path, method: str, port: int, *, live: bool) -> None:
@@ -24,7 +24,7 @@ def run_demo(names: Sequence[str], report: Path, method: str, port: int, *, live
     echo("Starting the service on a temporary folder ...")
     with TemporaryDirectory(prefix="varisource-demo-") as folder, ExitStack() as stack:
         # Named here, so that no VARISOURCE_* variable can lead the demo to a real database.
-        settings = Settings(
+        settings = read_settings(
             data_dir=Path(folder),
             database_url=None,
             blob_url=None,

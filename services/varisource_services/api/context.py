@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import Depends, Path, Query, Request
 
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
-from varisource_schemas.streams import STREAM_NAME_PATTERN
+from varisource_schemas.streams import STREAM_NAME_PATTERN, RunState
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.ingest.scoring import Scorers
 from varisource_services.metrics import Metrics
@@ -47,8 +47,17 @@ async def _newest_first(
     return await _window(limit, cursor, order)
 
 
+async def _states(
+    state: Annotated[
+        list[RunState] | None, Query(description="Any of these; by default all but archived.")
+    ] = None,
+) -> set[RunState]:
+    return set(state or ("running", "paused"))
+
+
 Service = Annotated[Context, Depends(context_of)]
 Paging = Annotated[Window, Depends(_window)]
 NewestFirst = Annotated[Window, Depends(_newest_first)]
+States = Annotated[set[RunState], Depends(_states)]
 StreamName = Annotated[str, Path(pattern=STREAM_NAME_PATTERN)]
 RowId = Annotated[int, Path(ge=1, le=10**15)]

@@ -46,7 +46,7 @@ def _readable_range(text: str) -> str:
     return text
 
 
-_Tag = Annotated[
+TagFilter = Annotated[
     str,
     StringConstraints(max_length=MAX_TAG_NAME_LENGTH + 1 + MAX_TAG_TEXT_LENGTH),
     AfterValidator(_name_and_value),
@@ -62,7 +62,8 @@ async def _part_filter(
     since: Annotated[Time | None, Query(description="Measured at or after.")] = None,
     until: Annotated[Time | None, Query(description="Measured before.")] = None,
     tag: Annotated[
-        list[_Tag] | None, Query(max_length=MAX_TAGS, description="`name:value`; all must match.")
+        list[TagFilter] | None,
+        Query(max_length=MAX_TAGS, description="`name:value`; all must match."),
     ] = None,
     flag: bool | None = None,
     coordinate: Annotated[

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import uvicorn
 from fastapi import FastAPI
@@ -39,7 +39,7 @@ def serving(
         thread.join()
 
 
-def wait_for(thread: threading.Thread) -> None:
+def wait_for(thread: threading.Thread) -> NoReturn:
     """Block until interrupted."""
     while thread.is_alive():
         time.sleep(0.5)

@@ -59,7 +59,7 @@ def put_specification(
         model = streams.get(connection, stream).active_model
     if model is None and definition.source:
         raise ConflictError(f"Stream {stream!r} has no sources yet. Wait for its training.")
-    if fault := model and studies.fault(service.ingestor.scorer(model), definition):
+    if fault := model and studies.fault(service.scorers(model), definition):
         raise ServiceError(fault)
     with service.database.write() as connection:
         state = streams.get(connection, stream, lock=True)
@@ -82,5 +82,5 @@ def get_capability(
     """Cp, Cpk, Pp and Ppk of each specification, on the latest scans that pass the filters."""
     with service.database.read() as connection:
         state = streams.get(connection, stream)
-    scorer = service.ingestor.scorer(state.active_model) if state.active_model else None
+    scorer = service.scorers(state.active_model) if state.active_model else None
     return studies.study(service.database, state, scorer, query.filter, query.parts, query.history)

@@ -30,7 +30,7 @@ def list_charts(
         state = streams.get(connection, stream)
     if state.active_model is None:
         return Page(items=[])
-    model = service.ingestor.scorer(state.active_model).model
+    model = service.scorers(state.active_model).model
     with service.database.read() as connection:
         return charting.overview(connection, state, model, _latest(limit, cursor))
 
@@ -49,7 +49,7 @@ def get_chart(
         state = streams.get(connection, stream)
     if state.active_model is None:
         raise ConflictError(f"Stream {stream!r} has no active model yet. Wait for its training.")
-    model = service.ingestor.scorer(state.active_model).model
+    model = service.scorers(state.active_model).model
     window = _latest(query.limit, query.cursor)
     with service.database.read() as connection:
         return charting.textbook_chart(

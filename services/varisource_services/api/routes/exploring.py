@@ -47,4 +47,4 @@ def list_pictures(service: Service, stream: StreamName, sequence: RowId) -> Page
 def _scorer(service: Context, stream: str, model: int) -> Scorer:
     with service.database.read() as connection:
         stream_with(connection, stream, model)
-    return service.ingestor.scorer(model)
+    return service.scorers(model)

@@ -1,11 +1,10 @@
-from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import Response
 
 from varisource_schemas.base import Page
 from varisource_schemas.baselines import BaselineScan
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.streams import Stream
-from varisource_services.api.bodies import FILE_BODY
+from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
 from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
@@ -51,12 +50,9 @@ def list_baseline(
     status_code=201,
     openapi_extra=open_to(CHANGE) | FILE_BODY | LARGE_BODY,
 )
-async def upload_model(
-    service: Service, stream: StreamName, request: Request, actor: Actor
-) -> ModelVersion:
+def upload_model(service: Service, stream: StreamName, body: Body, actor: Actor) -> ModelVersion:
     """Add a file written by `varisource fit`. It waits to be promoted."""
-    file = await request.body()
-    return await run_in_threadpool(uploads.upload, service.database, stream, file, actor)
+    return uploads.upload(service.database, stream, body, actor)
 
 
 @router.post(

@@ -9,7 +9,7 @@ from varisource_schemas.scans import Outcome
 from varisource_schemas.wire import BINARY_MEDIA_TYPE, is_binary
 from varisource_services.api.batch import split
 from varisource_services.api.bodies import FILE_BODY, Body
-from varisource_services.api.context import Service, StreamName
+from varisource_services.api.context import Context, Service, StreamName
 from varisource_services.api.guard import LARGE_BODY, SCORE, SEND, guarded_router, open_to
 from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.ingest.arrivals import Arrival, Delivery, fetched, in_batches, receive_for
@@ -76,7 +76,7 @@ def score_scans(
 
 
 def _batches(
-    service: Service, stream: str, deliveries: list[Delivery]
+    service: Context, stream: str, deliveries: list[Delivery]
 ) -> Iterator[Sequence[Arrival]]:
     """A small body may refer to many large blobs."""
     for batch in in_batches(receive_for(each, stream) for each in deliveries):

@@ -7,12 +7,11 @@ from varisource_schemas.base import Page, storable
 from varisource_schemas.plant import StreamGlance
 from varisource_schemas.series import Series, TagSummary
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
-from varisource_schemas.streams import RunState
-from varisource_services.api.context import Paging, Service, StreamName
+from varisource_services.api.context import Paging, Service, States, StreamName
 from varisource_services.api.guard import guarded_router
 from varisource_services.api.selection import Selection
 from varisource_services.series.assembling import assemble
-from varisource_services.store import plant, spans, streams
+from varisource_services.store import plant, streams, tag_summary
 
 router = guarded_router("charts")
 
@@ -59,19 +58,13 @@ def get_series(
 def list_tags(service: Service, stream: StreamName) -> TagSummary:
     """The tags of the latest 5,000 scans, each with its commonest values."""
     with service.database.read() as connection:
-        return spans.tags_in_use(connection, streams.get(connection, stream))
+        return tag_summary.of_stream(connection, streams.get(connection, stream))
 
 
 @router.get("/plant")
-def get_plant(
-    service: Service,
-    window: Paging,
-    state: Annotated[
-        list[RunState] | None, Query(description="Any of these; by default all but archived.")
-    ] = None,
-) -> Page[StreamGlance]:
+def get_plant(service: Service, window: Paging, states: States) -> Page[StreamGlance]:
     """Each stream with its rate, top alarm and trend. Alarms are shown as last diagnosed."""
     with service.database.read() as connection:
-        listed = streams.page(connection, window, set(state or ("running", "paused")))
+        listed = streams.page(connection, window, states)
         glances = (plant.glance(connection, stream) for stream in listed.items)
         return Page(items=[glance for glance in glances if glance], next=listed.next)

@@ -31,7 +31,7 @@ def get_scan(
         **dict(stored),
         scores=scores,
         raw=surfaces.raw_surface(scan) if scan.views else curves.raw_curve(scan, state.settings),
-        prepared=prepare(service.ingestor.scorer(model), scan, scores) if model else None,
+        prepared=prepare(service.scorers(model), scan, scores) if model else None,
     )
 
 
@@ -55,7 +55,7 @@ def get_surface(service: Service, stream: StreamName, model: RowId) -> Reference
     """The samples that a model's deviations belong to. They never change, so fetch them once."""
     with service.database.read() as connection:
         version = models.get(connection, streams.get(connection, stream).id, model)
-    return surfaces.reference_surface(service.ingestor.scorer(version.id))
+    return surfaces.reference_surface(service.scorers(version.id))
 
 
 @router.post("/streams/{stream}/decode", openapi_extra=open_to(VIEW))
@@ -68,6 +68,6 @@ def decode_coordinates(
     model = model or state.active_model
     if model is None:
         raise ConflictError(f"Stream {stream!r} has no active model yet. Wait for its training.")
-    scorer = service.ingestor.scorer(model)
+    scorer = service.scorers(model)
     decode = surfaces.decoded_surface if scorer.model.kind_ == "surface" else curves.decoded_shape
     return decode(scorer, request.coordinates or ())

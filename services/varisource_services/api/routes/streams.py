@@ -3,9 +3,9 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from varisource_schemas.base import Page
-from varisource_schemas.streams import RunState, Stream, StreamSettings
+from varisource_schemas.streams import Stream, StreamSettings
 from varisource_services import life_cycle, stream_setup
-from varisource_services.api.context import Paging, Service, StreamName
+from varisource_services.api.context import Paging, Service, States, StreamName
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.store import streams
 
@@ -13,15 +13,9 @@ router = guarded_router("streams")
 
 
 @router.get("/streams")
-def list_streams(
-    service: Service,
-    window: Paging,
-    state: Annotated[
-        list[RunState] | None, Query(description="Any of these; by default all but archived.")
-    ] = None,
-) -> Page[Stream]:
+def list_streams(service: Service, window: Paging, states: States) -> Page[Stream]:
     with service.database.read() as connection:
-        return streams.page(connection, window, set(state or ("running", "paused")))
+        return streams.page(connection, window, states)
 
 
 @router.put(

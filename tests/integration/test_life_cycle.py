@@ -18,8 +18,8 @@ from tests.integration.harness import (
 from tests.integration.trainers import Killed, after, audit_log, kill, post, rows
 from varisource import VariationModel
 from varisource_schemas.blobs import BlobError
-from varisource_services import life_cycle
 from varisource_services.ingest.scoring import Scorer
+from varisource_services.managing import life_cycle
 from varisource_services.registry import versions
 from varisource_services.store import erasure, streams, tables
 

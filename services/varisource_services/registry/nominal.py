@@ -8,10 +8,10 @@ from varisource.errors import ReadError
 from varisource.readers import read_mesh
 from varisource.views import Cloud
 from varisource_services.errors import ConflictError, ServiceError
+from varisource_services.managing.stream_setup import restart_first_model
 from varisource_services.store import audit, nominals, streams
 from varisource_services.store.database import Database
 from varisource_services.store.nominals import MeshFile
-from varisource_services.stream_setup import restart_first_model
 
 
 def set_nominal(database: Database, name: str, file: MeshFile | None, actor: str) -> None:

@@ -5,11 +5,11 @@ from sqlalchemy import Connection
 from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
 from varisource_schemas.sizes import MAX_BASELINE_PARTS, MIN_BASELINE_PARTS
 from varisource_services.errors import ConflictError, ServiceError
+from varisource_services.managing.stream_setup import check_method
 from varisource_services.store import audit, baselines, jobs, models, streams
 from varisource_services.store.database import Database
 from varisource_services.store.jobs import Order
 from varisource_services.store.streams import StreamState
-from varisource_services.stream_setup import check_method
 
 FIT_SETTINGS = frozenset({"method", "n_sources", "seed", "recipe"})
 

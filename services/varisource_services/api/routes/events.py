@@ -4,9 +4,9 @@ from fastapi import Query
 
 from varisource_schemas.base import Page, Time
 from varisource_schemas.events import EventKind, EventRequest, LineEvent
-from varisource_services import annotating
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.managing import annotating
 from varisource_services.store import events, streams
 
 router = guarded_router("events")

@@ -12,10 +12,11 @@ from varisource_schemas.sources import (
     SourceName,
     StreamDrivers,
 )
-from varisource_services import annotating, explaining
+from varisource_services.api import explaining
 from varisource_services.api.context import Service, StreamName
 from varisource_services.api.filters import Filter
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.managing import annotating
 from varisource_services.store import models, streams
 
 router = guarded_router("sources")

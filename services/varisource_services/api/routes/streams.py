@@ -4,9 +4,9 @@ from fastapi import Query, Response
 
 from varisource_schemas.base import Page
 from varisource_schemas.streams import Stream, StreamSettings
-from varisource_services import life_cycle, stream_setup
 from varisource_services.api.context import Paging, Service, States, StreamName
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.managing import life_cycle, stream_setup
 from varisource_services.store import streams
 
 router = guarded_router("streams")

@@ -260,3 +260,10 @@ def test_lots_dont_drive_a_source_that_is_merely_autocorrelated():
     tags = tagged(lot=[f"L{row // 100}" for row in range(2000)])
     found = [drivers(good(2000, seed, 0.7).coordinates[:, 0], tags)[0] for seed in range(20)]
     assert sum(each.clear for each in found) <= 2
+
+
+def test_lots_drive_a_source_only_if_it_steps_with_them():
+    rng, rows = np.random.default_rng(0), np.arange(2000)
+    noise, tags = rng.normal(size=2000), tagged(lot=[f"L{row // 200}" for row in rows])
+    changes = rng.normal(0, 0.6, 10)[rows // 200], rows / 500, 3.0 * (rows >= 1100)
+    assert [drivers(noise + each, tags)[0].clear for each in changes] == [True, False, False]

@@ -13,6 +13,7 @@ from varisource_schemas.drivers import Driver, Level
 
 _FEWEST_PARTS = 12
 _MOST_BANDS = 25
+_LONGEST_SIDE = 100
 _MOST_KNOTS = 10
 _MOST_LEVELS = 32
 _SIGNIFICANT = 0.01
@@ -52,6 +53,8 @@ def _driver(values: Array, column: TagColumn, tried: int) -> Driver | None:
     total, within = len(values) * values.var(), max(left @ left, 1e-12 * values.var())
     error = within / (len(values) - groups) * _dependence(left, codes)
     p_value = fisher.sf((total - within) / (groups - 1) / error, groups - 1, len(values) - groups)
+    if column.comes_in_runs and not measured:
+        p_value = max(p_value, _steps_with(values, codes))
     p_value = min(float(p_value) * tried, 1.0)
     share = max((total - within - (groups - 1) * error) / (total + error), 0.0)  # ω²
     order = [n for n in np.argsort(means).tolist() if counts[n]]
@@ -69,6 +72,21 @@ def _driver(values: Array, column: TagColumn, tried: int) -> Driver | None:
             for n in sorted(shown, key=lambda n: (ranks[n], str(labels[n])))
         ],
     )
+
+
+def _steps_with(values: Array, codes: Array) -> float:
+    """The chance of such steps where the tag changes. Any drift makes lots differ, but only the
+    lots themselves make the parts step just there."""
+    changes = np.flatnonzero(np.diff(codes)) + 1
+    side = int(np.clip(len(values) / (len(changes) + 1) / 4, 2, _LONGEST_SIDE))
+    steps = np.convolve(values, np.repeat([1, -1], side), "valid") ** 2
+    changes = changes[(changes >= side) & (changes <= len(values) - side)] - side
+    at_change = np.isin(np.arange(len(steps)), changes)
+    elsewhere = steps[np.convolve(at_change, np.ones(2 * side - 1), "same") == 0]
+    if not len(changes) or len(elsewhere) < side:
+        return 1.0
+    ratio = steps[at_change].mean() / max(elsewhere.mean(), 1e-300)
+    return float(fisher.sf(ratio, len(changes), len(elsewhere) / side))
 
 
 def _left_by_a_curve(values: Array, numbers: Array) -> tuple[Array, int]:

@@ -17,6 +17,7 @@ from varisource.scans import LARGEST_READING, Array
 from varisource.sources.gauge import Gauge
 from varisource.spc.gaps import largest_gap
 from varisource.spc.scores import Scores
+from varisource.spc.straight import read_straight
 from varisource.yardstick import Yardstick
 
 _SURFACES_AT_ONCE = 32
@@ -87,9 +88,11 @@ class Scoring:
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], adjusted[rows] = measured.residual, measured.adjusted
             if directions is not None:
-                straight[rows] = block @ directions
+                straight[rows] = read_straight(block, directions)
                 if gappy.any():
-                    straight[rows[gappy]] = self.autoencoder.decode(found[gappy]) @ directions
+                    straight[rows[gappy]] = read_straight(
+                        self.autoencoder.decode(found[gappy]), directions
+                    )
             if gappy.any():
                 blur[rows[gappy]] = self._blur(found[gappy], np.isnan(block[gappy]))
         failures = np.full(count, "", dtype=object)

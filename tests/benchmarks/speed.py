@@ -5,6 +5,7 @@ import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -39,8 +40,10 @@ def scoring():
         def pca_residual(pca=pca, new=new):
             return ((new - pca.inverse_transform(pca.transform(new))) ** 2).sum(axis=1)
 
-        ours = best_time(lambda model=model, new=new: model.assess(new), 15)
-        straight = best_time(pca_residual, 15)
+        # In turns, since the machine's speed wanders.
+        works = partial(model.assess, new), pca_residual
+        turns = [[best_time(work, 15) for work in works] for _ in range(4)]
+        ours, straight = map(min, zip(*turns, strict=True))
         unrolled = best_time(lambda isomap=isomap, new=new: isomap.transform(new), 3)
         times = (f"{1000 * seconds:.1f} ms" for seconds in (ours, straight, unrolled))
         rows.append([distribution, *times, f"{ours / straight:.1f}", f"{ours / unrolled:.3f}"])

@@ -6,6 +6,7 @@ ordinary coordinates and a small residual. A straight reading is coarse, but can
 
 import numpy as np
 
+from varisource.models.compute import to_array, to_tensor
 from varisource.rows import Rows, batches
 from varisource.scans import Array
 from varisource.spc.tails import two_sided
@@ -25,6 +26,11 @@ def fit_directions(vectors: Rows, codes: Array) -> Array:
         products += centred[rows].T @ np.nan_to_num(vectors[rows] - totals / counts.clip(1))
     patterns = np.linalg.pinv(centred.T @ centred) @ products
     return np.asarray(np.linalg.pinv(patterns, rcond=1e-6))
+
+
+def read_straight(vectors: Array, directions: Array) -> Array:
+    """In PyTorch, since NumPy's threads would wake and fight its own, which doubles the time."""
+    return to_array(to_tensor(vectors) @ to_tensor(directions))
 
 
 def bounds(readings: Array) -> list[tuple[float, float]]:

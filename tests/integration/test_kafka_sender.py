@@ -68,7 +68,7 @@ def test_a_scan_that_is_too_large_is_named_and_holds_up_no_other(kafka):
 
 
 def test_a_wrong_password_is_no_outage(kafka):
-    with sender(kafka, "any", **kafka.secure_settings | {"password": "hunter2"}) as line:
+    with sender(kafka, "any", 10, **kafka.secure_settings | {"password": "hunter2"}) as line:
         error = failure(line, [scan(0)])
     assert "Authentication failed" in str(error) and "hunter2" not in str(error)
     assert not error.temporary

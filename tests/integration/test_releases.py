@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import structlog
 
 from tests.integration import housings, one_app
 from tests.integration.harness import PATH, Bead, column, message
@@ -103,8 +102,7 @@ def refusal(monkeypatch, capsys):
             main()
         return capsys.readouterr().err.splitlines()[-1]
 
-    yield run
-    structlog.reset_defaults()  # the commands have bound it to the captured output
+    return run
 
 
 @pytest.mark.parametrize("database", ["data folder", "backup to postgresql"], indirect=True)

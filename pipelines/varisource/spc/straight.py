@@ -30,7 +30,7 @@ def fit_directions(vectors: Rows, codes: Array) -> Array:
 
 def read_straight(vectors: Array, directions: Array) -> Array:
     """In PyTorch, since NumPy's threads would wake and fight its own, which doubles the time."""
-    return to_array(to_tensor(vectors) @ to_tensor(directions))
+    return to_array(to_tensor(directions).T.contiguous() @ to_tensor(vectors).T).T
 
 
 def bounds(readings: Array) -> list[tuple[float, float]]:

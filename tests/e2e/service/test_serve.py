@@ -100,7 +100,7 @@ def test_the_api_docs_work_offline(service, browser):
             route.abort()
 
         page.route(lambda url: not url.startswith(service.url), block)
-        page.goto(service.url)
+        page.goto(f"{service.url}/docs")
         page.get_by_role("button", name="Authorize").click()
         page.locator(".modal-ux input").fill(service.token)
         page.locator(".modal-ux button.authorize").click()

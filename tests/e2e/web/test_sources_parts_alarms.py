@@ -176,7 +176,9 @@ def test_a_surface_moves_under_a_camera_that_stays(api, page):
     page.mouse.down()
     page.mouse.move(300, 400, steps=2)
     page.mouse.up()
-    turned = settled(page, eye)
+    turned = None
+    while turned != (turned := settled(page, eye)):  # the camera glides on after the mouse
+        page.wait_for_timeout(300)
     assert turned != pytest.approx(at_first, abs=0.05)
     move(page, 1, 1)
     sigma = version["sources"][0]["sigma"]

@@ -36,8 +36,9 @@ def shared_data():
     return SHARED_DATA
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Per file, since Playwright keeps an event loop running, which `asyncio.run` refuses."""
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium")

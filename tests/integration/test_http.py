@@ -15,7 +15,7 @@ def test_every_bad_request_gets_the_one_error_shape(bead):
     scans = f"{PATH}/scans"
     cases = [
         ("GET", "/nowhere", "", 404),
-        ("DELETE", PATH, "", 405),
+        ("PATCH", PATH, "", 405),
         ("GET", "/v1/streams/other", "", 404),
         ("POST", "/v1/streams/other/scans", '{"scans": []}', 404),
         ("PUT", "/v1/streams/two words", "{}", 422),

@@ -49,7 +49,8 @@ class Storm:
     def blow(self, scans, rounds, broker_at, database_at):
         heights = SHAPES["gasket"].sample(scans, distribution="normal").scans.round(4)
         for start in range(scans // 6, scans, scans // 6):  # a fault as every other round begins
-            heights[start : start + 100] = heights[heights.max(axis=1).argsort()[-100:]]
+            shifted = heights[start : start + 100]  # shorter at the end
+            shifted[:] = heights[heights.max(axis=1).argsort()[-100:]][: len(shifted)]
         with ThreadPoolExecutor(1) as line:
             posts = []
             for done, numbers in enumerate(np.array_split(np.arange(scans), rounds)):

@@ -124,6 +124,11 @@ def quantity(value: float, unit: str, digits: int = 2) -> str:
     return f"{number} {unit}".strip()
 
 
+def dent_or_bump(depth: float, size: str) -> str:
+    """`size` is `depth` in words, without its sign."""
+    return f"a dent {size} deep" if depth < 0 else f"a bump {size} high"
+
+
 def place_on_surface(x: float, y: float, unit: str) -> str:
     """To three digits of the larger number, so that a place near an axis reads as on it."""
     decimals = max(0, 2 - int(np.floor(np.log10(max(abs(x), abs(y), 1e-6)))))

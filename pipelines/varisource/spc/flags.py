@@ -7,6 +7,7 @@ import pandas as pd
 
 from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.scans import Array
+from varisource.sources.readouts import dent_or_bump
 from varisource.spc import straight
 from varisource.spc.limits import Limits
 from varisource.spc.scores import Scores
@@ -97,8 +98,7 @@ def _length_ratio(lengths: Array, bounds: tuple[float, float] | None) -> Array:
 
 def _spot_cause(spot: Array, unit: str) -> str:
     *place, depth = spot.tolist()
-    size = f"{abs(depth):.2g} {unit}".strip()
-    what = f"a dent {size} deep" if depth < 0 else f"a bump {size} high"
+    what = dent_or_bump(depth, f"{abs(depth):.2g} {unit}".strip())
     return f"{what} at " + ", ".join(
         f"{axis} = {at:.3g}" if abs(at) < 100 else f"{axis} = {at:.0f}"
         for axis, at in zip("xyz", place, strict=False)

@@ -63,7 +63,7 @@ def investigate(limits: Limits, signal: Signal, history: History, zone: tzinfo |
         onset = locate(lead.values, earliest, raised, lead.noise, ramps=lead.kind == "shift")
         suspects = find_suspects(lead.values, onset, columns, events)
         case = Case(lead, onset, suspects, np.ones(len(readings), dtype=bool), raised)
-        return _narrowed(case, columns, earliest, raised)
+        return _narrowed(case, columns, earliest)
 
     case = examine(lead)
     if lead.kind not in ("scatter", "residual") or not any(each.has_groups for each in columns):
@@ -79,14 +79,14 @@ def investigate(limits: Limits, signal: Signal, history: History, zone: tzinfo |
     return max(rivals, key=size, default=case)
 
 
-def _narrowed(case: Case, columns: Sequence[TagColumn], earliest: int, raised: int) -> Case:
+def _narrowed(case: Case, columns: Sequence[TagColumn], earliest: int) -> Case:
     """Where one group leads the suspects, the change is measured and dated on its parts."""
     if not case.suspects or (first := case.suspects[0]).kind != "group":
         return case
     column = next(each for each in columns if each.name == first.tag)
     group, lead = column.has(first.value), case.lead
     rows, others = np.flatnonzero(group), lead.values[case.onset.rows][~group[case.onset.rows]]
-    low, high = np.searchsorted(rows, [earliest, raised + 1]).tolist()
+    low, high = np.searchsorted(rows, [earliest, case.raised + 1]).tolist()
     if high <= low:
         return case
     values = lead.values[rows] - level_before(lead.values, group, case.onset.start)

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 
-from varisource.sources.readouts import SAMPLES, Units, place_on_surface, quantity
+from varisource.sources.readouts import SAMPLES, Units, dent_or_bump, place_on_surface, quantity
 from varisource_schemas.diagnoses import Diagnosis, Pattern
 
 _RAISED_RESIDUAL = 1.25
@@ -37,9 +37,8 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
             if found.source
             else "The residual"
         )
-        start = f"part {found.first_part_id}{_clock(found.first_measured_at, telling.zone)}"
         later = f"the {telling.unconfirmed:,} parts since the alarm are as usual"
-        return f"{subject} strayed briefly near {start}; {later}."
+        return f"{subject} strayed briefly near {_start(found, telling.zone)}; {later}."
     if found.source is None:
         what, detail = _of_whole_scans(found, telling, over)
     else:
@@ -95,17 +94,18 @@ def _usual_advice(found: Diagnosis, telling: Telling, of_a_group: bool) -> str:
 
 
 def _when(found: Diagnosis, telling: Telling) -> str:
-    start = f"part {found.first_part_id}{_clock(found.first_measured_at, telling.zone)}"
+    start = _start(found, telling.zone)
     if telling.last_part_id is None:
         return f"since {start}"
     return f"from {start}{',' * bool(found.first_measured_at)} to part {telling.last_part_id}"
 
 
-def _clock(time: datetime | None, zone: tzinfo | None) -> str:
+def _start(found: Diagnosis, zone: tzinfo | None) -> str:
+    part, time = f"part {found.first_part_id}", found.first_measured_at
     if time is None:
-        return ""
+        return part
     time = time.astimezone(zone) if zone and time.tzinfo else time
-    return f", at {time:%H:%M} on {time.day} {time:%b}"
+    return f"{part}, at {time:%H:%M} on {time.day} {time:%b}"
 
 
 def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str, str]:
@@ -125,8 +125,7 @@ def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str
 
 
 def _mark(pattern: Pattern, units: Units) -> str:
-    size = quantity(abs(pattern.depth), units.z)
-    what = f"a dent {size} deep" if pattern.depth < 0 else f"a bump {size} high"
+    what = dent_or_bump(pattern.depth, quantity(abs(pattern.depth), units.z))
     if len(pattern.at) > 1:
         place = place_on_surface(pattern.at[0], pattern.at[1], units.z)
     elif units.x == SAMPLES:

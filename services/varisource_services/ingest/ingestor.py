@@ -38,6 +38,14 @@ class Ingestor:
         """
         return self.begin(name, arrivals)()
 
+    def begin_each(self, arrivals: Sequence[Arrival]) -> Callable[[], object]:
+        """As `begin`, with each going to the stream that it came under."""
+        by_stream: dict[str, list[Arrival]] = {}
+        for arrival in arrivals:
+            by_stream.setdefault(arrival.stream, []).append(arrival)
+        begun = [self.begin(name, its_own) for name, its_own in by_stream.items()]
+        return lambda: [finish() for finish in begun]
+
     def begin(self, name: str, arrivals: Sequence[Arrival]) -> Callable[[], list[Outcome]]:
         """Do the scoring of `ingest` now, and return the storing, for another thread to do."""
         with self._database.read() as connection:

@@ -316,6 +316,8 @@ webhooks = Table(
     Column("secret", Text, nullable=False),  # signing needs the secret itself
     Column("streams", JSON(none_as_null=True)),  # names; null for every stream
     Column("created_at", UtcTime, nullable=False, default=now),
+    Column("stopped_at", UtcTime),  # when its receiver said that it is gone
+    Column("not_before", UtcTime),  # as its receiver asked
 )
 
 # The outbox of the webhooks.
@@ -370,6 +372,17 @@ attempts = Table(
     Column("count", Integer, nullable=False),
 )
 
+# All that lies before these offsets is stored here, so they go back in time with the database.
+offsets = Table(
+    "offsets",
+    metadata,
+    Column("consumer_group", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    Column("topic_id", Text, nullable=False),
+    Column("next_offset", BigInteger, nullable=False),
+)
+
 # Offsets that Kafka deleted before any worker read them.
 losses = Table(
     "losses",
@@ -413,6 +426,16 @@ tokens = Table(
     Column("streams", JSON(none_as_null=True)),  # the names that a line may send to
     Column("created_at", UtcTime, default=now),
     Column("revoked_at", UtcTime),
+)
+
+# Browsers that are signed in.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),  # of the cookie
+    Column("token_digest", LargeBinary, nullable=False),
+    Column("created_at", UtcTime, nullable=False, default=now),
+    Column("expires_at", UtcTime, nullable=False),
 )
 
 audit = Table(

@@ -43,11 +43,7 @@ class RecordStore:
 
     def begin(self, arrivals: Sequence[Arrival]) -> Callable[[], object]:
         """Score one of `decoded`'s batches, and return the storing."""
-        by_stream: dict[str, list[Arrival]] = {}
-        for arrival in fetched(arrivals, self._database.blobs):
-            by_stream.setdefault(arrival.stream, []).append(arrival)
-        begun = [self._ingestor.begin(name, its_own) for name, its_own in by_stream.items()]
-        return lambda: [finish() for finish in begun]
+        return self._ingestor.begin_each(fetched(arrivals, self._database.blobs))
 
     def store_warily(self, records: Sequence[ConsumerRecord]) -> None:
         """For a partition's first batch, which is where its last worker may have died."""

@@ -1,23 +1,46 @@
 """Settings, from `VARISOURCE_*` variables."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from varisource_schemas.base import explain
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.errors import ServiceError
 
+MIN_SECRET_LENGTH = 16
+_MIN_STEPS = 5  # different ones between neighbouring characters; "aaaa" and "1234" have one
+
+
+def _hard_to_guess(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()
+    unrepeated_length = (text + text).find(text, 1)
+    steps = {ord(second) - ord(first) for first, second in pairwise(text)}
+    if unrepeated_length < MIN_SECRET_LENGTH or len(steps) < _MIN_STEPS:
+        raise PydanticCustomError(
+            "guessable",
+            f"it could be guessed, since it has under {MIN_SECRET_LENGTH} characters or follows a "
+            "pattern; make a random one with `openssl rand -hex 24`",
+        )
+    return secret
+
+
+RandomSecret = Annotated[SecretStr, AfterValidator(_hard_to_guess)]
+
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="VARISOURCE_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="VARISOURCE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     data_dir: Path = Path("varisource-data")
     database_url: SecretStr | None = None
     blob_url: str | None = None
-    admin_token: SecretStr | None = None
+    admin_token: RandomSecret | None = None
     device: str = "auto"
     tls_cert: Path | None = None
     tls_key: Path | None = None

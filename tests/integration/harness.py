@@ -10,7 +10,7 @@ from varisource.simulate.shapes import SHAPES
 from varisource_services.store.database import Database
 from varisource_services.trainer.worker import Trainer
 
-TOKEN = "test-token"
+TOKEN = "test-token-5f2c9e71b04d"
 PATH = "/v1/streams/bead"
 BASELINE = 60
 SETTINGS = {"unit": "mm", "baseline_parts": BASELINE, "method": "pca", "n_sources": 2}

@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 
-import structlog
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
@@ -38,7 +37,6 @@ from varisource_services.metrics import Metrics
 from varisource_services.store.database import Database
 from varisource_services.web.site import add_workbench
 
-SOUND_TOKEN_LENGTH = 16
 DESCRIPTION = """Create a stream and send it scans. Once its baseline is complete it trains a model,
 and from then on every part gets its coordinates on the sources of variation.
 
@@ -71,8 +69,6 @@ ROUTES = (
 
 def create_app(database: Database, admin_token: str | None) -> FastAPI:
     """`admin_token` takes the place of the stored token named `admin`."""
-    if admin_token and len(admin_token) < SOUND_TOKEN_LENGTH:
-        structlog.get_logger().warning("VARISOURCE_ADMIN_TOKEN is short enough to be guessed")
     app = FastAPIOffline(
         title="varisource",
         version=version("varisource"),

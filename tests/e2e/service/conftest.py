@@ -1,6 +1,7 @@
 import pytest
 
 from tests.e2e.service.processes import serve
+from tests.integration.harness import TOKEN
 
 
 @pytest.fixture(scope="session")
@@ -12,5 +13,5 @@ def service_folder(tmp_path_factory):
 def service(service_folder):
     """Shared, since it takes seconds to start. Each test uses a stream of its own."""
     database_url = f"sqlite:///{service_folder}/elsewhere.db"
-    with serve(service_folder, admin_token="set-by-hand", database_url=database_url) as running:
+    with serve(service_folder, admin_token=TOKEN, database_url=database_url) as running:
         yield running

@@ -12,7 +12,7 @@ from varisource_services.settings import read_settings
 )
 def test_a_guessable_admin_token_is_refused_and_not_repeated(token, monkeypatch):
     monkeypatch.setenv("VARISOURCE_ADMIN_TOKEN", token)
-    with pytest.raises(ServiceError, match=r"ADMIN_TOKEN .* guessed.* openssl rand") as refusal:
+    with pytest.raises(ServiceError, match=r"ADMIN_TOKEN .* guessed.*openssl rand") as refusal:
         read_settings()
     assert token.isspace() or token not in str(refusal.value)
 

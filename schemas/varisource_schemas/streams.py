@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
 from varisource_schemas.base import Reply, Request, storable
+from varisource_schemas.changes import change_of
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import MAX_BASELINE_PARTS, MAX_SOURCES, MIN_BASELINE_PARTS
@@ -70,6 +71,18 @@ class StreamSettings(Request):
         return time.replace(tzinfo=time.tzinfo or ZoneInfo(self.time_zone)).astimezone(UTC)
 
 
+class StreamChange(change_of(StreamSettings)):  # type: ignore[misc]
+    """A setting that is left out stays as it is, and null resets one. So too within `recipe`."""
+
+    model_config = StreamSettings.model_config
+
+    revision: int | None = Field(
+        default=None,
+        exclude=True,
+        description="Ignored, so that what was read can be sent back. The check is `based_on`.",
+    )
+
+
 class Training(Reply):
     """The job that gives a stream its first active model."""
 
@@ -92,3 +105,7 @@ class Stream(StreamSettings):
     active_model: int | None
     provisional: bool = Field(description="The model's baseline was small or unstable.")
     training: Training | None = Field(description="Null while the baseline is being collected.")
+
+
+class StreamDetail(Stream):
+    revision: int = Field(description="Send it as `based_on` with a change that rests on this.")

@@ -28,6 +28,10 @@ class ConflictError(ServiceError):
     code = "conflict"
 
 
+class StaleError(ConflictError):
+    code = "stale"
+
+
 class LostScanError(ServiceError):
     status = 410
     code = "lost"

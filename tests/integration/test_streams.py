@@ -51,7 +51,7 @@ def test_a_bad_setting_is_named(bead, change):
 def test_what_stored_scans_mean_cannot_change(bead, change):
     assert bead.set_up(**change).status_code == 200
     bead.send([message(0)])
-    assert bead.set_up().status_code == 409
+    assert bead.set_up(**dict.fromkeys(change)).status_code == 409
     assert bead.get().items() >= change.items()
 
 

@@ -16,6 +16,7 @@ from varisource_services.store import (
     activation,
     audit,
     baselines,
+    edits,
     periods,
     raw,
     scores,
@@ -32,8 +33,15 @@ MOST_BYTES = 256 * 2**20  # of profiles; surfaces are read a few at a time
 
 
 def take(
-    database: Database, scorers: Scorers, name: str, request: LimitsRequest, actor: str
+    database: Database,
+    scorers: Scorers,
+    name: str,
+    request: LimitsRequest,
+    actor: str,
+    based_on: int | None,
 ) -> ChartPeriod:
+    with database.write() as connection:  # so that nobody waits for a fit that can't be used
+        edits.check(connection, name, based_on, edits.MODEL, edits.LIMITS)
     with database.read() as connection:
         seen = streams.get(connection, name)
         streams.check_writable(seen)
@@ -65,6 +73,7 @@ def take(
     )
 
     with database.write() as connection:
+        edits.check(connection, name, based_on, edits.MODEL, edits.LIMITS)
         stream = streams.lock_again(connection, seen)
         if stream.active_model != model_id:
             raise ConflictError(

@@ -4,12 +4,16 @@ from varisource_schemas.alarms import Alarm, Closing
 from varisource_services.alarms import watching
 from varisource_services.errors import ConflictError
 from varisource_services.ingest.scoring import Scorers
-from varisource_services.store import alarms, audit, deliveries, periods, streams
+from varisource_services.store import alarms, audit, deliveries, edits, periods, streams
 from varisource_services.store.database import Database
 
 
-def acknowledge(database: Database, name: str, alarm_id: int, actor: str) -> None:
+def acknowledge(
+    database: Database, name: str, alarm_id: int, actor: str, based_on: int | None
+) -> None:
     with database.write() as connection:
+        handling = edits.Subject("alarm.acknowledged", "alarm.closed", alarm=alarm_id)
+        edits.check(connection, name, based_on, handling)
         stream = streams.get(connection, name, lock=True)
         alarm = alarms.get(connection, alarm_id, stream.id)
         if alarm.state == "closed":
@@ -21,7 +25,13 @@ def acknowledge(database: Database, name: str, alarm_id: int, actor: str) -> Non
 
 
 def close(
-    database: Database, scorers: Scorers, name: str, alarm_id: int, closing: Closing, actor: str
+    database: Database,
+    scorers: Scorers,
+    name: str,
+    alarm_id: int,
+    closing: Closing,
+    actor: str,
+    based_on: int | None,
 ) -> None:
     with database.read() as connection:
         seen = streams.get(connection, name)
@@ -29,6 +39,7 @@ def close(
         scorers.of(seen.period).monitor(seen.settings.alarm_budget)
 
     with database.write() as connection:
+        edits.check(connection, name, based_on, edits.Subject("alarm.closed", alarm=alarm_id))
         stream = streams.get(connection, name, lock=True)
         case = alarms.case_of(connection, alarm_id, stream.id)
         alarm, raised = case.alarm, case.alarm.raised_sequence

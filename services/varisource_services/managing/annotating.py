@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from varisource_schemas.events import EventRequest, LineEvent
 from varisource_services.errors import ConflictError, NotFoundError
-from varisource_services.store import alarms, audit, events, models, source_names, streams
+from varisource_services.store import alarms, audit, edits, events, models, source_names, streams
 from varisource_services.store.clock import clock
 from varisource_services.store.streams import StreamState
 
@@ -17,7 +17,10 @@ def log_event(connection: Connection, name: str, request: EventRequest, actor: s
     return event
 
 
-def delete_event(connection: Connection, name: str, event_id: int, actor: str) -> None:
+def delete_event(
+    connection: Connection, name: str, event_id: int, actor: str, based_on: int | None
+) -> None:
+    edits.check(connection, name, based_on, edits.Subject("event.deleted", event=event_id))
     stream = streams.get(connection, name, lock=True)
     event = events.get(connection, stream.id, event_id)
     events.remove(connection, event)
@@ -25,9 +28,15 @@ def delete_event(connection: Connection, name: str, event_id: int, actor: str) -
 
 
 def name_source(
-    connection: Connection, name: str, number: int, given: str | None, actor: str
+    connection: Connection,
+    name: str,
+    number: int,
+    given: str | None,
+    actor: str,
+    based_on: int | None,
 ) -> None:
     """With None, the source goes back to the name that its model made up."""
+    edits.check(connection, name, based_on, edits.Subject("source.named", source=number))
     stream = streams.get(connection, name, lock=True)
     if number not in models.source_numbers(connection, stream.id):
         raise NotFoundError(f"No model of stream {name!r} has a source {number}.")

@@ -4,9 +4,9 @@ from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from varisource.models import METHODS
-from varisource_schemas.streams import StreamSettings
+from varisource_schemas.streams import StreamChange, StreamSettings
 from varisource_services.errors import ConflictError, ServiceError
-from varisource_services.store import audit, jobs, streams
+from varisource_services.store import audit, edits, jobs, streams
 from varisource_services.store.streams import StreamState
 
 # They say what the stored numbers and times mean.
@@ -15,23 +15,32 @@ FIXED_BY_MODEL = ("kind", "unit", "x_unit", "recipe", "method", "n_sources", "se
 APART_FROM_TRAINING = {"alarm_budget", "expected_pace"}
 
 
-def set_up(connection: Connection, name: str, settings: StreamSettings, actor: str) -> bool:
-    """Create the stream or replace its settings, and return whether it is new."""
-    check_method(settings.method)
-    values = settings.model_dump(mode="json")
-    if streams.find(connection, name) is None and streams.create(connection, name, settings):
-        audit.record(connection, actor, "stream.created", name, settings=values)
-        return True
+def set_up(
+    connection: Connection, name: str, change: StreamChange, actor: str, based_on: int | None
+) -> bool:
+    """Create the stream or change its settings, and return whether it is new."""
+    if streams.find(connection, name) is None:
+        if based_on:  # whoever saw a stream doesn't mean to make a new one
+            edits.check(connection, name, based_on)
+        settings = _settings_after(None, change)
+        if streams.create(connection, name, settings):
+            values = settings.model_dump(mode="json")
+            audit.record(connection, actor, "stream.created", name, settings=values)
+            return True
     if streams.find_doomed(connection, name):
         raise ConflictError(
             f"Stream {name!r} is being deleted. Try again when that is done; if it was cut "
             f"short, an admin finishes it with DELETE /v1/streams/{name}?confirm={name}."
         )
-    stream = streams.get(connection, name, lock=True)
-    if settings != stream.settings:
+    stream = streams.get_in_any_state(connection, name)
+    settings = _settings_after(stream.settings, change)
+    before, values = (each.model_dump(mode="json") for each in (stream.settings, settings))
+    fields = [field for field, *_ in edits.differences(before, values)]
+    edits.check(connection, name, based_on, edits.Subject("stream.changed", fields=fields))
+    streams.check_writable(stream)
+    if fields:
         _check_change(stream, settings, _has_model(connection, stream))
         streams.change(connection, stream, settings)
-        before = stream.settings.model_dump(mode="json")
         changed = [field for field in values if values[field] != before[field]]
         old, new = ({field: side[field] for field in changed} for side in (before, values))
         audit.record(connection, actor, "stream.changed", name, old=old, new=new)
@@ -55,6 +64,12 @@ def restart_first_model(
 def check_method(method: str) -> None:
     if method not in METHODS:
         raise ServiceError(f"method: must be one of {', '.join(METHODS)}.")
+
+
+def _settings_after(present: StreamSettings | None, change: StreamChange) -> StreamSettings:
+    settings = edits.apply(StreamSettings, present, change)
+    check_method(settings.method)
+    return settings
 
 
 def _has_model(connection: Connection, stream: StreamState) -> bool:

@@ -9,16 +9,19 @@ from varisource.readers import read_mesh
 from varisource.views import Cloud
 from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.managing.stream_setup import restart_first_model
-from varisource_services.store import audit, nominals, streams
+from varisource_services.store import audit, edits, nominals, streams
 from varisource_services.store.database import Database
 from varisource_services.store.nominals import MeshFile
 
 
-def set_nominal(database: Database, name: str, file: MeshFile | None, actor: str) -> None:
+def set_nominal(
+    database: Database, name: str, file: MeshFile | None, actor: str, based_on: int | None
+) -> None:
     """Models that exist keep the reference that they have."""
     if file:
         as_mesh(file)
     with database.write() as connection:
+        edits.check(connection, name, based_on, edits.Subject("nominal.changed"))
         stream = streams.get(connection, name, lock=True)
         if file and stream.settings.kind != "surface":
             raise ConflictError(f"Stream {name!r} takes profiles, which have no nominal mesh.")

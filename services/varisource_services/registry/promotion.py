@@ -5,12 +5,12 @@ from sqlalchemy import Connection
 from varisource_services.errors import ConflictError
 from varisource_services.ingest.scoring import Scorer
 from varisource_services.registry import uploads, versions
-from varisource_services.store import activation, audit, jobs, models, periods, streams
+from varisource_services.store import activation, audit, edits, jobs, models, periods, streams
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
 
 
-def promote(database: Database, name: str, model_id: int, actor: str) -> None:
+def promote(database: Database, name: str, model_id: int, actor: str, based_on: int | None) -> None:
     """Where scans wait for a first model, this queues a job that scores them and then promotes."""
     with database.read() as connection:
         stream = streams.get(connection, name)
@@ -21,6 +21,7 @@ def promote(database: Database, name: str, model_id: int, actor: str) -> None:
         uploads.check_layout(Scorer.load(database, model_id).model, latest)
 
     with database.write() as connection:
+        edits.check(connection, name, based_on, edits.MODEL, edits.LIMITS)
         stream = streams.lock_again(connection, stream)
         if model_id in (stream.active_model, jobs.pending_promotion(connection, stream.id)):
             return
@@ -41,7 +42,8 @@ def put_to_use(connection: Connection, stream: StreamState, model_id: int, actor
     _record(connection, actor, "model.promoted", stream, model_id)
 
 
-def roll_back(connection: Connection, name: str, actor: str) -> None:
+def roll_back(connection: Connection, name: str, actor: str, based_on: int | None) -> None:
+    edits.check(connection, name, based_on, edits.MODEL, edits.LIMITS)
     stream = streams.get(connection, name, lock=True)
     before = periods.before_active(connection, stream.id)
     if before is None:

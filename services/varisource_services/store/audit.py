@@ -1,5 +1,7 @@
 """Who changed what. An entry commits with the change that it records."""
 
+from collections.abc import Collection
+
 from pydantic import JsonValue
 from sqlalchemy import Connection, insert, select
 
@@ -16,6 +18,21 @@ def record(
     connection.execute(
         insert(audit).values(actor=actor, action=action, stream=stream, detail=detail)
     )
+
+
+def latest_id(connection: Connection, stream: str | None, actions: Collection[str]) -> int:
+    """0 if there is none."""
+    query = select(audit.c.id).where(audit.c.stream == stream, audit.c.action.in_(actions))
+    return connection.scalar(query.order_by(audit.c.id.desc()).limit(1)) or 0
+
+
+def after(
+    connection: Connection, entry_id: int, stream: str | None, actions: Collection[str]
+) -> list[AuditEntry]:
+    query = select(audit).where(
+        audit.c.id > entry_id, audit.c.stream == stream, audit.c.action.in_(actions)
+    )
+    return [AuditEntry(**row) for row in connection.execute(query.order_by(audit.c.id)).mappings()]
 
 
 def page(

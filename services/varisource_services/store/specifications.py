@@ -24,10 +24,13 @@ def of_stream(connection: Connection, stream_id: int) -> list[Kept]:
     return sorted(kept, key=lambda each: each.name)  # the databases collate differently
 
 
+def find(connection: Connection, stream: StreamState, name: str) -> Kept | None:
+    return next((kept for kept in of_stream(connection, stream.id) if kept.name == name), None)
+
+
 def get(connection: Connection, stream: StreamState, name: str) -> Kept:
-    for kept in of_stream(connection, stream.id):
-        if kept.name == name:
-            return kept
+    if kept := find(connection, stream, name):
+        return kept
     raise NotFoundError(f"Stream {stream.name!r} has no specification {name!r}.")
 
 

@@ -9,6 +9,7 @@ from varisource_schemas.diagnoses import AlarmKind
 from varisource_schemas.shapes import MAX_SOURCE_NUMBER
 from varisource_services.alarms import describing, workflow
 from varisource_services.api.context import Context, NewestFirst, RowId, Service, StreamName
+from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.store import streams
 from varisource_services.store.alarms import AlarmFilter
@@ -51,18 +52,25 @@ def get_alarm(service: Service, stream: StreamName, alarm: RowId) -> AlarmDetail
 
 
 @router.post("/streams/{stream}/alarms/{alarm}/acknowledge", openapi_extra=open_to(CHANGE))
-def acknowledge_alarm(service: Service, stream: StreamName, alarm: RowId, actor: Actor) -> Alarm:
+def acknowledge_alarm(
+    service: Service, stream: StreamName, alarm: RowId, actor: Actor, based_on: BasedOn = None
+) -> Alarm:
     """Say that someone is looking into it."""
-    workflow.acknowledge(service.database, stream, alarm, actor)
+    workflow.acknowledge(service.database, stream, alarm, actor, based_on)
     return describing.describe(service.database, service.scorers, alarm)
 
 
 @router.post("/streams/{stream}/alarms/{alarm}/close", openapi_extra=open_to(CHANGE))
 def close_alarm(
-    service: Service, stream: StreamName, alarm: RowId, closing: Closing, actor: Actor
+    service: Service,
+    stream: StreamName,
+    alarm: RowId,
+    closing: Closing,
+    actor: Actor,
+    based_on: BasedOn = None,
 ) -> Alarm:
     """Record the cause and what was done. A process that is still off then raises a new alarm."""
-    workflow.close(service.database, service.scorers, stream, alarm, closing, actor)
+    workflow.close(service.database, service.scorers, stream, alarm, closing, actor, based_on)
     return describing.describe(service.database, service.scorers, alarm)
 
 

@@ -1,6 +1,7 @@
 from varisource_schemas.base import Page
 from varisource_schemas.jobs import Job, JobRequest
 from varisource_services.api.context import Paging, RowId, Service, StreamName
+from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.registry import orders
 from varisource_services.store import jobs, streams
@@ -9,9 +10,15 @@ router = guarded_router("jobs")
 
 
 @router.post("/streams/{stream}/jobs", status_code=202, openapi_extra=open_to(CHANGE))
-def request_job(service: Service, stream: StreamName, request: JobRequest, actor: Actor) -> Job:
+def request_job(
+    service: Service,
+    stream: StreamName,
+    request: JobRequest,
+    actor: Actor,
+    based_on: BasedOn = None,
+) -> Job:
     """Queue a training or a re-scoring."""
-    return orders.submit(service.database, stream, request, actor)
+    return orders.submit(service.database, stream, request, actor, based_on)
 
 
 @router.get("/streams/{stream}/jobs")

@@ -2,6 +2,7 @@ from varisource_schemas.base import Page
 from varisource_schemas.limits import ChartPeriod, LimitsRequest
 from varisource_services.alarms import relimiting
 from varisource_services.api.context import NewestFirst, Service, StreamName
+from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.store import streams, timeline
 
@@ -17,7 +18,11 @@ def list_limits(service: Service, stream: StreamName, window: NewestFirst) -> Pa
 
 @router.post("/streams/{stream}/limits", status_code=201, openapi_extra=open_to(CHANGE))
 def take_limits(
-    service: Service, stream: StreamName, request: LimitsRequest, actor: Actor
+    service: Service,
+    stream: StreamName,
+    request: LimitsRequest,
+    actor: Actor,
+    based_on: BasedOn = None,
 ) -> ChartPeriod:
     """After a deliberate change, take new limits from chosen parts. The model stays."""
-    return relimiting.take(service.database, service.scorers, stream, request, actor)
+    return relimiting.take(service.database, service.scorers, stream, request, actor, based_on)

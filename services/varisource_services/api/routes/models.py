@@ -3,13 +3,14 @@ from fastapi import Response
 from varisource_schemas.base import Page
 from varisource_schemas.baselines import BaselineScan
 from varisource_schemas.models import ModelVersion
-from varisource_schemas.streams import Stream
+from varisource_schemas.streams import StreamDetail
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
+from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
 from varisource_services.registry import promotion, uploads
-from varisource_services.store import baselines, models, streams
+from varisource_services.store import baselines, edits, models, streams
 
 router = guarded_router("models")
 
@@ -57,24 +58,31 @@ def upload_model(service: Service, stream: StreamName, body: Body, actor: Actor)
 
 @router.post(
     "/streams/{stream}/models/{model}/promote",
-    responses={202: {"model": Stream, "description": "It first scores the waiting scans"}},
+    responses={202: {"model": StreamDetail, "description": "It first scores the waiting scans"}},
     openapi_extra=open_to(CHANGE),
 )
 def promote_model(
-    service: Service, stream: StreamName, model: RowId, actor: Actor, response: Response
-) -> Stream:
+    service: Service,
+    stream: StreamName,
+    model: RowId,
+    actor: Actor,
+    response: Response,
+    based_on: BasedOn = None,
+) -> StreamDetail:
     """Score new scans with this model, in a new chart period."""
-    promotion.promote(service.database, stream, model, actor)
-    with service.database.read() as connection:
-        state = streams.describe(connection, stream)
+    promotion.promote(service.database, stream, model, actor, based_on)
+    with service.database.snapshot() as connection:
+        state = edits.describe(connection, stream)
     if state.active_model is None:
         response.status_code = 202
     return state
 
 
 @router.post("/streams/{stream}/rollback", openapi_extra=open_to(CHANGE))
-def roll_back(service: Service, stream: StreamName, actor: Actor) -> Stream:
+def roll_back(
+    service: Service, stream: StreamName, actor: Actor, based_on: BasedOn = None
+) -> StreamDetail:
     """Return to the model before the active one. Each call goes one further back."""
     with service.database.write() as connection:
-        promotion.roll_back(connection, stream, actor)
-        return streams.describe(connection, stream)
+        promotion.roll_back(connection, stream, actor, based_on)
+        return edits.describe(connection, stream)

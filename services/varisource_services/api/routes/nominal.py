@@ -5,6 +5,7 @@ from fastapi import Query
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Service, StreamName
 from varisource_services.api.downloads import Download
+from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
 from varisource_services.errors import NotFoundError
 from varisource_services.registry.nominal import set_nominal
@@ -19,15 +20,22 @@ Format = Annotated[Literal["stl", "ply"], Query(alias="format")]
 
 @router.put(_PATH, status_code=204, openapi_extra=open_to(CHANGE) | FILE_BODY | LARGE_BODY)
 def give_nominal(
-    service: Service, stream: StreamName, kind: Format, body: Body, actor: Actor
+    service: Service,
+    stream: StreamName,
+    kind: Format,
+    body: Body,
+    actor: Actor,
+    based_on: BasedOn = None,
 ) -> None:
     """A mesh in the stream's unit, as the reference of every training from now on."""
-    set_nominal(service.database, stream, MeshFile(kind, body), actor)
+    set_nominal(service.database, stream, MeshFile(kind, body), actor, based_on)
 
 
 @router.delete(_PATH, status_code=204, openapi_extra=open_to(CHANGE))
-def remove_nominal(service: Service, stream: StreamName, actor: Actor) -> None:
-    set_nominal(service.database, stream, None, actor)
+def remove_nominal(
+    service: Service, stream: StreamName, actor: Actor, based_on: BasedOn = None
+) -> None:
+    set_nominal(service.database, stream, None, actor, based_on)
 
 
 @router.get(_PATH, responses=Download.RESPONSES)

@@ -165,11 +165,16 @@ def chart(title: str, query: str, width: int = COLUMNS) -> Json:
     flagged = {"custom.pointSize": 7, "color": _fixed("red")}
     config = {
         "defaults": {"color": _fixed("blue"), "custom": {"drawStyle": "points", "pointSize": 3}},
-        "overrides": [_override(".* limit", limit), _override("flagged", flagged)],
+        "overrides": [
+            _override(".* limit", limit),
+            _override("undated .*", {"color": _fixed("purple")}),
+            _override("flagged", flagged),
+        ],
     }
     return panel("timeseries", title, [sql("charted", query, form="time_series")], width, 8) | {
         "description": "The range's latest 2,000 live parts, 1,000 spread over the time before "
-        "them, and its latest 1,000 flagged ones. A part is red if any chart flags it.",
+        "them, and its latest 1,000 flagged ones. A part is red if any chart flags it. A part "
+        "with no time of measurement is purple, and stands where it arrived.",
         "fieldConfig": config,
     }
 

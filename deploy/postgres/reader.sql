@@ -28,7 +28,7 @@ REVOKE ALL ON ALL TABLES IN SCHEMA :"schema" FROM varisource_reader;
 
 -- By column, so that nothing that a later release adds is open by accident.
 GRANT SELECT (id, name, settings, state, last_sequence, heard_at) ON streams TO varisource_reader;
-GRANT SELECT (stream_id, sequence, part_id, measured_at, history, model_id, paused)
+GRANT SELECT (stream_id, sequence, part_id, measured_at, arrived_at, history, model_id, paused)
     ON scans TO varisource_reader;
 GRANT SELECT (stream_id, sequence, model_id, coordinates, t2, residual, local, missing, severity,
               flag, reason)

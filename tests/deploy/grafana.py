@@ -38,7 +38,9 @@ def expand(sql, span=ALWAYS, **variables):
     sql = re.sub(r"\$__timeFilter\(([\w.]+)\)", rf"\1 BETWEEN '{since}' AND '{until}'", sql)
 
     def quoted(match):
-        return "'" + str(variables[match[1]]).replace("'", "''") + "'"
+        given = variables[match[1]]
+        values = given if isinstance(given, list) else [given]
+        return ",".join("'" + str(value).replace("'", "''") + "'" for value in values)
 
     return re.sub(r"\$\{(\w+):sqlstring\}", quoted, sql)
 

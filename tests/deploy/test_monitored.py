@@ -21,6 +21,7 @@ from tests.servers.prometheus import running_prometheus
 
 SQL, PROMQL = queries("rawSql"), queries("expr")
 SOURCE = SQL["Source ${source:text}"]
+UNDATED = "undated part, at its arrival"
 SHIFTED = range(201, 231)
 SETTLED = (
     "count(min_over_time(up[5s]) == 1) == 3",
@@ -114,7 +115,13 @@ def test_every_sql_query_returns_data_to_the_reader(plant, place):
     found = rows(plant, SQL[place])
     assert found
     empty = {name for name in found[0] if all(row[name] is None for row in found)}
-    assert empty <= {"cause", "action"}  # of an alarm that is still open
+    assert empty <= {"cause", "action", UNDATED}  # the alarm is still open, and all parts are dated
+
+
+@pytest.mark.parametrize("source", [[], "", "All", "$__all"])
+def test_no_query_fails_for_a_stream_that_has_no_source_to_choose(plant, source):
+    found = {place: rows(plant, sql, stream="flat", source=source) for place, sql in SQL.items()}
+    assert found["Stream"] and found["variable: source"] == found["Source ${source:text}"] == []
 
 
 def test_a_variable_is_only_ever_text(plant):
@@ -154,21 +161,29 @@ def test_a_source_goes_by_its_given_name(plant):
     }
 
 
-def test_a_long_range_is_thinned_but_covered_and_keeps_an_old_flag(plant):
+@pytest.mark.parametrize(("year", "first", "is_dated"), [(1990, 1000, True), (1980, 30_000, False)])
+def test_a_long_range_is_thinned_but_covered_and_keeps_an_old_flag(plant, year, first, is_dated):
     """20,000 copies of a part, a minute apart and long before the others."""
     bead = "(SELECT id FROM streams WHERE name = 'bead')"
-    copies = f"generate_series(1001, 21000) n WHERE stream_id = {bead} AND sequence = 240"
+    numbers = f"generate_series({first + 1}, {first + 20_000}) n"
+    copies = f"{numbers} WHERE stream_id = {bead} AND sequence = 240"
+    time = f"timestamp '{year}-01-01' + n * interval '1 min'"
     with plant.database.write() as connection:
         connection.exec_driver_sql(
-            "INSERT INTO scans (stream_id, sequence, part_id, measured_at, digest, history) "
-            "SELECT stream_id, n, n, timestamp '1990-01-01' + n * interval '1 min', digest, false "
-            f"FROM scans, {copies};"
+            "ALTER TABLE scans ALTER measured_at DROP NOT NULL;"
+            "INSERT INTO scans (stream_id, sequence, part_id, measured_at, arrived_at, digest, "
+            f"history, model_id) SELECT stream_id, n, n, {time if is_dated else 'NULL'}, {time}, "
+            f"digest, false, model_id FROM scans, {copies};"
             "INSERT INTO scores (stream_id, sequence, model_id, coordinates, severity, flag, "
-            "reason) "
-            f"SELECT stream_id, n, model_id, coordinates, 0, n = 1007, '' FROM scores, {copies}"
+            f"reason) SELECT stream_id, n, model_id, coordinates, 0, n = {first + 7}, '' "
+            f"FROM scores, {copies}"
         )
-    drawn = rows(plant, SOURCE, (START.replace(year=1989), START.replace(year=1991)))
+    span = START.replace(year=year - 1), START.replace(year=year + 1)
+    drawn = rows(plant, SOURCE, span)
     gaps = np.diff(column(drawn, "time"))
     assert len(drawn) == 2000 + 1000 + 1
     assert max(gaps) <= timedelta(minutes=19) and max(gaps[-1999:]) == timedelta(minutes=1)
     assert sum(row["flagged"] is not None for row in drawn) == 1
+    assert {(row["part"] is not None, row[UNDATED] is None) for row in drawn} == {(is_dated,) * 2}
+    [flagged] = rows(plant, SQL["Flagged parts"], span)
+    assert (flagged["measured"] is not None, flagged["arrived"].year) == (is_dated, year)

@@ -1,7 +1,8 @@
-SELECT scans.measured_at AS measured, scans.part_id AS part, scores.severity, scores.reason
+SELECT measured_at AS measured, arrived_at AS arrived, part_id AS part, severity, reason
 FROM scores
 JOIN scans USING (stream_id, sequence, model_id)
 WHERE stream_id = (SELECT id FROM streams WHERE name = ${stream:sqlstring})
-    AND scores.flag AND NOT scans.history AND $__timeFilter(scans.measured_at)
+    AND flag AND NOT history
+    AND ($__timeFilter(measured_at) OR measured_at IS NULL AND $__timeFilter(arrived_at))
 ORDER BY sequence DESC
 LIMIT 200

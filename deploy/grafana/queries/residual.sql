@@ -1,5 +1,6 @@
 SELECT
-    measured_at AS time, residual AS part, (bounds ->> 'residual')::float8 AS "high limit",
-    CASE WHEN flag THEN residual END AS flagged
+    time, CASE WHEN is_dated THEN residual END AS part,
+    CASE WHEN NOT is_dated THEN residual END AS "undated part, at its arrival",
+    (bounds ->> 'residual')::float8 AS "high limit", CASE WHEN flag THEN residual END AS flagged
 FROM charted
-ORDER BY measured_at, sequence
+ORDER BY time, sequence

@@ -1,10 +1,13 @@
 -- Coordinates are listed by source number, and limits in the order of the model's sources.
+-- A stream with no model has no source, and the variable is then any text, or nothing at all.
 SELECT
-    measured_at AS time, coordinate AS part,
+    time, CASE WHEN is_dated THEN coordinate END AS part,
+    CASE WHEN NOT is_dated THEN coordinate END AS "undated part, at its arrival",
     (pair ->> 0)::float8 AS "low limit", (pair ->> 1)::float8 AS "high limit",
     CASE WHEN flag THEN coordinate END AS flagged
-FROM charted, CAST(${source:sqlstring} AS int) AS number, LATERAL (
+FROM charted, unnest(numbers) WITH ORDINALITY AS source (number, place), LATERAL (
     SELECT (coordinates ->> (number - 1))::float8 AS coordinate,
-        bounds -> 'sources' -> (array_position(numbers, number) - 1) AS pair
+        bounds -> 'sources' -> (place::int - 1) AS pair
 ) its
-ORDER BY measured_at, sequence
+WHERE number::text = ANY (ARRAY[${source:sqlstring}]::text[])
+ORDER BY time, sequence

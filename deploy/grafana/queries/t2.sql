@@ -1,5 +1,6 @@
 SELECT
-    measured_at AS time, t2 AS part, (bounds ->> 't2')::float8 AS "high limit",
-    CASE WHEN flag THEN t2 END AS flagged
+    time, CASE WHEN is_dated THEN t2 END AS part,
+    CASE WHEN NOT is_dated THEN t2 END AS "undated part, at its arrival",
+    (bounds ->> 't2')::float8 AS "high limit", CASE WHEN flag THEN t2 END AS flagged
 FROM charted
-ORDER BY measured_at, sequence
+ORDER BY time, sequence

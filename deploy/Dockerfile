@@ -29,6 +29,8 @@ RUN apt-get update \
     && useradd --uid 10001 --gid 10001 --home-dir /tmp --no-create-home varisource \
     && install --directory --owner 10001 --group 10001 /data /data/blobs
 COPY --from=build /opt/varisource /opt/varisource
+# A container's loopback is its own, hence the host. Only whoever publishes the port knows who can
+# reach it, so `serve` and `api` need VARISOURCE_TLS_CERT and _KEY, or VARISOURCE_BEHIND_TLS_PROXY.
 ENV PATH=/opt/varisource/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     VARISOURCE_HOST=0.0.0.0 \

@@ -5,6 +5,7 @@ services:
     environment:
       VARISOURCE_TLS_CERT: /tls/cert.pem
       VARISOURCE_TLS_KEY: /tls/key.pem
+      VARISOURCE_BEHIND_TLS_PROXY: "false"
     ports: !override
       - "${TLS_ADDRESS:?set it to this machine's address on the plant's network}:${TLS_PORT:-8443}:8000"
     volumes:

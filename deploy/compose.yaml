@@ -110,6 +110,7 @@ services:
       <<: *environment
       VARISOURCE_ADMIN_TOKEN: ${VARISOURCE_ADMIN_TOKEN:?run deploy/make-passwords}
       VARISOURCE_PROCESSES: ${VARISOURCE_PROCESSES:-1}
+      VARISOURCE_BEHIND_TLS_PROXY: "true" # safe only while the port is published on loopback
     ports: ["127.0.0.1:${API_HOST_PORT:-8000}:8000"]
     healthcheck:
       <<: *checked

@@ -11,7 +11,7 @@ import structlog
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.api.server import serving, wait_for
 from varisource_services.data_folder import claim_folder
-from varisource_services.listening import bind, tls_of, url_of, warn_if_exposed
+from varisource_services.listening import bind, check_not_exposed, tls_of, url_of
 from varisource_services.logs import configure_logging
 from varisource_services.settings import Settings
 from varisource_services.store import tokens
@@ -49,10 +49,10 @@ def run_service(
     configure_logging(log_level)
     settings = settings.model_copy(update={"blob_url": settings.own_blob_url})
     tls = tls_of(settings)
+    check_not_exposed(host, settings)
     with ExitStack() as stack:
         stack.enter_context(claim_folder(settings.data_dir))
         listener = stack.enter_context(bind(host, port))
-        warn_if_exposed(listener, tls)
         database = stack.enter_context(closing(Database.from_settings(settings)))
         database.migrate()
         stack.enter_context(TrainerProcess(database, log_level))

@@ -7,8 +7,6 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import NoReturn
 
-import structlog
-
 from varisource_services.errors import ServiceError
 from varisource_services.settings import Settings
 
@@ -53,18 +51,20 @@ def tls_of(settings: Settings) -> Tls | None:
     return Tls(cert, key)
 
 
-def warn_if_exposed(listener: socket.socket, tls: Tls | None) -> None:
-    if tls is None and not ip_address(listener.getsockname()[0]).is_loopback:
-        structlog.get_logger().warning(
-            "other machines can connect, and tokens and scans cross the network unencrypted. Set "
-            "VARISOURCE_TLS_CERT and VARISOURCE_TLS_KEY, unless a proxy in front does the TLS"
-        )
+def check_not_exposed(host: str, settings: Settings) -> None:
+    """For a port that takes tokens, before it is opened."""
+    if settings.tls_cert or settings.behind_tls_proxy or _is_loopback(host):
+        return
+    raise ServiceError(
+        f"The host {host!r} is no loopback address, so tokens and scans would cross the network "
+        "unencrypted. Set VARISOURCE_TLS_CERT and VARISOURCE_TLS_KEY. If only a proxy that does "
+        "the TLS can reach this port, set VARISOURCE_BEHIND_TLS_PROXY=true instead."
+    )
 
 
 def bind(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # Only on a socket that names its protocol does asyncio turn off the 40 ms delay of Nagle.
-    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener = socket.socket(_family(host), socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind((host, port))
@@ -82,3 +82,15 @@ def url_of(listener: socket.socket, tls: Tls | None = None) -> str:
     host, port = listener.getsockname()[:2]
     scheme = "https" if tls else "http"
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        found = socket.getaddrinfo(host, None, _family(host))
+    except (OSError, UnicodeError):  # as for "", which `bind` takes for every address
+        return False
+    return all(ip_address(address[0]).is_loopback for *_, address in found)

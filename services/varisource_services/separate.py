@@ -14,7 +14,7 @@ from uvicorn.supervisors import Multiprocess
 from varisource_services.api.probes import probes_alone
 from varisource_services.api.server import configure, serving, wait_for
 from varisource_services.errors import ServiceError
-from varisource_services.listening import Tls, bind, tls_of, url_of, warn_if_exposed
+from varisource_services.listening import Tls, bind, check_not_exposed, tls_of, url_of
 from varisource_services.logs import configure_logging
 from varisource_services.metrics import SHARED_FOLDER, Metrics
 from varisource_services.settings import kafka_settings, read_settings
@@ -25,9 +25,10 @@ log = structlog.get_logger()
 
 
 def run_api(host: str, port: int, processes: int) -> None:
-    tls = tls_of(read_settings())
+    settings = read_settings()
+    tls = tls_of(settings)
+    check_not_exposed(host, settings)
     with _started("api", host, port, tls) as (_, listener):
-        warn_if_exposed(listener, tls)
         if processes == 1:
             with serving(api_app(), listener, tls) as server:
                 wait_for(server)

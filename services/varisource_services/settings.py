@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     device: str = "auto"
     tls_cert: Path | None = None
     tls_key: Path | None = None
+    behind_tls_proxy: bool = False
     keep_scans_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
     # PostgreSQL doesn't tell a client how much room its disk has.
     database_capacity_gb: Annotated[float, Field(ge=0.001, le=1e9)] | None = None

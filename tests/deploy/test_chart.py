@@ -7,7 +7,16 @@ import pytest
 import yaml
 
 from tests.deploy.grafana import DASHBOARDS
-from tests.deploy.tools import DEPLOY, ROOT, attempt, output, parsed, program, unknown_variables
+from tests.deploy.tools import (
+    DEPLOY,
+    ROOT,
+    attempt,
+    check_it_starts,
+    output,
+    parsed,
+    program,
+    unknown_variables,
+)
 
 CHART = DEPLOY / "helm" / "varisource"
 LEAST = "image.repository=plant/varisource,existingSecret=s,database.url=postgresql://v@db/plant"
@@ -24,6 +33,7 @@ VALUES = {
     "bucket": "blobs.url=s3://plant/varisource,extraEnvFrom[0].secretRef.name=aws,"
     "kafka.bootstrap=kafka:9092,ingest.autoscaling.enabled=true,image.pullSecrets[0].name=pull",
 }
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 for_each = pytest.mark.parametrize("values", VALUES)
 
 
@@ -32,9 +42,12 @@ def template(settings):
 
 
 @cache
+def render(settings):
+    return [each for each in yaml.safe_load_all(output(*template(settings))) if each]
+
+
 def rendered(values):
-    text = output(*template(VALUES[values]))
-    return [each for each in yaml.safe_load_all(text) if each]
+    return render(VALUES[values])
 
 
 def of_kind(values, kind):
@@ -122,6 +135,40 @@ def test_a_volume_is_claimed_only_without_a_bucket_or_a_claim():
     assert [bool(of_kind(each, "PersistentVolumeClaim")) for each in VALUES] == [True, False, False]
 
 
+def test_the_default_volume_is_one_that_any_class_gives_and_its_pods_share_a_node():
+    def terms(settings):
+        workloads = [each for each in render(settings) if each["kind"] == "Deployment"]
+        return [
+            pod["spec"].get("affinity", {}).get("podAffinity", {}).get(REQUIRED, [])
+            for pod in (each["spec"]["template"] for each in workloads)
+        ]
+
+    claim = of_kind("least", "PersistentVolumeClaim")["blobs"]
+    assert claim["spec"]["accessModes"] == ["ReadWriteOnce"]
+    [[term], [same]] = terms(VALUES["least"])
+    assert term == same and term["topologyKey"] == "kubernetes.io/hostname"
+    [among] = term["labelSelector"]["matchExpressions"]
+    for name in "api", "trainer":
+        labels = pods("least")[name]["metadata"]["labels"]
+        assert term["labelSelector"]["matchLabels"].items() <= labels.items()
+        assert labels[among["key"]] in among["values"]
+    own = terms(f"api.affinity.podAffinity.{REQUIRED}[0].topologyKey=zone")
+    assert own == [[{"topologyKey": "zone"}, term], [term]]
+    for spread in "blobs.accessMode=ReadWriteMany", "blobs.url=s3://plant":
+        assert terms(spread) == [[], []]
+
+
+def test_the_api_starts_and_is_closed_unless_something_does_the_tls():
+    api = pods("least")["api"]
+    check_it_starts({each["name"]: each.get("value") for each in containers(api)[0]["env"]})
+    policy = of_kind("least", "NetworkPolicy")["api"]["spec"]
+    assert policy["podSelector"]["matchLabels"].items() <= api["metadata"]["labels"].items()
+    [[peer]] = (rule["from"] for rule in policy["ingress"])
+    assert peer["podSelector"]["matchLabels"] == {"app.kubernetes.io/name": "prometheus"}
+    for opened in VALUES["most"], "api.behindTlsProxy=true":
+        assert "NetworkPolicy" not in [each["kind"] for each in render(opened)]
+
+
 def test_the_rules_the_dashboards_and_the_role_are_those_of_compose():
     def rules(values):
         return of_kind(values, "PrometheusRule")["varisource"]["spec"]
@@ -145,6 +192,7 @@ def test_the_rules_the_dashboards_and_the_role_are_those_of_compose():
         ("database.url=sqlite:///plant.db", "must start with postgresql://"),
         ("ingress.enabled=true,ingress.host=quality.example", "Set ingress.tlsSecret"),
         ("blobs.url=s3://plant,blobs.existingClaim=mine", "not both"),
+        ("trainer.gpu.enabled=true", "may have no GPU"),
         ("ingest.replica=2", "replica"),
     ],
 )

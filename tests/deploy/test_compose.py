@@ -12,6 +12,7 @@ from tests.deploy.tools import (
     ODD_PASSWORD,
     ROOT,
     attempt,
+    check_it_starts,
     output,
     parsed,
     program,
@@ -92,6 +93,9 @@ def test_only_loopback_is_published_unless_over_tls(plain, full):
     assert published(plain) == {(n, "127.0.0.1") for n in ("api", "kafka", "grafana", "prometheus")}
     assert published(full) - published(plain) == {("api-tls", "127.0.0.2")}
     assert full["api-tls"]["environment"]["VARISOURCE_TLS_KEY"]
+    assert full["api-tls"]["environment"]["VARISOURCE_BEHIND_TLS_PROXY"] == "false"
+    for name in "api", "api-tls":
+        check_it_starts(full[name]["environment"])
 
 
 def test_lasting_services_restart_and_have_health_checks(full):
@@ -161,6 +165,7 @@ def test_the_image_runs_a_real_command_and_not_as_root():
     [command] = map(json.loads, re.findall(r"^CMD (.+)", DOCKERFILE, re.M))
     assert parsed(command)
     assert not unknown_variables(command[0], re.findall(r"VARISOURCE_\w+", DOCKERFILE))
+    assert "BEHIND_TLS_PROXY=" not in DOCKERFILE
 
 
 def test_the_image_has_the_libraries_that_open3d_is_tested_with():

@@ -10,6 +10,7 @@ from typer.main import get_command
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.cli.main import app
+from varisource_services.listening import check_not_exposed
 from varisource_services.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -54,3 +55,10 @@ def unknown_variables(command, names):
     for option in COMMANDS[command].params:
         known.update(option.envvar if isinstance(option.envvar, list) else [option.envvar])
     return {name for name in names if name.startswith("VARISOURCE_")} - known
+
+
+def check_it_starts(variables):
+    """Raise as the image's API would, which listens on every address."""
+    names = {name: f"VARISOURCE_{name.upper()}" for name in ("tls_cert", "behind_tls_proxy")}
+    given = {field: variables[name] for field, name in names.items() if name in variables}
+    check_not_exposed("0.0.0.0", Settings(**given))

@@ -23,13 +23,18 @@ blobs:
   url: "" # such as s3://plant/varisource, with its credentials in extraEnvFrom
   existingClaim: ""
   storageClass: ""
-  accessMode: ReadWriteMany # ReadWriteOnce does where all pods share a node
+  # By default that of the claim if it exists, and else ReadWriteOnce, which keeps all pods on one
+  # node. ReadWriteMany lets them spread, but few storage classes give it.
+  accessMode: ""
   size: 100Gi
 
 keepScansDays: null # raw scans are kept for good by default
 
 api:
   replicas: 1
+  # A proxy or a mesh of your own does the TLS. Without this or the ingress, a NetworkPolicy closes
+  # the API to all but monitoring.scrapers.
+  behindTlsProxy: false
   resources:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 4Gi}
@@ -87,6 +92,10 @@ ingress:
 monitoring:
   operator: false # a PodMonitor and a PrometheusRule, for the Prometheus Operator
   labels: {} # those that your Prometheus selects them by
+  scrapers: # NetworkPolicy peers
+    - namespaceSelector: {}
+      podSelector:
+        matchLabels: {app.kubernetes.io/name: prometheus}
   dashboards: false # a ConfigMap for Grafana's dashboard sidecar
   dashboardLabels: {grafana_dashboard: "1"}
 

@@ -8,7 +8,10 @@ from varisource_services.cli.opening import DATA_DIR
 from varisource_services.cli.stopping import until_stopped
 
 Host = Annotated[
-    str, typer.Option(envvar="VARISOURCE_HOST", help="0.0.0.0 lets other machines in.")
+    str,
+    typer.Option(
+        envvar="VARISOURCE_HOST", help="0.0.0.0 lets other machines in. The API then needs TLS."
+    ),
 ]
 Port = Annotated[
     int, typer.Option(envvar="VARISOURCE_PORT", min=0, max=65535, help="0 picks a free one.")

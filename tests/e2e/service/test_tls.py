@@ -6,14 +6,17 @@ from datetime import UTC, datetime
 import httpx
 import numpy as np
 import pytest
-from structlog.testing import capture_logs
+from typer.testing import CliRunner
 
 from tests.e2e.service.processes import COMMAND, environment, eventually, run
 from tests.integration.harness import TOKEN
 from tests.servers import free_port, services
 from varisource_schemas.client import ClientError, HttpSender, OutgoingScan
+from varisource_services import embedded, separate
+from varisource_services.cli import stopping
+from varisource_services.cli.main import app
 from varisource_services.errors import ServiceError
-from varisource_services.listening import bind, tls_of, warn_if_exposed
+from varisource_services.listening import check_not_exposed, tls_of
 from varisource_services.settings import Settings
 
 # As docs/operations.md has them, with a name and address of this machine.
@@ -160,15 +163,23 @@ def test_bad_files_are_named(pki, cert, key, cause):
         tls_of(Settings(tls_cert=pki / cert, tls_key=key and pki / key))
 
 
-def test_plain_http_beyond_loopback_is_warned_of(pki):
-    class OnEveryAddress:
-        def getsockname(self):
-            return "0.0.0.0", 8000
+@pytest.mark.parametrize("command", ["serve", "api"])
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "0", "192.0.2.10"])
+def test_plain_http_beyond_loopback_is_refused_before_anything_listens(
+    command, host, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(stopping, "SIGNALS", ())
+    for module in embedded, separate:
+        monkeypatch.setattr(module, "bind", lambda *_: pytest.fail("it would have listened"))
+    variables = {"VARISOURCE_DATABASE_URL": f"sqlite:///{tmp_path}/plant.db"}
+    variables["VARISOURCE_DATA_DIR"] = str(tmp_path)
+    with pytest.raises(ServiceError, match=r"unencrypted.*TLS_CERT.*BEHIND_TLS_PROXY"):
+        CliRunner().invoke(app, [command, "--host", host], env=variables, catch_exceptions=False)
+    assert list(tmp_path.iterdir()) == []
 
-    tls = tls_of(Settings(tls_cert=pki / "server.crt", tls_key=pki / "server.key"))
-    with capture_logs() as logged, bind("127.0.0.1", 0) as on_loopback:
-        warn_if_exposed(on_loopback, None)
-        warn_if_exposed(OnEveryAddress(), tls)
-        assert logged == []
-        warn_if_exposed(OnEveryAddress(), None)
-    assert "unencrypted" in logged[0]["event"]
+
+def test_loopback_tls_or_a_proxy_lifts_the_refusal(pki):
+    for host in "127.0.0.1", "127.0.0.2", "localhost", "::1":
+        check_not_exposed(host, Settings())
+    check_not_exposed("0.0.0.0", Settings(tls_cert=pki / "server.crt", tls_key=pki / "server.key"))
+    check_not_exposed("0.0.0.0", Settings(behind_tls_proxy=True))

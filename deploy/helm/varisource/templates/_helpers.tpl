@@ -79,3 +79,28 @@ volumes:
   - {name: tmp, emptyDir: {}}
   {{- with .root.Values.extraVolumes }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end -}}
+
+{{- define "varisource.claim" -}}
+{{- .Values.blobs.existingClaim | default (printf "%s-blobs" (include "varisource.name" .)) -}}
+{{- end -}}
+
+{{/* A claim's mode can't be changed, so one that exists keeps its own. */}}
+{{- define "varisource.accessMode" -}}
+{{- if .Values.blobs.accessMode -}}
+{{- .Values.blobs.accessMode -}}
+{{- else -}}
+{{- $claim := lookup "v1" "PersistentVolumeClaim" .Release.Namespace (include "varisource.claim" .) -}}
+{{- $unseen := ternary "ReadWriteOnce" "ReadWriteMany" (empty .Values.blobs.existingClaim) -}}
+{{- $modes := dig "spec" "accessModes" (list $unseen) $claim -}}
+{{- ternary "ReadWriteMany" "ReadWriteOnce" (has "ReadWriteMany" $modes) -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The first pod may take any node, since it matches this term itself. */}}
+{{- define "varisource.besideTheOthers" -}}
+topologyKey: kubernetes.io/hostname
+labelSelector:
+  matchLabels: {{- include "varisource.selector" . | nindent 4 }}
+  matchExpressions:
+    - {key: app.kubernetes.io/component, operator: In, values: [api, ingest, trainer]}
+{{- end -}}

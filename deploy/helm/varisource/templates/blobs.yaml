@@ -5,12 +5,12 @@
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
-  name: {{ include "varisource.name" . }}-blobs
+  name: {{ include "varisource.claim" . }}
   labels: {{- include "varisource.labels" . | nindent 4 }}
   annotations:
     helm.sh/resource-policy: keep # the scans outlast an uninstall, as the database does
 spec:
-  accessModes: [{{ .Values.blobs.accessMode }}]
+  accessModes: [{{ include "varisource.accessMode" . }}]
   {{- with .Values.blobs.storageClass }}
   storageClassName: {{ . | quote }}
   {{- end }}

@@ -1,7 +1,16 @@
 {{- $ports := dict "api" 8000 "ingest" 8001 "trainer" 8002 }}
 {{- if not .Values.kafka.bootstrap }}{{ $ports = omit $ports "ingest" }}{{ end }}
+{{- $onOneNode := and (not .Values.blobs.url) (eq (include "varisource.accessMode" .) "ReadWriteOnce") }}
+{{- if and $onOneNode .Values.trainer.gpu.enabled (not .Values.blobs.accessMode) }}
+{{- fail "A ReadWriteOnce volume keeps all pods on one node, which may have no GPU. Set blobs.url to a bucket, or blobs.accessMode: ReadWriteMany, or ReadWriteOnce if the nodes that they may take all have one." }}
+{{- end }}
 {{- range $service, $port := $ports }}
 {{- $own := deepCopy (get $.Values $service) }}
+{{- if $onOneNode }}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $terms := append (dig "podAffinity" $required list $own.affinity) (include "varisource.besideTheOthers" $ | fromYaml) }}
+{{- $own = mergeOverwrite $own (dict "affinity" (dict "podAffinity" (dict $required $terms))) }}
+{{- end }}
 {{- $gpu := dig "gpu" "enabled" false $own }}
 {{- $kafka := ternary $.Values.kafka dict (eq $service "ingest") }}
 {{- if $gpu }}
@@ -44,7 +53,7 @@ spec:
         {{- if not $.Values.blobs.url }}
         - name: blobs
           persistentVolumeClaim:
-            claimName: {{ $.Values.blobs.existingClaim | default (printf "%s-blobs" (include "varisource.name" $)) | quote }}
+            claimName: {{ include "varisource.claim" $ | quote }}
         {{- end }}
         {{- with $kafka.caSecret }}
         - name: kafka-ca
@@ -72,6 +81,8 @@ spec:
             {{- end }}
             {{- if eq $service "api" }}
             {{- include "varisource.secret" (dict "root" $ "name" "VARISOURCE_ADMIN_TOKEN" "key" "admin-token") | nindent 12 }}
+            - name: VARISOURCE_BEHIND_TLS_PROXY # or else the NetworkPolicy keeps others out
+              value: "true"
             {{- end }}
             {{- if eq $service "trainer" }}
             - name: VARISOURCE_DEVICE

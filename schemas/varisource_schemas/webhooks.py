@@ -30,7 +30,7 @@ class WebhookSettings(Request):
         min_length=1,
         max_length=MAX_WEBHOOK_STREAMS,
         fail_fast=True,
-        description="Whose alarms it is told of. By default every stream's.",
+        description="Whose alarms it is told of. Null means every stream's. If omitted, it stays.",
     )
     new_secret: bool = Field(default=False, description="Replace the secret of one that exists.")
 
@@ -42,6 +42,10 @@ class Webhook(Reply):
     created_at: datetime
     pending: int = Field(description="How many deliveries have yet to arrive.")
     failed: int = Field(description="How many were given up.")
+    stopped_at: datetime | None = Field(
+        description="When the receiver answered 410. Messages wait until the webhook is resumed."
+    )
+    not_before: datetime | None = Field(description="Messages wait until then, by `Retry-After`.")
 
 
 class SavedWebhook(Webhook):
@@ -66,5 +70,7 @@ class Delivery(Reply):
     created_at: datetime
     state: DeliveryState
     tries: int
-    next_try_at: datetime | None = Field(description="The earliest, while it is pending.")
+    next_try_at: datetime | None = Field(
+        description="The earliest, if it is pending and its webhook is not stopped."
+    )
     error: str | None = Field(description="Why the last try failed, until one succeeds.")

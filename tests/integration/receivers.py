@@ -30,12 +30,13 @@ class Received:
 
 
 class Receiver(ThreadingHTTPServer):
-    """Answers with `status`. The paths /slow, /drip, /endless and /garbage misbehave."""
+    """Answers with `status` and `retry_after`. /slow, /drip, /endless and /garbage misbehave."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.status, self.got, self.released = 200, [], threading.Event()
+        self.retry_after = None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def close(self):
@@ -57,8 +58,10 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/garbage":
             self.wfile.write(f"{PRIVATE}\r\n\r\n".encode())
             return
-        head = f"HTTP/1.1 {self.server.status} {PRIVATE}\r\nLocation: /moved\r\nX-Note: "
-        self.wfile.write(head.encode())
+        head = f"HTTP/1.1 {self.server.status} {PRIVATE}\r\nLocation: /moved\r\n"
+        if self.server.retry_after:
+            head += f"Retry-After: {self.server.retry_after}\r\n"
+        self.wfile.write(f"{head}X-Note: ".encode())
         while self.path == "/drip" and not released.wait(0.02):
             self.wfile.write(b"a")
         self.wfile.write(f"b\r\n\r\n{PRIVATE}".encode())

@@ -1,5 +1,8 @@
 import re
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -110,6 +113,7 @@ WEAKEST_ROLE = {
     "PUT /v1/webhooks/{name}": "admin",
     "GET /v1/webhooks/{name}": "admin",
     "DELETE /v1/webhooks/{name}": "admin",
+    "POST /v1/webhooks/{name}/resume": "admin",
     "POST /v1/webhooks/{name}/trial": "admin",
     "GET /v1/webhooks/{name}/deliveries": "admin",
     "GET /v1/webhooks/{name}/deliveries/{delivery}": "admin",
@@ -271,11 +275,66 @@ def test_the_audit_log_names_who_changed_tokens_and_tags(bead, http):
     assert column(entries(action="token.revoked"), "detail") == [{"name": "ada"}]
 
 
-def test_the_command_works_straight_on_the_database(http, database):
-    def run(*words):
-        url = {"VARISOURCE_DATABASE_URL": database.url.render_as_string()}
-        return CliRunner().invoke(command, words, env=url, catch_exceptions=False).stdout
+def run_on(database, *words):
+    url = {"VARISOURCE_DATABASE_URL": database.url.render_as_string()}
+    return CliRunner().invoke(command, words, env=url, catch_exceptions=False).stdout
 
+
+def test_a_deleted_streams_tokens_do_not_hold_for_a_new_one_of_its_name(bead, http):
+    only = bearer(new_token(http, "press-1", "line", streams=["bead"]))
+    both = bearer(new_token(http, "press-2", "line", streams=["bead", "beads"]))
+    http.post(f"{PATH}/archive").raise_for_status()
+    http.delete(PATH, params={"confirm": "bead"}).raise_for_status()
+    later = bearer(new_token(http, "press-3", "line", streams=["bead"]))
+    bead.set_up().raise_for_status()
+    sent = [
+        http.post(f"{PATH}/scans", json={"scans": [message(0)]}, headers=each).status_code
+        for each in (only, both, later)
+    ]
+    assert sent == [401, 403, 200]
+    assert http.get("/v1/whoami", headers=both).json()["streams"] == ["beads"]
+
+
+def test_the_last_admin_token_is_revoked_only_on_confirmation(http, database):
+    ada = new_token(http, "ada", "admin")
+    for name, role in ("bob", "admin"), ("eve", "engineer"):
+        new_token(http, name, role)
+    own = TestClient(create_app(database, None), headers=bearer(ada))
+    assert own.delete("/v1/tokens/bob").status_code == 200
+    for query in {}, {"confirm": "yes"}:
+        refusal = own.delete("/v1/tokens/ada", params=query)
+        assert (refusal.status_code, refusal.json()["error"]["code"]) == (409, "last_admin")
+    with pytest.raises(VarisourceError, match=r"last admin token.*--last-admin"):
+        run_on(database, "revoke", "ada")
+    assert own.delete("/v1/tokens/ada", params={"confirm": "ada"}).status_code == 200
+    run_on(database, "create", "cat", "--role", "admin")
+    assert run_on(database, "revoke", "cat", "--last-admin") == "Revoked cat.\n"
+
+
+def test_of_two_admins_who_revoke_each_other_at_once_one_is_left(http, database, monkeypatch):
+    held = {name: bearer(new_token(http, name, "admin")) for name in ("ada", "bob")}
+    own, revoke, both_in = (
+        TestClient(create_app(database, None)),
+        tokens.revoke,
+        threading.Barrier(2),
+    )
+
+    def once_both_have_checked(*arguments):
+        with suppress(threading.BrokenBarrierError):
+            both_in.wait(0.5)
+        return revoke(*arguments)
+
+    def ends(actor, other):
+        return own.delete(f"/v1/tokens/{other}", headers=held[actor]).is_success
+
+    monkeypatch.setattr(tokens, "revoke", once_both_have_checked)
+    with ThreadPoolExecutor(2) as admins:
+        assert sum(admins.map(ends, ("ada", "bob"), ("bob", "ada"))) == 1
+    assert column(http.get("/v1/tokens").json()["items"], "revoked_at").count(None) == 1
+
+
+def test_the_command_works_straight_on_the_database(http, database):
+    run = partial(run_on, database)
     token = run("create", "press-1", "--role", "line", "--stream", "a", "--stream", "b").strip()
     assert http.get("/v1/whoami", headers=bearer(token)).json()["streams"] == ["a", "b"]
     assert run("list").splitlines()[1].split()[:4] == ["press-1", "line", "a", "b"]

@@ -25,6 +25,7 @@ from varisource_services.store import erasure, streams, tables
 
 http = one_app.http
 OF_NO_STREAM = {"audit", "tokens", "webhooks", "blob_store", "attempts", "losses"}
+OF_NO_STREAM |= {"sessions", "offsets"}
 
 
 def shifted(start, stop):

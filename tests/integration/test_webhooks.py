@@ -2,7 +2,7 @@ import logging
 from base64 import b64encode
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from sqlalchemy import update
@@ -14,7 +14,7 @@ from tests.integration.trainers import audit_log, post
 from varisource_schemas.diagnoses import Diagnosis
 from varisource_services.notifying import courier, posting
 from varisource_services.notifying.courier import Courier
-from varisource_services.store import alarms, deliveries, streams, tables
+from varisource_services.store import alarms, deliveries, streams, tables, webhooks
 
 http = one_app.http
 ROUGH = Diagnosis(
@@ -61,6 +61,9 @@ class Plant:
 
     def deliveries(self, name="andon", **query):
         return self.bead.http.get(f"/v1/webhooks/{name}/deliveries", params=query).json()["items"]
+
+    def webhook(self, name="andon"):
+        return self.bead.http.get(f"/v1/webhooks/{name}").json()
 
     def a_day_passes(self):
         with self.bead.database.write() as connection:
@@ -158,6 +161,96 @@ def test_a_delivery_is_given_up_in_the_end_and_can_be_sent_again(plant, monkeypa
     plant.deliver()
     assert column(plant.deliveries(), "state") == ["delivered"]
     assert len({(each.body, each.headers["webhook-id"]) for each in plant.receiver.got}) == 1
+
+
+def test_a_receiver_that_is_gone_gets_nothing_until_its_webhook_is_resumed(plant):
+    plant.set()
+    plant.receiver.status, http = 410, plant.bead.http
+    raised = [plant.alarm(), plant.alarm()]
+    for _ in range(2):
+        plant.deliver()
+        plant.a_day_passes()
+    raised.append(plant.alarm())
+    plant.deliver()
+    assert len(plant.receiver.got) == 1
+    assert plant.webhook()["stopped_at"] and plant.webhook()["pending"] == 3
+    assert column(plant.deliveries(), "next_try_at") == [None] * 3
+
+    plant.receiver.status = 200
+    http.post("/v1/webhooks/andon/trial").raise_for_status()
+    plant.deliver()
+    assert [each.json["type"] for each in plant.receiver.got[1:]] == ["webhook.trial"]
+    assert http.post("/v1/webhooks/andon/resume").json()["stopped_at"] is None
+    plant.deliver()
+    assert [each.json["data"]["id"] for each in plant.receiver.got[2:]] == raised
+    actions = column(audit_log(plant.bead.database), "action")
+    assert actions[-3:] == ["webhook.stopped", "webhook.tried", "webhook.resumed"]
+
+
+def test_what_an_earlier_receiver_answers_late_does_not_stop_the_new_one(plant):
+    plant.set()
+    plant.alarm()
+    with plant.bead.database.write() as connection:
+        held = deliveries.claim(connection, "andon")
+    plant.set(path="/new")
+    with plant.bead.database.write() as connection:
+        webhooks.stop(connection, "tester", held)
+    assert plant.webhook()["stopped_at"] is None
+
+
+def test_retry_after_holds_back_all_of_a_webhooks_messages_until_then(plant):
+    plant.set()
+    plant.receiver.status, plant.receiver.retry_after = 429, "3600"
+    raised = [plant.alarm(), plant.alarm()]
+    for _ in range(2):
+        plant.deliver()
+        plant.a_day_passes()  # for the messages, but not for the receiver's hour
+    assert len(plant.receiver.got) == 1
+    until = plant.webhook()["not_before"]
+    assert 3500 < (datetime.fromisoformat(until) - tables.now()).total_seconds() <= 3600
+    assert column(plant.deliveries(), "next_try_at") == [until] * 2
+
+    plant.receiver.status = 200
+    with plant.bead.database.write() as connection:
+        connection.execute(update(tables.webhooks).values(not_before=tables.now()))
+    plant.deliver()
+    assert [each.json["data"]["id"] for each in plant.receiver.got[1:]] == raised
+    assert plant.webhook()["not_before"] is None
+
+
+def test_deliveries_are_bounded_and_none_that_is_owed_goes_unseen(plant, monkeypatch):
+    monkeypatch.setattr(deliveries, "KEPT", {"pending": 3, "failed": 2, "delivered": 1})
+    plant.set()
+    arrived = [plant.alarm() for _ in range(3)]
+    plant.deliver()
+    plant.receiver.status = 410
+    owed = [plant.alarm() for _ in range(6)]
+    plant.deliver()
+    assert column(plant.deliveries(state="delivered"), "alarm") == arrived[-1:]
+    assert column(plant.deliveries(state="pending"), "alarm") == owed[3:]
+    assert column(plant.deliveries(state="failed"), "error") == [deliveries.CROWDED_OUT] * 3
+    plant.deliver()
+    assert column(plant.deliveries(state="failed"), "alarm") == owed[1:3]
+    log = [e["detail"] for e in audit_log(plant.bead.database) if "pruned" in e["action"]]
+    assert [(each["given_up"], each["failed_removed"]) for each in log] == [(3, 0), (0, 1)]
+
+
+def test_a_webhook_keeps_its_streams_until_they_are_reset_or_deleted(plant):
+    plant.set(streams=["bead"])
+    plant.set("two", streams=["bead", "rib"])
+    plant.set("all", streams=["bead"])
+    assert plant.set()["streams"] == ["bead"]
+    assert plant.set("all", streams=None)["streams"] is None
+    post(plant.bead, "/archive")
+    plant.bead.http.delete(PATH, params={"confirm": "bead"}).raise_for_status()
+    plant.bead.set_up().raise_for_status()
+    plant.alarm()
+    found = [plant.webhook(name) for name in ("andon", "two", "all")]
+    assert [(each["streams"], each["pending"]) for each in found] == [
+        ([], 0),
+        (["rib"], 0),
+        (None, 1),
+    ]
 
 
 def test_couriers_that_share_a_database_send_each_message_once_and_in_order(plant, monkeypatch):

@@ -17,6 +17,7 @@ from varisource_services.api.bodies import as_json_request, read_body
 from varisource_services.api.context import Context, context_of
 from varisource_services.errors import ForbiddenError, ServiceError, UnauthorizedError
 from varisource_services.store import tokens
+from varisource_services.store.sessions import token_digest
 
 _bearer = HTTPBearer(auto_error=False)
 
@@ -53,9 +54,12 @@ Actor = Annotated[str, Depends(_actor)]
 """The name of the request's token, for the audit log."""
 
 
-async def token_of(request: Request) -> str | None:
+async def _bearer_token(request: Request) -> str | None:
     credentials = await _bearer(request)
-    return credentials.credentials if credentials else sessions.token_of(request)
+    return credentials.credentials if credentials else None
+
+
+BearerToken = Annotated[str | None, Depends(_bearer_token)]
 
 
 def guarded_router(tag: str) -> APIRouter:
@@ -80,10 +84,14 @@ class _GuardedRoute(APIRoute):
         limit = MAX_SURFACE_BYTES if "x-large" in self.openapi_extra else MAX_BODY_BYTES
 
         async def guard(request: Request) -> Response:
-            token, context = await token_of(request), await context_of(request)
-            if not token:
+            token, context = await _bearer_token(request), await context_of(request)
+            if token:
+                holder = await run_in_threadpool(_holder_of_token, context, token)
+            elif session := sessions.id_of(request):
+                holder = await run_in_threadpool(_holder_of_session, context, session)
+                sessions.check_shown_user(request, holder)
+            else:
                 raise UnauthorizedError("Send a token, as Authorization: Bearer TOKEN.")
-            holder = await run_in_threadpool(_holder, context, token)
             if holder.role not in roles:
                 raise ForbiddenError(f"This needs a token with the role {' or '.join(roles)}.")
             if not any_stream:
@@ -95,16 +103,28 @@ class _GuardedRoute(APIRoute):
         return guard
 
 
-def _holder(context: Context, token: str) -> Holder:
+def _holder_of_token(context: Context, token: str) -> Holder:
+    if holder := _holder(context, tokens.digest(token)):
+        return holder
+    raise UnauthorizedError("The token is unknown or revoked. Ask an admin for a new one.")
+
+
+def _holder_of_session(context: Context, session: str) -> Holder:
+    with context.database.read() as connection:
+        digest = token_digest(connection, session, context.admin_token)
+    if digest and (holder := _holder(context, digest)):
+        return holder
+    raise UnauthorizedError("The session has ended, or its token was revoked. Sign in again.")
+
+
+def _holder(context: Context, digest: bytes) -> Holder | None:
     """A token given in the settings takes the place of the stored one named `admin`."""
     given = context.admin_token
-    if given and hmac.compare_digest(tokens.digest(token), tokens.digest(given)):
+    if given and hmac.compare_digest(digest, tokens.digest(given)):
         return Holder(name=tokens.ADMIN, role="admin", streams=None)
     with context.database.read() as connection:
-        holder = tokens.holder_of(connection, token)
-    if holder is None or (given and holder.name == tokens.ADMIN):
-        raise UnauthorizedError("The token is unknown or revoked. Ask an admin for a new one.")
-    return holder
+        holder = tokens.holder_of(connection, digest)
+    return None if given and holder and holder.name == tokens.ADMIN else holder
 
 
 def _check_stream(holder: Holder, stream: str | None) -> None:

@@ -1,30 +1,56 @@
-"""A browser's token, kept in a cookie that scripts can't read and other sites can't use."""
+"""A browser's session, named by a cookie that scripts can't read and other sites can't use."""
 
-from urllib.parse import quote, unquote
+from datetime import timedelta
 
 from fastapi import Request, Response
 
-from varisource_services.errors import ForbiddenError
+from varisource_schemas.access import Holder
+from varisource_services.api.context import Context
+from varisource_services.errors import ConflictError, ForbiddenError
+from varisource_services.store import sessions
 
 CSRF_HEADER = "X-Requested-With"
-_DAYS = 30
+SHOWN_USER_HEADER = "X-Signed-In-As"
+LIFE = timedelta(hours=12)  # a long shift
+VIEWER_LIFE = timedelta(days=7)  # for a screen on the wall, which can change nothing
 
 
-def remember(request: Request, response: Response, token: str) -> None:
-    _set(request, response, quote(token, safe=""), _DAYS * 24 * 3600)
+class OtherUserError(ConflictError):
+    code = "other_user"
 
 
-def forget(request: Request, response: Response) -> None:
+def begin(
+    context: Context, request: Request, response: Response, holder: Holder, token: str
+) -> None:
+    """It takes the place of the browser's last one."""
+    life = VIEWER_LIFE if holder.role == "viewer" else LIFE
+    with context.database.write() as connection:
+        sessions.end(connection, request.cookies.get(_name(request), ""))
+        session = sessions.begin(connection, token, life, context.admin_token)
+    _set(request, response, session, int(life.total_seconds()))
+
+
+def end(context: Context, request: Request, response: Response) -> None:
+    with context.database.write() as connection:
+        sessions.end(connection, request.cookies.get(_name(request), ""))
     _set(request, response, "", 0)
 
 
-def token_of(request: Request) -> str | None:
+def check_shown_user(request: Request, holder: Holder) -> None:
+    """A browser's tabs share one cookie, so each says whom it shows."""
+    if request.headers.get(SHOWN_USER_HEADER, holder.name) != holder.name:
+        raise OtherUserError(
+            f"This browser has since been signed in as {holder.name}, so the request was refused."
+        )
+
+
+def id_of(request: Request) -> str | None:
     """SameSite alone would trust a page on another port, or on a sibling host.
 
     Another origin can send no header of its own without CORS, which this service never grants.
     """
-    token = request.cookies.get(_name(request))
-    if not token:
+    session = request.cookies.get(_name(request))
+    if not session:
         return None
     foreign = request.headers.get("Sec-Fetch-Site") in ("same-site", "cross-site")
     if foreign or (request.method != "GET" and CSRF_HEADER not in request.headers):
@@ -32,7 +58,7 @@ def token_of(request: Request) -> str | None:
             f"The sign-in cookie counts only from the workbench's own pages, with {CSRF_HEADER}. "
             "Otherwise send Authorization: Bearer TOKEN."
         )
-    return unquote(token)
+    return session
 
 
 def _set(request: Request, response: Response, value: str, seconds: int) -> None:

@@ -66,14 +66,23 @@ def list_tokens(data_dir: DataDir = DATA_DIR) -> None:
 
 
 @tokens.command()
-def revoke(name: Name, data_dir: DataDir = DATA_DIR) -> None:
+def revoke(
+    name: Name,
+    last_admin: Annotated[
+        bool, typer.Option("--last-admin", help="Even if no other admin token is left.")
+    ] = False,
+    data_dir: DataDir = DATA_DIR,
+) -> None:
     """End a token. Running services refuse it from its next request on."""
     from varisource_schemas.access import TOKEN_NAME_PATTERN
+    from varisource_services.settings import read_settings
     from varisource_services.store import tokens as stored
 
     if not re.fullmatch(TOKEN_NAME_PATTERN, name):
         raise VarisourceError("That is not a token's name. See `varisource tokens list`.")
     with _transaction(data_dir) as connection:
+        if not (last_admin or read_settings().admin_token):
+            stored.check_not_last_admin(connection, name, "add --last-admin")
         stored.revoke(connection, ACTOR, name)
     typer.echo(f"Revoked {name}.")
     if name == stored.ADMIN:

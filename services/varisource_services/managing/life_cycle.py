@@ -7,7 +7,16 @@ from sqlalchemy import Connection
 
 from varisource_schemas.streams import RunState
 from varisource_services.errors import ConflictError, ServiceError, UnavailableError
-from varisource_services.store import audit, erasure, jobs, periods, streams, surfaces
+from varisource_services.store import (
+    audit,
+    erasure,
+    jobs,
+    periods,
+    streams,
+    surfaces,
+    tokens,
+    webhooks,
+)
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
 
@@ -86,6 +95,8 @@ def _doom(database: Database, connection: Connection, name: str, actor: str) -> 
             "Give every service the same VARISOURCE_BLOB_URL."
         )
     streams.doom(connection, stream)
+    tokens.forget_stream(connection, actor, name)
+    webhooks.forget_stream(connection, actor, name)
     settings = stream.settings.model_dump(mode="json")
     audit.record(
         connection, actor, "stream.deleted", name, scans=stream.last_sequence, settings=settings

@@ -13,7 +13,8 @@ from varisource_schemas.alarms import Alarm
 from varisource_services.errors import UnavailableError
 from varisource_services.notifying import messages, posting, signing
 from varisource_services.notifying.addresses import DeliveryError
-from varisource_services.store import deliveries
+from varisource_services.notifying.posting import RefusedError
+from varisource_services.store import deliveries, webhooks
 from varisource_services.store.database import Database
 from varisource_services.store.deliveries import HeldDelivery
 
@@ -24,6 +25,8 @@ WAITS = tuple(
     for seconds in (5, 30, 120, 300, 900, 1800, 3600, 7200, 14_400, 25_200, 36_000)
 )
 JITTER = 0.1
+PRUNE_SECONDS = 600.0
+ACTOR = "(webhooks)"
 
 log = structlog.get_logger()
 
@@ -35,12 +38,16 @@ class Courier:
         self._database, self._describe = database, describe
         self._rounds: dict[str, threading.Thread] = {}
         self._delivered: SimpleQueue[int] = SimpleQueue()
+        self._next_pruning = time.monotonic()
 
     def deliver_due(self) -> int:
         """Return how many messages have arrived since the last call. For one thread to call.
 
         It waits `PATIENCE_SECONDS` at most. What takes longer goes on in the background.
         """
+        if time.monotonic() >= self._next_pruning:
+            self._next_pruning = time.monotonic() + PRUNE_SECONDS
+            self._prune()
         with self._database.read() as connection:
             due = deliveries.webhooks_due(connection)
         busy = {name: thread for name, thread in self._rounds.items() if thread.is_alive()}
@@ -62,6 +69,13 @@ class Courier:
         for thread in self._rounds.values():
             thread.join()
 
+    def _prune(self) -> None:
+        with self._database.read() as connection:
+            crowded = deliveries.webhooks_with_too_many(connection)
+        for webhook in crowded:
+            with self._database.write() as connection:
+                deliveries.prune(connection, ACTOR, webhook)
+
     def _serve(self, webhook: str) -> None:
         """If this is cut short, the lease runs out and the delivery is tried again."""
         try:
@@ -78,6 +92,8 @@ class Courier:
         try:
             if body := held.body or self._fix_body(held):
                 self._send(held, body.encode())
+        except RefusedError as error:
+            self._fail(held, str(error), error.pause, is_gone=error.is_gone)
         except (DeliveryError, UnavailableError) as error:
             self._fail(held, str(error))
         except Exception as error:  # its text is not logged, since it could quote the URL
@@ -101,11 +117,22 @@ class Courier:
             deliveries.succeed(connection, held)
         self._delivered.put(held.id)
 
-    def _fail(self, held: HeldDelivery, cause: str) -> None:
+    def _fail(
+        self,
+        held: HeldDelivery,
+        cause: str,
+        pause: timedelta | None = None,
+        *,
+        is_gone: bool = False,
+    ) -> None:
         """A trial has one try, since someone is waiting for the answer."""
         last = held.alarm_id is None or held.tries > len(WAITS)
         wait = None if last else WAITS[held.tries - 1] * random.uniform(1 - JITTER, 1 + JITTER)
         what = "delivery given up" if last else "delivery failed"
         log.warning(what, webhook=held.webhook, delivery=held.id, tries=held.tries, cause=cause)
         with self._database.write() as connection:
+            if is_gone:
+                webhooks.stop(connection, ACTOR, held)
+            elif pause:
+                webhooks.pause(connection, held, pause)
             deliveries.fail(connection, held, cause, wait)

@@ -7,6 +7,9 @@ import asyncio
 import ssl
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from functools import cache
 
 import httpx
@@ -16,6 +19,17 @@ from varisource_services.notifying.addresses import DeliveryError
 
 TRY_SECONDS = 15.0
 CONNECT_SECONDS = 5.0
+LONGEST_PAUSE = timedelta(days=1)  # so that one wrong reply can't silence a webhook for good
+
+
+class RefusedError(DeliveryError):
+    """The receiver answered, and may have said when to come back, or never to."""
+
+    def __init__(self, reply: httpx.Response) -> None:
+        self.is_gone = reply.status_code == httpx.codes.GONE
+        self.pause = pause_asked(reply.headers)
+        advice = ", and redirects are not followed. Set the final URL" if reply.is_redirect else ""
+        super().__init__(f"The receiver answered {reply.status_code}{advice}.")
 
 
 def post(url: str, headers: Mapping[str, str], body: bytes) -> None:
@@ -24,21 +38,37 @@ def post(url: str, headers: Mapping[str, str], body: bytes) -> None:
     exchange = _exchange(target, addresses.resolve(target), headers, body)
     try:
         # A timeout on each read would let a reply that trickles in go on for ever.
-        status = asyncio.run(asyncio.wait_for(exchange, TRY_SECONDS))
+        reply = asyncio.run(asyncio.wait_for(exchange, TRY_SECONDS))
     except (TimeoutError, httpx.TransportError, OSError) as error:
         raise DeliveryError(_cause(error)) from None
-    if 300 <= status < 400:
-        raise DeliveryError(
-            f"The receiver answered {status}, and redirects are not followed. Set the final URL."
-        )
-    if not 200 <= status < 300:
-        raise DeliveryError(f"The receiver answered {status}.")
+    if not reply.is_success:
+        raise RefusedError(reply)
+
+
+def pause_asked(headers: httpx.Headers) -> timedelta | None:
+    """`Retry-After` holds seconds, or a time by the receiver's clock, which `Date` shows."""
+    asked = headers.get("Retry-After", "")
+    if asked.isdecimal():
+        seconds = float(asked)
+    elif until := _http_time(asked):
+        now = _http_time(headers.get("Date", "")) or datetime.now(UTC)
+        seconds = (until - now).total_seconds()
+    else:
+        return None
+    return timedelta(seconds=min(seconds, LONGEST_PAUSE.total_seconds())) if seconds > 0 else None
+
+
+def _http_time(text: str) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        time = parsedate_to_datetime(text)
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+    return None
 
 
 async def _exchange(
     url: httpx.URL, hosts: Sequence[str], headers: Mapping[str, str], body: bytes
-) -> int:
-    """Return the status, from the first of these addresses that takes the connection."""
+) -> httpx.Response:
+    """Return the reply's head, from the first of these addresses that takes the connection."""
     headers = {**headers, "Host": url.netloc.decode(), "Content-Type": "application/json"}
     headers["User-Agent"] = "varisource"
     if url.userinfo:
@@ -59,7 +89,7 @@ async def _exchange(
             else:
                 break
         await response.aclose()
-        return response.status_code
+        return response
 
 
 @cache

@@ -15,9 +15,12 @@ from sqlalchemy import (
     RowMapping,
     Select,
     and_,
+    case,
+    delete,
     func,
     insert,
     literal,
+    or_,
     select,
     update,
 )
@@ -25,11 +28,15 @@ from sqlalchemy import (
 from varisource_schemas.base import Page
 from varisource_schemas.webhooks import AlarmEvent, Delivery, DeliveryState, WebhookEvent
 from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.store import audit
 from varisource_services.store.clock import clock
 from varisource_services.store.paging import Window
 from varisource_services.store.tables import alarms, deliveries, streams, webhooks
 
 LEASE = timedelta(minutes=2)
+# The newest of each webhook.
+KEPT: dict[DeliveryState, int] = {"pending": 10_000, "failed": 10_000, "delivered": 1_000}
+CROWDED_OUT = "Given up, since too many later messages were waiting."
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,32 @@ def count_pending(connection: Connection) -> int:
 
 
 def webhooks_due(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(deliveries.c.webhook).where(_due(connection)).distinct()))
+    query = select(webhooks.c.name).join(deliveries).where(_due(connection))
+    return list(connection.scalars(query.distinct()))
+
+
+def webhooks_with_too_many(connection: Connection) -> set[str]:
+    groups = select(deliveries.c.webhook).group_by(deliveries.c.webhook, deliveries.c.state)
+    most = case(*((deliveries.c.state == state, kept) for state, kept in KEPT.items()))
+    return set(connection.scalars(groups.having(func.count() > most)))
+
+
+def prune(connection: Connection, actor: str, webhook: str) -> None:
+    """What is owed is first listed as failed, and the audit log counts all that never arrived."""
+
+    def oldest(state: DeliveryState) -> ColumnElement[bool]:
+        own = and_(deliveries.c.webhook == webhook, deliveries.c.state == state)
+        ids = select(deliveries.c.id).where(own).order_by(deliveries.c.id.desc())
+        last = connection.scalar(ids.offset(KEPT[state]).limit(1))
+        return and_(own, deliveries.c.id <= (last or 0))
+
+    connection.execute(delete(deliveries).where(oldest("delivered")))
+    removed = connection.execute(delete(deliveries).where(oldest("failed"))).rowcount
+    giving_up = update(deliveries).values(state="failed", error=CROWDED_OUT)
+    given_up = connection.execute(giving_up.where(oldest("pending"))).rowcount
+    if removed or given_up:
+        counts = {"given_up": given_up, "failed_removed": removed}
+        audit.record(connection, actor, "deliveries.pruned", None, name=webhook, **counts)
 
 
 def claim(connection: Connection, webhook: str) -> HeldDelivery | None:
@@ -103,7 +135,6 @@ def claim(connection: Connection, webhook: str) -> HeldDelivery | None:
     row = connection.execute(
         _listed(webhook)
         .add_columns(deliveries.c.body, *webhooks.c["url", "secret"])
-        .join(webhooks, webhooks.c.name == deliveries.c.webhook)
         .where(_due(connection))
         .order_by(deliveries.c.id)
         .limit(1)
@@ -159,7 +190,10 @@ def _queue(connection: Connection, webhook: str, alarm_id: int | None, event: We
 
 
 def _due(connection: Connection) -> ColumnElement[bool]:
-    """An alarm's messages go in order, so none is due while an earlier one is pending."""
+    """An alarm's messages go in order, so none is due while an earlier one is pending.
+
+    A trial goes whatever the receiver has asked, since it is how an admin finds out more.
+    """
     other = deliveries.alias()
     earlier = select(other.c.id).where(
         other.c.state == "pending",
@@ -167,8 +201,17 @@ def _due(connection: Connection) -> ColumnElement[bool]:
         other.c.alarm_id == deliveries.c.alarm_id,
         other.c.id < deliveries.c.id,
     )
-    is_time = deliveries.c.due_at <= clock(connection)
-    return and_(deliveries.c.state == "pending", is_time, ~earlier.exists())
+    time = clock(connection)
+    is_wanted = and_(
+        webhooks.c.stopped_at.is_(None),
+        or_(webhooks.c.not_before.is_(None), webhooks.c.not_before <= time),
+    )
+    return and_(
+        deliveries.c.state == "pending",
+        deliveries.c.due_at <= time,
+        ~earlier.exists(),
+        or_(is_wanted, deliveries.c.alarm_id.is_(None)),
+    )
 
 
 def _change(connection: Connection, held: HeldDelivery, **values: object) -> bool:
@@ -180,11 +223,15 @@ def _listed(webhook: str) -> Select[*tuple[Any, ...]]:
     shown = "id", "key", "event", "alarm_id", "created_at", "state", "tries", "due_at", "error"
     return (
         select(*deliveries.c[shown], streams.c.name.label("stream"))
-        .select_from(deliveries.outerjoin(alarms).outerjoin(streams))
+        .add_columns(*webhooks.c["stopped_at", "not_before"])
+        .select_from(deliveries.join(webhooks).outerjoin(alarms).outerjoin(streams))
         .where(deliveries.c.webhook == webhook)
     )
 
 
 def _delivery(row: RowMapping) -> Delivery:
     next_try_at = row["due_at"] if row["state"] == "pending" else None
+    if next_try_at and row["alarm_id"]:
+        earliest = max(next_try_at, row["not_before"] or next_try_at)
+        next_try_at = None if row["stopped_at"] else earliest
     return Delivery(**row, message_id=row["key"], alarm=row["alarm_id"], next_try_at=next_try_at)

@@ -9,11 +9,16 @@ from sqlalchemy.exc import IntegrityError
 from varisource_schemas.access import TOKEN_PREFIX, Holder, NewToken, Token, TokenRequest
 from varisource_services.errors import ConflictError, NotFoundError
 from varisource_services.store import audit
-from varisource_services.store.tables import now, tokens
+from varisource_services.store.tables import now, sessions, tokens
 
 ADMIN = "admin"
 
 _SHOWN = tokens.c["name", "role", "streams", "created_at", "revoked_at"]
+_VALID = tokens.c.revoked_at.is_(None)
+
+
+class LastAdminError(ConflictError):
+    code = "last_admin"
 
 
 def digest(token: str) -> bytes:
@@ -27,6 +32,7 @@ def exists(connection: Connection, name: str) -> bool:
 
 def issue(connection: Connection, name: str) -> str:
     """Return a new admin token for `serve`, which ends any earlier one of this name."""
+    _end_sessions(connection, name)
     replaced = connection.execute(delete(tokens).where(tokens.c.name == name)).rowcount
     action = "token.replaced" if replaced else "token.created"
     return _add(connection, "(serve)", action, TokenRequest(name=name, role="admin")).token
@@ -47,11 +53,22 @@ def create(connection: Connection, actor: str, request: TokenRequest) -> NewToke
         ) from None
 
 
+def check_not_last_admin(connection: Connection, name: str, way_round: str) -> None:
+    """The lock makes two admins who revoke each other take turns."""
+    admins = select(tokens.c.name).where(tokens.c.role == "admin", _VALID).order_by(tokens.c.name)
+    if connection.scalars(admins.with_for_update()).all() == [name]:
+        raise LastAdminError(
+            f"{name} is the last admin token, and without one only the server's command line can "
+            f"manage tokens. Create another first, or {way_round}."
+        )
+
+
 def revoke(connection: Connection, actor: str, name: str) -> Token:
     """Revoking it again changes nothing."""
     named = tokens.c.name == name
-    ending = update(tokens).where(named, tokens.c.revoked_at.is_(None)).values(revoked_at=now())
+    ending = update(tokens).where(named, _VALID).values(revoked_at=now())
     if connection.execute(ending).rowcount:
+        _end_sessions(connection, name)
         audit.record(connection, actor, "token.revoked", None, name=name)
     row = connection.execute(select(*_SHOWN).where(named)).mappings().first()
     if row is None:
@@ -60,16 +77,33 @@ def revoke(connection: Connection, actor: str, name: str) -> Token:
     return Token(**row)
 
 
+def forget_stream(connection: Connection, actor: str, stream: str) -> None:
+    """A line's right is to that stream, and not to a later one of its name."""
+    lines = select(*tokens.c["name", "streams"]).where(tokens.c.role == "line", _VALID)
+    for name, streams in connection.execute(lines.order_by(tokens.c.name).with_for_update()).all():
+        left = [each for each in streams if each != stream]
+        if not left:
+            revoke(connection, actor, name)
+        elif left != streams:
+            connection.execute(update(tokens).where(tokens.c.name == name).values(streams=left))
+            audit.record(connection, actor, "token.changed", None, name=name, streams=left)
+
+
 def list_all(connection: Connection) -> list[Token]:
     query = select(*_SHOWN).order_by(tokens.c.created_at.nulls_first(), tokens.c.name)
     return [Token(**row) for row in connection.execute(query).mappings()]
 
 
-def holder_of(connection: Connection, token: str) -> Holder | None:
+def holder_of(connection: Connection, token_digest: bytes) -> Holder | None:
     """Never cached, so that revoking holds at once in every process."""
-    query = select(*_SHOWN).where(tokens.c.digest == digest(token), tokens.c.revoked_at.is_(None))
+    query = select(*_SHOWN).where(tokens.c.digest == token_digest, _VALID)
     row = connection.execute(query).mappings().first()
     return Holder(**row) if row else None
+
+
+def _end_sessions(connection: Connection, name: str) -> None:
+    its_digest = select(tokens.c.digest).where(tokens.c.name == name)
+    connection.execute(delete(sessions).where(sessions.c.token_digest.in_(its_digest)))
 
 
 def _add(connection: Connection, actor: str, action: str, request: TokenRequest) -> NewToken:

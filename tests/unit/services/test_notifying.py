@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from varisource_services.errors import ServiceError
 from varisource_services.notifying import addresses, courier, posting, signing
 from varisource_services.notifying.addresses import DeliveryError
+from varisource_services.notifying.posting import pause_asked
 
 
 @pytest.fixture
@@ -109,3 +110,21 @@ def test_the_request_goes_to_a_checked_address_under_the_receivers_name(network)
     assert (first.url.host, second.url) == ("fd12::8", "https://10.0.0.8:8443/in?key=1")
     assert second.headers["host"] == "andon.example:8443"
     assert second.extensions["sni_hostname"] == "andon.example"
+
+
+@pytest.mark.parametrize(
+    ("asked", "seconds"),
+    [
+        ("120", 120),
+        ("Sun, 06 Nov 1994 08:51:37 GMT", 120),
+        ("Sunday, 06-Nov-94 08:51:37 GMT", 120),
+        ("Sun Nov  6 08:51:37 1994", 120),
+        ("9" * 5000, 86_400),
+        *((text, None) for text in ("", "0", "-5", "soon", "nan", "Sun, 06 Nov 1994 08:00:00 GMT")),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_retry_after_is_read_in_each_of_its_forms_by_the_receivers_clock(asked, seconds):
+    headers = httpx.Headers({"Retry-After": asked, "Date": "Sun, 06 Nov 1994 08:49:37 GMT"})
+    pause = pause_asked(headers)
+    assert (pause and pause.total_seconds()) == seconds

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Path, Request, Response
+from fastapi import Path, Query, Request, Response
 
 from varisource_schemas.access import TOKEN_NAME_PATTERN, Holder, NewToken, Token, TokenRequest
 from varisource_schemas.base import Page
@@ -11,12 +11,12 @@ from varisource_services.api.guard import (
     OPEN_TO_ANY_TOKEN,
     VIEW,
     Actor,
+    BearerToken,
     Caller,
     guarded_router,
     open_to,
-    token_of,
 )
-from varisource_services.errors import ConflictError
+from varisource_services.errors import ConflictError, UnauthorizedError
 from varisource_services.store import tokens
 
 router = guarded_router("tokens")
@@ -31,16 +31,20 @@ async def who_am_i(caller: Caller) -> Holder:
 
 
 @router.post("/session", openapi_extra=open_to(VIEW))
-async def sign_in(caller: Caller, request: Request, response: Response) -> Holder:
-    """For a browser: keep this request's token in an HttpOnly cookie."""
-    sessions.remember(request, response, await token_of(request) or "")
+def sign_in(
+    service: Service, caller: Caller, token: BearerToken, request: Request, response: Response
+) -> Holder:
+    """For a browser: begin a session for this request's token, named by an HttpOnly cookie."""
+    if token is None:
+        raise UnauthorizedError("A session can't begin another. Send Authorization: Bearer TOKEN.")
+    sessions.begin(service, request, response, caller, token)
     return caller
 
 
 @router.delete("/session", status_code=204, openapi_extra=open_to(VIEW))
-async def sign_out(request: Request, response: Response) -> None:
-    """Drop the cookie. The token itself stays valid."""
-    sessions.forget(request, response)
+def sign_out(service: Service, request: Request, response: Response) -> None:
+    """End the cookie's session. The token itself stays valid."""
+    sessions.end(service, request, response)
 
 
 @router.get("/tokens", openapi_extra=open_to(ADMINISTER))
@@ -61,11 +65,20 @@ def create_token(
 
 
 @router.delete("/tokens/{name}")
-def revoke_token(service: Service, actor: Actor, name: TokenName) -> Token:
+def revoke_token(
+    service: Service,
+    actor: Actor,
+    name: TokenName,
+    confirm: Annotated[
+        str | None, Query(description="Its name again, if it is the last admin token.")
+    ] = None,
+) -> Token:
     """It is refused from its next request on."""
     if name == tokens.ADMIN and service.admin_token:
         raise ConflictError(
             "This token is set in VARISOURCE_ADMIN_TOKEN. Change it there, and restart."
         )
     with service.database.write() as connection:
+        if not service.admin_token and confirm != name:
+            tokens.check_not_last_admin(connection, name, f"add ?confirm={name}")
         return tokens.revoke(connection, actor, name)

@@ -31,7 +31,7 @@ def list_webhooks(service: Service) -> Page[Webhook]:
 def set_webhook(
     service: Service, actor: Actor, name: WebhookName, settings: WebhookSettings, response: Response
 ) -> SavedWebhook:
-    """Create a webhook, or replace its settings. Only the reply that makes a secret holds it."""
+    """Create a webhook, or change and resume it. Only the reply that makes a secret holds it."""
     response.headers["Cache-Control"] = "no-store"
     with service.database.write() as connection:
         saved, is_new = webhooks.save(connection, actor, name, settings)
@@ -51,6 +51,13 @@ def delete_webhook(service: Service, actor: Actor, name: WebhookName) -> None:
     """What has not yet been delivered to it is dropped."""
     with service.database.write() as connection:
         webhooks.remove(connection, actor, name)
+
+
+@router.post("/webhooks/{name}/resume")
+def resume_webhook(service: Service, actor: Actor, name: WebhookName) -> Webhook:
+    """Send again, though the receiver asked for a stop or a pause. What has waited goes first."""
+    with service.database.write() as connection:
+        return webhooks.resume(connection, actor, name)
 
 
 @router.post("/webhooks/{name}/trial", status_code=202)

@@ -1,5 +1,6 @@
 // Finds the page for the address, and puts the navigation around it. All pages are loaded at once,
 // since a browser never asks again for a script that it once failed to get.
+import { actAs } from "./kit/api.js";
 import { fill, h } from "./kit/dom.js";
 import { links } from "./kit/links.js";
 import { View } from "./kit/view.js";
@@ -111,16 +112,18 @@ async function open(event) {
   }
 }
 
-function askToSignIn(problem) {
+function askToSignIn(problem, otherChoice) {
   holder = null;
+  actAs(null);
   leave();
   navigation();
   document.title = "Sign in · varisource";
-  fill(page, signInForm(problem, enter)).querySelector("input").focus();
+  fill(page, signInForm(problem, enter, otherChoice)).querySelector("input").focus();
 }
 
 function enter(found) {
   holder = found;
+  actAs(holder?.name);
   return holder ? open() : askToSignIn();
 }
 
@@ -131,4 +134,7 @@ addEventListener("signedout", ({ detail: problem }) => {
   forget();
   askToSignIn(problem);
 });
+addEventListener("otheruser", ({ detail: refusal }) =>
+  askToSignIn(`This tab was signed in as ${holder.name}. ${refusal} It changed nothing.`, button("Go on as the new user", begin)),
+);
 begin();

@@ -1,4 +1,4 @@
-// Signing in and out. The token goes to the service once, and comes back as a cookie that scripts can't read.
+// Signing in and out. The token goes to the service once, for a session whose cookie scripts can't read.
 import { call } from "./kit/api.js";
 import { h } from "./kit/dom.js";
 import { field, form, notice } from "./kit/widgets.js";
@@ -31,10 +31,10 @@ export async function currentHolder() {
   return localStorage.getItem(HINT) ? call("GET", "whoami") : null;
 }
 
-export function signInForm(problem, signedIn) {
+export function signInForm(problem, signedIn, beside) {
   const token = h("input", { name: "token", type: "password", required: true, autofocus: true, autocomplete: "current-password" });
   return h("section.card.sign-in",
-    form({ label: "Sign in", submit: async (values) => signedIn(await signIn(values.token.trim())) },
+    form({ label: "Sign in", beside, submit: async (values) => signedIn(await signIn(values.token.trim())) },
       h("h1", "Sign in"),
       problem && notice("warn", problem),
       field("Token", token, "Ask an admin for one. The first admin token is printed when the service first starts."),

@@ -2,6 +2,10 @@
 
 const SIGNED_OUT = "You were signed out: the sign-in has ended, or its token was revoked.";
 
+// All tabs share the cookie, so each request names the user that this tab shows.
+let shownUser = null;
+export const actAs = (name) => (shownUser = name);
+
 class ApiError extends Error {
   constructor(status, code, message) {
     super(message);
@@ -24,18 +28,22 @@ export const urlOf = (route, query) => withQuery(`v1/${route}`, query);
 // A body goes as JSON, unless it is a file.
 export async function call(method, route, { query, body, headers, signal } = {}) {
   const json = body !== undefined && !(body instanceof Blob);
+  const user = shownUser;
   const response = await fetch(urlOf(route, query), {
     method,
     signal,
     body: json ? JSON.stringify(body) : body,
-    headers: { "X-Requested-With": "varisource", ...(json && { "Content-Type": "application/json" }), ...headers },
+    headers: { "X-Requested-With": "varisource", ...(user && { "X-Signed-In-As": user }), ...(json && { "Content-Type": "application/json" }), ...headers },
   }).catch((error) => {
     throw signal?.aborted ? error : new ApiError(0, "unreachable", "The service doesn't answer. Check that it is running.");
   });
-  if (response.status === 401 && route !== "session") dispatchEvent(new CustomEvent("signedout", { detail: SIGNED_OUT }));
   if (response.ok) return response.status === 204 ? null : response.json();
   const { error } = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, error?.code, error?.message ?? `The service answered ${response.status}.`);
+  const isSignedOut = response.status === 401 && !headers?.Authorization;
+  const message = isSignedOut ? SIGNED_OUT : (error?.message ?? `The service answered ${response.status}.`);
+  const event = isSignedOut ? "signedout" : error?.code === "other_user" && "otheruser";
+  if (event && user === shownUser) dispatchEvent(new CustomEvent(event, { detail: message }));
+  throw new ApiError(response.status, error?.code, message);
 }
 
 // Reads end with the page that asked for them. Changes go through whatever happens.

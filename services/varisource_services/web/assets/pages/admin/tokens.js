@@ -36,11 +36,28 @@ export async function tokens(view) {
     await update();
   }
   async function revoke({ name }) {
-    const submit = () => view.api.delete(path`tokens/${name}`);
+    let isLastAdmin = false;
+    async function submit() {
+      await view.api.delete(path`tokens/${name}`).catch((error) => {
+        if (error.code !== "last_admin") throw error;
+        isLastAdmin = true;
+      });
+    }
     const text = name === view.holder.name ? "You are signed in with it, and will be signed out." : "Whoever holds it is refused from their next request on.";
     if (!(await ask({ title: `Revoke ${name}?`, label: "Revoke", danger: true, submit }, h("p", `${text} This can't be undone.`)))) return;
+    if (isLastAdmin) await revokeLastAdmin(name);
     secret.hidden = true;
     await update();
+  }
+  function revokeLastAdmin(name) {
+    function submit({ confirm }) {
+      if (confirm !== name) throw new Error(`Type ${name} to revoke it, or cancel.`);
+      return view.api.delete(path`tokens/${name}`, { confirm });
+    }
+    return ask({ title: `${name} is the last admin token`, label: "Revoke it anyway", danger: true, submit },
+      h("p", "It has not been revoked. Without it, nobody can manage tokens or webhooks until a new one is made on the server's command line. Create another admin token first."),
+      field("Type its name to revoke it anyway", h("input", { name: "confirm", required: true, autocomplete: "off" })),
+    );
   }
   async function update() {
     const { items } = await view.api.get("tokens");

@@ -9,6 +9,13 @@ import { secretShown, streamBoxes } from "./tokens.js";
 
 const TONES = { delivered: "good", pending: "info", failed: "bad" };
 
+function stateOf({ stopped_at, not_before }) {
+  const waiting = (label, tone, ...why) => [badge(label, tone), h("br"), h("small", why)];
+  if (stopped_at) return waiting("Stopped", "bad", "Its receiver answered 410 Gone at ", when(stopped_at, "UTC"), " UTC. Messages wait.");
+  if (not_before) return waiting("Paused", "warn", "Its receiver asked for no messages until ", when(not_before, "UTC"), " UTC.");
+  return badge("Active", "good");
+}
+
 async function deliveriesCard(view, name, act) {
   const route = path`webhooks/${name}/deliveries`;
   const page = await newest(view, route);
@@ -57,11 +64,15 @@ export async function webhooks(view) {
     const { items } = await view.api.get("webhooks");
     const row = (hook) => [
       h(".breaks", h("strong", hook.name), h("br"), h("small", hook.receiver)),
-      hook.streams?.join(", ") ?? "All",
+      hook.streams ? hook.streams.join(", ") || "None: its streams were deleted" : "All",
+      h("div", stateOf(hook)),
       h(".row", hook.failed > 0 && badge(`${count(hook.failed)} failed`, "bad"), hook.pending > 0 && badge(`${count(hook.pending)} pending`, "info"), !hook.failed && !hook.pending && h("span.quiet", "None")),
-      h(".row.actions", button("Deliveries", act(() => open(hook.name)), "small"), button("Send a trial", act(() => trial(hook)), "small"), button("Delete", act(() => remove(hook)), "small")),
+      h(".row.actions",
+        (hook.stopped_at || hook.not_before) && button("Resume", act(() => view.api.post(path`webhooks/${hook.name}/resume`)), "small"),
+        button("Deliveries", act(() => open(hook.name)), "small"), button("Send a trial", act(() => trial(hook)), "small"), button("Delete", act(() => remove(hook)), "small"),
+      ),
     ];
-    refresh(list, items.length ? table(["Webhook", "Streams", "Undelivered", ""], items.map(row)) : h("p.quiet", "There are none yet. Add the address of a system that should hear of alarms."));
+    refresh(list, items.length ? table(["Webhook", "Streams", "State", "Undelivered", ""], items.map(row)) : h("p.quiet", "There are none yet. Add the address of a system that should hear of alarms."));
     const chosen = items.find(({ name }) => name === view.query.get("webhook"));
     refresh(deliveries, chosen && (await deliveriesCard(view, chosen.name, act)));
   }

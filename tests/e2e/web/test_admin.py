@@ -1,0 +1,76 @@
+"""The admin page, on a service whose only admin token is a stored one."""
+
+from contextlib import closing
+from datetime import timedelta
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+from sqlalchemy import update
+
+from varisource_services.api.app import create_app
+from varisource_services.api.server import serving
+from varisource_services.listening import bind, url_of
+from varisource_services.settings import Settings
+from varisource_services.store import tables, tokens
+from varisource_services.store.database import Database
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database.from_settings(Settings(data_dir=tmp_path, database_url=None))) as opened:
+        opened.migrate()
+        yield opened
+
+
+@pytest.fixture
+def token(database):
+    with database.write() as connection:
+        return tokens.issue(connection, tokens.ADMIN)
+
+
+@pytest.fixture
+def api(database, token):
+    with (
+        bind("127.0.0.1", 0) as listener,
+        serving(create_app(database, None), listener),
+        httpx.Client(base_url=url_of(listener), timeout=120) as client,
+    ):
+        client.headers["Authorization"] = f"Bearer {token}"
+        yield client
+
+
+@pytest.fixture
+def page(visitor, token):
+    expect.set_options(timeout=60_000)
+    visitor.goto(f"#token={token}")
+    visitor.get_by_role("link", name="Admin").click()
+    return visitor
+
+
+def test_the_last_admin_token_is_revoked_only_after_a_warning(page, api):
+    page.expected_statuses |= {401, 409}
+    page.get_by_role("button", name="Revoke").click()
+    page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+    expect(page.get_by_role("heading", name="admin is the last admin token")).to_be_visible()
+    assert api.get("/v1/whoami").status_code == 200
+    page.get_by_label("Type its name").fill("admin")
+    page.get_by_role("button", name="Revoke it anyway").click()
+    expect(page.locator(".sign-in")).to_contain_text("its token was revoked")
+
+
+def test_a_webhook_says_why_it_waits_and_can_be_resumed(page, api, database):
+    asked = {
+        "andon": {"stopped_at": tables.now()},
+        "chat": {"not_before": tables.now() + timedelta(hours=1)},
+    }
+    for name, state in asked.items():
+        api.put(f"/v1/webhooks/{name}", json={"url": "http://127.0.0.1:1"})  # no courier runs
+        with database.write() as connection:
+            connection.execute(update(tables.webhooks).filter_by(name=name).values(state))
+    page.get_by_role("link", name="Webhooks").click()
+    for name, words in ("andon", "410 Gone at 20"), ("chat", "no messages until 20"):
+        row = page.get_by_role("row", name=name)
+        expect(row).to_contain_text(words)
+        row.get_by_role("button", name="Resume").click()
+        expect(row).to_contain_text("Active")

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 from contextlib import closing
+from unittest.mock import ANY
 
 import numpy as np
 from playwright.sync_api import expect
@@ -113,7 +114,8 @@ def test_a_stream_is_changed_archived_replayed_into_and_deleted(page, api):
     expect(page.get_by_text("The recipe is stored.")).to_be_visible()
     press(page, "Archive this stream")
     confirm(page, "Archive")
-    assert api.get(route).json() == before | {"expected_pace": 900, "state": "archived"}
+    changed = {"expected_pace": 900, "state": "archived", "revision": ANY}
+    assert api.get(route).json() == before | changed
 
     api.post(f"{route}/scans", json={"scans": messages(0, 1, part_id="<img src=x>")})
     press(page, "Bring it back")

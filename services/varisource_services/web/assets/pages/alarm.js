@@ -1,9 +1,10 @@
 // One change in the process: what moved, since when, the likely cause, and what was done about it.
 import { coalesced } from "../kit/coalesced.js";
 import { h, refresh } from "../kit/dom.js";
+import { askToChange, change } from "../kit/edits.js";
 import { count, counted, number, percent, sigmas } from "../kit/format.js";
 import { links } from "../kit/links.js";
-import { ask, button, card, facts, field, heading, notice } from "../kit/widgets.js";
+import { button, card, facts, field, heading, notice } from "../kit/widgets.js";
 import { chartOf } from "./alarm/chart.js";
 import { alikeOf, historyOf, suspectsOf } from "./alarm/evidence.js";
 import { courseOf, KINDS, stateOf } from "./alarm/labels.js";
@@ -17,7 +18,8 @@ const PROGRESS = {
 
 export default async function (view) {
   const route = view.route(`/alarms/${view.params.alarm}`);
-  let [stream, alarm] = await Promise.all([view.api.get(view.route()), view.api.get(route)]);
+  const stream = await view.api.get(view.route());
+  let alarm = await view.api.get(route);
   const model = alarm.model && alarm.kind !== "silence" && (await view.api.get(view.route(`/models/${alarm.model}`)));
   const drawings = model ? [shapesOf(view, model), chartOf(view, model)] : [];
   const [top, below] = [h(".stack"), h(".columns.wide")];
@@ -38,14 +40,18 @@ export default async function (view) {
   });
 
   async function acknowledge() {
-    await view.api.post(`${route}/acknowledge`);
+    await change(stream, (base) => view.api.post(`${route}/acknowledge`, undefined, base));
     await update();
   }
 
   async function close() {
     const note = (name, more) => h("textarea", { name, required: true, rows: 2, maxlength: 2000, ...more });
-    const submit = (closing) => view.api.post(`${route}/close`, closing);
-    const done = await ask({ title: `Close alarm ${alarm.id}`, label: "Close it", submit },
+    const submit = (closing, base) => view.api.post(`${route}/close`, closing, base);
+    async function present() {
+      const now = await view.api.get(route);
+      return [h("p", `The alarm is now ${now.state}.`), now.cause && causeAndAction(now)];
+    }
+    const done = await askToChange(view, stream, { title: `Close alarm ${alarm.id}`, label: "Close it", submit, present },
       !alarm.ended_at && alarm.kind !== "silence" && notice("warn", "The process is not yet back to normal. If it stays off, a new alarm is raised."),
       field("Cause", note("cause", { autofocus: true }), "What was wrong."),
       field("Action", note("action"), "What was done. Both are shown with the next alarm like this one."),
@@ -58,6 +64,8 @@ export default async function (view) {
   view.every(4, update);
 }
 
+const causeAndAction = ({ cause, action }) => [h("p.note", h("b", "Cause: "), cause), h("p.note", h("b", "Action: "), action)];
+
 function summaryOf(alarm, stream) {
   const { moves: [move, ...others], start_range: [earliest, latest], residual_ratio: ratio } = alarm;
   const silent = alarm.kind === "silence";
@@ -67,7 +75,7 @@ function summaryOf(alarm, stream) {
     others.map((other) => h("p", `Source ${other.source} moved with it: ${other.words} (${sigmas(other.sigmas)}).`)),
     alarm.advice && alarm.state !== "closed" && notice("info", h("b", "Next: "), alarm.advice),
     alarm.repeats && notice("warn", "This is the same change as ", h("a", { href: links.alarm(stream.name, alarm.repeats) }, `alarm ${alarm.repeats}`), "."),
-    alarm.cause && notice("good", h("p.note", h("b", "Cause: "), alarm.cause), h("p.note", h("b", "Action: "), alarm.action)),
+    alarm.cause && notice("good", causeAndAction(alarm)),
     facts([
       part && [silent ? "Last part before it" : "First part", part],
       silent && stream.expected_pace && ["Expected pace", `a part every ${number(stream.expected_pace, "s")}`],

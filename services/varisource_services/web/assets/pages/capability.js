@@ -1,27 +1,17 @@
 // A stream's specifications, and how well its latest parts keep to them.
 import { path } from "../kit/api.js";
 import { h } from "../kit/dom.js";
+import { change, confirmChange } from "../kit/edits.js";
 import { count, counted, number, percent, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { plot } from "../kit/view.js";
-import { ask, badge, button, card, empty, field, heading, notice, select, table } from "../kit/widgets.js";
-import { FEATURES, specify } from "./capability/specify.js";
+import { badge, button, card, empty, field, heading, notice, select, table } from "../kit/widgets.js";
+import { labelOf, limitsOf, specify } from "./capability/specify.js";
 import { askForTag, chip } from "./stream/choices.js";
 
 const CAPABLE = 1.33;
 const MOST_SPECIFICATIONS = 50;
 const SIZES = { profile: [[100, 500, 1000, 5000], 500], surface: [[25, 50, 100, 200], 50] };
-
-function labelOf({ definition: { quantity, x, y, level }, source_name }) {
-  if (quantity === "height_at") return `Height at x = ${x}${y == null ? "" : `, y = ${y}`}`;
-  if (quantity === "width_at") return `Width at level ${level}`;
-  return FEATURES[quantity] ?? [quantity.replace("source_", "Source "), source_name].filter(Boolean).join(" · ");
-}
-
-function limitsOf({ definition: { low, high }, unit }) {
-  const exact = (value, its) => number(value, its, 10);
-  return low == null ? `at most ${exact(high, unit)}` : high == null ? `at least ${exact(low, unit)}` : `${exact(low)} to ${exact(high, unit)}`;
-}
 
 // By the interval of the worse index, so that a few lucky parts can't make a process look capable.
 function verdict({ cpk, ppk }) {
@@ -70,7 +60,7 @@ export default async function (view) {
   const mayChange = view.mayChange(stream);
   const then = (action) => async () => (await action()) && view.reload();
   const edit = (old) => then(() => specify(view, stream, { sources: model?.sources ?? [], taken: study.items.map(({ name }) => name), old }));
-  const change = (changes) => {
+  const choose = (changes) => {
     view.remember(changes);
     view.reload();
   };
@@ -85,10 +75,10 @@ export default async function (view) {
   function section(item) {
     const { name, capability, definition, problem } = item;
     const own = route + path`/specifications/${name}`;
-    const remove = () => ask({ title: `Delete ${name}?`, label: "Delete specification", danger: true, submit: () => view.api.delete(own) }, h("p", `${labelOf(item)}: ${limitsOf(item)}.`));
+    const remove = () => confirmChange(stream, { title: `Delete ${name}?`, label: "Delete specification", danger: true, send: (base) => view.api.delete(own, base) }, h("p", `${labelOf(item)}: ${limitsOf(item)}.`));
     const exists = model?.sources.some((source) => `source_${source.number}` === definition.quantity);
     const actions = mayChange && [
-      !item.confirmed && exists && button("Confirm for this model", then(() => view.api.put(own, definition)), "small.primary"),
+      !item.confirmed && exists && button("Confirm for this model", then(() => change(stream, (base) => view.api.put(own, definition, base))), "small.primary"),
       button("Change", edit(item), "small"),
       button("Delete", then(remove), "small"),
     ];
@@ -105,8 +95,8 @@ export default async function (view) {
     );
   }
 
-  const onparts = ({ target }) => change({ parts: target.value });
-  const onhistory = ({ target }) => change({ history: target.checked ? 1 : null });
+  const onparts = ({ target }) => choose({ parts: target.value });
+  const onhistory = ({ target }) => choose({ history: target.checked ? 1 : null });
   const about = study.scans
     ? [`${counted(study.scans, "scan")}, measured from `, when(study.first_measured_at, stream.time_zone), " to ", when(study.last_measured_at, stream.time_zone), "."]
     : stream.active_model ? "No scan matches. Remove a filter, or include history." : "Indices appear once the stream has a model.";
@@ -114,8 +104,8 @@ export default async function (view) {
     heading("Capability", { about, actions: add }),
     h(".row.fields.chart-bar",
       field("Parts", select({ name: "parts", value: asked.parts, onchange: onparts }, sizes.map((size) => [size, `Last ${count(size)}`]))),
-      tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, change)),
-      asked.tag.map((tag) => chip(tag.replace(":", " "), () => change({ tag: asked.tag.filter((each) => each !== tag) }))),
+      tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, choose)),
+      asked.tag.map((tag) => chip(tag.replace(":", " "), () => choose({ tag: asked.tag.filter((each) => each !== tag) }))),
       field("Include history", h("input", { name: "history", type: "checkbox", checked: asked.history, onchange: onhistory })),
     ),
     study.items.map(section),

@@ -1,5 +1,6 @@
 // A stream's model versions: training, comparing, promoting and going back.
 import { fill, h, refresh } from "../kit/dom.js";
+import { confirmChange } from "../kit/edits.js";
 import { count, counted, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { ask, badge, button, card, field, heading, notice, table, toast } from "../kit/widgets.js";
@@ -44,21 +45,25 @@ function jobCard(job, cancel) {
 export default async function (view) {
   const route = view.route();
   const [top, work, trainer, listing] = [h("div"), h(".stack"), h("div", { hidden: true }), h(".stack")];
-  let [stream, jobs, versions, previous, known] = [null, [], [], null, null];
+  // Buttons outlive a redrawing, so `stream` stays one object, which is always what the page shows.
+  const stream = {};
+  let [jobs, versions, previous, known] = [[], [], null, null];
   const mayChange = () => view.mayChange(stream);
 
   async function update(changed = false) {
     const awaited = jobs.filter(isOpen).map(({ id }) => id);
-    [stream, { items: jobs }] = await Promise.all([view.api.get(route), view.api.get(`${route}/jobs`, { order: "newest", limit: 30 })]);
+    const [now, { items }] = await Promise.all([view.api.get(route), view.api.get(`${route}/jobs`, { order: "newest", limit: 30 })]);
+    jobs = items;
     for (const job of jobs.filter(({ id, state }) => state === "done" && awaited.includes(id))) {
       toast(job.kind === "rescoring" ? "The re-scoring is done." : `Model ${job.model} is trained.`);
       if (job.kind === "training") view.remember({ model: job.model });
     }
-    const state = JSON.stringify([stream.active_model, stream.state, jobs.map(({ id, state: own }) => [id, own])]);
+    const state = JSON.stringify([now.revision, jobs.map(({ id, state: own }) => [id, own])]);
     if (changed || state !== known) {
-      const [all, periods] = await Promise.all([view.api.all(`${route}/models`, { order: "newest" }), stream.active_model ? view.api.all(`${route}/limits`) : []]);
+      const [all, periods] = await Promise.all([view.api.all(`${route}/models`, { order: "newest" }), now.active_model ? view.api.all(`${route}/limits`) : []]);
       [versions, previous, known] = [all, modelBefore(periods), state];
     }
+    Object.assign(stream, now);
     draw();
   }
 
@@ -81,8 +86,8 @@ export default async function (view) {
     await update();
   }
   async function rollBack() {
-    const submit = () => view.api.post(`${route}/rollback`);
-    if (!(await ask({ title: `Go back to model ${previous}?`, label: "Roll back", submit }, h("p", "It becomes active again, with the limits that it had, in a new chart period.")))) return;
+    const send = (base) => view.api.post(`${route}/rollback`, undefined, base);
+    if (!(await confirmChange(stream, { title: `Go back to model ${previous}?`, label: "Roll back", send }, h("p", "It becomes active again, with the limits that it had, in a new chart period.")))) return;
     view.remember({ model: null });
     await update(true);
   }
@@ -113,8 +118,9 @@ export default async function (view) {
     const active = versions.find((version) => version.active);
     const chosen = versions.find(({ id }) => id === Number(view.query.get("model"))) ?? active ?? versions[0];
     // Left alone between changes, so that what the reader has unfolded stays so.
-    if (listing.drawn?.[0] === versions && listing.drawn[1] === chosen) return;
-    listing.drawn = [versions, chosen];
+    const drawn = JSON.stringify([versions, chosen?.id, stream.state, stream.scans > 0]);
+    if (listing.drawn === drawn) return;
+    listing.drawn = drawn;
     refresh(listing, chosen && [
       versionCard(view, stream, chosen, active, mayChange() && (() => update(true))),
       reviewCard(view, stream, chosen, mayChange() && onqueued),

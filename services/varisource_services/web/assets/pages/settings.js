@@ -1,14 +1,17 @@
 // What can be changed about a stream, what can't, and the end of its life.
-import { path } from "../kit/api.js";
-import { h } from "../kit/dom.js";
+import { fill, h, renew } from "../kit/dom.js";
+import { confirmChange, sender } from "../kit/edits.js";
 import { counted, sentenceCase } from "../kit/format.js";
 import { links } from "../kit/links.js";
-import { ask, button, card, field, form, heading, notice, table, toast } from "../kit/widgets.js";
+import { button, card, field, form, heading, notice, table, toast } from "../kit/widgets.js";
 import { recipeFields } from "./start/recipe.js";
 import { snippetsCard } from "./start/snippets.js";
 import { baselineInput, changeSettings, zoneSelect } from "./start/streams.js";
+import { resume } from "./stream/actions.js";
 
 const UNDECIDED = [null, "none", "auto"];
+
+const valuesOf = (element) => Object.fromEntries([...element.querySelectorAll("[name]")].map(({ name, value }) => [name, value]));
 
 function recipeInWords({ kind, recipe: { surface, no_reading, ...profile } }) {
   const steps = Object.entries(kind === "surface" ? surface : profile).filter(([name, value]) => !UNDECIDED.includes(value) && (value || name !== "reindex"));
@@ -16,9 +19,39 @@ function recipeInWords({ kind, recipe: { surface, no_reading, ...profile } }) {
   return sentenceCase([...words, ...(no_reading.length ? [`no reading: ${no_reading.join(", ")}`] : [])].join("; ") || "the defaults");
 }
 
-function changeable(view, stream, mayChange) {
-  const disabled = !mayChange;
-  const fields = [
+// Only these are sent, so that a colleague's change of another setting stands.
+function differences(before, after) {
+  const differing = Object.entries(after).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]));
+  return Object.fromEntries(differing.map(([name, value]) => [name, value?.constructor === Object ? differences(before[name], value) : value]));
+}
+
+// `fieldsOf(stream)` gives the controls as `element`, and the settings that they say as `value()`.
+function settingsForm(view, stream, { label, saved, fieldsOf, onpresent }) {
+  const holder = h(".stack");
+  const controls = () => [...holder.querySelectorAll("[name]")];
+  let fields, stored, shown;
+  function show(now) {
+    const typed = controls().filter(({ name, value }) => value !== shown[name]);
+    fields = fieldsOf(now);
+    renew(holder, fields.element);
+    [stored, shown] = [fields.value(), valuesOf(holder)];
+    for (const control of controls()) control.value = typed.find(({ name }) => name === control.name)?.value ?? control.value;
+  }
+  const send = sender(view, stream, (now) => {
+    show(now);
+    onpresent(now);
+  });
+  async function submit() {
+    await send((base) => changeSettings(view, stream.name, differences(stored, fields.value()), base));
+    toast(saved);
+    view.reload();
+  }
+  show(stream);
+  return form({ label, submit }, holder);
+}
+
+function watchingFields(stream, disabled = false) {
+  const element = h(".stack",
     field("Alarm budget", h("input", { name: "alarm_budget", type: "number", required: true, min: 100, max: 1e8, value: stream.alarm_budget, disabled }),
       "One false alarm in this many good parts, all charts together. A smaller number finds a change sooner."),
     field("Expected pace, in seconds", h("input", { name: "expected_pace", type: "number", step: "any", min: 0.001, max: 2592000, value: stream.expected_pace, placeholder: "None", disabled }),
@@ -26,14 +59,12 @@ function changeable(view, stream, mayChange) {
     !stream.active_model && field("Baseline size", baselineInput(stream.baseline_parts, disabled), "Scans for the first model. A change starts its training afresh."),
     !stream.unit && !stream.active_model && field("Unit", h("input", { name: "unit", maxlength: 32, disabled }), "Of the readings. It can be stated until there is a model."),
     !stream.scans && field("Time zone", zoneSelect(stream.time_zone, disabled), "For times that name none. It is fixed by the first scan."),
-  ];
-  async function submit({ alarm_budget, expected_pace, baseline_parts, ...texts }) {
-    const numbers = { alarm_budget: Number(alarm_budget), expected_pace: Number(expected_pace) || null, ...(baseline_parts && { baseline_parts: Number(baseline_parts) }) };
-    await changeSettings(view, stream.name, { ...texts, ...numbers });
-    toast("Saved.");
-    view.reload();
+  );
+  function value() {
+    const { alarm_budget, expected_pace, baseline_parts, ...texts } = valuesOf(element);
+    return { ...texts, alarm_budget: Number(alarm_budget), expected_pace: Number(expected_pace) || null, ...(baseline_parts && { baseline_parts: Number(baseline_parts) }) };
   }
-  return card({ title: "Watching" }, mayChange ? form({ label: "Save", submit }, fields) : fields);
+  return { element, value };
 }
 
 function fixed(stream) {
@@ -55,35 +86,35 @@ function fixed(stream) {
   );
 }
 
-function recipeCard(view, stream) {
-  const { element, value } = recipeFields(stream.kind, stream.recipe);
-  async function submit() {
-    await changeSettings(view, stream.name, { recipe: value() });
-    toast("The recipe is stored.");
-    view.reload();
-  }
-  return card({ title: "Recipe", about: "It can change until there is a model. A change starts the training afresh." }, form({ label: "Save the recipe", submit }, element));
+function recipeCard(view, stream, onpresent) {
+  const fieldsOf = ({ kind, recipe }) => {
+    const { element, value } = recipeFields(kind, recipe);
+    return { element, value: () => ({ recipe: value() }) };
+  };
+  return card({ title: "Recipe", about: "It can change until there is a model. A change starts the training afresh." },
+    settingsForm(view, stream, { label: "Save the recipe", saved: "The recipe is stored.", fieldsOf, onpresent }));
 }
 
-function ending(view, { name, state, scans }) {
-  const route = path`streams/${name}`;
+function ending(view, stream) {
+  const { name, state, scans } = stream;
+  const route = view.route();
   async function archive() {
     const text = "It becomes read-only and leaves the plant's list. Its jobs are cancelled, and scans that still arrive are kept as rejections.";
-    if (await ask({ title: `Archive ${name}?`, label: "Archive", submit: () => view.api.post(`${route}/archive`) }, h("p", text))) view.reload();
+    const send = (base) => view.api.post(`${route}/archive`, undefined, base);
+    if (await confirmChange(stream, { title: `Archive ${name}?`, label: "Archive", send }, h("p", text))) view.reload();
   }
-  async function bringBack() {
-    await view.api.post(`${route}/resume`);
-    view.reload();
-  }
+  const bringBack = async () => (await resume(view, stream)) && view.reload();
   async function remove() {
-    function submit({ confirm }) {
-      if (confirm !== name) throw new Error(`That is not the stream's name. Type ${name}.`);
-      return view.api.delete(route, { confirm });
+    const typed = h("input", { name: "confirm", required: true, autocomplete: "off" });
+    async function send(base) {
+      if (typed.value !== name) throw new Error(`That is not the stream's name. Type ${name}.`);
+      await view.api.delete(route, { confirm: typed.value, ...base });
+      toast(`Deleted ${name}.`);
+      location.hash = links.plant();
     }
     const warning = notice("bad", `This removes its ${counted(scans, "scan")}, its models and its alarms. It can't be undone.`);
-    if (!(await ask({ title: `Delete ${name}?`, label: "Delete for good", danger: true, submit }, warning, field("Type its name to confirm", h("input", { name: "confirm", required: true, autocomplete: "off" }))))) return;
-    toast(`Deleted ${name}.`);
-    location.hash = links.plant();
+    const asked = await confirmChange(stream, { title: `Delete ${name}?`, label: "Delete for good", danger: true, send }, warning, field("Type its name to confirm", typed));
+    if (asked) view.reload();
   }
   if (state !== "archived") return card({ title: "Archive", about: "For a part that is no longer made. Nothing is removed. An admin can then delete the stream.", actions: button("Archive this stream", archive) });
   const actions = [view.may("admin") && button("Delete this stream", remove, "danger"), button("Bring it back", bringBack, "primary")];
@@ -99,10 +130,13 @@ export default async function (view) {
     view.may("engineer") && h("a.button", { href: links.admin({ show: "audit", stream: stream.name }) }, "Its audit log"),
     mayChange && h("a.button", { href: links.start({ stream: stream.name }) }, "Import a file"),
   ];
+  const setUp = fixed(stream);
+  const onpresent = (now) => fill(setUp, ...fixed(now).childNodes);
+  const watching = mayChange ? settingsForm(view, stream, { label: "Save", saved: "Saved.", fieldsOf: watchingFields, onpresent }) : watchingFields(stream, true).element;
   view.show(
     heading("Settings", { actions }),
     archived && (view.may("engineer") ? ending(view, stream) : notice("info", "This stream is archived. An engineer can bring it back.")),
-    h(".columns", changeable(view, stream, mayChange), fixed(stream)),
-    mayChange && [!stream.active_model && recipeCard(view, stream), snippetsCard(view, stream), ending(view, stream)],
+    h(".columns", card({ title: "Watching" }, watching), setUp),
+    mayChange && [!stream.active_model && recipeCard(view, stream, onpresent), snippetsCard(view, stream), ending(view, stream)],
   );
 }

@@ -1,18 +1,31 @@
-// The form for one specification.
+// One specification: in words, and its form.
 import { path } from "../../kit/api.js";
 import { fill, h } from "../../kit/dom.js";
-import { ask, field, select } from "../../kit/widgets.js";
+import { askToChange } from "../../kit/edits.js";
+import { number } from "../../kit/format.js";
+import { field, select } from "../../kit/widgets.js";
 
-export const FEATURES = {
+const FEATURES = {
   peak_height: "Peak height", lowest_height: "Lowest height", mean_height: "Mean height", height_at: "Height at a place",
   peak_position: "Position of the peak", width_at: "Width at a level", area: "Area", length: "Length",
 };
 const OF_SURFACES = ["peak_height", "lowest_height", "mean_height", "height_at"];
 const NUMBERS = ["x", "y", "level", "low", "high"];
 
+export function labelOf({ definition: { quantity, x, y, level }, source_name }) {
+  if (quantity === "height_at") return `Height at x = ${x}${y == null ? "" : `, y = ${y}`}`;
+  if (quantity === "width_at") return `Width at level ${level}`;
+  return FEATURES[quantity] ?? [quantity.replace("source_", "Source "), source_name].filter(Boolean).join(" · ");
+}
+
+export function limitsOf({ definition: { low, high }, unit }) {
+  const exact = (value, its) => number(value, its, 10);
+  return low == null ? `at most ${exact(high, unit)}` : high == null ? `at least ${exact(low, unit)}` : `${exact(low)} to ${exact(high, unit)}`;
+}
+
 // `old` is the one to change. `taken` are the names in use.
 export function specify(view, stream, { sources, taken, old }) {
-  const given = old?.definition ?? {};
+  let given = old?.definition ?? {};
   const surface = stream.kind === "surface";
   const quantities = [
     ...Object.entries(FEATURES).filter(([name]) => !surface || OF_SURFACES.includes(name)),
@@ -33,17 +46,29 @@ export function specify(view, stream, { sources, taken, old }) {
     );
   }
 
-  function submit({ name = old.name, ...values }) {
-    const definition = { quantity: values.quantity, ...Object.fromEntries(NUMBERS.filter((each) => values[each]).map((each) => [each, Number(values[each])])) };
+  function submit({ name = old.name, ...values }, base) {
+    const definition = { quantity: values.quantity, ...Object.fromEntries(NUMBERS.map((each) => [each, values[each] ? Number(values[each]) : null])) };
     if (!old && taken.includes(name)) throw new Error(`There is a specification named ${name} already. Choose another name, or change that one.`);
     if (!values.low && !values.high) throw new Error("Give a low limit, a high limit or both.");
-    if (definition.low >= definition.high) throw new Error("The low limit must lie below the high limit.");
-    return view.api.put(path`streams/${stream.name}/specifications/${name}`, definition);
+    if (values.low && values.high && definition.low >= definition.high) throw new Error("The low limit must lie below the high limit.");
+    return view.api.put(path`streams/${stream.name}/specifications/${name}`, definition, base);
+  }
+
+  // What wasn't typed in follows the colleague's change, so that saving again doesn't undo it.
+  async function present() {
+    const { items } = await view.api.get(path`streams/${stream.name}/specifications`);
+    const now = items.find((item) => item.name === (old?.name ?? name.value));
+    if (!now) return "There is no specification of this name now. Saving makes one.";
+    if (old && [given, now.definition].every((each) => each.quantity === quantity.value)) {
+      for (const each of NUMBERS) if (inputs[each].value === String(given[each] ?? "")) inputs[each].value = now.definition[each] ?? "";
+      given = now.definition;
+    }
+    return `It is now ${labelOf(now)}: ${limitsOf(now)}. Saving replaces that.`;
   }
 
   showNumbers();
   const name = h("input", { name: "name", required: true, pattern: "[A-Za-z0-9][A-Za-z0-9_.\\-]{0,63}", autocomplete: "off" });
-  return ask({ title: old ? `Change ${old.name}` : "Add a specification", label: "Save", submit },
+  return askToChange(view, stream, { title: old ? `Change ${old.name}` : "Add a specification", label: "Save", submit, present },
     !old && field("Name", name, "Letters, digits, dots, dashes and underscores, such as bead-height."),
     field("Quantity", quantity),
     numbers,

@@ -1,9 +1,10 @@
 // One version, beside the active model.
 import { path, urlOf } from "../../kit/api.js";
 import { h } from "../../kit/dom.js";
+import { confirmChange } from "../../kit/edits.js";
 import { count, counted, number, percent } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
-import { ask, badge, button, card, notice, table } from "../../kit/widgets.js";
+import { badge, button, card, notice, table } from "../../kit/widgets.js";
 
 export const unexplained = (version) => number(100 * version.unexplained, "%", 2).replace(" ", "");
 const unitOf = (version) => version.unit || (version.kind === "surface" ? "mm" : "");
@@ -41,13 +42,13 @@ function sources(version, active) {
 export function versionCard(view, stream, version, active, onchange) {
   const route = path`streams/${stream.name}`;
   const other = version.active ? null : active;
-  const confirm = (title, label, text, submit) => async () => (await ask({ title, label, submit }, h("p", text))) && onchange();
+  const confirm = (title, label, text, send) => async () => (await confirmChange(stream, { title, label, send }, h("p", text))) && onchange();
   const promote = confirm(`Promote model ${version.id}?`, "Promote",
     "New scans are scored with it, and the charts start a new period with its limits. Open alarms stay open, and stored scans keep their scores until you re-score them.",
-    () => view.api.post(`${route}/models/${version.id}/promote`));
+    (base) => view.api.post(`${route}/models/${version.id}/promote`, undefined, base));
   const rescore = confirm(`Re-score ${counted(stream.scans, "scan")} with model ${version.id}?`, "Re-score",
     `${version.active ? "Past parts are then shown with this model's scores." : "Its scores are only added, so that you can see the parts through this model."} No score is overwritten, and no alarm is raised.`,
-    () => view.api.post(`${route}/jobs`, { kind: "rescoring", model: version.id }));
+    (base) => view.api.post(`${route}/jobs`, { kind: "rescoring", model: version.id }, base));
   const actions = [
     h("a.button", { href: links.sources(stream.name, { model: version.active ? null : version.id }) }, "See its sources"),
     h("a.button", { href: urlOf(`${route}/models/${version.id}/file`), download: true }, "Download"),

@@ -1,9 +1,10 @@
 // One source up close: the tags that drive it, and real parts from along it.
 import { coalesced } from "../../kit/coalesced.js";
 import { fill, h } from "../../kit/dom.js";
+import { askToChange } from "../../kit/edits.js";
 import { count, number, percent, sigmas } from "../../kit/format.js";
 import { plot } from "../../kit/view.js";
-import { ask, button, card, facts, field, notice, select } from "../../kit/widgets.js";
+import { button, card, facts, field, notice, select } from "../../kit/widgets.js";
 import { valuesOf } from "../shapes/canvas.js";
 import { inSigmas, small, titleOf } from "../shapes/common.js";
 import { stabilityOf } from "./sliders.js";
@@ -92,10 +93,14 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
   async function rename() {
     const source = sourceOf();
     const route = view.route(`/sources/${source.number}/name`);
-    const submit = ({ name }) => (name.trim() ? view.api.put(route, { name }) : source.given_name && view.api.delete(route));
+    const submit = ({ name }, base) => (name.trim() ? view.api.put(route, { name }, base) : view.api.delete(route, base));
+    async function present() {
+      const { sources } = await view.api.get(view.route(`/models/${model.id}`));
+      return `Its name is now “${sources.find(({ number }) => number === source.number).name}”.`;
+    }
     const input = h("input", { name: "name", value: source.given_name, placeholder: source.own_name, maxlength: 80, autofocus: true });
     const hint = `It holds in alarms, charts and every version of the model. Leave it empty for “${source.own_name}”.`;
-    if (await ask({ title: `Rename source ${source.number}`, label: "Save", submit }, field("Name", input, hint))) view.reload();
+    if (await askToChange(view, stream, { title: `Rename source ${source.number}`, label: "Save", submit, present }, field("Name", input, hint))) view.reload();
   }
 
   showFigures(chosen);

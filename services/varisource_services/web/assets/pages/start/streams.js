@@ -4,15 +4,10 @@ import { h } from "../../kit/dom.js";
 
 export const FEWEST_PARTS = 30;
 const MOST_PARTS = 100000;
-const SETTINGS = ["kind", "unit", "x_unit", "baseline_parts", "time_zone", "recipe", "method", "n_sources", "seed", "alarm_budget", "expected_pace"];
 
 export const allStreams = (view) => view.api.all("streams", { state: ["running", "paused", "archived"] });
 
-// The API replaces all settings at once, so the others are read afresh.
-export async function changeSettings(view, name, changes) {
-  const stream = await view.api.get(path`streams/${name}`);
-  return view.api.put(path`streams/${name}`, { ...Object.fromEntries(SETTINGS.map((each) => [each, stream[each]])), ...changes });
-}
+export const changeSettings = (view, name, changes, base) => view.api.put(path`streams/${name}`, changes, base);
 
 export const nameInput = (attributes, marks = "._") =>
   h("input", {

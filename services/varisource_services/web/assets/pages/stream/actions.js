@@ -1,6 +1,7 @@
-// What an engineer does to a line. Each gives true once it is done.
+// What an engineer does to a line. Each gives true if the page is then out of date.
 import { path } from "../../kit/api.js";
 import { h } from "../../kit/dom.js";
+import { askToChange, change, confirmChange } from "../../kit/edits.js";
 import { count, counted, sentenceCase } from "../../kit/format.js";
 import { ask, field, select, toast } from "../../kit/widgets.js";
 
@@ -23,26 +24,35 @@ export const logEvent = (view, stream) =>
   );
 
 export const removeEvent = (view, stream, event) =>
-  ask(
-    { title: "Remove this event?", label: "Remove event", danger: true, submit: () => view.api.delete(path`streams/${stream.name}/events/${event.id}`) },
+  confirmChange(stream,
+    { title: "Remove this event?", label: "Remove event", danger: true, send: (base) => view.api.delete(path`streams/${stream.name}/events/${event.id}`, base) },
     h("p", [sentenceCase(event.kind), event.note].filter(Boolean).join(": ")),
     h("p.quiet", "The audit log keeps what it said."),
   );
 
 export const pause = (view, stream) =>
-  ask(
-    { title: `Pause ${stream.name}?`, label: "Pause stream", submit: () => view.api.post(path`streams/${stream.name}/pause`) },
+  confirmChange(stream,
+    { title: `Pause ${stream.name}?`, label: "Pause stream", send: (base) => view.api.post(path`streams/${stream.name}/pause`, undefined, base) },
     h("p", "Scans are still stored and scored, but nothing raises an alarm until the stream is resumed."),
   );
 
+export const resume = (view, stream) => change(stream, (base) => view.api.post(path`streams/${stream.name}/resume`, undefined, base));
+
+async function limitsInForce(view, { name }) {
+  const { items: [{ model, origin }] } = await view.api.get(path`streams/${name}/limits`, { limit: 1 });
+  const limits = origin ? `limits that ${origin.taken_by} took from ${counted(origin.parts, "part")}` : "its own limits";
+  return `Model ${model} is now active, with ${limits}. Yours would replace them.`;
+}
+
 export const takeLimits = (view, stream, { first, last }) =>
-  ask(
+  askToChange(view, stream,
     {
       title: "Take new limits",
       label: "Take limits",
-      async submit({ reason, unflagged }) {
+      present: () => limitsInForce(view, stream),
+      async submit({ reason, unflagged }, base) {
         const baseline = { first_sequence: first, last_sequence: last, exclude: { flagged: Boolean(unflagged) } };
-        const { origin } = await view.api.post(path`streams/${stream.name}/limits`, { baseline, reason });
+        const { origin } = await view.api.post(path`streams/${stream.name}/limits`, { baseline, reason }, base);
         toast(`New limits, from ${counted(origin.parts, "part")}, apply from the next part on.`);
       },
     },

@@ -13,10 +13,11 @@ const UNDECIDED = [null, "none", "auto"];
 
 const valuesOf = (element) => Object.fromEntries([...element.querySelectorAll("[name]")].map(({ name, value }) => [name, value]));
 
-function recipeInWords({ kind, recipe: { surface, no_reading, ...profile } }) {
+function recipeInWords({ kind, recipe: { surface, no_reading, builtin_codes, ...profile } }) {
   const steps = Object.entries(kind === "surface" ? surface : profile).filter(([name, value]) => !UNDECIDED.includes(value) && (value || name !== "reindex"));
   const words = steps.map(([name, value]) => `${name.replace("_", " ")}: ${Array.isArray(value) ? value.join(" to ") : { true: "yes", false: "no" }[value] ?? value}`);
-  return sentenceCase([...words, ...(no_reading.length ? [`no reading: ${no_reading.join(", ")}`] : [])].join("; ") || "the defaults");
+  const codes = [no_reading.length > 0 && `no reading: ${no_reading.join(", ")}`, builtin_codes === false && "built-in codes are real values"];
+  return sentenceCase([...words, ...codes].filter(Boolean).join("; ") || "the defaults");
 }
 
 // Only these are sent, so that a colleague's change of another setting stands.

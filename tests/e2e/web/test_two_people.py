@@ -141,6 +141,7 @@ def test_a_refused_dialog_shows_the_present_and_keeps_what_was_typed(page, api, 
     confirm(page, "Cancel")
 
     page.goto("#/streams/line")
+    expect(page.get_by_text("Live", exact=True)).to_be_visible()
     page.get_by_label("From scan").fill("1")
     page.get_by_label("To scan").fill(str(BASELINE))
     page.get_by_label("To scan").press("Enter")

@@ -15,7 +15,7 @@ from tests.servers.kafka import Kafka
 from varisource_services.api.app import create_app
 from varisource_services.errors import UnavailableError
 from varisource_services.settings import Settings
-from varisource_services.store import outbox
+from varisource_services.store import outbox, streams
 from varisource_services.store.database import Database
 
 AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
@@ -76,6 +76,17 @@ class Plant:
                 for key, value, *partition in records
             ]
             return [delivery.get(60) for delivery in sent]
+
+    @contextmanager
+    def holding_up(self, stream):
+        """Lock the stream. Yield a function that returns once something waits to store in it."""
+        with self.database.write() as holding:
+            streams.get(holding, stream, lock=True)
+            waiting = (
+                "SELECT 1 FROM pg_locks "
+                "WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+            )
+            yield lambda: eventually(lambda: holding.exec_driver_sql(waiting).first())
 
     @contextmanager
     def watching(self):

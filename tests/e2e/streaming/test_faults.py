@@ -3,8 +3,9 @@
 import json
 import random
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -59,7 +60,8 @@ class Storm:
                 if done == database_at:
                     self.postgres.stop()
                 posts.append(line.submit(self._post, over_http))
-                self._produce(records)
+                with self._killing_before_storing() if done == 0 else nullcontext():
+                    self._produce(records)
                 if done == database_at:
                     time.sleep(2)
                     self.postgres.start()
@@ -69,7 +71,6 @@ class Storm:
                 self._kill_a_busy_worker(done % 2, before)
             for post in posts:
                 post.result()
-        eventually(lambda: self.plant.get(f"streams/{STREAMS[-1]}")["active_model"])
         self.plant.drain()
 
     def _messages(self, numbers, heights):
@@ -124,15 +125,32 @@ class Storm:
         while self._stored() == before and time.monotonic() < deadline:
             time.sleep(0.02)
         time.sleep(self.random.random() / 20)
+        self._replace(which)
+
+    @contextmanager
+    def _killing_before_storing(self):
+        """So that one death is sure to fall between reading a scan and storing it."""
+        with self.plant.holding_up(STREAMS[1]) as wait_for_a_worker:
+            yield
+            wait_for_a_worker()
+            for which in range(len(self.workers)):
+                self._replace(which)
+
+    def _replace(self, which):
         self.workers[which].kill()
         self.workers[which] = self.plant.start("ingest", self.fault)
 
 
 def assert_nothing_lost_or_doubled(plant, sent):
+    # Losses come first: a stream that has lost its baseline never gets its model.
+    counts = Counter(name for name, _ in sent.heights)
+    assert all(plant.get(f"streams/{n}")["scans"] >= counts[n] for n in STREAMS), "scans were lost"
+    eventually(lambda: plant.get(f"streams/{STREAMS[-1]}")["active_model"])
+    plant.drain()
+
     stored = {name: plant.items(f"streams/{name}/parts") for name in STREAMS}
     found = [(name, part["part_id"]) for name, parts in stored.items() for part in parts]
-    assert not sent.heights.keys() - set(found), "scans were lost"
-    assert len(found) == len(sent.heights)
+    assert sorted(found) == sorted(sent.heights)
 
     origins = [each["origin"].split(":") for each in plant.items("rejections")]
     assert sorted((int(origin[2]), int(origin[3])) for origin in origins) == sorted(sent.garbage)

@@ -11,7 +11,6 @@ from tests.integration.harness import HEIGHTS, column, message, messages
 from varisource import VariationModel
 from varisource_schemas.results import Result
 from varisource_schemas.wire import OutgoingScan, encode_binary
-from varisource_services.store import streams
 
 
 def keyed(scans, stream="bead"):
@@ -149,11 +148,9 @@ def test_a_topic_made_anew_under_a_busy_worker_is_read_from_its_start(plant):
     plant.produce(keyed(messages(0, 30)))
     plant.drain()
     with KafkaAdminClient(bootstrap_servers=plant.kafka.bootstrap) as admin:
-        with plant.database.write() as holding:
-            streams.get(holding, "bead", lock=True)
+        with plant.holding_up("bead") as wait_for_a_worker:
             plant.produce(keyed([message(30)]))
-            waiting = "SELECT 1 FROM pg_locks WHERE NOT granted"
-            eventually(lambda: holding.exec_driver_sql(waiting).first())
+            wait_for_a_worker()
             admin.delete_topics([plant.topic])
             eventually(lambda: plant.topic not in admin.list_topics())
             admin.create_topics({plant.topic: {"num_partitions": 1}}, wait_for_metadata=True)

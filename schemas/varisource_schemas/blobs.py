@@ -1,10 +1,10 @@
 """The blob store, which lines and services share: a folder, or a bucket through fsspec.
 
 A stream's blobs lie under its name. Those that varisource writes are named by their checksum, so
-writing one twice does no harm.
+writing one twice does no harm. In a folder, what is written gets the rights of the folder that it
+lies in, whatever the writer's umask: lines and services are different users.
 """
 
-import errno
 import hashlib
 import os
 import stat
@@ -23,6 +23,7 @@ _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
 KEY_PATTERN = rf"^{_NAME}(/{_NAME}){{1,6}}$"
 _IDENTITY = "_store"  # no stream's name, and so no key, starts like this
 _NOT_THERE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+_IN_THE_WAY = (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError)
 
 
 class BlobAddress(Request):
@@ -39,11 +40,16 @@ class BlobError(Exception):
     """The store answers, but not with this blob. The text follows "The blob"."""
 
 
+class _DeniedError(BlobError):
+    """It is known to be closed to this user, rather than missing."""
+
+
 class StoreAwayError(Exception):
     """Away, full or read-only: waiting can mend it."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(f"The blob store is unavailable: {cause}.")
+        self.cause = cause
 
 
 class BlobStore:
@@ -56,7 +62,7 @@ class BlobStore:
         self.url = url if isinstance(self._files, _Bucket) else str(self._files.root)
 
     def put(self, stream: str, content: bytes) -> BlobAddress:
-        """Return once it is durable."""
+        """Return once it is durable. Raises `BlobError` if only its own place is closed."""
         address = BlobAddress.of(stream, content)
         self.put_at(address, content)
         return address
@@ -66,12 +72,20 @@ class BlobStore:
             self._files.write(address.key, content)
 
     def remove(self, address: BlobAddress) -> None:
-        """One that isn't there, or lies behind a link, is passed over."""
+        """One that isn't there, lies behind a link or is closed to this user is passed over."""
         with _outages(), suppress(BlobError, *_NOT_THERE):
             self._files.remove(address.key)
 
     def get(self, address: BlobAddress) -> bytes:
-        content = self._read(address.key)
+        try:
+            content = self._read(address.key)
+        except StoreAwayError:
+            if self.identity() is None:
+                raise
+            try:  # the store answers, so a second failure is this blob's own
+                content = self._read(address.key)
+            except StoreAwayError as error:
+                raise BlobError(f"can't be read ({error.cause})") from error
         if hashlib.sha256(content).hexdigest() != address.sha256.lower():
             raise BlobError("doesn't have its checksum, so it is unfinished or altered")
         return content
@@ -80,12 +94,17 @@ class BlobStore:
         """What tells this store from any other, such as the folder that a share is mounted on."""
         try:
             return self._read(_IDENTITY).decode(errors="replace")
+        except _DeniedError as error:
+            raise StoreAwayError(f"its file {_IDENTITY} {error}") from None
         except BlobError:
             return None
 
     def set_identity(self, identity: str) -> None:
-        with _outages():
-            self._files.write(_IDENTITY, identity.encode())
+        try:
+            with _outages():
+                self._files.write(_IDENTITY, identity.encode())
+        except BlobError as error:
+            raise StoreAwayError(f"its file {_IDENTITY} {error}") from None
 
     def _read(self, key: str) -> bytes:
         with _outages():
@@ -94,7 +113,7 @@ class BlobStore:
             except _NOT_THERE:
                 raise BlobError("is not in the store") from None
             except PermissionError:
-                raise BlobError("may not be read by the service") from None
+                raise self._files.explain_denial() from None
 
 
 class _Folder:
@@ -111,21 +130,50 @@ class _Folder:
             return file.read(found.st_size)
 
     def write(self, key: str, content: bytes) -> None:
-        try:
+        self.root.mkdir(parents=True, exist_ok=True)
+        with self._below_the_root("written"):
             path = self._path(key)
-        except BlobError as error:
-            raise OSError(errno.ELOOP, f"{key} {error}") from None
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_whole(path, content)
-        for folder in path.parents[: key.count("/") + 1] if os.name == "posix" else ():
-            handle = os.open(folder, os.O_RDONLY)
+            folders = path.parents[: key.count("/")]
             try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
+                for folder in reversed(folders):
+                    with suppress(FileExistsError):
+                        folder.mkdir()
+                        _inherit_rights(folder)
+                replace_whole(path, content)
+                _inherit_rights(path)
+            except PermissionError:
+                if not self._holds(key, content):  # a line may have put it in a folder of its own
+                    raise
+            for each in (path, *folders, self.root) if os.name == "posix" else ():
+                with _opened(each) as handle:
+                    os.fsync(handle)
 
     def remove(self, key: str) -> None:
-        self._path(key).unlink()
+        with self._below_the_root("removed"):
+            self._path(key).unlink()
+
+    def explain_denial(self) -> BlobError:
+        return _DeniedError(
+            "may not be read by this user: it needs the rights of the store's folder"
+        )
+
+    def _holds(self, key: str, content: bytes) -> bool:
+        with suppress(BlobError, OSError):
+            return self.read(key) == content
+        return False
+
+    @contextmanager
+    def _below_the_root(self, done: str) -> Iterator[None]:
+        """What one line has put there must not look like an outage of the whole store."""
+        try:
+            yield
+        except _IN_THE_WAY as error:
+            if not os.access(self.root, os.W_OK):
+                raise
+            raise BlobError(
+                f"can't be {done} ({error.strerror}): its stream's folders need the rights of the "
+                "store's folder"
+            ) from error
 
     def _path(self, key: str) -> Path:
         path = self.root
@@ -160,6 +208,40 @@ class _Bucket:
 
     def remove(self, key: str) -> None:
         self._system.rm_file(f"{self._root}/{key}")
+
+    def explain_denial(self) -> BlobError:
+        try:
+            with suppress(FileNotFoundError):
+                self._system.ls(self._root)
+        except PermissionError:
+            return BlobError(
+                "is not in the store, or may not be read: the bucket gives one answer for both to "
+                "a user who may not list it (s3:ListBucket)"
+            )
+        return _DeniedError("may not be read by this user (s3:GetObject)")
+
+
+def _inherit_rights(path: Path) -> None:
+    """As far as this user and the file system allow. No sticky bit, which would bar removals."""
+    if os.name != "posix":
+        return
+    parent = path.parent.stat()
+    with _opened(path, os.O_NOFOLLOW) as handle:
+        is_folder = stat.S_ISDIR(os.fstat(handle).st_mode)
+        shared, own = (0o2077, 0o700) if is_folder else (0o044, 0o600)
+        with suppress(OSError):
+            os.fchown(handle, parent.st_uid if os.geteuid() == 0 else -1, parent.st_gid)
+        with suppress(OSError):
+            os.fchmod(handle, parent.st_mode & shared | own)
+
+
+@contextmanager
+def _opened(path: Path, flags: int = 0) -> Iterator[int]:
+    handle = os.open(path, os.O_RDONLY | flags)
+    try:
+        yield handle
+    finally:
+        os.close(handle)
 
 
 def _check_size(size: int) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from varisource_schemas.blobs import BlobAddress, BlobStore, StoreAwayError
+from varisource_schemas.blobs import BlobAddress, BlobError, BlobStore, StoreAwayError
 from varisource_schemas.client.errors import ClientError, check_stream_name
 from varisource_schemas.client.over_http import HttpSender
 
@@ -31,8 +31,13 @@ class _Direct:
         try:
             # A share that isn't mounted looks like an empty folder, and would swallow the scan.
             if self._store.identity() is None:
-                raise StoreAwayError("no varisource service has set it up, or it isn't mounted")
+                raise StoreAwayError(
+                    "no varisource service has set it up, it isn't mounted, or its bucket "
+                    "refuses this user"
+                )
             return self._store.put(check_stream_name(stream), message)
+        except BlobError as error:
+            raise ClientError(f"The blob {error}.", temporary=True) from error
         except StoreAwayError as error:
             raise ClientError(str(error), temporary=True) from error
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from starlette.testclient import TestClient
 
 from tests.e2e.service.processes import eventually
@@ -33,6 +33,10 @@ class Plant:
     @property
     def topic(self):
         return self.settings["kafka_scans_topic"]
+
+    @property
+    def secure_settings(self):
+        return {f"kafka_{name}": value for name, value in self.kafka.secure_settings.items()}
 
     def start(self, command, fault=None, **settings):
         running = services.start(command, self.settings | settings, fault)
@@ -62,7 +66,7 @@ class Plant:
             items += page["items"]
         return items
 
-    def produce(self, records, **options):
+    def produce(self, records, timestamp_ms=None, **options):
         """Each is (key, value) or (key, value, partition). A dict goes as JSON."""
         options = {"batch_size": 2**19, "linger_ms": 20} | options
         with closing(KafkaProducer(bootstrap_servers=self.kafka.bootstrap, **options)) as producer:
@@ -72,10 +76,27 @@ class Plant:
                     json.dumps(value).encode() if isinstance(value, dict) else value,
                     key and key.encode(),
                     partition=partition[0] if partition else 0,
+                    timestamp_ms=timestamp_ms,
                 )
                 for key, value, *partition in records
             ]
             return [delivery.get(60) for delivery in sent]
+
+    def delete_before(self, offset):
+        """As retention does."""
+        with self.kafka.admin() as admin:
+            admin.delete_records({TopicPartition(self.topic, 0): offset})
+
+    def set_commit(self, offset, metadata=""):
+        """As an operator does while no worker runs. None deletes it, as its expiry does."""
+        group, partition = self.settings["kafka_group"], TopicPartition(self.topic, 0)
+        with self.kafka.admin() as admin:
+            if offset is None:
+                answers = admin.delete_group_offsets(group, [partition])
+            else:
+                commit = OffsetAndMetadata(offset, metadata, -1)
+                answers = admin.alter_group_offsets(group, {partition: commit})
+        assert answers[partition].errno == 0
 
     @contextmanager
     def holding_up(self, stream):
@@ -114,13 +135,19 @@ class Plant:
         with self.watching() as lag:
             eventually(lambda: lag() == 0 and self.unsent() == 0)
 
+    def part_ids(self, stream="bead"):
+        return [part["part_id"] for part in self.items(f"streams/{stream}/parts")]
+
+    def losses(self):
+        return [(each["expected_offset"], each["resumed_offset"]) for each in self.items("losses")]
+
     def results(self):
         records = self.kafka.records(self.settings["kafka_results_topic"])
         return [json.loads(record.value) for record in records]
 
 
 @contextmanager
-def running_plant(kafka, database_url, partitions=1):
+def running_plant(kafka, database_url, partitions=1, **given):
     settings = {
         "database_url": database_url,
         "admin_token": TOKEN,
@@ -129,7 +156,7 @@ def running_plant(kafka, database_url, partitions=1):
         "kafka_results_topic": kafka.new_topic(partitions),
         "kafka_group": uuid4().hex,
         "kafka_session_seconds": 2,
-    }
+    } | given
     with ExitStack() as stack:
         database = Database.from_settings(Settings(database_url=database_url))
         stack.enter_context(closing(database)).migrate()

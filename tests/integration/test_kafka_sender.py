@@ -1,11 +1,13 @@
 import gc
 import logging
 import socket
+import time
 from datetime import UTC, datetime
 
 import numpy as np
 import psutil
 import pytest
+from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from varisource_schemas.client import (
     DeliveryError,
@@ -89,6 +91,23 @@ def test_a_missing_topic_is_named_with_every_scan(kafka):
         error = failure(line, [scan(number) for number in range(600)])
     assert "a topic misspelt" in str(error) and "'p4' and 595 more" in str(error)
     assert len(error.undelivered) == 600
+    with kafka.admin() as admin:  # though the broker makes topics on demand
+        assert "misspelt" not in admin.list_topics()
+
+
+@pytest.mark.parametrize("days", [-400, 2])
+def test_a_lines_wrong_clock_neither_loses_scans_nor_has_them_refused(kafka, days, monkeypatch):
+    topic, append = kafka.new_topic(), DefaultRecordBatchBuilder.append
+
+    def by_the_lines_clock(batch, offset, timestamp, *rest):
+        wrong = int((time.time() + days * 86_400) * 1000)
+        return append(batch, offset, wrong if timestamp is None else timestamp, *rest)
+
+    monkeypatch.setattr(DefaultRecordBatchBuilder, "append", by_the_lines_clock)
+    with sender(kafka, topic) as line:
+        line.send([scan(0), scan(1)])
+    kafka.wait_for_retention()
+    assert stored_ids(kafka, topic) == ["p0", "p1"]
 
 
 def test_scans_that_a_crashed_broker_missed_can_be_sent_again(kafka):

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,6 +35,12 @@ class Running:
     def status(self, path):
         response = self.get(path)
         return response and response.status_code
+
+    def metric(self, name):
+        """The sum over its labels, or None."""
+        response = self.get("/metrics")
+        values = re.findall(rf"^{name}\S* (\S+)$", response.text if response else "", re.MULTILINE)
+        return sum(map(float, values)) if values else None
 
     def kill(self):
         self.process.kill()

@@ -21,6 +21,8 @@ WINDOW_SCANS = 500
 WINDOW_BYTES = 4 * 2**20
 REFERENCE_FROM_BYTES = 1_000_000  # about what a broker takes by default
 
+# Kafka's "no timestamp": the broker then goes by its own clock, where a line's may be wrong.
+_NO_TIMESTAMP = -1
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 Message = tuple[OutgoingScan, bytes]
@@ -134,8 +136,9 @@ class KafkaSender:
         futures = {}
         failed: dict[int, Exception] = {}
         for at, (scan, payload) in enumerate(window):
+            key = (scan.stream or self._stream).encode()
             try:
-                futures[at] = producer.send(topic, payload, (scan.stream or self._stream).encode())
+                futures[at] = producer.send(topic, payload, key, timestamp_ms=_NO_TIMESTAMP)
             except _TOO_LARGE as error:
                 failed[at] = error
             except errors.KafkaError as error:

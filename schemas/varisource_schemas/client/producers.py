@@ -37,12 +37,15 @@ def abandon(producer: KafkaProducer) -> None:
 
 
 def opened(kind: Any, options: dict[str, Any], connect_seconds: float, **more: Any) -> Any:
-    """A producer, consumer or admin client, or else a KafkaError that says why not."""
+    """A producer, consumer or admin client, or else a KafkaError that says why not.
+
+    None makes a topic by asking for it: a misspelt one would take scans that nobody reads.
+    """
     log, cause = logging.getLogger("kafka.net.manager"), _LastCause()
     log.addHandler(cause)
     try:
         timeout_ms = int(connect_seconds * 1000)
-        return kind(
+        client = kind(
             **options, **more, bootstrap_timeout_ms=timeout_ms, reconnect_backoff_max_ms=1000
         )
     except errors.KafkaTimeoutError:
@@ -50,6 +53,10 @@ def opened(kind: Any, options: dict[str, Any], connect_seconds: float, **more: A
         raise cause.error from None
     finally:
         log.removeHandler(cause)
+    # kafka-python 3.0.13 takes an option of this name, and doesn't pass it on.
+    cluster = client._metadata if isinstance(client, KafkaProducer) else client._manager.cluster
+    cluster.config["allow_auto_create_topics"] = False
+    return client
 
 
 def _open(options: dict[str, Any], connect_seconds: float, wait_seconds: float) -> KafkaProducer:

@@ -17,7 +17,6 @@ import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
 from varisource_schemas.blobs import BlobAddress
-from varisource_services.care.offsets import Offsets
 from varisource_services.errors import ServiceError
 
 FORMAT = 1
@@ -32,11 +31,18 @@ class Versioned(BaseModel):
     release: str
 
 
+class Offsets(BaseModel):
+    """Kafka's commits before the snapshot."""
+
+    topic_id: str = ""
+    by_partition: dict[int, int] = {}
+
+
 class Header(Versioned):
     revision: str  # of the tables
     taken_at: datetime
     blob_store: str | None  # its identity
-    offsets: Offsets | None
+    offsets: Offsets | None = None  # only from release 0.1.0, whose tables had none
     last_ids: dict[str, int]
 
 

@@ -14,7 +14,6 @@ from sqlalchemy import Connection, Table, func, select
 from varisource_schemas import wire
 from varisource_schemas.blobs import BlobAddress, BlobError
 from varisource_services.care.archive import FORMAT, Header, Manifest, Writer
-from varisource_services.care.offsets import Offsets
 from varisource_services.errors import ServiceError
 from varisource_services.store import backup_lock, copying
 from varisource_services.store.clock import clock
@@ -25,8 +24,8 @@ _LONGEST_REFERENCE = 2**16
 log = structlog.get_logger()
 
 
-def back_up(database: Database, path: Path, offsets: Offsets | None = None) -> Manifest:
-    """The tables are taken at the revision that they have. `offsets` must be read before."""
+def back_up(database: Database, path: Path) -> Manifest:
+    """The tables are taken at the revision that they have."""
     is_missing = database.on_sqlite and not Path(str(database)).exists()  # opening would make it
     revision = None if is_missing else database.revision()
     if revision is None:
@@ -53,7 +52,7 @@ def back_up(database: Database, path: Path, offsets: Offsets | None = None) -> M
                 print("scan", address.key, address.sha256, file=wanted)
             for address in _blobs_of_rejections(connection, tables) if database.blobs else ():
                 print("rejection", address.key, address.sha256, file=wanted)
-            writer = Writer(file, _header(connection, tables, revision, offsets))
+            writer = Writer(file, _header(connection, tables, revision))
             for name, table in tables.items():
                 for rows in copying.chunks(connection, table):
                     writer.add_rows(name, rows)
@@ -62,9 +61,7 @@ def back_up(database: Database, path: Path, offsets: Offsets | None = None) -> M
         return writer.finish(sum(_copy_blob(database, writer, *line.split()) for line in wanted))
 
 
-def _header(
-    connection: Connection, tables: Mapping[str, Table], revision: str, offsets: Offsets | None
-) -> Header:
+def _header(connection: Connection, tables: Mapping[str, Table], revision: str) -> Header:
     store = tables.get("blob_store")
     return Header(
         format=FORMAT,
@@ -72,7 +69,6 @@ def _header(
         revision=revision,
         taken_at=clock(connection),
         blob_store=None if store is None else connection.scalar(select(store.c.identity)),
-        offsets=offsets,
         last_ids=copying.last_ids(connection, tables),
     )
 

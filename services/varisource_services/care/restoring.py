@@ -10,9 +10,9 @@ from sqlalchemy import Connection, delete, literal, select, update
 
 from varisource_schemas.blobs import BlobAddress, BlobError, BlobStore, StoreAwayError
 from varisource_services.care import archive
-from varisource_services.care.archive import Blob, Header, Manifest
+from varisource_services.care.archive import Blob, Header, Manifest, Offsets
 from varisource_services.errors import ConflictError, ServiceError, UnavailableError
-from varisource_services.store import audit, copying, jobs, revisions, tables
+from varisource_services.store import audit, copying, jobs, offsets, revisions, tables
 from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
 
@@ -58,6 +58,9 @@ def restore(
             _check_store(store, own, backup.header, same_blobs)
         _fill(connection, backup, put)
         revisions.upgrade(connection)
+        if tables.offsets.name not in revisions.table_names(backup.header.revision):
+            noted = backup.header.offsets or Offsets()
+            offsets.add_unnamed(connection, noted.topic_id, noted.by_partition)
         held_back = _settle(connection, webhooks)
         taken_at = backup.header.taken_at.isoformat()
         audit.record(connection, actor, "backup.restored", None, taken_at=taken_at)
@@ -146,7 +149,10 @@ def _undone_on_failure(store: BlobStore | None) -> Iterator[Callable[[Blob], Non
                 store.get(blob.address)
             except BlobError:
                 print(blob.address.model_dump_json(), file=written)
-                store.put_at(blob.address, blob.content)
+                try:
+                    store.put_at(blob.address, blob.content)
+                except BlobError as error:
+                    raise ServiceError(f"The blob {blob.address.key} {error}.") from error
 
         try:
             yield put

@@ -13,7 +13,6 @@ from varisource_services.cli.stopping import failing_if_stopped
 
 if TYPE_CHECKING:
     from varisource_services.care.archive import Manifest
-    from varisource_services.care.offsets import Offsets
 
 BackupFile = Annotated[Path, typer.Argument(help="A file that `varisource backup` wrote.")]
 
@@ -35,7 +34,7 @@ def backup(
     if file.is_dir():
         file /= f"varisource-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.tar"
     with failing_if_stopped("No backup is written."), opened(data_dir) as database:
-        manifest = back_up(database, file, _offsets())
+        manifest = back_up(database, file)
     typer.echo(f"Wrote {file}: {_summary(manifest)}, in {file.stat().st_size / 1e6:,.1f} MB.")
     _warn_of_lost_blobs(manifest)
 
@@ -78,37 +77,19 @@ def restore(
     typer.echo(f"Restored to {database}: {what}.")
     if held:
         typer.echo(f"Webhook messages held back, and listed as failed: {held:,}.")
-    typer.echo(f"If scans come by Kafka, run `varisource rewind {file}` before any worker starts.")
 
 
 def rewind(file: BackupFile) -> None:
-    """After a restore: have the workers read again all that came by Kafka since the backup."""
+    """Needed only if a database of release 0.1.0 was put back by other means than `restore`."""
     from varisource_services.care import archive, offsets
     from varisource_services.settings import kafka_settings
 
     kafka = kafka_settings()
     if not kafka.bootstrap:
         raise VarisourceError("Set VARISOURCE_KAFKA_BOOTSTRAP to the brokers, as host:port.")
-    ahead, as_noted = offsets.rewind(kafka, archive.read_header(file).offsets)
-    where = (
-        "where it stood at the backup"
-        if as_noted
-        else "the oldest message, since the backup holds no offsets of this topic"
-    )
-    typer.echo(f"The group {kafka.group} goes on from {where}. Messages to read: {ahead:,}.")
-
-
-def _offsets() -> "Offsets | None":
-    from varisource_services.care import offsets
-    from varisource_services.errors import UnavailableError
-    from varisource_services.settings import kafka_settings
-
-    kafka = kafka_settings()
-    try:
-        return offsets.committed(kafka) if kafka.bootstrap else None
-    except UnavailableError as error:
-        typer.echo(f"warning: {error} A rewind will go back to the oldest message.", err=True)
-        return None
+    archive.read_header(file)
+    offsets.disown_old_commits(kafka)
+    typer.echo(f"The group {kafka.group} goes on from what its database has stored.")
 
 
 def _summary(manifest: "Manifest") -> str:

@@ -8,6 +8,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, errors
 
 from varisource_schemas.client.producers import opened
 from varisource_schemas.kafka import KafkaSettings
+from varisource_services.streaming import header_names
 
 CONNECT_SECONDS = 3
 REQUEST_SECONDS = 10
@@ -16,6 +17,7 @@ REQUEST_SECONDS = 10
 @contextmanager
 def consumer_of(kafka: KafkaSettings, **options: Any) -> Iterator[KafkaConsumer]:
     """It commits nothing by itself, and raises where it would otherwise skip offsets."""
+    header_names.accept_any()
     consumer = opened(
         KafkaConsumer,
         kafka.client_options(),
@@ -24,7 +26,6 @@ def consumer_of(kafka: KafkaSettings, **options: Any) -> Iterator[KafkaConsumer]
         enable_auto_commit=False,
         auto_offset_reset="none",
         isolation_level="read_committed",
-        allow_auto_create_topics=False,
         metrics_enabled=False,
         **options,
     )

@@ -3,17 +3,20 @@
 import gc
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from kafka import TopicPartition
+from kafka.consumer.fetcher import ConsumerRecord
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.store.database import Database
 from varisource_services.streaming import topics
+from varisource_services.streaming.checkpoints import Checkpoints
 from varisource_services.streaming.clients import admin_of, consumer_of
+from varisource_services.streaming.ordering import Ordering
 from varisource_services.streaming.reader import Reader
 from varisource_services.streaming.records import RecordStore, StoppedError, decoded
 from varisource_services.streaming.relay import Share
@@ -35,12 +38,11 @@ class Consumer:
         self._database, self._kafka, self._stopping = database, kafka, stopping
         self._records = RecordStore(database, ingestor, stopping)
         self._topic: topics.Topic | None = None
-        self._reached: dict[TopicPartition, int] = {}
         self.share = Share()
 
     def run(self) -> None:
         """Consume until told to stop, or until the topic changes. On any error it leaves the
-        group, so that others take its partitions. The next run starts from the commits."""
+        group, so that others take its partitions. The next run starts from the checkpoints."""
         self._database.check()
         session_ms = int(self._kafka.session_seconds * 1000)
         options = {"session_timeout_ms": session_ms, "heartbeat_interval_ms": session_ms // 10}
@@ -49,13 +51,8 @@ class Consumer:
         with admin_of(self._kafka) as admin, consumer_of(self._kafka, **options) as consumer:
             if self._topic is None:  # later, one that is missing has been deleted on purpose
                 topics.create_missing(admin, self._kafka)
-            topic = topics.describe(admin, self._kafka.scans_topic)
-            reader = Reader(consumer, topic, self._database)
-            if self._topic and self._topic.id != topic.id:
-                for partition, offset in self._reached.items():
-                    reader.report_loss(partition, offset, 0)
-                self._reached = {}
-            self._topic = topic
+            self._topic = topic = topics.describe(admin, self._kafka.scans_topic)
+            reader = Reader(consumer, topic, Checkpoints(self._database, self._kafka.group, topic))
             try:
                 with ThreadPoolExecutor(1) as writer, suppress(StoppedError):
                     self._consume(reader, writer, lambda: topics.describe(admin, topic.name))
@@ -64,40 +61,48 @@ class Consumer:
 
     def _consume(self, reader: Reader, writer: Executor, look: Callable[[], topics.Topic]) -> None:
         """The next batch is fetched and scored while `writer` stores the one before."""
-        begun: set[TopicPartition] = set()
-        in_hand: list[tuple[Future[object], TopicPartition, int]] = []
-
-        def commit(partition: TopicPartition, offset: int) -> None:
-            self._reached[partition] = offset
-            reader.commit({partition: offset})
+        begun: set[int] = set()
+        in_hand: list[tuple[Future[object], dict[TopicPartition, int]]] = []
 
         def finish() -> None:
             while in_hand:
-                storing, partition, offset = in_hand.pop()
+                storing, offsets = in_hand.pop()
                 storing.result()
-                commit(partition, offset)
+                reader.commit(offsets)
+
+        def take_turn(records: Sequence[ConsumerRecord], polled_at: float) -> int:
+            if records[0].partition not in begun:
+                finish()
+                done = self._records.store_warily(records, polled_at)
+                reader.commit(_offsets_after(records[:done]))
+                begun.add(records[0].partition)
+                return done
+            done = 0
+            for arrivals in decoded(records, polled_at):
+                offsets = _offsets_after(records[done : done + len(arrivals)])
+                store = self._records.begin(arrivals)
+                finish()
+                in_hand.append((writer.submit(store), offsets))
+                done += len(arrivals)
+            return done
 
         topic, looked_at = look(), time.monotonic()
+        ordering = Ordering(topic.partitions)
         while topic == self._topic and not self._stopping.is_set():
-            batches = reader.poll(0 if in_hand else POLL_MS)
+            batches, polled_at = reader.poll(0 if in_hand else POLL_MS), time.monotonic()
             held = frozenset(each.partition for each in reader.held)
             self.share = Share(held=held, partitions=topic.partitions)
             if not batches:
                 finish()
-            for partition, records in batches.items():
-                if partition not in begun:
-                    finish()
-                    self._records.store_warily(records)
-                    commit(partition, records[-1].offset + 1)
-                    begun.add(partition)
-                    continue
-                done = 0
-                for arrivals in decoded(records):
-                    done += len(arrivals)
-                    store = self._records.begin(arrivals)
-                    finish()
-                    in_hand.append((writer.submit(store), partition, records[done - 1].offset + 1))
+            for records in ordering.runs(batches.values()):
+                reader.put_back(records[take_turn(records, polled_at) :])
             if time.monotonic() > looked_at + TOPIC_CHECK_SECONDS:
                 gc.collect()  # by itself it now runs so seldom that garbage would pile up
+                reader.commit_idle(busy=[each for _, offsets in in_hand for each in offsets])
                 topic, looked_at = look(), time.monotonic()
         finish()
+
+
+def _offsets_after(records: Sequence[ConsumerRecord]) -> dict[TopicPartition, int]:
+    last = {record.partition: record for record in records}
+    return {TopicPartition(each.topic, n): each.offset + 1 for n, each in last.items()}

@@ -4,8 +4,9 @@ import re
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 import structlog
 from kafka.consumer.fetcher import ConsumerRecord
@@ -20,7 +21,11 @@ from varisource_services.store.database import Database
 
 # Deaths over one batch before its records are taken singly, and over one before it is parked.
 DEATHS = 2
-OLDEST_SECONDS = 30 * 86_400  # an older timestamp is that of a line whose clock is wrong
+OLDEST_SECONDS = 30 * 86_400  # an older timestamp is missing, or from a clock that is wrong
+# Work on one poll stops after this long. A rebalance waits for every member's next poll, and the
+# group drops one that stays away for five minutes.
+TURN_SECONDS = 2
+WARY_TURN_SECONDS = 60  # long enough to get to the record that the workers died on
 FATAL = Refusal(
     cause="internal",
     message=f"A worker died on this message {DEATHS} times, perhaps for lack of memory. "
@@ -28,6 +33,7 @@ FATAL = Refusal(
 )
 
 _STREAM_NAME = re.compile(STREAM_NAME_PATTERN.encode())
+_Step = TypeVar("_Step")
 
 log = structlog.get_logger()
 
@@ -45,23 +51,30 @@ class RecordStore:
         """Score one of `decoded`'s batches, and return the storing."""
         return self._ingestor.begin_each(fetched(arrivals, self._database.blobs))
 
-    def store_warily(self, records: Sequence[ConsumerRecord]) -> None:
-        """For a partition's first batch, which is where its last worker may have died."""
+    def store_warily(self, records: Sequence[ConsumerRecord], polled_at: float) -> int:
+        """For a partition's first batch, which is where its last worker may have died.
+
+        Return how many of the records were stored in this turn.
+        """
+        done = 0
         with self._attempt(f"from {_place(records[0])}") as deaths:
             if deaths < DEATHS:
-                for arrivals in decoded(records):
+                for arrivals in decoded(records, polled_at):
                     self.begin(arrivals)()
-                return
+                    done += len(arrivals)
+                return done
             log.warning("workers died here; taking one at a time", place=_place(records[0]))
-            for record in records:
+            for record in _until(polled_at + WARY_TURN_SECONDS, records):
                 if self._stopping.is_set():
                     raise StoppedError
                 self._store_or_park(record)
+                done += 1
+        return done
 
     def _store_or_park(self, record: ConsumerRecord) -> None:
         with self._attempt(_place(record)) as deaths:
             if deaths < DEATHS:
-                self.begin(next(decoded([record])))()
+                self.begin([_received(record)])()
             else:
                 log.error("message parked", place=_place(record))
                 self.begin([Arrival(_delivery(record), _stream(record), None, None, FATAL)])()
@@ -86,8 +99,21 @@ class RecordStore:
             self._ended.clear()
 
 
-def decoded(records: Sequence[ConsumerRecord]) -> Iterator[list[Arrival]]:
-    return in_batches(receive(_delivery(record), _stream(record)) for record in records)
+def decoded(records: Sequence[ConsumerRecord], polled_at: float) -> Iterator[list[Arrival]]:
+    """As many batches as this turn has time for."""
+    return _until(polled_at + TURN_SECONDS, in_batches(map(_received, records)))
+
+
+def _until(deadline: float, steps: Iterable[_Step]) -> Iterator[_Step]:
+    """Always the first, so that a slow partition can't keep another from its turn."""
+    for step in steps:
+        yield step
+        if time.monotonic() > deadline:
+            return
+
+
+def _received(record: ConsumerRecord) -> Arrival:
+    return receive(_delivery(record), _stream(record))
 
 
 def _place(record: ConsumerRecord) -> str:

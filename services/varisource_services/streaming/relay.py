@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterable
 
 from kafka import KafkaProducer
-from kafka.partitioner.default import murmur2
 from pydantic import BaseModel
 
 from varisource_schemas.client.producers import abandon, connect
@@ -13,6 +12,7 @@ from varisource_schemas.results import Result
 from varisource_services.store import outbox, parts, streams
 from varisource_services.store.database import Database
 from varisource_services.streaming.clients import CONNECT_SECONDS, REQUEST_SECONDS
+from varisource_services.streaming.ordering import partition_of
 
 BATCH_RESULTS = 2000
 POLL_SECONDS = 0.1
@@ -64,7 +64,7 @@ class Relay:
 
 def _publish(producer: KafkaProducer, topic: str, key: bytes, results: Iterable[Result]) -> None:
     """The key's partition is Kafka's usual one, worked out once instead of for each result."""
-    partition = (murmur2(key) & 0x7FFFFFFF) % len(producer.partitions_for(topic))
+    partition = partition_of(key, len(producer.partitions_for(topic)))
     deliveries = [
         producer.send(topic, result.model_dump_json().encode(), key, partition=partition)
         for result in results

@@ -1,4 +1,4 @@
-"""An ingest worker: the consumer, the relay and the lag watch, each kept going in a thread."""
+"""An ingest worker: the consumer, the relay and the health check, each kept going in a thread."""
 
 import gc
 import sys
@@ -9,12 +9,11 @@ from functools import partial
 from typing import Self
 
 from varisource_schemas.kafka import KafkaSettings
-from varisource_services.errors import UnavailableError
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
 from varisource_services.store.database import Database
 from varisource_services.streaming.consumer import Consumer
-from varisource_services.streaming.lag import watch_lag
+from varisource_services.streaming.health import Health
 from varisource_services.streaming.relay_process import run_relay
 from varisource_services.streaming.retrying import keep_going
 
@@ -29,13 +28,14 @@ class Worker:
     def __init__(
         self, database: Database, ingestor: Ingestor, metrics: Metrics, kafka: KafkaSettings
     ) -> None:
-        self._database, self._metrics = database, metrics
+        self._database = database
         self._stopping = stopping = threading.Event()
         consumer = Consumer(database, ingestor, kafka, stopping)
+        self._health = Health(kafka, metrics, stopping)
         tasks: dict[str, Callable[[], None]] = {
             "consuming": consumer.run,
             "sending results": partial(run_relay, database, lambda: consumer.share, stopping),
-            "measuring lag": partial(watch_lag, kafka, metrics, stopping),
+            "watching the topics": self._health.watch,
         }
         self._threads = [
             threading.Thread(target=keep_going, args=(*task, stopping), daemon=True)
@@ -59,7 +59,6 @@ class Worker:
             thread.join(max(deadline - time.monotonic(), 0))
 
     def check(self) -> None:
-        """Raise `UnavailableError` unless both the database and Kafka answer."""
+        """Raise `UnavailableError` unless the database answers and Kafka is sound."""
         self._database.check()
-        if not self._metrics.lag:
-            raise UnavailableError("Kafka doesn't answer, or lacks a topic; see the log.")
+        self._health.check()

@@ -2,8 +2,13 @@
 
 import os
 import signal
+import time
+from functools import partial
 
 from varisource_schemas import wire
+from varisource_services.ingest import arrivals
+from varisource_services.ingest.ingestor import Ingestor
+from varisource_services.streaming import consumer
 from varisource_services.streaming.reader import Reader
 
 FATAL_PART = b"kills-the-worker"
@@ -18,6 +23,18 @@ def die_on_one_part():
         return decode(payload)
 
     wire.decode = fatal
+
+
+def take_long_over_each_scan():
+    """As over large ones, with Kafka's five minutes between polls cut to four seconds."""
+    begin = Ingestor.begin
+
+    def slowly(ingestor, name, batch):
+        time.sleep(0.25 * len(batch) * (name == "slow"))
+        return begin(ingestor, name, batch)
+
+    Ingestor.begin, arrivals.BATCH_POINTS = slowly, 1
+    consumer.consumer_of = partial(consumer.consumer_of, max_poll_interval_ms=4000)
 
 
 def commit_offsets_first():

@@ -2,31 +2,19 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import httpx
 import pytest
 
-from tests.e2e.service.processes import eventually, run
+from tests.e2e.service.processes import eventually
+from tests.e2e.streaming.commands import succeed
 from tests.integration import housings
 from tests.integration.alarming import Line
-from tests.integration.harness import TOKEN, Bead, column, messages
+from tests.integration.harness import TOKEN, Bead, column
 from tests.integration.housings import Housing, frames, packed
-from tests.integration.trainers import rows
 from tests.plant import AUTHORIZATION
 from tests.servers import services
-from varisource_schemas.kafka import KafkaSettings
-from varisource_services.care import archive, offsets, restoring
-from varisource_services.errors import ConflictError
-from varisource_services.settings import Settings
-from varisource_services.store import tables
-from varisource_services.store.database import Database
-
-
-def succeed(*arguments, **settings):
-    result = run(*arguments, **{name: str(value) for name, value in settings.items()})
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 @contextmanager
@@ -98,39 +86,3 @@ def test_a_backup_under_load_restores_to_a_service_that_goes_on(kind, postgres, 
         line.promote_a_model()
         assert column(line.send(10, shift=9), "sequence") == [*range(count + 1, count + 11)]
         assert len(line.alarms(limit=1000)) == count // 10 + 1
-
-
-def test_a_rewind_brings_back_all_that_came_by_kafka_since_the_backup(plant, postgres, tmp_path):
-    def produce(start, stop):
-        plant.produce([("bead", each) for each in messages(start, stop)], linger_ms=0)
-
-    file, kafka = (
-        tmp_path / "plant.tar",
-        KafkaSettings(
-            bootstrap=plant.kafka.bootstrap,
-            scans_topic=plant.topic,
-            group=plant.settings["kafka_group"],
-        ),
-    )
-    produce(0, 20)
-    worker = plant.start("ingest")
-    plant.drain()
-    worker.stop()
-    produce(20, 30)  # older than the backup, and not in it: a rewind to its time would miss them
-    succeed("backup", file, **plant.settings)
-    produce(30, 45)
-    worker = plant.start("ingest")
-    plant.drain()
-    with pytest.raises(ConflictError, match="Stop them all"):
-        offsets.rewind(kafka, archive.read_header(file).offsets)
-    worker.stop()
-
-    url = postgres.new_database()
-    with closing(Database.from_settings(Settings(database_url=url))) as copy:
-        restoring.restore(copy, restoring.examine(file), "tester")
-        assert "Messages to read: 25." in succeed("rewind", file, **plant.settings)
-        worker = plant.start("ingest", database_url=url)
-        eventually(lambda: plant.lag() == 0)
-        worker.stop()
-        assert column(rows(copy, tables.scans), "part_id") == [f"p{n}" for n in range(45)]
-    assert offsets.rewind(kafka, None) == (45, False)

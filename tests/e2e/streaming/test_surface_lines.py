@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.e2e.service.processes import eventually
-from tests.integration.harness import TOKEN
-from tests.integration.housings import assert_as_in_the_library, fitted, frames
+from tests.integration.harness import TOKEN, message
+from tests.integration.housings import assert_as_in_the_library, fitted, frames, packed
 from tests.plant import running_plant
 from varisource.readers import ReadOptions
 from varisource.views import Cloud
@@ -70,3 +70,13 @@ def test_frames_and_large_clouds_go_from_a_line_through_kafka_to_the_store(
         ]
         assert plant.items("rejections") == []
         assert max(len(record.value) for record in kafka.records(plant.topic)) < 100_000
+
+
+def test_a_stream_whose_folder_cannot_be_used_holds_up_no_other(plant, tmp_path):
+    (tmp_path / "housing").write_bytes(b"where its folder belongs")
+    plant.add_stream("housing", kind="surface")
+    plant.produce([("housing", packed(frames()[0])), ("bead", message(0))])
+    plant.start("ingest", blob_url=tmp_path)
+    plant.drain()
+    assert (plant.part_ids(), len(plant.items("streams/housing/rejections"))) == (["p0"], 1)
+    assert plant.http.post("/v1/streams/housing/rejections/replay").json()["stored"] == 1

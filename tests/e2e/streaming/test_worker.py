@@ -1,9 +1,7 @@
-import re
 from datetime import datetime
 from uuid import uuid4
 
 import numpy as np
-from kafka import KafkaAdminClient, TopicPartition
 
 from tests.e2e.service.processes import eventually
 from tests.e2e.streaming.faults import FATAL_PART, die_on_one_part
@@ -17,20 +15,12 @@ def keyed(scans, stream="bead"):
     return [(stream, scan) for scan in scans]
 
 
-def metric(service, name):
-    """The sum over its labels, or None."""
-    response = service.get("/metrics")
-    values = re.findall(rf"^{name}\S* (\S+)$", response.text if response else "", re.MULTILINE)
-    return sum(map(float, values)) if values else None
-
-
 def test_both_forms_get_the_numbers_that_http_gives_and_reach_the_results_topic(plant):
     time = datetime.fromisoformat(message(1)["measured_at"])
     binary = encode_binary(OutgoingScan("p1", time, HEIGHTS[1], tags={"cavity": 3}), compress=True)
     named, old = message(2, stream="bead"), message(3, history=True)
     plant.produce([*keyed([message(0), binary, old]), (None, named)], compression_type="zstd")
-    secure = {f"kafka_{name}": value for name, value in plant.kafka.secure_settings.items()}
-    worker = plant.start("ingest", **secure)
+    worker = plant.start("ingest", **plant.secure_settings)
     plant.http.post("/v1/streams/bead/scans", content=binary.replace(b"p1", b"p9"))
     plant.drain()
 
@@ -44,9 +34,9 @@ def test_both_forms_get_the_numbers_that_http_gives_and_reach_the_results_topic(
     assert plant.get("streams/bead")["scans"] == 5
 
     eventually(lambda: worker.status("/readyz") == 200)
-    eventually(lambda: metric(worker, "varisource_lag_messages") == 0)
-    assert metric(worker, "varisource_scans_total") == 4
-    assert metric(worker, "varisource_score_delay_seconds_count") == 4
+    eventually(lambda: worker.metric("varisource_lag_messages") == 0)
+    assert worker.metric("varisource_scans_total") == 4
+    assert worker.metric("varisource_score_delay_seconds_count") == 4
     assert worker.stop() == 0
 
 
@@ -119,7 +109,7 @@ def test_while_the_disk_is_full_nothing_is_committed_or_parked(plant):
         plant.http.post("/v1/streams/bead/scans", json={"scans": [message(9)]}).status_code == 503
     )
     assert plant.lag() == 3
-    eventually(lambda: metric(worker, "varisource_lag_messages") == 3)
+    eventually(lambda: worker.metric("varisource_lag_messages") == 3)
 
     run("DROP TRIGGER no_space ON measurements")
     plant.drain()
@@ -128,26 +118,22 @@ def test_while_the_disk_is_full_nothing_is_committed_or_parked(plant):
 
 
 def test_offsets_lost_to_retention_are_reported(plant):
-    def delete_before(offset):
-        with KafkaAdminClient(bootstrap_servers=plant.kafka.bootstrap) as admin:
-            admin.delete_records({TopicPartition(plant.topic, 0): offset})
-
     for first in (0, 10):  # before the group has ever committed, and after
         plant.produce(keyed(messages(first, first + 10)))
-        delete_before(first + 4)
+        plant.delete_before(first + 4)
         worker = plant.start("ingest")
         plant.drain()
-        lost = eventually(lambda worker=worker: metric(worker, "varisource_lost_offsets_total"))
+        lost = eventually(lambda worker=worker: worker.metric("varisource_lost_offsets_total"))
         assert worker.stop() == 0
-    gaps = [(each["expected_offset"], each["resumed_offset"]) for each in plant.items("losses")]
-    assert (gaps, lost, plant.get("streams/bead")["scans"]) == ([(0, 4), (10, 14)], 8, 12)
+    assert plant.losses() == [(0, 4), (10, 14)]
+    assert (lost, plant.get("streams/bead")["scans"]) == (8, 12)
 
 
 def test_a_topic_made_anew_under_a_busy_worker_is_read_from_its_start(plant):
     plant.start("ingest")
     plant.produce(keyed(messages(0, 30)))
     plant.drain()
-    with KafkaAdminClient(bootstrap_servers=plant.kafka.bootstrap) as admin:
+    with plant.kafka.admin() as admin:
         with plant.holding_up("bead") as wait_for_a_worker:
             plant.produce(keyed([message(30)]))
             wait_for_a_worker()
@@ -167,7 +153,7 @@ def test_a_topic_made_anew_under_a_busy_worker_is_read_from_its_start(plant):
 def test_a_worker_is_not_ready_while_a_topic_is_missing(plant):
     worker = plant.start("ingest")
     eventually(lambda: worker.status("/readyz") == 200)
-    with KafkaAdminClient(bootstrap_servers=plant.kafka.bootstrap) as admin:
+    with plant.kafka.admin() as admin:
         admin.delete_topics([plant.settings["kafka_results_topic"]])
     eventually(lambda: worker.status("/readyz") == 503)
 
@@ -178,11 +164,13 @@ def test_two_workers_make_their_topics_and_share_the_partitions(plant):
     plant.partitions = 6
     workers = [plant.start("ingest") for _ in range(2)]
     eventually(lambda: all(worker.status("/readyz") == 200 for worker in workers))
+    for topic in topics.values():
+        assert plant.kafka.setting(topic, "message.timestamp.type") == "LogAppendTime"
     numbers = iter(range(1000))
 
     def both_work():
         plant.produce([("bead", message(next(numbers)), partition) for partition in range(6)])
-        return all(metric(worker, "varisource_scans_total") for worker in workers)
+        return all(worker.metric("varisource_scans_total") for worker in workers)
 
     eventually(both_work)
     plant.drain()
@@ -197,10 +185,10 @@ def test_services_wait_for_the_database_and_say_so(plant, postgres):
         late = plant.start("trainer")
         for service in running:
             assert (service.status("/healthz"), service.status("/readyz")) == (200, 503)
-            assert metric(service, "varisource_database_up") == 0
+            assert service.metric("varisource_database_up") == 0
     finally:
         postgres.start()
     for service in (*running, late):
         eventually(lambda service=service: service.status("/readyz") == 200)
-        assert metric(service, "varisource_active_model") == 1
+        assert service.metric("varisource_active_model") == 1
         assert service.stop() == 0

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, date, datetime
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -37,6 +37,17 @@ def _convertible(time: datetime) -> datetime:
 Time = Annotated[
     datetime, Field(strict=False), BeforeValidator(_dated), AfterValidator(_convertible)
 ]
+
+
+def known_time(time: datetime | None) -> datetime | None:
+    """Nothing was measured on 1 January 1970: that is how a clock with no time reads."""
+    if time and time.year < 1971:
+        day = (time.astimezone(UTC) if time.tzinfo else time).date()
+        return None if day == date(1970, 1, 1) else time
+    return time
+
+
+MeasuredAt = Annotated[datetime | None, AfterValidator(known_time)]
 
 
 class Request(BaseModel):

@@ -1,11 +1,10 @@
 """Choosing the scans that a model is fitted on."""
 
-from datetime import datetime
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
-from varisource_schemas.base import Reply, Request, Time, storable
+from varisource_schemas.base import MeasuredAt, Reply, Request, Time, storable
 from varisource_schemas.sizes import (
     MAX_BASELINE_PARTS,
     MAX_PART_ID_LENGTH,
@@ -72,4 +71,4 @@ class BaselineChoice(TimeRange):
 class BaselineScan(Reply):
     sequence: int
     part_id: str
-    measured_at: datetime
+    measured_at: MeasuredAt

@@ -89,7 +89,7 @@ class ControlLimits(Reply):
 class ChartPoint(Reply):
     sequence: int
     part_id: str
-    measured_at: datetime
+    measured_at: datetime | None
     value: float | None = Field(description="Null for a scan that couldn't be scored.")
     flag: bool = Field(description="The scan is flagged, on this chart or another.")
 
@@ -116,7 +116,7 @@ class TracePoint(Reply):
     first_sequence: int
     sequence: int
     part_id: str
-    measured_at: datetime
+    measured_at: datetime | None
     readings: int = Field(description="Its parts that have a value.")
     value: float | None
     centre: float | None

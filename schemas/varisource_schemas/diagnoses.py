@@ -1,11 +1,10 @@
 """What is known about one change in the process."""
 
-from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
-from varisource_schemas.base import Reply
+from varisource_schemas.base import MeasuredAt, Reply
 from varisource_schemas.tags import TagValue
 
 DEFAULT_BUDGET = 10_000  # good parts per false alarm
@@ -52,7 +51,7 @@ class Diagnosis(Reply):
     source: int | None = Field(description="The source that moved most, if one did.")
     first_sequence: int = Field(description="The first part of the change, as best is known.")
     first_part_id: str
-    first_measured_at: datetime | None
+    first_measured_at: MeasuredAt
     last_sequence: int | None = Field(default=None, description="Once the change is over.")
     start_range: tuple[int, int] = Field(description="The sequence numbers it likely began within.")
     parts: int = Field(description="How many parts since the start this rests on.")

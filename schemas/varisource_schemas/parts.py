@@ -53,7 +53,7 @@ class StoredScan(Reply):
 
     part_id: str
     sequence: int = Field(description="Its place in the stream's order of arrival, from 1.")
-    measured_at: datetime
+    measured_at: datetime | None = Field(description="Null if it came with no time.")
     tags: dict[str, TagValue]
     history: bool
     model: int | None

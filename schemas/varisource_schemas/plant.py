@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
+from varisource_schemas.base import Page
 from varisource_schemas.series import AlarmSpan
 from varisource_schemas.streams import Stream
 
@@ -17,3 +18,7 @@ class StreamGlance(Stream):
     trend: list[float] = Field(description="The highest severity of each run of recent scans.")
     top_alarm: AlarmSpan | None = Field(description="The newest open one, or else acknowledged.")
     rejections: int = Field(description="Those that wait, counted up to 1,000.")
+
+
+class Plant(Page[StreamGlance]):
+    stray_rejections: int = Field(description="Those that wait under no stream, up to 1,000.")

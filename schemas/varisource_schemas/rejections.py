@@ -1,13 +1,15 @@
 """Messages that were not stored as scans."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from varisource_schemas.base import Reply, Request
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.streams import STREAM_NAME_PATTERN
+
+STRAY = "*"  # stands for every name that no stream has
 
 Cause = Literal[
     "malformed", "conflict", "mismatch", "unknown_stream", "blob", "archived", "internal"
@@ -36,18 +38,45 @@ class Rejection(Refusal):
     sequence: int | None = Field(description="The scan that it has since been stored as.")
 
 
-class ReplayRequest(Request):
+_Id = Annotated[int, Field(ge=1, lt=2**63)]
+_FiledUnder = Annotated[str, Field(pattern=rf"^\*?$|{STREAM_NAME_PATTERN}")]
+
+
+class _Choice(Request):
+    ids: list[_Id] | None = Field(default=None, max_length=MAX_PAGE_ITEMS)
+    cause: Cause | None = None
+    until_id: _Id | None = Field(default=None, description="None that came after this one.")
+
+
+class ReplayRequest(_Choice):
     """By default, all of the stream's open rejections."""
 
-    ids: list[Annotated[int, Field(ge=1, lt=2**63)]] | None = Field(
-        default=None, max_length=MAX_PAGE_ITEMS
-    )
-    cause: Cause | None = None
-    filed_under: str | None = Field(
+    filed_under: _FiledUnder | None = Field(
         default=None,
-        pattern=f"^$|{STREAM_NAME_PATTERN}",
-        description="Take those that came under this name, which no stream has; empty for none.",
+        description="Take those that came under this name, whatever stream they name: empty for "
+        "no name, * for every name that no stream has. Another stream's are taken only by `ids`.",
     )
+    history: bool = Field(default=False, description="Keep them off the charts, as old scans.")
+
+
+class DismissRequest(_Choice):
+    """Open rejections to delete for good: some `ids`, or all that match up to `until_id`."""
+
+    filed_under: _FiledUnder | None = Field(
+        default=None,
+        description="Only those that came under this name: empty for no name, * for every name "
+        "that no stream has.",
+    )
+
+    @model_validator(mode="after")
+    def _leaves_new_ones(self) -> Self:
+        if self.ids is None and self.until_id is None:
+            raise ValueError("give ids or until_id, so that none is deleted unseen")
+        return self
+
+
+class Dismissed(Reply):
+    dismissed: int
 
 
 class Replayed(Reply):

@@ -2,11 +2,18 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from varisource_schemas.parts import StoredScan
 
 
 class Result(StoredScan):
-    """A live scan's score. It may come twice: `stream` and `sequence` tell repeats apart."""
+    """A live scan's score. It may come twice: `id` tells repeats apart."""
 
     version: Literal[1] = 1
     stream: str
+    id: str = Field(
+        default="",
+        description="It follows from the scan alone, so it holds across a restore, where "
+        "`sequence` doesn't.",
+    )

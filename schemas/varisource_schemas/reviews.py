@@ -1,11 +1,10 @@
 """Whether a baseline was stable, and what might be left out of the next one."""
 
-from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
-from varisource_schemas.base import Reply
+from varisource_schemas.base import MeasuredAt, Reply
 
 SpanKind = Literal["step", "drift", "burst"]
 
@@ -13,7 +12,7 @@ SpanKind = Literal["step", "drift", "burst"]
 class ReviewedPart(Reply):
     row: int = Field(description="Its place among the parts that were given, from 0.")
     part_id: str | None
-    measured_at: datetime | None
+    measured_at: MeasuredAt
 
 
 class LeftOutPart(ReviewedPart):

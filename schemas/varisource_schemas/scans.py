@@ -1,12 +1,11 @@
 """Scans on their way in, and what became of each."""
 
 import math
-from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from varisource_schemas.base import Reply, Request, Time, storable
+from varisource_schemas.base import Reply, Request, Time, known_time, storable
 from varisource_schemas.parts import Score
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.sizes import MAX_PART_ID_LENGTH, MAX_POINTS
@@ -14,10 +13,6 @@ from varisource_schemas.streams import StreamName
 from varisource_schemas.tags import Tags
 
 VERSION = 1
-
-# A time on this day stands in for an unknown one.
-UNDATED_FROM = datetime(1970, 1, 1, tzinfo=UTC)
-UNDATED_UNTIL = UNDATED_FROM + timedelta(days=1)
 
 Status = Literal["scored", "waiting", "duplicate", "rejected"]
 Position = Annotated[float, Field(allow_inf_nan=False)]
@@ -55,7 +50,9 @@ class MessageFields(Request):
 class PartFields(MessageFields):
     """What profiles and surfaces share."""
 
-    measured_at: Time = Field(description="ISO 8601. With no zone, it is read in the stream's.")
+    measured_at: Annotated[Time | None, AfterValidator(known_time)] = Field(
+        description="ISO 8601. With no zone, it is read in the stream's. Null if it isn't known."
+    )
     tags: Tags = Field(default_factory=dict)
     history: bool = Field(
         default=False, description="An old scan: stored and scored, but kept off the charts."
@@ -129,3 +126,4 @@ class Outcome(Reply):
     sequence: int | None = Field(default=None, description="The stored scan's place in order.")
     score: Score | None = Field(default=None, description="A duplicate has the first one's.")
     rejection: Refusal | None = None
+    retagged: bool = Field(default=False, description="A duplicate's new tags were taken.")

@@ -16,7 +16,7 @@ class SeriesPoints(Reply):
 
     sequence: list[int]
     part_id: list[str]
-    measured_at: list[datetime]
+    measured_at: list[datetime | None]
     history: list[bool]
     flag: list[bool]
     colour: list[str | None] | None = Field(

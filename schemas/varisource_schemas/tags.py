@@ -24,13 +24,27 @@ def _check_value(value: object) -> object:
     raise ValueError("must be text, a finite number, true or false")
 
 
-def _drop_nulls(tags: object) -> object:
-    if not isinstance(tags, dict):
-        return {} if tags is None else tags
-    kept = {name: value for name, value in tags.items() if value is not None}
-    if len(kept) > MAX_TAGS:  # pydantic would count only after it has checked each one
+def is_blank(value: object) -> bool:
+    return isinstance(value, str) and not value.strip()
+
+
+def _check_late_value(value: object) -> object:
+    if is_blank(value):
+        raise ValueError("must not be blank. To remove a tag, send null")
+    return value if value is None else _check_value(value)
+
+
+def _counted(tags: object) -> object:
+    """Pydantic would count only after it has checked each one."""
+    if isinstance(tags, dict) and len(tags) > MAX_TAGS:
         raise ValueError(f"must be at most {MAX_TAGS}")
-    return kept
+    return {} if tags is None else tags
+
+
+def _drop_nulls(tags: object) -> object:
+    if isinstance(tags, dict):
+        tags = {name: value for name, value in tags.items() if value is not None}
+    return _counted(tags)
 
 
 TagName = Annotated[
@@ -46,4 +60,8 @@ Tags = Annotated[
 class TagUpdate(Request):
     """Tags that came late. They are set on every scan of the part; its other tags stay."""
 
-    tags: Tags
+    tags: Annotated[
+        dict[TagName, Annotated[TagValue | None, BeforeValidator(_check_late_value)]],
+        Field(max_length=MAX_TAGS, description="Null removes one.", examples=[{"hardness": 61}]),
+        BeforeValidator(_counted),
+    ]

@@ -1,19 +1,13 @@
 """What `send` and the demo need beyond a line's client: streams, alarms and the readers' scans."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
-
-import numpy as np
 
 from varisource.errors import VarisourceError
 from varisource.scans import Scan
-from varisource_schemas import view_arrays
 from varisource_schemas.alarms import Alarm
 from varisource_schemas.base import Page
 from varisource_schemas.client import ClientError, HttpSender, OutgoingScan
-from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
 from varisource_schemas.streams import Stream, StreamSettings
 
 
@@ -30,7 +24,8 @@ class StreamClient(HttpSender):
             return None
 
     def set_up(self, settings: StreamSettings) -> Stream:
-        return self._call(Stream, "PUT", json=settings.model_dump(mode="json"))
+        """Only the settings that were given are sent, so the others stay."""
+        return self._call(Stream, "PUT", json=settings.model_dump(mode="json", exclude_unset=True))
 
     def alarms(self) -> list[Alarm]:
         """The latest, oldest first."""
@@ -50,18 +45,7 @@ def client_errors_as_ours() -> Iterator[None]:
 
 
 def outgoing(scan: Scan, history: bool = False) -> OutgoingScan:
-    measured_at = scan.measured_at or _stand_in_time(scan)
-    part_id = scan.part_id or ""
+    part_id, time = scan.part_id or "", scan.measured_at
     return OutgoingScan(
-        part_id, measured_at, scan.z, scan.x, tags=scan.tags, history=history, views=scan.views
+        part_id, time, scan.z, scan.x, tags=scan.tags, history=history, views=scan.views
     )
-
-
-def _stand_in_time(scan: Scan) -> datetime:
-    """It follows from the readings alone: a repeat gets the same, and a new scan another."""
-    readings = np.nan_to_num(scan.z).astype("<f8").tobytes()
-    if scan.views:
-        readings = view_arrays.pack(scan.views)[1]
-    number = int.from_bytes(hashlib.sha256(readings).digest()[:8])
-    tick = timedelta(microseconds=1)
-    return UNDATED_FROM + tick * (number % ((UNDATED_UNTIL - UNDATED_FROM) // tick))

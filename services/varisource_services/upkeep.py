@@ -24,6 +24,7 @@ DELIVERY_SECONDS = 1.0
 SILENCE_SECONDS = 2.0
 DIAGNOSIS_SECONDS = 5.0
 RETENTION_SECONDS = 600.0
+LEFTOVERS_SECONDS = 86_400.0
 TROUBLE_SECONDS = 5.0
 STOP_SECONDS = 5.0
 DIAGNOSES_PER_ROUND = 200
@@ -45,14 +46,14 @@ class Upkeep:
         self._stopping = threading.Event()
         courier = Courier(database, partial(describing.describe, database, scorers))
         silence = SilenceWatch(database)
+        retention = Retention(database, keep_scans_days, self._stopping)
         duties: list[tuple[str, Callable[[], object], float]] = [
             ("webhooks", courier.deliver_due, DELIVERY_SECONDS),
             ("silence", lambda: silence.check(now()), SILENCE_SECONDS),
             ("diagnoses", self._diagnose, DIAGNOSIS_SECONDS),
+            ("retention", retention.sweep, RETENTION_SECONDS),
+            ("leftovers", retention.tidy, LEFTOVERS_SECONDS),
         ]
-        if keep_scans_days:
-            retention = Retention(database, keep_scans_days, self._stopping)
-            duties.append(("retention", retention.sweep, RETENTION_SECONDS))
         self._threads = [
             threading.Thread(target=self._repeat, args=duty, name=duty[0], daemon=True)
             for duty in duties
@@ -79,7 +80,7 @@ class Upkeep:
     def _repeat(self, name: str, duty: Callable[[], object], seconds: float) -> None:
         wait = 0.0
         while not self._stopping.wait(wait):
-            wait = TROUBLE_SECONDS
+            wait = max(TROUBLE_SECONDS, seconds / 100)  # a daily duty is too heavy to hurry
             try:
                 duty()
             except UnavailableError as error:

@@ -38,6 +38,7 @@ WEAKEST_ROLE = {
     "POST /v1/tokens": "admin",
     "DELETE /v1/tokens/{name}": "admin",
     "GET /v1/audit": "engineer",
+    "POST /v1/rejections/dismiss": "engineer",
     "GET /v1/streams": "viewer",
     f"GET {STREAM}": "viewer",
     f"PUT {STREAM}": "engineer",

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -15,7 +15,6 @@ from tests.integration.alarming import (
 from tests.integration.harness import PATH, START, column, on_sqlite
 from tests.integration.trainers import audit_log, post
 from varisource.spc.watch.monitor import GRACE_PARTS
-from varisource_schemas.scans import UNDATED_FROM
 from varisource_services.alarms import describing, diagnosing, watching
 from varisource_services.errors import UnavailableError
 from varisource_services.store import streams, tables
@@ -81,12 +80,14 @@ def test_the_alarms_of_a_stream_being_deleted_stay_out_of_the_plants_list(line):
 
 
 @on_sqlite
-def test_stand_in_times_neither_order_nor_date_a_diagnosis(line):
+def test_an_unset_clock_neither_orders_nor_dates_a_diagnosis(line):
     rng = np.random.default_rng(0)
     for count, shift in ((60, 0), (20, 4)):
         for second in rng.integers(86_400, size=count).tolist():
             line.send(
-                1, shift=shift, measured_at=(UNDATED_FROM + timedelta(seconds=second)).isoformat()
+                1,
+                shift=shift,
+                measured_at=(datetime(1970, 1, 1) + timedelta(seconds=second)).isoformat(),
             )
     (alarm,) = line.alarms()
     assert "has moved since part p61:" in alarm["sentence"]

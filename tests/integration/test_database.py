@@ -1,13 +1,22 @@
+from contextlib import closing, suppress
+from datetime import timedelta
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from alembic.script import ScriptDirectory
+from sqlalchemy import make_url
 
-from tests.integration.harness import PATH, message, on_sqlite
-from varisource_services.errors import ServiceError
+from tests.integration.harness import PATH, column, message, on_sqlite
+from tests.integration.trainers import rows
+from varisource_services.care import restoring
+from varisource_services.care.backup import back_up
+from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import Settings
+from varisource_services.store import backup_lock, revisions, tables
 from varisource_services.store import database as database_module
+from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
 from varisource_services.store.revisions import MIGRATIONS
 from varisource_services.store.tables import metadata
@@ -72,3 +81,60 @@ def test_a_locked_database_gives_503_and_stores_nothing(bead, monkeypatch):
         response = bead.http.post(f"{PATH}/scans", json={"scans": [message(0)]})
     assert (response.status_code, response.json()["error"]["code"]) == (503, "unavailable")
     assert bead.get()["scans"] == 0
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_no_other_writer_begins_until_a_commit_and_its_checkpoint_are_over(database, monkeypatch):
+    """That is what SQLite's WAL-reset bug needs. Its own lock ends before the checkpoint."""
+    monkeypatch.setattr(database_module, "LOCK_WAIT_SECONDS", 0.05)
+    met = []
+
+    def commit_and_let_another_try(driver):
+        driver.commit()
+        with closing(Database(database.url)) as other, suppress(UnavailableError), other.write():
+            met.append("began")
+        met.append("tried")
+
+    with monkeypatch.context() as patch, database.write() as connection:
+        patch.setattr(connection.dialect, "do_commit", commit_and_let_another_try)
+    assert met == ["tried"]
+
+
+def test_the_clock_ignores_the_daylight_saving_of_the_session(postgres):
+    url = make_url(postgres.url() + "?options=-ctimezone%3DEurope/Berlin")
+    with closing(Database(url)) as database, database.read() as connection:
+        now = clock(connection)
+    for days in 90, 180, 270:
+        assert (now + timedelta(days)).timestamp() - now.timestamp() == pytest.approx(days * 86_400)
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_nothing_rests_on_a_session_which_a_pooler_would_hand_to_others(database):
+    held = (
+        "SELECT state FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory'"
+    )
+    with backup_lock.held(database), database.read() as connection:
+        assert connection.exec_driver_sql(held).scalars().all() == ["idle in transaction"]
+        assert backup_lock.is_held(database)
+    with database.write() as connection:
+        assert connection.exec_driver_sql("SHOW lock_timeout").scalar() == "30s"
+        connection.commit()
+        cursor = connection.connection.cursor()
+        assert cursor.execute("SELECT name FROM pg_settings WHERE source = 'session'").rowcount == 0
+
+
+def test_a_latin1_database_is_refused_and_its_data_can_be_moved(postgres, tmp_path, monkeypatch):
+    postgres.execute("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    with closing(Database(make_url(postgres.url()).set(database="latin"))) as old:
+        with monkeypatch.context() as as_before, old.write() as connection:
+            as_before.setattr(revisions, "_check_encoding", lambda _: None)
+            revisions.upgrade(connection, "0007")
+            connection.exec_driver_sql(
+                "INSERT INTO audit (at, actor, action, detail) VALUES (now(), 'Müller', 'a', '{}')"
+            )
+        with pytest.raises(ServiceError, match=r"encoding is LATIN1.*varisource backup"):
+            old.migrate()
+        back_up(old, tmp_path / "move.tar")
+    with closing(Database(make_url(postgres.new_database()))) as new:
+        restoring.restore(new, restoring.examine(tmp_path / "move.tar"), "tester")
+        assert "Müller" in column(rows(new, tables.audit), "actor")

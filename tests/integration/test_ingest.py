@@ -17,7 +17,7 @@ MALFORMED = [
     (message(1, z=[1, 2], x=[0, float("nan")]), "x[1]"),
     (message(1, x0=1), "dx"),
     (message(1, dx=1e308), "dx"),
-    (message(1, measured_at=None), "measured_at"),
+    ({"part_id": "p1", "z": [1.0]}, "measured_at"),
     (message(1, measured_at="20250301"), "measured_at"),
     (message(1, measured_at="2025-02-30T08:00:00"), "measured_at"),
     (message(1, measured_at="0001-01-01T00:00:00+05:00"), "measured_at"),
@@ -124,7 +124,7 @@ def test_a_scan_that_crashes_scoring_is_parked_alone_until_a_replay(trained, mon
 
     monkeypatch.setattr(VariationModel, "assess", assess)
     assert trained.replay() == {"stored": 1, "duplicate": 0, "rejected": 0}
-    assert trained.get("/parts/p101")["history"]
+    assert not trained.get("/parts/p101")["history"]
 
 
 def test_raw_scans_are_stored_bit_for_bit(bead):

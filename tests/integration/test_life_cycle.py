@@ -5,6 +5,7 @@ import pytest
 from sqlalchemy import insert, update
 
 from tests.integration import one_app
+from tests.integration.alarming import Line
 from tests.integration.harness import (
     BASELINE,
     HEIGHTS,
@@ -25,7 +26,7 @@ from varisource_services.store import erasure, streams, tables
 
 http = one_app.http
 OF_NO_STREAM = {"audit", "tokens", "webhooks", "blob_store", "attempts", "losses"}
-OF_NO_STREAM |= {"sessions", "offsets"}
+OF_NO_STREAM |= {"sessions", "offsets", "probes"}
 
 
 def shifted(start, stop):
@@ -49,6 +50,7 @@ def fill(bead, name):
     http.post(f"{path}/scans", json={"scans": [*messages(0, 40, tags={"lot": "A"}), {"z": "bad"}]})
     assert bead.train()
     http.post(f"{path}/scans", json={"scans": shifted(40, 60)})
+    http.patch(f"{path}/parts/p0", json={"tags": {"lot": "B"}}).raise_for_status()
     http.post(f"{path}/events", json={"kind": "other"}).raise_for_status()
     http.put(f"{path}/sources/1/name", json={"name": "wear"}).raise_for_status()
     assert http.get(f"{path}/alarms").json()["items"]
@@ -259,3 +261,16 @@ def test_a_buckets_blobs_are_removed_too(database, tmp_path):
     with pytest.raises(BlobError):
         bucket.get(own)
     assert bucket.get(other) == b"x"
+
+
+def test_a_stream_paused_as_its_first_model_arrives_still_watches_its_backlog(bead):
+    line = Line(bead)
+    bead.set_up(baseline_parts=300)
+    line.send(320)
+    line.send(20, shift=5)
+    post(bead, "/pause")
+    line.send(40, shift=-5)
+    assert bead.train()
+    post(bead, "/resume")
+    [alarm] = line.alarms()
+    assert alarm["first_part_id"] == "p321" and alarm["raised_sequence"] <= 340

@@ -146,7 +146,7 @@ def test_a_part_is_its_latest_scan_with_the_others_listed(bead):
 
 
 def test_of_scans_with_no_real_time_the_last_to_arrive_is_the_latest(bead):
-    bead.send([message(0, measured_at=f"1970-01-01T{hour}:00:00Z") for hour in (20, 10)])
+    bead.send([message(n, part_id="p0", measured_at=f"1970-01-01T{n}:00:00Z") for n in (20, 10)])
     assert bead.get("/parts/p0")["sequence"] == 2
 
 

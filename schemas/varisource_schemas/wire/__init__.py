@@ -1,5 +1,6 @@
 """A scan as bytes: plain JSON, or a JSON header followed by raw arrays."""
 
+from varisource_schemas.wire.addressing import without_stream
 from varisource_schemas.wire.decoding import (
     ByReferenceError,
     MalformedError,
@@ -34,4 +35,5 @@ __all__ = [
     "encode_json",
     "encode_reference",
     "is_binary",
+    "without_stream",
 ]

@@ -45,7 +45,7 @@ class ReceivedScan:
 
     stream: str | None
     part_id: str
-    measured_at: datetime
+    measured_at: datetime | None
     tags: dict[str, TagValue]
     history: bool
     z: Floats

@@ -30,7 +30,7 @@ class OutgoingScan:
     """A profile to send, or the `views` of a surface. NaN, None and masked values are dropouts."""
 
     part_id: str | int
-    measured_at: datetime
+    measured_at: datetime | None
     z: ArrayLike = ()
     x: ArrayLike | None = None
     x0: float | None = None
@@ -105,7 +105,7 @@ def _dump(scan: OutgoingScan, rest: Mapping[str, object]) -> bytes:
         "version": VERSION,
         "stream": scan.stream,
         "part_id": scan.part_id,
-        "measured_at": scan.measured_at.isoformat(),
+        "measured_at": scan.measured_at and scan.measured_at.isoformat(),
         "tags": dict(scan.tags) or None,
         "history": scan.history or None,
         "x0": scan.x0,
@@ -116,7 +116,7 @@ def _dump(scan: OutgoingScan, rest: Mapping[str, object]) -> bytes:
 
 
 def _json(fields: Mapping[str, object]) -> bytes:
-    given = {name: value for name, value in fields.items() if value is not None}
+    given = {k: value for k, value in fields.items() if value is not None or k == "measured_at"}
     return json.dumps(given, separators=(",", ":"), default=_plain).encode()
 
 

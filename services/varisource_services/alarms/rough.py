@@ -15,7 +15,7 @@ _SEEN: dict[AlarmKind, str] = {
 }
 
 
-def of_signal(signal: Signal, began: int, part_id: str, measured_at: datetime) -> Diagnosis:
+def of_signal(signal: Signal, began: int, part_id: str, measured_at: datetime | None) -> Diagnosis:
     """The part is the one at `began`."""
     seen = _SEEN[signal.kind].format(f"Source {signal.source}" if signal.source else "The process")
     sentence = f"{seen} since about part {part_id}."
@@ -25,7 +25,7 @@ def of_signal(signal: Signal, began: int, part_id: str, measured_at: datetime) -
 
 
 def of_silence(
-    quiet: float, pace: float, sequence: int, part_id: str, measured_at: datetime
+    quiet: float, pace: float, sequence: int, part_id: str, measured_at: datetime | None
 ) -> Diagnosis:
     """The part is the last that came. `quiet` and `pace` are in seconds."""
     sentence = (
@@ -45,7 +45,7 @@ def _lasting(seconds: float) -> str:
 
 
 def _bare(
-    kind: AlarmKind, sentence: str, sequence: int, part_id: str, measured_at: datetime
+    kind: AlarmKind, sentence: str, sequence: int, part_id: str, measured_at: datetime | None
 ) -> Diagnosis:
     return Diagnosis(
         kind=kind,

@@ -20,8 +20,10 @@ def watch(
 ) -> None:
     """Chart scans that have just been stored. `scorer` is the period's."""
     period, numbers = _period_of(stream), scorer.model.source_numbers_
-    readings = [histories.as_readings(live.keys(), live.values(), numbers)]
-    state = _advance(connection, stream, scorer, readings)
+    state = period.state
+    if stream.state == "running":
+        readings = histories.as_readings(live.keys(), live.values(), numbers)
+        state = _advance(connection, stream, scorer, [readings])
     flagged = sum([score.flag for score in live.values()])
     periods.advance(connection, period, state, len(live), flagged)
 
@@ -29,7 +31,8 @@ def watch(
 def catch_up(connection: Connection, stream: StreamState, scorer: Scorer) -> None:
     """Chart what came after the baseline of a first model, which has just become active.
 
-    The limits were made to fit the baseline's own parts. Its review covers those.
+    The limits were made to fit the baseline's own parts. Its review covers those. A pause
+    excuses only the parts that came in it.
     """
     model_id, numbers = scorer.model_id, scorer.model.source_numbers_
     baseline_end = models.get(connection, stream.id, model_id).last_sequence or 0
@@ -55,11 +58,9 @@ def end(connection: Connection, stream: StreamState, alarm_id: int, sequence: in
 
 def _advance(
     connection: Connection, stream: StreamState, scorer: Scorer, pieces: Iterable[Readings]
-) -> Json | None:
+) -> Json:
     """Return the charts' new state."""
     period = _period_of(stream)
-    if stream.state != "running":
-        return period.state
     monitor = scorer.monitor(stream.settings.alarm_budget)
     state = MonitorState.model_validate(period.state or {})
     for readings in pieces:

@@ -82,7 +82,7 @@ def create_app(database: Database, admin_token: str | None) -> FastAPI:
     handle_errors(app)
     for routes in ROUTES:
         app.include_router(routes.router)
-    app.include_router(probes(metrics, database.check))
+    app.include_router(probes(metrics, app.state.context.ingestor.readiness.check))
     add_workbench(app)
 
     batch = ScanBatch.model_json_schema(ref_template="#/components/schemas/{model}")

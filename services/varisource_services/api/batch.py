@@ -23,10 +23,10 @@ class _Envelope(Request):
     history: StrictBool = False
 
 
-def split(body: bytes) -> list[Delivery]:
+def split(body: bytes, sender: str) -> list[Delivery]:
     arrived_at = time.time()
     if is_binary(body):
-        return [over_http(body, False, arrived_at)]
+        return [over_http(body, False, arrived_at, sender)]
     # A byte that isn't UTF-8 is passed on, to be rejected with the scan that holds it.
     text = body.decode("utf-8-sig", errors="surrogateescape")
     try:
@@ -37,7 +37,7 @@ def split(body: bytes) -> list[Delivery]:
     except (json.JSONDecodeError, RecursionError) as error:
         raise ServiceError(f"The body is not JSON: {error}.") from None
     payloads = [scan.encode(errors="surrogateescape") for scan in _scan_texts(text)]
-    return [over_http(payload, history, arrived_at) for payload in payloads]
+    return [over_http(payload, history, arrived_at, sender) for payload in payloads]
 
 
 def _scan_texts(envelope: str) -> list[str]:

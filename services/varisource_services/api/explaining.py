@@ -33,7 +33,9 @@ def find_drivers(database: Database, name: str, only: PartFilter, most: int) -> 
                 connection, stream, sequences[start : start + MAX_PAGE_ITEMS], model_id
             )
         ]
-    rows.sort(key=lambda row: row["measured_at"])  # history arrives out of its turn
+    times = [row["measured_at"] for row in rows if row["measured_at"]]
+    if len(times) == len(rows):
+        rows.sort(key=lambda row: row["measured_at"])  # history arrives out of its turn
     tags = [row["tags"] for row in rows]
 
     def of_source(number: int) -> list[float]:
@@ -44,8 +46,8 @@ def find_drivers(database: Database, name: str, only: PartFilter, most: int) -> 
         parts=len(rows),
         first_sequence=min(sequences, default=None),
         last_sequence=max(sequences, default=None),
-        first_measured_at=rows[0]["measured_at"] if rows else None,
-        last_measured_at=rows[-1]["measured_at"] if rows else None,
+        first_measured_at=min(times, default=None),
+        last_measured_at=max(times, default=None),
         sources=[
             SourceDrivers(
                 number=source.number,

@@ -1,4 +1,4 @@
-"""Removes raw scans some days after they arrived, a few in each transaction."""
+"""Removes what has been kept long enough, a little in each transaction."""
 
 import threading
 import time
@@ -8,9 +8,14 @@ from functools import partial
 
 import structlog
 
-from varisource_services.store import backup_lock, expiry, streams
+from varisource_services.store import backup_lock, expiry, rejections, streams
+from varisource_services.store.blobs import Blobs
 from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
+from varisource_services.store.rejections import RejectionFilter
+
+# Well past the week for which Kafka usually keeps a message that may yet refer to a blob.
+LEFTOVERS_KEPT = timedelta(days=30)
 
 log = structlog.get_logger()
 
@@ -18,18 +23,52 @@ log = structlog.get_logger()
 class Retention:
     """Any number can share a database, and an idle one takes no write lock."""
 
-    def __init__(self, database: Database, days: int, stopping: threading.Event) -> None:
-        self._database, self._kept_for, self._stopping = database, timedelta(days), stopping
+    def __init__(self, database: Database, days: int | None, stopping: threading.Event) -> None:
+        self._database, self._days, self._stopping = database, days, stopping
 
     def sweep(self) -> None:
+        """Raw scans, if they have a time to live."""
+        if not self._days:
+            return
         with self._database.read() as connection:
-            before = clock(connection) - self._kept_for
-            names = expiry.stream_names(connection)
+            before = clock(connection) - timedelta(self._days)
+            names = sorted(streams.names(connection))
         for name in names:
             if removed := self._repeat(partial(self._remove_scans, name, before)):
-                log.info("raw scans removed", stream=name, scans=removed, days=self._kept_for.days)
+                log.info("raw scans removed", stream=name, scans=removed, days=self._days)
         for name in names:
             self._repeat(partial(self._remove_blobs, name))
+
+    def tidy(self) -> None:
+        """Rejections that have since been stored as scans, and blobs that nothing refers to."""
+        with self._database.read() as connection:
+            before = clock(connection) - LEFTOVERS_KEPT
+        self._repeat(partial(self._remove_rejections, before))
+        if blobs := self._database.blobs:
+            self._remove_orphans(blobs, before)
+
+    def _remove_rejections(self, before: datetime) -> int | None:
+        with self._database.read() as connection:
+            ids = rejections.stored_since(connection, before)
+        if not ids:
+            return None
+        with self._database.write() as connection:
+            return rejections.remove(connection, RejectionFilter(ids=ids, open=False))
+
+    def _remove_orphans(self, blobs: Blobs, before: datetime) -> None:
+        # Rejections come first: one that is replayed meanwhile has its scan by the second look.
+        with self._database.read() as connection:
+            rejected = {address.sha256.lower() for address in rejections.referred_blobs(connection)}
+        for old in blobs.written_before(before):
+            with self._database.read() as connection:
+                used = expiry.blobs_in_use(connection, [address.sha256 for address in old])
+            orphans = [
+                each for each in old if each.sha256 not in used and each.sha256 not in rejected
+            ]
+            if self._stopping.is_set() or (orphans and backup_lock.is_held(self._database)):
+                return
+            if removed := blobs.remove_unless_rewritten(orphans, before):
+                log.info("blobs that no scan has were removed", blobs=removed)
 
     def _repeat(self, step: Callable[[], int | None]) -> int:
         """A step returns how many it removed, or None when nothing is left to do."""

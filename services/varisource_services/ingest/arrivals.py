@@ -26,6 +26,7 @@ class Delivery:
     key: str  # the same if this message is delivered again, so that it is rejected only once
     history: bool = False
     arrived_at: float = field(default_factory=time.time)
+    sender: str = "(Kafka)"  # for the audit log; over HTTP, a token's name
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +47,11 @@ class Referral(Arrival):
     blob: BlobAddress
 
 
-def over_http(payload: bytes, history: bool, arrived_at: float) -> Delivery:
-    return Delivery(payload, f"http:{hashlib.sha256(payload).hexdigest()}", history, arrived_at)
+def over_http(
+    payload: bytes, history: bool, arrived_at: float, sender: str = "(import)"
+) -> Delivery:
+    key = f"http:{hashlib.sha256(payload).hexdigest()}"
+    return Delivery(payload, key, history, arrived_at, sender)
 
 
 def receive(delivery: Delivery, default_stream: str) -> Arrival:
@@ -71,7 +75,10 @@ def receive_for(delivery: Delivery, stream: str) -> Arrival:
     arrival = receive(delivery, stream)
     if arrival.stream == stream:
         return arrival
-    message = f"stream: the message names {arrival.stream!r}, but was sent to {stream!r}."
+    message = (
+        f"stream: the message names {arrival.stream!r}, but was sent to {stream!r}. "
+        "Replay it into the one that is right."
+    )
     refusal = arrival.refusal or Refusal(cause="malformed", message=message)
     return Arrival(delivery, stream, arrival.part_id, None, refusal)
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 import structlog
 
 from varisource.errors import ModelFileError
-from varisource.scans import Scan
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
 from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.errors import UnavailableError
 from varisource_services.ingest.arrivals import Arrival, crashed
+from varisource_services.ingest.readiness import Readiness
 from varisource_services.ingest.recording import Prepared, PreparedSurface, file_rejections, record
 from varisource_services.ingest.scoring import Scorers
 from varisource_services.metrics import Metrics
@@ -29,6 +29,7 @@ class Ingestor:
         self._database = database
         self._metrics = metrics
         self.scorer = Scorers(database)
+        self.readiness = Readiness(database)
 
     def ingest(self, name: str, arrivals: Sequence[Arrival]) -> list[Outcome]:
         """Return an outcome for each, once all are on disk as scans or rejections.
@@ -39,29 +40,36 @@ class Ingestor:
         return self.begin(name, arrivals)()
 
     def begin_each(self, arrivals: Sequence[Arrival]) -> Callable[[], object]:
-        """As `begin`, with each going to the stream that it came under."""
-        by_stream: dict[str, list[Arrival]] = {}
-        for arrival in arrivals:
-            by_stream.setdefault(arrival.stream, []).append(arrival)
+        """As `begin`, with each going to the stream that it came under.
+
+        Those with no stream share one transaction, since each may have a name of its own.
+        """
+        with self._database.read() as connection:
+            names = streams.names(connection)
+        by_stream: dict[str | None, list[Arrival]] = {}
+        for each in arrivals:
+            by_stream.setdefault(each.stream if each.stream in names else None, []).append(each)
         begun = [self.begin(name, its_own) for name, its_own in by_stream.items()]
         return lambda: [finish() for finish in begun]
 
-    def begin(self, name: str, arrivals: Sequence[Arrival]) -> Callable[[], list[Outcome]]:
+    def begin(self, name: str | None, arrivals: Sequence[Arrival]) -> Callable[[], list[Outcome]]:
         """Do the scoring of `ingest` now, and return the storing, for another thread to do."""
-        with self._database.read() as connection:
-            stream = streams.find(connection, name)
-        batch = None
+        stream = batch = None
+        if name:
+            with self._database.read() as connection:
+                stream = streams.find(connection, name)
         if stream:
             with suppress(Exception):  # it comes again in storing, which deals with it
                 batch = self._prepare(stream, arrivals)
 
         def finish() -> list[Outcome]:
-            if stream is None:
-                outcomes = self._reject(arrivals, _no_stream(name))
-            else:
-                outcomes = self._store_around_crashes(stream, arrivals, batch)
+            with self.readiness.storing():
+                if stream is None:
+                    outcomes = self._reject(arrivals)
+                else:
+                    outcomes = self._store_around_crashes(stream, arrivals, batch)
             arrived_at = [arrival.delivery.arrived_at for arrival in arrivals]
-            self._metrics.count(name if stream else "", outcomes, arrived_at)
+            self._metrics.count(stream.name if stream else "", outcomes, arrived_at)
             return outcomes
 
         return finish
@@ -115,7 +123,7 @@ class Ingestor:
                 if stream and _terms(stream) == _terms(seen):
                     return record(connection, stream, batch, self.scorer)
             if stream is None:
-                return self._reject(arrivals, _no_stream(seen.name))
+                return self._reject(arrivals)
             # What the scans were prepared under has changed since.
             seen, batch = stream, None
 
@@ -130,7 +138,11 @@ class Ingestor:
         # A repeat or a conflict needs neither a registration nor a blob.
         with self._database.read() as connection:
             known = scans.find_known(connection, stream, (e.new.identity for e in batch if e.new))
-        fresh = [each for each in batch if each.new and each.new.identity not in known]
+        fresh = [
+            each
+            for each in batch
+            if (new := each.new) and (new.an_hour_on or new.identity not in known)
+        ]
         for each in self._score(stream, stream.active_model, fresh):
             scan = each.arrival.scan
             if isinstance(each, PreparedSurface) and isinstance(scan, ReceivedSurface):
@@ -163,9 +175,14 @@ class Ingestor:
             scorer.monitor(stream.settings.alarm_budget)
         return batch
 
-    def _reject(self, arrivals: Sequence[Arrival], refusal: Refusal) -> list[Outcome]:
+    def _reject(self, arrivals: Sequence[Arrival], refusal: Refusal | None = None) -> list[Outcome]:
+        """By default, for want of a stream."""
         outcomes = [
-            Outcome(status="rejected", part_id=each.part_id, rejection=each.refusal or refusal)
+            Outcome(
+                status="rejected",
+                part_id=each.part_id,
+                rejection=each.refusal or refusal or _no_stream(each.stream),
+            )
             for each in arrivals
         ]
         with self._database.write() as connection:
@@ -187,17 +204,14 @@ def _unpacked(stream: StreamState, arrivals: Sequence[Arrival]) -> list[Prepared
 def _as_profile(stream: StreamState, arrival: Arrival) -> Prepared:
     if type(scan := arrival.scan) is not ReceivedScan:
         return Prepared(arrival, None, arrival.refusal or _other_kind(stream, "surface"))
-    measured_at = stream.settings.to_utc(scan.measured_at)
-    history = scan.history or arrival.delivery.history
-    new = NewScan.of(scan.part_id, measured_at, scan.tags, history, Scan(scan.z, scan.x))
+    new = NewScan.of(scan, stream.settings, arrival.delivery.history)
     return Prepared(arrival, new, arrival.refusal)
 
 
 def _as_surface(stream: StreamState, arrival: Arrival) -> Prepared:
     if not isinstance(scan := arrival.scan, ReceivedSurface):
         return Prepared(arrival, None, arrival.refusal or _other_kind(stream, "profile"))
-    measured_at = stream.settings.to_utc(scan.measured_at)
-    new = NewScan.of_surface(scan, measured_at, scan.history or arrival.delivery.history)
+    new = NewScan.of(scan, stream.settings, arrival.delivery.history)
     return PreparedSurface(arrival, new, arrival.refusal)
 
 
@@ -216,7 +230,7 @@ def _archived(name: str) -> Refusal:
 
 def _no_stream(name: str) -> Refusal:
     message = (
-        f"There is no stream {name!r}. Create it, and replay its rejections."
+        f"There is no stream {name!r}. Create it and replay, or replay into the right one."
         if name
         else "It names no stream. Give the stream's name as the record's key, or as `stream`."
     )

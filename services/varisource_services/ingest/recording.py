@@ -8,11 +8,14 @@ from sqlalchemy import Connection
 from varisource_schemas.parts import Score
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
+from varisource_schemas.sizes import MAX_TAGS
 from varisource_services.alarms import watching
+from varisource_services.ingest import repeated_hour
 from varisource_services.ingest.arrivals import Arrival
 from varisource_services.ingest.scoring import Scorers
+from varisource_services.managing.tagging import Retagging
 from varisource_services.store import jobs, outbox, rejections, scans, scores, silences, surfaces
-from varisource_services.store.rejections import NewRejection
+from varisource_services.store.rejections import Message, NewRejection
 from varisource_services.store.scans import KnownScan, NewScan
 from varisource_services.store.streams import StreamState
 from varisource_services.store.surfaces import KeptSurface
@@ -20,6 +23,11 @@ from varisource_services.store.surfaces import KeptSurface
 CONFLICT = Refusal(
     cause="conflict",
     message="Another measurement is stored for this part and time. Give a new scan its own time.",
+)
+TOO_MANY_TAGS = Refusal(
+    cause="conflict",
+    message=f"The scan is stored already, and its new tags would make more than {MAX_TAGS}. "
+    "Remove some, and replay.",
 )
 
 
@@ -41,7 +49,9 @@ class PreparedSurface(Prepared):
 def record(
     connection: Connection, stream: StreamState, batch: Sequence[Prepared], scorers: Scorers
 ) -> list[Outcome]:
-    known = scans.find_known(connection, stream, (each.new.identity for each in batch if each.new))
+    sent = [each.new for each in batch if each.new]
+    known = scans.find_known(connection, stream, repeated_hour.identities(sent))
+    repeated_hour.settle(connection, stream.id, sent, known)
     accepted: dict[int, NewScan] = {}
     scored: dict[int, Score] = {}
 
@@ -67,6 +77,7 @@ def record(
         first = min(n for n, new in accepted.items() if not new.history)
         watching.end(connection, stream, silence, first)
         silences.mark(connection, stream.id, None)
+    _take_tags(connection, stream, batch, outcomes)
     if (kind := stream.settings.kind) == "surface":
         surfaces.add(connection, stream.id, _kept(batch, outcomes))
     file_rejections(connection, [prepared.arrival for prepared in batch], outcomes)
@@ -78,6 +89,29 @@ def record(
     elif accepted and max(accepted) >= stream.settings.baseline_parts:
         jobs.request(connection, stream.id)
     return outcomes
+
+
+def _take_tags(
+    connection: Connection, stream: StreamState, batch: Sequence[Prepared], outcomes: list[Outcome]
+) -> None:
+    """Take the new tags of duplicates, or else reject them. Either shows in `outcomes`."""
+    repeats = [
+        (at, each.new, outcome.sequence)
+        for at, (each, outcome) in enumerate(zip(batch, outcomes, strict=True))
+        if outcome.status == "duplicate" and outcome.sequence and each.new and each.new.tags
+    ]
+    if not repeats:
+        return
+    retagging = Retagging(connection, stream, {sequence for _, _, sequence in repeats})
+    for at, new, sequence in repeats:
+        if not (news := retagging.news(sequence, new.tags)):
+            continue
+        if refusal := batch[at].refusal if retagging.fit(sequence, news) else TOO_MANY_TAGS:
+            outcomes[at] = Outcome(status="rejected", part_id=new.part_id, rejection=refusal)
+        else:
+            retagging.take(batch[at].arrival.delivery.sender, new.part_id, sequence, news)
+            outcomes[at] = outcomes[at].model_copy(update={"retagged": True})
+    retagging.save()
 
 
 def _kept(batch: Sequence[Prepared], outcomes: Sequence[Outcome]) -> dict[int, KeptSurface]:
@@ -92,13 +126,13 @@ def _kept(batch: Sequence[Prepared], outcomes: Sequence[Outcome]) -> dict[int, K
 def file_rejections(
     connection: Connection, arrivals: Sequence[Arrival], outcomes: Sequence[Outcome]
 ) -> None:
-    """The arrivals came under one name."""
     refused, stored = [], {}
     for arrival, outcome in zip(arrivals, outcomes, strict=True):
-        key, payload = arrival.delivery.key, arrival.delivery.payload
-        if outcome.rejection:
-            refused.append(NewRejection(key, payload, arrival.part_id, outcome.rejection))
+        sent = arrival.delivery
+        if refusal := outcome.rejection:
+            message = Message(arrival.stream, sent.key, sent.payload, sent.history)
+            refused.append(NewRejection(message, arrival.part_id, refusal))
         elif outcome.sequence:
-            stored[key] = outcome.sequence
-    rejections.add(connection, arrivals[0].stream, refused)
-    rejections.close(connection, arrivals[0].stream, stored)
+            stored[arrival.stream, sent.key] = outcome.sequence
+    rejections.add(connection, refused)
+    rejections.close(connection, stored)

@@ -1,39 +1,50 @@
-"""Giving rejected messages another try, after a fix."""
+"""What becomes of rejected messages: another try after a fix, or the end."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from varisource_schemas.rejections import Replayed, ReplayRequest
+from varisource_schemas import wire
+from varisource_schemas.rejections import Dismissed, DismissRequest, Replayed, ReplayRequest
 from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_PAGE_ITEMS
 from varisource_services.errors import ConflictError
-from varisource_services.ingest.arrivals import Delivery, fetched, in_batches, receive_for
+from varisource_services.ingest.arrivals import Arrival, Delivery, fetched, in_batches, receive_for
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.store import audit, rejections, streams
 from varisource_services.store.database import Database
-from varisource_services.store.rejections import RejectionFilter
+from varisource_services.store.rejections import Message, RejectionFilter
 
 
 def replay(
     database: Database, ingestor: Ingestor, actor: str, name: str, request: ReplayRequest
 ) -> Replayed:
-    """They are stored as history, being late. If this is cut short, asking again does the rest."""
+    """Each is taken as when it first came. If this is cut short, asking again does the rest."""
     filed_under = name if request.filed_under is None else request.filed_under
     with database.write() as connection:
         streams.check_writable(streams.get(connection, name))
-        if filed_under != name and streams.find(connection, filed_under):
-            raise ConflictError(f"Stream {filed_under!r} exists. Replay its rejections there.")
-        sizes = rejections.sizes(
-            connection, RejectionFilter(filed_under, request.cause, request.ids)
-        )
-        detail = request.model_dump(mode="json", exclude_none=True)
+        others = streams.names(connection) - {name}
+        if filed_under in others and request.ids is None:
+            raise ConflictError(
+                f"Stream {filed_under!r} exists. Replay its rejections there, or give the ids of "
+                "those that belong here."
+            )
+        only = RejectionFilter(filed_under, request.cause, request.ids, request.until_id)
+        sizes = rejections.sizes(connection, only)
+        detail = request.model_dump(mode="json", exclude_defaults=True)
         audit.record(connection, actor, "rejections.replayed", name, messages=len(sizes), **detail)
+
+    def received(message: Message) -> Arrival:
+        """One that names another real stream may be that one's, unless a person says not."""
+        named, payload = wire.without_stream(message.payload)
+        if request.filed_under is None and isinstance(named, str) and named in others:
+            payload = message.payload
+        history = message.history or request.history
+        return receive_for(Delivery(payload, message.key, history, sender=actor), message.stream)
 
     counts: Counter[str] = Counter()
     for ids in _portions(sizes):
         with database.read() as connection:
-            payloads = rejections.read_payloads(connection, ids)
-        deliveries = (Delivery(payload, key, history=True) for key, payload in payloads.items())
-        for batch in in_batches(receive_for(delivery, filed_under) for delivery in deliveries):
+            messages = rejections.messages(connection, ids)
+        for batch in in_batches(map(received, messages)):
             outcomes = ingestor.ingest(name, fetched(batch, database.blobs))
             counts.update(outcome.status for outcome in outcomes)
     return Replayed(
@@ -41,6 +52,23 @@ def replay(
         duplicate=counts["duplicate"],
         rejected=counts["rejected"],
     )
+
+
+def dismiss(database: Database, actor: str, request: DismissRequest) -> Dismissed:
+    """A portion in each transaction, so that scans get their turns. The audit log has each."""
+    only = RejectionFilter(request.filed_under, request.cause, request.ids, request.until_id)
+    with database.read() as connection:
+        sizes = rejections.sizes(connection, only)
+        stream = only.stream if only.stream in streams.names(connection) else None
+    asked = request.model_dump(mode="json", exclude_none=True, exclude={"ids"})
+    total = 0
+    for ids in _portions(sizes):
+        with database.write() as connection:
+            count = rejections.remove(connection, RejectionFilter(ids=ids))
+            done = {"messages": count, "first": ids[0], "last": ids[-1]}
+            audit.record(connection, actor, "rejections.dismissed", stream, **asked, **done)
+        total += count
+    return Dismissed(dismissed=total)
 
 
 def _portions(sizes: Mapping[int, int]) -> Iterator[list[int]]:

@@ -1,6 +1,6 @@
 """A version's baseline in the stream's terms: what was kept out of it, and what else might be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -60,12 +60,9 @@ def in_sequences(
     proposed = [span for span in review.spans if span.proposed]
     for span in proposed:
         members = _members(span, rows, review.by_time)
-        times = [scan.measured_at for scan in members]
-        since, until = min(times), max(times) + _INSTANT
-        # Where times are shared or out of order, a range would take good scans with it.
-        is_exact = sum(since <= scan.measured_at < until for scan in rows.values()) == len(members)
-        if is_exact and len(ranges) < MAX_EXCLUDED_RANGES:
-            ranges.append(TimeRange(since=since, until=until))
+        exact = _range_of(members, rows.values())
+        if exact and len(ranges) < MAX_EXCLUDED_RANGES:
+            ranges.append(exact)
         else:
             part_ids += [scan.part_id for scan in members]
     part_ids = list(dict.fromkeys(part_ids))[:MAX_EXCLUDED_PARTS]
@@ -88,6 +85,16 @@ def in_sequences(
     )
 
 
+def _range_of(members: Sequence[BaselineScan], every: Collection[BaselineScan]) -> TimeRange | None:
+    """None where times are shared or out of order, so that it would take good scans with it."""
+    times = [scan.measured_at for scan in members if scan.measured_at]
+    if len(times) < len(members):  # the review then went by the order of arrival
+        return TimeRange(first_sequence=members[0].sequence, last_sequence=members[-1].sequence)
+    since, until = min(times), max(times) + _INSTANT
+    taken = sum(since <= scan.measured_at < until for scan in every if scan.measured_at)
+    return TimeRange(since=since, until=until) if taken == len(members) else None
+
+
 def _identities(
     connection: Connection, stream: StreamState, sequences: Sequence[int]
 ) -> dict[int, BaselineScan]:
@@ -103,6 +110,6 @@ def _identities(
 def _members(
     span: UnstableSpan, rows: Mapping[int, BaselineScan], by_time: bool
 ) -> list[BaselineScan]:
-    order = sorted(rows, key=lambda row: rows[row].measured_at) if by_time else list(rows)
+    order = sorted(rows, key=lambda row: rows[row].measured_at or 0) if by_time else list(rows)
     first, last = sorted(order.index(end.row) for end in (span.first, span.last))
     return [rows[row] for row in order[first : last + 1]]

@@ -46,8 +46,9 @@ class Reader:
                     continue
             read = self._blocks(some)
             places = sequences - some[0].start
-            times = np.concatenate([block.times for block in read])[places]
-            places = places[(times >= since) & (times < until)]
+            if only.since or only.until:
+                times = np.concatenate([block.times for block in read])[places]
+                places = places[(times >= since) & (times < until)]
             flags = np.concatenate([block.flags for block in read])
             values = np.concatenate([self._values(block) for block in read], axis=1)
             yield places + some[0].start, flags[places], values.take(places, axis=1)

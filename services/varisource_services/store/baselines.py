@@ -44,7 +44,8 @@ def matching(stream: StreamState, choice: BaselineChoice, last: int) -> ColumnEl
         scans.c.part_id.not_in(exclude.part_ids),
         *(_tagged(name, values) for name, values in choice.tags.items()),
         *(~_tagged(name, values) for name, values in exclude.tags.items()),
-        *(~_measured(stream, times) for times in exclude.ranges),
+        # NOT alone would drop the undated scans too.
+        *(_measured(stream, times).is_not(True) for times in exclude.ranges),
     ]
     if exclude.flagged:
         flagged = select(scores.c.sequence).where(stored_scans.scored_by(), scores.c.flag)

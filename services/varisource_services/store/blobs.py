@@ -4,23 +4,28 @@ The database and the store hold the same random identity. A service with another
 an empty folder where a share should be mounted, waits instead of writing where nobody will look.
 """
 
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import UTC, datetime
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import Connection, select
 
 from varisource_schemas.blobs import BlobAddress, BlobError, BlobStore, StoreAwayError
+from varisource_schemas.streams import STREAM_NAME_PATTERN
 from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.store.bulk import upsert
-from varisource_services.store.tables import blob_store
+from varisource_services.store.tables import blob_store, now
 
 Transaction = Callable[[], AbstractContextManager[Connection]]
 
 # As `BlobAddress.of` names them.
+_STREAM = re.compile(STREAM_NAME_PATTERN)
 _SHARD = re.compile(r"[0-9a-f]{2}")
 _BLOB = re.compile(r"[0-9a-f]{64}\.vsb")
 
@@ -78,18 +83,40 @@ class Blobs:
 
         The store may be a share with other uses, so only what varisource has named is touched.
         """
+        system, root = self._file_system()
+        folder = f"{root}/{stream}"
+        shards = _entries(system, folder, "directory", _SHARD)
+        steps = [partial(_clear, system, shard) for shard in shards]
+        return [*steps, partial(_drop_if_empty, system, folder)] if steps else []
+
+    def written_before(self, time: datetime) -> Iterator[list[BlobAddress]]:
+        """Those that varisource has named, a folder at a time."""
+        system, root = self._file_system()
+        for folder in _entries(system, root, "directory", _STREAM):
+            for shard in _entries(system, folder, "directory", _SHARD):
+                files = _entries(system, shard, "file", _BLOB)
+                old = [PurePosixPath(path) for path in files if _written(files[path]) < time]
+                yield [BlobAddress(key="/".join(p.parts[-3:]), sha256=p.stem) for p in old]
+
+    def remove_unless_rewritten(self, addresses: Iterable[BlobAddress], since: datetime) -> int:
+        """Return how many went. A scan that is sent again gets its blob again, before its row."""
+        (system, root), removed = self._file_system(), 0
+        for path in (f"{root}/{address.key}" for address in addresses):
+            with _failures(), suppress(FileNotFoundError, PermissionError):
+                if _written(system.info(path)) < since:
+                    system.rm_file(path)
+                    removed += 1
+        return removed
+
+    def _file_system(self) -> tuple[Any, str]:
         from fsspec import filesystem, url_to_fs
 
         with _outages():
             self._check_identity()
-        if "://" in self.url:
-            system, root = url_to_fs(self.url, use_listings_cache=False)
-        else:
-            system, root = filesystem("file"), self.url
-        folder = f"{root.rstrip('/')}/{stream}"
-        shards = _entries(system, folder, "directory", _SHARD)
-        steps = [partial(_clear, system, shard) for shard in shards]
-        return [*steps, partial(_drop_if_empty, system, folder)] if steps else []
+        if "://" not in self.url:
+            return filesystem("file"), os.path.realpath(self.url)
+        system, root = url_to_fs(self.url, use_listings_cache=False)
+        return system, root.rstrip("/")
 
     def _check_identity(self) -> None:
         self.set_up()
@@ -100,13 +127,19 @@ class Blobs:
             )
 
 
-def _entries(system: Any, folder: str, kind: str, named: re.Pattern[str]) -> list[str]:
-    """A symbolic link is never followed."""
+def _entries(system: Any, folder: str, kind: str, named: re.Pattern[str]) -> dict[str, Any]:
+    """Their details, by path. A symbolic link is never followed."""
     with _failures(), suppress(FileNotFoundError):
         found = [] if system.info(folder).get("islink") else system.ls(folder, detail=True)
-        paths = [each["name"] for each in found if each["type"] == kind and not each.get("islink")]
-        return [path for path in paths if named.fullmatch(path.rstrip("/").rpartition("/")[2])]
-    return []
+        plain = {e["name"]: e for e in found if e["type"] == kind and not e.get("islink")}
+        return {path: e for path, e in plain.items() if named.fullmatch(PurePosixPath(path).name)}
+    return {}
+
+
+def _written(details: Mapping[str, Any]) -> datetime:
+    """As a folder or a bucket tells it. Where neither does, it counts as new."""
+    time: float | datetime = details.get("mtime") or details.get("LastModified") or now()
+    return time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
 
 
 def _clear(system: Any, folder: str) -> None:

@@ -25,7 +25,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 class Block:
     """Single precision is enough to choose the points. Their values are then read exactly."""
 
-    times: NDArray[np.float64]  # seconds since 1970
+    times: NDArray[np.float64]  # seconds since 1970; NaN for none
     flags: NDArray[np.bool_]
     values: Mapping[str, NDArray[np.float32]]  # by statistic
 
@@ -72,7 +72,10 @@ def make(
     query = select(scans.c.measured_at).where(
         scans.c.stream_id == stream_id, scans.c.sequence.between(span[0], span[-1])
     )
-    found = [time.timestamp() for time in connection.scalars(query.order_by(scans.c.sequence))]
+    found = [
+        time.timestamp() if time else np.nan
+        for time in connection.scalars(query.order_by(scans.c.sequence))
+    ]
     times = np.full(len(span), np.nan)
     times[: len(found)] = found  # they are fewer only while the stream is being deleted
     flags, values = judged(connection, stream_id, periods, np.arange(span.start, span.stop))

@@ -1,6 +1,6 @@
 """The time that leases, retries and retention go by."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select
 
@@ -12,4 +12,4 @@ def clock(connection: Connection) -> datetime:
     if connection.dialect.name == "sqlite":  # it is on this machine
         return now()
     time: datetime = connection.execute(select(func.clock_timestamp())).scalar_one()
-    return time
+    return time.astimezone(UTC)  # in the session's zone, adding to it would go by the wall clock

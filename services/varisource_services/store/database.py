@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 
 from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import Settings
-from varisource_services.store import revisions
+from varisource_services.store import file_locks, revisions
 from varisource_services.store.blobs import Blobs
 from varisource_services.store.tables import streams
 
@@ -28,6 +28,15 @@ _OUTAGES = (
     psycopg.errors.ReadOnlySqlTransaction,
     psycopg.errors.IdleInTransactionSessionTimeout,
 )
+# For each transaction, since behind a pooler such as PgBouncer a session is nobody's own. A worker
+# that freezes must not keep a stream's lock, and a reply must survive a crash.
+_WRITER_SETTINGS = f"""SELECT
+    set_config('lock_timeout', '{LOCK_WAIT_SECONDS}s', true),
+    set_config('idle_in_transaction_session_timeout', '2min', true),
+    CASE current_setting('synchronous_commit')
+        WHEN 'off' THEN set_config('synchronous_commit', 'on', true)
+    END
+"""
 
 
 class Database:
@@ -58,9 +67,11 @@ class Database:
     def read(self) -> AbstractContextManager[Connection]:
         return _transaction(self._engine)
 
-    def write(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
         """Commit durably on leaving. On SQLite, this waits for any other writer."""
-        return _transaction(self._writer)
+        with self._turn_to_write(), _transaction(self._writer) as connection:
+            yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -69,15 +80,6 @@ class Database:
             if not self.on_sqlite:
                 connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
-
-    @contextmanager
-    def session(self) -> Iterator[Connection]:
-        """A connection to PostgreSQL with no transaction. It and its locks end with the block."""
-        with _transaction(self._engine.execution_options(isolation_level="AUTOCOMMIT")) as opened:
-            try:
-                yield opened
-            finally:
-                opened.detach()
 
     def revision(self, connection: Connection | None = None) -> str | None:
         """That of its tables, or None if it has none. One from a newer release is refused."""
@@ -95,7 +97,7 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the tables up to date, and tie a new blob store to them."""
-        with self._opening(), self._writer.begin() as connection:
+        with self._opening(), self._turn_to_write(), self._writer.begin() as connection:
             revisions.lock(connection)
             self.revision(connection)
             revisions.upgrade(connection)
@@ -125,6 +127,18 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """SQLite checkpoints at the end of a commit, after it has let the next writer in. Before
+        3.51.3 the two can corrupt the file (the WAL-reset bug), so a turn covers both."""
+        if not self.on_sqlite:
+            yield
+            return
+        with file_locks.opened(f"{self}-write.lock") as file:
+            if not file_locks.take(file, LOCK_WAIT_SECONDS):
+                raise UnavailableError("The database is unavailable: database is locked.")
+            yield
 
     @contextmanager
     def _opening(self) -> Iterator[None]:
@@ -172,14 +186,10 @@ def _postgresql_engine(url: URL) -> Engine:
         connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
     )
 
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute(f"SET lock_timeout = '{LOCK_WAIT_SECONDS}s'")
-        # A worker that freezes or is cut off must not keep a stream's lock.
-        connection.execute("SET idle_in_transaction_session_timeout = '2min'")
-        if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
-            connection.execute("SET synchronous_commit = on")  # a reply must survive a crash
-        connection.commit()
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if connection.get_execution_options().get("writes"):
+            connection.exec_driver_sql(_WRITER_SETTINGS)
 
     return engine
 

@@ -8,8 +8,8 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Select,
-    and_,
     delete,
+    func,
     insert,
     literal,
     select,
@@ -90,6 +90,13 @@ def _listed(stream_id: int) -> Select[*tuple[Any, ...]]:
 
 
 def _next_part(stream_id: int) -> ColumnElement[int]:
-    later = and_(scans.c.stream_id == stream_id, scans.c.measured_at >= events.c.at)
-    first = select(scans.c.sequence).where(later).order_by(scans.c.measured_at, scans.c.sequence)
-    return first.limit(1).scalar_subquery().label("sequence")
+    """The first that was measured after the event, or else that came after it with no time."""
+
+    def first(
+        time: ColumnElement[datetime], *conditions: ColumnElement[bool]
+    ) -> ColumnElement[int]:
+        later = select(scans.c.sequence).where(scans.c.stream_id == stream_id, time >= events.c.at)
+        return later.where(*conditions).order_by(time, scans.c.sequence).limit(1).scalar_subquery()
+
+    undated = first(scans.c.arrived_at, scans.c.measured_at.is_(None))
+    return func.coalesce(first(scans.c.measured_at), undated).label("sequence")

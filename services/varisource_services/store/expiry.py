@@ -1,5 +1,6 @@
 """Removing raw scans that have been kept long enough. Their scores, tags and hashes stay."""
 
+from collections.abc import Collection
 from datetime import datetime
 from itertools import takewhile
 
@@ -7,6 +8,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from varisource_schemas.blobs import BlobAddress
 from varisource_services.store import raw
+from varisource_services.store.bulk import one_of
 from varisource_services.store.jobs import OPEN
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import (
@@ -20,10 +22,6 @@ from varisource_services.store.tables import (
 )
 
 ROWS = {"profile": 1_000, "surface": 100}
-
-
-def stream_names(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(streams.c.name).order_by(streams.c.id)))
 
 
 def due(connection: Connection, stream: StreamState, before: datetime) -> range:
@@ -81,3 +79,8 @@ def spent(connection: Connection, stream_id: int) -> dict[int, BlobAddress | Non
 def forget_spent(connection: Connection, stream_id: int, until: int) -> None:
     done = spent_blobs.c.stream_id == stream_id, spent_blobs.c.sequence <= until
     connection.execute(delete(spent_blobs).where(*done))
+
+
+def blobs_in_use(connection: Connection, checksums: Collection[str]) -> set[str]:
+    its = surfaces.c.blob_sha256
+    return set(connection.scalars(select(its).where(one_of(connection, its, checksums))))

@@ -12,7 +12,6 @@ from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from varisource.spc.causes.history import History
 from varisource.spc.watch.readings import Readings
-from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
 from varisource_schemas.tags import TagValue
 from varisource_services.store import events, tags
 from varisource_services.store import scores as stored_scores
@@ -70,13 +69,14 @@ def load(
         scored += its_scores
         tagged |= tags.load(connection, stream.id, [row.sequence for row in its_scans])
     times = [row.measured_at for row in found]
+    dated = list(filter(None, times))
     return History(
         readings=as_readings(tagged.keys(), scored, source_numbers),
         part_ids=[row.part_id for row in found],
-        times=[None if UNDATED_FROM <= time < UNDATED_UNTIL else time for time in times],
+        times=times,
         tags=list(tagged.values()),
         reasons=[row.reason for row in scored],
-        events=events.between(connection, stream.id, min(times), max(times)) if times else (),
+        events=events.between(connection, stream.id, min(dated), max(dated)) if dated else (),
     )
 
 
@@ -102,7 +102,7 @@ def first_of(connection: Connection, stream_id: int, span: range, most: int) -> 
     return connection.scalars(query.order_by(order).limit(most)).all()
 
 
-def part_at(connection: Connection, stream_id: int, sequence: int) -> tuple[str, datetime]:
+def part_at(connection: Connection, stream_id: int, sequence: int) -> tuple[str, datetime | None]:
     """Its id, and when it was measured."""
     query = select(scans.c.part_id, scans.c.measured_at)
     row = connection.execute(query.filter_by(stream_id=stream_id, sequence=sequence)).one()

@@ -14,11 +14,11 @@ class Span:
 
 
 def add(connection: Connection, stream_id: int, model_id: int, first: int, last: int) -> None:
-    connection.execute(
-        insert(outbox).values(
-            stream_id=stream_id, model_id=model_id, first_sequence=first, last_sequence=last
-        )
-    )
+    """It extends the span before it, so that the table stays small where no relay runs."""
+    own = {"stream_id": stream_id, "model_id": model_id}
+    before = update(outbox).filter_by(**own, last_sequence=first - 1)
+    if not connection.execute(before.values(last_sequence=last)).rowcount:
+        connection.execute(insert(outbox).values(**own, first_sequence=first, last_sequence=last))
 
 
 def streams_waiting(connection: Connection) -> dict[int, str]:

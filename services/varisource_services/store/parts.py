@@ -1,18 +1,17 @@
 """Stored scans, with their tags and scores."""
 
+import hashlib
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, Score, StoredScan
-from varisource_schemas.scans import UNDATED_FROM, UNDATED_UNTIL
-from varisource_schemas.sizes import MAX_PAGE_ITEMS, MAX_TAGS
-from varisource_schemas.tags import TagValue
-from varisource_services.errors import NotFoundError, ServiceError
-from varisource_services.store import alarms, audit, tags
+from varisource_schemas.sizes import MAX_PAGE_ITEMS
+from varisource_services.errors import NotFoundError
+from varisource_services.store import tags
 from varisource_services.store.paging import Window, among
 from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS
 from varisource_services.store.search import PartFilter, Search
@@ -56,7 +55,7 @@ def load_fields(
 
     tagged = tags.load(connection, stream.id, sequences)
     # Scans first: by the time one names a model, that model's score is stored.
-    rows = rows_of(scans, *SCAN_COLUMNS, scans.c.model_id)
+    rows = rows_of(scans, *SCAN_COLUMNS, scans.c.model_id, scans.c.digest)
     scored = {
         (row["sequence"], row["model"]): row
         for row in rows_of(scores, scores.c.sequence, *SCORE_COLUMNS)
@@ -71,8 +70,12 @@ def load_fields(
 def get(
     connection: Connection, stream: StreamState, part_id: str, model: int | None = None
 ) -> Part:
-    sequences = _sequences(connection, stream, part_id, MAX_PAGE_ITEMS)
-    latest, *others = sorted(load(connection, stream, sequences, model), key=_recency, reverse=True)
+    found = load(
+        connection, stream, sequences_of(connection, stream, part_id, MAX_PAGE_ITEMS), model
+    )
+    if all(scan.measured_at for scan in found):  # otherwise the last to arrive is the latest
+        found.sort(key=attrgetter("measured_at"))
+    latest, *others = found[::-1]
     every_score = scores_of(connection, stream, latest.sequence)
     return Part(**dict(latest), other_scans=others, scores=every_score)
 
@@ -105,30 +108,7 @@ def shown_models(
     return {model for model in connection.scalars(query.distinct()) if model}
 
 
-def set_tags(
-    connection: Connection,
-    actor: str,
-    stream: StreamState,
-    part_id: str,
-    values: Mapping[str, TagValue],
-) -> None:
-    """Needs the stream's lock. The audit log keeps the values that are overwritten."""
-    sequences = _sequences(connection, stream, part_id)
-    overwritten: dict[str, Any] = {}
-    for start in range(0, len(sequences), MAX_PAGE_ITEMS):
-        some = sequences[start : start + MAX_PAGE_ITEMS]
-        for own in tags.load(connection, stream.id, some).values():
-            if len(own.keys() | values.keys()) > MAX_TAGS:
-                raise ServiceError(f"Part {part_id!r} would have more than {MAX_TAGS} tags.")
-            overwritten = {name: own[name] for name in values if name in own} | overwritten
-        tags.replace(connection, stream.id, some, values)
-    if values:
-        alarms.outdate(connection, stream.id, min(sequences), max(sequences))
-        detail: dict[str, Any] = {"part_id": part_id, "tags": values, "before": overwritten}
-        audit.record(connection, actor, "part.tagged", stream.name, **detail)
-
-
-def _sequences(
+def sequences_of(
     connection: Connection, stream: StreamState, part_id: str, limit: int | None = None
 ) -> list[int]:
     """Those of a part's scans, the last measured first."""
@@ -136,7 +116,7 @@ def _sequences(
     query = (
         select(scans.c.sequence)
         .where(scans.c.stream_id == stream.id, scans.c.part_id.between(part_id, part_id))
-        .order_by(scans.c.part_id.desc(), scans.c.measured_at.desc())
+        .order_by(scans.c.part_id.desc(), scans.c.measured_at.desc(), scans.c.sequence.desc())
     )
     found = list(connection.scalars(query.limit(limit)))
     if not found:
@@ -144,7 +124,8 @@ def _sequences(
     return found
 
 
-def _recency(scan: StoredScan) -> tuple[datetime, int]:
-    """Among scans with no real time, the one that came last is the latest."""
-    undated = UNDATED_FROM <= scan.measured_at < UNDATED_UNTIL
-    return UNDATED_FROM if undated else scan.measured_at, scan.sequence
+def lasting_id(stream: StreamState, fields: Mapping[str, Any]) -> str:
+    """For a row of `load_fields`. The same scan gets the same in any database."""
+    time = fields["measured_at"]
+    identity = f"{stream.name} {time and time.isoformat()} {fields['part_id']}".encode()
+    return hashlib.sha256(fields["digest"] + identity).hexdigest()[:32]

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from varisource_schemas.plant import StreamGlance
 from varisource_schemas.streams import Stream
-from varisource_services.store import alarm_spans
+from varisource_services.store import alarm_spans, rejections
 from varisource_services.store.rejections import RejectionFilter
-from varisource_services.store.tables import rejections, scans, scores, streams
+from varisource_services.store.tables import scans, scores, streams
 
 RECENT_SCANS = 300
 TREND_POINTS = 60
@@ -33,19 +33,21 @@ def glance(connection: Connection, stream: Stream) -> StreamGlance | None:
     scored = {score[:2]: score for score in connection.execute(query)}
     shown = [scored[scan[:2]] for scan in recent if scan[:2] in scored]
     run = max(-(-len(shown) // TREND_POINTS), 1)
-    waiting = select(rejections.c.id).where(RejectionFilter(stream.name).condition)
-    counted = select(func.count()).select_from(waiting.limit(MOST_REJECTIONS).subquery())
     return StreamGlance(
         **dict(stream),
         recent_scans=len(recent),
-        rate=_per_hour([scan.measured_at for scan in recent if not scan.history]),
+        rate=_per_hour([s.measured_at for s in recent if s.measured_at and not s.history]),
         heard_at=row.heard_at,
         silent=row.silence_id is not None,
         flagged=sum(score.flag for score in shown) / len(shown) if shown else None,
         trend=[max(s.severity for s in shown[at : at + run]) for at in range(0, len(shown), run)],
         top_alarm=alarm_spans.most_urgent(connection, row.id),
-        rejections=connection.execute(counted).scalar_one(),
+        rejections=waiting_rejections(connection, stream.name),
     )
+
+
+def waiting_rejections(connection: Connection, name: str) -> int:
+    return rejections.count(connection, RejectionFilter(name), MOST_REJECTIONS)
 
 
 def _per_hour(times: Sequence[datetime]) -> float | None:

@@ -1,10 +1,13 @@
 """Messages that were refused, with their cause and their bytes.
 
-One is open until the same message is stored as a scan, by a replay or by arriving again.
+One is open until the same message is stored as a scan, by a replay or by arriving again, or until
+a person dismisses it.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import (
     ColumnElement,
@@ -12,74 +15,128 @@ from sqlalchemy import (
     LargeBinary,
     and_,
     bindparam,
+    delete,
     func,
+    or_,
     select,
     true,
     update,
 )
 
+from varisource_schemas import wire
 from varisource_schemas.base import Page
-from varisource_schemas.rejections import Cause, Refusal, Rejection
+from varisource_schemas.blobs import BlobAddress
+from varisource_schemas.rejections import STRAY, Cause, Refusal, Rejection
+from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_services.errors import NotFoundError
 from varisource_services.store.bulk import one_of, upsert
 from varisource_services.store.paging import Window
-from varisource_services.store.tables import rejections
+from varisource_services.store.tables import rejections, streams
 
 LISTED_BYTES = 4096
+_LONGEST_REFERENCE = 2**16
 _SIZE = func.length(rejections.c.payload).label("size")
 
 
 @dataclass(frozen=True)
-class NewRejection:
+class Message:
+    stream: str  # the name that it is filed under
     key: str
     payload: bytes
+    history: bool
+
+
+@dataclass(frozen=True)
+class NewRejection:
+    message: Message
     part_id: str | None
     refusal: Refusal
 
 
 @dataclass(frozen=True)
 class RejectionFilter:
-    stream: str | None = None
+    stream: str | None = None  # or `STRAY`
     cause: Cause | None = None
     ids: Collection[int] | None = None
+    until_id: int | None = None
     open: bool = True
 
     @property
     def condition(self) -> ColumnElement[bool]:
+        name = rejections.c.stream
+        named = name.not_in(select(streams.c.name)) if self.stream == STRAY else name == self.stream
         return and_(
             rejections.c.sequence.is_(None) if self.open else rejections.c.sequence.is_not(None),
-            true() if self.stream is None else rejections.c.stream == self.stream,
+            true() if self.stream is None else named,
             true() if self.cause is None else rejections.c.cause == self.cause,
             true() if self.ids is None else rejections.c.id.in_(self.ids),
+            true() if self.until_id is None else rejections.c.id <= self.until_id,
         )
 
 
-def add(connection: Connection, stream: str, new: Sequence[NewRejection]) -> None:
-    """One whose key is known only gets its cause renewed."""
-    by_key = {rejection.key: rejection for rejection in new}
+def add(connection: Connection, new: Sequence[NewRejection]) -> None:
+    """Their ids keep their order. One whose key is known only gets its cause renewed."""
+    by_key = {(each.message.stream, each.message.key): each for each in new}
     if not by_key:
         return
     rows = [
-        {"key": key, "payload": one.payload, "part_id": one.part_id, **one.refusal.model_dump()}
-        for key, one in sorted(by_key.items())  # in one order, or two writers could deadlock
+        {**vars(one.message), "part_id": one.part_id, **vars(one.refusal)}
+        for one in by_key.values()
     ]
-    statement = upsert(connection, rejections).values(stream=stream)
+    statement = upsert(connection, rejections)
     renewed = {name: statement.excluded[name] for name in Refusal.model_fields}
+    # PostgreSQL would copy the whole row even where nothing changes.
+    differs = or_(*(rejections.c[name] != value for name, value in renewed.items()))
     connection.execute(
-        statement.on_conflict_do_update(index_elements=["stream", "key"], set_=renewed), rows
+        statement.on_conflict_do_update(
+            index_elements=["stream", "key"], set_=renewed, where=differs
+        ),
+        rows,
     )
 
 
-def close(connection: Connection, stream: str, sequences: Mapping[str, int]) -> None:
-    """Note the scans that the messages with these keys are now stored as, if any was rejected."""
-    if not sequences:
-        return
-    own = rejections.c.stream == stream
-    query = select(rejections.c.key).where(own, one_of(connection, rejections.c.key, sequences))
-    keys = connection.scalars(query).all()
-    if rows := [{"its_key": key, "stored_as": sequences[key]} for key in keys]:
-        its_row = update(rejections).where(own, rejections.c.key == bindparam("its_key"))
+def close(connection: Connection, sequences: Mapping[tuple[str, str], int]) -> None:
+    """Note the scans that these messages, by name and key, are stored as, if any was rejected."""
+    by_name: dict[str, list[str]] = {}
+    for name, key in sequences:
+        by_name.setdefault(name, []).append(key)
+    rows = []
+    for name, keys in by_name.items():
+        query = select(*rejections.c["id", "key"]).where(
+            rejections.c.stream == name, one_of(connection, rejections.c.key, keys)
+        )
+        found = connection.execute(query)
+        rows += [{"its_id": row.id, "stored_as": sequences[name, row.key]} for row in found]
+    if rows:
+        its_row = update(rejections).where(rejections.c.id == bindparam("its_id"))
         connection.execute(its_row.values(sequence=bindparam("stored_as")), rows)
+
+
+def remove(connection: Connection, only: RejectionFilter) -> int:
+    return connection.execute(delete(rejections).where(only.condition)).rowcount
+
+
+def count(connection: Connection, only: RejectionFilter, most: int) -> int:
+    some = select(rejections.c.id).where(only.condition).limit(most).subquery()
+    return connection.execute(select(func.count()).select_from(some)).scalar_one()
+
+
+def stored_since(connection: Connection, before: datetime) -> list[int]:
+    """The ids of some that came before this time, and are open no more."""
+    old = RejectionFilter(open=False).condition, rejections.c.received_at < before
+    return list(connection.scalars(select(rejections.c.id).where(*old).limit(MAX_PAGE_ITEMS)))
+
+
+def referred_blobs(connection: Connection) -> Iterator[BlobAddress]:
+    """An open rejection of a reference can be replayed only with its blob."""
+    small = func.length(rejections.c.payload) <= _LONGEST_REFERENCE
+    query = select(rejections.c.payload).where(RejectionFilter().condition, small)
+    for payload in connection.scalars(query.execution_options(yield_per=100)):
+        with suppress(wire.MalformedError):
+            try:
+                wire.decode(payload)
+            except wire.ByReferenceError as reference:
+                yield reference.blob
 
 
 def page(connection: Connection, only: RejectionFilter, window: Window) -> Page[Rejection]:
@@ -102,14 +159,14 @@ def sizes(connection: Connection, only: RejectionFilter) -> dict[int, int]:
     return dict(connection.execute(query).all())
 
 
-def read_payloads(connection: Connection, ids: Collection[int]) -> dict[str, bytes]:
-    """By key, oldest first."""
-    query = select(*rejections.c["key", "payload"]).where(rejections.c.id.in_(ids))
-    return dict(connection.execute(query.order_by(rejections.c.id)).all())
+def messages(connection: Connection, ids: Collection[int]) -> list[Message]:
+    """Oldest first."""
+    query = select(*rejections.c["stream", "key", "payload", "history"])
+    rows = connection.execute(query.where(rejections.c.id.in_(ids)).order_by(rejections.c.id))
+    return [Message(*row) for row in rows]
 
 
 def read_payload(connection: Connection, rejection_id: int) -> bytes:
-    payloads = read_payloads(connection, [rejection_id])
-    if not payloads:
-        raise NotFoundError(f"There is no rejection {rejection_id}.")
-    return payloads.popitem()[1]
+    if found := messages(connection, [rejection_id]):
+        return found[0].payload
+    raise NotFoundError(f"There is no rejection {rejection_id}.")

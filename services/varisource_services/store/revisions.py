@@ -9,6 +9,8 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, MetaData, create_engine, func, select
 
+from varisource_services.errors import ServiceError
+
 MIGRATIONS = Path(__file__).parent / "migrations"
 VERSION_TABLE = "alembic_version"
 
@@ -33,6 +35,8 @@ def known() -> tuple[str, ...]:
 
 
 def upgrade(connection: Connection, revision: str = "head") -> None:
+    if connection.dialect.name == "postgresql":
+        _check_encoding(connection)
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     config.attributes["connection"] = connection
@@ -48,3 +52,13 @@ def table_names(revision: str) -> tuple[str, ...]:
         found.reflect(connection)
     engine.dispose()
     return tuple(table.name for table in found.sorted_tables if table.name != VERSION_TABLE)
+
+
+def _check_encoding(connection: Connection) -> None:
+    encoding = connection.scalar(select(func.current_setting("server_encoding")))
+    if encoding not in ("UTF8", "SQL_ASCII"):  # the second keeps whatever bytes it is given
+        raise ServiceError(
+            f"The database's encoding is {encoding}, which can't hold every part id and tag. Make "
+            "one with `createdb --encoding UTF8 --template template0`. To bring data over, use "
+            "`varisource backup` on this one and `varisource restore` on that."
+        )

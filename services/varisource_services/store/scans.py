@@ -13,6 +13,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Row,
+    Select,
     Text,
     and_,
     func,
@@ -25,15 +26,16 @@ from sqlalchemy import (
 from varisource.scans import Array, Scan
 from varisource_schemas import view_arrays
 from varisource_schemas.parts import Score
+from varisource_schemas.streams import StreamSettings
 from varisource_schemas.tags import TagValue
-from varisource_schemas.wire import ReceivedSurface
+from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.store import tags
-from varisource_services.store.bulk import insert_all
+from varisource_services.store.bulk import insert_all, one_of
 from varisource_services.store.paging import among
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import UtcTime, measurements, now, scans, scores, streams
 
-Identity: TypeAlias = tuple[str, datetime]
+Identity: TypeAlias = tuple[str, datetime | bytes]  # a part, and its time or else its digest
 
 _APPENDED = (
     *("stream_id", "model_id", "arrived_at"),
@@ -49,37 +51,38 @@ SCORE_COLUMNS = [
 @dataclass(slots=True)
 class NewScan:
     part_id: str
-    measured_at: datetime  # in UTC
+    measured_at: datetime | None  # in UTC
     tags: Mapping[str, TagValue]
     history: bool
     scan: Scan
     z: bytes
     x: bytes | None
     digest: bytes  # equal for equal measurements, however their numbers were spelt
+    an_hour_on: datetime | None  # where the clock showed its time twice: the second time
 
     @classmethod
-    def of(
-        cls,
-        part_id: str,
-        measured_at: datetime,
-        tags: Mapping[str, TagValue],
-        history: bool,
-        scan: Scan,
-    ) -> Self:
-        """`scan` is as decoded, with one bit pattern for zero and one for a dropout."""
-        z, x = _pack(scan.z), None if scan.x is None else _pack(scan.x)
-        digest = hashlib.sha256((x or _sample_numbers(len(scan.z))) + z).digest()
-        return cls(part_id, measured_at, tags, history, scan, z, x, digest)
-
-    @classmethod
-    def of_surface(cls, scan: ReceivedSurface, measured_at: datetime, history: bool) -> Self:
-        """Its readings are stored apart, by `surfaces`."""
-        views, digest = Scan(views=scan.views), view_arrays.digest(scan.views)
-        return cls(scan.part_id, measured_at, scan.tags, history, views, b"", None, digest)
+    def of(cls, sent: ReceivedScan, settings: StreamSettings, history: bool) -> Self:
+        """A surface's readings are stored apart, by `surfaces`."""
+        if isinstance(sent, ReceivedSurface):
+            scan, z, x, digest = Scan(views=sent.views), b"", None, view_arrays.digest(sent.views)
+        else:
+            scan, z, x = (
+                Scan(sent.z, sent.x),
+                _pack(sent.z),
+                None if sent.x is None else _pack(sent.x),
+            )
+            digest = hashlib.sha256((x or _sample_numbers(len(sent.z))) + z).digest()
+        time = later = None
+        if given := sent.measured_at:
+            time = settings.to_utc(given)
+            if not given.tzinfo and (second := settings.to_utc(given.replace(fold=1))) > time:
+                later = second
+        history = history or sent.history
+        return cls(sent.part_id, time, sent.tags, history, scan, z, x, digest, later)
 
     @property
     def identity(self) -> Identity:
-        return self.part_id, self.measured_at
+        return self.part_id, self.measured_at or self.digest
 
 
 @dataclass(slots=True)
@@ -112,7 +115,7 @@ def find_known(
         for row in connection.execute(query).mappings()
     }
     return {
-        (row.part_id, row.measured_at): KnownScan(
+        _identity(row): KnownScan(
             row.sequence, row.digest, scored.get((row.sequence, row.model_id))
         )
         for row in rows
@@ -120,20 +123,48 @@ def find_known(
 
 
 def _find(connection: Connection, stream_id: int, wanted: set[Identity]) -> list[Row[Any]]:
-    if not wanted:
-        return []
-    ids, times = zip(*wanted, strict=True)
     query = select(*scans.c["part_id", "measured_at", "sequence", "digest", "model_id"])
-    query = query.where(scans.c.stream_id == stream_id)
+    query, queries = query.where(scans.c.stream_id == stream_id), []
+    if undated := {part_id for part_id, time in wanted if isinstance(time, bytes)}:
+        # IS TRUE keeps the planner off the indexes in which all undated scans are alike.
+        no_time = scans.c.measured_at.is_(None).is_(True)
+        queries.append(query.where(one_of(connection, scans.c.part_id, undated), no_time))
+    if dated := [(part_id, time) for part_id, time in wanted if isinstance(time, datetime)]:
+        queries.append(_dated(connection, query, dated))
+    return [row for each in queries for row in connection.execute(each) if _identity(row) in wanted]
+
+
+def _dated(
+    connection: Connection, query: Select[*tuple[Any, ...]], wanted: Sequence[tuple[str, datetime]]
+) -> Select[*tuple[Any, ...]]:
+    ids, times = zip(*wanted, strict=True)
     if connection.dialect.name != "postgresql":
         near = scans.c.part_id.in_(set(ids)), scans.c.measured_at.between(min(times), max(times))
-        return [row for row in connection.execute(query.where(*near)) if tuple(row[:2]) in wanted]
+        return query.where(*near)
     # One look-up each, whatever the planner believes of a table that grows this fast.
     pairs = func.unnest(literal(ids, ARRAY(Text)), literal(times, ARRAY(UtcTime)))
     pair = pairs.table_valued("id", "time").render_derived()
     match = query.where(scans.c.part_id == pair.c.id, scans.c.measured_at == pair.c.time)
     found = match.limit(1).lateral()
-    return list(connection.execute(select(found).join_from(pair, found, true())))
+    return select(found).join_from(pair, found, true())
+
+
+def _identity(row: Row[Any]) -> Identity:
+    return row.part_id, row.measured_at or row.digest
+
+
+def last_to_arrive(
+    connection: Connection, stream_id: int, since: datetime, until: datetime
+) -> datetime | None:
+    """Its time, among the scans that were measured in this span."""
+    own = scans.c.stream_id == stream_id
+    # Adding 0 keeps the planner from walking the whole stream backwards.
+    last = select(func.max(scans.c.sequence + 0)).where(
+        own, scans.c.measured_at.between(since, until)
+    )
+    its_time = select(scans.c.measured_at).where(own, scans.c.sequence == connection.scalar(last))
+    time: datetime | None = connection.scalar(its_time)
+    return time
 
 
 def append(

@@ -45,6 +45,10 @@ def find(connection: Connection, name: str, *, lock: bool = False) -> StreamStat
     return _find(connection, name, streams.c.state != _DOOMED, lock)
 
 
+def names(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(streams.c.name)))
+
+
 def find_doomed(connection: Connection, name: str) -> StreamState | None:
     """One whose deletion has begun."""
     return _find(connection, name, streams.c.state == _DOOMED, lock=False)

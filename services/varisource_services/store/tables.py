@@ -21,6 +21,7 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     false,
+    text,
 )
 
 
@@ -49,6 +50,10 @@ def _per_scan(table: str, **columns: str) -> ForeignKeyConstraint:
 
 def _of_a_scan() -> ForeignKeyConstraint:
     return _per_scan("scans", stream_id="stream_id", sequence="sequence")
+
+
+def _partial_index(name: str, where: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
 metadata = MetaData(
@@ -82,7 +87,7 @@ scans = Table(
     Column("stream_id", Integer, primary_key=True),
     Column("sequence", BigInteger, primary_key=True),
     Column("part_id", Text, nullable=False),
-    Column("measured_at", UtcTime, nullable=False),
+    Column("measured_at", UtcTime),  # null if it came with none; its digest then stands in
     Column("digest", LargeBinary, nullable=False),  # of the measurement, to tell repeats apart
     Column("history", Boolean, nullable=False),
     Column("model_id", Integer),  # whose score it is shown with; null while it waits
@@ -91,6 +96,9 @@ scans = Table(
     _per_scan("streams", stream_id="id"),
     UniqueConstraint("stream_id", "part_id", "measured_at"),
     Index(None, "stream_id", "measured_at"),
+    _partial_index(
+        "ix_scans_undated", "measured_at IS NULL", "stream_id", "arrived_at", "sequence"
+    ),
 )
 
 # Little-endian float64. They lie apart from `scans`, so that listing parts reads few pages.
@@ -154,6 +162,17 @@ tags = Table(
     Column("is_text", Boolean, nullable=False),  # otherwise the value is a JSON literal
     _of_a_scan(),
     Index(None, "stream_id", "name", "value", "sequence"),
+)
+
+# Values that a person has replaced or removed. Sending the scan again doesn't bring them back.
+overruled_tags = Table(
+    "overruled_tags",
+    metadata,
+    Column("stream_id", Integer, primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, primary_key=True),
+    _of_a_scan(),
 )
 
 models = Table(
@@ -360,8 +379,10 @@ rejections = Table(
     Column("message", Text, nullable=False),
     Column("payload", LargeBinary, nullable=False),
     Column("sequence", BigInteger),  # of the scan that it has since been stored as
+    Column("history", Boolean, nullable=False, server_default=false()),  # it was sent as such
     UniqueConstraint("stream", "key"),
     Index(None, "stream", "id"),
+    _partial_index("ix_rejections_open", "sequence IS NULL", "stream", "id"),
 )
 
 # Kafka messages that a worker had in hand. A row outlasts the work only if the worker died.
@@ -370,6 +391,14 @@ attempts = Table(
     metadata,
     Column("key", Text, primary_key=True),
     Column("count", Integer, nullable=False),
+)
+
+# Written and emptied again, to learn whether a database that refused scans has room now.
+probes = Table(
+    "probes",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
 )
 
 # All that lies before these offsets is stored here, so they go back in time with the database.

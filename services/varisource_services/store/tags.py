@@ -20,9 +20,9 @@ from sqlalchemy import (
 
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_schemas.tags import TagValue
-from varisource_services.store.bulk import insert_all
+from varisource_services.store.bulk import insert_all, upsert
 from varisource_services.store.paging import among
-from varisource_services.store.tables import tags
+from varisource_services.store.tables import overruled_tags, tags
 
 _EXACT_DIGITS = 15  # a longer whole number is a serial number, which a float would round
 
@@ -43,14 +43,47 @@ def as_stored(value: TagValue) -> tuple[str, bool]:
     return (value, True) if isinstance(value, str) else (json.dumps(value), False)
 
 
-def replace(
-    connection: Connection,
-    stream_id: int,
-    sequences: Collection[int],
-    values: Mapping[str, TagValue],
+def change(
+    connection: Connection, stream_id: int, by_sequence: Mapping[int, Mapping[str, TagValue | None]]
 ) -> None:
-    connection.execute(delete(tags).where(_of(stream_id, sequences), tags.c.name.in_(values)))
-    add(connection, stream_id, dict.fromkeys(sequences, values))
+    """None removes a tag."""
+    by_name: dict[str, list[int]] = {}
+    for sequence, values in by_sequence.items():
+        for name in values:
+            by_name.setdefault(name, []).append(sequence)
+    for name, sequences in by_name.items():
+        # IS TRUE, or the planner may read the tag of every scan.
+        its = (tags.c.name == name).is_(True)
+        connection.execute(delete(tags).where(_of(stream_id, sequences), its))
+    given = {
+        sequence: {name: value for name, value in values.items() if value is not None}
+        for sequence, values in by_sequence.items()
+    }
+    add(connection, stream_id, given)
+
+
+def overrule(
+    connection: Connection, stream_id: int, by_sequence: Mapping[int, Mapping[str, TagValue]]
+) -> None:
+    if rows := [
+        {"sequence": sequence, "name": name, "value": as_stored(value)[0]}
+        for sequence, values in by_sequence.items()
+        for name, value in values.items()
+    ]:
+        statement = upsert(connection, overruled_tags).values(stream_id=stream_id)
+        connection.execute(statement.on_conflict_do_nothing(), rows)
+
+
+def overruled(
+    connection: Connection, stream_id: int, sequences: Collection[int]
+) -> set[tuple[int, str, str]]:
+    """Each is a sequence number, a name and a value as it is stored."""
+    its = overruled_tags.c
+    query = select(*its["sequence", "name", "value"])
+    rows = connection.execute(
+        query.where(its.stream_id == stream_id, among(its.sequence, sequences))
+    )
+    return {(row.sequence, row.name, row.value) for row in rows}
 
 
 def load(

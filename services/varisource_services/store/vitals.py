@@ -1,13 +1,14 @@
-"""Readings for the metrics that no other query needs. Each is cheap enough for every scrape."""
+"""Readings for the metrics and the health checks. Each is cheap enough for every scrape."""
 
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from varisource_services.store.clock import clock
-from varisource_services.store.tables import IN_USE, jobs, streams
+from varisource_services.store.tables import IN_USE, jobs, probes, streams
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ def database_bytes(connection: Connection) -> int:
     else:
         query = "SELECT pg_database_size(current_database())"
     return int(connection.exec_driver_sql(query).scalar_one())
+
+
+def add_probe(connection: Connection, content: bytes) -> None:
+    connection.execute(insert(probes).values(key=uuid4().hex, content=content))
+
+
+def remove_probes(connection: Connection) -> None:
+    connection.execute(delete(probes))
 
 
 def quiet_seconds(connection: Connection) -> dict[str, float]:

@@ -18,6 +18,6 @@ def test_each_message_is_cut_out_byte_for_byte(values, comma, history_first):
     texts = [json.dumps(value, ensure_ascii=False) for value in values]
     fields = [f'"scans" : [ {comma.join(texts)}]', '"history":true']
     body = "\ufeff {" + comma.join(fields[::-1] if history_first else fields) + "}\n"
-    deliveries = split(body.encode())
+    deliveries = split(body.encode(), "line")
     assert [delivery.payload for delivery in deliveries] == [text.encode() for text in texts]
     assert all(delivery.history for delivery in deliveries)

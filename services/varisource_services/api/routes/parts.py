@@ -4,9 +4,11 @@ from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, StoredScan
 from varisource_schemas.tags import TagUpdate
 from varisource_services.api.context import Paging, Service, StreamName
+from varisource_services.api.editing import BasedOn
 from varisource_services.api.filters import ChosenModel, Filter, stream_with
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
-from varisource_services.store import parts, streams
+from varisource_services.managing import tagging
+from varisource_services.store import edits, parts, streams
 
 
 class _AnyText(PathConvertor):
@@ -35,10 +37,17 @@ def get_part(service: Service, stream: StreamName, part_id: str, model: ChosenMo
 
 @router.patch("/streams/{stream}/parts/{part_id:text}", openapi_extra=open_to(CHANGE))
 def tag_part(
-    service: Service, actor: Actor, stream: StreamName, part_id: str, update: TagUpdate
+    service: Service,
+    actor: Actor,
+    stream: StreamName,
+    part_id: str,
+    update: TagUpdate,
+    based_on: BasedOn = None,
 ) -> Part:
-    """Add or correct tags, such as a lab result."""
+    """Add, correct or remove tags, such as a lab result."""
     with service.database.write() as connection:
+        its_tags = edits.Subject("part.tagged", part_id=part_id, fields=update.tags)
+        edits.check(connection, stream, based_on, its_tags)
         state = streams.get(connection, stream, lock=True)
-        parts.set_tags(connection, actor, state, part_id, update.tags)
+        tagging.tag_part(connection, actor, state, part_id, update.tags)
         return parts.get(connection, state, part_id)

@@ -3,11 +3,20 @@ from typing import Annotated
 from fastapi import Query
 
 from varisource_schemas.base import Page
-from varisource_schemas.rejections import Cause, Loss, Rejection, Replayed, ReplayRequest
+from varisource_schemas.rejections import (
+    STRAY,
+    Cause,
+    Dismissed,
+    DismissRequest,
+    Loss,
+    Rejection,
+    Replayed,
+    ReplayRequest,
+)
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
-from varisource_services.ingest.replay import replay
+from varisource_services.ingest.replay import dismiss, replay
 from varisource_services.store import losses, rejections
 from varisource_services.store.rejections import RejectionFilter
 
@@ -18,11 +27,24 @@ Open = Annotated[bool, Query(description="False lists those that have been store
 
 @router.get("/rejections")
 def list_all_rejections(
-    service: Service, window: Paging, cause: Cause | None = None, open: Open = True
+    service: Service,
+    window: Paging,
+    cause: Cause | None = None,
+    open: Open = True,
+    stray: Annotated[
+        bool, Query(description="Only those under a name that no stream has.")
+    ] = False,
 ) -> Page[Rejection]:
     """Those that name no stream, or a misspelt one, are found only here."""
+    only = RejectionFilter(STRAY if stray else None, cause, open=open)
     with service.database.read() as connection:
-        return rejections.page(connection, RejectionFilter(None, cause, open=open), window)
+        return rejections.page(connection, only, window)
+
+
+@router.post("/rejections/dismiss", openapi_extra=open_to(CHANGE))
+def dismiss_rejections(service: Service, actor: Actor, request: DismissRequest) -> Dismissed:
+    """Delete open rejections for good. Nothing else ever removes one."""
+    return dismiss(service.database, actor, request)
 
 
 @router.get("/rejections/{rejection}/payload", responses=Download.RESPONSES)
@@ -49,7 +71,7 @@ def list_rejections(
 def replay_rejections(
     service: Service, actor: Actor, stream: StreamName, request: ReplayRequest | None = None
 ) -> Replayed:
-    """Try open rejections again, oldest first. They are stored as history."""
+    """Try open rejections again, oldest first. They are charted and published as any others."""
     return replay(service.database, service.ingestor, actor, stream, request or ReplayRequest())
 
 

@@ -10,7 +10,7 @@ from varisource_schemas.wire import BINARY_MEDIA_TYPE, is_binary
 from varisource_services.api.batch import split
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Context, Service, StreamName
-from varisource_services.api.guard import LARGE_BODY, SCORE, SEND, guarded_router, open_to
+from varisource_services.api.guard import LARGE_BODY, SCORE, SEND, Actor, guarded_router, open_to
 from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.ingest.arrivals import Arrival, Delivery, fetched, in_batches, receive_for
 from varisource_services.store import models, streams
@@ -30,9 +30,9 @@ _BODY = {
 
 
 @router.post("/streams/{stream}/scans", openapi_extra=open_to(SEND) | _BODY)
-def send_scans(service: Service, stream: StreamName, body: Body) -> Page[Outcome]:
-    """One outcome per scan, in order. Sending the same scans again adds nothing."""
-    deliveries = split(body)
+def send_scans(service: Service, stream: StreamName, body: Body, actor: Actor) -> Page[Outcome]:
+    """One outcome per scan, in order. Sending the same scans again adds only their new tags."""
+    deliveries = split(body, actor)
     with service.database.read() as connection:
         streams.get(connection, stream)
     outcomes = []
@@ -47,12 +47,15 @@ def send_scans(service: Service, stream: StreamName, body: Body) -> Page[Outcome
 def upload_blob(service: Service, stream: StreamName, body: Body) -> BlobAddress:
     """Keep a scan message in the blob store. It becomes a scan when a reference names it."""
     with service.database.read() as connection:
-        streams.get(connection, stream)
+        streams.check_writable(streams.get(connection, stream))
     if service.database.blobs is None:
         raise ConflictError("This service has no blob store. Set its VARISOURCE_BLOB_URL.")
     if not is_binary(body):
         raise ServiceError("The body must be one scan message, in the binary form.")
-    return service.database.blobs.put(stream, body)
+    if refusal := receive_for(Delivery(body, "upload"), stream).refusal:
+        raise ServiceError(f"The body is no scan of this stream. {refusal.message}")
+    with service.ingestor.readiness.storing():
+        return service.database.blobs.put(stream, body)
 
 
 @router.post("/streams/{stream}/score", openapi_extra=open_to(SCORE) | _BODY)
@@ -60,10 +63,11 @@ def score_scans(
     service: Service,
     stream: StreamName,
     body: Body,
+    actor: Actor,
     model: Annotated[int | None, Query(ge=1, description="The active one by default.")] = None,
 ) -> Page[Outcome]:
     """Score without storing. Each outcome is `scored` or `rejected`."""
-    deliveries = split(body)
+    deliveries = split(body, actor)
     with service.database.read() as connection:
         state = streams.get(connection, stream)
         model = models.get(connection, state.id, model).id if model else state.active_model

@@ -3,8 +3,9 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field, field_validator
 
-from varisource_schemas.base import Page, storable
-from varisource_schemas.plant import StreamGlance
+from varisource_schemas.base import storable
+from varisource_schemas.plant import Plant
+from varisource_schemas.rejections import STRAY
 from varisource_schemas.series import Series, TagSummary
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_services.api.context import Paging, Service, States, StreamName
@@ -62,9 +63,10 @@ def list_tags(service: Service, stream: StreamName) -> TagSummary:
 
 
 @router.get("/plant")
-def get_plant(service: Service, window: Paging, states: States) -> Page[StreamGlance]:
+def get_plant(service: Service, window: Paging, states: States) -> Plant:
     """Each stream with its rate, top alarm and trend. Alarms are shown as last diagnosed."""
     with service.database.read() as connection:
         listed = streams.page(connection, window, states)
         glances = (plant.glance(connection, stream) for stream in listed.items)
-        return Page(items=[glance for glance in glances if glance], next=listed.next)
+        strays = plant.waiting_rejections(connection, STRAY)
+        return Plant(items=list(filter(None, glances)), next=listed.next, stray_rejections=strays)

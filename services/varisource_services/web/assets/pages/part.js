@@ -14,7 +14,8 @@ const MOST_OTHER_SCANS = 20;
 
 export default async function (view) {
   const chosen = view.query.get("model");
-  const [stream, scan] = await Promise.all([view.api.get(view.route()), view.api.get(view.route(`/scans/${view.params.sequence}`), { model: chosen })]);
+  const stream = await view.api.get(view.route()); // first, so that its revision covers no tag that isn't shown
+  const scan = await view.api.get(view.route(`/scans/${view.params.sequence}`), { model: chosen });
   const modelId = scan.model ?? scan.prepared?.model;
   const [model, others] = await Promise.all([
     modelId && view.api.get(view.route(`/models/${modelId}`)),
@@ -30,7 +31,7 @@ export default async function (view) {
     sequence >= 1 && sequence <= stream.scans ? h("a.button", { href: links.part(stream.name, sequence), rel }, label) : h("button", { disabled: true }, label);
   view.show(
     heading([`Part ${scan.part_id} `, verdict(scan), scan.history && [" ", badge("history")]], {
-      about: [`Scan ${count(scan.sequence)} · measured `, when(scan.measured_at, stream.time_zone), ` (${stream.time_zone})`, scan.model && ` · model ${scan.model}`],
+      about: [`Scan ${count(scan.sequence)} · `, scan.measured_at ? ["measured ", when(scan.measured_at, stream.time_zone), ` (${stream.time_zone})`] : "it came with no time", scan.model && ` · model ${scan.model}`],
       actions: [step("← Previous", scan.sequence - 1, "prev"), step("Next →", scan.sequence + 1, "next")],
     }),
     why(scan, stream),

@@ -75,6 +75,12 @@ function tile(stream) {
   );
 }
 
+const straysOf = (waiting) =>
+  waiting > 0 && notice("warn",
+    `${waiting < MOST_REJECTIONS ? counted(waiting, "message") : "1,000 or more messages"} came for no stream that exists, and could not be stored. `,
+    h("a", { href: links.rejections({ stream: "*" }) }, "See the rejections"),
+  );
+
 function overview(view, streams) {
   if (!streams.length && !view.may("engineer")) return empty("No streams yet", "Once an engineer has set up a line, it shows here, live.");
   if (!streams.length) {
@@ -95,8 +101,10 @@ export default async function (view) {
   let asked = 0;
   async function update() {
     const own = ++asked;
-    const streams = await view.api.all("plant", { limit: 100, state: view.query.has("archived") ? ["running", "paused", "archived"] : null });
-    if (own === asked) refresh(body, overview(view, streams));
+    const query = { limit: 100, state: view.query.has("archived") ? ["running", "paused", "archived"] : null };
+    const { items, next, stray_rejections } = await view.api.get("plant", query);
+    const streams = next ? await view.api.all("plant", query) : items;
+    if (own === asked) refresh(body, straysOf(stray_rejections), overview(view, streams));
   }
   function onchange({ target }) {
     view.remember({ archived: target.checked ? 1 : null });

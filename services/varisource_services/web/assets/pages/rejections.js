@@ -7,6 +7,7 @@ import { ask, badge, button, card, empty, field, heading, modal, select, table, 
 import { choose, newest, pager } from "./admin/paging.js";
 import { allStreams } from "./start/streams.js";
 
+const STRAY = "*"; // every name that no stream has
 const CAUSES = {
   malformed: "Malformed",
   conflict: "Conflict",
@@ -23,17 +24,33 @@ async function replay(view, stream, request) {
   view.reload();
 }
 
-function replayButton(view, streams, { id, stream: name, cause }) {
-  if (streams.has(name)) return streams.get(name).state !== "archived" && button("Replay", () => replay(view, name, { ids: [id] }), "small");
+// `request` names the rejections. With `choice`, a box swaps it for a wider one.
+function replayInto(view, streams, request, choice) {
   const open = [...streams.values()].filter(({ state }) => state !== "archived").map((stream) => [stream.name, stream.name]);
-  const submit = ({ stream, all }) => replay(view, stream, { filed_under: name, ...(!all && { ids: [id] }) });
-  const elsewhere = () => ask({ title: "Replay into a stream", label: "Replay", submit },
+  const submit = ({ stream, all }) => replay(view, stream, all ? choice.request : request);
+  return ask({ title: "Replay into a stream", label: "Replay", submit },
     field("Stream", select({ name: "stream", required: true }, [["", "Choose…"], ...open])),
-    field(name ? `Also all others that came as ${name}` : "Also all others that name no stream", h("input", { name: "all", type: "checkbox" })),
+    choice && field(choice.label, h("input", { name: "all", type: "checkbox" })),
   );
+}
+
+function dismiss(view, what, request) {
+  async function submit() {
+    const { dismissed } = await view.api.post("rejections/dismiss", request);
+    toast(`${counted(dismissed, "rejection")} dismissed.`);
+    view.reload();
+  }
+  return ask({ title: `Dismiss ${what}?`, label: "Dismiss", danger: true, submit }, h("p", "A dismissed message is deleted for good, and can't be replayed."));
+}
+
+function actionsOn(view, streams, { id, stream: name, cause }) {
+  const known = streams.get(name);
+  const others = !known && { label: name ? `Also all others that came as ${name}` : "Also all others that name no stream", request: { filed_under: name } };
   return [
-    open.length > 0 && button("Replay into…", elsewhere, "small"),
-    name && cause === "unknown_stream" && h("a", { href: links.start({ empty: 1, name }) }, "Create it"),
+    known && known.state !== "archived" && button("Replay", () => replay(view, name, { ids: [id] }), "small"),
+    streams.size > 0 && button("Replay into…", () => replayInto(view, streams, { filed_under: name, ids: [id] }, others), "small"),
+    button("Dismiss", () => dismiss(view, `rejection ${id}`, { ids: [id] }), "small"),
+    !known && name && cause === "unknown_stream" && h("a", { href: links.start({ empty: 1, name }) }, "Create it"),
   ];
 }
 
@@ -57,7 +74,7 @@ function rejectionRow(view, streams, rejection) {
     h(".breaks", badge(CAUSES[rejection.cause], sequence ? "" : "warn"), " ", rejection.message),
     h(".row.actions",
       button("Message", () => showMessage(rejection), "small"),
-      sequence ? known && h("a", { href: links.part(stream, sequence) }, "Open the part") : view.may("engineer") && replayButton(view, streams, rejection),
+      sequence ? known && h("a", { href: links.part(stream, sequence) }, "Open the part") : view.may("engineer") && actionsOn(view, streams, rejection),
     ),
   ];
 }
@@ -74,17 +91,29 @@ function lossesCard(losses) {
 export default async function (view) {
   const [name, cause, open] = [view.query.get("stream"), view.query.get("cause"), view.query.get("open") !== "false"];
   const streams = new Map((await allStreams(view)).map((stream) => [stream.name, stream]));
-  const mayReplay = view.may("engineer") && open && streams.has(name) && streams.get(name).state !== "archived";
+  const stray = name === STRAY;
   const list = h(".stack");
 
+  // On those that this page and the older ones list, and none that came since.
+  function actionsOnAll({ items: [latest] }) {
+    const request = { cause, until_id: latest.id };
+    const all = view.query.has("cursor") ? "these and older" : "all";
+    return [
+      streams.has(name) && streams.get(name).state !== "archived" && button(`Replay ${all}`, () => replay(view, name, request), "primary"),
+      stray && streams.size > 0 && button(`Replay ${all} into…`, () => replayInto(view, streams, { ...request, filed_under: STRAY }), "primary"),
+      button(`Dismiss ${all}`, () => dismiss(view, `${all} rejections that match these choices`, { ...request, filed_under: name })),
+    ];
+  }
+
   async function update() {
-    const [page, losses] = await Promise.all([newest(view, name ? path`streams/${name}/rejections` : "rejections", { cause, open }), view.api.get("losses", { order: "newest", limit: 20 })]);
-    const actions = mayReplay && button("Replay all", () => replay(view, name, { cause }), "primary");
-    const about = open ? "Mend the cause, then replay. A replayed scan is stored as history, so it raises no alarm." : "These have been stored as scans since.";
+    const asked = name && !stray ? newest(view, path`streams/${name}/rejections`, { cause, open }) : newest(view, "rejections", { cause, open, stray });
+    const [page, losses] = await Promise.all([asked, view.api.get("losses", { order: "newest", limit: 20 })]);
+    const actions = view.may("engineer") && open && page.items.length > 0 && actionsOnAll(page);
+    const about = open ? "Mend the cause, then replay. A replayed scan is charted as it arrives, and can raise an alarm." : "These have been stored as scans since. They are listed until they are 30 days old.";
     refresh(list,
       page.items.length
         ? card({ title: open ? "Open" : "Stored since", about, actions }, table(["Received", "Stream and part", "Cause", ""], page.items.map((each) => rejectionRow(view, streams, each))), pager(view, page))
-        : empty(open ? "No open rejections" : "None have been stored since", name || cause ? "None match these choices. A scan with a misspelt stream shows only under all streams." : "A message that can't be stored as a scan is kept here, with its cause."),
+        : empty(open ? "No open rejections" : "None have been stored since", name || cause ? "None match these choices. A scan with a misspelt stream may be under “No such stream”." : "A message that can't be stored as a scan is kept here, with its cause."),
       losses.items.length > 0 && lossesCard(losses.items),
     );
   }
@@ -93,7 +122,7 @@ export default async function (view) {
   view.show(
     heading("Rejections", { about: "Messages that could not be stored as scans. Each is kept byte for byte." }),
     h(".row.fields",
-      filter("Stream", "stream", [["", "All streams"], ...[...new Set([...streams.keys(), name].filter(Boolean))].map((each) => [each, each])]),
+      filter("Stream", "stream", [["", "All streams"], [STRAY, "No such stream"], ...[...new Set([...streams.keys(), !stray && name].filter(Boolean))].map((each) => [each, each])]),
       filter("Cause", "cause", [["", "Any cause"], ...Object.entries(CAUSES)]),
       filter("State", "open", [["", "Open"], ["false", "Stored since"]]),
     ),

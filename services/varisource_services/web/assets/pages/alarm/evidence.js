@@ -43,5 +43,6 @@ export function historyOf(alarm, stream) {
     [alarm.ended_at, silent ? "Scans resumed" : "Back to normal", at(alarm.ended_sequence)],
     [alarm.closed_at, `Closed by ${alarm.closed_by}`],
   ].filter(([time]) => time).sort(([a], [b]) => new Date(a) - new Date(b));
-  return card({ title: "History", about: `Times in ${stream.time_zone}.` }, h("ol.history", steps.map(([time, ...text]) => h("li", h("p", text), h("small", when(time, stream.time_zone))))));
+  if (!silent && !alarm.first_measured_at) steps.unshift([null, "The change began", at(alarm.first_sequence)]);
+  return card({ title: "History", about: `Times in ${stream.time_zone}.` }, h("ol.history", steps.map(([time, ...text]) => h("li", h("p", text), time && h("small", when(time, stream.time_zone))))));
 }

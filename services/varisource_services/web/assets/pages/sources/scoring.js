@@ -10,8 +10,7 @@ export function offerToScore({ view, model }) {
 
   async function score(pressed) {
     const { items } = await view.api.get(view.route("/parts"), { order: "newest", limit: PARTS[model.kind] });
-    const since = items.map((part) => part.measured_at).reduce((a, b) => (new Date(b) < new Date(a) ? b : a));
-    const { id } = await view.api.post(view.route("/jobs"), { kind: "rescoring", model: model.id, since });
+    const { id } = await view.api.post(view.route("/jobs"), { kind: "rescoring", model: model.id, first_sequence: items.at(-1).sequence });
     pressed.remove();
     status.textContent = "Waiting for a trainer…";
     view.every(2, async () => {

@@ -23,7 +23,7 @@ const formats = new Map();
 // As `clock`, with a formatter that is kept, since a chart has thousands of times.
 function timesOf(series, timeZone) {
   if (!formats.has(timeZone)) formats.set(timeZone, new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "medium" }));
-  return series.points.measured_at.map((time) => formats.get(timeZone).format(new Date(time)));
+  return series.points.measured_at.map((time) => time && formats.get(timeZone).format(new Date(time)));
 }
 
 // The limits and the bulk of the parts stay on the scale. A wild part is drawn at its edge.
@@ -99,7 +99,7 @@ function ticksOf({ points: { sequence } }, times, [left, right], width) {
   for (let at = Math.max(Math.ceil(left / step), 1) * step; at <= right; at += step) tickvals.push(at);
   const timeAt = (tick) => {
     const at = sequence.findIndex((each) => each >= tick);
-    return at >= 0 && sequence[at] - tick < step / 10 ? `<br>${times[at].slice(0, 16)}` : "";
+    return times[at] && sequence[at] - tick < step / 10 ? `<br>${times[at].slice(0, 16)}` : "";
   };
   return { tickvals, ticktext: tickvals.map((tick) => number(tick, "", 15) + timeAt(tick)) };
 }

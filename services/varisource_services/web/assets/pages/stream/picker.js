@@ -25,7 +25,9 @@ function panelsOf(series) {
   const sources = series.statistics.filter(({ name }) => name).slice(0, MOST_SOURCES);
   const shown = [...sources, ...series.statistics.filter(({ statistic }) => statistic === "residual")];
   if (shown.length) return shown.map((statistic) => ({ series, statistic, title: labelOf(statistic) }));
-  const times = series.points.measured_at.map(Date.parse);
+  const { measured_at, sequence } = series.points;
+  if (measured_at.includes(null)) return [{ series, statistic: { statistic: "scan", unit: "", values: sequence }, title: "Scans, in their order of arrival" }];
+  const times = measured_at.map(Date.parse);
   const start = Math.min(...times);
   const statistic = { statistic: "time", unit: "h", values: times.map((time) => (time - start) / 3600e3) };
   return [{ series, statistic, title: "Time since the first part" }];

@@ -43,7 +43,7 @@ async function textbook(view, stream, series, options) {
   if (!chart || !chart.traces[0].points.length) {
     return { series, lack: "Textbook charts take the live parts since the model or the limits last changed, and too few lie in this range. Choose a later range, or “All sources”." };
   }
-  for (const point of chart.traces.flatMap(({ points }) => points)) point.measured_at = clock(point.measured_at, stream.time_zone);
+  for (const point of chart.traces.flatMap(({ points }) => points)) point.measured_at &&= clock(point.measured_at, stream.time_zone);
   const sigma = (value) => number(value, chart.scale === "linear" ? unit : "");
   const notes = [
     `The latest ${counted(chart.traces[0].points.length, "point")} of this range under the present limits. Signals here raise no alarm.`,

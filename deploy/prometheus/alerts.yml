@@ -57,7 +57,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "The worker at {{ $labels.instance }} can't reach Kafka, or a topic is missing."
+          summary: "The worker at {{ $labels.instance }} can't reach Kafka, or a topic is missing or compacted."
           description: The worker's log names the cause.
 
       - alert: VarisourceLagGrowing

@@ -59,7 +59,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: varisource-ingest, instance: i}
             exp_annotations:
-              summary: The worker at i can't reach Kafka, or a topic is missing.
+              summary: The worker at i can't reach Kafka, or a topic is missing or compacted.
               description: The worker's log names the cause.
       - {alertname: VarisourceIngestMissing, eval_time: 5m}
       - alertname: VarisourceIngestMissing

@@ -170,7 +170,6 @@ def test_a_long_range_is_thinned_but_covered_and_keeps_an_old_flag(plant, year, 
     time = f"timestamp '{year}-01-01' + n * interval '1 min'"
     with plant.database.write() as connection:
         connection.exec_driver_sql(
-            "ALTER TABLE scans ALTER measured_at DROP NOT NULL;"
             "INSERT INTO scans (stream_id, sequence, part_id, measured_at, arrived_at, digest, "
             f"history, model_id) SELECT stream_id, n, n, {time if is_dated else 'NULL'}, {time}, "
             f"digest, false, model_id FROM scans, {copies};"

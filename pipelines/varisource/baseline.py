@@ -10,11 +10,12 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from varisource.errors import FitError
+from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
 from varisource.prepare.kinds import AnyRecipe, is_wide, prepare_all
 from varisource.progress import Progress
 from varisource.rows import Rows, per_part, point_variances, sample_size
-from varisource.scans import LARGEST_READING, Array, instant
+from varisource.scans import LARGEST_READING, Array
 from varisource.screening import SKETCH_FEATURES, gross_outliers
 from varisource.sources.summary import LeftOut
 
@@ -47,11 +48,11 @@ def choose_baseline(
 ) -> Baseline:
     reasons: dict[int, str] = {}
     ids: dict[int, str | None] = {}
-    rows = np.arange(len(parts))
+    rows = time_order(parts)
     if isinstance(parts, list):
         ids = {row: scan.part_id for row, scan in enumerate(parts)}
         reasons = {row: "another layout" for row, scan in enumerate(parts) if recipe.mismatch(scan)}
-        rows = np.setdiff1d(rows, list(reasons))
+        rows = rows[~np.isin(rows, list(reasons))]
         parts = [parts[row] for row in rows]
     gathered = prepare_all(recipe, parts, progress)
     vectors, failures = gathered.vectors, gathered.failures
@@ -79,15 +80,6 @@ def choose_baseline(
     vectors = vectors.only(rng.permutation(len(vectors)))
     bare = None if gathered.bare is None else gathered.bare[vectors.order]
     return Baseline(vectors, left_out, bare, rows[vectors.order], unscorable)
-
-
-def time_order(parts: Parts) -> Array:
-    """The rows by `measured_at` if every part has one, and otherwise as they stand."""
-    times = [scan.measured_at for scan in parts] if isinstance(parts, list) else []
-    known = [instant(time) for time in times if time]
-    if len(known) < len(parts):
-        return np.arange(len(parts))
-    return np.array(sorted(range(len(known)), key=known.__getitem__), dtype=int)
 
 
 def too_sparse(missing: Array) -> Array:

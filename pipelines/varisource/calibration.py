@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from varisource.baseline import MIN_PARTS, Baseline, time_order, too_sparse
+from varisource.baseline import MIN_PARTS, Baseline, too_sparse
 from varisource.errors import FitError
 from varisource.models.base import Fit
+from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
 from varisource.prepare.kinds import AnyRecipe
 from varisource.prepare.prepared import Prepared

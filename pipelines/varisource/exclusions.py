@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar, cast
 
-from varisource.baseline import time_order
 from varisource.errors import VarisourceError
+from varisource.ordering import time_order
 from varisource.scans import Scan
 from varisource.sources.summary import LeftOut, Source, Summary, write_notes
 from varisource_schemas.reviews import BaselineReview, ReviewedPart
@@ -16,8 +16,8 @@ _LONGEST = 1000
 
 
 def excluded_rows(scans: Sequence[Scan], texts: Sequence[str]) -> dict[int, str]:
-    """The reason, by row. A range holds both its ends, and follows time if every scan has one."""
-    order = time_order(list(scans)).tolist() if texts else []
+    """The reason, by row. A range holds both its ends, and follows time."""
+    order = time_order(scans).tolist() if texts else []
     places: dict[str, list[int]] = {}
     for place, row in enumerate(order):
         places.setdefault(_name(scans[row].part_id, row), []).append(place)

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
-from varisource.baseline import choose_baseline, require_parts, time_order
+from varisource.baseline import choose_baseline, require_parts
 from varisource.calibration import calibrate, take_limits
 from varisource.errors import FitError, ModelFileError, VarisourceError
 from varisource.files import write_whole
@@ -22,6 +22,7 @@ from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
 from varisource.models.condensed import fit_condensed, restore
+from varisource.ordering import in_time_order, time_order
 from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts
 from varisource.prepare.recipe import Recipe
@@ -91,7 +92,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         progress(0, "Preparing the scans")
         options = RecipeOptions.model_validate(self.recipe or {})
-        recipe = kinds.set_up(parts, options, self.unit, self.nominal, portion(progress, 0, 0.02))
+        ordered = in_time_order(parts) if isinstance(parts, list) else parts
+        recipe = kinds.set_up(ordered, options, self.unit, self.nominal, portion(progress, 0, 0.02))
         prepared_at = 0.5 if isinstance(recipe, SurfaceRecipe) else 0.05
         baseline = choose_baseline(parts, recipe, rng, portion(progress, 0.02, prepared_at))
         vectors, method = baseline.vectors, METHODS[self.method]
@@ -194,7 +196,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def take_limits(self, X: Any, *, progress: Progress = silent) -> Limits:
         """New limits from good parts after a deliberate change, for `with_limits`.
 
-        The sources stay as they are. The parts count in the order of their times, if all have one.
+        The sources stay as they are. The parts count in time order.
         """
         scores = self._score(X, progress).only(time_order(as_parts(X)))
         return take_limits(scores, self.limits_, self.yardstick_, self.units_.z)

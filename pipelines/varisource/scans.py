@@ -31,6 +31,7 @@ class Scan:
     measured_at: datetime | None = None
     tags: Mapping[str, TagValue] = field(default_factory=dict)
     views: Sequence[View] = ()
+    file: str = ""  # tells apart the files that scans were read from, each with its own order
 
 
 def mask_no_readings(z: Array, extra_codes: Iterable[float] = ()) -> Array:

@@ -63,7 +63,7 @@ class ImportRequest(FileRequest):
     history: bool = Field(
         default=False, description="Old scans: stored and scored, but kept off the charts."
     )
-    start: int = Field(default=0, ge=0, description="How many of the file's scans to pass over.")
+    start: int = Field(default=0, ge=0, description="How many scans to pass over, oldest first.")
     limit: int | None = Field(default=None, ge=1, description="By default all the rest.")
 
 
@@ -91,8 +91,9 @@ class FileReading(Reply):
     missing: float = Field(description="The share of the points that have no reading.")
     has_positions: bool = Field(description="If not, a profile's x is its sample numbers.")
     first_part_ids: list[str]
-    undated: int = Field(description="Scans with no time, which get a stand-in.")
-    first_time: datetime | None = Field(description="Of the first dated scan, as the file has it.")
+    undated: int = Field(description="Scans with no time. They keep their order.")
+    zoneless: int = Field(description="Scans whose time has no zone, and is read in the stream's.")
+    first_time: datetime | None = Field(description="Of the oldest dated scan, as the file has it.")
     last_time: datetime | None
     tags: list[FileTag]
     notes: list[str] = Field(description="How it was understood, with each column's role.")

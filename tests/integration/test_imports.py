@@ -71,6 +71,22 @@ def test_a_reading_says_what_the_file_holds_and_follows_the_options(bead):
     np.testing.assert_allclose(found["curves"][0]["z"], HEIGHTS[0], atol=1e-4)
 
 
+def test_a_zip_of_newest_first_tables_is_imported_oldest_first_in_steps(bead):
+    def day(number, ids):
+        return table(4, part_id=list(ids), time=[f"2025-03-0{number} 08:0{n}" for n in "1100"])
+
+    content = zipped({"today.csv": day(2, "hgfe"), "yesterday.csv": day(1, "dcba")})
+    found = post(bead.http, "reading", content, "days.zip").json()
+    assert (found["first_time"], found["last_time"]) == (
+        "2025-03-01T08:00:00",
+        "2025-03-02T08:01:00",
+    )
+    assert found["zoneless"] == 8
+    for start in (0, 3, 6):
+        post(bead.http, f"{PATH}/imports", content, "days.zip", start=start, limit=3)
+    assert column(bead.items("/parts"), "part_id") == list("abcdefgh")
+
+
 @on_sqlite
 def test_a_long_curve_is_thinned_and_keeps_its_spike(bead):
     z = np.zeros((2, 9_000))

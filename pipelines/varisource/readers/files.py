@@ -112,7 +112,7 @@ def read_file(
     file.check_size(size=path.stat().st_size)
     reader = import_module(f"varisource.readers.{_READER_OF[suffix_of(path)]}")
     reading: Reading = reader.read(file, options)
-    return reading
+    return replace(reading, scans=[replace(scan, file=file.part_id) for scan in reading])
 
 
 def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) -> Reading:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from varisource.ordering import in_time_order
 from varisource.readers.by_content import assign_by_content
 from varisource.readers.by_name import assign_by_name
 from varisource.readers.cloud_tables import read_cloud_table
@@ -57,7 +58,8 @@ def described(
     held = counted(parts, "part") + (f" in {len(scans):,} scans" if parts < len(scans) else "")
     no_id = "made from a hash of the row" if layout == "wide" else "the file's name"
     time = " and ".join(table.label(c) for c in (roles.time, roles.clock) if c is not None)
-    first = next((scan.measured_at for scan in scans if scan.measured_at), None)
+    ordered = in_time_order(scans)
+    first = next((scan.measured_at for scan in ordered if scan.measured_at), None)
     notes = [
         f"layout: {layout} ({_MEANING[layout]}), {held}",
         f"format: {form}",
@@ -67,6 +69,8 @@ def described(
         f"tags: {listed([*map(table.label, roles.tags)], 16) or 'none'}",
         *samples,
     ]
+    if ordered != scans:
+        notes.append("the rows are not oldest first; parts are judged and sent in time order")
     if layout == "wide" and roles.id is None and not any(table.names):
         notes.append("if the rows are the lines of one height map, pass --layout grid")
     if roles.ignored:

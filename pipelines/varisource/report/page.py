@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
-from varisource.baseline import time_order
 from varisource.exclusions import by_reason, proposed_options
 from varisource.model import VariationModel
+from varisource.ordering import in_time_order
 from varisource.progress import Progress, portion, silent
 from varisource.rebuilding import rebuild
 from varisource.report.alarms import alarm_views, event_marks
@@ -62,9 +62,8 @@ def render_report(
     progress: Progress = silent,
     options: ReportOptions | None = None,
 ) -> str:
-    """The parts are taken in time order if every scan has a time, and otherwise as given."""
-    options, given = options or ReportOptions(), list(scans)
-    scans = [given[row] for row in time_order(given)]
+    """The parts are taken in time order."""
+    options, scans = options or ReportOptions(), in_time_order(scans)
     check_events(options.events, scans)
     for specification in options.specifications:
         check(model, specification)

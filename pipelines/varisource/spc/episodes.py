@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from varisource.model import VariationModel
+from varisource.ordering import time_order
 from varisource.scans import Scan
 from varisource.spc.causes.diagnosis import PARTS_AFTER, PARTS_BEFORE, Finding, diagnose
 from varisource.spc.causes.history import Event, History
@@ -15,7 +16,7 @@ from varisource_schemas.diagnoses import DEFAULT_BUDGET
 
 @dataclass(frozen=True)
 class FoundAlarm:
-    """Parts are numbered from 1."""
+    """Parts are numbered from 1, in time order."""
 
     raised: int
     ended: int | None
@@ -29,7 +30,9 @@ def find_alarms(
     budget: int = DEFAULT_BUDGET,
     events: Sequence[Event] = (),
 ) -> list[FoundAlarm]:
-    """`scans` are in time order, and `assessed` is what the model made of them."""
+    """`assessed` is what the model made of `scans`, row for row. They are taken in time order."""
+    order = time_order(scans)
+    scans, assessed = [scans[row] for row in order.tolist()], assessed.iloc[order]
     history, limits = History.of(scans, assessed, events), model.limits_
     monitor = Monitor(limits, model.source_numbers_, budget)
     changes = monitor.advance(MonitorState(), history.readings)[1]

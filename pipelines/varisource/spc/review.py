@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from varisource.baseline import require_parts, time_order
+from varisource.baseline import require_parts
+from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts, as_parts
-from varisource.scans import Array, is_timed
+from varisource.scans import Array
 from varisource.spc.flags import UNUSUAL_COORDINATES, coordinates_cause
 from varisource.spc.stability import FALSE_FINDING_RATE, Span, find_spans
 from varisource.spc.tails import far_limit
@@ -60,7 +61,7 @@ def review_assessed(
         remaining[span.start : span.stop] &= not span.separable
     return BaselineReview(
         parts=len(rows),
-        by_time=isinstance(parts, list) and is_timed(parts),
+        by_time=isinstance(parts, list) and any(scan.measured_at for scan in parts),
         stable=not found,
         spans=[_span(span, parts, rows, [*numbers, None][span.series]) for span in found],
         wild=_wild(parts, assessed[remaining], coordinates[remaining], numbers),

@@ -109,12 +109,9 @@ def report(
 def _print_alarms(
     model: "VariationModel", reading: Reading, assessed: "pd.DataFrame", budget: int
 ) -> None:
-    from varisource.baseline import time_order
     from varisource.spc.episodes import find_alarms
 
-    scans = list(reading)
-    order = time_order(scans)
-    alarms = find_alarms(model, [scans[row] for row in order], assessed.iloc[order], budget)
+    alarms = find_alarms(model, reading, assessed, budget)
     if not alarms:
         print("No alarm.")
     for number, alarm in enumerate(alarms[:_LISTED_ALARMS], start=1):

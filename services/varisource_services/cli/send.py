@@ -66,7 +66,9 @@ def send(
     unit: Annotated[str | None, _setting("The unit of z, such as mm.")] = None,
     x_unit: Annotated[str | None, _setting("The unit of x, if it is another.")] = None,
     baseline_parts: Annotated[int | None, _setting("Scans to train on; 1000 by default.")] = None,
-    time_zone: Annotated[str | None, _setting("Of times with no zone; UTC by default.")] = None,
+    time_zone: Annotated[
+        str | None, _setting("Of times with none; this machine's by default.")
+    ] = None,
     method: Annotated[str | None, _setting("auto by default.")] = None,
     sources: Annotated[int | None, _setting("By default the data decide.")] = None,
 ) -> None:
@@ -104,13 +106,17 @@ def send(
 
 
 def _send_once(data: str, read_options: ReadOptions, destination: "Destination") -> None:
+    from varisource.ordering import in_time_order
     from varisource_schemas.client import DeliveryError
     from varisource_services.client import outgoing
     from varisource_services.sending.destinations import SCANS_PER_STEP
     from varisource_services.sending.receipts import Receipt
+    from varisource_services.sending.zones import zone_notes
 
     destination.check()
-    scans = read_data(data, read_options)
+    scans = in_time_order(read_data(data, read_options), destination.zone)
+    for note in zone_notes(scans, destination.zone):
+        typer.echo(f"  {note}", err=True)
     receipt = Receipt()
     with show_progress() as progress:
         for start in range(0, len(scans), SCANS_PER_STEP):

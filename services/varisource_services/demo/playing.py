@@ -13,6 +13,7 @@ from varisource.simulate.drifting import DriftingLine
 from varisource_schemas.streams import StreamSettings
 from varisource_services.client import StreamClient, outgoing
 from varisource_services.demo.stories import Story
+from varisource_services.sending.zones import local_zone
 
 _BATCHES = 20
 
@@ -30,7 +31,13 @@ class Playing:
     def steps(self) -> Iterator[float]:
         story, baseline = self._story, self._story.baseline_parts
         stream = self._client.find() or self._client.set_up(
-            StreamSettings(kind=story.kind, unit="mm", baseline_parts=baseline, method=self._method)
+            StreamSettings(
+                kind=story.kind,
+                unit="mm",
+                baseline_parts=baseline,
+                method=self._method,
+                time_zone=local_zone(),
+            )
         )
         line = story.line(baseline + story.steady_parts, story.drifting_parts, stream.scans)
         self._say(story.opening.format(count=baseline))

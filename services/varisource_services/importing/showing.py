@@ -7,6 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from varisource.errors import VarisourceError
+from varisource.ordering import in_time_order
 from varisource.prepare.kinds import set_up
 from varisource.progress import silent
 from varisource.readers import Reading
@@ -39,7 +40,7 @@ def describe(reading: Reading) -> FileReading:
         valid += sum(int(np.isfinite(each).sum()) for each in arrays)
         for name, value in scan.tags.items():
             tags[name][str(value)] = None
-    times = [scan.measured_at for scan in reading if scan.measured_at]
+    times = [scan.measured_at for scan in in_time_order(reading) if scan.measured_at]
     parts = list(dict.fromkeys(scan.part_id or "" for scan in reading))
     surfaces = reading.kind == "surface"
     return FileReading(
@@ -53,6 +54,7 @@ def describe(reading: Reading) -> FileReading:
         has_positions=surfaces or reading[0].x is not None,
         first_part_ids=parts[:_EXAMPLES],
         undated=len(reading) - len(times),
+        zoneless=sum(time.tzinfo is None for time in times),
         first_time=times[0] if times else None,
         last_time=times[-1] if times else None,
         tags=[

@@ -1,7 +1,9 @@
 """A file's scans take the path of any others, as the messages that `send` would make of them."""
 
 import time
+from zoneinfo import ZoneInfo
 
+from varisource.ordering import in_time_order
 from varisource.readers import Reading
 from varisource_schemas import wire
 from varisource_schemas.imports import Imported, ImportRequest
@@ -26,7 +28,7 @@ def store(
             f"{stream.settings.kind}s. Check the reading options, or start a new stream."
         )
     end = request.start + (request.limit or len(reading))
-    scans = reading[request.start : end]
+    scans = in_time_order(reading, ZoneInfo(stream.settings.time_zone))[request.start : end]
     outcomes: list[Outcome] = []
     for first in range(0, len(scans), SCANS_PER_STEP):  # so that the line's own scans get a turn
         step = scans[first : first + SCANS_PER_STEP]

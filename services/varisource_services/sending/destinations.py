@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from typing import Protocol
+from zoneinfo import ZoneInfo
 
 import typer
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from varisource_schemas.client import ClientError, KafkaSender, KafkaSettings, T
 from varisource_schemas.streams import StreamSettings
 from varisource_services.client import StreamClient, outgoing
 from varisource_services.sending.receipts import Receipt
+from varisource_services.sending.zones import local_zone
 
 SCANS_PER_STEP = 500
 
@@ -22,6 +24,7 @@ class Destination(Protocol):
     """Each call may raise `ClientError`, and is safe to repeat."""
 
     name: str
+    zone: ZoneInfo | None  # of the stream, where `check` can see it
 
     def check(self) -> None:
         """Find out what can be found before any file is read."""
@@ -75,6 +78,7 @@ class ToService:
         self._client = StreamClient(url, token, stream)
         self._stream, self._wanted, self._history = stream, wanted, history
         self._missing = self._send_only = False
+        self.zone: ZoneInfo | None = None
 
     def check(self) -> None:
         try:
@@ -88,8 +92,11 @@ class ToService:
                     "This token can't set a stream up. Leave out the options for a new stream, "
                     "or use an engineer's token."
                 ) from None
+            if self._missing:
+                given = "time_zone" in self._wanted.model_fields_set
+                self.zone = ZoneInfo(self._wanted.time_zone if given else local_zone())
             return
-        self._missing = False
+        self._missing, self.zone = False, ZoneInfo(existing.time_zone)
         for field in sorted(self._wanted.model_fields_set):
             if (actual := getattr(existing, field)) != getattr(self._wanted, field):
                 raise VarisourceError(
@@ -102,9 +109,10 @@ class ToService:
             self.check()  # while a folder was watched, someone may have set it up
         if self._missing:
             kind = "surface" if scans[0].views else "profile"
-            self._client.set_up(self._wanted.model_copy(update={"kind": kind}))
+            found = {"kind": kind, "time_zone": str(self.zone)}
+            self._client.set_up(self._wanted.model_copy(update=found))
             self._missing = False
-            typer.echo(f"Created stream {self._stream}.")
+            typer.echo(f"Created stream {self._stream}, in the time zone {self.zone}.")
         return Receipt(self._client.send(outgoing(scan, self._history) for scan in scans))
 
     def describe(self) -> str | None:
@@ -136,6 +144,7 @@ class ToKafka:
         self.name = f"stream {stream} on topic {settings.scans_topic} at {settings.bootstrap}"
         self._sender = KafkaSender(settings, stream, blob_url=blob_url, token=token)
         self._history = history
+        self.zone: ZoneInfo | None = None
 
     def check(self) -> None:
         return None

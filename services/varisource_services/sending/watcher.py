@@ -15,7 +15,9 @@ from typing import NoReturn, TypeVar
 import typer
 
 from varisource.errors import ReadError, VarisourceError
+from varisource.ordering import time_order
 from varisource.readers import ReadOptions
+from varisource.readers.reading import listed
 from varisource_schemas.client import ClientError
 from varisource_services.sending.destinations import SCANS_PER_STEP, Destination
 from varisource_services.sending.folder import (
@@ -27,6 +29,7 @@ from varisource_services.sending.folder import (
     oldest_first,
 )
 from varisource_services.sending.ledger import Ledger
+from varisource_services.sending.zones import zone_notes
 from varisource_services.terminal import printable
 
 SHORT_SCAN_SETTLES = 30
@@ -55,6 +58,21 @@ class _Unfinished:
     last_seen: Set[bytes] | str = frozenset()  # the last reading's fingerprints, or its error
     said: set[str] = field(default_factory=set)
     too_large: set[bytes] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """A file as it was just read. `new` holds the fingerprints of its scans that are to be sent."""
+
+    name: Path
+    file: _Unfinished
+    found: Snapshot
+    new: Set[bytes]
+    complete: bool  # whether the file has no more to give until it changes
+
+    @property
+    def dated(self) -> bool:
+        return any(self.found.scans[key].measured_at for key in self.new)
 
 
 def follow(
@@ -120,15 +138,20 @@ class Watcher:
             name: self._files.get(name) or _Unfinished(versions[name], now, now)
             for name in oldest_first(versions)
         }
+        ready: list[_Ready] = []
         for name, file in self._files.items():
             if file.version != versions[name]:
                 file.version, file.changed_at, file.next_read = versions[name], now, -math.inf
             rested, settle = now - file.changed_at, self._patience.settle
             growing = has_lines(name) and self._clock() - file.read_at >= settle
             if now >= file.next_read and (rested >= settle or growing):
-                self._take(name, file, rested)
+                ready += filter(None, [self._take(name, file, rested)])
+            # Dated scans wait for the other files, which may hold older ones.
+            if ready and not ready[0].dated:
+                self._send([ready.pop()])
+        self._send(ready)
 
-    def _take(self, name: Path, file: _Unfinished, rested: float) -> None:
+    def _take(self, name: Path, file: _Unfinished, rested: float) -> _Ready | None:
         settled = rested >= self._patience.settle
         path, earlier = self._folder.root / name, file.last_seen
         found: Snapshot | ReadError
@@ -138,13 +161,13 @@ class Watcher:
             except ReadError as error:
                 found = error
             if settled and self._folder.version(name) != file.version:
-                return
+                return None
         except FileNotFoundError:
-            return
+            return None
         except OSError as error:  # such as the scanner's lock, which ends with no change to see
             _warn_once(file, f"{path}: can't be read: {error.strerror}. Trying again.")
             file.next_read = self._clock() + self._patience.settle
-            return
+            return None
         file.read_at = self._clock()
         if settled:
             file.next_read = math.inf
@@ -153,21 +176,23 @@ class Watcher:
             file.last_seen = str(found)
             if settled or file.last_seen == earlier:
                 _warn_once(file, f"{found} It is read again when it changes.")
-            return
+            return None
         file.last_seen = set(found.scans)
         whole = list(found.scans)
         if found.layout != "wide" and (found.cut or not settled or self._is_short(found, rested)):
             del whole[-1:]  # a row is a point, and the last scan may get more
         if not settled:  # its rows may come in any order, or be overwritten in place
             whole = [key for key in whole if not isinstance(earlier, str) and key in earlier]
-        self._send(name, file, found, whole)
+        done = self._ledger.sent(name) | file.too_large
+        new = [key for key in whole if key not in done]
+        self._lengths.extend(len(found.scans[key].z) for key in new)
 
         if settled and found.cut:
             _warn_once(file, f"{path}: {HELD_BACK}")
         elif settled and len(whole) < len(found.scans):
             file.next_read = file.changed_at + SHORT_SCAN_SETTLES * self._patience.settle
-        elif settled and file.too_large.isdisjoint(found.scans):
-            self._ledger.finish(name, file.version, found.scans)
+        complete = settled and not found.cut and len(whole) == len(found.scans)
+        return _Ready(name, file, found, set(new), complete)
 
     def _is_short(self, found: Snapshot, rested: float) -> bool:
         """Where all scans have one length, a shorter one is more likely a scanner that stalls."""
@@ -176,22 +201,35 @@ class Watcher:
         steady = len(usual) == USUAL_AFTER_SCANS and len(set(usual)) == 1
         return steady and last < usual[0] and rested < SHORT_SCAN_SETTLES * self._patience.settle
 
-    def _send(self, name: Path, file: _Unfinished, found: Snapshot, whole: list[bytes]) -> None:
-        done = self._ledger.sent(name) | file.too_large
-        new = [key for key in whole if key not in done]
+    def _send(self, ready: list[_Ready]) -> None:
+        # Scans that were sent before still show which way their file runs.
+        rows = [(each, key) for each in ready for key in each.found.scans]
+        order = time_order([each.found.scans[key] for each, key in rows], self._destination.zone)
+        new = [(each, key) for each, key in (rows[row] for row in order) if key in each.new]
         if new and not self._described:
-            self._described = True
-            typer.echo("\n  ".join(map(printable, [f"Read {name}", *found.notes])), err=True)
+            self._described, first = True, new[0][0]
+            zones = zone_notes(first.found.scans.values(), self._destination.zone)
+            notes = [f"Read {first.name}", *first.found.notes, *zones]
+            typer.echo("\n  ".join(map(printable, notes)), err=True)
         for start in range(0, len(new), SCANS_PER_STEP):
-            step = {key: found.scans[key] for key in new[start : start + SCANS_PER_STEP]}
-            receipt = _persist(partial(self._destination.send, list(step.values())))
-            left = {scan.part_id for scan in receipt.undelivered}
-            file.too_large |= {key for key, scan in step.items() if scan.part_id in left}
-            self._ledger.add(name, step.keys() - file.too_large)
-            self._lengths.extend(len(scan.z) for scan in step.values())
-            _say(f"{name}: {receipt.summary()}")
-            for problem in receipt.problems():
-                _warn(f"{name}: {problem}")
+            self._send_step(new[start : start + SCANS_PER_STEP])
+        for each in ready:
+            if each.complete and each.file.too_large.isdisjoint(each.found.scans):
+                self._ledger.finish(each.name, each.file.version, each.found.scans)
+
+    def _send_step(self, step: list[tuple[_Ready, bytes]]) -> None:
+        scans = [each.found.scans[key] for each, key in step]
+        receipt = _persist(partial(self._destination.send, scans))
+        left = {scan.part_id for scan in receipt.undelivered}
+        sent: dict[Path, set[bytes]] = {each.name: set() for each, _ in step}
+        for (each, key), scan in zip(step, scans, strict=True):
+            (each.file.too_large if scan.part_id in left else sent[each.name]).add(key)
+        for name, keys in sent.items():
+            self._ledger.add(name, keys)
+        names = listed([*map(str, sent)])
+        _say(f"{names}: {receipt.summary()}")
+        for problem in receipt.problems():
+            _warn(f"{names}: {problem}")
 
 
 def _persist(request: Callable[[], Result]) -> Result:

@@ -39,6 +39,22 @@ def test_undated_files_may_use_the_same_ids(service, tmp_path):
     assert (part["sequence"], part["history"], len(part["other_scans"])) == (3, True, 1)
 
 
+def test_a_newest_first_table_goes_oldest_first_in_the_senders_zone(service, tmp_path, monkeypatch):
+    times = [f"2025-07-01 08:0{minute}" for minute in (1, 1, 0, 0)]
+    data = table(tmp_path / "parts.csv", HEIGHTS[:4], part_id=list("dcba"), measured_at=times)
+    monkeypatch.setenv("TZ", "America/Chicago")
+    assert "in the time zone America/Chicago" in service.send(data, "zoned").stdout
+    parts = service.get("zoned/parts")["items"]
+    assert [part["part_id"] for part in parts] == list("abcd")
+    assert parts[0]["measured_at"] == "2025-07-01T13:00:00Z"
+
+    monkeypatch.setenv("TZ", "XYZ-9")
+    again = service.send(data, "zoned")
+    assert "read in the stream's, America/Chicago" in again.stderr
+    assert "4 duplicate" in again.stdout
+    assert "time zone has no name" in service.send(data, "nameless").stderr
+
+
 def test_each_kind_of_rejection_gets_a_line_and_the_rest_is_stored(service, tmp_path):
     ids = ["a", "a", "a", "b", "long" * 100]
     data = table(tmp_path / "parts.csv", HEIGHTS[:5], part_id=ids, measured_at="2025-03-01 08:00")

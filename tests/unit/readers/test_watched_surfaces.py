@@ -16,7 +16,7 @@ CAMERA = {"fx": 10, "fy": 11, "cx": 4, "cy": 3, "depth_unit": "mm"}
 
 
 class Station:
-    name = "a list"
+    name, zone = "a list", None
 
     def __init__(self, root):
         self.folder, self.now, self.got = root / "exports", 0, []

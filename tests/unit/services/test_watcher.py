@@ -38,7 +38,7 @@ def points(number, part=""):
 class Line:
     """A watched folder, and the destination that gets its scans."""
 
-    name = "a list"
+    name, zone = "a list", None
 
     def __init__(self, root):
         self.root, self.folder = root, root / "exports"
@@ -92,6 +92,18 @@ def test_a_file_for_one_part_waits_until_it_stops_changing(line):
         assert line.wait(2) == []
     assert line.wait() == [1]
     assert line.got[0].part_id == "monday/p1"
+
+
+def test_dated_files_are_sent_in_time_order_whichever_was_written_first(line):
+    def log(*numbers):
+        dated = (f"2025-03-01 08:0{number // 2},{rows(number)}" for number in numbers)
+        return f"time,{HEADER}{''.join(dated)}"
+
+    line.write("a.csv", log(7, 6, 3, 2))
+    line.write("b.csv", log(0, 1, 4, 5))
+    assert line.wait() == list(range(8))
+    line.write("a.csv", log(9, 8, 7, 6, 3, 2))
+    assert line.wait() == list(range(10))
 
 
 def test_a_table_that_never_rests_is_sent_as_it_grows(line):

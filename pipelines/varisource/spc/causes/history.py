@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from varisource.scans import Array, Scan, TagValue, instant
+from varisource.ordering import order_of_times
+from varisource.scans import Array, Scan, TagValue
 from varisource.spc.watch.readings import Readings
 
 
@@ -55,7 +55,4 @@ class History:
 
     def in_time_order(self) -> Self:
         """Parts may arrive late, or a buffer newest first. Without times they stay as they came."""
-        times = [instant(time) for time in self.times if time]
-        if len(times) < len(self.times):
-            return self
-        return self.only(np.array(sorted(range(len(times)), key=times.__getitem__), dtype=int))
+        return self.only(order_of_times(self.times))

@@ -12,7 +12,7 @@ import { snippetsCard } from "./start/snippets.js";
 
 function importer(view, stream, ondone) {
   const [element, progress] = [h("div", { hidden: true }), h(".stack.tight", { hidden: true })];
-  const chooser = fileCard(view, "Import a file", (file) => {
+  const chooser = fileCard(view, "Import a file", stream.time_zone, (file) => {
     element.hidden = !file;
     if (!file) return;
     const { kind, scans } = file.found;

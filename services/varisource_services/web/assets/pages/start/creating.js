@@ -14,14 +14,14 @@ const SOUND_BASELINE = 200;
 
 const nameFrom = (file) => file.replace(/(\.\w+)?(\.gz)?$/i, "").normalize("NFD").replace(/\p{M}/gu, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 64);
 
-function baselineAdvice(scans, baseline) {
+function baselineAdvice({ scans, first_time: dated }, baseline) {
   if (scans < FEWEST_PARTS) {
     return notice("warn", `A model needs at least ${FEWEST_PARTS} scans, and this has ${count(scans)}. They are kept, and training waits until the line or more files complete the baseline.`);
   }
   if (scans < baseline) return notice("warn", `Training waits for ${count(baseline - scans)} more scans than this file has.`);
   const rest = scans > baseline ? `, and scores the other ${count(scans - baseline)} against them` : "";
   const small = baseline < SOUND_BASELINE ? " With so few, the sources and limits are rough; train again when there are more." : "";
-  return h("p.quiet", `The model learns from the first ${counted(baseline, "scan")}${rest}. They should be good parts.${small}`);
+  return h("p.quiet", `The model learns from the ${dated ? "oldest" : "first"} ${counted(baseline, "scan")}${rest}. They should be good parts.${small}`);
 }
 
 // `oncreated` gets the stream's name, and a notice of the import if there was one.
@@ -36,14 +36,14 @@ export function creating(view, oncreated) {
     baseline: baselineInput(USUAL_BASELINE),
   };
   const typed = new Set(controls.name.value ? [controls.name] : []);
-  const [advice, progress, history] = [h("div"), h(".stack.tight", { hidden: true }), historyField(false)];
+  const [zoneName, advice, progress, history] = [h("span"), h("div"), h(".stack.tight", { hidden: true }), historyField(false)];
   const units = () => ({ unit: controls.unit.value.trim(), x_unit: (controls.kind.value === "profile" && controls.x_unit.value.trim()) || null });
   const recipe = recipeCard(view, () => ({ file, units: units() }));
 
   async function submit(values) {
     const [name, chosen] = [controls.name.value, file];
     const settings = { kind: controls.kind.value, ...units(), time_zone: controls.time_zone.value, baseline_parts: Number(controls.baseline.value), recipe: recipe.value() };
-    // The request that creates a stream would also replace the settings of one that exists.
+    // The request that creates a stream would also change the settings of one that exists.
     if (name !== created && (await allStreams(view)).some((stream) => stream.name === name)) {
       controls.name.focus();
       throw new Error(`There is a stream ${name} already. Choose another name, or add the file to it from its settings.`);
@@ -77,13 +77,14 @@ export function creating(view, oncreated) {
     rest.hidden = !file && !withoutFile;
     instead.hidden = !rest.hidden;
     history.hidden = !file;
+    fill(zoneName, controls.time_zone.value);
     controls.kind.disabled = Boolean(file);
     controls.x_unit.disabled = controls.kind.value === "surface";
     fill(last.querySelector("[type=submit]"), file ? "Create and import" : "Create the stream");
-    fill(advice, file && baselineAdvice(file.found.scans, Number(controls.baseline.value))).hidden = !file;
+    fill(advice, file && baselineAdvice(file.found, Number(controls.baseline.value))).hidden = !file;
     if (previewToo) recipe.follow(controls.kind.value);
   }
-  const chooser = fileCard(view, "Start from a file", (read) => {
+  const chooser = fileCard(view, "Start from a file", zoneName, (read) => {
     [file, withoutFile] = [read, false];
     view.remember({ empty: null });
     if (file) {

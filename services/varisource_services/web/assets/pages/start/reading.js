@@ -45,13 +45,14 @@ function someCurves({ curves, has_positions }) {
   return { data: figures.map(({ data: [trace] }) => ({ ...trace, opacity: 0.5, hoverinfo: "x+y" })), layout: figures[0].layout };
 }
 
-function summary(found, figure) {
-  const written = (time) => time.slice(0, 19).replace("T", " ");
+function summary(found, figure, zoneName) {
+  const written = (time) => time.replace(/T(.{8})(\.\d+)?(.*)/, (_, clock, __, offset) => ` ${clock} ${offset.replace("Z", "UTC")}`).trim();
   const times = [found.first_time && `${written(found.first_time)} to ${written(found.last_time)}`, found.undated > 0 && `${counted(found.undated, "scan")} with no time`];
   const some = (examples, all) => examples.join(", ") + (all > examples.length ? `, … (${count(all)} in all)` : "");
   const pairs = [
     ["Part ids", some(found.first_part_ids, found.parts)],
     ["Times", times.filter(Boolean).join("; ")],
+    ...(found.zoneless ? [["Time zone", ["Times that name none are read in ", zoneName]]] : []),
     ...found.tags.map((tag) => [`Tag ${tag.name}`, some(tag.examples, tag.values)]),
   ];
   return h(".columns",
@@ -73,7 +74,8 @@ function summary(found, figure) {
 const notes = (found) => h("div", h("h3", "Understood as"), h("ul.notes", found.notes.map((note) => h(note.startsWith(" ") ? "li.within" : "li", note))));
 
 // `onread` gets { upload, options, found } whenever the file is understood, and null whenever not.
-export function fileCard(view, title, onread) {
+// `zoneName` is that of the stream: text, or an element that follows the choice of it.
+export function fileCard(view, title, zoneName, onread) {
   const [element, result] = [h("div"), h(".live", { "aria-live": "polite" })];
   const options = optionsForm(() => read());
   const details = h("details", h("summary", "Reading options"), options);
@@ -86,7 +88,7 @@ export function fileCard(view, title, onread) {
   async function show(file) {
     if (!file || file.upload !== upload) return;
     const figure = file.found.curves.length > 0 && plot("Some of the file's profiles");
-    fill(result, summary(file.found, figure));
+    fill(result, summary(file.found, figure, zoneName));
     onread(file);
     if (figure) await view.draw(figure, someCurves(file.found));
   }

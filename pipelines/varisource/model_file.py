@@ -14,7 +14,7 @@ from varisource.scans import Array
 from varisource.sources.summary import Source, Summary
 from varisource.spc.limits import Limits
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "varisource"
 _UNREADABLE = (
     safetensors.SafetensorError,
@@ -29,7 +29,7 @@ _UNREADABLE = (
 class Header(BaseModel):
     format_version: int = FORMAT_VERSION
     checksum: str = ""  # of the arrays, where damage would otherwise give wrong scores in silence
-    header_checksum: str = ""  # of the other fields; a file of format 1 may lack it
+    header_checksum: str = ""  # of the other fields
     parameters: dict[str, Any]
     kind: Literal["profile", "surface"] = "profile"
     recipe: dict[str, JsonValue]
@@ -44,7 +44,7 @@ def pack(header: Header, groups: dict[str, dict[str, Array]]) -> bytes:
         for group, members in groups.items()
         for name, values in members.items()
     }
-    sealed = header.model_copy(update={"checksum": _checksum(arrays)})
+    sealed = header.model_copy(update={"checksum": _checksum(arrays, header.format_version)})
     sealed.header_checksum = _header_checksum(json.loads(sealed.model_dump_json()))
     return safetensors.numpy.save(arrays, {_KEY: sealed.model_dump_json()})
 
@@ -64,9 +64,12 @@ def unpack(content: bytes) -> tuple[Header, dict[str, dict[str, Array]]]:
             f"written in model format {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade varisource."
         )
-    header_intact = header.header_checksum in ("", _header_checksum(fields))
-    if not header_intact or header.checksum != _checksum(arrays):
-        raise ModelFileError("a damaged model: its checksum doesn't match. Copy or fit it again.")
+    never_sealed = version == 1 and "header_checksum" not in fields
+    header_intact = never_sealed or header.header_checksum == _header_checksum(fields)
+    if not header_intact or header.checksum != _checksum(arrays, version):
+        raise ModelFileError(
+            "a damaged model: its checksum is missing or doesn't match. Copy or fit it again."
+        )
     groups: dict[str, dict[str, Array]] = {}
     for key, values in arrays.items():
         group, _, name = key.partition("/")
@@ -79,5 +82,10 @@ def _header_checksum(fields: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()
 
 
-def _checksum(arrays: dict[str, Array]) -> str:
-    return hashlib.sha256(b"".join(arrays[name].tobytes() for name in sorted(arrays))).hexdigest()
+def _checksum(arrays: dict[str, Array], version: int) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        if version > 2:  # the same bytes are other numbers under another name, type or shape
+            digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()

@@ -19,12 +19,16 @@ ARRAYS = sorted(safetensors.numpy.load(FILE))
 
 
 def with_field(path, value):
-    """A file whose header lies, and has no checksum of its own to give that away."""
-    fields = model_file.unpack(FILE)[0].model_dump(mode="json") | {"header_checksum": ""}
+    """A file whose header lies, and was sealed so."""
+    fields = model_file.unpack(FILE)[0].model_dump(mode="json")
     parent = fields
     for step in path[:-1]:
         parent = parent[step]
     parent[path[-1]] = value
+    return with_header(fields | {"header_checksum": model_file._header_checksum(fields)})
+
+
+def with_header(fields):
     return safetensors.numpy.save(safetensors.numpy.load(FILE), {"varisource": json.dumps(fields)})
 
 
@@ -88,10 +92,18 @@ def test_the_default_method_gives_a_sound_model(gasket_model):
     accept(gasket_model.to_bytes())
 
 
-def test_a_file_whose_header_has_no_checksum_still_loads():
-    fields = model_file.unpack(FILE)[0].model_dump_json(exclude={"header_checksum"})
-    early = safetensors.numpy.save(safetensors.numpy.load(FILE), {"varisource": fields})
-    assert accept(early).assess(HEIGHTS).equals(accept(FILE).assess(HEIGHTS))
+@pytest.mark.parametrize("name", ["checksum", "header_checksum"])
+def test_a_blank_or_missing_checksum_is_damage(name):
+    fields = model_file.unpack(FILE)[0].model_dump(mode="json")
+    without = {key: value for key, value in fields.items() if key != name}
+    for damaged in (fields | {name: ""}, without, without | {"format_version": 1}):
+        with pytest.raises(ModelFileError, match="checksum"):
+            VariationModel.from_bytes(with_header(damaged))
+
+
+def test_damage_to_an_arrays_type_is_found():
+    with pytest.raises(ModelFileError, match="checksum"):
+        VariationModel.from_bytes(FILE.replace(b'"F64"', b'"I64"', 1))
 
 
 def test_damage_to_the_header_is_found():

@@ -28,6 +28,7 @@ class Baseline:
     vectors: Rows  # (parts, features), in random order
     left_out: list[LeftOut]
     bare: Array | None  # (parts,), for surfaces
+    strays: Array | None  # (parts, 5), likewise
     rows: Array  # (parts,): where each stood among the parts given
     unscorable: int  # how many of those left out would have got no coordinates
 
@@ -78,8 +79,10 @@ def choose_baseline(
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
     ]
     vectors = vectors.only(rng.permutation(len(vectors)))
-    bare = None if gathered.bare is None else gathered.bare[vectors.order]
-    return Baseline(vectors, left_out, bare, rows[vectors.order], unscorable)
+    bare, strays = (
+        None if each is None else each[vectors.order] for each in (gathered.bare, gathered.strays)
+    )
+    return Baseline(vectors, left_out, bare, strays, rows[vectors.order], unscorable)
 
 
 def too_sparse(missing: Array) -> Array:

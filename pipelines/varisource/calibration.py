@@ -13,6 +13,7 @@ from varisource.prepare.inputs import Parts
 from varisource.prepare.kinds import AnyRecipe
 from varisource.prepare.prepared import Prepared
 from varisource.prepare.recipe import Recipe
+from varisource.prepare.spikes import largest_usual
 from varisource.rows import batches
 from varisource.scans import Array
 from varisource.scoring import Scoring
@@ -50,8 +51,8 @@ def calibrate(
     scores = Scores.joined(
         [scoring.score_prepared(Prepared(block, np.zeros(len(block)))) for block in blocks]
     )
-    if baseline.bare is not None:
-        scores = replace(scores, bare=baseline.bare)
+    if baseline.bare is not None and baseline.strays is not None:
+        scores = replace(scores, bare=baseline.bare, strays=baseline.strays)
     held_out = replace(
         scores.only(unseen.rows),
         coordinates=gauge.coordinates(unseen.codes),
@@ -148,4 +149,7 @@ def _limits(
         blur=unseen.blur,
         reference=reference.model_copy(update={"unscored": float(unscored)}),
     )
-    return limits.model_copy(update={"straight": straight.bounds(in_order.straight)})
+    more_limits: dict[str, object] = {"straight": straight.bounds(in_order.straight)}
+    if not np.isnan(strays := in_order.strays[:, 0]).any():
+        more_limits["strays"] = max(largest_usual(strays[strays > 0], len(strays)), 1.0)
+    return limits.model_copy(update=more_limits)

@@ -25,7 +25,8 @@ class Rebuilt:
 def rebuild(model: VariationModel, scan: Scan, coordinates: Array) -> Rebuilt:
     """`coordinates` (sources,) are in the order of `sources_`, and NaN if the scan has none."""
     recipe = model.recipe_
-    vector = recipe.prepare([scan]).vectors
+    prepared = recipe.prepare([scan])
+    vector = prepared.unmasked.get(0, prepared.vectors[0])[None]
     scored = np.isfinite(coordinates).all()
     decoded = model.decode(coordinates[None]) if scored else vector * np.nan
     if isinstance(recipe, SurfaceRecipe):

@@ -34,7 +34,9 @@ class Scan:
     file: str = ""  # tells apart the files that scans were read from, each with its own order
 
 
-def mask_no_readings(z: Array, extra_codes: Iterable[float] = ()) -> Array:
+def mask_no_readings(
+    z: Array, builtin_codes: bool = True, extra_codes: Iterable[float] = ()
+) -> Array:
     """Return float64 `z`, of any shape, with NaN for infinities and no-reading codes.
 
     The result is `z` itself where there is nothing to convert or mask.
@@ -44,11 +46,16 @@ def mask_no_readings(z: Array, extra_codes: Iterable[float] = ()) -> Array:
     highest = np.fmax.reduce(z, axis=None, initial=-np.inf)
     if lowest == -np.inf or highest == np.inf:
         z = np.where(np.isinf(z), np.nan, z)
-    for code in (*NO_READING_CODES, *extra_codes):
+    for code in (*(NO_READING_CODES if builtin_codes else ()), *extra_codes):
         tolerance = abs(code) * 1e-7  # a code that was stored as float32 is slightly off
         if lowest - tolerance <= code <= highest + tolerance:
             z = np.where(np.abs(z - code) <= tolerance, np.nan, z)
     return z
+
+
+def is_mere_count(x: Array) -> bool:
+    """Whether these only number the samples, from 0 or from 1."""
+    return any(np.array_equal(x, np.arange(len(x)) + first) for first in (0, 1))
 
 
 def is_timed(scans: Sequence[Scan]) -> bool:

@@ -82,8 +82,15 @@ class Scoring:
                 continue
             found, residuals = self.autoencoder.explain(block)
             gappy, leeway = missing[rows] > 0, self.autoencoder.leeway(found)
+            judged = block
+            # A masked spike can't move the coordinates, but an unusual one counts in the residual.
+            if (spiked := np.isin(rows, list(prepared.unmasked))).any():
+                judged, residuals = block.copy(), residuals.copy()
+                judged[spiked] = [prepared.unmasked[row] for row in rows[spiked].tolist()]
+                judged.clip(-LARGEST_READING, LARGEST_READING, out=judged)
+                residuals[spiked] = judged[spiked] - self.autoencoder.decode(found[spiked])
             measured = self.yardstick.measure(
-                self.recipe, block, found, residuals, leeway, gappy, self.worth_locating
+                self.recipe, judged, found, residuals, leeway, gappy, self.worth_locating
             )
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], adjusted[rows] = measured.residual, measured.adjusted
@@ -110,6 +117,7 @@ class Scoring:
             outside=prepared.outside,
             length=kinds.lengths(self.recipe, vectors),
             bare=np.full(count, np.nan) if prepared.bare is None else prepared.bare,
+            strays=np.full((count, 5), np.nan) if prepared.strays is None else prepared.strays,
             failures=failures,
             poses=np.empty((count, 0)) if prepared.poses is None else prepared.poses,
         )

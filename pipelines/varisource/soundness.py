@@ -80,6 +80,7 @@ def _numbers(model: VariationModel) -> str | None:
             recipe.grid,
             recipe.reference[~np.isnan(recipe.reference)],  # NaN where the baseline had no reading
             recipe.height_range,
+            *(asdict(recipe.spikes).values() if recipe.spikes else ()),
         ]
     if any(np.asarray(array).dtype.kind not in "bif" for array in arrays):
         return "it holds arrays of another type than real numbers"
@@ -127,7 +128,9 @@ def _limits(model: VariationModel) -> str | None:
     symmetric = np.allclose(covariance, covariance.T, atol=1e-9 * np.abs(covariance).max())
     if not symmetric or np.linalg.eigvalsh(covariance).min() < 1 / _LARGEST_NUMBER:
         return "the covariance of its sources is not positive definite"
-    if limits.local is not None and limits.local < 1 / _LARGEST_NUMBER:
+    if any(
+        each is not None and each < 1 / _LARGEST_NUMBER for each in (limits.local, limits.strays)
+    ):
         return "a limit is zero or negative"
     return limits.reference.fault(count)
 
@@ -175,6 +178,8 @@ def _recipe(model: VariationModel) -> str | None:
         return "its positions don't ascend"
     if recipe.used.dtype != bool or recipe.max_gap <= 0 or recipe.length_weight < 0:
         return "its recipe is out of range"
+    if recipe.spikes and not recipe.spikes.fits(len(recipe.grid)):
+        return "its usual spikes are for other points"
     return None
 
 

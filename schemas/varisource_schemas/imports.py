@@ -44,6 +44,9 @@ class FileRequest(Request):
     length_unit: _Text | None = None
     x_step: float | None = Field(default=None, gt=0)
     y_step: float | None = Field(default=None, gt=0)
+    builtin_codes: bool = Field(
+        default=True, description="As in the stream's recipe. A preview follows its own recipe."
+    )
 
 
 def _as_recipe(text: str) -> str:

@@ -75,7 +75,12 @@ class RecipeOptions(BaseModel):
         "shorter curve (variable). By default the baseline decides.",
     )
     no_reading: tuple[float, ...] = Field(
-        (), max_length=32, description="Values that mean no reading, besides the usual codes."
+        (), max_length=32, description="Values that mean no reading, besides the built-in codes."
+    )
+    builtin_codes: bool = Field(
+        True,
+        description="Whether sensors' usual codes, such as -32768 and -99.9999, mean no reading. "
+        "Turn it off where they are real values.",
     )
     surface: SurfaceOptions = Field(
         SurfaceOptions(), description="The steps for depth frames, clouds and height maps."

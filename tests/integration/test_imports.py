@@ -88,6 +88,17 @@ def test_a_zip_of_newest_first_tables_is_imported_oldest_first_in_steps(bead):
 
 
 @on_sqlite
+def test_a_streams_recipe_decides_whether_a_code_is_a_reading(bead):
+    content, recipe = b"id,z1,z2,z3\na,-32.7,-32.768,-32.8\n", {"builtin_codes": False}
+    shown = post(bead.http, "preview", content, recipe=json.dumps(recipe)).json()
+    assert shown["rows"][0]["panels"][1]["figure"]["z"][1] == -32.768
+    bead.http.put("/v1/streams/cold", json={"recipe": recipe})
+    status, message = refusal(post(bead.http, "/v1/streams/cold/imports", content))
+    assert (status, "builtin_codes=false" in message) == (409, True)
+    assert post(bead.http, "/v1/streams/cold/imports", content, **recipe).json()["waiting"] == 1
+
+
+@on_sqlite
 def test_a_long_curve_is_thinned_and_keeps_its_spike(bead):
     z = np.zeros((2, 9_000))
     z[0, 4_321] = 7

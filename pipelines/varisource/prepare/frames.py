@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from varisource.errors import VarisourceError
-from varisource.scans import Array
+from varisource.scans import Array, is_mere_count
 
 _NUMBERED = re.compile(r"(\D*?)((?:(?<![^\W_])-)?\d*\.?\d+(?:e[+-]?\d+)?)")
 
@@ -30,5 +30,4 @@ def samples_of(frame: pd.DataFrame) -> tuple[Array, Array | None]:
     numbers = np.array([float(label[2]) for label in labels if label])
     if (np.diff(numbers) < 0).any():
         table, numbers = table[:, numbers.argsort()], np.sort(numbers)
-    mere_count = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
-    return table, None if stem or mere_count else numbers
+    return table, None if stem or is_mere_count(numbers) else numbers

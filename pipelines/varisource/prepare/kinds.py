@@ -55,6 +55,7 @@ class Gathered:
     vectors: Rows
     failures: dict[int, str] = field(default_factory=dict)  # by row: why it has no vector
     bare: Array | None = None
+    strays: Array | None = None
 
 
 def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> Gathered:
@@ -66,14 +67,14 @@ def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> Gathered
         return Gathered(Rows(vectors, order))
     scans, table = list(parts), SpilledTable(len(recipe.samples))
     failures: dict[int, str] = {}
-    bare = np.empty(len(scans))
+    bare, strays = np.empty(len(scans)), np.empty((len(scans), 5))
     for rows in batches(len(scans), len(recipe.samples), most=20):
         progress(rows.start / len(scans), "Preparing the scans")
         prepared = recipe.prepare(scans[rows])
         table.append(prepared.vectors)
-        bare[rows] = prepared.bare
+        bare[rows], strays[rows] = prepared.bare, prepared.strays
         failures |= {rows.start + row: cause for row, cause in prepared.failures.items()}
-    return Gathered(Rows(table, order), failures, bare)
+    return Gathered(Rows(table, order), failures, bare, strays)
 
 
 def _changed(recipe: Recipe, parts: Any) -> Array:

@@ -16,3 +16,6 @@ class Prepared:
     poses: Array | None = None  # (parts, 6) for surfaces, NaN for one that didn't register
     failures: Mapping[int, str] = field(default_factory=dict)  # by row: why its vector is all NaN
     bare: Array | None = None  # (parts,): share of a whole surface, walls too, with no reading
+    strays: Array | None = None  # (parts, 5) for surfaces, as `StraySearch.measure` gives them
+    # By row, where a masked spike is unlike the baseline's: the vector with that spike left in.
+    unmasked: Mapping[int, Array] = field(default_factory=dict)

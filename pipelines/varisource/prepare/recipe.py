@@ -1,6 +1,6 @@
 """How a scan becomes a vector: decided on the baseline, then frozen into the model."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,8 @@ from varisource.prepare import steps
 from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.prepared import Prepared
 from varisource.prepare.reindexing import Reindexing
-from varisource.scans import Array, Scan, mask_no_readings
+from varisource.prepare.spikes import Candidates, UsualSpikes
+from varisource.scans import Array, Scan, is_mere_count, mask_no_readings
 from varisource_schemas.recipe import RecipeOptions
 
 _ALIGNING_ROUNDS = 4
@@ -21,11 +22,12 @@ _STEP_WORDS: dict[tuple[str, object], str] = {
     ("level", "line"): "each scan's offset and tilt are removed",
     ("align", "start"): "scans are aligned on their first reading",
     ("align", "shape"): "scans are aligned on their shape",
-    ("despike", True): "spikes are masked",
+    ("despike", True): "stray spikes are masked, and flag a part if they are unlike the baseline's",
     ("despike", False): "spikes are kept",
     ("reindex", True): "the bead is reindexed by arc length",
     ("lengths", "fixed"): "a scan that ends early has missing readings",
     ("lengths", "variable"): "a scan that ends early is a shorter curve",
+    ("builtin_codes", False): "the built-in no-reading codes are real values",
 }
 
 
@@ -56,6 +58,7 @@ class Recipe:
     length_weight: float  # height units per unit of length; 0 where lengths are fixed
     reference: Array  # (points,): the shape to align on; empty without that step
     height_range: Array = field(default_factory=lambda: np.empty(0))  # likewise, for reindexing
+    spikes: UsualSpikes | None = None  # a model of format 2 has none, and masks every spike
 
     @property
     def lengths_vary(self) -> bool:
@@ -74,18 +77,26 @@ class Recipe:
         """Why this scan is of another layout than the baseline, if it is."""
         if scan.views:
             return "is a surface, but the model was fitted on profiles"
+        if not self.has_positions and scan.x is not None and not is_mere_count(scan.x):
+            return (
+                "has positions, but the model was fitted on scans with none, so they can't be "
+                "compared; leave x out, or fit a model on scans that have it"
+            )
         if self._by_sample_number(scan) and len(scan.z) > len(self.sample_x):
             return self._other_count(len(scan.z))
         return None
 
     def state(self) -> tuple[dict[str, JsonValue], dict[str, Array]]:
         plain = _Settings.model_validate(self, from_attributes=True).model_dump(mode="json")
-        return plain, {f.name: getattr(self, f.name) for f in fields(self) if f.name not in plain}
+        arrays = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in plain}
+        spikes = arrays.pop("spikes")
+        return plain, arrays | (asdict(spikes) if spikes else {})
 
     @classmethod
     def from_state(cls, plain: dict[str, JsonValue], arrays: dict[str, Array]) -> Self:
         values: dict[str, Any] = dict(_Settings.model_validate(plain)) | arrays
-        return cls(**values)
+        spikes = {f.name: values.pop(f.name) for f in fields(UsualSpikes) if f.name in values}
+        return cls(**values, spikes=UsualSpikes(**spikes) if spikes else None)
 
     def check_layout(self, scans: list[Scan]) -> None:
         """Refuse scans that, as a whole, are of another layout. One short scan is only flagged."""
@@ -111,18 +122,30 @@ class Recipe:
         )
 
     def placed(self, scan: Scan) -> tuple[Array, Array]:
-        """The scan's own x and z, cleaned and aligned, but not yet cropped or levelled."""
+        """The scan's own x and z, less the sensor's spikes and aligned, but not yet cropped or
+        levelled."""
+        x, masked, unmasked = self._despiked(scan)
+        return x, masked if unmasked is None else unmasked
+
+    def candidates(self, scan: Scan) -> tuple[Array, Array, Candidates | None]:
+        """The scan's x, aligned, and its z, with any readings in it that look like spikes."""
         x, z = clean(self._positions(scan), scan.z, self.options)
+        heights = steps.spike_heights(z) if self.options.despike else None
         # Levelling depends on where the scan lies, so the two take turns.
         for _ in range(_ALIGNING_ROUNDS if self.reference.size else 0):
-            x = x - self.step * steps.find_shift(self._on_grid(x, z), self.reference)
-        return x, z
+            smooth = z if heights is None else np.where(heights, np.nan, z)
+            x = x - self.step * steps.find_shift(self._on_grid(x, smooth), self.reference)
+        if heights is None or not heights.any():
+            return x, z, None
+        return x, z, Candidates.along(x, heights, self.grid)
 
     def prepare(self, parts: Parts) -> Prepared:
         prepared = self._on_used_grid(parts)
         if self._reindexing is None:
             return prepared
-        return Prepared(self._reindexing.forward(prepared.vectors), prepared.outside)
+        forward = self._reindexing.forward
+        unmasked = {row: forward(vector[None])[0] for row, vector in prepared.unmasked.items()}
+        return Prepared(forward(prepared.vectors), prepared.outside, unmasked=unmasked)
 
     def heights_at_x(self, vectors: Array) -> Array:
         """(parts, features) to (parts, len(x))."""
@@ -163,7 +186,7 @@ class Recipe:
         """Whether they are the rows of a table, as a line's scans mostly are."""
         if not scans or any(len(scan.z) != len(self.grid) for scan in scans):
             return False
-        positions = [scan.x for scan in scans if scan.x is not None and self.has_positions]
+        positions = [scan.x for scan in scans if scan.x is not None]
         return not positions or bool((np.array(positions) == self.grid).all())
 
     def _check_width(self, width: int) -> None:
@@ -190,20 +213,36 @@ class Recipe:
         if not isinstance(parts, list):
             self._check_width(parts.shape[1])
             if self._leaves_tables_alone:
-                table = mask_no_readings(parts, self.options.no_reading)
+                table = mask_no_readings(parts, self.options.builtin_codes, self.options.no_reading)
                 vectors = table if self.used.all() else table[:, self.used]
                 return Prepared(vectors, np.zeros(len(table)))
         scans = as_scans(parts)
         vectors = np.empty((len(scans), self.used.sum() + self.lengths_vary))
-        outside = np.zeros(len(scans))
+        outside, unmasked = np.zeros(len(scans)), {}
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
-            vectors[row], outside[row] = self._vector(scan)
-        return Prepared(vectors, outside)
+            x, masked, with_spikes = self._despiked(scan)
+            vectors[row], outside[row] = self._vector(x, masked)
+            if with_spikes is not None:
+                unmasked[row] = self._vector(x, with_spikes)[0]
+        return Prepared(vectors, outside, unmasked=unmasked)
 
-    def _vector(self, scan: Scan) -> tuple[Array, float]:
-        x, z = self.placed(scan)
+    def _despiked(self, scan: Scan) -> tuple[Array, Array, Array | None]:
+        """x; z without its stray spikes; and, if some of those are unusual, z with them."""
+        x, z, found = self.candidates(scan)
+        if found is None:
+            return x, z, None
+        stray = self.spikes.strays(found) if self.spikes else found
+        masked = z.copy()
+        masked[stray.readings] = np.nan
+        if self.spikes is None or not len(odd := self.spikes.unusual(stray).readings):
+            return x, masked, None
+        unmasked = masked.copy()
+        unmasked[odd] = z[odd]
+        return x, masked, unmasked
+
+    def _vector(self, x: Array, z: Array) -> tuple[Array, float]:
         if np.isnan(z).all():
             return np.full(self.used.sum() + self.lengths_vary, np.nan), 0.0
         heights = self._on_grid(x, z)
@@ -228,14 +267,12 @@ class Recipe:
 
 
 def clean(x: Array, z: Array, options: RecipeOptions) -> tuple[Array, Array]:
-    """The steps that need no grid: order by x, mask, despike and align on the start."""
-    z = mask_no_readings(z, options.no_reading)
+    """The steps that need no grid: order by x, mask and align on the start."""
+    z = mask_no_readings(z, options.builtin_codes, options.no_reading)
     if not (np.isfinite(x).all() and (x[1:] >= x[:-1]).all()):
         order = np.argsort(x, kind="stable")
         order = order[np.isfinite(x[order])]
         x, z = x[order], z[order]
-    if options.despike:
-        z = steps.despike(z)
     if options.align == "start" and not np.isnan(z).all():
         first = int(np.argmin(np.isnan(z)))
         x, z = x[first:] - x[first], z[first:]

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from varisource.errors import FitError
-from varisource.prepare import steps
 from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.recipe import Recipe, clean
 from varisource.prepare.reindexing import height_range, require_points
+from varisource.prepare.spikes import Candidates, UsualSpikes
 from varisource.rows import sample_size
 from varisource.scans import LARGEST_READING, Array, Scan
 from varisource_schemas.recipe import RecipeOptions
@@ -29,8 +29,6 @@ def set_up_recipe(parts: Parts, options: RecipeOptions) -> Recipe:
     sample = [scan for scan in sample if len(scan.z) > 1]
     has_positions = 2 * sum(scan.x is not None for scan in sample) > len(sample)
     raw = [(_x(scan, has_positions), scan.z) for scan in sample]
-    if options.despike is None and _spiky([clean(x, z, options)[1] for x, z in raw]):
-        options = options.model_copy(update={"despike": True})
     curves = [clean(x, z, options) for x, z in raw]
     curves = [(x, z) for x, z in curves if (~np.isnan(z)).sum() > 1 and x[-1] > x[0]]
     if not curves:
@@ -54,6 +52,8 @@ def set_up_recipe(parts: Parts, options: RecipeOptions) -> Recipe:
     sample = [scan for scan in sample if not recipe.mismatch(scan)]
     if options.align == "shape":
         recipe = _with_reference(recipe, sample[:200])
+    if options.despike is not False:
+        recipe = _with_spikes(recipe, sample)
     vectors = recipe.prepare(sample).vectors
     coverage = (~np.isnan(recipe.heights(vectors))).mean(axis=0)
     used = (coverage > 0) & (coverage >= _MIN_COVERAGE * coverage.max())
@@ -70,20 +70,30 @@ def _x(scan: Scan, has_positions: bool) -> Array:
     return np.asarray(positions, dtype=np.float64)
 
 
-def _spiky(profiles: list[Array]) -> bool:
+def _with_spikes(recipe: Recipe, sample: list[Scan]) -> Recipe:
+    """With despiking, if that is asked for or the sensor's spikes call for it."""
+    despiking = replace(recipe, options=recipe.options.model_copy(update={"despike": True}))
+    seen = [(z, found) for _, z, found in map(despiking.candidates, sample) if found is not None]
+    spikes = UsualSpikes.fit([found for _, found in seen], len(sample), len(recipe.grid))
+    if recipe.options.despike:
+        return replace(recipe, spikes=spikes)
+    if _spiky([(z, spikes.strays(found)) for z, found in seen], len(sample)):
+        return replace(despiking, spikes=spikes)
+    return recipe
+
+
+def _spiky(strays: list[tuple[Array, Candidates]], n_parts: int) -> bool:
     """Whether spikes, here and there, are too common to leave out as outliers and so large that
     they would pass for sources and hide real faults."""
     places = []
-    for z in profiles:
-        if len(z := z[np.abs(z) < LARGEST_READING]) >= _FEWEST_POINTS_FOR_SPIKES:
-            spikes = np.isnan(steps.despike(z))
-            squares = np.diff(z) ** 2
-            beside = spikes[1:] | spikes[:-1]
-            if squares[beside].sum() > 2 * np.median(squares) * len(z):
-                places.append(int(20 * np.flatnonzero(beside)[squares[beside].argmax()] / len(z)))
-    # A narrow feature of the part itself is always in much the same place.
+    for z, found in strays:
+        sizes, readings = np.abs(found.heights), z[np.abs(z) < LARGEST_READING]
+        enough = len(readings) >= _FEWEST_POINTS_FOR_SPIKES
+        if enough and sizes @ sizes > np.median(np.diff(readings) ** 2) * len(readings):
+            places.append(20 * found.readings[sizes.argmax()] // len(z))
+    # A narrow feature of a few parts is always in much the same place.
     scattered = len(places) - np.sort(np.bincount(places, minlength=3))[-2:].sum()
-    return bool(scattered >= max(2, _SPIKY_SHARE * len(profiles)))
+    return bool(scattered >= max(2, _SPIKY_SHARE * n_parts))
 
 
 def _ends_vary(curves: list[tuple[Array, Array]]) -> bool:

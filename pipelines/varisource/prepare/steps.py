@@ -28,19 +28,24 @@ def resample(x: Array, z: Array, grid: Array, max_gap: float) -> Array:
     return np.asarray(values)
 
 
-def despike(z: Array) -> Array:
-    """Mask runs of one or two readings that stand far from the median of their neighbours."""
-    valid = np.flatnonzero(~np.isnan(z))
-    steps = np.abs(np.diff(z[valid]))
+def spike_heights(z: Array) -> Array:
+    """For runs of one or two readings that stand far from the median of their neighbours: how far
+    each lies above the line between those neighbours. All other readings get 0."""
+    heights, valid = np.zeros(len(z)), np.flatnonzero(~np.isnan(z))
     if len(valid) < 7:
-        return z
-    noise = np.median(np.abs(np.diff(z[valid], 2))) / (0.6745 * np.sqrt(6))
+        return heights
+    z = z[valid]
+    steps = np.abs(np.diff(z))
+    bends = np.sort(np.abs(np.diff(z, 2)))  # np.median alone would take a quarter of the time
+    noise = (bends[len(bends) // 2] + bends[~(len(bends) // 2)]) / 2 / (0.6745 * np.sqrt(6))
     # A steep flank or a sharp peak leaves its running median by about one local step.
-    slope = ndimage.median_filter(np.append(steps, steps[-1]), 9, mode="mirror")
-    distance = np.abs(z[valid] - ndimage.median_filter(z[valid], 5, mode="mirror"))
-    cleaned = z.copy()
-    cleaned[valid[distance > _SPIKE_SIGMAS * noise + 2.5 * slope]] = np.nan
-    return cleaned
+    slope = ndimage.median_filter(steps, 9, mode="mirror")
+    slope = np.append(slope, slope[-1])
+    distance = np.abs(z - ndimage.median_filter(z, 5, mode="mirror"))
+    far = distance > _SPIKE_SIGMAS * noise + 2.5 * slope
+    if far.any() and not far.all():
+        heights[valid[far]] = z[far] - np.interp(valid[far], valid[~far], z[~far])
+    return heights
 
 
 def level(x: Array, z: Array, how: Levelling) -> Array:

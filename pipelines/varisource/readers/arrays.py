@@ -52,7 +52,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
                 "Pass --layout xz or --layout wide."
             )
     one_part = z.ndim == 1
-    z = mask_no_readings(np.array(z, dtype=float, ndmin=2))
+    z = mask_no_readings(np.array(z, dtype=float, ndmin=2), options.builtin_codes)
     if x is not None:
         x, z = _in_order(file, x, z)
 
@@ -91,7 +91,7 @@ def _surface(
     file.check_surface(z.size)
     if x is not None:
         x, z = _in_order(file, x, z)
-    return grid_reading(file, options, masked(np.asarray(z)), form, x)
+    return grid_reading(file, options, masked(np.asarray(z), options.builtin_codes), form, x)
 
 
 def _per_part_table(file: InputFile, arrays: dict[str, Array], parts: int) -> Table:

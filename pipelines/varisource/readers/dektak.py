@@ -43,7 +43,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if not np.diff(x).all():
         x = np.linspace(x[0], x[-1], len(x))
         notes.append("positions repeat, as they are rounded; they are spaced evenly instead")
-    return profile_reading(Scan(mask_no_readings(z), x, file.part_id), notes)
+    return profile_reading(Scan(mask_no_readings(z, options.builtin_codes), x, file.part_id), notes)
 
 
 def _length(text: Text, settings: list[list[str]], x_name: str) -> float | None:

@@ -54,7 +54,7 @@ def _blocks(text: Text) -> Iterator[tuple[str, int, int]]:
 
 
 def _surface(text: Text, options: ReadOptions, corner: int, end: int) -> Reading:
-    z, x, y = labelled(text, np.arange(corner, end))
+    z, x, y = labelled(text, np.arange(corner, end), options)
     names = map(str.lower, text.grid.row(corner - 2))
     said = dict(zip(names, text.grid.row(corner - 1), strict=False))
     for what, found in zip(("row", "column"), z.shape, strict=True):

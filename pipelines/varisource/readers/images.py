@@ -36,7 +36,8 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
             f"{file.path}: has {width} × {height} pixels, but its intrinsics are for "
             f"{calibrated[0]} × {calibrated[1]}. State those of this frame."
         )
-    frame = DepthFrame(values if values.dtype == np.uint16 else masked(values), camera, metres)
+    depth = values if values.dtype == np.uint16 else masked(values, options.builtin_codes)
+    frame = DepthFrame(depth, camera, metres)
     if not frame.valid.any():
         raise file.error("is an empty frame: no pixel has a depth. Check the camera's range.")
     said = f"fx {camera.fx:g}, fy {camera.fy:g}, cx {camera.cx:g}, cy {camera.cy:g}"
@@ -49,8 +50,8 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
 def _height_map(
     file: InputFile, options: ReadOptions, values: Array, form: str, sensor: Sensor
 ) -> Reading:
-    z, count = masked(values), in_metres(sensor.depth_unit or "")
-    if values.dtype == np.uint16:
+    z, count = masked(values, options.builtin_codes), in_metres(sensor.depth_unit or "")
+    if values.dtype == np.uint16 and options.builtin_codes:
         z[(values == 0) | (values == 65535)] = np.nan
     if count is None:
         if values.dtype.kind != "f":

@@ -17,7 +17,7 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     Tags that change within a scan move to `roles.ignored`.
     """
     table.require_cells(len(table.names))
-    z = mask_no_readings(table.numbers(roles.samples)[0][:, 0])
+    z = mask_no_readings(table.numbers(roles.samples)[0][:, 0], options.builtin_codes)
     x = np.arange(len(z)) if roles.x is None else table.numbers([roles.x])[0][:, 0]
     if not np.isfinite(x).all():
         row = int(np.argmin(np.isfinite(x)))

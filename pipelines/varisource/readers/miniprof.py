@@ -24,7 +24,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     file.check_size(points=len(rows))
     width = int(text.widths(rows[:1])[0])
     text.require_no_more(rows, width)
-    points = mask_no_readings(text.numbers(rows, width)[:, :2])
+    points = mask_no_readings(text.numbers(rows, width)[:, :2], options.builtin_codes)
     if not text.ends_whole(start):
         raise unended(file)
     points = points[np.isfinite(points).all(axis=1)]

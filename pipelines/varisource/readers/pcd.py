@@ -11,7 +11,7 @@ from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.surfaces import cloud_reading, compact, coordinates
-from varisource.scans import Array
+from varisource.scans import LARGEST_READING, Array
 
 _TYPES = {"f4", "f8", *(kind + size for kind in "iu" for size in "1248")}
 _LONGEST_HEADER = 2**16
@@ -38,18 +38,40 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     )
     if not end:
         raise file.error("has no whole PCD header: it is cut off or not a PCD file. Copy it again.")
-    fields, rows, columns = _header(file, data[: end.start()].decode("utf-8-sig", "replace"))
+    lines = data[: end.start()].decode("utf-8-sig", "replace").splitlines()
+    said = {words[0].upper(): words[1:] for words in map(str.split, lines) if words}
+    fields, rows, columns = _header(file, said)
+    pose = _viewpoint(file, said["VIEWPOINT"]) if "VIEWPOINT" in said else None
     form = end[1].decode().lower()
     parse = {"ascii": _text, "binary": _binary, "binary_compressed": _compressed}[form]
     xyz = parse(file, data, end.end(), fields, rows * columns)
     if min(rows, columns) > 1:
         xyz = xyz.reshape(rows, columns, 3)
-    return cloud_reading(file, options, xyz, f"PCD, {form}")
+    form += "" if pose is None else ", placed by its VIEWPOINT"
+    return cloud_reading(file, options, xyz, f"PCD, {form}", pose=pose)
 
 
-def _header(file: InputFile, text: str) -> tuple[list[_Field], int, int]:
-    said = {words[0].upper(): words[1:] for words in map(str.split, text.splitlines()) if words}
+def _viewpoint(file: InputFile, words: list[str]) -> Array | None:
+    """The sensor's pose, as tx ty tz qw qx qy qz; None if it is at rest at the origin.
 
+    PCL's viewer and its transform_from_viewpoint turn the points by it, and then shift them.
+    """
+    from scipy.spatial.transform import Rotation
+
+    pose = np.eye(4)
+    try:
+        tx, ty, tz, qw, qx, qy, qz = map(float, words)
+        pose[:3, 3], pose[:3, :3] = (tx, ty, tz), Rotation.from_quat([qx, qy, qz, qw]).as_matrix()
+    except ValueError:
+        pose[:] = np.nan
+    if not (np.abs(pose) < LARGEST_READING).all():
+        raise file.error(
+            "the header's VIEWPOINT is no shift and turn, such as 0 0 0 1 0 0 0. Export it again."
+        )
+    return None if np.array_equal(pose, np.eye(4)) else pose
+
+
+def _header(file: InputFile, said: dict[str, list[str]]) -> tuple[list[_Field], int, int]:
     def whole(key: str, count: int, default: int | None = None) -> list[int]:
         words = said.get(key, [str(default)] * count)
         if len(words) != count or not all(re.fullmatch(r"[0-9]{1,18}", word) for word in words):

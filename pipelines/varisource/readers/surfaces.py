@@ -44,6 +44,7 @@ def cloud_reading(
     faces: Array | None = None,
     metres: float | None = None,
     layout: str = "cloud",
+    pose: Array | None = None,
 ) -> Reading:
     """`xyz` is (points, 3) or (rows, columns, 3), and is masked in place."""
     sensor, side_cars = sensor_of(file, options)
@@ -53,8 +54,9 @@ def cloud_reading(
     with np.errstate(invalid="ignore"):
         missing = ~(np.abs(points) < LARGEST_READING).all(axis=1)
     if faces is None:
-        missing |= np.isnan(masked(points[:, 2]))
-        if (origin := ~points.any(axis=1)).sum() > 1:  # how many cameras write a dropout
+        missing |= np.isnan(masked(points[:, 2], options.builtin_codes))
+        origin = ~points.any(axis=1)  # how many cameras write a dropout
+        if options.builtin_codes and origin.sum() > 1:
             missing |= origin
             notes.append(f"{origin.sum():,} points at exactly (0, 0, 0) are read as no reading")
     if missing.all():
@@ -65,7 +67,7 @@ def cloud_reading(
         held = f"organised, {xyz.shape[1]} × {xyz.shape[0]} points"
     if faces is not None:
         held += f", {counted(len(faces), 'triangle')}"
-    cloud = Cloud(points.reshape(xyz.shape), metres or sensor.metres, faces=faces)
+    cloud = Cloud(points.reshape(xyz.shape), metres or sensor.metres, pose, faces)
     notes = [f"format: {form}", f"unit: {unit_name(cloud.metres)}", *notes]
     return surface_reading(file, [cloud], layout, held, notes, side_cars)
 
@@ -116,14 +118,14 @@ def heights(view: View) -> Array:
     return view.xyz[..., 2] if isinstance(view, Cloud) else view.z
 
 
-def masked(values: Array) -> Array:
+def masked(values: Array, builtin_codes: bool) -> Array:
     """A copy with NaN for the no-reading codes, as float32 where that holds the type exactly."""
     with np.errstate(invalid="ignore"):
         result = values.astype(np.result_type(values.dtype, np.float32), order="C")
         flat = result.reshape(-1)
         for start in range(0, len(flat), _BLOCK):
             block = flat[start : start + _BLOCK]
-            block[~(np.abs(mask_no_readings(block)) < LARGEST_READING)] = np.nan
+            block[~(np.abs(mask_no_readings(block, builtin_codes)) < LARGEST_READING)] = np.nan
     return result
 
 

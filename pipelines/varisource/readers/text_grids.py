@@ -43,23 +43,24 @@ def read(text: Text, options: ReadOptions, start: str) -> Reading | None:
     if not text.ends_whole(first + 1):
         raise unended(text.file)
     if CORNER.fullmatch(top[0]) or top[0].lower() == "y":
-        z, x, y = labelled(text, rows)
+        z, x, y = labelled(text, rows, options)
         return grid_reading(text.file, options, z, text.form, x, y)
 
     width = int(text.widths(rows).max())
     values = text.numbers(rows, width)
     if options.header is None and _is_corner_and_labels(values):
-        z, x, y = labelled(text, rows)
+        z, x, y = labelled(text, rows, options)
         return grid_reading(text.file, options, z, text.form, x, y)
     stated = _stated(start)
+    z = masked(values, options.builtin_codes)
     if stated.keys() >= set(_EXTENTS):
-        return _with_extents(text, options, masked(values), stated)
+        return _with_extents(text, options, z, stated)
     if options.header or (options.header is None and _has_positions(values)):
-        return grid_reading(text.file, options, masked(values[1:]), text.form, values[0])
-    return grid_reading(text.file, options, masked(values), text.form)
+        return grid_reading(text.file, options, z[1:], text.form, values[0])
+    return grid_reading(text.file, options, z, text.form)
 
 
-def labelled(text: Text, rows: Array) -> tuple[Array, Array, Array]:
+def labelled(text: Text, rows: Array, options: ReadOptions) -> tuple[Array, Array, Array]:
     """z, x and y of rows that have x along the top, after a corner, and y down the side."""
     top = text.grid.row(rows[0])
     x = np.array([to_number(cell, text.decimal) for cell in top[1:]], float)
@@ -68,7 +69,7 @@ def labelled(text: Text, rows: Array) -> tuple[Array, Array, Array]:
         raise text.file.error("is an empty height map: it has no rows. Scan or export it again.")
     text.require_no_more(rows, len(top))
     values = text.numbers(rows, len(top))
-    return masked(values[:, 1:]), x, values[:, 0]
+    return masked(values[:, 1:], options.builtin_codes), x, values[:, 0]
 
 
 def _stated(start: str) -> dict[str, str]:

@@ -19,7 +19,7 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     if max(columns) < max(c for c in roles.taken() if c not in roles.ignored):
         table.require_cells(len(table.names))
     z, empty = table.numbers(columns)
-    z = mask_no_readings(z)
+    z = mask_no_readings(z, options.builtin_codes)
     ends = f"{table.label(columns[0])} to {table.label(columns[-1])}"
     notes = [
         f"samples: {counted(len(columns), 'column')}, {ends}; "

@@ -76,7 +76,7 @@ def _read(file: InputFile, options: ReadOptions, archive: zipfile.ZipFile) -> Re
         values = _linked(file, archive, posixpath.dirname(main), root, stored, rows * columns)
     else:
         values = _inline(file, root, stored, rows * columns)
-    z = axes[2].scaled(masked(values["CZ"])).reshape(rows, columns)
+    z = axes[2].scaled(masked(values["CZ"], options.builtin_codes)).reshape(rows, columns)
     x, y = (
         axis.scaled(values[axis.name].reshape(z.shape) if axis.type else counts)
         for axis, counts in zip(axes, (np.arange(columns), np.arange(rows)[:, None]), strict=False)
@@ -158,7 +158,7 @@ def _linked(
     values = {axis.name: records[axis.name] for axis in stored}
     if _text(root, "Record3/DataLink/ValidPointsLink"):
         bits = np.frombuffer(member("ValidPointsLink", (points + 7) // 8), np.uint8)
-        values["CZ"] = masked(values["CZ"])
+        values["CZ"] = masked(values["CZ"], builtin_codes=False)
         values["CZ"][np.unpackbits(bits, count=points, bitorder="little") == 0] = np.nan
     return values
 

@@ -40,6 +40,7 @@ class Limits(BaseModel):
     covariance: list[list[float]]
     local: float | None = None  # for the strength of the residual's most unusual place
     bare: float | None = None  # for the share of a whole surface with no reading
+    strays: float | None = None  # for the strength of the readings that a surface's recipe drops
     straight: list[tuple[float, float]] = []  # low and high, in the order of the codes
     reference: Reference  # how good parts behave over time
 

@@ -23,6 +23,7 @@ class Scores:
     outside: Array  # (parts,): share of readings beyond the baseline's range of x
     length: Array  # (parts,)
     bare: Array  # (parts,): share of the whole surface with no reading; NaN for profiles
+    strays: Array  # (parts, 5): strength, place and height of what a surface's recipe set aside
     failures: Array  # (parts,): why the recipe gave no vector, or ""
     poses: Array  # (parts, 6) for surfaces, or (parts, 0)
 

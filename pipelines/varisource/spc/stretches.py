@@ -72,11 +72,12 @@ class Stretches:
         # The width that finds a dent best also flattens it, so the next narrower one measures it.
         narrower, parts = (level - 1).clip(min=0), np.arange(len(points))
         at = starts[narrower] + (points >> narrower)
-        if cover is None:
-            return points, sums[at, parts] * self.unit / 4.0 ** (narrower + 1)
-        at, narrower = np.where(cover[at, parts] > 0, (at, narrower), (strongest, level))
-        means = sums[at, parts] / np.sqrt(cover[at, parts].clip(min=_LEAST_COVER))
-        return points, means * self.unit / 4.0 ** (narrower + 1)
+        means = sums[at, parts]
+        if cover is not None:
+            at, narrower = np.where(cover[at, parts] > 0, (at, narrower), (strongest, level))
+            means = sums[at, parts] / np.sqrt(cover[at, parts].clip(min=_LEAST_COVER))
+        depths, own = means * self.unit / 4.0 ** (narrower + 1), residuals[parts, points]
+        return points, np.where((level == 0) & ~np.isnan(own), own, depths)
 
     @cached_property
     def _inverse_spreads(self) -> Array:

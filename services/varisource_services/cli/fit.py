@@ -57,7 +57,7 @@ def fit(
         sources,
         method,
         seed,
-        recipe=choices.options,
+        recipe=choices.recipe(read_options),
         unit=choices.unit,
         x_unit=choices.x_unit,
         nominal=nominal,

@@ -38,21 +38,25 @@ def preview(
             f"A model's recipe is frozen. Leave out {flag_of(choices.given[0])} or --model."
         )
     nominal = choices.read_nominal()
+    if model:
+        from varisource.model import load
+
+        fitted = load(model)
+        read_options = read_options.for_recipe(fitted.recipe_.options.builtin_codes)
     reading = read_data(data, read_options)
     choices.check_fits(reading.kind)
 
-    from varisource.model import load
     from varisource.prepare.kinds import set_up
     from varisource.report.preview import render_preview
 
     with show_progress() as progress:
         first, rest = portion(progress, 0, 0.3), portion(progress, 0.3, 1)
         if model:
-            fitted = load(model)
             recipe, unit, x_unit = fitted.recipe_, fitted.unit, fitted.x_unit
         else:
+            options = choices.recipe(read_options)
             try:
-                recipe = set_up(list(reading), choices.options, choices.unit, nominal, first)
+                recipe = set_up(list(reading), options, choices.unit, nominal, first)
             except FitError as error:
                 raise FitError(f"{data}: {error}") from error
             unit, x_unit = choices.unit, choices.x_unit

@@ -76,6 +76,13 @@ _OPTIONS = (
     ),
     _option("encoding", str | None, "--encoding", "Encoding of text files, if not UTF-8."),
     _option(
+        "builtin_codes",
+        bool | None,
+        " /--no-builtin-codes",
+        "Sensors' usual codes for no reading, such as -32768 and -99.9999, are real values here. "
+        "A model or stream remembers this.",
+    ),
+    _option(
         "intrinsics",
         str | None,
         "--intrinsics",

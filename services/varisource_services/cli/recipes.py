@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from varisource.errors import FitError
-from varisource.readers import read_mesh
+from varisource.readers import ReadOptions, read_mesh
 from varisource.views import Cloud
 from varisource_schemas.recipe import (
     Alignment,
@@ -40,6 +40,9 @@ class RecipeChoices:
                 f"{flag_of(idle[0])} does nothing for {kind}s, which DATA holds. "
                 f"See --help for the recipe for {kind}s."
             )
+
+    def recipe(self, read_options: ReadOptions) -> RecipeOptions:
+        return self.options.model_copy(update={"builtin_codes": read_options.builtin_codes})
 
     def read_nominal(self) -> Cloud | None:
         return read_mesh(self.nominal) if self.nominal else None

@@ -128,7 +128,7 @@ def _open(
 
     check_output(out, model_path, data)
     model = load(model_path)
-    reading = read_data(data, read_options)
+    reading = read_data(data, read_options.for_recipe(model.recipe_.options.builtin_codes))
     if reading.kind != model.kind_:
         raise ScanMismatchError(
             f"{data}: holds {reading.kind}s, but {model_path} was fitted on {model.kind_}s."

@@ -113,7 +113,7 @@ def _send_once(data: str, read_options: ReadOptions, destination: "Destination")
     from varisource_services.sending.receipts import Receipt
     from varisource_services.sending.zones import zone_notes
 
-    destination.check()
+    read_options = destination.check(read_options)
     scans = in_time_order(read_data(data, read_options), destination.zone)
     for note in zone_notes(scans, destination.zone):
         typer.echo(f"  {note}", err=True)

@@ -27,6 +27,11 @@ def store(
             f"{request.name} holds {reading.kind}s, but stream {stream.name!r} takes "
             f"{stream.settings.kind}s. Check the reading options, or start a new stream."
         )
+    if request.builtin_codes != (masks := stream.settings.recipe.builtin_codes):
+        raise ConflictError(
+            f"Stream {stream.name!r} takes the built-in no-reading codes for "
+            f"{'no reading' if masks else 'real values'}. Give builtin_codes={str(masks).lower()}."
+        )
     end = request.start + (request.limit or len(reading))
     scans = in_time_order(reading, ZoneInfo(stream.settings.time_zone))[request.start : end]
     outcomes: list[Outcome] = []

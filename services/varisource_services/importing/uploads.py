@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 
 from varisource.errors import ReadError
 from varisource.readers import Reading, ReadOptions, read
-from varisource_schemas.imports import FileRequest
+from varisource_schemas.imports import FileRequest, PreviewRequest
+from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import MAX_POINTS
 from varisource_services.errors import ServiceError
 from varisource_services.importing.unpacking import unpack
@@ -80,6 +81,8 @@ def _options(request: FileRequest) -> ReadOptions:
                 "intrinsics: give four numbers, such as 525,525,319.5,239.5."
             ) from None
         given["intrinsics"] = fx, fy, cx, cy
+    if isinstance(request, PreviewRequest):
+        given["builtin_codes"] = RecipeOptions.model_validate_json(request.recipe).builtin_codes
     return ReadOptions(**given)
 
 

@@ -9,9 +9,11 @@ import typer
 from pydantic import ValidationError
 
 from varisource.errors import VarisourceError
+from varisource.readers import ReadOptions
 from varisource.scans import Scan
 from varisource_schemas.base import explain
 from varisource_schemas.client import ClientError, KafkaSender, KafkaSettings, TooLargeError
+from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.streams import StreamSettings
 from varisource_services.client import StreamClient, outgoing
 from varisource_services.sending.receipts import Receipt
@@ -26,8 +28,8 @@ class Destination(Protocol):
     name: str
     zone: ZoneInfo | None  # of the stream, where `check` can see it
 
-    def check(self) -> None:
-        """Find out what can be found before any file is read."""
+    def check(self, options: ReadOptions) -> ReadOptions:
+        """Find out what can be found before any file is read, and how to read for the stream."""
 
     def send(self, scans: Sequence[Scan]) -> Receipt:
         """If `check` found the stream missing, this creates one of the scans' kind."""
@@ -78,9 +80,11 @@ class ToService:
         self._client = StreamClient(url, token, stream)
         self._stream, self._wanted, self._history = stream, wanted, history
         self._missing = self._send_only = False
+        self._options = ReadOptions()
         self.zone: ZoneInfo | None = None
 
-    def check(self) -> None:
+    def check(self, options: ReadOptions) -> ReadOptions:
+        self._options = options
         try:
             existing = self._client.get()
         except ClientError as error:
@@ -95,7 +99,7 @@ class ToService:
             if self._missing:
                 given = "time_zone" in self._wanted.model_fields_set
                 self.zone = ZoneInfo(self._wanted.time_zone if given else local_zone())
-            return
+            return options
         self._missing, self.zone = False, ZoneInfo(existing.time_zone)
         for field in sorted(self._wanted.model_fields_set):
             if (actual := getattr(existing, field)) != getattr(self._wanted, field):
@@ -103,13 +107,15 @@ class ToService:
                     f"Stream {self._stream} exists, and its {field} is {actual!r}. "
                     "Leave that option out, or send to another stream."
                 )
+        return options.for_recipe(existing.recipe.builtin_codes)
 
     def send(self, scans: Sequence[Scan]) -> Receipt:
         if self._missing:
-            self.check()  # while a folder was watched, someone may have set it up
+            self.check(self._options)  # while a folder was watched, someone may have set it up
         if self._missing:
             kind = "surface" if scans[0].views else "profile"
-            found = {"kind": kind, "time_zone": str(self.zone)}
+            recipe = RecipeOptions(builtin_codes=self._options.builtin_codes)
+            found = {"kind": kind, "time_zone": str(self.zone), "recipe": recipe}
             self._client.set_up(self._wanted.model_copy(update=found))
             self._missing = False
             typer.echo(f"Created stream {self._stream}, in the time zone {self.zone}.")
@@ -146,8 +152,8 @@ class ToKafka:
         self._history = history
         self.zone: ZoneInfo | None = None
 
-    def check(self) -> None:
-        return None
+    def check(self, options: ReadOptions) -> ReadOptions:
+        return options
 
     def send(self, scans: Sequence[Scan]) -> Receipt:
         try:

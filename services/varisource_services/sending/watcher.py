@@ -91,7 +91,7 @@ def follow(
     try:
         with closing(Ledger(state, name)) as ledger:
             _say(f"Watching {data} for {destination.name}; state in {state}. Stop with Ctrl-C.")
-            _persist(destination.check)
+            options = _persist(partial(destination.check, options))
             watcher = Watcher(folder, options, destination, ledger, patience)
             while True:
                 started = time.process_time()

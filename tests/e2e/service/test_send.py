@@ -10,6 +10,7 @@ import pytest
 from tests.e2e.commands import varisource
 from tests.e2e.service.processes import COMMAND, environment, eventually, run
 from tests.integration.harness import HEIGHTS
+from varisource import load
 from varisource_schemas.client import HttpSender, OutgoingScan
 from varisource_schemas.wire import decode
 
@@ -53,6 +54,22 @@ def test_a_newest_first_table_goes_oldest_first_in_the_senders_zone(service, tmp
     assert "read in the stream's, America/Chicago" in again.stderr
     assert "4 duplicate" in again.stdout
     assert "time zone has no name" in service.send(data, "nameless").stderr
+
+
+def test_a_stream_and_its_model_remember_that_the_codes_are_real_values(service, tmp_path):
+    heights = HEIGHTS[:41].copy()
+    heights[:, 7] = -32.768
+    first, later = table(tmp_path / "a.csv", heights[:40]), table(tmp_path / "b.csv", heights[40:])
+    service.send(first, "cold", "--no-builtin-codes", "--baseline-parts", 40, "--method", "pca")
+    service.await_model("cold")
+    assert "1 scored" in service.send(later, "cold").stdout
+    assert {part["missing"] for part in service.get("cold/parts")["items"]} == {0}
+
+    model, scores = tmp_path / "model", tmp_path / "scores.csv"
+    run("fit", first, "--out", model, "--method", "pca", "--no-builtin-codes")
+    run("score", model, later, "--out", scores)
+    assert pd.read_csv(scores).missing.tolist() == [0]
+    assert load(model).recipe_.used.all()
 
 
 def test_each_kind_of_rejection_gets_a_line_and_the_rest_is_stored(service, tmp_path):

@@ -63,6 +63,25 @@ def test_several_files_start_a_stream_and_its_snippets_run(page, api, monkeypatc
     expect(page.get_by_role("alert")).to_contain_text("There is a stream rib already")
 
 
+def test_a_table_is_read_in_the_zone_and_with_the_codes_that_the_page_shows(page, api):
+    page.context.new_cdp_session(page).send(
+        "Emulation.setTimezoneOverride", {"timezoneId": "Asia/Tokyo"}
+    )
+    content = "id,time,z1,z2,z3\nb,2025-07-01 08:01,1,-32.768,2\na,2025-07-01 08:00,1,3,2\n"
+    page.goto("#/start")
+    upload = {"name": "cold.csv", "mimeType": "text/csv", "buffer": content.encode()}
+    page.locator("input[multiple]").set_input_files([upload])
+    expect(page.get_by_text("are read in Asia/Tokyo")).to_be_visible()
+    page.locator("[name=time_zone]").select_option("Europe/Berlin")
+    expect(page.get_by_text("are read in Europe/Berlin")).to_be_visible()
+    page.get_by_label("Built-in codes").select_option("Are real values")
+    expect(page.get_by_text("codes are real values")).to_be_visible()
+    press(page, "Create and import")
+    expect(page.get_by_text("2 waiting for a model")).to_be_visible()
+    parts = api.get("/v1/streams/cold/parts").json()["items"]
+    assert column(parts, "measured_at") == ["2025-07-01T06:00:00Z", "2025-07-01T06:01:00Z"]
+
+
 def test_a_candidate_is_trained_reviewed_promoted_and_rolled_back(page, api):
     route = "/v1/streams/bead"
     api.put(route, json=SETTINGS)

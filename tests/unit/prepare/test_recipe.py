@@ -133,13 +133,26 @@ def test_scans_of_another_layout_are_refused():
         recipe.check_layout([Scan(bead(X), 1000 * X)] * 5)
 
 
+def test_x_is_never_ignored_where_the_baseline_had_none():
+    recipe, count = recipe_for([Scan(bead(X))] * 40), np.arange(101)
+    for x in (None, count, count + 1):
+        np.testing.assert_array_equal(vector(recipe, bead(X), x), bead(X))
+    for x in (X, count[::-1], count + 20):
+        with pytest.raises(ScanMismatchError, match="has positions, but the model"):
+            vector(recipe, bead(X), x)
+
+
+def test_a_scan_with_no_x_lies_at_the_baselines_positions():
+    np.testing.assert_array_equal(vector(recipe_for(crop=(2, 4)), bead(X), None), bead(X)[20:41])
+
+
 def test_a_recipe_describes_its_steps_in_words():
     assert recipe_for().describe("mm") == "Scans are compared at 101 points from x = 0 to 10 mm."
     recipe = recipe_for(crop=(1, 9.5), level="line", despike=True, no_reading=(0, -9999.125))
     assert recipe.describe("mm").split("; ")[1:] == [
         "x is cropped to 1 to 9.5",
         "each scan's offset and tilt are removed",
-        "spikes are masked",
+        "stray spikes are masked, and flag a part if they are unlike the baseline's",
         "0 or -9999.125 is no reading.",
     ]
 

@@ -6,7 +6,9 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.unit.readers.surface_files import PCD_FORMS, PLY_FORMS, XYZ, lines, pcd, ply, stl
+from varisource import RecipeOptions
 from varisource.errors import ReadError
+from varisource.prepare.surfaces.fusing import Fuser
 from varisource.readers import read, read_mesh
 
 reusing_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -66,6 +68,24 @@ def test_an_organised_cloud_keeps_its_grid_with_a_mask(read_text, form):
     cloud = view(read_text(pcd(xyz, form, rows=3), "a.pcd"))
     xyz[1:6] = np.nan
     assert_array_equal(cloud.xyz, xyz.reshape(3, 4, 3))
+
+
+def seen_from(viewpoint):
+    return pcd([[1, 0, 0], [0, 2, 3]]).replace(b"POINTS", f"VIEWPOINT {viewpoint}\nPOINTS".encode())
+
+
+def test_a_pcds_viewpoint_turns_its_points_and_then_shifts_them(read_text):
+    [scan] = read_text(seen_from("10 20 30 0.707107 0 0 0.707107"), "a.pcd", length_unit="m")
+    placed = Fuser(RecipeOptions(), "mm").raw(scan)
+    assert_allclose(placed, [[10e3, 21e3, 30e3], [8e3, 20e3, 33e3]])
+    assert view(read_text(seen_from("0 0 0 1 0 0 0"), "a.pcd")).pose is None
+
+
+@pytest.mark.parametrize(
+    "viewpoint", ["", "0 0 0", "0 0 0 0 0 0 0", "nan 0 0 1 0 0 0", "0 0 0 inf 0 0 0"]
+)
+def test_a_damaged_viewpoint_is_refused(refusal, viewpoint):
+    assert "VIEWPOINT" in refusal(seen_from(viewpoint), "a.pcd")
 
 
 def test_pcls_padding_after_the_points_is_no_data(read_text, refusal):

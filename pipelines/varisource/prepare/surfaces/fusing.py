@@ -41,16 +41,18 @@ class Fuser:
         share = count // len(scan.views) + 1
         return np.concatenate([self._few(view, share) for view in scan.views])
 
-    def above(self, scan: Scan, plane: Array | None = None) -> Array:
-        """The cropped readings p with plane · (p, 1) > 0, or all of them, less flying pixels."""
-        kept = []
+    def above(self, scan: Scan, plane: Array | None = None) -> tuple[Array, Array]:
+        """The cropped readings p with plane · (p, 1) > 0, or all of them; flying pixels apart."""
+        kept, flying = [], [np.empty((0, 3))]
         for view in scan.views:
             if isinstance(view, DepthFrame):
-                kept.append(self._frame_above(view, plane))
+                points, loose = self._frame_above(view, plane)
+                kept.append(points)
+                flying.append(loose)
             else:
                 points = self._all(view)
                 kept.append(points if plane is None else points[points @ plane[:3] > -plane[3]])
-        return self._crop(np.concatenate(kept))
+        return self._crop(np.concatenate(kept)), self._crop(np.concatenate(flying))
 
     @property
     def _crops(self) -> tuple[tuple[float, float] | None, ...]:
@@ -67,7 +69,8 @@ class Fuser:
         if isinstance(view, DepthFrame):
             return self._few(view, view.depth.size)
         points = np.array(view.points(), np.float64).reshape(-1, 3)
-        points[:, 2] = mask_no_readings(points[:, 2], self.options.no_reading)
+        options = self.options
+        points[:, 2] = mask_no_readings(points[:, 2], options.builtin_codes, options.no_reading)
         points = points.compress(np.abs(points) @ np.ones(3) < LARGEST_READING, 0)
         scale = self.scale(view)
         if isinstance(view, HeightMap):
@@ -85,7 +88,7 @@ class Fuser:
         codes = self.options.no_reading
         return np.asarray(frame.valid & ~np.isin(frame.depth, codes)) if codes else frame.valid
 
-    def _frame_above(self, frame: DepthFrame, plane: Array | None) -> Array:
+    def _frame_above(self, frame: DepthFrame, plane: Array | None) -> tuple[Array, Array]:
         """The plane is tested on the depths, so that the table is never back-projected."""
         chosen = valid = self._valid(frame)
         if plane is not None:
@@ -97,7 +100,8 @@ class Fuser:
                 heights = (down[:, None] + across) * frame.depth
             chosen = valid & (heights > float(-d / self.scale(frame)))
         pixels = np.flatnonzero(chosen)
-        return self._back_project(frame, pixels[~_flying(frame, valid, pixels)])
+        flying = _flying(frame, valid, pixels)
+        return self._back_project(frame, pixels[~flying]), self._back_project(frame, pixels[flying])
 
     def _back_project(self, frame: DepthFrame, pixels: Array) -> Array:
         lens, (row, column) = frame.intrinsics, np.divmod(pixels, frame.depth.shape[1])

@@ -101,10 +101,10 @@ def voxel_means(points: Array, cell: float) -> tuple[Array, Array]:
     return np.column_stack([np.bincount(voxel, axis) / counts for axis in points.T]), counts
 
 
-def pieces(points: Array, cell: float) -> list[Array]:
-    """The groups of points that touch through voxels, largest first, without the specks."""
+def pieces(points: Array, cell: float) -> tuple[list[Array], Array]:
+    """The groups of points that touch through voxels, largest first, and the specks left over."""
     if not len(points):
-        return []
+        return [], points
     keys = voxel_keys(points - points[len(points) // 2], cell)
     keys, voxel = np.unique(keys, return_inverse=True)
     wanted = _NEXT_VOXELS[:, None] + keys
@@ -114,8 +114,9 @@ def pieces(points: Array, cell: float) -> list[Array]:
     labels = connected_components(coo_array(links, (len(keys),) * 2), directed=False)[1][voxel]
     counts = np.bincount(labels)
     largest = np.argsort(-counts, kind="stable")[:64]
-    fewest = min(20, counts.max())
-    return [points.compress(labels == label, 0) for label in largest if counts[label] >= fewest]
+    largest = largest[counts[largest] >= min(20, counts.max())]
+    specks = points.compress(~np.isin(labels, largest, kind="table"), 0)
+    return [points.compress(labels == label, 0) for label in largest], specks
 
 
 def normals_of(points: Array, neighbours: int) -> Array:

@@ -17,6 +17,7 @@ from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import FEWEST_POINTS, Cut, Scene
+from varisource.prepare.surfaces.strays import StraySearch
 from varisource.progress import Progress, silent
 from varisource.scans import Array, Scan
 from varisource.units import METRES
@@ -44,6 +45,7 @@ class _Outcome:
     registered: Array | None = None
     outside: float = 0.0
     bare: float = np.nan
+    strays: Array | float = np.nan
     failure: str = ""
 
 
@@ -93,6 +95,8 @@ class SurfaceRecipe:
         steps += [
             f"{name[-1]} is cropped to {c[0]:g} to {c[1]:g}" for name, c in crops.items() if c
         ]
+        if not self.options.builtin_codes:
+            steps.append("the built-in no-reading codes are real values")
         way = "as heights on a grid" if self.sampler.is_grid else "along the surface's normals"
         return (
             f"Scans are compared {way}, at {len(self.samples):,} points "
@@ -102,7 +106,7 @@ class SurfaceRecipe:
     def prepare(self, scans: Sequence[Scan], progress: Progress = silent) -> Prepared:
         vectors = np.empty((len(scans), len(self.samples)), np.float32)
         outside, poses = np.zeros(len(scans)), np.empty((len(scans), len(POSE_COLUMNS)))
-        bare, failures = np.empty(len(scans)), {}
+        bare, strays, failures = np.empty(len(scans)), np.empty((len(scans), 5)), {}
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
@@ -110,10 +114,10 @@ class SurfaceRecipe:
                 progress(row / len(scans), "Preparing the scans")
             done = self._follow(self._cut(scan))
             vectors[row], outside[row], poses[row] = done.vector, done.outside, done.pose
-            bare[row] = done.bare
+            bare[row], strays[row] = done.bare, done.strays
             if done.failure:
                 failures[row] = done.failure
-        return Prepared(vectors, outside, poses, failures, bare)
+        return Prepared(vectors, outside, poses, failures, bare, strays)
 
     def stages(self, scan: Scan) -> Stages:
         if cause := self.mismatch(scan):
@@ -145,6 +149,10 @@ class SurfaceRecipe:
     def _levels(self) -> Array | float:
         return np.asarray(self.sampler.sites[self.used, 2]) if self.sampler.is_grid else 0.0
 
+    @cached_property
+    def _stray_search(self) -> StraySearch:
+        return StraySearch.of(self.sampler, self.used)
+
     def _cut(self, scan: Scan) -> Cut:
         return self.scene.cut(Fuser(self.options, self.unit), scan, self.reference is None)
 
@@ -168,10 +176,10 @@ class SurfaceRecipe:
                 )
             motion, pose = fit.motion, self._pose(fit.motion, reference)
             points, rest = moved(points, motion), moved(rest, motion)
-            rest = rest[reference.distances(rest) < reference.tolerance]
-        elif len(rest):
-            rest = rest[self.sampler.locate(rest)[2]]
-        points = np.concatenate([points, rest]) if len(rest) else points
+            near = reference.distances(rest) < reference.tolerance
+        else:
+            near = self.sampler.locate(rest)[2]
+        points = np.concatenate([points, rest[near]]) if near.any() else points
         sampled = self.sampler.sample(points)
         vector = sampled.deviations[self.used] + self._levels
         seen = 1 - np.isnan(vector).mean()
@@ -181,7 +189,10 @@ class SurfaceRecipe:
             )
         if not seen:
             return _Outcome(failure="none of its readings lie where the baseline's parts do")
-        return _Outcome(vector, pose, points, sampled.outside, np.isnan(sampled.deviations).mean())
+        set_aside = np.concatenate([moved(cut.loose, motion), rest[~near], sampled.unused])
+        strays = self._stray_search.measure(set_aside, sampled.deviations)
+        bare = np.isnan(sampled.deviations).mean()
+        return _Outcome(vector, pose, points, sampled.outside, bare, strays)
 
     def _pose(self, motion: Array, reference: Reference) -> Array:
         back = np.linalg.inv(motion)

@@ -20,6 +20,7 @@ class Sampled:
     deviations: Array  # (sites,): from each site along its direction, NaN for no reading
     roughness: Array  # (sites,): the variance of the readings behind each deviation
     outside: float  # the share of the readings that belong to no site
+    unused: Array  # (readings, 3): those, and any that lie far from the others of their site
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,19 +44,25 @@ class Sampler:
     def directions(self) -> Array:
         return np.tile(UP, (len(self.sites), 1)) if self.is_grid else self.normals
 
+    @property
+    def least_outlier(self) -> float:
+        """A reading no further than this from the others of its site is always sound."""
+        return 1.5 * max(self.step, self.rounding)
+
     def sample(self, points: Array) -> Sampled:
-        site, distance = self.assign(points)
+        site, distance, kept = self.locate(points)
+        site, distance = site[kept], distance[kept]
         outside = 1 - len(site) / max(len(points), 1)
         mean, roughness = self.average(site, distance)
         if self.farthest and len(site):
             errors = np.abs(distance - mean.take(site))
-            least = 1.5 * max(self.step, self.rounding)
-            sound = errors <= max(7 * float(np.median(errors[::7])), least)
+            sound = errors <= max(7 * float(np.median(errors[::7])), self.least_outlier)
             if not sound.all():
                 mean, _ = self.average(site[sound], distance[sound])
+                kept[kept.copy()] = sound
         if not self.is_grid and len(site):
             self._probe(mean, points)
-        return Sampled(mean, roughness, outside)
+        return Sampled(mean, roughness, outside, points[~kept])
 
     def assign(self, points: Array) -> tuple[Array, Array]:
         """For each reading that has one: its site, and its distance from the surface there."""

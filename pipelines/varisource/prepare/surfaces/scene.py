@@ -19,6 +19,7 @@ class Cut:
 
     part: Array
     rest: Array
+    loose: Array  # flying pixels and specks
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,23 +38,27 @@ class Scene:
         return self.clearance > 0
 
     def cut(self, fuser: Fuser, scan: Scan, fixed: bool) -> Cut:
-        points = self.standing(fuser, scan, fixed)
+        points, flying = self.standing(fuser, scan, fixed)
         if not self.gap or not len(points):
-            return Cut(points, points[:0])
-        found = pieces(points, self.gap)
+            return Cut(points, points[:0], flying)
+        found, specks = pieces(points, self.gap)
         if self.has_table:
             found.sort(key=self._unlikeness)
             count = 1
         else:
             count = sum(len(piece) >= 0.1 * len(found[0]) for piece in found)
-        return Cut(np.concatenate(found[:count]), np.concatenate([points[:0], *found[count:]]))
+        rest = np.concatenate([points[:0], *found[count:]])
+        return Cut(np.concatenate(found[:count]), rest, np.concatenate([flying, specks]))
 
-    def standing(self, fuser: Fuser, scan: Scan, fixed: bool) -> Array:
-        """All that stands on the table. A `fixed` table is not looked for again."""
-        if not self.has_table:
-            return moved(fuser.above(scan), planes.levelling(self.plane))
-        plane = self.plane if fixed else self._table(fuser.glimpse(scan, _TABLE_POINTS))
-        return moved(fuser.above(scan, plane - [0, 0, 0, self.clearance]), planes.levelling(plane))
+    def standing(self, fuser: Fuser, scan: Scan, fixed: bool) -> tuple[Array, Array]:
+        """All that stands on the table, and its flying pixels. A `fixed` table is not looked for
+        again."""
+        plane = self.plane
+        if self.has_table and not fixed:
+            plane = self._table(fuser.glimpse(scan, _TABLE_POINTS))
+        floor = plane - [0, 0, 0, self.clearance] if self.has_table else None
+        (points, flying), level = fuser.above(scan, floor), planes.levelling(plane)
+        return moved(points, level), moved(flying, level)
 
     def _table(self, points: Array) -> Array:
         """Where it was, unless the sensor has moved."""

@@ -68,7 +68,7 @@ def set_up_scene(scans: list[Scan], fuser: Fuser) -> Scene:
         return scene
     elif isinstance(view, Cloud) and 2 * len(sightings) > len(scans):
         scene = replace(scene, fixtured=_plane_is_held(sightings))
-    standing = [scene.standing(fuser, scan, False) for scan in scans]
+    standing = [scene.standing(fuser, scan, False)[0] for scan in scans]
     standing = [points for points in standing if len(points) >= FEWEST_POINTS]
     if not standing:
         raise FitError("Nothing stands on the table in the first scans. Check the crop.")
@@ -76,7 +76,7 @@ def set_up_scene(scans: list[Scan], fuser: Fuser) -> Scene:
     gap = max(gap, float(np.median([size_of(points) for points in standing])) / 200)
     if not gap > 0:
         raise FitError("The readings of a scan all lie at one place. Check the files.")
-    parts = _parts([pieces(points, gap) for points in standing], gap, scene, sightings)
+    parts = _parts([pieces(points, gap)[0] for points in standing], gap, scene, sightings)
     if scene.has_table and 2 * sum(_spans(part, scene, sightings) for part in parts) > len(parts):
         raise FitError(
             "The part can't be told from the table, which is too uneven to remove as a plane. "
@@ -148,7 +148,7 @@ def _standing_on(
     off = level[~flat]
     side = off[surrounded(off), 2].sum() if sensor is None else planes.height_over(plane, sensor)
     side = np.copysign(1, side)
-    for piece in pieces(off[side * off[:, 2] > 0], _GAP_SPACINGS * spacing):
+    for piece in pieces(off[side * off[:, 2] > 0], _GAP_SPACINGS * spacing)[0]:
         tall = np.quantile(side * piece[:, 2], 0.9) > 1.5 * clearance
         if len(piece) >= FEWEST_POINTS and tall and (insist or surrounded(piece).mean() > 0.95):
             raised = moved(piece, np.linalg.inv(planes.levelling(plane)))

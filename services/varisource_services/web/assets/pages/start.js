@@ -18,7 +18,7 @@ function importer(view, stream, ondone) {
     const { kind, scans } = file.found;
     if (kind !== stream.kind) return fill(element, notice("bad", `This holds ${kind}s, and ${stream.name} takes ${stream.kind}s. Check the reading options, or start a new stream.`));
     async function submit({ history }) {
-      const outcome = await importFile(stream.name, file, history, progress);
+      const outcome = await importFile(stream, file, history, progress);
       chooser.clear();
       await ondone(outcome);
     }

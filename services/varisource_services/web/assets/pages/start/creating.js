@@ -50,7 +50,7 @@ export function creating(view, oncreated) {
     }
     await view.api.put(path`streams/${name}`, settings);
     created = name;
-    await oncreated(name, chosen && (await importFile(name, chosen, values.history, progress)));
+    await oncreated(name, chosen && (await importFile({ name, ...settings }, chosen, values.history, progress)));
   }
 
   const fields = h(".grid", { oninput: ({ target }) => { typed.add(target); follow(target !== controls.name && target !== controls.baseline); } },

@@ -16,7 +16,7 @@ export const historyField = (mustChoose) =>
   ]));
 
 // It goes on if the page is left, and gives a notice of what became of the scans.
-export async function importFile(stream, { upload, options, found }, history, progress) {
+export async function importFile({ name: stream, recipe }, { upload, options, found }, history, progress) {
   const total = { scored: 0, flagged: 0, waiting: 0, duplicate: 0, rejected: 0 };
   const problems = [];
   const onclose = (event) => event.preventDefault();
@@ -24,7 +24,7 @@ export async function importFile(stream, { upload, options, found }, history, pr
   try {
     for (let start = 0; start !== null; ) {
       fill(progress, h("progress", { max: found.scans, value: start, "aria-label": "Import" }), h("small", `Imported ${count(start)} of ${counted(found.scans, "scan")}`)).hidden = false;
-      const step = await upload.post(path`streams/${stream}/imports`, { ...options, history, start, limit: STEP[found.kind] });
+      const step = await upload.post(path`streams/${stream}/imports`, { ...options, builtin_codes: recipe.builtin_codes, history, start, limit: STEP[found.kind] });
       for (const name in total) total[name] += step[name];
       problems.push(...step.problems);
       start = step.next;

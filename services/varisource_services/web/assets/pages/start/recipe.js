@@ -40,18 +40,22 @@ function recipeOf(kind, values) {
   }
   const no_reading = values.no_reading.replaceAll("−", "-").split(/[\s;]+|,\s/).filter(Boolean).map(Number);
   if (!no_reading.every(Number.isFinite)) throw new Error("Give the no-reading codes as numbers with spaces between them, such as -9999 0.5.");
+  const codes = { no_reading, builtin_codes: decided("builtin_codes") };
   if (kind === "profile") {
     const { level, align, lengths } = values;
-    return { crop: ends("crop"), level, align, lengths, despike: decided("despike"), reindex: decided("reindex"), no_reading };
+    return { crop: ends("crop"), level, align, lengths, despike: decided("despike"), reindex: decided("reindex"), ...codes };
   }
   const crops = Object.fromEntries(["crop_x", "crop_y", "crop_z"].map((name) => [name, ends(name)]));
   const surface = { ...crops, table: decided("table"), registration: decided("registration"), sampling: values.sampling, max_points: Number(values.max_points || 20000) };
-  return { no_reading, surface };
+  return { ...codes, surface };
 }
 
 // The controls, set to `recipe` if there is one, and a function for the recipe that they now say.
 export function recipeFields(kind, recipe = {}) {
-  const element = h(".grid", CONTROLS[kind](), field("More no-reading codes", h("input", { name: "no_reading", placeholder: "Such as -9999" })));
+  const element = h(".grid", CONTROLS[kind](),
+    choice("Built-in codes", "builtin_codes", [[true, "Mean no reading"], [false, "Are real values"]], "Such as -32768 and -99.9999"),
+    field("More no-reading codes", h("input", { name: "no_reading", placeholder: "Such as -9999" })),
+  );
   const controls = [...element.querySelectorAll("[name]")];
   const given = { ...recipe, ...recipe.surface, no_reading: recipe.no_reading?.join(" ") };
   for (const control of controls) {

@@ -32,9 +32,9 @@ def model():
     ("points", "height", "reason"),
     [
         ([12], 5, "a bump 5 mm high at x = -2.8"),
-        ([12], 0.3, r"a bump 0\.(3|29|31) mm high at x = -2.8"),
+        ([12], 0.3, r"a bump 0\.(?:3|29|31) mm high at x = -2.8"),
         ([12], -1.5, "a dent 1.5 mm deep at x = -2.8"),
-        ([12, 13], 0.5, r"a bump 0\.(5|49|51) mm high at x = -2\.[78]"),
+        ([12, 13], 0.5, r"a bump 0\.(?:5|49|51) mm high at x = -2\.[78]"),
         (range(3, 81, 9), 1.5, "a bump 1.5 mm high"),
     ],
 )

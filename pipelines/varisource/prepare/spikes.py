@@ -75,7 +75,8 @@ class UsualSpikes:
         shared = cls(features, np.empty(0), np.empty(0))
         counts = np.zeros(n_parts)
         counts[: len(found)] = [shared.strays(each).count for each in found]
-        most = max(counts.max(), poisson.isf(_RATE, counts.mean()), upper_limit(counts, _RATE))
+        bursts = upper_limit(counts, _RATE) if n_parts > 1 else 0
+        most = max(counts.max(), poisson.isf(_RATE, counts.mean()), bursts)
         return cls(
             features, _stray_sizes(shared.strays(every), n_parts, n_points), np.array(float(most))
         )

@@ -5,7 +5,7 @@ import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -60,8 +60,10 @@ class Storm:
                 if done == database_at:
                     self.postgres.stop()
                 posts.append(line.submit(self._post, over_http))
-                with self._killing_before_storing() if done == 0 else nullcontext():
-                    self._produce(records)
+                if done == 0:
+                    self._kill_both_between_reading_and_storing(records)
+                    continue
+                self._produce(records)
                 if done == database_at:
                     time.sleep(2)
                     self.postgres.start()
@@ -127,11 +129,10 @@ class Storm:
         time.sleep(self.random.random() / 20)
         self._replace(which)
 
-    @contextmanager
-    def _killing_before_storing(self):
-        """So that one death is sure to fall between reading a scan and storing it."""
+    def _kill_both_between_reading_and_storing(self, records):
+        """The other kills fall there only by chance."""
         with self.plant.holding_up(STREAMS[1]) as wait_for_a_worker:
-            yield
+            self._produce(records)
             wait_for_a_worker()
             for which in range(len(self.workers)):
                 self._replace(which)

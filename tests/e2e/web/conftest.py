@@ -16,12 +16,18 @@ from varisource_services.trainer.worker import Trainer
 
 
 @pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    """An admin's client. The tests of one file share the service."""
+def database(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workbench")
     settings = Settings(data_dir=folder, database_url=None, blob_url=str(folder / "blobs"))
-    with closing(Database.from_settings(settings)) as database, bind("127.0.0.1", 0) as listener:
-        database.migrate()
+    with closing(Database.from_settings(settings)) as opened:
+        opened.migrate()
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def api(database):
+    """An admin's client. The tests of one file share the service."""
+    with bind("127.0.0.1", 0) as listener:
         trainer = Trainer(database)
         training = threading.Thread(target=trainer.run, daemon=True)
         training.start()

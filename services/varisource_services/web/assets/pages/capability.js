@@ -98,7 +98,7 @@ export default async function (view) {
   const onparts = ({ target }) => choose({ parts: target.value });
   const onhistory = ({ target }) => choose({ history: target.checked ? 1 : null });
   const about = study.scans
-    ? [`${counted(study.scans, "scan")}, measured from `, when(study.first_measured_at, stream.time_zone), " to ", when(study.last_measured_at, stream.time_zone), "."]
+    ? [counted(study.scans, "scan"), study.first_measured_at && study.last_measured_at && [", measured from ", when(study.first_measured_at, stream.time_zone), " to ", when(study.last_measured_at, stream.time_zone)], "."]
     : stream.active_model ? "No scan matches. Remove a filter, or include history." : "Indices appear once the stream has a model.";
   view.show(
     heading("Capability", { about, actions: add }),

@@ -51,9 +51,10 @@ class Upkeep:
             ("webhooks", courier.deliver_due, DELIVERY_SECONDS),
             ("silence", lambda: silence.check(now()), SILENCE_SECONDS),
             ("diagnoses", self._diagnose, DIAGNOSIS_SECONDS),
-            ("retention", retention.sweep, RETENTION_SECONDS),
             ("leftovers", retention.tidy, LEFTOVERS_SECONDS),
         ]
+        if keep_scans_days:
+            duties.append(("retention", retention.sweep, RETENTION_SECONDS))
         self._threads = [
             threading.Thread(target=self._repeat, args=duty, name=duty[0], daemon=True)
             for duty in duties

@@ -77,12 +77,13 @@ def test_a_line_that_keys_by_part_id_costs_few_queries_shows_and_can_be_replayed
     statements = []
     with bead.database.read() as connection:
         event.listen(connection.engine, "before_cursor_execute", lambda *_: statements.append(1))
-    as_from_kafka(bead, [(scan["part_id"], scan) for scan in messages(0, 500)])
+    by_partition = [scan for partition in range(5) for scan in messages(0, 500)[partition::5]]
+    as_from_kafka(bead, [(scan["part_id"], scan) for scan in by_partition])
     assert 0 < len(statements) < 10
     bead.send([42])
     plant = bead.http.get("/v1/plant").json()
     assert (plant["stray_rejections"], plant["items"][0]["rejections"]) == (500, 1)
-    assert "no stream 'p7'" in waiting(bead, stray=True)[7]["message"]
+    assert "no stream 'p35', which is its part id" in waiting(bead, stray=True)[7]["message"]
 
     assert bead.replay(filed_under="*")["stored"] == 500
     assert column(bead.items("/parts", limit=500), "part_id") == [f"p{n}" for n in range(500)]

@@ -104,7 +104,7 @@ def _fetch(reference: Referral, blobs: Blobs | None) -> Arrival:
     try:
         content = blobs.get(reference.blob)
     except BlobError as error:
-        return refused(f"{error}. Write it again, and replay.")
+        return refused(f"{error}. Mend that, and replay.")
     held = receive(replace(delivery, payload=content), stream)
     if isinstance(held, Referral):
         return refused("holds another reference, not a scan.")

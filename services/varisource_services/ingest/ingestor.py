@@ -7,6 +7,7 @@ from dataclasses import replace
 import structlog
 
 from varisource.errors import ModelFileError
+from varisource_schemas.blobs import BlobError
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
 from varisource_schemas.wire import ReceivedScan, ReceivedSurface
@@ -145,10 +146,16 @@ class Ingestor:
         ]
         for each in self._score(stream, stream.active_model, fresh):
             scan = each.arrival.scan
-            if isinstance(each, PreparedSurface) and isinstance(scan, ReceivedSurface):
-                each.kept = (
-                    None if each.refusal else surfaces.keep(self._database, stream.name, scan)
-                )
+            if (
+                isinstance(each, PreparedSurface)
+                and isinstance(scan, ReceivedSurface)
+                and not each.refusal
+            ):
+                try:
+                    each.kept = surfaces.keep(self._database, stream.name, scan)
+                except BlobError as error:
+                    message = f"Its blob {error}. Mend that, and replay."
+                    each.refusal = Refusal(cause="blob", message=message)
         return batch
 
     def _score(
@@ -181,7 +188,7 @@ class Ingestor:
             Outcome(
                 status="rejected",
                 part_id=each.part_id,
-                rejection=each.refusal or refusal or _no_stream(each.stream),
+                rejection=each.refusal or refusal or _no_stream(each),
             )
             for each in arrivals
         ]
@@ -228,10 +235,15 @@ def _archived(name: str) -> Refusal:
     return Refusal(cause="archived", message=message)
 
 
-def _no_stream(name: str) -> Refusal:
-    message = (
-        f"There is no stream {name!r}. Create it and replay, or replay into the right one."
-        if name
-        else "It names no stream. Give the stream's name as the record's key, or as `stream`."
-    )
+def _no_stream(arrival: Arrival) -> Refusal:
+    name = arrival.stream
+    if name and name != arrival.part_id:
+        message = (
+            f"There is no stream {name!r}. Create it and replay, or replay into the right one."
+        )
+    else:
+        cause = (
+            f"There is no stream {name!r}, which is its part id" if name else "It names no stream"
+        )
+        message = f"{cause}. Give the stream's name as the record's key, or as `stream`."
     return Refusal(cause="unknown_stream", message=message)

@@ -3,9 +3,10 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from varisource_schemas.blobs import BlobError
 from varisource_services.errors import UnavailableError
 from varisource_services.store import vitals
 from varisource_services.store.database import Database
@@ -55,4 +56,5 @@ class Readiness:
         with self._database.write() as connection:
             vitals.remove_probes(connection)
         if blobs := self._database.blobs:
-            blobs.remove([blobs.put("probe", content)])
+            with suppress(BlobError):  # only that one folder is closed
+                blobs.remove([blobs.put("probe", content)])

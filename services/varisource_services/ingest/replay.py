@@ -1,8 +1,12 @@
 """What becomes of rejected messages: another try after a fix, or the end."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from zoneinfo import ZoneInfo
 
+import numpy as np
+
+from varisource.ordering import order_of_times
 from varisource_schemas import wire
 from varisource_schemas.rejections import Dismissed, DismissRequest, Replayed, ReplayRequest
 from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_PAGE_ITEMS
@@ -17,10 +21,10 @@ from varisource_services.store.rejections import Message, RejectionFilter
 def replay(
     database: Database, ingestor: Ingestor, actor: str, name: str, request: ReplayRequest
 ) -> Replayed:
-    """Each is taken as when it first came. If this is cut short, asking again does the rest."""
+    """Each is taken as if it came now. If this is cut short, asking again does the rest."""
     filed_under = name if request.filed_under is None else request.filed_under
     with database.write() as connection:
-        streams.check_writable(streams.get(connection, name))
+        streams.check_writable(stream := streams.get(connection, name))
         others = streams.names(connection) - {name}
         if filed_under in others and request.ids is None:
             raise ConflictError(
@@ -40,11 +44,21 @@ def replay(
         history = message.history or request.history
         return receive_for(Delivery(payload, message.key, history, sender=actor), message.stream)
 
-    counts: Counter[str] = Counter()
-    for ids in _portions(sizes):
+    def arrivals(ids: Sequence[int]) -> Iterator[tuple[int, Arrival]]:
         with database.read() as connection:
-            messages = rejections.messages(connection, ids)
-        for batch in in_batches(map(received, messages)):
+            found = rejections.messages(connection, ids)
+        return ((each, received(found[each])) for each in ids if each in found)
+
+    # They are charted, and may have been spread over Kafka's partitions.
+    times = {
+        each: arrival.scan.measured_at if arrival.scan else None
+        for ids in _portions(sizes)
+        for each, arrival in arrivals(ids)
+    }
+    order = order_of_times(list(times.values()), zone=ZoneInfo(stream.settings.time_zone))
+    counts: Counter[str] = Counter()
+    for ids in _portions({each: sizes[each] for each in np.array(list(times))[order].tolist()}):
+        for batch in in_batches(arrival for _, arrival in arrivals(ids)):
             outcomes = ingestor.ingest(name, fetched(batch, database.blobs))
             counts.update(outcome.status for outcome in outcomes)
     return Replayed(

@@ -28,6 +28,7 @@ Transaction = Callable[[], AbstractContextManager[Connection]]
 _STREAM = re.compile(STREAM_NAME_PATTERN)
 _SHARD = re.compile(r"[0-9a-f]{2}")
 _BLOB = re.compile(r"[0-9a-f]{64}\.vsb")
+_OUT_OF_REACH = FileNotFoundError, PermissionError  # a line may have written as another user
 
 
 class Blobs:
@@ -102,7 +103,7 @@ class Blobs:
         """Return how many went. A scan that is sent again gets its blob again, before its row."""
         (system, root), removed = self._file_system(), 0
         for path in (f"{root}/{address.key}" for address in addresses):
-            with _failures(), suppress(FileNotFoundError, PermissionError):
+            with _failures(), suppress(*_OUT_OF_REACH):
                 if _written(system.info(path)) < since:
                     system.rm_file(path)
                     removed += 1
@@ -122,14 +123,14 @@ class Blobs:
         self.set_up()
         if self._store.identity() != self._identity:
             raise StoreAwayError(
-                "it is not the one that this database's scans are in. Mount that one, and give "
-                "every service the same VARISOURCE_BLOB_URL"
+                "it is not the one that this database's scans are in, or its bucket refuses this "
+                "user. Give every service the same VARISOURCE_BLOB_URL, mounted and readable"
             )
 
 
 def _entries(system: Any, folder: str, kind: str, named: re.Pattern[str]) -> dict[str, Any]:
     """Their details, by path. A symbolic link is never followed."""
-    with _failures(), suppress(FileNotFoundError):
+    with _failures(), suppress(*_OUT_OF_REACH):
         found = [] if system.info(folder).get("islink") else system.ls(folder, detail=True)
         plain = {e["name"]: e for e in found if e["type"] == kind and not e.get("islink")}
         return {path: e for path, e in plain.items() if named.fullmatch(PurePosixPath(path).name)}
@@ -144,7 +145,7 @@ def _written(details: Mapping[str, Any]) -> datetime:
 
 def _clear(system: Any, folder: str) -> None:
     for path in _entries(system, folder, "file", _BLOB):
-        with _failures(), suppress(FileNotFoundError):
+        with _failures(), suppress(*_OUT_OF_REACH):
             system.rm_file(path)
     _drop_if_empty(system, folder)
 

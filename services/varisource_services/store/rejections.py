@@ -159,14 +159,13 @@ def sizes(connection: Connection, only: RejectionFilter) -> dict[int, int]:
     return dict(connection.execute(query).all())
 
 
-def messages(connection: Connection, ids: Collection[int]) -> list[Message]:
-    """Oldest first."""
-    query = select(*rejections.c["stream", "key", "payload", "history"])
-    rows = connection.execute(query.where(rejections.c.id.in_(ids)).order_by(rejections.c.id))
-    return [Message(*row) for row in rows]
+def messages(connection: Connection, ids: Collection[int]) -> dict[int, Message]:
+    query = select(*rejections.c["id", "stream", "key", "payload", "history"])
+    rows = connection.execute(query.where(rejections.c.id.in_(ids)))
+    return {row.id: Message(*row[1:]) for row in rows}
 
 
 def read_payload(connection: Connection, rejection_id: int) -> bytes:
     if found := messages(connection, [rejection_id]):
-        return found[0].payload
+        return found[rejection_id].payload
     raise NotFoundError(f"There is no rejection {rejection_id}.")

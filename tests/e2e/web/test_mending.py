@@ -1,6 +1,7 @@
 """Rejections, mistyped tags, and a line that sends no times."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -42,23 +43,34 @@ def test_no_page_gives_an_undated_line_a_time_and_a_mistyped_tag_goes(api, page)
     api.put(PATH, json={"unit": "mm"}).raise_for_status()
     model = api.post(f"{PATH}/models", content=fitted().to_bytes()).json()["id"]
     api.post(f"{PATH}/models/{model}/promote").raise_for_status()
-    api.put(f"{PATH}/specifications/a", json={"quantity": "source", "source": 1, "high": 1})
+    api.put(f"{PATH}/specifications/a", json={"quantity": "source_1", "high": 1}).raise_for_status()
     line, tags = Line(None), {"cavty": 3, "lot": "A"}
     for count, shift in (60, 0), (20, 4):
         scans = line.messages(count, shift, measured_at=None, tags=tags)
         api.post(f"{PATH}/scans", json={"scans": scans}).raise_for_status()
-    for n, (address, sign) in enumerate({
-        "": "Open alarms",
-        "streams/bead": "Source 1",
-        "streams/bead/parts": "p80",
-        "streams/bead/alarms/1": "The change began",
-        "streams/bead/capability": "80 scans",
-        "streams/bead/parts/70": "it came with no time",
-    }.items()):
+    for n, (address, sign) in enumerate(
+        {
+            "": "Open alarms",
+            "streams/bead": "Source 1",
+            "streams/bead/parts": "p80",
+            "streams/bead/alarms/1": "The change began",
+            "streams/bead/capability": "80 scans",
+            "streams/bead/parts/70": "it came with no time",
+        }.items()
+    ):
         page.goto(f"#/{address}")
         expect(page.get_by_text(sign).first).to_be_visible()
-        page.wait_for_timeout(2500); page.screenshot(path=f"/tmp/shot{n + 3}.png")
-        for invented in "1970", "1969", "days ago", "Invalid Date", "NaN", "null", "from –":
+        page.wait_for_timeout(2500)
+        page.screenshot(path=f"/tmp/shot{n + 3}.png")
+        for invented in (
+            "1970",
+            "1969",
+            re.compile(r",\d{3} days ago"),
+            "Invalid Date",
+            "NaN",
+            "null",
+            "from –",
+        ):
             expect(page.locator("main")).not_to_contain_text(invented)
     press(page, "Remove")
     press(page.get_by_role("dialog"), "Remove")

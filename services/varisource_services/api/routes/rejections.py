@@ -71,7 +71,7 @@ def list_rejections(
 def replay_rejections(
     service: Service, actor: Actor, stream: StreamName, request: ReplayRequest | None = None
 ) -> Replayed:
-    """Try open rejections again, oldest first. They are charted and published as any others."""
+    """Try open rejections again, in order of time. They are charted and published as any others."""
     return replay(service.database, service.ingestor, actor, stream, request or ReplayRequest())
 
 

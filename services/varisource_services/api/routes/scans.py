@@ -4,14 +4,14 @@ from typing import Annotated
 from fastapi import Query
 
 from varisource_schemas.base import Page
-from varisource_schemas.blobs import BlobAddress
+from varisource_schemas.blobs import BlobAddress, BlobError
 from varisource_schemas.scans import Outcome
 from varisource_schemas.wire import BINARY_MEDIA_TYPE, is_binary
 from varisource_services.api.batch import split
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Context, Service, StreamName
 from varisource_services.api.guard import LARGE_BODY, SCORE, SEND, Actor, guarded_router, open_to
-from varisource_services.errors import ConflictError, ServiceError
+from varisource_services.errors import ConflictError, ServiceError, UnavailableError
 from varisource_services.ingest.arrivals import Arrival, Delivery, fetched, in_batches, receive_for
 from varisource_services.store import models, streams
 
@@ -54,8 +54,11 @@ def upload_blob(service: Service, stream: StreamName, body: Body) -> BlobAddress
         raise ServiceError("The body must be one scan message, in the binary form.")
     if refusal := receive_for(Delivery(body, "upload"), stream).refusal:
         raise ServiceError(f"The body is no scan of this stream. {refusal.message}")
-    with service.ingestor.readiness.storing():
-        return service.database.blobs.put(stream, body)
+    try:
+        with service.ingestor.readiness.storing():
+            return service.database.blobs.put(stream, body)
+    except BlobError as error:
+        raise UnavailableError(f"The blob {error}.") from error
 
 
 @router.post("/streams/{stream}/score", openapi_extra=open_to(SCORE) | _BODY)

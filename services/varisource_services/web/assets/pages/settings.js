@@ -113,7 +113,7 @@ function ending(view, stream) {
       toast(`Deleted ${name}.`);
       location.hash = links.plant();
     }
-    const warning = notice("bad", `This removes its ${counted(scans, "scan")}, its models and its alarms. It can't be undone.`);
+    const warning = notice("bad", `This removes its ${counted(scans, "scan")}, its models and its alarms, and its lines' tokens stop working for it. It can't be undone.`);
     const asked = await confirmChange(stream, { title: `Delete ${name}?`, label: "Delete for good", danger: true, send }, warning, field("Type its name to confirm", typed));
     if (asked) view.reload();
   }

@@ -34,7 +34,8 @@ COPY --from=build /opt/varisource /opt/varisource
 ENV PATH=/opt/varisource/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     VARISOURCE_HOST=0.0.0.0 \
-    VARISOURCE_DATA_DIR=/data
+    VARISOURCE_DATA_DIR=/data \
+    VARISOURCE_DATA_DIR_LASTS=false
 USER 10001:10001
 WORKDIR /data
 RUN python -B -c "import open3d, torch" && varisource --version

@@ -84,6 +84,9 @@ services:
     build: {context: .., dockerfile: deploy/Dockerfile}
     pull_policy: build
     command: [migrate]
+    environment: &with-key
+      <<: *environment
+      VARISOURCE_SECRET_KEY: ${VARISOURCE_SECRET_KEY:?run deploy/make-passwords}
     restart: "no"
     depends_on:
       postgres: {condition: service_healthy}
@@ -107,7 +110,7 @@ services:
     <<: *varisource
     command: [api]
     environment:
-      <<: *environment
+      <<: *with-key
       VARISOURCE_ADMIN_TOKEN: ${VARISOURCE_ADMIN_TOKEN:?run deploy/make-passwords}
       VARISOURCE_PROCESSES: ${VARISOURCE_PROCESSES:-1}
       VARISOURCE_BEHIND_TLS_PROXY: "true" # safe only while the port is published on loopback

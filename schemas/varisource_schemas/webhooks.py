@@ -46,6 +46,7 @@ class Webhook(Reply):
         description="When the receiver answered 410. Messages wait until the webhook is resumed."
     )
     not_before: datetime | None = Field(description="Messages wait until then, by `Retry-After`.")
+    problem: str | None = Field(description="What to do, if this service lacks the webhook's key.")
 
 
 class SavedWebhook(Webhook):

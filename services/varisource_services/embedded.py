@@ -47,7 +47,9 @@ def run_service(
 ) -> Iterator[RunningService]:
     """Serve until the block is left, then finish the requests in hand and stop the trainer."""
     configure_logging(log_level)
-    settings = settings.model_copy(update={"blob_url": settings.own_blob_url})
+    settings = settings.model_copy(
+        update={"blob_url": settings.own_blob_url, "data_dir_lasts": True}
+    )
     tls = tls_of(settings)
     check_not_exposed(host, settings)
     with ExitStack() as stack:

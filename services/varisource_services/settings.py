@@ -38,6 +38,8 @@ class Settings(BaseSettings):
     )
 
     data_dir: Path = Path("varisource-data")
+    data_dir_lasts: bool = True  # false in a container, where a key made there would be lost
+    secret_key: RandomSecret | None = None
     database_url: SecretStr | None = None
     blob_url: str | None = None
     admin_token: RandomSecret | None = None

@@ -33,6 +33,7 @@ VALUES = {
     "bucket": "blobs.url=s3://plant/varisource,extraEnvFrom[0].secretRef.name=aws,"
     "kafka.bootstrap=kafka:9092,ingest.autoscaling.enabled=true,image.pullSecrets[0].name=pull",
 }
+SECRETS = "PASSWORD", "TOKEN", "KEY"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 for_each = pytest.mark.parametrize("values", VALUES)
 
@@ -101,7 +102,7 @@ def test_pods_are_confined_mount_what_they_have_and_take_secrets_by_reference(va
         assert mounted == {volume["name"] for volume in pod["spec"]["volumes"]}
         for container in containers(pod):
             assert container["securityContext"]["readOnlyRootFilesystem"]
-            secrets = [v for v in container["env"] if v["name"].endswith(("PASSWORD", "TOKEN"))]
+            secrets = [v for v in container["env"] if v["name"].endswith(SECRETS)]
             assert {secret["valueFrom"]["secretKeyRef"]["name"] for secret in secrets} == {"s"}
 
 
@@ -111,6 +112,11 @@ def test_the_service_leads_to_the_api_alone(values):
     assert [n for n, p in pods(values).items() if wanted <= p["metadata"]["labels"].items()] == [
         "api"
     ]
+
+
+def test_only_the_api_and_the_migration_get_the_key():
+    given = {name: str(containers(pod)[0]["env"]) for name, pod in pods("most").items()}
+    assert {name for name in given if "VARISOURCE_SECRET_KEY" in given[name]} == {"api", "migrate"}
 
 
 def test_only_a_trainer_asks_for_a_gpu_and_only_if_told_to():

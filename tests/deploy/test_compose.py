@@ -22,6 +22,7 @@ from tests.deploy.tools import (
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 PASSWORDS = [
     "VARISOURCE_ADMIN_TOKEN",
+    "VARISOURCE_SECRET_KEY",
     "POSTGRES_PASSWORD",
     "READER_PASSWORD",
     "GRAFANA_ADMIN_PASSWORD",
@@ -67,7 +68,10 @@ def test_made_passwords_suffice_are_private_and_are_never_replaced(tmp_path):
     assert len(set(re.findall(r"=([0-9a-f]{48})$", made, re.M))) == len(PASSWORDS)
     assert file.stat().st_mode & 0o777 == 0o600
     output(*config(env_file=file))
-    assert attempt(script).returncode and file.read_text() == made
+    older = re.sub(r"VARISOURCE_SECRET_KEY=.*\n", "", made).strip()
+    file.write_text(older)
+    output(script)
+    assert re.fullmatch(re.escape(older) + r"\nVARISOURCE_SECRET_KEY=\w{48}\n", file.read_text())
 
 
 def test_a_password_stands_alone_and_never_in_a_url_or_a_command(full):
@@ -78,6 +82,8 @@ def test_a_password_stands_alone_and_never_in_a_url_or_a_command(full):
         if "p@ss" in value
     }
     assert set(holding.values()) == {ODD_PASSWORD.replace("$", "$$")}  # as `config` prints it
+    with_key = {name for name, key in holding if key == "VARISOURCE_SECRET_KEY"}
+    assert with_key == {"migrate", "api", "api-tls"}
     assert json.dumps(full).count("p@ss") == len(holding)
     assert {key for name, key in holding if name in ("grafana", "line")} == {
         "READER_PASSWORD",
@@ -165,6 +171,7 @@ def test_the_image_runs_a_real_command_and_not_as_root():
     [command] = map(json.loads, re.findall(r"^CMD (.+)", DOCKERFILE, re.M))
     assert parsed(command)
     assert not unknown_variables(command[0], re.findall(r"VARISOURCE_\w+", DOCKERFILE))
+    assert "VARISOURCE_DATA_DIR_LASTS=false" in DOCKERFILE
     assert "BEHIND_TLS_PROXY=" not in DOCKERFILE
 
 

@@ -77,7 +77,7 @@ def test_a_database_shows_what_it_did_and_goes_on(http, database, expected):
     for name, status in ("viewer", 200), ("revoked", 401):
         header = {"Authorization": f"Bearer {expected['tokens'][name]}"}
         assert http.get(PATH, headers=header).status_code == status
-    assert column(rows(database, tables.webhooks), "url") == ["https://andon.example/in"]
+    assert http.get("/v1/webhooks/andon").json()["receiver"] == "https://andon.example"
     surface = http.get(f"{housings.PATH}/scans/1/message").content
     assert hashlib.sha256(surface).hexdigest() == rows(database, tables.surfaces)[0]["blob_sha256"]
     assert http.get(f"{housings.PATH}/scans/2").json()["raw"]

@@ -5,8 +5,8 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: [] # as [{name: ...}]
 
-# A Secret with the keys database-password and admin-token; also kafka-password with
-# kafka.username, and reader-password with reader.enabled.
+# A Secret with the keys database-password, admin-token and secret-key, which seals the webhooks;
+# also kafka-password with kafka.username, and reader-password with reader.enabled.
 existingSecret: ""
 
 database:

@@ -12,7 +12,7 @@ from varisource_schemas.blobs import BlobAddress, BlobError, BlobStore, StoreAwa
 from varisource_services.care import archive
 from varisource_services.care.archive import Blob, Header, Manifest, Offsets
 from varisource_services.errors import ConflictError, ServiceError, UnavailableError
-from varisource_services.store import audit, copying, jobs, offsets, revisions, tables
+from varisource_services.store import audit, clear_text, copying, jobs, offsets, revisions, tables
 from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
 
@@ -67,6 +67,7 @@ def restore(
         if not database.on_sqlite:  # its planner knows nothing of the new rows yet
             connection.exec_driver_sql(f"ANALYZE {', '.join(tables.metadata.tables)}")
         connection.execute(delete(tables.blob_store))
+    clear_text.remove(database)
     # A new store gets a new identity, so that a copy and its original can't take each other's.
     if database.blobs:
         database.blobs.set_up()
@@ -131,6 +132,7 @@ def _settle(connection: Connection, webhooks: bool) -> int:
     time = clock(connection)
     connection.execute(in_hand.values(state="queued", lease=None, due_at=time, step=""))
     connection.execute(delete(tables.attempts))
+    connection.execute(delete(tables.sessions))  # some have been signed out since
     if not webhooks:
         connection.execute(delete(tables.deliveries))
         connection.execute(delete(tables.webhooks))

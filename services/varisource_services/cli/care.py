@@ -60,6 +60,7 @@ def restore(
     from varisource_services.data_folder import claim_folder
     from varisource_services.settings import read_settings
     from varisource_services.store.database import Database
+    from varisource_services.store.webhooks import problems
 
     with failing_if_stopped("Nothing is restored."), ExitStack() as stack:
         found = restoring.examine(file)
@@ -74,6 +75,9 @@ def restore(
             stack.enter_context(claim_folder(data_dir))
         database = stack.enter_context(closing(Database.from_settings(settings)))
         held = restoring.restore(database, found, ACTOR, same_blobs=same_blobs, webhooks=webhooks)
+        with database.read() as connection:
+            for name, problem in problems(connection, database.key).items():
+                typer.echo(f"warning: webhook {name}: {problem}", err=True)
     typer.echo(f"Restored to {database}: {what}.")
     if held:
         typer.echo(f"Webhook messages held back, and listed as failed: {held:,}.")

@@ -17,6 +17,7 @@ from varisource_services.notifying.posting import RefusedError
 from varisource_services.store import deliveries, webhooks
 from varisource_services.store.database import Database
 from varisource_services.store.deliveries import HeldDelivery
+from varisource_services.store.sealing import NoKeyError
 
 PATIENCE_SECONDS = 2.0
 # Between tries: about a day in all.
@@ -38,6 +39,7 @@ class Courier:
         self._database, self._describe = database, describe
         self._rounds: dict[str, threading.Thread] = {}
         self._delivered: SimpleQueue[int] = SimpleQueue()
+        self._problems: dict[str, str] = {}
         self._next_pruning = time.monotonic()
 
     def deliver_due(self) -> int:
@@ -50,11 +52,15 @@ class Courier:
             self._prune()
         with self._database.read() as connection:
             due = deliveries.webhooks_due(connection)
+            problems = webhooks.problems(connection, self._database.key)
+        for name, problem in problems.items() - self._problems.items():
+            log.error("a webhook needs its key", webhook=name, cause=problem)
+        self._problems = problems
         busy = {name: thread for name, thread in self._rounds.items() if thread.is_alive()}
         new = {
             name: threading.Thread(target=self._serve, args=[name], name="courier", daemon=True)
             for name in due
-            if name not in busy
+            if name not in busy and problems.get(name) != webhooks.LOCKED
         }
         self._rounds = busy | new
         for thread in new.values():
@@ -94,7 +100,7 @@ class Courier:
                 self._send(held, body.encode())
         except RefusedError as error:
             self._fail(held, str(error), error.pause, is_gone=error.is_gone)
-        except (DeliveryError, UnavailableError) as error:
+        except (DeliveryError, NoKeyError, UnavailableError) as error:
             self._fail(held, str(error))
         except Exception as error:  # its text is not logged, since it could quote the URL
             self._fail(held, f"Internal error ({type(error).__name__}).")
@@ -111,8 +117,9 @@ class Courier:
             return body if deliveries.fix_body(connection, held, body) else None
 
     def _send(self, held: HeldDelivery, body: bytes) -> None:
-        headers = signing.signed_headers(held.secret, held.key, int(time.time()), body)
-        posting.post(held.url, headers, body)
+        url, secret = webhooks.unseal(self._database.key, held.stored_url, held.stored_secret)
+        headers = signing.signed_headers(secret, held.key, int(time.time()), body)
+        posting.post(url, headers, body)
         with self._database.write() as connection:
             deliveries.succeed(connection, held)
         self._delivered.put(held.id)

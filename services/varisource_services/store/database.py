@@ -13,8 +13,9 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 
 from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import Settings
-from varisource_services.store import file_locks, revisions
+from varisource_services.store import clear_text, file_locks, revisions
 from varisource_services.store.blobs import Blobs
+from varisource_services.store.sealing import SealingKey
 from varisource_services.store.tables import streams
 
 LOCK_WAIT_SECONDS = 30
@@ -40,8 +41,11 @@ _WRITER_SETTINGS = f"""SELECT
 
 
 class Database:
-    def __init__(self, url: URL, blob_url: str | None = None) -> None:
+    def __init__(
+        self, url: URL, blob_url: str | None = None, key: SealingKey | None = None
+    ) -> None:
         self.url = url
+        self.key = key or SealingKey()
         self.on_sqlite = url.get_backend_name() == "sqlite"
         self._engine = _sqlite_engine(url) if self.on_sqlite else _postgresql_engine(url)
         self._writer = self._engine.execution_options(writes=True)
@@ -51,7 +55,8 @@ class Database:
     def from_settings(cls, settings: Settings) -> Self:
         if settings.database_url is None:
             file = settings.data_dir.resolve() / "varisource.db"
-            return cls(URL.create("sqlite", database=str(file)), settings.own_blob_url)
+            own = URL.create("sqlite", database=str(file))
+            return cls(own, settings.own_blob_url, SealingKey.of(settings, own))
         try:
             url = make_url(settings.database_url.get_secret_value())
         except (exc.ArgumentError, ValueError):
@@ -62,7 +67,7 @@ class Database:
             raise _unusable("it must start with postgresql:// or sqlite://")
         if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
             raise _unusable("the trainer can't share a database in memory")
-        return cls(url, settings.blob_url)
+        return cls(url, settings.blob_url, SealingKey.of(settings, url))
 
     def read(self) -> AbstractContextManager[Connection]:
         return _transaction(self._engine)
@@ -101,6 +106,7 @@ class Database:
             revisions.lock(connection)
             self.revision(connection)
             revisions.upgrade(connection)
+        clear_text.remove(self)
         if self.blobs:
             self.blobs.set_up()
 

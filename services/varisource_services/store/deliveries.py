@@ -49,8 +49,8 @@ class HeldDelivery:
     created_at: datetime
     tries: int  # with this one
     body: str | None
-    url: str = field(repr=False)
-    secret: str = field(repr=False)
+    stored_url: str = field(repr=False)
+    stored_secret: str = field(repr=False)
 
 
 def add(connection: Connection, stream_name: str, alarm_id: int, event: AlarmEvent) -> None:
@@ -153,8 +153,8 @@ def claim(connection: Connection, webhook: str) -> HeldDelivery | None:
         created_at=row.created_at,
         tries=tries,
         body=row.body,
-        url=row.url,
-        secret=row.secret,
+        stored_url=row.url,
+        stored_secret=row.secret,
     )
 
 

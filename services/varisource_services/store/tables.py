@@ -331,8 +331,8 @@ webhooks = Table(
     "webhooks",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("url", Text, nullable=False),
-    Column("secret", Text, nullable=False),  # signing needs the secret itself
+    Column("url", Text, nullable=False),  # only what may be shown of it
+    Column("secret", Text, nullable=False),  # with the whole URL, under seal
     Column("streams", JSON(none_as_null=True)),  # names; null for every stream
     Column("created_at", UtcTime, nullable=False, default=now),
     Column("stopped_at", UtcTime),  # when its receiver said that it is gone

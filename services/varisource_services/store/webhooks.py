@@ -1,7 +1,8 @@
-"""Webhooks. Neither a secret nor a whole URL is ever read back out of here."""
+"""Webhooks. The column `secret` holds URL and secret under seal, and `url` what may be shown."""
 
+import json
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -28,49 +29,88 @@ from varisource_services.store import audit
 from varisource_services.store.bulk import upsert
 from varisource_services.store.clock import clock
 from varisource_services.store.deliveries import HeldDelivery
+from varisource_services.store.sealing import KEY_FILE, NoKeyError, SealingKey
 from varisource_services.store.tables import deliveries, now, webhooks
 
 _RUNNING = {"stopped_at": None, "not_before": None}
+_SEALED = "sealed:"  # no URL to a 0.1.0 that still runs, so that it sends nothing wrongly signed
+LOCKED = (
+    "Its URL and secret are sealed with a key that this service lacks, so its messages wait. Put "
+    f"the first installation's {KEY_FILE} in the data folder, or set VARISOURCE_SECRET_KEY to its "
+    "key. If that is lost, set the webhook's URL again with a new secret."
+)
+IN_CLEAR = (
+    "Its URL and secret are stored in clear. Give every API the same VARISOURCE_SECRET_KEY, made "
+    "by `openssl rand -hex 24`, and restart."
+)
+
+
+class Credentials(NamedTuple):
+    url: str
+    secret: str
 
 
 def save(
-    connection: Connection, actor: str, name: str, settings: WebhookSettings
+    connection: Connection, key: SealingKey, actor: str, name: str, settings: WebhookSettings
 ) -> tuple[SavedWebhook, bool]:
     """Create it, or change what is given and resume it. The second value says if it is new."""
     addresses.check(settings.url)
-    values = settings.model_dump(include={"url", "streams"}, exclude_unset=True) | _RUNNING
     secret = signing.new_secret()
-    row = upsert(connection, webhooks).values(name=name, secret=secret, **values)
+    values = settings.model_dump(include={"streams"}, exclude_unset=True) | _RUNNING
+    values |= _sealed(key, settings.url, secret)
+    row = upsert(connection, webhooks).values(name=name, **values)
     is_new = bool(connection.scalar(row.on_conflict_do_nothing().returning(webhooks.c.name)))
     if not is_new:
-        values |= {"secret": secret} if settings.new_secret else {}
+        if not settings.new_secret:
+            stored = _row(connection, name, lock=True)
+            kept = unseal(key, stored["url"], stored["secret"]).secret
+            values |= _sealed(key, settings.url, kept)
         connection.execute(update(webhooks).where(webhooks.c.name == name).values(**values))
     elif connection.execute(select(func.count()).select_from(webhooks)).scalar_one() > MAX_WEBHOOKS:
         raise ConflictError(f"There are {MAX_WEBHOOKS} webhooks, which is the most. Delete one.")
-    saved, renewed = get(connection, name), is_new or settings.new_secret
+    saved, renewed = get(connection, key, name), is_new or settings.new_secret
     action = "webhook.created" if is_new else "webhook.changed"
     shown = saved.model_dump(include={"name", "receiver", "streams"})
     audit.record(connection, actor, action, None, **shown, new_secret=renewed)
     return SavedWebhook(**dict(saved), secret=secret if renewed else None), is_new
 
 
-def get(connection: Connection, name: str, *, lock: bool = False) -> Webhook:
+def get(connection: Connection, key: SealingKey, name: str, *, lock: bool = False) -> Webhook:
     """With `lock`, others neither delete it nor queue for it until this transaction ends."""
-    query = _listed().where(webhooks.c.name == name)
-    row = connection.execute(query.with_for_update() if lock else query).mappings().first()
-    if row is None:
-        raise NotFoundError("No webhook has this name. GET /v1/webhooks lists them.")
-    return _webhook(row)
+    return _webhook(key, _row(connection, name, lock=lock))
 
 
-def list_all(connection: Connection) -> list[Webhook]:
+def list_all(connection: Connection, key: SealingKey) -> list[Webhook]:
     query = _listed().order_by(webhooks.c.created_at, webhooks.c.name)
-    return [_webhook(row) for row in connection.execute(query).mappings()]
+    return [_webhook(key, row) for row in connection.execute(query).mappings()]
 
 
-def remove(connection: Connection, actor: str, name: str) -> None:
+def problems(connection: Connection, key: SealingKey) -> dict[str, str]:
+    """By the names of those that have one."""
+    stored = connection.execute(select(*webhooks.c["name", "url", "secret"]))
+    return {name: found for name, url, secret in stored if (found := _problem(key, url, secret))}
+
+
+def unseal(key: SealingKey, stored_url: str, stored_secret: str) -> Credentials:
+    if not stored_url.startswith(_SEALED):
+        return Credentials(stored_url, stored_secret)
+    if (text := key.unseal(stored_secret)) is None:
+        raise NoKeyError(LOCKED)
+    return Credentials(*json.loads(text))
+
+
+def seal_those_in_clear(connection: Connection, key: SealingKey) -> int:
+    """Return how many there were."""
+    query = select(*webhooks.c["name", "url", "secret"]).where(~webhooks.c.url.startswith(_SEALED))
+    in_clear = connection.execute(query.order_by(webhooks.c.name).with_for_update()).all()
+    for name, url, secret in in_clear:
+        connection.execute(update(webhooks).filter_by(name=name).values(_sealed(key, url, secret)))
+    return len(in_clear)
+
+
+def remove(connection: Connection, key: SealingKey, actor: str, name: str) -> None:
     """With its deliveries, the pending ones too."""
-    webhook = get(connection, name, lock=True)
+    webhook = get(connection, key, name, lock=True)
     connection.execute(delete(deliveries).where(deliveries.c.webhook == name))
     connection.execute(delete(webhooks).where(webhooks.c.name == name))
     shown = webhook.model_dump(include={"name", "receiver", "pending"})
@@ -88,12 +128,12 @@ def pause(connection: Connection, held: HeldDelivery, span: timedelta) -> None:
     connection.execute(_as_it_was(held).values(not_before=clock(connection) + span))
 
 
-def resume(connection: Connection, actor: str, name: str) -> Webhook:
-    webhook = get(connection, name, lock=True)
+def resume(connection: Connection, key: SealingKey, actor: str, name: str) -> Webhook:
+    webhook = get(connection, key, name, lock=True)
     if webhook.stopped_at or webhook.not_before:
         connection.execute(update(webhooks).where(webhooks.c.name == name).values(_RUNNING))
         audit.record(connection, actor, "webhook.resumed", None, name=name)
-    return get(connection, name)
+    return get(connection, key, name)
 
 
 def forget_stream(connection: Connection, actor: str, stream: str) -> None:
@@ -108,12 +148,30 @@ def forget_stream(connection: Connection, actor: str, stream: str) -> None:
 
 def _as_it_was(held: HeldDelivery) -> Update:
     """What one receiver asks doesn't hold for another that has been set meanwhile."""
-    return update(webhooks).filter_by(name=held.webhook, url=held.url)
+    its_row = update(webhooks).where(webhooks.c.name == held.webhook)
+    return its_row.filter_by(url=held.stored_url, secret=held.stored_secret)
+
+
+def _sealed(key: SealingKey, url: str, secret: str) -> dict[str, str]:
+    return {"url": _SEALED + addresses.origin(url), "secret": key.seal(json.dumps([url, secret]))}
+
+
+def _problem(key: SealingKey, stored_url: str, stored_secret: str) -> str | None:
+    if not stored_url.startswith(_SEALED):
+        return IN_CLEAR
+    return None if key.unseal(stored_secret) else LOCKED
+
+
+def _row(connection: Connection, name: str, *, lock: bool) -> RowMapping:
+    query = _listed().where(webhooks.c.name == name)
+    row = connection.execute(query.with_for_update() if lock else query).mappings().first()
+    if row is None:
+        raise NotFoundError("No webhook has this name. GET /v1/webhooks lists them.")
+    return row
 
 
 def _listed() -> Select[*tuple[Any, ...]]:
-    stored = webhooks.c["name", "url", "streams", "created_at", "stopped_at", "not_before"]
-    return select(*stored, _count("pending"), _count("failed"))
+    return select(webhooks, _count("pending"), _count("failed"))
 
 
 def _count(state: DeliveryState) -> ColumnElement[int]:
@@ -122,7 +180,8 @@ def _count(state: DeliveryState) -> ColumnElement[int]:
     return query.scalar_subquery().label(state)
 
 
-def _webhook(row: RowMapping) -> Webhook:
+def _webhook(key: SealingKey, row: RowMapping) -> Webhook:
     is_paused = row["not_before"] and row["not_before"] > now()
     shown = {**row, "not_before": row["not_before"] if is_paused else None}
-    return Webhook(**shown, receiver=addresses.origin(row["url"]))
+    receiver = addresses.origin(row["url"].removeprefix(_SEALED))
+    return Webhook(**shown, receiver=receiver, problem=_problem(key, row["url"], row["secret"]))

@@ -74,3 +74,16 @@ def test_a_webhook_says_why_it_waits_and_can_be_resumed(page, api, database):
         expect(row).to_contain_text(words)
         row.get_by_role("button", name="Resume").click()
         expect(row).to_contain_text("Active")
+
+
+def test_a_webhook_whose_key_is_lost_says_so_and_can_be_set_again(page, api, database):
+    api.put("/v1/webhooks/andon", json={"url": "http://127.0.0.1:1"})
+    database.key.file.unlink()
+    page.get_by_role("link", name="Webhooks").click()
+    row = page.get_by_role("row", name="andon")
+    expect(row).to_contain_text("secret.key")
+    row.get_by_role("button", name="Set again").click()
+    page.get_by_label("Address").fill("http://127.0.0.1:1")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("whsec_")).to_be_visible()
+    expect(row).to_contain_text("Active")

@@ -29,7 +29,7 @@ imagePullPolicy: {{ $values.image.pullPolicy }}
 - name: {{ .name }}
   valueFrom:
     secretKeyRef:
-      name: {{ required "Set existingSecret to a Secret with database-password and admin-token." .root.Values.existingSecret | quote }}
+      name: {{ required "Set existingSecret to a Secret with database-password, admin-token and secret-key." .root.Values.existingSecret | quote }}
       key: {{ .key }}
 {{- end -}}
 

@@ -81,6 +81,7 @@ spec:
             {{- end }}
             {{- if eq $service "api" }}
             {{- include "varisource.secret" (dict "root" $ "name" "VARISOURCE_ADMIN_TOKEN" "key" "admin-token") | nindent 12 }}
+            {{- include "varisource.secret" (dict "root" $ "name" "VARISOURCE_SECRET_KEY" "key" "secret-key") | nindent 12 }}
             - name: VARISOURCE_BEHIND_TLS_PROXY # or else the NetworkPolicy keeps others out
               value: "true"
             {{- end }}

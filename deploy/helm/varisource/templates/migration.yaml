@@ -41,6 +41,7 @@ spec:
           {{- include "varisource.image" (dict "root" . "gpu" false) | nindent 10 }}
           args: [migrate]
           env: {{- include "varisource.databaseEnv" . | nindent 12 }}
+            {{- include "varisource.secret" (dict "root" $ "name" "VARISOURCE_SECRET_KEY" "key" "secret-key") | nindent 12 }}
           resources: {{- toYaml .Values.migration.resources | nindent 12 }}
           {{- include "varisource.container" . | nindent 10 }}
       {{- if .Values.reader.enabled }}

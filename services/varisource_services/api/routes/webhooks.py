@@ -14,6 +14,7 @@ from varisource_schemas.webhooks import (
 from varisource_services.api.context import Paging, RowId, Service
 from varisource_services.api.guard import ADMINISTER, Actor, guarded_router, open_to
 from varisource_services.store import audit, deliveries, webhooks
+from varisource_services.store.sealing import NoKeyError
 
 router = guarded_router("webhooks")
 
@@ -24,7 +25,7 @@ WebhookName = Annotated[str, Path(pattern=WEBHOOK_NAME_PATTERN)]
 def list_webhooks(service: Service) -> Page[Webhook]:
     """All on one page, oldest first."""
     with service.database.read() as connection:
-        return Page(items=webhooks.list_all(connection))
+        return Page(items=webhooks.list_all(connection, service.database.key))
 
 
 @router.put("/webhooks/{name}", responses={201: {"model": SavedWebhook, "description": "Created"}})
@@ -34,7 +35,7 @@ def set_webhook(
     """Create a webhook, or change and resume it. Only the reply that makes a secret holds it."""
     response.headers["Cache-Control"] = "no-store"
     with service.database.write() as connection:
-        saved, is_new = webhooks.save(connection, actor, name, settings)
+        saved, is_new = webhooks.save(connection, service.database.key, actor, name, settings)
     if is_new:
         response.status_code = 201
     return saved
@@ -43,28 +44,30 @@ def set_webhook(
 @router.get("/webhooks/{name}", openapi_extra=open_to(ADMINISTER))
 def get_webhook(service: Service, name: WebhookName) -> Webhook:
     with service.database.read() as connection:
-        return webhooks.get(connection, name)
+        return webhooks.get(connection, service.database.key, name)
 
 
 @router.delete("/webhooks/{name}", status_code=204)
 def delete_webhook(service: Service, actor: Actor, name: WebhookName) -> None:
     """What has not yet been delivered to it is dropped."""
     with service.database.write() as connection:
-        webhooks.remove(connection, actor, name)
+        webhooks.remove(connection, service.database.key, actor, name)
 
 
 @router.post("/webhooks/{name}/resume")
 def resume_webhook(service: Service, actor: Actor, name: WebhookName) -> Webhook:
     """Send again, though the receiver asked for a stop or a pause. What has waited goes first."""
     with service.database.write() as connection:
-        return webhooks.resume(connection, actor, name)
+        return webhooks.resume(connection, service.database.key, actor, name)
 
 
 @router.post("/webhooks/{name}/trial", status_code=202)
 def send_trial(service: Service, actor: Actor, name: WebhookName) -> Delivery:
     """Queue a signed message about no alarm. It is tried once; its delivery says how that went."""
     with service.database.write() as connection:
-        webhooks.get(connection, name, lock=True)
+        webhook = webhooks.get(connection, service.database.key, name, lock=True)
+        if webhook.problem == webhooks.LOCKED:
+            raise NoKeyError(webhooks.LOCKED)
         delivery = deliveries.add_trial(connection, name)
         audit.record(connection, actor, "webhook.tried", None, name=name, delivery=delivery.id)
         return delivery
@@ -75,19 +78,22 @@ def list_deliveries(
     service: Service, name: WebhookName, window: Paging, state: DeliveryState | None = None
 ) -> Page[Delivery]:
     with service.database.read() as connection:
-        return deliveries.page(connection, webhooks.get(connection, name).name, window, state)
+        webhook = webhooks.get(connection, service.database.key, name)
+        return deliveries.page(connection, webhook.name, window, state)
 
 
 @router.get("/webhooks/{name}/deliveries/{delivery}", openapi_extra=open_to(ADMINISTER))
 def get_delivery(service: Service, name: WebhookName, delivery: RowId) -> Delivery:
     with service.database.read() as connection:
-        return deliveries.get(connection, webhooks.get(connection, name).name, delivery)
+        webhook = webhooks.get(connection, service.database.key, name)
+        return deliveries.get(connection, webhook.name, delivery)
 
 
 @router.post("/webhooks/{name}/deliveries/{delivery}/redeliver", status_code=202)
 def redeliver(service: Service, actor: Actor, name: WebhookName, delivery: RowId) -> Delivery:
     """Queue a failed delivery again, with the same `webhook-id` and body."""
     with service.database.write() as connection:
-        queued = deliveries.queue_again(connection, webhooks.get(connection, name).name, delivery)
+        webhook = webhooks.get(connection, service.database.key, name)
+        queued = deliveries.queue_again(connection, webhook.name, delivery)
         audit.record(connection, actor, "delivery.requeued", None, name=name, delivery=delivery)
         return queued

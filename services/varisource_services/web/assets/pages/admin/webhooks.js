@@ -9,8 +9,12 @@ import { secretShown, streamBoxes } from "./tokens.js";
 
 const TONES = { delivered: "good", pending: "info", failed: "bad" };
 
-function stateOf({ stopped_at, not_before }) {
+const addressField = () =>
+  field("Address", h("input", { name: "url", type: "url", required: true, placeholder: "https://", autocomplete: "off" }), "It may hold credentials, so only its host is shown again.");
+
+function stateOf({ problem, stopped_at, not_before }) {
   const waiting = (label, tone, ...why) => [badge(label, tone), h("br"), h("small", why)];
+  if (problem) return waiting("Needs its key", "bad", problem);
   if (stopped_at) return waiting("Stopped", "bad", "Its receiver answered 410 Gone at ", when(stopped_at, "UTC"), " UTC. Messages wait.");
   if (not_before) return waiting("Paused", "warn", "Its receiver asked for no messages until ", when(not_before, "UTC"), " UTC.");
   return badge("Active", "good");
@@ -39,18 +43,27 @@ export async function webhooks(view) {
     await update();
   };
   const open = (webhook) => view.remember({ webhook, cursor: null });
+  const showSecret = (saved) => (fill(secret, secretShown(`the secret that signs the messages to ${saved.name}`, saved.secret)).hidden = false);
 
   async function create() {
     const [boxes, ticked] = streamBoxes(await allStreams(view), "Only these streams; with none ticked, all");
     async function submit({ name, url }) {
       if ((await view.api.get("webhooks")).items.some((hook) => hook.name === name)) throw new Error(`There is a webhook ${name} already. Choose another name, or delete it first.`);
-      const saved = await view.api.put(path`webhooks/${name}`, { url, streams: ticked().length ? ticked() : null });
-      fill(secret, secretShown(`the secret that signs the messages to ${name}`, saved.secret)).hidden = false;
+      showSecret(await view.api.put(path`webhooks/${name}`, { url, streams: ticked().length ? ticked() : null }));
     }
     await ask({ title: "New webhook", label: "Create", submit },
       field("Name", nameInput()),
-      field("Address", h("input", { name: "url", type: "url", required: true, placeholder: "https://", autocomplete: "off" }), "It may hold credentials, so only its host is shown again."),
+      addressField(),
       boxes,
+    );
+  }
+  function setAgain({ name }) {
+    async function submit({ url }) {
+      showSecret(await view.api.put(path`webhooks/${name}`, { url, new_secret: true }));
+    }
+    return ask({ title: `Set ${name} again`, label: "Save", submit },
+      h("p", "It gets a new secret, which its receiver will need. The messages that wait are then sent."),
+      addressField(),
     );
   }
   function trial({ name }) {
@@ -68,6 +81,7 @@ export async function webhooks(view) {
       h("div", stateOf(hook)),
       h(".row", hook.failed > 0 && badge(`${count(hook.failed)} failed`, "bad"), hook.pending > 0 && badge(`${count(hook.pending)} pending`, "info"), !hook.failed && !hook.pending && h("span.quiet", "None")),
       h(".row.actions",
+        (hook.problem || hook.stopped_at) && button("Set again", act(() => setAgain(hook)), "small"),
         (hook.stopped_at || hook.not_before) && button("Resume", act(() => view.api.post(path`webhooks/${hook.name}/resume`)), "small"),
         button("Deliveries", act(() => open(hook.name)), "small"), button("Send a trial", act(() => trial(hook)), "small"), button("Delete", act(() => remove(hook)), "small"),
       ),

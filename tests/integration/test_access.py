@@ -6,15 +6,17 @@ from functools import partial
 
 import pytest
 from fastapi.routing import iter_route_contexts
-from sqlalchemy import select
+from sqlalchemy import insert, select
 from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
 from tests.integration.harness import PATH, TOKEN, column, message
+from tests.integration.trainers import rows
 from varisource.errors import VarisourceError
 from varisource_services.api.app import create_app
 from varisource_services.cli.tokens import tokens as command
-from varisource_services.store import tables, tokens
+from varisource_services.settings import Settings
+from varisource_services.store import audit, revisions, tables, tokens
 from varisource_services.store.database import Database
 
 HEALTH = {"/healthz", "/readyz", "/metrics"}
@@ -353,3 +355,30 @@ def test_the_command_sets_up_a_new_database_but_not_in_a_mistyped_folder(tmp_pat
 
     assert create(tmp_path).stdout.startswith("vs_")
     assert "is no folder" in str(create(tmp_path / "typo").exception)
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_an_upgrade_ends_the_rights_to_streams_that_were_deleted_before(kind, request, tmp_path):
+    def grant(name, *streams):
+        given = {"name": name, "streams": list(streams)}
+        token = {"role": "line", "digest": name.encode()}
+        hook = {"url": "https://andon.example", "secret": "whsec_"}
+        for table, more in (tables.tokens, token), (tables.webhooks, hook):
+            connection.execute(insert(table).values(**given, **more))
+            audit.record(connection, "admin", f"{table.name[:-1]}.created", None, name=name)
+
+    url = request.getfixturevalue("postgres").new_database() if kind == "postgresql" else None
+    with closing(Database.from_settings(Settings(data_dir=tmp_path, database_url=url))) as old:
+        with old.write() as connection:
+            revisions.upgrade(connection, "0007")
+            grant("a", "gone")
+            grant("b", "gone", "made-anew", "to-come")
+            for stream in "gone", "made-anew":
+                audit.record(connection, "admin", "stream.deleted", stream)
+            grant("c", "gone")
+            connection.execute(insert(tables.streams).values(name="made-anew", settings={}))
+        old.migrate()
+        held, hooks = rows(old, tables.tokens), rows(old, tables.webhooks)
+    assert column(hooks, "streams") == [[], ["made-anew", "to-come"], ["gone"]]
+    assert column(held, "streams")[1:] == column(hooks, "streams")[1:]
+    assert [bool(token["revoked_at"]) for token in held] == [True, False, False]

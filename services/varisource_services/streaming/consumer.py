@@ -101,6 +101,7 @@ class Consumer:
                 reader.commit_idle(busy=[each for _, offsets in in_hand for each in offsets])
                 topic, looked_at = look(), time.monotonic()
         finish()
+        reader.commit_idle(busy=())
 
 
 def _offsets_after(records: Sequence[ConsumerRecord]) -> dict[TopicPartition, int]:

@@ -98,14 +98,19 @@ def test_transactions_leave_no_lag_and_their_markers_are_no_loss(plant):
             send(producer, plant, number).get(60)
             end()
     worker = plant.start("ingest")
-    plant.drain()
-    eventually(lambda: worker.metric("varisource_lag_messages") == 0)
-    assert worker.stop() == 0
+    eventually(plant.part_ids)
+    assert (worker.stop(), plant.lag()) == (0, 0)
 
     plant.delete_before(4)
-    plant.produce([("bead", message(2))])
-    plant.start("ingest")
+    worker = plant.start("ingest")
+    with closing(KafkaProducer(**options)) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        send(producer, plant, 2)
+        producer.commit_transaction()
+    eventually(lambda: len(plant.part_ids()) == 2)
     plant.drain()
+    eventually(lambda: worker.metric("varisource_lag_messages") == 0)
     assert (plant.part_ids(), plant.losses()) == (["p0", "p2"], [])
 
 

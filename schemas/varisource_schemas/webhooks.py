@@ -20,17 +20,21 @@ DeliveryState = Literal["pending", "delivered", "failed"]
 
 
 class WebhookSettings(Request):
-    url: str = Field(
+    """What is left out stays."""
+
+    url: str | None = Field(
+        default_factory=lambda: None,  # `default: null` in the schema would say that it resets
         max_length=MAX_URL_LENGTH,
         repr=False,
-        description="http or https. It may hold credentials, so it is never shown again in full.",
+        description="http or https; needed at first. It may hold credentials, so it is never "
+        "shown again in full.",
     )
     streams: list[StreamName] | None = Field(
-        default=None,
+        default_factory=lambda: None,
         min_length=1,
         max_length=MAX_WEBHOOK_STREAMS,
         fail_fast=True,
-        description="Whose alarms it is told of. Null means every stream's. If omitted, it stays.",
+        description="Whose alarms it is told of. Null means every stream's.",
     )
     new_secret: bool = Field(default=False, description="Replace the secret of one that exists.")
 

@@ -106,7 +106,8 @@ def cuda():
     if not torch.cuda.is_available():
         print("\nNo CUDA device here, so the CUDA path is not measured.")
         return
-    print_fit_costs("Fitting on a GPU", [(20_000, 16_384, device) for device in ("cpu", "cuda")])
+    for size in (3000, 200), (10_000, 2000):
+        print_fit_costs("Fitting on a GPU", [(*size, device) for device in ("cpu", "cuda")])
 
 
 def main(parts):

@@ -358,3 +358,15 @@ def test_a_deleted_webhook_gets_nothing_more(plant):
     assert plant.receiver.got == []
     actions = column(audit_log(plant.bead.database), "action")
     assert actions[-2:] == ["webhook.created", "webhook.deleted"]
+
+
+def test_a_put_keeps_the_url_and_a_second_creator_is_refused(http):
+    def put(body, **query):
+        return http.put("/v1/webhooks/andon", json=body, params=query)
+
+    assert put({"streams": ["bead"]}).status_code == 422
+    assert put({"url": "http://127.0.0.1:1/a"}, based_on=0).status_code == 201
+    assert put({"url": "http://127.0.0.1:2/b"}, based_on=0).status_code == 409
+    changed = put({"streams": ["bead"], "new_secret": True}).json()
+    assert (changed["receiver"], changed["streams"]) == ("http://127.0.0.1:1", ["bead"])
+    assert changed["secret"]

@@ -78,5 +78,4 @@ class Retagging:
         if changes := self._changes:
             tags.change(self._connection, self._stream.id, changes)
             alarms.outdate(self._connection, self._stream.id, min(changes), max(changes))
-        for actor, detail in self._entries:
-            audit.record(self._connection, actor, "part.tagged", self._stream.name, **detail)
+            audit.record_all(self._connection, "part.tagged", self._stream.name, self._entries)

@@ -1,14 +1,16 @@
 """Who changed what. An entry commits with the change that it records."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from pydantic import JsonValue
 from sqlalchemy import Connection, insert, select
 
 from varisource_schemas.access import AuditEntry
 from varisource_schemas.base import Page
+from varisource_services.store.bulk import insert_all
 from varisource_services.store.paging import Window
-from varisource_services.store.tables import audit
+from varisource_services.store.tables import audit, now
 
 
 def record(
@@ -18,6 +20,14 @@ def record(
     connection.execute(
         insert(audit).values(actor=actor, action=action, stream=stream, detail=detail)
     )
+
+
+def record_all(
+    connection: Connection, action: str, stream: str, entries: Sequence[tuple[str, Any]]
+) -> None:
+    """Each is an actor and a detail."""
+    rows = [(now(), actor, action, stream, detail) for actor, detail in entries]
+    insert_all(connection, audit, ("at", "actor", "action", "stream", "detail"), rows)
 
 
 def latest_id(connection: Connection, stream: str | None, actions: Collection[str]) -> int:

@@ -474,6 +474,7 @@ audit = Table(
     Column("at", UtcTime, nullable=False, default=now),
     Column("actor", Text, nullable=False),
     Column("action", Text, nullable=False),
-    Column("stream", Text, index=True),
+    Column("stream", Text),
     Column("detail", JSON, nullable=False),
+    Index(None, "stream", "id"),
 )

@@ -23,7 +23,7 @@ from varisource_schemas.webhooks import (
     Webhook,
     WebhookSettings,
 )
-from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.errors import ConflictError, NotFoundError, ServiceError
 from varisource_services.notifying import addresses, signing
 from varisource_services.store import audit
 from varisource_services.store.bulk import upsert
@@ -54,20 +54,30 @@ def save(
     connection: Connection, key: SealingKey, actor: str, name: str, settings: WebhookSettings
 ) -> tuple[SavedWebhook, bool]:
     """Create it, or change what is given and resume it. The second value says if it is new."""
-    addresses.check(settings.url)
-    secret = signing.new_secret()
-    values = settings.model_dump(include={"streams"}, exclude_unset=True) | _RUNNING
-    values |= _sealed(key, settings.url, secret)
-    row = upsert(connection, webhooks).values(name=name, **values)
+    # The row comes first, so that of two who create it at once, one finds the other's.
+    row = upsert(connection, webhooks).values(name=name, url=_SEALED, secret="")
     is_new = bool(connection.scalar(row.on_conflict_do_nothing().returning(webhooks.c.name)))
-    if not is_new:
-        if not settings.new_secret:
-            stored = _row(connection, name, lock=True)
-            kept = unseal(key, stored["url"], stored["secret"]).secret
-            values |= _sealed(key, settings.url, kept)
-        connection.execute(update(webhooks).where(webhooks.c.name == name).values(**values))
-    elif connection.execute(select(func.count()).select_from(webhooks)).scalar_one() > MAX_WEBHOOKS:
+    url, secret = settings.url, signing.new_secret()
+    if (
+        is_new
+        and connection.execute(select(func.count()).select_from(webhooks)).scalar_one()
+        > MAX_WEBHOOKS
+    ):
         raise ConflictError(f"There are {MAX_WEBHOOKS} webhooks, which is the most. Delete one.")
+    if not (is_new or (url and settings.new_secret)):
+        stored = connection.execute(select(webhooks).filter_by(name=name).with_for_update()).one()
+        kept = unseal(key, stored.url, stored.secret)
+        url, secret = (
+            kept.url if url is None else url,
+            secret if settings.new_secret else kept.secret,
+        )
+    if url is None:
+        raise ServiceError("url: a new webhook needs one.")
+    addresses.check(url)
+    values = settings.model_dump(include={"streams"}, exclude_unset=True) | _RUNNING
+    connection.execute(
+        update(webhooks).filter_by(name=name).values(values | _sealed(key, url, secret))
+    )
     saved, renewed = get(connection, key, name), is_new or settings.new_secret
     action = "webhook.created" if is_new else "webhook.changed"
     shown = saved.model_dump(include={"name", "receiver", "streams"})

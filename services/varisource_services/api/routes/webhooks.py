@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Path, Response
+from fastapi import Path, Query, Response
 
 from varisource_schemas.base import Page
 from varisource_schemas.webhooks import (
@@ -13,6 +13,7 @@ from varisource_schemas.webhooks import (
 )
 from varisource_services.api.context import Paging, RowId, Service
 from varisource_services.api.guard import ADMINISTER, Actor, guarded_router, open_to
+from varisource_services.errors import StaleError
 from varisource_services.store import audit, deliveries, webhooks
 from varisource_services.store.sealing import NoKeyError
 
@@ -30,12 +31,21 @@ def list_webhooks(service: Service) -> Page[Webhook]:
 
 @router.put("/webhooks/{name}", responses={201: {"model": SavedWebhook, "description": "Created"}})
 def set_webhook(
-    service: Service, actor: Actor, name: WebhookName, settings: WebhookSettings, response: Response
+    service: Service,
+    actor: Actor,
+    name: WebhookName,
+    settings: WebhookSettings,
+    response: Response,
+    based_on: Annotated[int | None, Query(ge=0, le=0, description="0: only create it.")] = None,
 ) -> SavedWebhook:
     """Create a webhook, or change and resume it. Only the reply that makes a secret holds it."""
     response.headers["Cache-Control"] = "no-store"
     with service.database.write() as connection:
         saved, is_new = webhooks.save(connection, service.database.key, actor, name, settings)
+        if based_on == 0 and not is_new:
+            raise StaleError(
+                f"There is a webhook {name} already. Choose another name, or delete it first."
+            )
     if is_new:
         response.status_code = 201
     return saved

@@ -24,6 +24,8 @@ def upgrade() -> None:
         "ix_scans_undated", "scans", "measured_at IS NULL", "stream_id", "arrived_at", "sequence"
     )
     _index("ix_rejections_open", "rejections", "sequence IS NULL", "stream", "id")
+    op.drop_index("ix_audit_stream", "audit")
+    op.create_index("ix_audit_stream_id", "audit", ["stream", "id"])
     op.add_column(
         "rejections", sa.Column("history", sa.Boolean, nullable=False, server_default=sa.false())
     )

@@ -48,8 +48,7 @@ export async function webhooks(view) {
   async function create() {
     const [boxes, ticked] = streamBoxes(await allStreams(view), "Only these streams; with none ticked, all");
     async function submit({ name, url }) {
-      if ((await view.api.get("webhooks")).items.some((hook) => hook.name === name)) throw new Error(`There is a webhook ${name} already. Choose another name, or delete it first.`);
-      showSecret(await view.api.put(path`webhooks/${name}`, { url, streams: ticked().length ? ticked() : null }));
+      showSecret(await view.api.put(path`webhooks/${name}`, { url, streams: ticked().length ? ticked() : null }, { based_on: 0 }));
     }
     await ask({ title: "New webhook", label: "Create", submit },
       field("Name", nameInput()),

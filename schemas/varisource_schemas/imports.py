@@ -128,6 +128,7 @@ class Imported(Reply):
     flagged: int = Field(description="Of those scored.")
     waiting: int
     duplicate: int
+    retagged: int = Field(description="Of the duplicates: those whose new tags were taken.")
     rejected: int
     problems: list[str] = Field(description="Each kind of rejection, with its first case.")
     next: int | None = Field(description="The `start` to go on from; null at the file's end.")

@@ -98,6 +98,13 @@ def test_a_streams_recipe_decides_whether_a_code_is_a_reading(bead):
     assert post(bead.http, "/v1/streams/cold/imports", content, **recipe).json()["waiting"] == 1
 
 
+def test_corrected_tags_are_counted_and_audited_as_the_importers(bead):
+    post(bead.http, f"{PATH}/imports", table(3, lot="A"))
+    again = post(bead.http, f"{PATH}/imports", table(3, lot=list("ABB"))).json()
+    assert (again["duplicate"], again["retagged"]) == (3, 2)
+    assert len(set(column(bead.http.get("/v1/audit").json()["items"], "actor"))) == 1
+
+
 @on_sqlite
 def test_a_long_curve_is_thinned_and_keeps_its_spike(bead):
     z = np.zeros((2, 9_000))

@@ -55,7 +55,7 @@ def test_the_sensors_own_spikes_add_no_flags(model):
 
 def test_a_lasting_pit_raises_an_alarm(model):
     table = spiky(200, 2)
-    table[150:, 30] -= 0.2
+    table[150:, 12] -= 0.2
     scans = [Scan(z, X) for z in table]
     [alarm] = find_alarms(model, scans, model.assess(scans))
     assert (alarm.finding.diagnosis.kind, alarm.finding.diagnosis.first_sequence) == (

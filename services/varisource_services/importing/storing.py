@@ -20,7 +20,7 @@ _PROBLEMS = 10
 
 
 def store(
-    ingestor: Ingestor, stream: StreamState, reading: Reading, request: ImportRequest
+    ingestor: Ingestor, stream: StreamState, reading: Reading, request: ImportRequest, actor: str
 ) -> Imported:
     if reading.kind != stream.settings.kind:
         raise ConflictError(
@@ -38,7 +38,7 @@ def store(
     for first in range(0, len(scans), SCANS_PER_STEP):  # so that the line's own scans get a turn
         step = scans[first : first + SCANS_PER_STEP]
         messages = (wire.encode(outgoing(scan, request.history)) for scan in step)
-        deliveries = (over_http(each, request.history, time.time()) for each in messages)
+        deliveries = (over_http(each, request.history, time.time(), actor) for each in messages)
         for batch in in_batches(receive_for(each, stream.name) for each in deliveries):
             outcomes += ingestor.ingest(stream.name, batch)
     receipt = Receipt(outcomes)
@@ -49,6 +49,7 @@ def store(
         flagged=receipt.flagged,
         waiting=counts["waiting"],
         duplicate=counts["duplicate"],
+        retagged=receipt.retagged,
         rejected=counts["rejected"],
         problems=receipt.problems()[:_PROBLEMS],
         next=end if end < len(reading) else None,

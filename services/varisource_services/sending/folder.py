@@ -205,7 +205,7 @@ def _cut_last_line(path: Path, encoding: str) -> bool:
 
 
 def _fingerprinted(reading: Reading) -> dict[bytes, Scan]:
-    """Tags are left out: they may be filled in later, or change type with a later row."""
+    """Tags count as text, since a later row may change the type of their column."""
     scans = {}
     for scan in reading:
         content = hashlib.sha256(f"{scan.measured_at}".encode())
@@ -216,6 +216,8 @@ def _fingerprinted(reading: Reading) -> dict[bytes, Scan]:
             content.update(f"{type(view).__name__} {values.shape}".encode())
             content.update(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
         content.update(ascii(scan.part_id).encode())
+        for name, value in sorted(scan.tags.items()):
+            content.update(ascii((name, str(value).removesuffix(".0"))).encode())
         scans[content.digest()[:16]] = scan
     return scans
 

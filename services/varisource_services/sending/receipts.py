@@ -37,14 +37,19 @@ class Receipt:
         """Of those that were scored just now."""
         return sum(o.status == "scored" and bool(o.score and o.score.flag) for o in self.outcomes)
 
+    @property
+    def retagged(self) -> int:
+        return sum(outcome.retagged for outcome in self.outcomes)
+
     def summary(self) -> str:
         if not self.outcomes:
             return f"Kafka confirmed {counted(self.confirmed, 'scan')}."
         counts = self.counts
+        retagged = f" ({self.retagged:,} with new tags)" if self.retagged else ""
         return (
             f"Sent {counted(len(self.outcomes), 'scan')}: {counts['scored']:,} scored "
             f"({self.flagged:,} flagged), {counts['waiting']:,} waiting, "
-            f"{counts['duplicate']:,} duplicate, {counts['rejected']:,} rejected."
+            f"{counts['duplicate']:,} duplicate{retagged}, {counts['rejected']:,} rejected."
         )
 
     def problems(self) -> list[str]:

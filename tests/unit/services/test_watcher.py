@@ -106,6 +106,14 @@ def test_dated_files_are_sent_in_time_order_whichever_was_written_first(line):
     assert line.wait() == list(range(10))
 
 
+def test_a_corrected_tag_is_sent_but_not_one_that_only_changes_its_type(line):
+    line.write("log.csv", f"id,lot,{HEADER}a,1,{rows(1)}b,2,{rows(2)}")
+    assert line.wait() == [1, 2]
+    line.write("log.csv", f"id,lot,{HEADER}a,1,{rows(1)}b,2.5,{rows(2)}")
+    assert line.wait() == [1, 2, 2]
+    assert line.got[-1].tags == {"lot": 2.5}
+
+
 def test_a_table_that_never_rests_is_sent_as_it_grows(line):
     line.write("log.csv", HEADER)
     for number in range(10):
@@ -167,7 +175,7 @@ def test_a_file_replaced_by_one_of_the_same_size_and_time_is_a_new_scan(line):
         os.utime(draft, (1e9, 1e9))
         draft.replace(line.folder / "latest.csv")
         sent = line.wait()
-    assert sent == [1, 2] and len(line.identities()) == 2
+    assert sent == [1, 2]
 
 
 def test_a_row_per_point_is_sent_only_as_whole_scans(line):

@@ -57,5 +57,5 @@ def import_file(
         state = streams.get(connection, stream)
     streams.check_writable(state)
     if reading := _uploads.read(actor, request, body):
-        return storing.store(service.ingestor, state, reading, request)
+        return storing.store(service.ingestor, state, reading, request, actor)
     return Response(status_code=204)

@@ -17,7 +17,7 @@ export const historyField = (mustChoose) =>
 
 // It goes on if the page is left, and gives a notice of what became of the scans.
 export async function importFile({ name: stream, recipe }, { upload, options, found }, history, progress) {
-  const total = { scored: 0, flagged: 0, waiting: 0, duplicate: 0, rejected: 0 };
+  const total = { scored: 0, flagged: 0, waiting: 0, duplicate: 0, retagged: 0, rejected: 0 };
   const problems = [];
   const onclose = (event) => event.preventDefault();
   addEventListener("beforeunload", onclose);
@@ -35,8 +35,8 @@ export async function importFile({ name: stream, recipe }, { upload, options, fo
     removeEventListener("beforeunload", onclose);
     progress.hidden = true;
   }
-  const flagged = (name) => (name === "scored" ? ` (${count(total.flagged)} flagged)` : "");
-  const counts = Object.entries(OUTCOMES).filter(([name]) => total[name]).map(([name, words]) => `${count(total[name])} ${words}${flagged(name)}`);
+  const asides = { scored: ` (${count(total.flagged)} flagged)`, duplicate: total.retagged ? ` (${count(total.retagged)} with new tags)` : "" };
+  const counts = Object.entries(OUTCOMES).filter(([name]) => total[name]).map(([name, words]) => `${count(total[name])} ${words}${asides[name] ?? ""}`);
   return notice(total.rejected ? "warn" : "good",
     h("p", `Imported ${upload.label}: ${counts.join(", ")}.`),
     problems.slice(0, 5).map((problem) => h("p", problem)),

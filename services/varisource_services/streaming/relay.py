@@ -55,7 +55,8 @@ class Relay:
             if stream is None or span is None:
                 return 0
             scans = parts.load_fields(connection, stream, span.sequences, span.model_id)
-        results = (Result(stream=name, **scan) for scan in scans if not scan["history"])
+        live = (scan for scan in scans if not scan["history"])
+        results = (Result(stream=name, id=parts.lasting_id(stream, scan), **scan) for scan in live)
         _publish(producer, self._kafka.results_topic, name.encode(), results)
         with self._database.write() as connection:
             outbox.remove(connection, stream.id, span.sequences[-1])

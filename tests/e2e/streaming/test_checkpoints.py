@@ -82,6 +82,8 @@ def test_a_restored_copy_skips_nothing_and_nor_does_its_original(
         produce(plant, 50, 51)
         assert read_to_the_end(plant) == 6
         assert (plant.part_ids(), plant.losses()) == (ids(0, 51), [])
+        results = {(each["id"], each["part_id"]) for each in plant.results()}
+        assert len(dict(results)) == len(results) == 51  # though both have sent some
 
 
 def test_a_database_that_is_put_back_under_a_running_worker_is_filled_again(kafka, model, tmp_path):

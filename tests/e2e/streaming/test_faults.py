@@ -157,7 +157,10 @@ def assert_nothing_lost_or_doubled(plant, sent):
     assert sorted((int(origin[2]), int(origin[3])) for origin in origins) == sorted(sent.garbage)
     assert plant.items("losses") == []
 
-    published = {json.dumps(result, sort_keys=True) for result in plant.results()}
+    results = plant.results()
+    ids = {(result.pop("id"), result["stream"], result["part_id"]) for result in results}
+    assert len({each[0] for each in ids}) == len(ids) == len(found)
+    published = {json.dumps(result, sort_keys=True) for result in results}
     assert published == {
         json.dumps(part | {"version": 1, "stream": name}, sort_keys=True)
         for name, parts in stored.items()

@@ -78,5 +78,6 @@ def test_a_stream_whose_folder_cannot_be_used_holds_up_no_other(plant, tmp_path)
     plant.produce([("housing", packed(frames()[0])), ("bead", message(0))])
     plant.start("ingest", blob_url=tmp_path)
     plant.drain()
-    assert (plant.part_ids(), len(plant.items("streams/housing/rejections"))) == (["p0"], 1)
+    [rejection] = plant.items("streams/housing/rejections")
+    assert (plant.part_ids(), rejection["cause"]) == (["p0"], "blob")
     assert plant.http.post("/v1/streams/housing/rejections/replay").json()["stored"] == 1

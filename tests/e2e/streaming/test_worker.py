@@ -58,9 +58,9 @@ def test_scans_for_a_missing_or_misspelt_stream_are_kept_and_can_be_replayed(pla
     assert replay("bead", filed_under="baed")["stored"] == 1
     assert column(plant.items("rejections"), "payload") == ["junk"]
     assert column(plant.items("streams/new/rejections", open=False), "sequence") == [1, 2, 3]
-    assert plant.get("streams/new/charts")["items"][0]["parts"] == 0
-    assert plant.unsent() == 0
-    assert plant.results() == []
+    assert plant.get("streams/new/charts")["items"][0]["parts"] == 3
+    plant.drain()
+    assert sorted(column(plant.results(), "part_id")) == ["p0", "p1", "p2", "p5", "p6", "p7"]
 
 
 def test_a_promotion_is_picked_up_without_a_restart(plant):

@@ -27,7 +27,7 @@ from varisource_schemas.scans import BinaryHeader, Outcome, ScanMessage
 from varisource_schemas.series import Series, TagSummary
 from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetail, Shape, Surface
 from varisource_schemas.sources import Naming, SourceName, StreamDrivers
-from varisource_schemas.streams import Stream, StreamSettings
+from varisource_schemas.streams import StreamChange, StreamDetail, StreamSettings
 from varisource_schemas.surfaces import ReferenceMessage, SurfaceHeader, SurfaceMessage
 from varisource_schemas.tags import TagUpdate
 from varisource_schemas.webhooks import (
@@ -50,7 +50,8 @@ CONTRACTS: dict[str, type[BaseModel]] = {
     "scan-batch": ScanBatch,
     "scan-binary-header": BinaryHeader,
     "scan-message": ScanMessage,
-    "stream": Stream,
+    "stream": StreamDetail,
+    "stream-change": StreamChange,
     "stream-settings": StreamSettings,
     "tag-update": TagUpdate,
     "training-request": TrainingRequest,

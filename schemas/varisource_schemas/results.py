@@ -13,7 +13,6 @@ class Result(StoredScan):
     version: Literal[1] = 1
     stream: str
     id: str = Field(
-        default="",
         description="It follows from the scan alone, so it holds across a restore, where "
         "`sequence` doesn't.",
     )

@@ -23,9 +23,15 @@ class StreamClient(HttpSender):
                 raise
             return None
 
-    def set_up(self, settings: StreamSettings) -> Stream:
-        """Only the settings that were given are sent, so the others stay."""
-        return self._call(Stream, "PUT", json=settings.model_dump(mode="json", exclude_unset=True))
+    def create(self, settings: StreamSettings) -> Stream | None:
+        """None if it exists, though someone else may have created it only just now."""
+        try:
+            body = settings.model_dump(mode="json")
+            return self._call(Stream, "PUT", json=body, params={"based_on": 0})
+        except ClientError as error:
+            if error.status != 409 or self.find() is None:
+                raise
+            return None
 
     def alarms(self) -> list[Alarm]:
         """The latest, oldest first."""

@@ -126,3 +126,14 @@ def test_a_surface_of_the_second_pass_is_kept_beside_that_of_the_first(http):
         scan = {"part_id": "same", "measured_at": f"2025-10-26T{time}:00", "views": [view]}
         assert stream.send(scan)["status"] == "waiting"
     assert stream.get("/scans/3")["measured_at"] == "2025-10-26T01:10:00Z"
+
+
+@on_sqlite
+def test_a_partly_dated_baseline_is_reviewed(bead):
+    bead.set_up(baseline_parts=300)
+    line = Line(bead)
+    line.send(200)
+    line.send(100, shift=3, measured_at=None)
+    assert bead.train()
+    [span] = bead.get("/models/1")["review"]["exclude"]["ranges"]
+    assert abs(span["first_sequence"] - 201) <= 3 and span["last_sequence"] == 300

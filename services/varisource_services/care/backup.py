@@ -3,23 +3,20 @@
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import IO
 
 import structlog
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, Table, select
 
-from varisource_schemas import wire
 from varisource_schemas.blobs import BlobAddress, BlobError
 from varisource_services.care.archive import FORMAT, Header, Manifest, Writer
 from varisource_services.errors import ServiceError
-from varisource_services.store import backup_lock, copying
+from varisource_services.store import backup_lock, copying, rejections
 from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
-
-_LONGEST_REFERENCE = 2**16
 
 log = structlog.get_logger()
 
@@ -43,6 +40,7 @@ def back_up(database: Database, path: Path) -> Manifest:
             copying.lock(connection, tables, "ACCESS SHARE")  # against a migration
             if database.revision(connection) != revision:
                 raise ServiceError(f"{database} has just been migrated. Start the backup again.")
+            has_blobs = database.blobs and "blob_store" in tables
             for address in _blobs_of_scans(connection, tables):
                 if database.blobs is None:
                     raise ServiceError(
@@ -50,7 +48,7 @@ def back_up(database: Database, path: Path) -> Manifest:
                         "`serve` is the folder `blobs` in its data folder."
                     )
                 print("scan", address.key, address.sha256, file=wanted)
-            for address in _blobs_of_rejections(connection, tables) if database.blobs else ():
+            for address in rejections.referred_blobs(connection) if has_blobs else ():
                 print("rejection", address.key, address.sha256, file=wanted)
             writer = Writer(file, _header(connection, tables, revision))
             for name, table in tables.items():
@@ -78,24 +76,6 @@ def _blobs_of_scans(connection: Connection, tables: Mapping[str, Table]) -> Iter
         query = select(*surfaces.c["blob_key", "blob_sha256"]).where(surfaces.c.blob_key != "")
         for key, sha256 in connection.execute(query.execution_options(yield_per=1000)):
             yield BlobAddress(key=key, sha256=sha256)
-
-
-def _blobs_of_rejections(
-    connection: Connection, tables: Mapping[str, Table]
-) -> Iterator[BlobAddress]:
-    """An open rejection of a reference can be replayed only with its blob."""
-    if "blob_store" not in tables:
-        return
-    rejections = tables["rejections"].c
-    query = select(rejections.payload).where(
-        rejections.sequence.is_(None), func.length(rejections.payload) <= _LONGEST_REFERENCE
-    )
-    for payload in connection.scalars(query.execution_options(yield_per=100)):
-        with suppress(wire.MalformedError):
-            try:
-                wire.decode(payload)
-            except wire.ByReferenceError as reference:
-                yield reference.blob
 
 
 def _copy_blob(database: Database, writer: Writer, owner: str, key: str, sha256: str) -> bool:

@@ -30,15 +30,14 @@ class Playing:
 
     def steps(self) -> Iterator[float]:
         story, baseline = self._story, self._story.baseline_parts
-        stream = self._client.find() or self._client.set_up(
-            StreamSettings(
-                kind=story.kind,
-                unit="mm",
-                baseline_parts=baseline,
-                method=self._method,
-                time_zone=local_zone(),
-            )
+        settings = StreamSettings(
+            kind=story.kind,
+            unit="mm",
+            baseline_parts=baseline,
+            method=self._method,
+            time_zone=local_zone(),
         )
+        stream = self._client.find() or self._client.create(settings) or self._client.get()
         line = story.line(baseline + story.steady_parts, story.drifting_parts, stream.scans)
         self._say(story.opening.format(count=baseline))
         while (left := baseline - line.made) > 0:

@@ -9,6 +9,7 @@ from varisource_schemas.streams import RunState
 from varisource_services.errors import ConflictError, ServiceError, UnavailableError
 from varisource_services.store import (
     audit,
+    edits,
     erasure,
     jobs,
     periods,
@@ -49,7 +50,9 @@ def archive(connection: Connection, name: str, actor: str) -> None:
         audit.record(connection, actor, "job.cancelled", name, job=job_id, kind=kind)
 
 
-def delete(database: Database, name: str, confirmation: str | None, actor: str) -> None:
+def delete(
+    database: Database, name: str, confirmation: str | None, actor: str, based_on: int | None = None
+) -> None:
     """The stream vanishes in the first transaction, and its name is free after the last.
 
     If this is cut short between them, calling it again finishes the work.
@@ -59,6 +62,7 @@ def delete(database: Database, name: str, confirmation: str | None, actor: str) 
             f"Deleting a stream can't be undone, so repeat its name: add ?confirm={name}."
         )
     with database.write() as connection:
+        edits.check(connection, name, based_on, edits.STATE)
         stream = streams.find_doomed(connection, name) or _doom(database, connection, name, actor)
         twin = streams.sharing_a_folder_with(connection, stream)
     if database.blobs and twin:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import Connection
 
+from varisource.ordering import order_of_times
 from varisource_schemas.baselines import (
     MAX_EXCLUDED_PARTS,
     MAX_EXCLUDED_RANGES,
@@ -59,7 +60,7 @@ def in_sequences(
     part_ids += [rows[part.row].part_id for part in review.wild]
     proposed = [span for span in review.spans if span.proposed]
     for span in proposed:
-        members = _members(span, rows, review.by_time)
+        members = _members(span, rows)
         exact = _range_of(members, rows.values())
         if exact and len(ranges) < MAX_EXCLUDED_RANGES:
             ranges.append(exact)
@@ -86,13 +87,15 @@ def in_sequences(
 
 
 def _range_of(members: Sequence[BaselineScan], every: Collection[BaselineScan]) -> TimeRange | None:
-    """None where times are shared or out of order, so that it would take good scans with it."""
+    """By time, or else by arrival. None where either would take good scans with it."""
     times = [scan.measured_at for scan in members if scan.measured_at]
-    if len(times) < len(members):  # the review then went by the order of arrival
-        return TimeRange(first_sequence=members[0].sequence, last_sequence=members[-1].sequence)
-    since, until = min(times), max(times) + _INSTANT
-    taken = sum(since <= scan.measured_at < until for scan in every if scan.measured_at)
-    return TimeRange(since=since, until=until) if taken == len(members) else None
+    if len(times) == len(members):
+        since, until = min(times), max(times) + _INSTANT
+        taken = sum(since <= scan.measured_at < until for scan in every if scan.measured_at)
+        return TimeRange(since=since, until=until) if taken == len(members) else None
+    first, last = min(scan.sequence for scan in members), max(scan.sequence for scan in members)
+    taken = sum(first <= scan.sequence <= last for scan in every)
+    return TimeRange(first_sequence=first, last_sequence=last) if taken == len(members) else None
 
 
 def _identities(
@@ -107,9 +110,7 @@ def _identities(
     return {row: found[sequence] for row, sequence in enumerate(sequences)}
 
 
-def _members(
-    span: UnstableSpan, rows: Mapping[int, BaselineScan], by_time: bool
-) -> list[BaselineScan]:
-    order = sorted(rows, key=lambda row: rows[row].measured_at or 0) if by_time else list(rows)
+def _members(span: UnstableSpan, rows: Mapping[int, BaselineScan]) -> list[BaselineScan]:
+    order = order_of_times([scan.measured_at for scan in rows.values()]).tolist()
     first, last = sorted(order.index(end.row) for end in (span.first, span.last))
     return [rows[row] for row in order[first : last + 1]]

@@ -116,9 +116,11 @@ class ToService:
             kind = "surface" if scans[0].views else "profile"
             recipe = RecipeOptions(builtin_codes=self._options.builtin_codes)
             found = {"kind": kind, "time_zone": str(self.zone), "recipe": recipe}
-            self._client.set_up(self._wanted.model_copy(update=found))
-            self._missing = False
-            typer.echo(f"Created stream {self._stream}, in the time zone {self.zone}.")
+            if self._client.create(self._wanted.model_copy(update=found)):
+                self._missing = False
+                typer.echo(f"Created stream {self._stream}, in the time zone {self.zone}.")
+            else:
+                self.check(self._options)
         return Receipt(self._client.send(outgoing(scan, self._history) for scan in scans))
 
     def describe(self) -> str | None:

@@ -28,12 +28,12 @@ class Worker:
     def __init__(
         self, database: Database, ingestor: Ingestor, metrics: Metrics, kafka: KafkaSettings
     ) -> None:
-        self._database = database
+        self._readiness = ingestor.readiness
         self._stopping = stopping = threading.Event()
         consumer = Consumer(database, ingestor, kafka, stopping)
         self._health = Health(kafka, metrics, stopping)
         tasks: dict[str, Callable[[], None]] = {
-            "consuming": consumer.run,
+            "consuming": self._readiness.storing()(consumer.run),
             "sending results": partial(run_relay, database, lambda: consumer.share, stopping),
             "watching the topics": self._health.watch,
         }
@@ -59,6 +59,6 @@ class Worker:
             thread.join(max(deadline - time.monotonic(), 0))
 
     def check(self) -> None:
-        """Raise `UnavailableError` unless the database answers and Kafka is sound."""
-        self._database.check()
+        """Raise `UnavailableError` unless scans can be stored and Kafka is sound."""
+        self._readiness.check()
         self._health.check()

@@ -25,10 +25,8 @@ def test_stray_messages_show_on_the_plant_and_are_replayed_or_dismissed(api, dat
     Ingestor(database, Metrics(database)).begin_each(keyed_by_part)()
     page.goto("#/")
     expect(page.get_by_text("4 messages came for no stream that exists")).to_be_visible()
-    page.screenshot(path="/tmp/shot1.png")
     page.get_by_role("link", name="See the rejections").click()
     press(page, "Dismiss")
-    page.screenshot(path="/tmp/shot2.png")
     press(page.get_by_role("dialog"), "Dismiss")
     expect(page.locator("tbody tr")).to_have_count(3)
     press(page, "Replay all into…")
@@ -48,20 +46,17 @@ def test_no_page_gives_an_undated_line_a_time_and_a_mistyped_tag_goes(api, page)
     for count, shift in (60, 0), (20, 4):
         scans = line.messages(count, shift, measured_at=None, tags=tags)
         api.post(f"{PATH}/scans", json={"scans": scans}).raise_for_status()
-    for n, (address, sign) in enumerate(
-        {
-            "": "Open alarms",
-            "streams/bead": "Source 1",
-            "streams/bead/parts": "p80",
-            "streams/bead/alarms/1": "The change began",
-            "streams/bead/capability": "80 scans",
-            "streams/bead/parts/70": "it came with no time",
-        }.items()
-    ):
+    pages = {
+        "": "Open alarms",
+        "streams/bead": "Source 1",
+        "streams/bead/parts": "p80",
+        "streams/bead/alarms/1": "The change began",
+        "streams/bead/capability": "80 scans",
+        "streams/bead/parts/70": "it came with no time",
+    }
+    for address, sign in pages.items():
         page.goto(f"#/{address}")
         expect(page.get_by_text(sign).first).to_be_visible()
-        page.wait_for_timeout(2500)
-        page.screenshot(path=f"/tmp/shot{n + 3}.png")
         for invented in (
             "1970",
             "1969",

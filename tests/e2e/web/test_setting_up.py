@@ -58,6 +58,7 @@ def test_several_files_start_a_stream_and_its_snippets_run(page, api, monkeypatc
     stored = column(api.get("/v1/streams/rib/parts").json()["items"], "part_id")
     assert stored == ["<i>ü0", "<i>ü1", "<i>ü2", "A17/0042", "A17/0042"]
 
+    page.expected_statuses.add(409)
     page.goto("#/start?empty=1&name=rib")
     press(page, "Create the stream")
     expect(page.get_by_role("alert")).to_contain_text("There is a stream rib already")

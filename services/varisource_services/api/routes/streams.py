@@ -89,6 +89,4 @@ def delete_stream(
     based_on: BasedOn = None,
 ) -> None:
     """Remove an archived stream for good, with all its scans, models and alarms."""
-    with service.database.write() as connection:
-        edits.check(connection, stream, based_on, edits.STATE)
-    life_cycle.delete(service.database, stream, confirm, actor)
+    life_cycle.delete(service.database, stream, confirm, actor, based_on)

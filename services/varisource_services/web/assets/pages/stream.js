@@ -4,7 +4,7 @@ import { count, counted, since } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, button, card, heading, notice } from "../kit/widgets.js";
 import { FEWEST_PARTS } from "./start/streams.js";
-import { logEvent, pause } from "./stream/actions.js";
+import { logEvent, pause, resume } from "./stream/actions.js";
 import { Charts } from "./stream/charts.js";
 import { progressOf, phaseOf } from "./stream/progress.js";
 
@@ -59,23 +59,23 @@ export default async function (view) {
       stream.active_model && [" · ", h("a", { href: links.models(stream.name) }, `model ${count(stream.active_model)}`), stream.provisional && [" ", badge("Provisional", "warn")]],
       ` · times in ${stream.time_zone}`,
     ];
-    const resume = () => view.api.post(`${route}/resume`).then(changed);
     const actions = view.mayChange(stream) && [
       button("Log an event", async () => (await logEvent(view, stream)) && changed()),
-      stream.state === "paused" ? button("Resume", resume, "primary") : button("Pause", async () => (await pause(view, stream)) && changed()),
+      stream.state === "paused" ? button("Resume", () => resume(view, stream).then(changed), "primary") : button("Pause", async () => (await pause(view, stream)) && changed()),
     ];
     return heading("Charts", { about, actions });
   }
 
   async function update(atOnce) {
     const known = stream?.open_alarms;
-    stream = await view.api.get(route);
-    if (atOnce || stream.open_alarms !== known || (known && performance.now() > alarmsDue)) {
+    const now = await view.api.get(route);
+    if (atOnce || now.open_alarms !== known || (known && performance.now() > alarmsDue)) {
       alarms = (await view.api.get(`${route}/alarms`, { state: ["open", "acknowledged"], limit: MOST_ALARMS })).items;
       alarmsDue = performance.now() + 1000 * ALARM_SECONDS;
     }
     // A line that is being connected would otherwise seem to send nothing.
-    const [rejected] = stream.active_model ? [] : (await view.api.get(`${route}/rejections`, { open: true, order: "newest", limit: 1 })).items;
+    const [rejected] = now.active_model ? [] : (await view.api.get(`${route}/rejections`, { open: true, order: "newest", limit: 1 })).items;
+    stream = now; // only as it is shown, since the buttons' changes rest on it
     refresh(head, header());
     refresh(notices,
       stream.state === "paused" && notice("warn", "This stream is paused. Scans are stored and scored, but raise no alarm."),

@@ -5,12 +5,12 @@ import { button, notice } from "../../kit/widgets.js";
 
 const PARTS = { profile: 1000, surface: 200 };
 
-export function offerToScore({ view, model }) {
+export function offerToScore({ view, stream, model }) {
   const status = h("span", { role: "status" }, "This version has scored no part yet. Its scores are kept beside the others, and change nothing on the line.");
 
   async function score(pressed) {
     const { items } = await view.api.get(view.route("/parts"), { order: "newest", limit: PARTS[model.kind] });
-    const { id } = await view.api.post(view.route("/jobs"), { kind: "rescoring", model: model.id, first_sequence: items.at(-1).sequence });
+    const { id } = await view.api.post(view.route("/jobs"), { kind: "rescoring", model: model.id, first_sequence: items.at(-1).sequence }, { based_on: stream.revision });
     pressed.remove();
     status.textContent = "Waiting for a trainer…";
     view.every(2, async () => {

@@ -1,5 +1,4 @@
 // From a file, or from nothing, to a new stream.
-import { path } from "../../kit/api.js";
 import { fill, h } from "../../kit/dom.js";
 import { count, counted } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
@@ -7,7 +6,7 @@ import { button, card, field, form, heading, notice, select } from "../../kit/wi
 import { historyField, importFile } from "./importing.js";
 import { fileCard } from "./reading.js";
 import { recipeCard } from "./recipe.js";
-import { allStreams, baselineInput, FEWEST_PARTS, nameInput, zoneSelect } from "./streams.js";
+import { baselineInput, changeSettings, FEWEST_PARTS, nameInput, zoneSelect } from "./streams.js";
 
 const USUAL_BASELINE = 1000;
 const SOUND_BASELINE = 200;
@@ -43,13 +42,13 @@ export function creating(view, oncreated) {
   async function submit(values) {
     const [name, chosen] = [controls.name.value, file];
     const settings = { kind: controls.kind.value, ...units(), time_zone: controls.time_zone.value, baseline_parts: Number(controls.baseline.value), recipe: recipe.value() };
-    // The request that creates a stream would also change the settings of one that exists.
-    if (name !== created && (await allStreams(view)).some((stream) => stream.name === name)) {
+    // After an import that failed, the stream is this page's own, and may have been of the other kind.
+    const base = { based_on: name === created?.name ? created.revision : 0 };
+    created = await changeSettings(view, name, { ...settings, recipe: { surface: null, ...settings.recipe } }, base).catch((error) => {
+      if (error.code !== "stale") throw error;
       controls.name.focus();
       throw new Error(`There is a stream ${name} already. Choose another name, or add the file to it from its settings.`);
-    }
-    await view.api.put(path`streams/${name}`, settings);
-    created = name;
+    });
     await oncreated(name, chosen && (await importFile({ name, ...settings }, chosen, values.history, progress)));
   }
 

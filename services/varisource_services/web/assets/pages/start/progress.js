@@ -1,8 +1,9 @@
 // How far a stream is on its way to a first model.
 import { h } from "../../kit/dom.js";
+import { confirmChange } from "../../kit/edits.js";
 import { count, counted, percent } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
-import { ask, button, card, notice } from "../../kit/widgets.js";
+import { button, card, notice } from "../../kit/widgets.js";
 import { changeSettings, FEWEST_PARTS } from "./streams.js";
 
 const link = (label, href, classes = "") => h(`a.button.${classes}`, { href }, label);
@@ -12,9 +13,10 @@ export const jobProgress = ({ state, progress, step }) => [
   h("small", state === "queued" ? "Waiting for a trainer. If this lasts, another job is ahead of it, or no trainer is running." : [percent(progress), step].filter(Boolean).join(" · ")),
 ];
 
-function collecting(view, { name, scans, baseline_parts }) {
-  const submit = () => changeSettings(view, name, { baseline_parts: scans });
-  const trainNow = () => ask({ title: `Train on ${counted(scans, "scan")} now?`, label: "Train now", submit },
+function collecting(view, stream) {
+  const { name, scans, baseline_parts } = stream;
+  const send = (base) => changeSettings(view, name, { baseline_parts: scans }, base);
+  const trainNow = () => confirmChange(stream, { title: `Train on ${counted(scans, "scan")} now?`, label: "Train now", send },
     h("p", "They become the baseline. A small one gives a provisional model, which you can replace when more parts have come."),
   );
   return card(

@@ -17,7 +17,7 @@ const SLOW_MILLISECONDS = 2000;
 const REST = 4; // times as long as the last picture took, so that a long span can't hog anything
 
 export class Charts {
-  #view; #tags = []; #shown = null; #selection = null; #drag = "zoom";
+  #view; #tags = []; #shown = {}; #selection = null; #drag = "zoom";
   #asked = 0; #restUntil = 0; #drawnFor = null; #held = false; #listening = false; #barFor = null;
   #chart = plot("Each source and the residual, part by part, with limits, alarms and events", "series");
   #bar = h(".unboxed");
@@ -43,7 +43,7 @@ export class Charts {
   async follow(stream, alarms, atOnce) {
     Object.assign(this, { stream, alarms });
     const news = alarms.map(({ id, state, sentence, ended_sequence }) => [id, state, sentence, ended_sequence]);
-    const now = [isFollowing(this.#view.query) && stream.scans, stream.active_model, stream.state, news].join();
+    const now = [isFollowing(this.#view.query) && stream.scans, stream.revision, news].join();
     if (!atOnce && (now === this.#drawnFor || this.#held || performance.now() < this.#restUntil)) return;
     if (atOnce || !this.#tags.length) this.#tags = (await this.#view.api.get(path`streams/${stream.name}/tags`)).items;
     await this.#load();
@@ -57,16 +57,16 @@ export class Charts {
   }
 
   async #load() {
-    const [own, began] = [++this.#asked, performance.now()];
+    const [own, began, { stream }] = [++this.#asked, performance.now(), this];
     const refused = (error) => {
       if (error.status !== 422 && error.status !== 400) throw error;
       return { problem: error.message };
     };
     const patience = () => own === this.#asked && refresh(this.#state, h("span.quiet", { role: "status" }, "Reading… The first look at a long span takes a while."));
     const slow = setTimeout(patience, SLOW_MILLISECONDS);
-    const shown = await picture(this.#view, this.stream, this.#tags).catch(refused).finally(() => clearTimeout(slow));
+    const shown = await picture(this.#view, stream, this.#tags).catch(refused).finally(() => clearTimeout(slow));
     if (own !== this.#asked) return;
-    await this.#show(shown);
+    await this.#show({ ...shown, drawnFrom: stream });
     this.#restUntil = performance.now() + REST * (performance.now() - began);
   }
 
@@ -151,7 +151,7 @@ export class Charts {
     if (!span) return refresh(this.#uses, h("span.quiet.beside", "Click a point to open the part.", this.#mayChange && " Select a span to take new limits or train on it."));
     const size = span.last - span.first + 1;
     const limits = async () => {
-      if (!(await takeLimits(view, stream, this.#selection))) return;
+      if (!(await takeLimits(view, this.#shown.drawnFrom ?? stream, this.#selection))) return;
       await this.#select(null);
       await this.changed();
     };

@@ -197,7 +197,34 @@ def million(kafka, postgres):
     )
 
 
+def flood(kafka, postgres):
+    """How long a good stream's scan waits behind a burst, and what mending the burst takes."""
+    rows = []
+    for name, key in ("sound scans", lambda _: "rib"), ("scans keyed by part id", "n{}".format):
+        with rib_plant(kafka, postgres) as plant, over_http(plant) as http:
+            worker = psutil.Process(plant.start("ingest").process.pid)
+            produce(plant, 0, WARM_UP)
+            plant.drain()
+            worker.suspend()
+            plant.produce((key(n), message(n)) for n in range(WARM_UP, WARM_UP + SCANS))
+            produce(plant, last := WARM_UP + SCANS, last + 1)
+            start = time.perf_counter()
+            worker.resume()
+            eventually(lambda n=last, http=http: http.get(f"/v1/streams/rib/parts/n{n}").is_success)
+            rows.append((f"a scan's wait behind {name}", time.perf_counter() - start))
+            if stored(plant) <= SCANS:
+                start, strays = time.perf_counter(), {"filed_under": "*"}
+                http.post("/v1/streams/rib/rejections/replay", json=strays, timeout=600)
+                assert stored(plant) == last + 1
+                rows.append(("replaying those into their stream", time.perf_counter() - start))
+    print_table(
+        f"A burst of {SCANS:,} messages",
+        ["", "time", "over the first row"],
+        [[name, f"{seconds:.0f} s", f"{seconds / rows[0][1]:.2f}"] for name, seconds in rows],
+    )
+
+
 def main(parts):
     with running_kafka() as kafka, running_postgres() as postgres:
-        benchmarks = (rate, latency, million)
+        benchmarks = (rate, latency, flood, million)
         run_parts({each.__name__: partial(each, kafka, postgres) for each in benchmarks}, parts)

@@ -72,7 +72,8 @@ def test_no_request_gets_a_server_error(trained):
     statuses = defaultdict(set)
     operations = [each.ok() for each in schema.include(path_regex="^/v1/").get_all_operations()]
     # What takes things away comes last, so that the rest finds them.
-    operations.sort(key=lambda each: ("archive" in each.label, "DELETE" in each.label))
+    last = "archive", "DELETE", "dismiss"
+    operations.sort(key=lambda each: [word in each.label for word in last])
     for operation in operations:
         statuses[operation.label] |= fuzz(operation, GenerationMode.POSITIVE)
         if operation.path_parameters or operation.query or operation.body:

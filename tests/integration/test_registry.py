@@ -110,7 +110,7 @@ def test_an_unusable_upload_is_refused_with_its_cause(trained):
         (b"", 422, "not a varisource model"),
         (b'{"scans": []}', 422, "not a varisource model"),
         (good[:-9] + bytes([good[-9] ^ 1]) + good[-8:], 422, "checksum"),
-        (good.replace(b'version\\":2', b'version\\":3'), 422, "Upgrade"),
+        (good.replace(b'version\\":3', b'version\\":4'), 422, "Upgrade"),
         (lying.to_bytes(), 422, "not finite"),
         (offline(unit="µm").to_bytes(), 409, "z in 'µm'"),
         (offline(points=40).to_bytes(), 409, "fitted on 40"),

@@ -85,7 +85,7 @@ def test_upkeep_outlasts_an_outage_diagnoses_unasked_and_then_writes_nothing(bea
     failed, reads, writes = set(), [], []
     monkeypatch.setattr(database, "read", lambda: failed.add(threading.get_ident()) or away())
     with upkeep.Upkeep(database, Scorers(database)):
-        eventually(lambda: len(failed) == 3)
+        eventually(lambda: len(failed) == 4)
         monkeypatch.setattr(database, "read", lambda: reads.append(1) or read())
         eventually(lambda: rows(database, tables.alarms)[0]["diagnosed_until"] == 10)
         monkeypatch.setattr(database, "write", lambda: writes.append(1))

@@ -137,3 +137,12 @@ def test_a_partly_dated_baseline_is_reviewed(bead):
     assert bead.train()
     [span] = bead.get("/models/1")["review"]["exclude"]["ranges"]
     assert abs(span["first_sequence"] - 201) <= 3 and span["last_sequence"] == 300
+
+
+@on_sqlite
+def test_a_file_with_both_passes_is_filled_in_behind_later_scans(bead):
+    bead.set_up(time_zone="Europe/Berlin")
+    (later, *scans), times = on_the_wall_clock([70, *range(-50, 60, 20)])
+    bead.send([later])
+    bead.send(scans)
+    assert stored_times(bead) == times

@@ -1,5 +1,7 @@
 """Despiking masks what the sensor adds: not what parts share, and not so as to hide a defect."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -109,3 +111,29 @@ def test_a_pit_so_deep_that_it_is_dropped_as_stray_readings_flags_a_surface(kind
     model = VariationModel.from_bytes(model.to_bytes())
     assert model.assess(plates(kind, 10, 1, pit=12)).reason.str.contains("a dent 12 mm deep").all()
     assert model.assess(plates(kind, 200, 2)).flag.mean() <= 0.02
+
+
+def test_a_pit_counts_though_a_spike_beside_a_step_once_looked_like_one():
+    def stepped(table):
+        return table + 0.5 * (np.arange(len(X)) >= 60)
+
+    baseline = stepped(spiky(400, 0))
+    baseline[0, 61] += 1.5
+    baseline[1, 58] += 1.5
+    baseline[2, 30] -= 0.2
+    faulty = stepped(beads(20, 1))
+    faulty[:, 12] -= 1.5
+    assert fitted(baseline).assess(faulty).flag.all()
+
+
+def test_a_deep_pit_has_its_own_depth_and_place_wherever_it_lies(model):
+    faulty = beads(len(X) - 4, 1) - 3 * np.eye(len(X))[2:-2]
+    for x, reason in zip(X[2:-2], model.assess(faulty).reason, strict=True):
+        depth, place = re.search(r"dent (\S+) mm deep at x = ([^;\s]+)", reason).groups()
+        assert (float(depth), float(place)) == pytest.approx((3, x), abs=0.11)
+
+
+def test_alarms_are_found_in_a_bare_table_too(model):
+    table = spiky(200, 2)
+    table[150:, 12] -= 0.2
+    assert len(find_alarms(model, table, model.assess(table))) == 1

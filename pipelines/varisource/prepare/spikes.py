@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from scipy import ndimage
-from scipy.stats import poisson
+from scipy.stats import binom, poisson
 
 from varisource.scans import LARGEST_READING, Array
 from varisource.spc.tails import upper_limit
@@ -137,6 +137,11 @@ def _stray_sizes(strays: Candidates, n_parts: int, n_points: int) -> Array:
     if len(sizes) > 1:
         low = min(low, np.exp(-upper_limit(-np.log(sizes), _RATE * n_parts / len(sizes))))
     ranges[seen] = low, largest_usual(sizes, n_parts)
+    # Beside a step, a spike can make its neighbour stand out the other way. That says nothing of
+    # the sensor, so a side that is far rarer than the other has only the sizes that it has shown.
+    for up in 0, 1:
+        if len(own := sizes[strays.up == up]) and binom.cdf(len(own), len(sizes), 0.5) < _RATE:
+            ranges[up, seen[up]] = own.min() / _MARGIN, own.max() * _MARGIN
     return ranges
 
 

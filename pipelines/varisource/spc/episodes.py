@@ -7,7 +7,8 @@ import pandas as pd
 
 from varisource.model import VariationModel
 from varisource.ordering import time_order
-from varisource.scans import Scan
+from varisource.prepare.inputs import as_parts, as_scans
+from varisource.scans import Array, Scan
 from varisource.spc.causes.diagnosis import PARTS_AFTER, PARTS_BEFORE, Finding, diagnose
 from varisource.spc.causes.history import Event, History
 from varisource.spc.watch.monitor import Monitor, MonitorState
@@ -25,12 +26,13 @@ class FoundAlarm:
 
 def find_alarms(
     model: VariationModel,
-    scans: Sequence[Scan],
+    scans: Sequence[Scan] | Array,
     assessed: pd.DataFrame,
     budget: int = DEFAULT_BUDGET,
     events: Sequence[Event] = (),
 ) -> list[FoundAlarm]:
     """`assessed` is what the model made of `scans`, row for row. They are taken in time order."""
+    scans = as_scans(as_parts(scans))
     order = time_order(scans)
     scans, assessed = [scans[row] for row in order.tolist()], assessed.iloc[order]
     history, limits = History.of(scans, assessed, events), model.limits_

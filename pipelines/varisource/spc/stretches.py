@@ -76,8 +76,15 @@ class Stretches:
         if cover is not None:
             at, narrower = np.where(cover[at, parts] > 0, (at, narrower), (strongest, level))
             means = sums[at, parts] / np.sqrt(cover[at, parts].clip(min=_LEAST_COVER))
-        depths, own = means * self.unit / 4.0 ** (narrower + 1), residuals[parts, points]
-        return points, np.where((level == 0) & ~np.isnan(own), own, depths)
+        depths = means * self.unit / 4.0 ** (narrower + 1)
+        # A wide stretch may be the quietest, and so the strongest, where a point or two explain it.
+        reach = 2.0 ** (level + 1)
+        inside = np.abs(np.arange(residuals.shape[1])[:, None] - points) < reach
+        peaks = (np.abs(sums[: len(inside)]) * inside).argmax(axis=0)
+        is_narrow = (
+            np.abs(sums[peaks, parts]) / _norm(2.0) >= np.abs(sums[strongest, parts]) / _norm(reach)
+        ) & ~np.isnan(own := residuals[parts, peaks])
+        return np.where(is_narrow, peaks, points), np.where(is_narrow, own, depths)
 
     @cached_property
     def _inverse_spreads(self) -> Array:
@@ -95,6 +102,11 @@ class Stretches:
         cover = _pyramid(valid.astype(np.float32)) / _pyramid(np.ones_like(values[:, :1]))
         sums = _pyramid(np.where(valid, values.clip(-_LARGEST, _LARGEST), 0))
         return sums / np.sqrt(cover.clip(min=_LEAST_COVER)), cover
+
+
+def _norm(reach: Array | float) -> Array:
+    """Of a stretch's weights, which rise by 1 a point to `reach` at its middle."""
+    return np.asarray(np.sqrt(reach * (2 * reach**2 + 1) / 3))
 
 
 def count_stretches(n_points: int) -> int:

@@ -27,6 +27,7 @@ class Delivery:
     history: bool = False
     arrived_at: float = field(default_factory=time.time)
     sender: str = "(Kafka)"  # for the audit log; over HTTP, a token's name
+    rejection_id: int | None = None  # in a replay
 
 
 @dataclass(frozen=True, slots=True)

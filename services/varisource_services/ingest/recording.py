@@ -126,13 +126,17 @@ def _kept(batch: Sequence[Prepared], outcomes: Sequence[Outcome]) -> dict[int, K
 def file_rejections(
     connection: Connection, arrivals: Sequence[Arrival], outcomes: Sequence[Outcome]
 ) -> None:
-    refused, stored = [], {}
+    """Those that are stored came under one name, unless they are replayed."""
+    refused, by_key, by_id = [], {}, {}
     for arrival, outcome in zip(arrivals, outcomes, strict=True):
         sent = arrival.delivery
         if refusal := outcome.rejection:
             message = Message(arrival.stream, sent.key, sent.payload, sent.history)
             refused.append(NewRejection(message, arrival.part_id, refusal))
+        elif outcome.sequence and sent.rejection_id:
+            by_id[sent.rejection_id] = outcome.sequence
         elif outcome.sequence:
-            stored[arrival.stream, sent.key] = outcome.sequence
+            by_key[sent.key] = outcome.sequence
     rejections.add(connection, refused)
-    rejections.close(connection, stored)
+    earlier = rejections.ids_of(connection, arrivals[0].stream, by_key)
+    rejections.close(connection, by_id | {each: by_key[key] for key, each in earlier.items()})

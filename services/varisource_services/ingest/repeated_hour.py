@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from sqlalchemy import Connection
 
@@ -28,11 +29,16 @@ def settle(
 ) -> None:
     """Give the later time to those that would else run backwards. Needs the stream's lock."""
     previous = None
+    twice = [new.measured_at for new in batch if new.measured_at and new.an_hour_on]
+    # A batch that holds the step back needs no guide, and may be filling in behind later scans.
+    has_both = any(OVERTAKING < one - following < _AROUND for one, following in pairwise(twice))
     for new in batch:
         if (first := new.measured_at) and (second := new.an_hour_on):
             since, until = first - _AROUND, second + _AROUND
             if not (previous and since <= previous <= until):
-                previous = scans.last_to_arrive(connection, stream_id, since, until)
+                previous = (
+                    None if has_both else scans.last_to_arrive(connection, stream_id, since, until)
+                )
             runs_backwards = previous is not None and first < previous - OVERTAKING
             if not _is_stored(new, first, known) and (
                 runs_backwards or _is_stored(new, second, known)

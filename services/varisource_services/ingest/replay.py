@@ -36,29 +36,30 @@ def replay(
         detail = request.model_dump(mode="json", exclude_defaults=True)
         audit.record(connection, actor, "rejections.replayed", name, messages=len(sizes), **detail)
 
-    def received(message: Message) -> Arrival:
+    def received(its_id: int, message: Message) -> Arrival:
         """One that names another real stream may be that one's, unless a person says not."""
         named, payload = wire.without_stream(message.payload)
         if request.filed_under is None and isinstance(named, str) and named in others:
             payload = message.payload
         history = message.history or request.history
-        return receive_for(Delivery(payload, message.key, history, sender=actor), message.stream)
+        delivery = Delivery(payload, message.key, history, sender=actor, rejection_id=its_id)
+        return receive_for(delivery, message.stream)
 
-    def arrivals(ids: Sequence[int]) -> Iterator[tuple[int, Arrival]]:
+    def arrivals(ids: Sequence[int]) -> Iterator[Arrival]:
         with database.read() as connection:
             found = rejections.messages(connection, ids)
-        return ((each, received(found[each])) for each in ids if each in found)
+        return (received(each, found[each]) for each in ids if each in found)
 
     # They are charted, and may have been spread over Kafka's partitions.
     times = {
-        each: arrival.scan.measured_at if arrival.scan else None
+        each.delivery.rejection_id: each.scan.measured_at if each.scan else None
         for ids in _portions(sizes)
-        for each, arrival in arrivals(ids)
+        for each in arrivals(ids)
     }
     order = order_of_times(list(times.values()), zone=ZoneInfo(stream.settings.time_zone))
     counts: Counter[str] = Counter()
     for ids in _portions({each: sizes[each] for each in np.array(list(times))[order].tolist()}):
-        for batch in in_batches(arrival for _, arrival in arrivals(ids)):
+        for batch in in_batches(arrivals(ids)):
             outcomes = ingestor.ingest(name, fetched(batch, database.blobs))
             counts.update(outcome.status for outcome in outcomes)
     return Replayed(

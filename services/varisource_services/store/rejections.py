@@ -95,19 +95,17 @@ def add(connection: Connection, new: Sequence[NewRejection]) -> None:
     )
 
 
-def close(connection: Connection, sequences: Mapping[tuple[str, str], int]) -> None:
-    """Note the scans that these messages, by name and key, are stored as, if any was rejected."""
-    by_name: dict[str, list[str]] = {}
-    for name, key in sequences:
-        by_name.setdefault(name, []).append(key)
-    rows = []
-    for name, keys in by_name.items():
-        query = select(*rejections.c["id", "key"]).where(
-            rejections.c.stream == name, one_of(connection, rejections.c.key, keys)
-        )
-        found = connection.execute(query)
-        rows += [{"its_id": row.id, "stored_as": sequences[name, row.key]} for row in found]
-    if rows:
+def ids_of(connection: Connection, stream: str, keys: Collection[str]) -> dict[str, int]:
+    """For those of these messages that were rejected under this name."""
+    query = select(*rejections.c["key", "id"]).where(
+        rejections.c.stream == stream, one_of(connection, rejections.c.key, keys)
+    )
+    return dict(connection.execute(query).all()) if keys else {}
+
+
+def close(connection: Connection, sequences: Mapping[int, int]) -> None:
+    """Note the scans that the rejections with these ids are now stored as."""
+    if rows := [{"its_id": each, "stored_as": sequence} for each, sequence in sequences.items()]:
         its_row = update(rejections).where(rejections.c.id == bindparam("its_id"))
         connection.execute(its_row.values(sequence=bindparam("stored_as")), rows)
 

@@ -94,7 +94,7 @@ def test_a_candidate_is_trained_reviewed_promoted_and_rolled_back(page, api):
     expect(page.get_by_role("heading", name="Model 1", exact=True)).to_be_visible()
     page.get_by_label("From scan").fill("81")
     page.get_by_role("combobox", name="Parts").select_option("without")
-    page.get_by_label("Value").fill("3")
+    page.get_by_role("combobox", name="Value", exact=True).fill("3")
     press(page, "Start training")
     expect(page.get_by_role("heading", name="Model 2 beside the active model")).to_be_visible()
     second = api.get(f"{route}/models/2").json()
@@ -107,6 +107,7 @@ def test_a_candidate_is_trained_reviewed_promoted_and_rolled_back(page, api):
     assert 70 <= third["excluded"]["scans"] <= 80
     press(page, "Promote")
     confirm(page, "Promote")
+    expect(page.get_by_role("button", name="Roll back to model 1")).to_be_visible()
     press(page, "Re-score the past")
     confirm(page, "Re-score")
     press(page, "Roll back to model 1")

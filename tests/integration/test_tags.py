@@ -45,9 +45,11 @@ def test_a_correction_in_the_same_request_counts(bead):
 
 
 def test_an_old_file_sent_again_does_not_undo_what_a_person_corrected(bead):
+    resend(bead, lot="a", cavty=1)
     resend(bead, lot="A", cavty=1)
     patch(bead, {"lot": "B", "cavty": None}).raise_for_status()
     assert not resend(bead, lot="A", cavty=1)["retagged"]
+    assert not resend(bead, lot="a")["retagged"]
     assert tags_of(bead) == {"lot": "B"}
     resend(bead, lot="C")
     assert tags_of(bead) == {"lot": "C"}

@@ -26,13 +26,14 @@ def tag_part(
     sequences = parts.sequences_of(connection, stream, part_id)
     before: dict[str, TagValue] = {}
     for start in range(0, len(sequences), MAX_PAGE_ITEMS):
-        some, replaced = sequences[start : start + MAX_PAGE_ITEMS], {}
+        some, replaced = sequences[start : start + MAX_PAGE_ITEMS], []
         for sequence, own in tags.load(connection, stream.id, some).items():
             if sum(value is not None for value in {**own, **values}.values()) > MAX_TAGS:
                 raise ServiceError(f"Part {part_id!r} would have more than {MAX_TAGS} tags.")
             before = {name: own[name] for name in values if name in own} | before
-            replaced[sequence] = {k: was for k, was in own.items() if values.get(k, was) != was}
-        tags.overrule(connection, stream.id, replaced)
+            replaced += [(sequence, k, was) for k, was in own.items() if values.get(k, was) != was]
+        tags.add_former(connection, stream.id, replaced)
+        tags.overrule(connection, stream.id, some, values)
         tags.change(connection, stream.id, dict.fromkeys(some, values))
     if values:
         alarms.outdate(connection, stream.id, min(sequences), max(sequences))
@@ -50,6 +51,7 @@ class Retagging:
         self._present = tags.load(connection, stream.id, sequences)
         self._overruled = tags.overruled(connection, stream.id, sequences)
         self._changes: dict[int, dict[str, TagValue]] = {}
+        self._former: list[tuple[int, str, TagValue]] = []
         self._entries: list[tuple[str, dict[str, Any]]] = []
 
     def news(self, sequence: int, sent: Mapping[str, TagValue]) -> dict[str, TagValue]:
@@ -71,11 +73,13 @@ class Retagging:
         before = {name: present[name] for name in news if name in present}
         detail = {"part_id": part_id, "sequence": sequence, "tags": news, "before": before}
         self._entries.append((actor, detail))
+        self._former += [(sequence, name, was) for name, was in before.items()]
         self._changes.setdefault(sequence, {}).update(news)
         present.update(news)
 
     def save(self) -> None:
         if changes := self._changes:
             tags.change(self._connection, self._stream.id, changes)
+            tags.add_former(self._connection, self._stream.id, self._former)
             alarms.outdate(self._connection, self._stream.id, min(changes), max(changes))
             audit.record_all(self._connection, "part.tagged", self._stream.name, self._entries)

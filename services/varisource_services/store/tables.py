@@ -164,14 +164,15 @@ tags = Table(
     Index(None, "stream_id", "name", "value", "sequence"),
 )
 
-# Values that a person has replaced or removed. Sending the scan again doesn't bring them back.
-overruled_tags = Table(
-    "overruled_tags",
+# Values that tags have had. Sending a scan again brings none back that a person has overruled.
+former_tags = Table(
+    "former_tags",
     metadata,
     Column("stream_id", Integer, primary_key=True),
     Column("sequence", BigInteger, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("value", Text, primary_key=True),
+    Column("overruled", Boolean, nullable=False),
     _of_a_scan(),
 )
 

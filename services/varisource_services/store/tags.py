@@ -1,7 +1,7 @@
 """Tags, one row each, so that both databases can index them."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress
 
 from sqlalchemy import (
@@ -16,13 +16,14 @@ from sqlalchemy import (
     func,
     or_,
     select,
+    update,
 )
 
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_schemas.tags import TagValue
 from varisource_services.store.bulk import insert_all, upsert
 from varisource_services.store.paging import among
-from varisource_services.store.tables import overruled_tags, tags
+from varisource_services.store.tables import former_tags, tags
 
 _EXACT_DIGITS = 15  # a longer whole number is a serial number, which a float would round
 
@@ -62,24 +63,30 @@ def change(
     add(connection, stream_id, given)
 
 
-def overrule(
-    connection: Connection, stream_id: int, by_sequence: Mapping[int, Mapping[str, TagValue]]
+def add_former(
+    connection: Connection, stream_id: int, values: Iterable[tuple[int, str, TagValue]]
 ) -> None:
-    if rows := [
-        {"sequence": sequence, "name": name, "value": as_stored(value)[0]}
-        for sequence, values in by_sequence.items()
-        for name, value in values.items()
-    ]:
-        statement = upsert(connection, overruled_tags).values(stream_id=stream_id)
+    """Each is a sequence number, a name and a value."""
+    if rows := [{"sequence": n, "name": name, "value": as_stored(v)[0]} for n, name, v in values]:
+        statement = upsert(connection, former_tags).values(stream_id=stream_id, overruled=False)
         connection.execute(statement.on_conflict_do_nothing(), rows)
+
+
+def overrule(
+    connection: Connection, stream_id: int, sequences: Collection[int], names: Collection[str]
+) -> None:
+    """Every former value of these tags."""
+    its = former_tags.c
+    these = its.stream_id == stream_id, among(its.sequence, sequences), its.name.in_(names)
+    connection.execute(update(former_tags).where(*these).values(overruled=True))
 
 
 def overruled(
     connection: Connection, stream_id: int, sequences: Collection[int]
 ) -> set[tuple[int, str, str]]:
     """Each is a sequence number, a name and a value as it is stored."""
-    its = overruled_tags.c
-    query = select(*its["sequence", "name", "value"])
+    its = former_tags.c
+    query = select(*its["sequence", "name", "value"]).where(its.overruled)
     rows = connection.execute(
         query.where(its.stream_id == stream_id, among(its.sequence, sequences))
     )

@@ -38,20 +38,21 @@ def upgrade() -> None:
     of_a_scan = sa.ForeignKeyConstraint(
         ["stream_id", "sequence"],
         ["scans.stream_id", "scans.sequence"],
-        name="fk_overruled_tags_scans",
+        name="fk_former_tags_scans",
     )
-    overruled = op.create_table(
-        "overruled_tags",
+    former = op.create_table(
+        "former_tags",
         sa.Column("stream_id", sa.Integer, nullable=False),
         sa.Column("sequence", sa.BigInteger, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("value", sa.Text, nullable=False),
-        sa.PrimaryKeyConstraint("stream_id", "sequence", "name", "value", name="pk_overruled_tags"),
+        sa.Column("overruled", sa.Boolean, nullable=False),
+        sa.PrimaryKeyConstraint("stream_id", "sequence", "name", "value", name="pk_former_tags"),
         *([of_a_scan] if on_sqlite else []),
     )
     if not op.get_context().as_sql:
         _forget_invented_times()
-        op.bulk_insert(overruled, _overruled_tags())
+        op.bulk_insert(former, [row | {"overruled": True} for row in _overruled_tags()])
         _join_outbox_spans()
 
 

@@ -54,7 +54,7 @@ def postgres():
 
     if not find_programs():
         pytest.skip("PostgreSQL is not installed")
-    with running_postgres() as server:
+    with running_postgres(fsync=False) as server:
         yield server
 
 

@@ -1,28 +1,24 @@
 from contextlib import closing
 
 import pytest
-from starlette.testclient import TestClient
 
-from tests.integration.harness import BASELINE, TOKEN, Bead, messages
-from varisource_services.api.app import create_app
+from tests import migrated
+from tests.integration.harness import BASELINE, Bead, messages
+from tests.integration.one_app import http as http
 from varisource_services.settings import Settings
 from varisource_services.store.database import Database
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, tmp_path):
-    on_server = request.param == "postgresql"
-    url = request.getfixturevalue("postgres").new_database() if on_server else None
+    url = None
+    if request.param == "postgresql":
+        url = migrated.new_on(request.getfixturevalue("postgres"))
+    else:
+        migrated.put_sqlite_in(tmp_path)
     with closing(Database.from_settings(Settings(data_dir=tmp_path, database_url=url))) as opened:
         opened.migrate()
         yield opened
-
-
-@pytest.fixture
-def http(database):
-    app = create_app(database, TOKEN)
-    with TestClient(app, headers={"Authorization": f"Bearer {TOKEN}"}) as client:
-        yield client
 
 
 @pytest.fixture

@@ -1,23 +1,45 @@
-"""An `http` fixture for modules of many short tests: building the app would be most of each."""
+"""One app for many short tests: building it would be most of each."""
+
+from functools import cache
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
+from sqlalchemy import make_url
 from starlette.testclient import TestClient
 
 from tests.integration.harness import TOKEN
-from varisource_services.api.app import create_app
+from varisource_services.api import app as wiring
 from varisource_services.api.context import Context
+from varisource_services.api.probes import probes
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
-
-_apps = []
+from varisource_services.store.database import Database
 
 
 @pytest.fixture
 def http(database):
-    """Its /v1 routes serve this test's database. The probes don't, so test those elsewhere."""
-    if not _apps:
-        _apps.append(create_app(database, TOKEN))
-    app, metrics = _apps[0], Metrics(database)
-    app.state.context = Context(database, Ingestor(database, metrics), metrics, TOKEN)
-    with TestClient(app, headers={"Authorization": f"Bearer {TOKEN}"}) as client:
+    with client_of(database) as client:
         yield client
+
+
+def client_of(database):
+    return TestClient(app_on(database), headers={"Authorization": f"Bearer {TOKEN}"})
+
+
+def app_on(database):
+    """From now on it serves this database. For two apps at once, use `create_app`."""
+    app, metrics = _app(), Metrics(database)
+    app.state.context = Context(database, Ingestor(database, metrics), metrics, TOKEN)
+    return app
+
+
+@cache
+def _app():
+    following = probes(  # the real ones are tied to the first database
+        SimpleNamespace(render=lambda: app.state.context.metrics.render()),
+        lambda: app.state.context.ingestor.readiness.check(),
+    )
+    with patch.object(wiring, "probes", return_value=following):
+        app = wiring.create_app(Database(make_url("sqlite://")), None)
+    return app

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from sqlalchemy import insert
 
-from tests.integration import one_app
 from tests.integration.alarming import (
     GOOD,
     Line,
@@ -19,7 +18,6 @@ from varisource_services.alarms import describing, diagnosing, watching
 from varisource_services.errors import UnavailableError
 from varisource_services.store import streams, tables
 
-http = one_app.http
 FIX = {"cause": "<b>Düse</b> 3 was bent", "action": "'; straightened it --"}
 
 

@@ -12,22 +12,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import inspect
 
-from tests.integration import housings, one_app
+from tests.integration import housings
 from tests.integration.alarming import Line, assert_charts_equal_a_replay
-from tests.integration.harness import TOKEN, Bead, column, on_sqlite
+from tests.integration.harness import Bead, column, on_sqlite
 from tests.integration.housings import Housing, frames, packed
+from tests.integration.one_app import app_on
 from tests.integration.trainers import after, post, rows
-from varisource_services.api.context import Context
 from varisource_services.care import archive, restoring
 from varisource_services.care.backup import back_up
 from varisource_services.errors import ServiceError
-from varisource_services.ingest.ingestor import Ingestor
-from varisource_services.metrics import Metrics
 from varisource_services.settings import Settings
 from varisource_services.store import copying, leases, revisions, tables
 from varisource_services.store.database import Database
 
-http = one_app.http
 KEPT_BACKUP = Path(__file__).parents[1] / "releases" / "0.1.0" / "backup.tar"
 UNUSED_PORT = {"url": "http://127.0.0.1:9/in"}  # no courier runs here
 KINDS = ["sqlite", "postgresql"]
@@ -78,8 +75,7 @@ def restore(target, file, **options):
 
 def served(http, database):
     """The same app, from now on with this database."""
-    metrics = Metrics(database)
-    http.app.state.context = Context(database, Ingestor(database, metrics), metrics, TOKEN)
+    app_on(database)
     return Bead(http, database)
 
 

@@ -9,13 +9,11 @@ import jsonschema
 import pytest
 import trimesh
 
-from tests.integration import one_app
 from tests.integration.harness import PATH, SETTINGS, column, message, messages, on_sqlite
 from tests.integration.trainers import after, audit_log, post, retrain
 from varisource.model import VariationModel
 from varisource_schemas.streams import StreamSettings
 
-http = one_app.http
 DEFAULTS = StreamSettings().model_dump(mode="json")
 OTHER_VALUES = {
     ("unit",): "µm",

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from tests.integration import one_app
 from tests.integration.harness import (
     BASELINE,
     HEIGHTS,
@@ -14,8 +13,6 @@ from tests.integration.harness import (
 )
 from tests.integration.trainers import audit_log, post, retrain
 from varisource import VariationModel
-
-http = one_app.http
 
 
 def model_of(stream, version=1):

@@ -4,7 +4,6 @@ import pytest
 from tests.integration import housings
 from tests.integration.harness import PATH, column
 from tests.integration.housings import Housing, fitted, frames, packed
-from tests.integration.one_app import http as http
 from varisource import VariationModel
 from varisource.views import Cloud, HeightMap
 from varisource_services.api.drawing import view_picture

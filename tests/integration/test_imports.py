@@ -12,7 +12,6 @@ from PIL import Image
 
 from tests.integration.harness import HEIGHTS, PATH, column, on_sqlite
 from tests.integration.housings import frames
-from tests.integration.one_app import http  # noqa: F401
 from varisource.readers import read
 from varisource_schemas.wire import encode_json
 from varisource_services.api.routes import imports
@@ -47,7 +46,7 @@ def curve(number):
     return "x,z\n" + "".join(f"{x},{z}\n" for x, z in zip(X, HEIGHTS[number], strict=True))
 
 
-def post(http, route, content, name="parts.csv", **query):  # noqa: F811
+def post(http, route, content, name="parts.csv", **query):
     path = route if route.startswith("/") else f"/v1/files/{route}"
     return http.post(path, content=content, params={"name": name, **query})
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from sqlalchemy import insert, update
 
-from tests.integration import one_app
 from tests.integration.alarming import Line
 from tests.integration.harness import (
     BASELINE,
@@ -24,7 +23,6 @@ from varisource_services.managing import life_cycle
 from varisource_services.registry import versions
 from varisource_services.store import erasure, streams, tables
 
-http = one_app.http
 OF_NO_STREAM = {"audit", "tokens", "webhooks", "blob_store", "attempts", "losses"}
 OF_NO_STREAM |= {"sessions", "offsets", "probes"}
 

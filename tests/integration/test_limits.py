@@ -1,14 +1,11 @@
 import pytest
 
-from tests.integration import one_app
 from tests.integration.alarming import GOOD, Line
 from tests.integration.harness import PATH, column, on_sqlite
 from tests.integration.trainers import after, audit_log, post
 from varisource import VariationModel
 from varisource_services.alarms import relimiting
 from varisource_services.ingest.scoring import Scorer
-
-http = one_app.http
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integration import housings, one_app
+from tests.integration import housings
 from tests.integration.harness import PATH, Bead, column, message
 from tests.integration.trainers import retrain, rows
 from varisource import load, model_file
@@ -21,7 +21,6 @@ from varisource_services.settings import Settings
 from varisource_services.store import tables
 from varisource_services.store.database import Database
 
-http = one_app.http
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("releases/*/backup.tar"))
 
 

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import update
 
 from tests.e2e.service.processes import eventually
-from tests.integration import housings, one_app
+from tests.integration import housings
 from tests.integration.alarming import GOOD, Line, fitted
 from tests.integration.harness import BASELINE, PATH, column, messages, on_sqlite
 from tests.integration.housings import Housing, frames, packed
@@ -21,7 +21,6 @@ from varisource_services.store import expiry, tables
 from varisource_services.store.database import Database
 from varisource_services.upkeep import Upkeep
 
-http = one_app.http
 DAYS = 30
 WHY = "VARISOURCE_KEEP_SCANS_DAYS"
 

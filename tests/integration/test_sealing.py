@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import delete, insert
 from typer.testing import CliRunner
 
-from tests.integration import one_app, test_webhooks
+from tests.integration import test_webhooks
 from tests.integration.harness import column, on_sqlite
 from tests.integration.test_backup import KEPT_BACKUP, served
 from tests.integration.trainers import Killed, kill, rows
@@ -23,7 +23,7 @@ from varisource_services.store import audit, clear_text, tables, webhooks
 from varisource_services.store.database import Database
 from varisource_services.store.sealing import SealingKey
 
-http, plant = one_app.http, test_webhooks.plant
+plant = test_webhooks.plant
 KEY = "5f2c9e71b04d8a36c1e7"
 
 

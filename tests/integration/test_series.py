@@ -1,7 +1,6 @@
 import pytest
 from sqlalchemy import update
 
-from tests.integration import one_app
 from tests.integration.alarming import GOOD, Line
 from tests.integration.bulk import fill, recorded_queries
 from tests.integration.harness import PATH, SETTINGS, column, messages, on_sqlite
@@ -9,8 +8,6 @@ from tests.integration.trainers import post, rows, run_job
 from varisource import VariationModel
 from varisource_services.series import assembling
 from varisource_services.store import blocks, search, tables
-
-http = one_app.http
 
 
 @pytest.fixture

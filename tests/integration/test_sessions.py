@@ -4,12 +4,10 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
-from tests.integration import one_app
 from tests.integration.harness import PATH, SETTINGS, TOKEN, on_sqlite
 from tests.integration.trainers import audit_log, rows
 from varisource_services.store import tables, tokens
 
-http = one_app.http
 OWN_PAGE = {"X-Requested-With": "varisource", "Sec-Fetch-Site": "same-origin"}
 
 

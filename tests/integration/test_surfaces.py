@@ -22,6 +22,7 @@ from tests.integration.housings import (
     frames,
     packed,
 )
+from tests.integration.one_app import client_of
 from tests.integration.trainers import after
 from varisource import VariationModel, model_file
 from varisource.views import Cloud
@@ -48,12 +49,13 @@ def service(database, store):
 
 
 def api_on(database):
+    """A second app, beside that of `housing`."""
     return TestClient(create_app(database, TOKEN), headers={"Authorization": f"Bearer {TOKEN}"})
 
 
 @pytest.fixture
 def housing(service):
-    with api_on(service) as http:
+    with client_of(service) as http:
         http.put(PATH, json=SETTINGS).raise_for_status()
         yield Housing(http)
 
@@ -255,7 +257,7 @@ def test_services_that_share_no_store_lose_nothing(housing, service, tmp_path):
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_a_bucket_serves_as_the_store(database, tmp_path):
     url, scan = f"memory://{tmp_path.name}", frames()[0]
-    with closing(Database(database.url, url)) as service, api_on(service) as http:
+    with closing(Database(database.url, url)) as service, client_of(service) as http:
         http.put(PATH, json=SETTINGS).raise_for_status()
         housing, address = Housing(http), BlobAddress.of("housing", packed(scan))
         assert housing.send(reference(address))["rejection"]["cause"] == "blob"

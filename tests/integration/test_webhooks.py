@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 import pytest
 from sqlalchemy import update
 
-from tests.integration import one_app
 from tests.integration.harness import PATH, Bead, column, messages, on_sqlite
 from tests.integration.receivers import PRIVATE, Receiver
 from tests.integration.trainers import audit_log, post
@@ -16,7 +15,6 @@ from varisource_services.notifying import courier, posting
 from varisource_services.notifying.courier import Courier
 from varisource_services.store import alarms, deliveries, streams, tables, webhooks
 
-http = one_app.http
 ROUGH = Diagnosis(
     **dict.fromkeys(["source", "first_measured_at", "residual_ratio", "share", "pattern"]),
     kind="silence",

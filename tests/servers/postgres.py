@@ -20,13 +20,14 @@ def find_programs():
     found = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
     )
-    return Path(found).parent if found else None
+    return Path(found).resolve().parent if found else None
 
 
 @dataclass
 class Postgres:
     folder: Path
     port: int
+    fsync: bool
 
     def url(self):
         return f"postgresql://varisource@127.0.0.1:{self.port}/postgres"
@@ -42,7 +43,7 @@ class Postgres:
             connection.execute(statement)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k ''"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync={self.fsync}"
         self.run("pg_ctl", "start", "-o", options, "-l", self.folder / "log")
 
     def stop(self):
@@ -55,11 +56,12 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(fsync=True):
+    """Without `fsync` it survives its own crash, though not the machine's."""
     with tempfile.TemporaryDirectory(prefix="varisource-postgres-") as folder:
         if USER:
             shutil.chown(folder, USER)
-        server = Postgres(Path(folder), free_port())
+        server = Postgres(Path(folder), free_port(), fsync)
         server.run("initdb", "-U", "varisource", "-A", "trust", "-E", "UTF8", "--no-sync")
         server.start()
         try:

@@ -147,7 +147,8 @@ class Plant:
 
 
 @contextmanager
-def running_plant(kafka, database_url, partitions=1, **given):
+def running_plant(kafka, database_url, partitions=1, app_on=None, **given):
+    """`app_on` gives the app for a database, in place of a new one."""
     settings = {
         "database_url": database_url,
         "admin_token": TOKEN,
@@ -160,5 +161,6 @@ def running_plant(kafka, database_url, partitions=1, **given):
     with ExitStack() as stack:
         database = Database.from_settings(Settings(database_url=database_url))
         stack.enter_context(closing(database)).migrate()
-        http = stack.enter_context(TestClient(create_app(database, TOKEN), headers=AUTHORIZATION))
+        app = app_on(database) if app_on else create_app(database, TOKEN)
+        http = stack.enter_context(TestClient(app, headers=AUTHORIZATION))
         yield Plant(kafka, database, http, settings, partitions, stack)

@@ -5,5 +5,6 @@ MAIN = "from varisource_services.cli.main import main; main()"
 
 
 def varisource(*arguments, python_options=()):
+    """In a new interpreter, which shows what it imports. Otherwise `processes.run` is quicker."""
     command = [sys.executable, *python_options, "-c", MAIN, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True)

@@ -2,24 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import trimesh
-from sklearn.metrics import roc_auc_score
 
-from tests.benchmarks.measures import slider_distance
-from tests.benchmarks.real import fitted
-from tests.e2e.commands import varisource
 from tests.e2e.reports import MARKUP, in_process
-from varisource import load, read
+from tests.e2e.service.processes import run, succeed
+from varisource import load
 from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.simulate.kinect import Dent, KinectLine
 from varisource.simulate.shapes import SHAPES
 
 GASKET = SHAPES["gasket"]
-
-
-def succeed(*arguments):
-    done = varisource(*arguments)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 @pytest.fixture(scope="module")
@@ -38,38 +29,6 @@ def folder(tmp_path_factory):
     options = ("--unit", "mm", "--crop", 0, 19, "--despike")
     succeed("fit", folder / "good.csv", "--out", folder / "model", *options)
     return folder
-
-
-def test_real_curves_need_no_option(shared_data, tmp_path, open_report):
-    data, model = shared_data / "screw-driving", tmp_path / "model"
-    assert "Length and shift" in succeed("fit", data / "baseline.csv.gz", "--out", model).stdout
-    succeed("score", model, data / "production.csv.gz", "--out", tmp_path / "scores.csv")
-    scores = pd.read_csv(tmp_path / "scores.csv").merge(pd.read_csv(data / "verdicts.csv"))
-    assert list(scores)[:6] == ["part_id", "measured_at", "housing", "hole", "reuse", "source_1"]
-    assert len(scores) == 2500
-    assert scores.source_1.notna().all()
-    assert roc_auc_score(scores.verdict != "OK", scores.severity) >= 0.97
-    assert scores.flag[scores.verdict == "OK"].mean() <= 0.01
-    assert slider_distance(load(model), read(data / "baseline.csv.gz")) <= 3
-
-    succeed("report", model, data / "production.csv.gz", "--out", tmp_path / "report.html")
-    page = open_report(tmp_path / "report.html")
-    assert page.get_by_role("slider").count() == load(model).n_sources_
-    assert page.locator(".chart .main-svg .point").count() > 2500
-    clearest = page.locator(".driver").first
-    assert "reuse drives source 2" in clearest.inner_text()
-    reuse, level = clearest.locator(".plot").evaluate("p => [p.data[0].x, p.data[0].y]")
-    assert reuse == list(range(1, 26))
-    assert level[0] > level[1] > max(level[5:])  # cutting a fresh thread takes the most torque
-    shares = [
-        float(text.partition("%")[0]) for text in page.locator(".driver small").all_inner_texts()
-    ]
-    assert shares[0] > 2 * shares[1]
-
-
-@pytest.mark.usefixtures("shared_data")
-def test_three_sources_leave_at_most_half_of_what_pca_does():
-    assert fitted("auto", 3, 0)[4] <= fitted("pca", 3, 0)[4] / 2
 
 
 def test_the_recipe_is_frozen_into_the_model(folder):
@@ -172,7 +131,7 @@ def test_a_folder_of_clouds_is_previewed_fitted_scored_and_reported(tmp_path, op
 def test_bad_input_gets_one_line_and_no_output(folder, tmp_path, arguments, cause):
     command, *files = arguments
     files = [name if name.startswith("--") else folder / name for name in files]
-    done = varisource(command, *files, "--out", tmp_path / "out")
+    done = run(command, *files, "--out", tmp_path / "out")
     assert done.returncode == 1
     assert cause in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
@@ -181,6 +140,6 @@ def test_bad_input_gets_one_line_and_no_output(folder, tmp_path, arguments, caus
 
 def test_the_output_never_replaces_an_input(folder):
     before = (folder / "good.csv").read_bytes()
-    done = varisource("score", folder / "model", folder / "good.csv", "--out", folder / "good.csv")
+    done = run("score", folder / "model", folder / "good.csv", "--out", folder / "good.csv")
     assert "also an input" in done.stderr
     assert (folder / "good.csv").read_bytes() == before

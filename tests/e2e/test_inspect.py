@@ -5,6 +5,7 @@ import typer
 from typer.testing import CliRunner
 
 from tests.e2e.commands import varisource
+from tests.e2e.service.processes import run
 from tests.unit.readers.surface_files import DEPTH, by_pillow
 from varisource_services.cli.inspect import inspect
 
@@ -24,7 +25,7 @@ def table(tmp_path):
 
 
 def test_json_gives_the_counts_and_the_range(table):
-    facts = json.loads(varisource("inspect", table, "--json").stdout)
+    facts = json.loads(run("inspect", table, "--json").stdout)
     assert "id: id" in facts.pop("understood")
     assert facts == {
         "kind": "profile",
@@ -37,20 +38,20 @@ def test_json_gives_the_counts_and_the_range(table):
 
 
 def test_options_reach_the_reader_and_headers_are_shown_as_written(table):
-    shown = varisource("inspect", table, "--layout", "wide", "--tag-columns", "0").stdout
+    shown = run("inspect", table, "--layout", "wide", "--tag-columns", "0").stdout
     assert "tags: [red]lot, 0" in shown
     assert "valid_points: 1" in shown
 
 
 def test_no_valid_points_give_null_and_not_nan(table):
     table.write_text("id,0,0.5,1\na,,,\n")
-    facts = json.loads(varisource("inspect", table, "--json").stdout)
+    facts = json.loads(run("inspect", table, "--json").stdout)
     assert (facts["valid_points"], facts["z_min"]) == (0, None)
 
 
 def test_bad_input_gets_one_line_and_an_exit_code(table):
     table.write_text(TABLE.replace("0.25", "oops"))
-    done = varisource("inspect", table, "--json")
+    done = run("inspect", table, "--json")
     assert (done.returncode, done.stdout) == (1, "")
     (line,) = done.stderr.splitlines()
     assert "row 2, column 3 ('0'): 'oops' is not a number" in line

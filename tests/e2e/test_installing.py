@@ -1,7 +1,9 @@
 """The product as a user gets it: installed into an empty environment, far from the checkout."""
 
+import inspect
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -47,7 +49,18 @@ def apart(home):
     """Variables that lead nowhere near the checkout."""
     leads_there = ("PYTHONPATH", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
     kept = {name: value for name, value in environment().items() if name not in leads_there}
+    lend_bytecode(home / "bytecode", home / "env")
     return kept | {"PATH": os.defpath, "PYTHONPYCACHEPREFIX": str(home / "bytecode")}
+
+
+def lend_bytecode(cache, env):
+    """That of this process's libraries. Python ignores any whose source's time or size differs."""
+    for module in list(sys.modules.values()):
+        compiled = Path(inspect.getattr_static(module, "__cached__", None) or "")
+        if compiled.is_file() and "varisource" not in module.__name__:
+            folder = str(compiled.parents[1]).replace(sys.prefix, str(env), 1)
+            (target := cache / folder.lstrip("/")).mkdir(parents=True, exist_ok=True)
+            shutil.copy(compiled, target)
 
 
 @pytest.fixture(scope="module", params=["wheel", "git"])

@@ -1,11 +1,14 @@
 """The real commands, forked from a process that has done their imports: they start at once."""
 
+import gc
 import multiprocessing
 import os
 import re
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 
 import httpx
 
@@ -56,16 +59,37 @@ class Running:
 def start(command, settings, fault=None):
     """`fault` is a module's function that plants one in the new process."""
     port = free_port()
-    process = _FORKS.Process(target=_run, args=(command, port, settings, fault), daemon=True)
-    process.start()
+    process = fork([command, "--port", port], environment(**settings), fault=fault, daemon=True)
     return Running(process, f"http://127.0.0.1:{port}")
 
 
-def _run(command, port, settings, fault):
-    for name in [name for name in os.environ if name.startswith("VARISOURCE_")]:
-        del os.environ[name]
-    os.environ.update({f"VARISOURCE_{name.upper()}": str(v) for name, v in settings.items()})
+def environment(**settings):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("VARISOURCE_")}
+    return inherited | {f"VARISOURCE_{name.upper()}": str(v) for name, v in settings.items()}
+
+
+def fork(arguments, variables, cwd=None, outputs=(), fault=None, daemon=False):
+    """`outputs` are open files for its standard output and, if there are two, its errors."""
+    handles = [Connection(os.dup(file.fileno()), readable=False) for file in outputs]
+    given = list(map(str, arguments)), variables, cwd, handles, fault
+    process = _FORKS.Process(target=_run, args=given, daemon=daemon)
+    process.start()
+    for handle in handles:
+        handle.close()
+    return process
+
+
+def _run(arguments, variables, cwd, handles, fault):
+    os.environ.clear()
+    os.environ.update(variables)
+    time.tzset()
+    if cwd:
+        os.chdir(cwd)
+    for number, handle in enumerate(handles, 1):
+        os.dup2(handle.fileno(), number)
+        handle.close()
+    gc.freeze()  # or a collection would copy every page that the imports filled
     if fault:
         fault()
-    sys.argv = ["varisource", command, "--port", str(port)]
+    sys.argv = ["varisource", *arguments]
     main()

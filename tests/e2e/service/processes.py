@@ -1,34 +1,41 @@
 """The real commands, in processes of their own."""
 
+import multiprocessing
 import os
 import re
-import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import CompletedProcess
+from tempfile import TemporaryFile
 
 import httpx
 import pytest
 
+from tests.servers.services import environment, fork
+
 COMMAND = Path(sys.executable).with_name("varisource")
 
 
-def environment(**settings):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("VARISOURCE_")}
-    return inherited | {f"VARISOURCE_{name.upper()}": value for name, value in settings.items()}
-
-
 def run(*arguments, cwd=None, **settings):
-    return subprocess.run(
-        [COMMAND, *map(str, arguments)],
-        env=environment(**settings),
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
+    with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+        process = fork(arguments, environment(**settings), cwd, [stdout, stderr])
+        try:
+            process.join(600)
+            assert not process.is_alive(), f"{arguments} did not end"
+        finally:
+            process.kill()
+        stdout.seek(0)
+        stderr.seek(0)
+        return CompletedProcess(arguments, process.exitcode, stdout.read(), stderr.read())
+
+
+def succeed(*arguments, **settings):
+    result = run(*arguments, **settings)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 def eventually(condition):
@@ -55,7 +62,7 @@ def running_processes():
 
 @dataclass
 class Service:
-    process: subprocess.Popen
+    process: multiprocessing.Process
     banner: str
     url: str
     token: str | None
@@ -86,13 +93,14 @@ class Service:
 @contextmanager
 def started(*arguments, known_token=None, **settings):
     """Run `serve` or `demo`, from the moment that it says how to stop it."""
-    command = [COMMAND, *map(str, arguments)]
-    env = environment(**settings)
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as printed:
+        with os.fdopen(writing, "w") as stdout:
+            process = fork(arguments, environment(**settings), outputs=[stdout])
         try:
             banner = ""
             while "Ctrl-C" not in banner:
-                banner += (line := process.stdout.readline())
+                banner += (line := printed.readline())
                 assert line, f"it ended after printing: {banner}"
             url = re.search(r"http://127\.0\.0\.1:\d+", banner)[0]
             shown = re.search(r"Token +(\S{32,})", banner)
@@ -102,6 +110,7 @@ def started(*arguments, known_token=None, **settings):
                 yield Service(process, banner, url, token, http)
         finally:
             process.terminate()
+            process.join()
 
 
 def serve(folder, *options, **settings):

@@ -31,7 +31,7 @@ def test_the_kinect_line_raises_its_alarm_and_runs_until_it_is_stopped(tmp_path)
     assert f"{demo.url}/#token={demo.token}" in demo.banner
     assert "middle bowed" in demo.banner and "towards" in demo.banner  # the other two sources
     assert "Kinect line" in report.read_text()
-    assert demo.process.returncode == 0
+    assert demo.process.exitcode == 0
     assert trainer not in running_processes()
 
 

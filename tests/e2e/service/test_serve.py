@@ -33,8 +33,9 @@ def test_a_killed_server_leaves_no_trainer_and_picks_up_where_it_was(tmp_path):
         assert second.get("bead")["scored"] == BASELINE
         old_token = {"Authorization": f"Bearer {first.token}"}
         assert second.http.get("/v1/streams", headers=old_token).status_code == 401
-        second.process.send_signal(signal.SIGINT)
-        assert second.process.wait() == 0
+        os.kill(second.process.pid, signal.SIGINT)
+        second.process.join()
+        assert second.process.exitcode == 0
 
 
 def test_a_server_killed_in_mid_request_keeps_all_that_it_acknowledged(tmp_path):

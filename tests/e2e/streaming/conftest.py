@@ -1,6 +1,8 @@
 import pytest
 
+from tests import migrated
 from tests.integration.harness import HEIGHTS
+from tests.integration.one_app import app_on
 from tests.plant import running_plant
 from varisource import VariationModel
 
@@ -13,6 +15,6 @@ def model():
 @pytest.fixture
 def plant(kafka, postgres, model):
     """One partition, and the stream `bead` with a model."""
-    with running_plant(kafka, postgres.new_database()) as running:
+    with running_plant(kafka, migrated.new_on(postgres), app_on=app_on) as running:
         running.add_stream("bead", model)
         yield running

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.service.processes import eventually
-from tests.e2e.streaming.commands import succeed
+from tests.e2e.service.processes import eventually, succeed
 from tests.integration.harness import messages
 from tests.plant import running_plant
 from varisource_services.care import archive, restoring

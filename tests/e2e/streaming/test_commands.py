@@ -1,4 +1,4 @@
-"""What only the installed command shows."""
+"""What only the whole commands show."""
 
 import re
 import subprocess
@@ -19,7 +19,7 @@ def test_serve_consumes_and_publishes_on_sqlite(plant, model, tmp_path):
         service.http.post("/v1/streams/bead/models/1/promote").raise_for_status()
         plant.produce([("bead", scan) for scan in messages(0, 3)])
         assert column(eventually(plant.results), "part_id")[0] == "p0"
-    assert service.process.returncode == 0
+    assert service.process.exitcode == 0
 
 
 def test_one_scrape_covers_all_of_the_apis_processes(plant):

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from tests.e2e.service.processes import eventually
-from tests.e2e.streaming.commands import succeed
+from tests.e2e.service.processes import eventually, succeed
 from tests.integration import housings
 from tests.integration.alarming import Line
 from tests.integration.harness import TOKEN, Bead, column

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 from typing import get_args
 
 import numpy as np
@@ -20,6 +21,12 @@ def bead(x, centre=5.0):
 
 def recipe_for(scans=None, **options):
     return set_up_recipe(scans or [Scan(bead(X), X)] * 40, RecipeOptions(**options))
+
+
+@cache
+def bead_recipe(**options):
+    """Set up once for all of a property's examples."""
+    return recipe_for(**options)
 
 
 def vector(recipe, z, x=X):
@@ -44,12 +51,12 @@ def test_uneven_positions_go_onto_one_grid():
 
 @given(st.permutations(range(len(X))))
 def test_the_order_of_the_points_does_not_matter(order):
-    np.testing.assert_array_equal(vector(recipe_for(), bead(X)[order], X[order]), bead(X))
+    np.testing.assert_array_equal(vector(bead_recipe(), bead(X)[order], X[order]), bead(X))
 
 
 def test_a_stretch_without_points_is_missing_and_not_bridged():
     kept = np.abs(X - 5) > 1.05
-    found = vector(recipe_for(), bead(X)[kept], X[kept])
+    found = vector(bead_recipe(), bead(X)[kept], X[kept])
     np.testing.assert_array_equal(np.isnan(found), ~kept)
 
 
@@ -64,18 +71,18 @@ def test_a_no_reading_code_is_never_a_height(code):
 
 @given(st.floats(-50, 50), st.floats(-3, 3))
 def test_levelling_removes_offset_and_tilt(offset, tilt):
-    found = vector(recipe_for(level="line"), bead(X) + offset + tilt * X)
+    found = vector(bead_recipe(level="line"), bead(X) + offset + tilt * X)
     np.testing.assert_allclose(found, bead(X), atol=1e-6)
 
 
 def test_levelling_the_offset_keeps_the_tilt():
-    found = vector(recipe_for(level="offset"), bead(X) + 3 + 0.1 * (X - 5))
+    found = vector(bead_recipe(level="offset"), bead(X) + 3 + 0.1 * (X - 5))
     np.testing.assert_allclose(found, bead(X) + 0.1 * (X - 5), atol=1e-6)
 
 
 @given(st.floats(-2, 2))
 def test_aligning_on_the_shape_undoes_a_shift(shift):
-    found = vector(recipe_for(align="shape"), bead(X, 5 + shift))
+    found = vector(bead_recipe(align="shape"), bead(X, 5 + shift))
     np.testing.assert_allclose(found[30:70], bead(X)[30:70], atol=0.01)
 
 

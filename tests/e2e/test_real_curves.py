@@ -85,6 +85,7 @@ def test_real_curves_outlive_a_restart_and_the_library_agrees_on_them(data, fit,
 def assert_as_in_the_library(parts, model_file, scans):
     model = VariationModel.from_bytes(model_file)
     assessed = model.assess(scans)
-    stored = [part["coordinates"] or [np.nan] * model.n_sources_ for part in parts]
-    np.testing.assert_allclose(stored, assessed.filter(like="source_"), atol=1e-8)
+    columns = [f"source_{n + 1}" for n in range(max(model.source_numbers_))]  # null if retired
+    stored = np.array([part["coordinates"] or [None] * len(columns) for part in parts], float)
+    np.testing.assert_allclose(stored, assessed.reindex(columns=columns), atol=1e-8)
     assert [part["flag"] for part in parts] == assessed["flag"].tolist()

@@ -159,6 +159,7 @@ def test_an_unsound_model_is_refused(housing, name, change):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_a_model_with_another_reference_inherits_the_source_and_rescores(housing, service, store):
     for scan in frames()[:33]:
         housing.send(packed(scan))

@@ -54,13 +54,19 @@ def test_any_readings_get_a_finite_severity(gasket_model, table):
     assert (assessed.flag == (assessed.reason != "")).all()
 
 
+@pytest.fixture(scope="module")
+def plain():
+    return VariationModel(2).fit(SCANS).transform(SCANS)
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1000, 5e5)])
-def test_the_unit_and_origin_of_the_readings_do_not_matter(scale, offset):
-    plain = VariationModel(2).fit(SCANS).transform(SCANS)
+@pytest.mark.slow
+def test_the_unit_and_origin_of_the_readings_do_not_matter(plain, scale, offset):
     scaled = VariationModel(2).fit(SCANS * scale + offset).transform(SCANS * scale + offset)
     np.testing.assert_allclose(scaled / scale, plain, atol=0.1 * plain.std())
 
 
+@pytest.mark.slow
 def test_scans_without_noise_can_be_fitted():
     parts = GASKET.sample(300)
     model = VariationModel().fit(parts.clean)

@@ -16,6 +16,7 @@ def beads(count, seed, x=X):
 
 
 @pytest.mark.parametrize("share", [0.03, 0.3])
+@pytest.mark.slow
 def test_spikes_in_the_baseline_do_not_hide_a_dent(share):
     rng, baseline = np.random.default_rng(0), beads(200, 0)
     rows = np.arange(round(200 * share))
@@ -30,6 +31,7 @@ def test_a_narrow_feature_of_the_part_is_not_taken_for_spikes():
     assert not VariationModel(method="pca").fit(with_pin).recipe_.options.despike
 
 
+@pytest.mark.slow
 def test_copied_rows_do_not_tighten_the_limits():
     model = VariationModel().fit(np.repeat(beads(100, 0), 5, axis=0))
     assert model.summary_.baseline_parts == 100

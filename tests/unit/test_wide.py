@@ -13,6 +13,8 @@ from varisource.spc.spots import Spots
 
 X = np.linspace(0, 1, WIDE_FEATURES + 8)
 
+pytestmark = pytest.mark.slow
+
 
 def beads(count, seed, dropouts=0.0):
     rng = np.random.default_rng(seed)

@@ -44,6 +44,7 @@ def test_the_first_turns_end_at_the_elbow_unless_r_is_given():
         assert turns.all_have_started == expected
 
 
+@pytest.mark.slow
 def test_it_learns_both_sources():
     assert share_of_pca_error(fit("alternating", updates=2500)) < 0.3
 

@@ -17,6 +17,8 @@ from varisource.simulate.shapes import SHAPES
 
 GASKET = SHAPES["gasket"]
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_gasket_is_solved_unaided(gasket_model, gaskets):
     assert [source.name for source in gasket_model.sources_] == ["Shift", "Width and height"]

@@ -65,6 +65,7 @@ def test_a_saved_model_loads_to_the_same_scores(model, tmp_path):
     assert loaded.get_params() == model.get_params()
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_model(model):
     assert clone(model).fit(SEEN).to_bytes() == model.to_bytes()
 

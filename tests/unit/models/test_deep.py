@@ -43,6 +43,7 @@ def test_pretraining_alone_learns_to_rebuild_its_inputs_through_the_transpose():
     assert unexplained(300) < 0.2 < unexplained(0)
 
 
+@pytest.mark.slow
 def test_it_follows_the_curved_surface_that_pca_cuts_across():
     model = fit("deep", hidden=[25, 25, 75], updates=2000)
     decoder = model.autoencoder_.decoder

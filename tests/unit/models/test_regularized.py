@@ -32,6 +32,7 @@ def test_with_no_weight_on_any_penalty_it_is_nlpca():
     np.testing.assert_array_equal(plain.transform(UNSEEN.scans), expected)
 
 
+@pytest.mark.slow
 def test_the_penalties_separate_the_small_rolls_sources():
     roll = Roll().sample(np.random.default_rng(0), side=40)
     plain, penalised = (
@@ -41,6 +42,7 @@ def test_the_penalties_separate_the_small_rolls_sources():
     assert penalised < min(5, plain / 2)
 
 
+@pytest.mark.slow
 def test_it_can_train_in_turns():
     assert share_of_pca_error(fit("regularized", updates=2000, alternate=True)) < 0.5
     with pytest.raises(FitError, match="first turns"):

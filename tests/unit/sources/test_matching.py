@@ -38,6 +38,7 @@ def mostly_shifting():
     return relabelled(old, [Label(1, "Nozzle"), Label(2, "Pressure", sign=-1)]), scans
 
 
+@pytest.mark.slow
 def test_numbers_signs_and_names_carry_over_when_the_sizes_swap():
     (old, old_scans), scans = mostly_shifting(), gaskets((1, 0.25), seed=1)
     fitted = VariationModel(2).fit(scans)
@@ -53,6 +54,7 @@ def test_numbers_signs_and_names_carry_over_when_the_sizes_swap():
         assert np.corrcoef(ours, theirs)[0, 1] > 0.95
 
 
+@pytest.mark.slow
 def test_a_source_whose_range_has_moved_is_still_matched():
     (old, old_scans), scans = mostly_shifting(), gaskets((0.4, 0.6), mean=(0, 1), seed=1)
     matches = match_sources(VariationModel(2).fit(scans), old, [scans, old_scans])

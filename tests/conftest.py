@@ -16,9 +16,10 @@ SLOW_FIXTURES = {"browser", "gasket_model", "kafka", "postgres", "shared_data"}
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """A test on both databases asks for the server only as it runs, so its id is looked at."""
     for item in items:
-        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        on_postgresql = any(isinstance(each, str) and each == "postgresql" for each in parameters)
+        parameters = item.callspec.id.split("-") if hasattr(item, "callspec") else ()
+        on_postgresql = any(each.endswith("postgresql") for each in parameters)
         if on_postgresql or SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
 

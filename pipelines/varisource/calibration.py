@@ -104,7 +104,7 @@ def take_limits(scores: Scores, old: Limits, yardstick: Yardstick, unit: str) ->
             "or retrain on them."
         )
     # Parts of the baseline itself fit a little better than new ones will.
-    optimism = float(yardstick.noise.usual) / max(usual, 1e-300) if yardstick.noise else 1
+    optimism = float(yardstick.noise.usual) / max(usual, 1e-300)
     scale = optimism if 1 < optimism < _MOST_OPTIMISM else 1
     as_new = replace(
         good,

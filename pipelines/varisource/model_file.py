@@ -64,8 +64,7 @@ def unpack(content: bytes) -> tuple[Header, dict[str, dict[str, Array]]]:
             f"written in model format {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade varisource."
         )
-    never_sealed = version == 1 and "header_checksum" not in fields
-    header_intact = never_sealed or header.header_checksum == _header_checksum(fields)
+    header_intact = header.header_checksum == _header_checksum(fields)
     if not header_intact or header.checksum != _checksum(arrays, version):
         raise ModelFileError(
             "a damaged model: its checksum is missing or doesn't match. Copy or fit it again."

@@ -127,7 +127,7 @@ class Scoring:
         from all. Among the points of a surface or a very long profile, neither counts."""
         count, noise = codes.shape[1], self.yardstick.noise
         blur = np.zeros((len(codes), count, count))
-        if noise is None or kinds.is_wide(self.recipe):
+        if kinds.is_wide(self.recipe):
             return blur
         steps = 1e-3 * np.abs(self.gauge.arcs[:, -1] - self.gauge.arcs[:, 0])
         moves = np.vstack([np.zeros(count), np.diag(steps)])

@@ -138,17 +138,16 @@ def _limits(model: VariationModel) -> str | None:
 def _yardstick(model: VariationModel) -> str | None:
     recipe, places = model.recipe_, model.yardstick_.places
     noise, leeway, scales = model.yardstick_.noise, model.yardstick_.leeway, []
-    if isinstance(recipe, Recipe) and places:
+    if isinstance(recipe, Recipe):
         count = count_stretches(len(recipe.x))
         if not isinstance(places, Stretches) or places.spreads.shape != (count,):
             return "its search for dents is for other points"
         if places.spreads.min() < _LEAST_SPREAD:
             return "its search for dents is out of range"
         scales.append(places.unit)
-    if noise:
-        if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
-            return "its noise is for other points"
-        scales += [noise.variances, noise.usual]
+    if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
+        return "its noise is for other points"
+    scales += [noise.variances, noise.usual]
     if leeway:
         if leeway.weights.shape != (2, 2 * model.n_sources_ + 1) or leeway.weights.min() < 0:
             return "its leeway is for other sources"

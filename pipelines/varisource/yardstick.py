@@ -45,10 +45,8 @@ class Noise:
 
 @dataclass(frozen=True)
 class Yardstick:
-    """A model file of format 1 may lack any of these, and its parts are judged without."""
-
-    places: Spots | Stretches | None
-    noise: Noise | None
+    places: Spots | Stretches
+    noise: Noise
     leeway: Leeway | None
     directions: Array | None = None  # (features, sources), for the straight readings
 
@@ -101,7 +99,7 @@ class Yardstick:
         leeway = known_leeway * (self.leeway(codes) if self.leeway else np.ones((2, 1)))
         residual = np.sqrt(mean_square(residuals))
         adjusted = residual / leeway[0]
-        if self.noise and gappy.any():
+        if gappy.any():
             adjusted[gappy] = self.noise.adjust(adjusted[gappy], residuals[gappy])
         local, spots = np.full(len(codes), np.nan), np.full((len(codes), 2), np.nan)
         if isinstance(self.places, Spots) and isinstance(recipe, SurfaceRecipe):
@@ -128,10 +126,9 @@ class Yardstick:
 
     @classmethod
     def from_state(cls, groups: dict[str, State]) -> Self:
-        stretches = Stretches(**groups["stretches"]) if "stretches" in groups else None
         return cls(
-            Spots(**groups["spots"]) if "spots" in groups else stretches,
-            Noise(**groups["noise"]) if "noise" in groups else None,
+            Spots(**groups["spots"]) if "spots" in groups else Stretches(**groups["stretches"]),
+            Noise(**groups["noise"]),
             Leeway(**groups["leeway"]) if "leeway" in groups else None,
             groups.get("straight", {}).get("directions"),
         )

@@ -165,10 +165,11 @@ def test_a_target_that_holds_data_is_left_alone(bead, database):
 
 def test_an_older_backup_is_migrated_even_where_the_tables_are_newer(database, new_database, file):
     old = new_database(name="old")
-    first = gzip.decompress(Path(__file__).with_name("revision_0001.db.gz").read_bytes())
+    first = gzip.decompress(KEPT_BACKUP.with_name("varisource.db.gz").read_bytes())
     Path(str(old)).write_bytes(first)
+    shutil.copytree(KEPT_BACKUP.with_name("blobs"), old.blobs.url, dirs_exist_ok=True)
     back_up(old, file)
-    assert old.revision() == "0001"
+    assert old.revision() == "0007"
     restore(database, file)
     assert database.revision() == revisions.known()[-1]
     old.migrate()

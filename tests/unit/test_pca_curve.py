@@ -1,12 +1,9 @@
-import json
-
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
 from varisource import VariationModel
 from varisource.simulate.shapes import SHAPES
-from varisource.sources.summary import Summary
 
 HEIGHTS = SHAPES["gasket"].sample(600, distribution="normal").scans
 
@@ -36,8 +33,3 @@ def test_scans_of_few_points_get_a_short_curve():
     summary = VariationModel(1, "pca").fit(HEIGHTS[:60, 15:35:5]).summary_
     assert len(summary.pca_curve) == 3
     assert summary.pca_curve == sorted(summary.pca_curve, reverse=True)
-
-
-def test_a_summary_written_without_the_curve_is_still_read(summary):
-    older = summary.model_dump(mode="json", exclude={"pca_curve"})
-    assert Summary.model_validate_json(json.dumps(older)).pca_curve == []

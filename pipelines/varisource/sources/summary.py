@@ -42,10 +42,10 @@ class Summary(BaseModel):
     left_out: list[LeftOut]
     unexplained: float  # share of the variation, on held-out parts
     error_curve: list[float]  # that share with 1, 2, ... sources, where the method searched
-    pca_curve: list[float] = []  # and with as many principal components; format 1 may lack it
+    pca_curve: list[float]  # and with as many principal components
     notes: list[str]
     provisional: bool
-    review: BaselineReview | None = None  # a file of format 1 may lack it
+    review: BaselineReview | None = None
 
 
 def write_notes(

@@ -1,9 +1,9 @@
 """Limits for single parts, from statistics of good parts that the fit did not see."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
 from varisource.scans import Array
 from varisource.spc.tails import shared_rate, two_sided, upper_limit
@@ -12,14 +12,8 @@ from varisource.spc.watch.reference import Reference
 FALSE_FLAG_RATE = 0.0027
 _MISSING_MARGIN = 0.05
 _GAP_MARGIN = 0.15
-_ASSUMED_PARTS = 200
 _SHARE_BY_PARTS = (200, 1000, 3000), (0.4, 0.77, 1.0)
 _FEW_PARTS, _WIDEST = 70, 1.35
-
-
-class _Spread(BaseModel):
-    centre: list[float]
-    covariance: list[list[float]]
 
 
 class Limits(BaseModel):
@@ -43,17 +37,6 @@ class Limits(BaseModel):
     strays: float | None = None  # for the strength of the readings that a surface's recipe drops
     straight: list[tuple[float, float]] = []  # low and high, in the order of the codes
     reference: Reference  # how good parts behave over time
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_a_reference(cls, fields: Any) -> Any:
-        """A model file of format 1 may lack one. Its parts count as independent and normal."""
-        if not isinstance(fields, dict) or fields.get("reference") is not None:
-            return fields
-        spread = _Spread.model_validate(fields)
-        return fields | {
-            "reference": Reference.assumed(spread.centre, spread.covariance, _ASSUMED_PARTS)
-        }
 
     @classmethod
     def fit(

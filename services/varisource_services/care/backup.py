@@ -40,7 +40,6 @@ def back_up(database: Database, path: Path) -> Manifest:
             copying.lock(connection, tables, "ACCESS SHARE")  # against a migration
             if database.revision(connection) != revision:
                 raise ServiceError(f"{database} has just been migrated. Start the backup again.")
-            has_blobs = database.blobs and "blob_store" in tables
             for address in _blobs_of_scans(connection, tables):
                 if database.blobs is None:
                     raise ServiceError(
@@ -48,7 +47,7 @@ def back_up(database: Database, path: Path) -> Manifest:
                         "`serve` is the folder `blobs` in its data folder."
                     )
                 print("scan", address.key, address.sha256, file=wanted)
-            for address in rejections.referred_blobs(connection) if has_blobs else ():
+            for address in rejections.referred_blobs(connection) if database.blobs else ():
                 print("rejection", address.key, address.sha256, file=wanted)
             writer = Writer(file, _header(connection, tables, revision))
             for name, table in tables.items():
@@ -60,22 +59,21 @@ def back_up(database: Database, path: Path) -> Manifest:
 
 
 def _header(connection: Connection, tables: Mapping[str, Table], revision: str) -> Header:
-    store = tables.get("blob_store")
     return Header(
         format=FORMAT,
         release=metadata.version("varisource"),
         revision=revision,
         taken_at=clock(connection),
-        blob_store=None if store is None else connection.scalar(select(store.c.identity)),
+        blob_store=connection.scalar(select(tables["blob_store"].c.identity)),
         last_ids=copying.last_ids(connection, tables),
     )
 
 
 def _blobs_of_scans(connection: Connection, tables: Mapping[str, Table]) -> Iterator[BlobAddress]:
-    if (surfaces := tables.get("surfaces")) is not None:
-        query = select(*surfaces.c["blob_key", "blob_sha256"]).where(surfaces.c.blob_key != "")
-        for key, sha256 in connection.execute(query.execution_options(yield_per=1000)):
-            yield BlobAddress(key=key, sha256=sha256)
+    surfaces = tables["surfaces"].c
+    query = select(*surfaces["blob_key", "blob_sha256"]).where(surfaces.blob_key != "")
+    for key, sha256 in connection.execute(query.execution_options(yield_per=1000)):
+        yield BlobAddress(key=key, sha256=sha256)
 
 
 def _copy_blob(database: Database, writer: Writer, owner: str, key: str, sha256: str) -> bool:

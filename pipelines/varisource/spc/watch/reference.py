@@ -4,7 +4,6 @@ A statistic is mapped to normal scores, which takes out skew and bounds. An auto
 takes out what earlier parts foretell of it. What is left is its innovation.
 """
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -142,14 +141,6 @@ class Reference(BaseModel):
             residual=_of_residuals(scored.residual, residual),
             local=_of_residuals(scored.local, local),
         )
-
-    @classmethod
-    def assumed(
-        cls, centre: Sequence[float], covariance: Sequence[Sequence[float]], parts: int
-    ) -> Self:
-        """Normal and independent parts."""
-        pairs = zip(centre, np.sqrt(np.diag(covariance)).tolist(), strict=True)
-        return cls(sources=[Behaviour.normal(mean, sigma, parts) for mean, sigma in pairs])
 
     @property
     def channels(self) -> list[Behaviour | None]:

@@ -65,7 +65,7 @@ function showMessage({ id, message, payload, size, origin }) {
 }
 
 function rejectionRow(view, streams, rejection) {
-  const { id, stream, part_id, sequence } = rejection;
+  const { stream, part_id, sequence } = rejection;
   const known = streams.get(stream);
   const zone = known?.time_zone ?? "UTC";
   return [

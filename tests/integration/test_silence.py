@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 
 from tests.e2e.service.processes import eventually
-from tests.integration import one_app
 from tests.integration.alarming import Line
 from tests.integration.harness import column, message, on_sqlite
 from tests.integration.trainers import post, rows
@@ -14,8 +13,6 @@ from varisource_services.alarms.silence import SilenceWatch, patience
 from varisource_services.errors import UnavailableError
 from varisource_services.ingest.scoring import Scorers
 from varisource_services.store import tables
-
-http = one_app.http
 
 
 def listen(watch, start, stop):

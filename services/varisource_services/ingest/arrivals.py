@@ -48,9 +48,7 @@ class Referral(Arrival):
     blob: BlobAddress
 
 
-def over_http(
-    payload: bytes, history: bool, arrived_at: float, sender: str = "(import)"
-) -> Delivery:
+def over_http(payload: bytes, history: bool, arrived_at: float, sender: str) -> Delivery:
     key = f"http:{hashlib.sha256(payload).hexdigest()}"
     return Delivery(payload, key, history, arrived_at, sender)
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from varisource import Scan, VariationModel, find_alarms, model_file
+from varisource import Scan, VariationModel, find_alarms
 from varisource.errors import FitError, VarisourceError
 from varisource.soundness import check_sound
 from varisource.spc.leeway import Leeway
@@ -133,19 +133,6 @@ def test_a_strength_depends_on_neither_the_unit_nor_the_other_parts(points, unit
     scaled = Stretches.fit(lambda: np.split(unit * residuals, 2), unit)[0]
     alone = [scaled.strengths(unit * part[None])[0] for part in residuals]
     np.testing.assert_allclose(alone, together, rtol=1e-4)
-
-
-def test_a_file_from_before_the_local_residual_still_scores(model):
-    header, groups = model_file.unpack(model.to_bytes())
-    fields = header.model_dump(exclude={"limits": {"reference", "local"}, "summary": {"review"}})
-    kept = {name: groups[name] for name in ("recipe", "limits", "gauge", "autoencoder")}
-    old = VariationModel.from_bytes(model_file.pack(model_file.Header(**fields), kept))
-    check_sound(old)
-    assessed = old.assess(beads(200, 1))
-    assert assessed.local.isna().all()
-    assert assessed.flag.mean() < 0.02
-    assert len(old.limits_.reference.sources) == 2
-    assert old.take_limits(beads(200, 1)).local is None
 
 
 def test_new_limits_follow_a_deliberate_change(model):

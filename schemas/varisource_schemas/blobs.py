@@ -16,7 +16,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from varisource_schemas.base import Request
-from varisource_schemas.files import replace_whole
+from varisource_schemas.files import replace_whole, sync
 from varisource_schemas.sizes import MAX_SURFACE_BYTES
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
@@ -145,8 +145,7 @@ class _Folder:
                 if not self._holds(key, content):  # a line may have put it in a folder of its own
                     raise
             for each in (path, *folders, self.root) if os.name == "posix" else ():
-                with _opened(each) as handle:
-                    os.fsync(handle)
+                sync(each)
 
     def remove(self, key: str) -> None:
         with self._below_the_root("removed"):
@@ -236,7 +235,7 @@ def _inherit_rights(path: Path) -> None:
 
 
 @contextmanager
-def _opened(path: Path, flags: int = 0) -> Iterator[int]:
+def _opened(path: Path, flags: int) -> Iterator[int]:
     handle = os.open(path, os.O_RDONLY | flags)
     try:
         yield handle

@@ -12,6 +12,7 @@ import structlog
 from sqlalchemy import Connection, Table, select
 
 from varisource_schemas.blobs import BlobAddress, BlobError
+from varisource_schemas.files import sync
 from varisource_services.care.archive import FORMAT, Header, Manifest, Writer
 from varisource_services.errors import ServiceError
 from varisource_services.store import backup_lock, copying, rejections
@@ -104,8 +105,6 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
             Path(draft).replace(path)
         finally:
             Path(draft).unlink(missing_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+        sync(path.parent)
     except OSError as error:
         raise ServiceError(f"{path} can't be written: {error.strerror}.") from error

@@ -14,6 +14,7 @@ from typing import Self
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from sqlalchemy import URL
 
+from varisource_schemas.files import sync
 from varisource_services.errors import ConflictError
 from varisource_services.settings import Settings
 
@@ -90,9 +91,7 @@ def _make(path: Path) -> None:
                 with suppress(OSError):  # root may run a command on the service's folder
                     os.fchown(file.fileno(), path.parent.stat().st_uid, -1)
                 os.fsync(file.fileno())
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+        sync(path.parent)
     except OSError as error:
         raise NoKeyError(
             f"{path} can't hold the key for webhooks: {error.strerror}. Mend that, or set "

@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
-from varisource.rows import batches
+from varisource.numerics.batching import batches
 from varisource.scans import Array
 from varisource.sources.effects import normalised
 

@@ -14,33 +14,33 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
-from varisource.baseline import choose_baseline, require_parts
-from varisource.calibration import calibrate, take_limits
+from varisource.calibration.baseline import choose_baseline, require_parts
+from varisource.calibration.calibrate import calibrate, take_limits
+from varisource.calibration.limits import Limits
 from varisource.errors import FitError, ModelFileError, VarisourceError
 from varisource.files import write_whole
 from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
 from varisource.models.condensed import fit_condensed, restore
+from varisource.numerics.batching import per_part
 from varisource.ordering import in_time_order, time_order
 from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, portion, silent
-from varisource.rows import per_part
 from varisource.scans import Array, Scan
-from varisource.scoring import Scoring
+from varisource.scoring.flags import judge
+from varisource.scoring.scorer import Scoring
+from varisource.scoring.scores import Scores
+from varisource.scoring.standardisation import ResidualStandardisation
 from varisource.sources import readouts
+from varisource.sources.arc_length import ArcLengthScale
 from varisource.sources.describe import describe_sources, measure_move, summarise
-from varisource.sources.gauge import Gauge
-from varisource.spc.flags import judge
-from varisource.spc.limits import Limits
 from varisource.spc.review import review_assessed
-from varisource.spc.scores import Scores
-from varisource.views import Cloud
-from varisource.yardstick import Yardstick
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.views import Cloud
 
 _PARTS_PER_SOURCE = 10
 
@@ -112,8 +112,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         scoring, limits, scores = calibrate(
             parts, baseline, recipe, fit, codes, gauge, 1e-6 * sources[0].sigma
         )
-        self.recipe_, self.autoencoder_, self.gauge_ = recipe, fit.autoencoder, gauge
-        self.point_weights_, self.yardstick_ = scoring.point_weights, scoring.yardstick
+        self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, gauge
+        self.point_weights_, self.standardisation_ = scoring.point_weights, scoring.standardisation
         self.sources_, self.limits_ = sources, limits
         assessed = judge(scores, limits, self.source_numbers_, self.units_.z)
         left_out = {part.row: part.reason for part in baseline.left_out}
@@ -144,7 +144,9 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def x_(self) -> Array:
         """The position of each column that `inverse_transform` returns: x, or x, y and z."""
-        return self.recipe_.grid if isinstance(self.recipe_, Recipe) else self.recipe_.samples
+        return (
+            self.recipe_.grid if isinstance(self.recipe_, ProfileRecipe) else self.recipe_.samples
+        )
 
     @property
     def units_(self) -> readouts.Units:
@@ -160,7 +162,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         For a surface, they are the distances from `x_` along `recipe_.normals`.
         """
         vectors = self.decode(V)
-        return self.recipe_.heights(vectors) if isinstance(self.recipe_, Recipe) else vectors
+        return self.recipe_.heights(vectors) if isinstance(self.recipe_, ProfileRecipe) else vectors
 
     def decode(self, V: Any) -> Array:
         """The vectors, as the recipe prepares them, at the coordinates `V` (parts, sources)."""
@@ -170,7 +172,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise VarisourceError(
                 f"Expected coordinates of parts × {self.n_sources_}, got {coordinates.shape}."
             )
-        return self.autoencoder_.decode(self.gauge_.codes(coordinates))
+        return self.autoencoder_.decode(self.scale_.codes(coordinates))
 
     def assess(self, X: Any, *, progress: Progress = silent) -> pd.DataFrame:
         """A row per part: source_1…, t2, residual, severity, flag, missing, local and reason.
@@ -199,7 +201,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The sources stay as they are. The parts count in time order.
         """
         scores = self._score(X, progress).only(time_order(as_parts(X)))
-        return take_limits(scores, self.limits_, self.yardstick_, self.units_.z)
+        return take_limits(scores, self.limits_, self.standardisation_, self.units_.z)
 
     def mismatch(self, scan: Scan) -> str | None:
         """Why `assess` would refuse this scan as being of another layout, if it would."""
@@ -216,7 +218,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def describe_move(self, source: int, coordinate: float) -> str:
         """How a part at `coordinate` on the source with this number differs from the typical."""
         column = self.column_of(source)
-        move = measure_move(self.autoencoder_, self.gauge_, self.recipe_, column, 0, coordinate)
+        move = measure_move(self.autoencoder_, self.scale_, self.recipe_, column, 0, coordinate)
         return readouts.describe(move, self.units_) if coordinate else "the typical part"
 
     def describe_sigma(self, source: int) -> str:
@@ -250,9 +252,9 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         groups = {
             "recipe": recipe_arrays,
-            **self.yardstick_.state(),
+            **self.standardisation_.state(),
             "limits": {"point_weights": self.point_weights_},
-            "gauge": asdict(self.gauge_),
+            "gauge": asdict(self.scale_),
             "autoencoder": self.autoencoder_.state(),
         }
         return model_file.pack(header, groups)
@@ -263,11 +265,11 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         try:
             model = cls(**header.parameters)
             model.recipe = model.recipe and RecipeOptions.model_validate(model.recipe)
-            kind = SurfaceRecipe if header.kind == "surface" else Recipe
+            kind = SurfaceRecipe if header.kind == "surface" else ProfileRecipe
             model.recipe_ = kind.from_state(header.recipe, groups["recipe"])
-            model.yardstick_ = Yardstick.from_state(groups)
+            model.standardisation_ = ResidualStandardisation.from_state(groups)
             model.point_weights_ = groups["limits"]["point_weights"]
-            model.gauge_ = Gauge(**groups["gauge"])
+            model.scale_ = ArcLengthScale(**groups["gauge"])
             model.autoencoder_ = restore(METHODS[model.method], groups["autoencoder"])
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
             raise ModelFileError(f"a damaged model, or of an unknown method: {error}.") from error
@@ -298,10 +300,14 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _score(self, X: Any, progress: Progress = silent) -> Scores:
         check_is_fitted(self)
         parts, recipe = as_parts(X), self.recipe_
-        if isinstance(X, pd.DataFrame) and isinstance(parts, list) and isinstance(recipe, Recipe):
+        if (
+            isinstance(X, pd.DataFrame)
+            and isinstance(parts, list)
+            and isinstance(recipe, ProfileRecipe)
+        ):
             recipe.check_layout(parts)
         most_missing = max(0.5, self.limits_.missing)
-        fitted = self.autoencoder_, self.gauge_, self.point_weights_, self.yardstick_
+        fitted = self.autoencoder_, self.scale_, self.point_weights_, self.standardisation_
         return Scoring(recipe, *fitted, most_missing, self.limits_.local or np.inf).score(
             parts, progress
         )

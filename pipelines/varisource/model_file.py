@@ -9,10 +9,10 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, JsonValue
 
+from varisource.calibration.limits import Limits
 from varisource.errors import ModelFileError
 from varisource.scans import Array
 from varisource.sources.summary import Source, Summary
-from varisource.spc.limits import Limits
 
 FORMAT_VERSION = 3
 _KEY = "varisource"

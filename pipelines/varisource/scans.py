@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from varisource.views import View
+from varisource_schemas.views import View
 
 Array: TypeAlias = NDArray[Any]
 TagValue: TypeAlias = str | int | float | bool

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from tests.benchmarks.harness import SEEDS, SHARED_DATA, print_table, run_all
 from tests.benchmarks.measures import slider_distance
 from varisource import VariationModel, read
-from varisource.spc.limits import FALSE_FLAG_RATE
+from varisource.calibration.limits import FALSE_FLAG_RATE
 
 FOLDER = SHARED_DATA / "screw-driving"
 

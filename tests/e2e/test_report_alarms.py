@@ -9,8 +9,9 @@ import pytest
 
 from tests.e2e.reports import MARKUP, in_process
 from varisource import Scan, VarisourceError, find_alarms, load, read
-from varisource.report import ReportOptions, render_report
 from varisource.report.alarms import SHOWN_IN_FULL
+from varisource.report.options import ReportOptions
+from varisource.report.page import render_report
 from varisource.simulate.shapes import SHAPES
 from varisource.spc.causes.history import Event
 

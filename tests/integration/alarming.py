@@ -9,8 +9,8 @@ import numpy as np
 from tests.integration.harness import PATH, START, Bead, column
 from tests.integration.trainers import post, rows
 from varisource import VariationModel
+from varisource.scoring.readings import Readings
 from varisource.spc.watch.monitor import Monitor, MonitorState
-from varisource.spc.watch.readings import Readings
 from varisource_services.store import periods, streams, tables
 
 _X = np.linspace(0, np.pi, 24)

@@ -5,7 +5,7 @@ from tests.integration import housings
 from tests.integration.harness import PATH, column
 from tests.integration.housings import Housing, fitted, frames, packed
 from varisource import VariationModel
-from varisource.views import Cloud, HeightMap
+from varisource_schemas.views import Cloud, HeightMap
 from varisource_services.api.drawing import view_picture
 
 

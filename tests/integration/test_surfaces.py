@@ -25,8 +25,8 @@ from tests.integration.housings import (
 from tests.integration.one_app import client_of
 from tests.integration.trainers import after
 from varisource import VariationModel, model_file
-from varisource.views import Cloud
 from varisource_schemas.blobs import BlobAddress
+from varisource_schemas.views import Cloud
 from varisource_schemas.wire import decode, encode_json
 from varisource_services.api.app import create_app
 from varisource_services.client import outgoing

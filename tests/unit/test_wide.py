@@ -8,8 +8,8 @@ import pytest
 from tests.benchmarks.measures import weakest_match
 from varisource import Scan, VariationModel
 from varisource.errors import ScanMismatchError
-from varisource.rows import WIDE_FEATURES, Rows, point_variances
-from varisource.spc.spots import Spots
+from varisource.numerics.batching import WIDE_FEATURES, Rows, point_variances
+from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
 
 X = np.linspace(0, 1, WIDE_FEATURES + 8)
 
@@ -72,7 +72,7 @@ def test_a_dent_is_found_beside_a_noisier_edge():
     rng = np.random.default_rng(0)
     samples = np.c_[np.indices((40, 40)).reshape(2, -1).T, np.zeros(1600)]
     residuals = rng.normal(size=(201, 1600)) * np.where(samples[:, 0] < 3, 10, 1)
-    spots = Spots.fit(samples, residuals[1:])
+    spots = SurfaceLocalResidual.fit(samples, residuals[1:])
     residuals[0, np.linalg.norm(samples - [25, 10, 0], axis=1) < 2.5] -= 4
     strengths, at, depths = spots.find(residuals)
     assert strengths[0] > 1.5 * strengths[1:].max()

@@ -9,8 +9,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import torch
 
+from varisource.numerics.batching import Vectors, per_part
 from varisource.progress import Progress, silent
-from varisource.rows import Vectors, per_part
 from varisource.scans import Array
 
 State: TypeAlias = dict[str, Array]

@@ -14,8 +14,8 @@ import torch
 from varisource.models.base import Autoencoder, Fit, Method, State, Training, Unseen
 from varisource.models.basis import MAX_COMPONENTS
 from varisource.models.compute import to_array, to_tensor
+from varisource.numerics.batching import Rows, SpilledTable, batches, per_part
 from varisource.progress import portion
-from varisource.rows import Rows, SpilledTable, batches, per_part
 from varisource.scans import Array
 
 _PASSES = 5

@@ -11,8 +11,8 @@ from varisource.models.dropouts import fill_dropouts
 from varisource.models.held_out import fit_with_refits
 from varisource.models.options import Options
 from varisource.models.pca import Pca
-from varisource.prepare.reindexing import Reindexing, height_range, require_points
-from varisource.rows import WIDE_FEATURES
+from varisource.numerics.batching import WIDE_FEATURES
+from varisource.prepare.profiles.reindexing import Reindexing, height_range, require_points
 from varisource.scans import Array
 
 _FILLER = "filler."

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from varisource.errors import VarisourceError
+from varisource.numerics.batching import WIDE_FEATURES
 from varisource.prepare.frames import samples_of
-from varisource.rows import WIDE_FEATURES
 from varisource.scans import Array, Scan
 
 Parts: TypeAlias = Array | list[Scan]

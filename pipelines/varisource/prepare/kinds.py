@@ -6,17 +6,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from varisource.errors import FitError
+from varisource.numerics.batching import WIDE_FEATURES, Rows, SpilledTable, batches
 from varisource.prepare.inputs import Parts
-from varisource.prepare.recipe import Recipe
-from varisource.prepare.setup import set_up_recipe
+from varisource.prepare.profiles.recipe import ProfileRecipe
+from varisource.prepare.profiles.setup import set_up_recipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress
-from varisource.rows import WIDE_FEATURES, Rows, SpilledTable, batches
 from varisource.scans import Array
-from varisource.views import Cloud
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.views import Cloud
 
-AnyRecipe: TypeAlias = Recipe | SurfaceRecipe
+AnyRecipe: TypeAlias = ProfileRecipe | SurfaceRecipe
 
 
 def set_up(
@@ -61,7 +61,7 @@ class Gathered:
 def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> Gathered:
     """What is wide is not held in memory a second time."""
     order = np.arange(len(parts))
-    if isinstance(recipe, Recipe):
+    if isinstance(recipe, ProfileRecipe):
         narrow = isinstance(parts, list) or not is_wide(recipe)
         vectors = recipe.prepare(parts).vectors if narrow else _changed(recipe, parts)
         return Gathered(Rows(vectors, order))
@@ -77,7 +77,7 @@ def prepare_all(recipe: AnyRecipe, parts: Parts, progress: Progress) -> Gathered
     return Gathered(Rows(table, order), failures, bare, strays)
 
 
-def _changed(recipe: Recipe, parts: Any) -> Array:
+def _changed(recipe: ProfileRecipe, parts: Any) -> Array:
     """A wide table keeps its precision, and is not copied unless the recipe changes it."""
     vectors: Array = parts
     for rows in batches(*parts.shape):

@@ -14,7 +14,7 @@ from varisource.readers.input_file import VIEWS, InputFile, NotAScanError
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.scans import Scan
-from varisource.views import Cloud
+from varisource_schemas.views import Cloud
 
 # Each module has `read(file: InputFile, options: ReadOptions) -> Reading`.
 READERS = {

@@ -10,7 +10,7 @@ from varisource.readers.sensor import FOLDER_SIDE_CAR, Sensor, sensor_of, side_c
 from varisource.readers.surfaces import grid_reading, masked, surface_reading
 from varisource.scans import Array
 from varisource.units import in_metres, unit_name
-from varisource.views import DepthFrame
+from varisource_schemas.views import DepthFrame
 
 _MM = 1e-3
 

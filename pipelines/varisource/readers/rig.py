@@ -14,7 +14,7 @@ from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.sensor import Length, Sensor, read_json, validated
 from varisource.readers.surfaces import heights, surface_reading
 from varisource.units import in_metres
-from varisource.views import DepthFrame, HeightMap, View
+from varisource_schemas.views import DepthFrame, HeightMap, View
 
 MANIFEST = "views.json"
 MOST_VIEWS = 32

@@ -13,7 +13,7 @@ from varisource.errors import ReadError
 from varisource.readers.input_file import VIEWS, InputFile, SideCarError
 from varisource.readers.options import ReadOptions
 from varisource.units import in_metres
-from varisource.views import Intrinsics
+from varisource_schemas.views import Intrinsics
 
 FOLDER_SIDE_CAR = "sensor.json"
 _LARGEST_SIDE_CAR = 2**20

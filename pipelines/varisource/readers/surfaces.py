@@ -12,7 +12,7 @@ from varisource.readers.reading import Reading, counted
 from varisource.readers.sensor import sensor_of, side_car_notes
 from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
 from varisource.units import unit_name
-from varisource.views import Cloud, DepthFrame, HeightMap, View
+from varisource_schemas.views import Cloud, DepthFrame, HeightMap, View
 
 _BLOCK = 2**20
 

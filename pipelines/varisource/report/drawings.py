@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from varisource.model import VariationModel
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
-from varisource.rebuilding import Rebuilt
 from varisource.report import surface_figures
 from varisource.report.charts import Charts
 from varisource.report.figures import Figure, profile_figure
@@ -17,12 +16,13 @@ from varisource.report.surface_figures import Mesh
 from varisource.scans import LARGEST_READING, Array, Scan
 from varisource.sources.readouts import place_on_surface, quantity
 from varisource.spc.causes.diagnosis import Finding
+from varisource.spc.reconstruction import Reconstruction
 
 
 class ProfileDrawings:
     frames_per_side = 20
 
-    def __init__(self, model: VariationModel, recipe: Recipe) -> None:
+    def __init__(self, model: VariationModel, recipe: ProfileRecipe) -> None:
         self._recipe, self._units = recipe, model.units_
 
     def recipe_in_words(self) -> str:
@@ -46,7 +46,7 @@ class ProfileDrawings:
         vectors = np.nan_to_num(self._recipe.prepare(scans).vectors)
         return np.asarray(vectors.clip(-LARGEST_READING, LARGEST_READING))
 
-    def part(self, rebuilt: Rebuilt, row: pd.Series) -> Figure:
+    def part(self, rebuilt: Reconstruction, row: pd.Series) -> Figure:
         return self._figure(
             "partProfile",
             prepared=rebuilt.prepared,
@@ -113,7 +113,7 @@ class SurfaceDrawings:
         )
         return np.asarray(np.arcsinh(np.nan_to_num(np.hstack(scaled))))
 
-    def part(self, rebuilt: Rebuilt, row: pd.Series) -> Figure:
+    def part(self, rebuilt: Reconstruction, row: pd.Series) -> Figure:
         """A scan with no coordinates is set against the typical part."""
         scored = np.isfinite(row.t2)
         return surface_figures.sample_map(

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
-from varisource.exclusions import by_reason, proposed_options
+from varisource.calibration.exclusions import by_reason, proposed_options
+from varisource.calibration.limits import FALSE_FLAG_RATE
 from varisource.model import VariationModel
 from varisource.ordering import in_time_order
 from varisource.progress import Progress, portion, silent
-from varisource.rebuilding import rebuild
 from varisource.report.alarms import alarm_views, event_marks
 from varisource.report.capabilities import capability_views
 from varisource.report.charts import Charts, Choice
@@ -24,10 +24,10 @@ from varisource.scans import Scan, is_timed
 from varisource.sources.readouts import quantity
 from varisource.sources.summary import Source
 from varisource.spc.causes.drivers import drivers
+from varisource.spc.causes.events import check_events
 from varisource.spc.episodes import find_alarms
 from varisource.spc.features import check
-from varisource.spc.limits import FALSE_FLAG_RATE
-from varisource.timeline import check_events
+from varisource.spc.reconstruction import reconstruct
 from varisource_schemas.drivers import Driver
 
 _UNUSUAL_PARTS = 8
@@ -160,6 +160,6 @@ def _source_view(
 def _part_view(
     model: VariationModel, label: str, scan: Scan, row: pd.Series, drawings: Drawings
 ) -> PartView:
-    rebuilt = rebuild(model, scan, row.iloc[: model.n_sources_].to_numpy(float))
+    rebuilt = reconstruct(model, scan, row.iloc[: model.n_sources_].to_numpy(float))
     figure = drawings.part(rebuilt, row)
     return PartView(label, scan, row.severity, row.reason, drawings.spot_in_words(row), figure)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from varisource.prepare.kinds import AnyRecipe
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.surfaces.recipe import Stages, SurfaceRecipe
 from varisource.progress import Progress, silent
 from varisource.report import surface_figures
@@ -17,7 +17,7 @@ from varisource.report.rasters import Plan
 from varisource.report.rendering import label_of, render
 from varisource.scans import Array, Scan
 from varisource.sources.readouts import SAMPLES, place_on_surface, quantity
-from varisource.views import DepthFrame
+from varisource_schemas.views import DepthFrame
 
 _DRAWN_FAILURES = 4
 _MOSTLY_MISSING = 0.5
@@ -114,7 +114,7 @@ def try_recipe(
 
 
 class _ProfileSteps:
-    def __init__(self, recipe: Recipe, unit: str, x_unit: str) -> None:
+    def __init__(self, recipe: ProfileRecipe, unit: str, x_unit: str) -> None:
         self._recipe, self._x_unit = recipe, x_unit if recipe.has_positions else SAMPLES
         self._curve = partial(profile_figure, "curve", self._x_unit, unit)
 

@@ -11,7 +11,7 @@ from varisource.scans import Array, Scan
 from varisource.simulate import housing
 from varisource.simulate.housing import Dent
 from varisource.simulate.shapes import NORMAL_SIGMA, Distribution
-from varisource.views import DepthFrame, Intrinsics
+from varisource_schemas.views import DepthFrame, Intrinsics
 
 __all__ = ["Dent", "Frames", "KinectLine"]
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from varisource.baseline import Baseline
+from varisource.calibration.baseline import Baseline
 from varisource.models.base import Autoencoder, Fit
+from varisource.numerics.batching import Vectors, point_variances
 from varisource.prepare.kinds import AnyRecipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
-from varisource.rows import Vectors, point_variances
 from varisource.scans import Array
 from varisource.sources import readouts, surface_readouts
+from varisource.sources.arc_length import ArcLengthScale
 from varisource.sources.effects import distinctness, effect_sizes
-from varisource.sources.gauge import Gauge
 from varisource.sources.pca_curve import pca_errors
 from varisource.sources.summary import SETTLED_PARTS, STABLE_ENOUGH, Source, Summary, write_notes
 from varisource_schemas.reviews import BaselineReview
@@ -19,7 +19,12 @@ _PATH_STEPS = 16
 
 
 def measure_move(
-    autoencoder: Autoencoder, gauge: Gauge, recipe: AnyRecipe, index: int, start: float, end: float
+    autoencoder: Autoencoder,
+    gauge: ArcLengthScale,
+    recipe: AnyRecipe,
+    index: int,
+    start: float,
+    end: float,
 ) -> list[readouts.Readout]:
     """What going from `start` to `end` on one source does to the typical part."""
     coordinates = np.zeros((_PATH_STEPS + 1, len(gauge.order)))
@@ -32,9 +37,9 @@ def measure_move(
 
 def describe_sources(
     fit: Fit, recipe: AnyRecipe, vectors: Vectors, codes: Array, units: readouts.Units
-) -> tuple[Gauge, list[Source]]:
+) -> tuple[ArcLengthScale, list[Source]]:
     """Each source is signed so that its leading read-out grows: right, higher, wider, longer."""
-    gauge = Gauge.fit(fit.autoencoder, codes)
+    gauge = ArcLengthScale.fit(fit.autoencoder, codes)
     sigmas = gauge.coordinates(codes).std(axis=0, ddof=1)
     moves = [
         measure_move(fit.autoencoder, gauge, recipe, index, -sigma / 2, sigma / 2)

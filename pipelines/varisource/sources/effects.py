@@ -3,7 +3,7 @@
 import numpy as np
 
 from varisource.models.base import Autoencoder
-from varisource.rows import batches
+from varisource.numerics.batching import batches
 from varisource.scans import Array
 
 

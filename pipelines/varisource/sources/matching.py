@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
-from varisource.baseline import MIN_PARTS
+from varisource.calibration.baseline import MIN_PARTS
 from varisource.model import VariationModel
-from varisource.prepare import steps
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.profiles import steps
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
 from varisource.sources import surface_matching
@@ -145,7 +145,7 @@ def _profile_effects(
 ) -> tuple[Array, Array] | None:
     """Each model's (scans, sources, points + 1): changes of the heights and the length."""
     our_recipe, their_recipe = new.recipe_, old.recipe_
-    assert isinstance(our_recipe, Recipe) and isinstance(their_recipe, Recipe)
+    assert isinstance(our_recipe, ProfileRecipe) and isinstance(their_recipe, ProfileRecipe)
     x_new, x_old = _positions(our_recipe, their_recipe), _positions(their_recipe, our_recipe)
     shared = x_new[(x_old[0] <= x_new) & (x_new <= x_old[-1])]
     if len(shared) < 2:
@@ -157,7 +157,9 @@ def _profile_effects(
     )
     length_weight = min(our_recipe.length_weight, their_recipe.length_weight)
 
-    def effects(model: VariationModel, recipe: Recipe, x: Array, coordinates: Array) -> Array:
+    def effects(
+        model: VariationModel, recipe: ProfileRecipe, x: Array, coordinates: Array
+    ) -> Array:
         changes = []
         for up, down in _nudged(model, coordinates):
             heights = [
@@ -171,7 +173,7 @@ def _profile_effects(
     return effects(new, our_recipe, x_new, ours), effects(old, their_recipe, x_old, theirs)
 
 
-def _positions(recipe: Recipe, other: Recipe) -> Array:
+def _positions(recipe: ProfileRecipe, other: ProfileRecipe) -> Array:
     """Sample numbers stand in for x unless both models know it."""
     if recipe.has_positions and not other.has_positions:
         return np.asarray(np.interp(recipe.x, recipe.sample_x, np.arange(len(recipe.sample_x))))

@@ -43,7 +43,7 @@ def relabelled(model: VariationModel, labels: Sequence[Label]) -> VariationModel
     renumbering = dict(zip(model.source_numbers_, numbers, strict=True))
 
     result, summary = copy.copy(model), model.summary_
-    result.gauge_ = model.gauge_.turned(signs).reordered(order)
+    result.scale_ = model.scale_.turned(signs).reordered(order)
     result.limits_ = model.limits_.rearranged(order, signs)
     result.sources_ = [_labelled(model.sources_[at], labels[at], renumbering) for at in order]
     turns = {old: (new.number, new.sign) for old, new in zip(renumbering, labels, strict=True)}

@@ -9,7 +9,7 @@ from varisource.models.basis import fit_basis
 from varisource.models.compute import to_tensor
 from varisource.models.condensed import Condensed, split
 from varisource.models.pca import Pca
-from varisource.rows import Rows, batches, per_part, sample_size
+from varisource.numerics.batching import Rows, batches, per_part, sample_size
 from varisource.scans import Array
 
 _FEWEST_COUNTS = 6

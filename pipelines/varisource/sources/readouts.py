@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from varisource.movements import KINDS, decompose
-from varisource.prepare.steps import find_shift
+from varisource.prepare.profiles.steps import find_shift
 from varisource.scans import Array
+from varisource.sources.movements import KINDS, decompose
 
 SAMPLES = "samples"  # the unit of x where the scans have no positions
 _EXPLAINED_ENOUGH = 0.7

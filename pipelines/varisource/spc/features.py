@@ -11,7 +11,7 @@ import pandas as pd
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
 from varisource.spc.profile_features import ProfileGauge
 from varisource.spc.surface_features import SurfaceGauge
@@ -67,6 +67,6 @@ def unit_of(model: VariationModel, specification: Specification) -> str:
 
 def _gauge(model: VariationModel) -> ProfileGauge | SurfaceGauge:
     recipe, typical = model.recipe_, model.decode(np.zeros((1, model.n_sources_)))
-    if isinstance(recipe, Recipe):
+    if isinstance(recipe, ProfileRecipe):
         return ProfileGauge(recipe, recipe.heights_at_x(typical)[0])
     return SurfaceGauge(recipe, recipe.shapes(typical)[0])

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from varisource.prepare import steps
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.profiles import steps
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
 from varisource_schemas.capability import Specification
 
@@ -20,7 +20,7 @@ _BRIDGED_SHARE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class ProfileGauge:
-    recipe: Recipe
+    recipe: ProfileRecipe
     typical: Array  # (points,): the typical part's heights at `recipe.x`
 
     def fault(self, feature: Specification) -> str | None:

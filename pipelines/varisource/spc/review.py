@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from varisource.baseline import require_parts
+from varisource.calibration.baseline import require_parts
+from varisource.calibration.stability import FALSE_FINDING_RATE, Span, find_spans
+from varisource.numerics.tails import far_limit
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts, as_parts
 from varisource.scans import Array
-from varisource.spc.flags import UNUSUAL_COORDINATES, coordinates_cause
-from varisource.spc.stability import FALSE_FINDING_RATE, Span, find_spans
-from varisource.spc.tails import far_limit
+from varisource.scoring.flags import UNUSUAL_COORDINATES, coordinates_cause
 from varisource_schemas.reviews import (
     BaselineReview,
     LeftOutPart,

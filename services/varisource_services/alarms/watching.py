@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Connection
 
+from varisource.scoring.readings import Readings
 from varisource.spc.watch.monitor import Monitor, MonitorState, Signal
-from varisource.spc.watch.readings import Readings
 from varisource_schemas.parts import Score
 from varisource_services.alarms import rough
 from varisource_services.ingest.scoring import Scorer

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from varisource.prepare.recipe import Recipe
-from varisource.rebuilding import rebuild
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
 from varisource.sources.readouts import SAMPLES
+from varisource.spc.reconstruction import reconstruct
 from varisource_schemas.parts import Score
 from varisource_schemas.shapes import Curve, PreparedScan, Shape
 from varisource_schemas.streams import StreamSettings
@@ -31,7 +31,7 @@ def prepared_scan(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Prepar
         return None
     given = score.coordinates
     coordinates = [given[n - 1] if given else np.nan for n in scorer.model.source_numbers_]
-    rebuilt = rebuild(scorer.model, scan, np.array(coordinates))
+    rebuilt = reconstruct(scorer.model, scan, np.array(coordinates))
     return PreparedScan(
         **dict(_shape(scorer, rebuilt.prepared)),
         reconstruction=numbers(rebuilt.reconstruction) if given else None,
@@ -44,7 +44,7 @@ def prepared_scan(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Prepar
 def decoded_shape(scorer: Scorer, coordinates: Sequence[float | None]) -> Shape:
     vectors = decoded_vector(scorer, coordinates)[None]
     recipe = scorer.model.recipe_
-    assert isinstance(recipe, Recipe)
+    assert isinstance(recipe, ProfileRecipe)
     return _shape(scorer, recipe.curves(vectors)[0])
 
 

@@ -10,7 +10,6 @@ from varisource.report.figures import numbers
 from varisource.report.rasters import Plan, cloud_from_above
 from varisource.report.surface_figures import Mesh
 from varisource.scans import LARGEST_READING
-from varisource.views import DepthFrame, View
 from varisource_schemas.exploring import (
     Cells,
     DrawnMesh,
@@ -21,6 +20,7 @@ from varisource_schemas.exploring import (
     Sweep,
     ViewPicture,
 )
+from varisource_schemas.views import DepthFrame, View
 from varisource_services.api.curves import moved_sources
 from varisource_services.api.surfaces import surface_recipe
 from varisource_services.errors import NotFoundError

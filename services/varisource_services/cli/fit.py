@@ -48,7 +48,7 @@ def fit(
     reading = read_data(data, read_options)
     choices.check_fits(reading.kind)
 
-    from varisource.exclusions import excluded_rows, with_exclusions
+    from varisource.calibration.exclusions import excluded_rows, with_exclusions
     from varisource.model import VariationModel
 
     excluded = excluded_rows(reading, exclude or [])
@@ -77,12 +77,14 @@ def fit(
 
 
 def _print_findings(model: "VariationModel") -> None:
-    from varisource.exclusions import by_reason
-    from varisource.prepare.recipe import Recipe
+    from varisource.calibration.exclusions import by_reason
+    from varisource.prepare.profiles.recipe import ProfileRecipe
 
     summary = model.summary_
     recipe = model.recipe_
-    print(recipe.describe(model.units_.x) if isinstance(recipe, Recipe) else recipe.describe())
+    print(
+        recipe.describe(model.units_.x) if isinstance(recipe, ProfileRecipe) else recipe.describe()
+    )
     print(f"The sources explain {1 - summary.unexplained:.1%} of the parts' variation.")
     table = Table("Source", "Name", "Share", "Stability", "One sigma up means", box=None)
     for source in model.sources_:
@@ -100,7 +102,7 @@ def _print_findings(model: "VariationModel") -> None:
 
 
 def _print_review(review: "BaselineReview") -> None:
-    from varisource.exclusions import proposed_options
+    from varisource.calibration.exclusions import proposed_options
 
     order = "time" if review.by_time else "file"
     print(f"Baseline review, in {order} order: {'stable' if review.stable else 'not stable'}.")

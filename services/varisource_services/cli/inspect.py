@@ -7,7 +7,7 @@ import numpy as np
 import typer
 
 from varisource.readers import Reading, ReadOptions, read
-from varisource.views import Cloud
+from varisource_schemas.views import Cloud
 from varisource_services.cli.reading import Data, with_read_options
 from varisource_services.terminal import printable
 

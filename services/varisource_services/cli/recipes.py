@@ -9,7 +9,6 @@ from pydantic import ValidationError
 
 from varisource.errors import FitError
 from varisource.readers import ReadOptions, read_mesh
-from varisource.views import Cloud
 from varisource_schemas.recipe import (
     Alignment,
     Lengths,
@@ -18,6 +17,7 @@ from varisource_schemas.recipe import (
     Sampling,
     SurfaceOptions,
 )
+from varisource_schemas.views import Cloud
 from varisource_services.cli.groups import Command, keyword_option, with_group
 
 _Range = tuple[float, float] | None

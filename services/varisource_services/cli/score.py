@@ -44,7 +44,7 @@ def score(
     read_options: ReadOptions,
 ) -> None:
     """Give each part in DATA its coordinates, flag the unusual ones, and say what changed."""
-    from varisource.score_table import scores_csv
+    from varisource.report.score_table import scores_csv
 
     model, reading = _open(model_path, data, out, read_options)
     with show_progress() as progress:
@@ -88,9 +88,10 @@ def report(
     read_options: ReadOptions,
 ) -> None:
     """Write one offline page on DATA: its alarms, the sources, their charts, unusual parts."""
-    from varisource.report import ReportOptions, render_report
+    from varisource.report.options import ReportOptions
+    from varisource.report.page import render_report
+    from varisource.spc.causes.events import parse_event
     from varisource.spc.specifications import parse_specification
-    from varisource.timeline import parse_event
 
     options = ReportOptions(
         budget,
@@ -124,7 +125,7 @@ def _open(
     model_path: Path, data: str, out: Path, read_options: ReadOptions
 ) -> tuple["VariationModel", Reading]:
     from varisource.model import load
-    from varisource.prepare.recipe import Recipe
+    from varisource.prepare.profiles.recipe import ProfileRecipe
 
     check_output(out, model_path, data)
     model = load(model_path)
@@ -134,7 +135,7 @@ def _open(
             f"{data}: holds {reading.kind}s, but {model_path} was fitted on {model.kind_}s."
         )
     try:
-        if isinstance(model.recipe_, Recipe):
+        if isinstance(model.recipe_, ProfileRecipe):
             model.recipe_.check_layout(list(reading))
     except ScanMismatchError as error:
         raise ScanMismatchError(f"{data}: {error}") from error

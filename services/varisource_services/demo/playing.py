@@ -94,7 +94,7 @@ class Playing:
 def _write_report(
     model: "varisource.VariationModel", scans: list[Scan], title: str, path: Path
 ) -> None:
-    from varisource.report import render_report
+    from varisource.report.page import render_report
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

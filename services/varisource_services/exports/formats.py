@@ -8,7 +8,7 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from varisource.score_table import spreadsheet_text
+from varisource.report.score_table import spreadsheet_text
 from varisource_services.exports.table import PartTable
 
 # The quote is never closed, so that a program stops here and a person sees why.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self, TypeAlias
 
-from varisource.score_table import spreadsheet_text
+from varisource.report.score_table import spreadsheet_text
 from varisource_schemas.parts import Pose, Spot, StoredScan
 from varisource_schemas.tags import TagValue
 from varisource_services.errors import ServiceError

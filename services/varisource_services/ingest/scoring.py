@@ -13,8 +13,8 @@ from varisource.errors import VarisourceError
 from varisource.model import VariationModel
 from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.scans import Array, Scan
-from varisource.spc.flags import UNSCORED_SEVERITY
-from varisource.spc.spots import SPOT_COLUMNS
+from varisource.scoring.flags import UNSCORED_SEVERITY
+from varisource.scoring.local_on_surfaces import SPOT_COLUMNS
 from varisource.spc.watch.monitor import Monitor
 from varisource_schemas.parts import Pose, Score, Spot
 from varisource_services.errors import LostScanError

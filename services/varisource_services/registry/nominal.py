@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from varisource.errors import ReadError
 from varisource.readers import read_mesh
-from varisource.views import Cloud
+from varisource_schemas.views import Cloud
 from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.managing.stream_setup import restart_first_model
 from varisource_services.store import audit, edits, nominals, streams

@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 
 from varisource.errors import ModelFileError, ScanMismatchError
 from varisource.model import VariationModel
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Scan
-from varisource.soundness import check_sound
+from varisource.validation import validate
 from varisource_schemas.models import FitSettings, ModelVersion
 from varisource_schemas.streams import StreamSettings
 from varisource_services.errors import ConflictError, ServiceError
@@ -29,7 +29,7 @@ def upload(database: Database, name: str, file: bytes, actor: str) -> ModelVersi
     streams.check_writable(stream)
     try:
         model = VariationModel.from_bytes(file)
-        check_sound(model)
+        validate(model)
     except ModelFileError as error:
         raise ServiceError(f"The file is {error}") from error
     _check_kind(stream, model.kind_)
@@ -56,7 +56,7 @@ def check_layout(model: VariationModel, latest: Sequence[Scan]) -> None:
     fitting = [scan for scan in latest if not model.mismatch(scan)]
     if 2 * len(fitting) < len(latest):
         raise ConflictError(f"{refusal} {next(filter(None, map(model.mismatch, latest)))}")
-    if not isinstance(model.recipe_, Recipe):
+    if not isinstance(model.recipe_, ProfileRecipe):
         return
     try:
         model.recipe_.check_layout(fitting)

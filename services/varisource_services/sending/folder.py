@@ -32,7 +32,7 @@ from varisource.readers.files import (
 from varisource.readers.input_file import InputFile, NotAScanError, SideCarError
 from varisource.readers.surfaces import heights
 from varisource.scans import Array, Scan
-from varisource.views import Cloud, DepthFrame, View
+from varisource_schemas.views import Cloud, DepthFrame, View
 
 HELD_BACK = (
     "the last line has no ending, so it is held back. If the scanner leaves finished files so, "

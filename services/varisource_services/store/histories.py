@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
+from varisource.scoring.readings import Readings
 from varisource.spc.causes.history import History
-from varisource.spc.watch.readings import Readings
 from varisource_schemas.tags import TagValue
 from varisource_services.store import events, tags
 from varisource_services.store import scores as stored_scores

@@ -12,8 +12,8 @@ from varisource_schemas.limits import LimitsOrigin, PeriodCause
 from varisource_services.store.tables import chart_periods, limits
 
 if TYPE_CHECKING:
+    from varisource.calibration.limits import Limits
     from varisource.model import VariationModel
-    from varisource.spc.limits import Limits
     from varisource_services.store.streams import StreamState
 
 CARRIED_ON = ("paused", "resumed")
@@ -123,7 +123,9 @@ def full_limits(connection: Connection, period: Period, model: "VariationModel")
 
 def taken_limits(connection: Connection, limits_id: int) -> "Limits | None":
     """None where they are the model's own."""
-    from varisource.spc.limits import Limits  # commands that only open the database stay quick
+    from varisource.calibration.limits import (
+        Limits,  # commands that only open the database stay quick
+    )
 
     fitted = connection.scalar(select(limits.c.fitted).where(limits.c.id == limits_id))
     return Limits.model_validate(fitted) if fitted else None

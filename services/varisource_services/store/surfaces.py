@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from varisource.scans import Scan
-from varisource.views import View
 from varisource_schemas import view_arrays, wire
 from varisource_schemas.blobs import BlobAddress, BlobError
+from varisource_schemas.views import View
 from varisource_services.errors import LostScanError, RemovedScanError, UnavailableError
 from varisource_services.store.bulk import insert_all
 from varisource_services.store.database import Database

@@ -7,10 +7,10 @@ from sqlalchemy import Connection
 from varisource.model import VariationModel
 from varisource.progress import Progress, portion
 from varisource.scans import Scan
-from varisource.views import Cloud
 from varisource_schemas.jobs import TrainingRequest
 from varisource_schemas.sizes import MAX_BASELINE_PARTS
 from varisource_schemas.streams import StreamSettings
+from varisource_schemas.views import Cloud
 from varisource_services.registry import orders, versions
 from varisource_services.registry.nominal import as_mesh
 from varisource_services.registry.versions import Draft, Provenance

@@ -5,9 +5,9 @@ import numpy as np
 from tests.benchmarks.harness import print_table, run_all
 from tests.benchmarks.spc.fits import FITS, NAMES, model_for
 from tests.benchmarks.spc.runs import good_sources, signals
+from varisource.scoring.readings import Readings
 from varisource.simulate.shapes import NORMAL_SIGMA, SHAPES
 from varisource.spc.watch.monitor import Monitor
-from varisource.spc.watch.readings import Readings
 from varisource_schemas.diagnoses import DEFAULT_BUDGET
 
 GOOD_PARTS = 400_000  # for each figure, shared among its fits

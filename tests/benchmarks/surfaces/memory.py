@@ -10,7 +10,7 @@ from tests.benchmarks.harness import print_table
 from tests.benchmarks.measures import weakest_match
 from tests.benchmarks.speed import peak_kilobytes
 from varisource import RecipeOptions, Scan, VariationModel
-from varisource.views import HeightMap
+from varisource_schemas.views import HeightMap
 
 PARTS, SIDE = 5000, 256
 AXIS = np.linspace(-50, 50, SIDE)

@@ -19,9 +19,9 @@ from tests.e2e.streaming.faults import commit_offsets_first
 from tests.integration.harness import START, column
 from tests.plant import AUTHORIZATION, running_plant
 from varisource import VariationModel
+from varisource.scoring.readings import Readings
 from varisource.simulate.shapes import SHAPES
 from varisource.spc.watch.monitor import Monitor, MonitorState
-from varisource.spc.watch.readings import Readings
 from varisource_services.store import streams, tables
 
 STREAMS = ("shared", "second", "third", "untrained")  # the first also gets scans over HTTP

@@ -8,7 +8,6 @@ from tests.integration.harness import TOKEN, message
 from tests.integration.housings import assert_as_in_the_library, fitted, frames, packed
 from tests.plant import running_plant
 from varisource.readers import ReadOptions
-from varisource.views import Cloud
 from varisource_schemas.client import (
     DeliveryError,
     HttpSender,
@@ -16,6 +15,7 @@ from varisource_schemas.client import (
     KafkaSettings,
     over_http,
 )
+from varisource_schemas.views import Cloud
 from varisource_services.cli.send import _send_once
 from varisource_services.client import outgoing
 from varisource_services.sending.destinations import ToKafka, open_destination

@@ -7,7 +7,7 @@ import pytest
 
 from tests.unit.readers.surface_files import pcd
 from varisource import RecipeOptions
-from varisource.prepare.setup import set_up_recipe
+from varisource.prepare.profiles.setup import set_up_recipe
 from varisource.prepare.surfaces.fusing import Fuser
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.unit.readers.surface_files import CAMERA, DEPTH, XYZ, by_pillow, ply, tiff
 from varisource.errors import ReadError
 from varisource.readers import ReadOptions, read
-from varisource.views import Intrinsics
+from varisource_schemas.views import Intrinsics
 
 SIDE_CAR = {"fx": 10, "fy": 11, "cx": 4, "cy": 3, "depth_unit": "mm"}
 SHIFTED = [[0, -1, 0, 100], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from varisource.baseline import MIN_PARTS
+from varisource.calibration.baseline import MIN_PARTS
 from varisource.models.base import MAX_SOURCES
 from varisource_schemas import sizes
 from varisource_schemas.export import export

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from varisource import Scan, VariationModel, VarisourceError
-from varisource.report import render_report
-from varisource.score_table import scores_csv
+from varisource.report.page import render_report
+from varisource.report.score_table import scores_csv
 from varisource.simulate.shapes import SHAPES
 from varisource.sources.numbering import Label, relabelled
 

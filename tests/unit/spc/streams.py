@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.signal import lfilter
 
+from varisource.calibration.in_control import InControl
+from varisource.scoring.readings import Readings
 from varisource.spc.watch.monitor import Monitor, MonitorState
-from varisource.spc.watch.readings import Readings
-from varisource.spc.watch.reference import Reference
 from varisource_schemas.diagnoses import DEFAULT_BUDGET
 
 
@@ -19,7 +19,7 @@ def good(parts, seed, autocorrelation=0.0):
 
 
 def monitor_of(baseline, budget=DEFAULT_BUDGET):
-    return Monitor(SimpleNamespace(reference=Reference.fit(baseline), missing=0.05), [1, 2], budget)
+    return Monitor(SimpleNamespace(reference=InControl.fit(baseline), missing=0.05), [1, 2], budget)
 
 
 def raised(monitor, readings):

@@ -7,8 +7,8 @@ from varisource import Scan, VariationModel
 from varisource.errors import VarisourceError
 from varisource.spc import features
 from varisource.spc.specifications import parse_specification
-from varisource.views import HeightMap
 from varisource_schemas.recipe import RecipeOptions, SurfaceOptions
+from varisource_schemas.views import HeightMap
 
 X = np.linspace(0, 10, 101)
 TRUTH = {

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.unit.spc.streams import good, monitor_of, raised
 from varisource import VarisourceError
+from varisource.calibration.in_control import InControl
 from varisource.spc.watch.monitor import GRACE_PARTS, MonitorState
-from varisource.spc.watch.reference import Reference
 
 # Rare false alarms keep out of the way of the planted changes.
 MONITOR = monitor_of(good(3000, 0), budget=1_000_000)
@@ -205,7 +205,7 @@ LAGGED = monitor_of(good(500, 0, 0.5))
 def test_a_residual_that_never_varied_can_be_watched():
     baseline, readings = good(100, 0), good(500, 1)
     baseline.residual[:], readings.residual[:] = 1e-6, 1e-6
-    assert Reference.fit(baseline).fault(2) is None
+    assert InControl.fit(baseline).fault(2) is None
     readings.residual[400:] = 1e-3
     assert [signal.kind for signal in raised(monitor_of(baseline), readings)] == ["residual"]
 
@@ -213,7 +213,7 @@ def test_a_residual_that_never_varied_can_be_watched():
 def test_a_source_that_is_turned_round_keeps_its_scores():
     baseline = good(500, 0)
     baseline.coordinates[:] = np.exp(baseline.coordinates)
-    reference, values = Reference.fit(baseline), np.linspace(-1, 20, 30)
+    reference, values = InControl.fit(baseline), np.linspace(-1, 20, 30)
     turned = reference.rearranged(np.array([1, 0]), np.array([-1.0, 1.0]))
     assert turned.sources[0] == reference.sources[1]
     assert turned.sources[1].scores(-values) == pytest.approx(-reference.sources[0].scores(values))

@@ -5,10 +5,10 @@ import pytest
 from scipy import signal
 
 from varisource import Scan, VariationModel
+from varisource.calibration.stability import find_spans
 from varisource.simulate.shapes import SHAPES
 from varisource.sources.numbering import Label, relabelled
 from varisource.spc.review import review
-from varisource.spc.stability import find_spans
 
 PARTS = 400
 AT = np.arange(PARTS)

@@ -42,12 +42,12 @@ def untangle(found: Found, progress: Progress) -> Untangled:
     trial, outline = found.trial, found.outline
     # The less the data can decide, the more is left to simplicity.
     few = len(trial.unseen) < _FEW_HELD_OUT
-    yardstick = AMONG_CLUSTERS if trial.clustered else PLAIN if few else INDEPENDENT
+    standardisation = AMONG_CLUSTERS if trial.clustered else PLAIN if few else INDEPENDENT
     error_weight = _ERROR_WEIGHT * len(trial.unseen) / (len(trial.unseen) + _FEW_HELD_OUT)
 
     def judged(candidate: Candidate, balance: Balance = ORTHOGONAL) -> Untangled:
         cost = (
-            Separation(outline.geometry(candidate)).tangle(yardstick)
+            Separation(outline.geometry(candidate)).tangle(standardisation)
             + error_weight * np.log(trial.error(candidate))
             + (1 if trial.clustered or few else _DETOUR_WEIGHT) * np.log(detour(candidate))
         )

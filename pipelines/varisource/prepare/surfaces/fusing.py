@@ -7,8 +7,8 @@ import numpy as np
 from varisource.prepare.surfaces.geometry import moved, some
 from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
 from varisource.units import METRES
-from varisource.views import DepthFrame, HeightMap, View
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.views import DepthFrame, HeightMap, View
 
 _STEEPEST = 4.0  # depth per unit of width that a camera still measures
 _FEWEST_LEVELS = 5  # fewer may be the faces of a part

@@ -7,7 +7,7 @@ from varisource.prepare.surfaces import planes
 from varisource.prepare.surfaces.fusing import Fuser, rounded_to
 from varisource.prepare.surfaces.geometry import moved
 from varisource.scans import Array, Scan
-from varisource.views import Cloud, DepthFrame
+from varisource_schemas.views import Cloud, DepthFrame
 
 _NEIGHBOURS = 12
 

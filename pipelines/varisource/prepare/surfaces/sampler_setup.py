@@ -16,7 +16,7 @@ from varisource.prepare.surfaces.geometry import (
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.storing import MOST_CELLS
 from varisource.scans import Array, Scan
-from varisource.views import HeightMap
+from varisource_schemas.views import HeightMap
 
 FARTHEST = 0.1  # of the part's size
 STEEP = 0.35  # the z of a normal on a wall of 70°

@@ -19,7 +19,7 @@ from varisource.prepare.surfaces.geometry import (
 )
 from varisource.prepare.surfaces.scene import FEWEST_POINTS, Scene
 from varisource.scans import Array, Scan
-from varisource.views import Cloud, DepthFrame, HeightMap
+from varisource_schemas.views import Cloud, DepthFrame, HeightMap
 
 _SCANS = 9
 _GAP_SPACINGS = 3.0

@@ -29,8 +29,8 @@ from varisource.prepare.surfaces.used_sites import dependable, without_grazed
 from varisource.progress import Progress, silent
 from varisource.scans import Array, Scan
 from varisource.units import METRES
-from varisource.views import Cloud, DepthFrame, HeightMap, View
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.views import Cloud, DepthFrame, HeightMap, View
 
 _SAMPLE_PARTS, _FEWEST_PARTS, _SAMPLE_POINTS = 48, 8, 3_000_000
 _PROFILE_STEPS = ("crop", "level", "align", "despike", "reindex", "lengths")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 
+from varisource.calibration.limits import Limits
 from varisource.scans import Array
 from varisource.spc.causes import leads
 from varisource.spc.causes.history import History
@@ -13,8 +14,7 @@ from varisource.spc.causes.leads import Lead
 from varisource.spc.causes.onset import Onset, locate
 from varisource.spc.causes.suspects import Moment, find_suspects
 from varisource.spc.causes.tags import TagColumn, tag_columns
-from varisource.spc.limits import Limits
-from varisource.spc.watch.bank import SETTLING_PARTS
+from varisource.spc.watch.cusum_set import SETTLING_PARTS
 from varisource.spc.watch.state import Signal
 from varisource_schemas.diagnoses import Suspect
 

@@ -9,8 +9,10 @@ from types import MappingProxyType
 import numpy as np
 from scipy.stats import trim_mean
 
+from varisource.calibration.in_control import WILD
+from varisource.calibration.limits import Limits
 from varisource.model import VariationModel
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
 from varisource.sources import readouts
 from varisource.sources.describe import measure_move
@@ -18,9 +20,7 @@ from varisource.spc.causes import leads, sentences
 from varisource.spc.causes.cases import Case, investigate, level_before
 from varisource.spc.causes.history import History
 from varisource.spc.causes.patterns import common_pattern
-from varisource.spc.limits import Limits
-from varisource.spc.watch.bank import SETTLING_PARTS
-from varisource.spc.watch.reference import WILD
+from varisource.spc.watch.cusum_set import SETTLING_PARTS
 from varisource.spc.watch.state import Signal
 from varisource_schemas.diagnoses import Diagnosis, Move, Pattern
 
@@ -134,7 +134,7 @@ def _moves(
         before = behaviour.mean + level * behaviour.overall
         told = scatter if leading and case.lead.kind == "scatter" else size
         path = column, before, before + (told or 1e-6) * behaviour.overall
-        change = measure_move(model.autoencoder_, model.gauge_, model.recipe_, *path)
+        change = measure_move(model.autoencoder_, model.scale_, model.recipe_, *path)
         move = Move(
             source=model.source_numbers_[column],
             before=before,
@@ -173,4 +173,4 @@ def _shapes(model: VariationModel, limits: Limits, found: Diagnosis) -> Array:
             sigma = limits.reference.sources[column].overall
             coordinates[:, column] += 2 * sigma, 2 * sigma * move.scatter
     vectors = model.decode(coordinates)
-    return model.recipe_.curves(vectors) if isinstance(model.recipe_, Recipe) else vectors
+    return model.recipe_.curves(vectors) if isinstance(model.recipe_, ProfileRecipe) else vectors

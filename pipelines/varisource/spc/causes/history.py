@@ -9,7 +9,7 @@ import pandas as pd
 
 from varisource.ordering import order_of_times
 from varisource.scans import Array, Scan, TagValue
-from varisource.spc.watch.readings import Readings
+from varisource.scoring.readings import Readings
 
 
 @dataclass(frozen=True)

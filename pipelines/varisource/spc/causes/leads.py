@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varisource.calibration.in_control import Behaviour, InControl
 from varisource.scans import Array
+from varisource.scoring.readings import Readings
 from varisource.spc.causes.onset import Onset, locate, tamed
-from varisource.spc.watch.readings import Readings
-from varisource.spc.watch.reference import Behaviour, Reference
 from varisource_schemas.diagnoses import AlarmKind
 
 CLEAR = 9.0  # log likelihood
@@ -27,12 +27,12 @@ def in_sigmas(values: Array, behaviour: Behaviour) -> Array:
     return np.asarray((values - behaviour.mean) / behaviour.overall)
 
 
-def _levels(readings: Readings, reference: Reference, column: int) -> Array:
+def _levels(readings: Readings, reference: InControl, column: int) -> Array:
     return tamed(in_sigmas(readings.coordinates[:, column], reference.sources[column]))
 
 
 def candidates(
-    readings: Readings, reference: Reference, aside: list[int], settled: slice
+    readings: Readings, reference: InControl, aside: list[int], settled: slice
 ) -> list[Lead]:
     """Each is measured from its level in the rows `settled`, if there are any."""
 
@@ -62,7 +62,7 @@ def candidates(
 def choose(
     leads: list[Lead],
     readings: Readings,
-    reference: Reference,
+    reference: InControl,
     earliest: int,
     raised: int,
     until: int,
@@ -88,7 +88,7 @@ def choose(
 
 
 def mean_square(
-    lead: Lead, onset: Onset, rows: Array | slice, readings: Readings, reference: Reference
+    lead: Lead, onset: Onset, rows: Array | slice, readings: Readings, reference: InControl
 ) -> float:
     """What a shift, or a rise in the residual, adds to each of the changed parts."""
     if lead.column is not None:
@@ -98,7 +98,7 @@ def mean_square(
 
 
 def _weigh(
-    lead: Lead, onset: Onset, readings: Readings, reference: Reference
+    lead: Lead, onset: Onset, readings: Readings, reference: InControl
 ) -> tuple[float, float]:
     """The evidence for a change, and the mean square that it adds to a part."""
     if lead.column is None or lead.kind == "shift":

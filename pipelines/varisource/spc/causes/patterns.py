@@ -8,8 +8,8 @@ from scipy import stats
 
 from varisource.model import VariationModel
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
-from varisource.rebuilding import rebuild
 from varisource.scans import Array, Scan
+from varisource.spc.reconstruction import reconstruct
 from varisource_schemas.diagnoses import Pattern
 
 _FEWEST_PARTS = 3
@@ -26,7 +26,7 @@ def common_pattern(
     if len(scans) < _FEWEST_PARTS:
         return None
     pairs = zip(scans, coordinates, strict=True)
-    table = pd.DataFrame(np.array([rebuild(model, *pair).residual for pair in pairs]))
+    table = pd.DataFrame(np.array([reconstruct(model, *pair).residual for pair in pairs]))
     counts = table.count().to_numpy()
     shape = np.where(counts >= _FEWEST_PARTS, table.mean(), np.nan)
     variances = table.var().to_numpy()

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import signal, stats
 
+from varisource.calibration.in_control import Behaviour
+from varisource.calibration.limits import Limits
 from varisource.errors import VarisourceError
 from varisource.scans import Array
 from varisource.spc.charts.base import ControlChart, Trace
@@ -16,8 +18,6 @@ from varisource.spc.charts.hotelling import Hotelling
 from varisource.spc.charts.mewma import Mewma
 from varisource.spc.charts.process import MOVING_RANGE, JointProcess, Process
 from varisource.spc.charts.shewhart import WIDTH, Individuals, MovingRange, XbarR, XbarS
-from varisource.spc.limits import Limits
-from varisource.spc.watch.reference import Behaviour
 from varisource_schemas.charts import ChartOptions, Scale
 
 _WANDERING = 1.15  # overall over within; good parts then signal three times as often

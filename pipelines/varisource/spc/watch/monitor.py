@@ -13,13 +13,13 @@ import numpy as np
 
 from varisource.errors import VarisourceError
 from varisource.scans import Array
-from varisource.spc.watch.bank import SETTLING_PARTS, UNIT, Bank, Chart
-from varisource.spc.watch.readings import Readings
+from varisource.scoring.readings import Readings
+from varisource.spc.watch.cusum_set import SETTLING_PARTS, UNIT, Chart, CusumSet
 from varisource.spc.watch.state import Change, Episode, FollowUp, MonitorState, Signal
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 
 if TYPE_CHECKING:
-    from varisource.spc.limits import Limits
+    from varisource.calibration.limits import Limits
 
 __all__ = ["GRACE_PARTS", "QUIET_PARTS", "Change", "Monitor", "MonitorState", "Signal"]
 
@@ -38,7 +38,7 @@ class Monitor:
         low, high = BUDGET_RANGE
         if not low <= budget <= high:
             raise VarisourceError(f"The alarm budget must be one in {low:,} to {high:,} parts.")
-        self._bank = Bank(limits.reference, limits.missing, budget)
+        self._bank = CusumSet(limits.reference, limits.missing, budget)
         self._source_numbers = list(source_numbers)
 
     def advance(self, state: MonitorState, readings: Readings) -> tuple[MonitorState, list[Change]]:
@@ -60,11 +60,13 @@ class Monitor:
 class _Run:
     """One call's work. It goes from one signal or deadline to the next, in whole arrays."""
 
-    def __init__(self, bank: Bank, sources: list[int], state: MonitorState, first: int) -> None:
-        self.bank, self.sources, self.parts = bank, sources, state.parts
+    def __init__(
+        self, cusums: CusumSet, sources: list[int], state: MonitorState, first: int
+    ) -> None:
+        self.cusums, self.sources, self.parts = cusums, sources, state.parts
         self.earlier = np.array(state.earlier)
-        self.sums = np.array(state.sums or [0] * len(bank.charts))
-        self.zero_at = np.array(state.zero_at or [first - 1] * len(bank.charts))
+        self.sums = np.array(state.sums or [0] * len(cusums.charts))
+        self.zero_at = np.array(state.zero_at or [first - 1] * len(cusums.charts))
         self.episodes = [episode.model_copy(deep=True) for episode in state.episodes]
         self.follow_up = state.follow_up and state.follow_up.model_copy()
         self.changes: list[Change] = []
@@ -80,8 +82,8 @@ class _Run:
         )
 
     def take(self, readings: Readings) -> None:
-        series, self.earlier = self.bank.series(readings, self.earlier)
-        steps, scored, done = self.bank.steps(readings, series), readings.scored, 0
+        series, self.earlier = self.cusums.series(readings, self.earlier)
+        steps, scored, done = self.cusums.steps(readings, series), readings.scored, 0
         while done < len(readings):
             rows = slice(done, done + min([len(readings), *self._parts_to_deadlines()]))
             done += self._stretch(readings.numbers[rows], series[rows], steps[rows], scored[rows])
@@ -93,19 +95,19 @@ class _Run:
 
     def _stretch(self, numbers: Array, series: Array, steps: Array, scored: Array) -> int:
         """Take parts up to the first signal or recovery, and return how many."""
-        bank, follow_up, goals = self.bank, self.follow_up, self.bank.thresholds
+        cusums, follow_up, goals = self.cusums, self.follow_up, self.cusums.thresholds
         if off := [chart for episode in self.episodes for chart in episode.off]:
             # Recovery is judged at half the slack, so that a marginal change doesn't come and go.
             steps, goals = steps.copy(), goals.copy()
-            steps[:, off] = -steps[:, off] - bank.slacks[off] // 2 * scored[:, None]
-            goals[off] = bank.recoveries[off]
+            steps[:, off] = -steps[:, off] - cusums.slacks[off] // 2 * scored[:, None]
+            goals[off] = cusums.recoveries[off]
         sums = _cusum(self.sums, steps)
         due = (sums >= goals).any(axis=1)
         following = None
         if follow_up and self.parts >= follow_up.settled_at:
-            moves = bank.follow_up_steps(series, *np.array([follow_up.totals, follow_up.squares]))
+            moves = cusums.follow_up_steps(series, *np.array([follow_up.totals, follow_up.squares]))
             following = _cusum(np.array(follow_up.sums), moves * scored[:, None])
-            due |= (following >= bank.follow_up_threshold).any(axis=1)
+            due |= (following >= cusums.follow_up_threshold).any(axis=1)
         count = int(due.argmax()) + 1 if due.any() else len(sums)
 
         self.parts, number = self.parts + count, int(numbers[count - 1])
@@ -117,7 +119,7 @@ class _Run:
             follow_up.sums = following[count - 1].tolist()
             zero_at = _last_zero(np.array(follow_up.zero_at), following[:count], numbers)
             follow_up.zero_at = zero_at.tolist()
-            if max(follow_up.sums) >= bank.follow_up_threshold:
+            if max(follow_up.sums) >= cusums.follow_up_threshold:
                 self._moved_again(follow_up, number)
         elif follow_up:
             follow_up.totals = (follow_up.totals + series[:count].sum(axis=0)).tolist()
@@ -131,7 +133,7 @@ class _Run:
         return count
 
     def _signalled(self, index: int, number: int) -> None:
-        chart = self.bank.charts[index]
+        chart = self.cusums.charts[index]
         episode = self._owner(chart.channel)
         if not episode and self.episodes and self.parts - self.episodes[-1].since <= SETTLING_PARTS:
             episode = self.episodes[-1]
@@ -150,12 +152,13 @@ class _Run:
             episode.ends = self.parts + QUIET_PARTS
 
     def _moved_again(self, follow_up: FollowUp, number: int) -> None:
-        charts, index = self.bank.follow_ups, int(np.argmax(follow_up.sums))
+        charts, index = self.cusums.follow_ups, int(np.argmax(follow_up.sums))
         chart, owner = charts[index], self._owner(charts[index].channel)
         stirring = [
             (episode, each)
             for each, height in zip(charts, follow_up.sums, strict=True)
-            if (episode := self._owner(each.channel)) and 2 * height > self.bank.follow_up_threshold
+            if (episode := self._owner(each.channel))
+            and 2 * height > self.cusums.follow_up_threshold
         ]
         self._note_creep(follow_up)
         # A drift that leaves the baseline's range raises the residual and pulls at other sources.
@@ -174,7 +177,9 @@ class _Run:
             self._raise_on_top(charts[index], follow_up.zero_at[index] + 1, number)
         else:
             for episode, each in stirring:
-                off = {(self.bank.charts[n].series, self.bank.charts[n].side) for n in episode.off}
+                off = {
+                    (self.cusums.charts[n].series, self.cusums.charts[n].side) for n in episode.off
+                }
                 if each.kind == "shift" and (each.series, each.side) in off:
                     episode.drifted_at = self.parts
         self._settle(number)
@@ -195,7 +200,7 @@ class _Run:
         """Whether a level has leapt in a few parts, further out or to the other side."""
         if len(follow_up.latest) < _LATEST_PARTS:
             return False
-        if chart.kind == "scatter" or 2 * follow_up.sums[index] <= self.bank.follow_up_threshold:
+        if chart.kind == "scatter" or 2 * follow_up.sums[index] <= self.cusums.follow_up_threshold:
             return False
         old = follow_up.totals[chart.series] / SETTLING_PARTS
         sigma = max(follow_up.squares[chart.series] / SETTLING_PARTS - old**2, UNIT**2) ** 0.5
@@ -206,7 +211,7 @@ class _Run:
 
     def _raise_on_top(self, chart: Chart, began: int, number: int) -> None:
         """The new alarm takes the channel over. An alarm that is left with none has ended."""
-        own = [each.channel == chart.channel for each in self.bank.charts]
+        own = [each.channel == chart.channel for each in self.cusums.charts]
         if owner := self._owner(chart.channel):
             owner.channels.remove(chart.channel)
             owner.off = [index for index in owner.off if not own[index]]
@@ -240,7 +245,7 @@ class _Run:
             self._settle(episode.signal.raised)
 
     def _settle(self, number: int) -> None:
-        series, charts = [0] * self.bank.n_series, len(self.bank.follow_ups)
+        series, charts = [0] * self.cusums.n_series, len(self.cusums.follow_ups)
         self.follow_up = FollowUp(
             settled_at=self.parts + SETTLING_PARTS,
             totals=series,
@@ -250,13 +255,13 @@ class _Run:
         )
 
     def _end(self, episode: Episode, number: int) -> None:
-        own = [chart.channel in episode.channels for chart in self.bank.charts]
-        if not episode.closed and (3 * self.sums > self.bank.thresholds)[own].any():
+        own = [chart.channel in episode.channels for chart in self.cusums.charts]
+        if not episode.closed and (3 * self.sums > self.cusums.thresholds)[own].any():
             episode.ends = self.parts + QUIET_PARTS  # a slower chart is still climbing
             return
         self.episodes.remove(episode)
         if episode.closed:
-            afresh = [not self._owner(chart.channel) for chart in self.bank.charts]
+            afresh = [not self._owner(chart.channel) for chart in self.cusums.charts]
             self.sums[afresh], self.zero_at[afresh] = 0, number
         else:
             self.changes.append(Change("ended", number, episode.signal))
@@ -268,7 +273,7 @@ class _Run:
     def _watch_again(self, closed: Episode) -> None:
         """Beside another alarm, only the follow-up charts raise one. Give them the good level."""
         assert self.follow_up
-        again = {c.series for c in self.bank.follow_ups if c.channel in closed.channels}
+        again = {c.series for c in self.cusums.follow_ups if c.channel in closed.channels}
         for name in ("totals", "squares"):
             values = getattr(self.follow_up, name)
             setattr(self.follow_up, name, [0 if n in again else v for n, v in enumerate(values)])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from varisource.spc.watch.reference import Behaviour
+from varisource.calibration.in_control import Behaviour
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
 _GRID_WEIGHTS = np.outer(_WEIGHTS, _WEIGHTS) / _WEIGHTS.sum() ** 2

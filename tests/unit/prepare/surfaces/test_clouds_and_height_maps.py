@@ -6,7 +6,7 @@ from tests.unit.prepare.surfaces.recipes import set_up
 from varisource.errors import FitError
 from varisource.scans import Scan
 from varisource.simulate import housing
-from varisource.views import Cloud, HeightMap
+from varisource_schemas.views import Cloud, HeightMap
 
 
 def tossed(points, rng, noise=0.1, scale=1.0):

@@ -17,8 +17,8 @@ from varisource.prepare.surfaces.setup import set_up_surface_recipe
 from varisource.scans import Scan
 from varisource.simulate import housing
 from varisource.simulate.kinect import Dent, KinectLine
-from varisource.views import Cloud, DepthFrame
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.views import Cloud, DepthFrame
 
 LINE = KinectLine(320, 240)
 TYPICAL = np.zeros(3)

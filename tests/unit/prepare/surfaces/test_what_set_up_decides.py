@@ -7,8 +7,8 @@ from varisource.errors import FitError
 from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.scene_setup import set_up_scene
 from varisource.scans import Scan
-from varisource.views import Cloud, DepthFrame, HeightMap, Intrinsics
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.views import Cloud, DepthFrame, HeightMap, Intrinsics
 
 FUSER = Fuser(RecipeOptions(), "mm")
 AXIS = np.arange(-50, 50) * 2.0

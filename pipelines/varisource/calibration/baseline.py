@@ -1,0 +1,127 @@
+"""Choosing the parts that a model may learn from, and refusing a baseline that can't give one."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import mode
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from varisource.calibration.screening import SKETCH_FEATURES, gross_outliers
+from varisource.errors import FitError
+from varisource.numerics.batching import Rows, per_part, point_variances, sample_size
+from varisource.ordering import time_order
+from varisource.prepare.inputs import Parts
+from varisource.prepare.kinds import AnyRecipe, is_wide, prepare_all
+from varisource.progress import Progress
+from varisource.scans import LARGEST_READING, Array
+from varisource.sources.summary import LeftOut
+
+MIN_PARTS = 30
+_SPARE_PARTS = 3
+
+
+@dataclass(frozen=True)
+class Baseline:
+    vectors: Rows  # (parts, features), in random order
+    left_out: list[LeftOut]
+    bare: Array | None  # (parts,), for surfaces
+    strays: Array | None  # (parts, 5), likewise
+    rows: Array  # (parts,): where each stood among the parts given
+    unscorable: int  # how many of those left out would have got no coordinates
+
+
+def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
+    """`left_out` holds the reason for each part that is."""
+    # A baseline of just enough parts is not refused for an odd one or two among them.
+    if count + min(len(left_out), _SPARE_PARTS) < MIN_PARTS:
+        after = f" after leaving out {len(left_out)} unusable ones" if left_out else ""
+        mostly = f" Most often: {mode(left_out)}." if left_out else ""
+        raise FitError(
+            f"Too few parts: {count}{after}. A baseline needs at least {MIN_PARTS}.{mostly}"
+        )
+
+
+def choose_baseline(
+    parts: Parts, recipe: AnyRecipe, rng: np.random.Generator, progress: Progress
+) -> Baseline:
+    reasons: dict[int, str] = {}
+    ids: dict[int, str | None] = {}
+    rows = time_order(parts)
+    if isinstance(parts, list):
+        ids = {row: scan.part_id for row, scan in enumerate(parts)}
+        reasons = {row: "another layout" for row, scan in enumerate(parts) if recipe.mismatch(scan)}
+        rows = rows[~np.isin(rows, list(reasons))]
+        parts = [parts[row] for row in rows]
+    gathered = prepare_all(recipe, parts, progress)
+    vectors, failures = gathered.vectors, gathered.failures
+
+    def leave_out(unfit: Array, reason: str) -> None:
+        nonlocal vectors
+        reasons.update({rows[n]: failures.get(n, reason) for n in vectors.order[unfit]})
+        vectors = vectors.only(~unfit)
+        require_parts(len(vectors), list(reasons.values()))
+
+    leave_out(per_part(missing_share, vectors) == 1, "no readings")
+    largest = per_part(lambda some: np.fmax.reduce(np.abs(some), axis=1), vectors)
+    leave_out(largest > LARGEST_READING, "readings out of all range")
+    leave_out(too_sparse(per_part(missing_share, vectors)), "too much of the scan is missing")
+    unscorable = len(reasons)
+    _require_variation(vectors)
+    # A copy in another fold would make a part look predictable, and the limits far too tight.
+    digests = per_part(_digests, vectors)
+    leave_out(pd.Series(digests).duplicated().to_numpy(), "the same readings as an earlier part")
+    complete = _sketch(vectors, rng) if is_wide(recipe) else _bridge_gaps(vectors[:])
+    leave_out(gross_outliers(complete, rng), "a gross outlier")
+    left_out = [
+        LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
+    ]
+    vectors = vectors.only(rng.permutation(len(vectors)))
+    bare, strays = (
+        None if each is None else each[vectors.order] for each in (gathered.bare, gathered.strays)
+    )
+    return Baseline(vectors, left_out, bare, strays, rows[vectors.order], unscorable)
+
+
+def too_sparse(missing: Array) -> Array:
+    """(parts,) bool: those with far more of the scan `missing` than the others."""
+    usual, high = np.quantile(missing, [0.5, 0.9])
+    return np.asarray(missing > min(0.25 + 2 * high, (1 + usual) / 2))
+
+
+def missing_share(vectors: Array) -> Array:
+    return np.asarray(np.isnan(vectors).mean(axis=1))
+
+
+def _digests(vectors: Array) -> Array:
+    return np.array([hashlib.sha256(row.tobytes()).hexdigest() for row in vectors])
+
+
+def _require_variation(vectors: Rows) -> None:
+    largest = np.nanmax(np.abs(vectors[:1]))
+    if np.sqrt(point_variances(vectors).max()) <= 1e-12 * largest:
+        raise FitError(
+            "The parts are all the same, so there is no variation to learn. "
+            "Check that the scanner was measuring."
+        )
+
+
+def _sketch(vectors: Rows, rng: np.random.Generator) -> Array:
+    """A few random sums of each part's offsets from the median shape, with none at a dropout."""
+    n_features = vectors.shape[1]
+    sample = vectors.only(rng.permutation(len(vectors)))[: sample_size(n_features, 200)]
+    typical = pd.DataFrame(sample).median().fillna(0).to_numpy()
+    places = rng.integers(SKETCH_FEATURES, size=n_features), np.arange(n_features)
+    sums = csr_array((rng.choice([-1.0, 1.0], n_features), places), (SKETCH_FEATURES, n_features))
+    return per_part(lambda some: np.nan_to_num(some - typical, copy=False) @ sums.T, vectors)
+
+
+def _bridge_gaps(vectors: Array) -> Array:
+    """Fill dropouts roughly: by the median shape, plus the part's offset from it on each side."""
+    if not np.isnan(vectors).any():
+        return vectors
+    typical = pd.DataFrame(vectors).median().fillna(0).to_numpy()
+    offsets = pd.DataFrame((vectors - typical).T).interpolate(limit_direction="both")
+    return np.asarray(typical + offsets.to_numpy().T)

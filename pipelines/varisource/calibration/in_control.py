@@ -1,0 +1,202 @@
+"""How good parts behave over time, and what turns their statistics into independent normal ones.
+
+A statistic is mapped to normal scores, which takes out skew and bounds. An autoregression then
+takes out what earlier parts foretell of it. What is left is its innovation.
+"""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+from scipy.linalg import solve_toeplitz
+from scipy.special import chdtri, ndtr, ndtri
+
+from varisource.scans import Array
+from varisource.scoring.readings import Readings
+
+WILD = 3.0  # no innovation counts for more, so that one bad part is a flag and not an alarm
+MOST_LAGS = 24
+_FARTHEST_SCORE = 8.0
+_PARTS_PER_LAG = 25
+_PARTS_BEYOND_KNOTS = 8
+_BATCH_SIZES = (10, 30, 100)
+_FEWEST_BATCHES = 8
+_SMALLEST_RESIDUAL_SIGMA = 0.02  # of its median; over many points, less is real but trivial
+_D2 = 2 / np.sqrt(np.pi)
+_ROOT_MEAN, _ROOT_SIGMA = 0.8218, 0.3480  # of √|z|, for a normal z that is clipped at WILD
+
+
+class Behaviour(BaseModel):
+    """Of one statistic."""
+
+    model_config = ConfigDict(frozen=True)
+
+    parts: int
+    mean: float
+    overall: float  # standard deviation
+    within: float  # the same from moving ranges
+    knots: list[float]  # its values at evenly spaced normal scores, from −reach to reach
+    reach: float
+    centre: float = 0.0  # of the normal scores
+    lags: list[float] = [0.0]  # the autoregression's coefficients
+    noise: float = 1.0  # the innovations' standard deviation
+    wander: float = 1.0  # how much more their long sums vary than those of independent ones
+    scatter: tuple[float, float] = (_ROOT_MEAN, _ROOT_SIGMA)  # mean and long-run σ of √|innovation|
+
+    @classmethod
+    def fit(cls, in_order: Array, held_out: Array | None = None, least_sigma: float = 0) -> Self:
+        """`held_out` gives the distribution, where the values in order are too well fitted."""
+        values = in_order if held_out is None else held_out
+        scores = cls._distributed_as(in_order, 0).scores(in_order).clip(-WILD, WILD)
+        centre = float(scores.mean())
+        lags = _autoregression(scores - centre)
+        innovations = np.convolve(scores - centre, [1, *-lags], "valid")
+        noise = max(float(innovations.std(ddof=len(lags) + 1)), 0.01) if scores.std() else 1.0
+        innovations = (innovations / noise).clip(-WILD, WILD)
+        roots = np.sqrt(np.abs(innovations))
+        spread = max(float(roots.std()), _ROOT_SIGMA)
+        found = cls._distributed_as(values, least_sigma)
+        return found.model_copy(
+            update={
+                "within": float(np.abs(np.diff(in_order)).mean() / _D2) or found.overall,
+                "centre": centre,
+                "lags": lags.tolist(),
+                "noise": noise,
+                "wander": _wander(innovations, depends=lags.sum() * np.sqrt(len(scores)) > 3),
+                "scatter": (float(roots.mean()), spread * _wander(roots / spread)),
+            }
+        )
+
+    @classmethod
+    def normal(cls, mean: float, sigma: float, parts: int) -> Self:
+        knots = [mean - sigma, mean + sigma]
+        return cls(parts=parts, mean=mean, overall=sigma, within=sigma, knots=knots, reach=1)
+
+    @classmethod
+    def _distributed_as(cls, values: Array, least_sigma: float) -> Self:
+        reach = float(np.clip(-ndtri(min(_PARTS_BEYOND_KNOTS / len(values), 0.5)), 1, 2.5))
+        scores = np.linspace(-reach, reach, 2 * int(np.clip(np.sqrt(len(values)) / 6, 1, 10)) + 1)
+        knots = np.quantile(values, ndtr(scores), method="normal_unbiased")
+        least = max(least_sigma, 1e-9 * np.abs(knots).max(), 1e-100)
+        steps = np.diff(knots).clip(min=least * (scores[1] - scores[0]))
+        middle = len(steps) // 2
+        knots = knots[middle] + np.append(0, steps.cumsum()) - steps[:middle].sum()
+        sigma = max(float(values.std(ddof=1)), least)
+        shape = {"knots": knots.tolist(), "reach": reach}
+        return cls.normal(float(values.mean()), sigma, len(values)).model_copy(update=shape)
+
+    @property
+    def median(self) -> float:
+        return float(np.median(self.knots))
+
+    @property
+    def inertia(self) -> float:
+        """How much more the mean of many parts varies than if they were independent."""
+        return self.noise * self.wander / max(1 - sum(self.lags), 0.01)
+
+    def table(self) -> tuple[Array, Array]:
+        """Values and their normal scores, continued in straight lines beyond the baseline."""
+        knots, scores = np.array(self.knots), np.linspace(-self.reach, self.reach, len(self.knots))
+        further = (_FARTHEST_SCORE - self.reach) / (scores[1] - scores[0])
+        low, high = knots[[0, -1]] + further * (knots[[0, -1]] - knots[[1, -2]])
+        return np.r_[low, knots, high], np.r_[-_FARTHEST_SCORE, scores, _FARTHEST_SCORE]
+
+    def scores(self, values: Array) -> Array:
+        return np.asarray(np.interp(values, *self.table()))
+
+    def mirrored(self) -> Self:
+        knots = [-knot for knot in reversed(self.knots)]
+        return self.model_copy(update={"mean": -self.mean, "centre": -self.centre, "knots": knots})
+
+    def is_sound(self) -> bool:
+        scales = (self.overall, self.within, self.noise, self.wander, self.scatter[1])
+        return (
+            min(scales) > 0
+            and self.parts > 1
+            and 0 < self.reach < _FARTHEST_SCORE
+            and 0 < len(self.lags) <= MOST_LAGS
+            and 2 <= len(self.knots) <= 100
+            and bool((np.diff(self.knots) > 0).all())
+        )
+
+
+class InControl(BaseModel):
+    """The residuals are null where they weren't measured, and are then not watched."""
+
+    model_config = ConfigDict(frozen=True)
+
+    sources: list[Behaviour]
+    residual: Behaviour | None = None
+    local: Behaviour | None = None
+    unscored: float = 0.0  # the share of parts
+
+    @classmethod
+    def fit(
+        cls, in_order: Readings, residual: Array | None = None, local: Array | None = None
+    ) -> Self:
+        """`residual` and `local` are those of parts that the fit did not see."""
+        scored = in_order[in_order.scored]
+        return cls(
+            sources=[Behaviour.fit(column) for column in scored.coordinates.T],
+            residual=_of_residuals(scored.residual, residual),
+            local=_of_residuals(scored.local, local),
+        )
+
+    @property
+    def channels(self) -> list[Behaviour | None]:
+        """In the order of `Readings.channels`."""
+        return [*self.sources, self.residual, self.local]
+
+    @property
+    def inertia(self) -> float:
+        """Of the slowest source, from 1 to 2. Parts that follow each other cover less ground."""
+        return float(np.clip(max((each.inertia for each in self.sources), default=1), 1, 2))
+
+    def rearranged(self, order: Array, signs: Array) -> Self:
+        turned = [b.mirrored() if s < 0 else b for b, s in zip(self.sources, signs, strict=True)]
+        return self.model_copy(update={"sources": [turned[column] for column in order]})
+
+    def fault(self, n_sources: int) -> str | None:
+        sound = all(each.is_sound() for each in self.channels if each) and 0 <= self.unscored < 1
+        if sound and len(self.sources) == n_sources:
+            return None
+        return "its record of how good parts behave is out of range"
+
+
+def _of_residuals(in_order: Array, held_out: Array | None) -> Behaviour | None:
+    in_order = in_order[np.isfinite(in_order)]
+    if len(in_order) < _PARTS_BEYOND_KNOTS:
+        return None
+    values = in_order if held_out is None else held_out[np.isfinite(held_out)]
+    return Behaviour.fit(in_order, values, _SMALLEST_RESIDUAL_SIGMA * float(np.median(values)))
+
+
+def _autoregression(centred: Array) -> Array:
+    """Yule–Walker, of the order that BIC chooses.
+
+    There is always one lag, since a correlation too weak to prove still multiplies false alarms.
+    """
+    count = len(centred)
+    most = int(np.clip(count // _PARTS_PER_LAG, 1, MOST_LAGS))
+    products = np.array([centred[lag:] @ centred[: count - lag] for lag in range(most + 1)])
+    if products[0] <= 1e-12:
+        return np.zeros(1)
+    fits = [solve_toeplitz(products[:n], products[1 : n + 1]) for n in range(1, most + 1)]
+
+    def bic(lags: Array) -> float:
+        left = max(products[0] - lags @ products[1 : len(lags) + 1], 1e-12)
+        return float(count * np.log(left) + len(lags) * np.log(count))
+
+    return np.asarray(min(fits, key=bic))
+
+
+def _wander(series: Array, depends: bool = False) -> float:
+    """From the means of batches, which vary between lots. That needs proof, unless the parts are
+    known to depend on each other."""
+    ratios = [1.0]
+    for size in _BATCH_SIZES:
+        if (count := len(series) // size) >= _FEWEST_BATCHES:
+            ratio = size * series[: count * size].reshape(count, size).mean(axis=1).var(ddof=1)
+            if depends or ratio * (count - 1) > chdtri(count - 1, 0.01):
+                ratios.append(float(ratio))
+    return float(np.sqrt(max(ratios)))

@@ -1,0 +1,114 @@
+"""Limits for single parts, from statistics of good parts that the fit did not see."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from varisource.calibration.in_control import InControl
+from varisource.numerics.tails import shared_rate, two_sided, upper_limit
+from varisource.scans import Array
+
+FALSE_FLAG_RATE = 0.0027
+_MISSING_MARGIN = 0.05
+_GAP_MARGIN = 0.15
+_SHARE_BY_PARTS = (200, 1000, 3000), (0.4, 0.77, 1.0)
+_FEW_PARTS, _WIDEST = 70, 1.35
+
+
+class Limits(BaseModel):
+    """A part is flagged outside `length`, or above any other limit that is a single number.
+
+    `sources` are the limits of each source's own chart, in the order of the model's sources.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    t2: float
+    residual: float
+    missing: float
+    gap: float
+    length: tuple[float, float] | None  # where curves vary in length
+    sources: list[tuple[float, float]]
+    centre: list[float]
+    covariance: list[list[float]]
+    local: float | None = None  # for the strength of the residual's most unusual place
+    bare: float | None = None  # for the share of a whole surface with no reading
+    strays: float | None = None  # for the strength of the readings that a surface's recipe drops
+    straight: list[tuple[float, float]] = []  # low and high, in the order of the codes
+    reference: InControl  # how good parts behave over time
+
+    @classmethod
+    def fit(
+        cls,
+        baseline: Array,
+        unseen: Array,
+        residuals: Array,
+        missing: Array,
+        gaps: Array,
+        lengths: Array | None,
+        local: Array | None = None,
+        bare: Array | None = None,
+        *,
+        blur: Array | None = None,
+        reference: InControl,
+    ) -> Self:
+        """`baseline` and `unseen` are coordinates (parts, sources). `residuals`, `local` and
+        `blur` are of the first unseen parts, which may be all."""
+        centre = baseline.mean(axis=0)
+        covariance = np.atleast_2d(np.cov(baseline, rowvar=False))
+        t2 = hotelling_t2(unseen, centre, covariance)
+        t2[: len(residuals)] = hotelling_t2(unseen[: len(residuals)], centre, covariance, blur)
+        together = [t2[: len(residuals)], residuals, *([] if local is None else [local])]
+        # Held-out parts still helped to choose the sources, which matters where they are few.
+        total = FALSE_FLAG_RATE * float(np.interp(len(baseline), *_SHARE_BY_PARTS))
+        length_rate = 0 if lengths is None else total / (len(together) + 1)
+        rate = shared_rate(together, total - length_rate)
+        # Coordinates that helped to set the covariance look too tame by about this factor.
+        optimism = (len(baseline) + 1) / (len(baseline) - len(centre) - 2)
+        # A few parts leave the ends of the sources unseen, and no tail of theirs foretells those.
+        wider = min(1 + (_FEW_PARTS * reference.inertia / len(baseline)) ** 2, _WIDEST)
+        usual, highest = np.median(residuals), np.sqrt(upper_limit(residuals**2, rate))
+        return cls(
+            t2=wider**2 * optimism * upper_limit(t2, rate),
+            residual=usual + wider**2 * (highest - usual),
+            missing=min(upper_limit(missing, rate) + _MISSING_MARGIN, (1 + np.median(missing)) / 2),
+            gap=min(upper_limit(gaps, rate) + _GAP_MARGIN, max(gaps.max() + _GAP_MARGIN, 0.5)),
+            length=None if lengths is None else two_sided(lengths, length_rate / 2),
+            sources=[two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
+            centre=centre.tolist(),
+            covariance=covariance.tolist(),
+            bare=None if bare is None else upper_limit(bare, rate) + _MISSING_MARGIN,
+            # Even without noise, a place must stand out from what good parts have.
+            local=None if local is None else max(wider * np.sqrt(upper_limit(local**2, rate)), 1),
+            reference=reference,
+        )
+
+    def rearranged(self, order: Array, signs: Array) -> Self:
+        """For the coordinates `(coordinates * signs)[:, order]`."""
+        bounds = np.sort(np.array(self.sources) * signs[:, None], axis=1)
+        covariance = np.array(self.covariance) * np.outer(signs, signs)
+        return self.model_copy(
+            update={
+                "sources": [(low, high) for low, high in bounds[order].tolist()],
+                "centre": (np.array(self.centre) * signs)[order].tolist(),
+                "covariance": covariance[np.ix_(order, order)].tolist(),
+                "reference": self.reference.rearranged(order, signs),
+            }
+        )
+
+    def t2_of(self, coordinates: Array, blur: Array | None = None) -> Array:
+        return hotelling_t2(coordinates, np.array(self.centre), np.array(self.covariance), blur)
+
+
+def hotelling_t2(
+    coordinates: Array, centre: Array, covariance: Array, blur: Array | None = None
+) -> Array:
+    """`blur` (parts, sources, sources) is added to the covariance, part by part."""
+    offsets = coordinates - centre
+    weighed = offsets @ np.linalg.inv(covariance)
+    if blur is not None and (unsure := blur[:, 0, 0] != 0).any():
+        weighed[unsure] = np.linalg.solve(covariance + blur[unsure], offsets[unsure, :, None])[
+            ..., 0
+        ]
+    return np.asarray(np.einsum("np,np->n", weighed, offsets))

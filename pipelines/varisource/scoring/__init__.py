@@ -1,0 +1,1 @@
+"""One part: its statistics, and its flag."""

@@ -1,0 +1,51 @@
+"""Reading each source off a scan along a straight line, as a check on its coordinates.
+
+Away from every baseline part a curved fit can turn back on itself, and give a grossly wrong part
+ordinary coordinates and a small residual. A straight reading is coarse, but can't turn back.
+"""
+
+import numpy as np
+
+from varisource.models.compute import to_array, to_tensor
+from varisource.numerics.batching import Rows, batches
+from varisource.numerics.tails import two_sided
+from varisource.scans import Array
+
+_RATE = 2e-5  # on each side, so that all together take no noticeable share of the false flags
+_FEW_PARTS = 80
+
+
+def fit_directions(vectors: Rows, codes: Array) -> Array:
+    """(features, sources): a vector times these is the least-squares reading of each code."""
+    centred = (codes - codes.mean(axis=0)) / codes.std(axis=0).clip(min=1e-30)
+    products, (totals, counts) = 0, np.zeros((2, vectors.shape[1]))
+    pieces = batches(*vectors.shape)
+    for block in (vectors[rows] for rows in pieces):
+        totals, counts = totals + np.nansum(block, axis=0), counts + np.isfinite(block).sum(axis=0)
+    for rows in pieces:
+        products += centred[rows].T @ np.nan_to_num(vectors[rows] - totals / counts.clip(1))
+    patterns = np.linalg.pinv(centred.T @ centred) @ products
+    return np.asarray(np.linalg.pinv(patterns, rcond=1e-6))
+
+
+def read_straight(vectors: Array, directions: Array) -> Array:
+    """In PyTorch, since NumPy's threads would wake and fight its own, which doubles the time."""
+    return to_array(to_tensor(directions).T.contiguous() @ to_tensor(vectors).T).T
+
+
+def bounds(readings: Array) -> list[tuple[float, float]]:
+    """`readings` are (parts, sources), of good parts. A curved source gives them long tails."""
+    wider, middles = 1 + _FEW_PARTS / len(readings), np.median(readings, axis=0)
+    ends = np.array([two_sided(column, _RATE) for column in readings.T]) - middles[:, None]
+    return [(low, high) for low, high in (middles[:, None] + wider * ends).tolist()]
+
+
+def beyond(readings: Array, limits: list[tuple[float, float]]) -> Array:
+    """(parts,): above 1 outside the limits, and 0 within, where it says nothing of a part."""
+    if not (limits and readings.shape[1]):
+        return np.zeros(len(readings))
+    low, high = np.array(limits).T
+    # Never so narrow that rounding alone could pass them.
+    width = np.maximum(high - low, 1e-6 + 1e-9 * np.abs(high))
+    ratios = (np.abs(2 * readings.T - (low + high)[:, None]) / width[:, None]).max(axis=0)
+    return np.where(ratios > 1, ratios, 0)

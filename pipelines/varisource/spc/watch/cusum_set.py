@@ -1,0 +1,173 @@
+"""The CUSUM charts that share a stream's budget, and what each part adds to each.
+
+A channel is a source, then the residuals together, then what is missing. A series is a level or a
+source's scatter, made standard normal. A chart watches one side of a series, or counts parts.
+Steps are whole numbers, so that sums don't depend on how the parts were batched.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from varisource.calibration.in_control import WILD, InControl
+from varisource.scans import Array
+from varisource.scoring.readings import Readings
+from varisource.spc.watch.thresholds import lag_doubt, threshold
+from varisource_schemas.diagnoses import AlarmKind
+
+UNIT = 4096  # steps per standard deviation
+SETTLING_PARTS = 50
+# Each family's share of the budget, by its slack: half the change that it finds soonest.
+_LEVEL = {0.2: 0.15, 0.5: 0.4, 1.0: 0.15}
+_SCATTER = {0.25: 0.08, 0.6: 0.07}
+_RESIDUAL = {0.5: 0.06, 1.3: 0.03}
+_COUNT_SHARE = 0.02
+_FOLLOW_UP_SLACK = 0.75
+_RAREST_COUNT = 0.005
+_FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
+_NEAREST_RIM = 1.75
+_USUALLY_MARKED = 0.01
+_LONGEST_RECOVERY = 20.0
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: AlarmKind
+    channel: int
+    series: int
+    side: int
+    slack: float
+    threshold: float
+
+
+class CusumSet:
+    def __init__(self, reference: InControl, most_missing: float, budget: int) -> None:
+        self.n_sources = count = len(reference.sources)
+        self._most_missing = most_missing
+        watched = {channel: each for channel, each in enumerate(reference.channels) if each}
+        self._channels, behaviours = list(watched), list(watched.values())
+        self._tables = [each.table() for each in behaviours]
+        self._centres, self._noises, self._wanders = np.array(
+            [(each.centre, each.noise, each.wander) for each in behaviours]
+        ).T
+        self._lags = np.zeros((max(len(each.lags) for each in behaviours), len(behaviours)))
+        for column, each in enumerate(behaviours):
+            self._lags[: len(each.lags), column] = each.lags
+        self._reaches = np.array([max(each.reach, _NEAREST_RIM) for each in reference.sources])
+        self._at_rim = np.array([0 if n == count else np.inf for n in self._channels[count:]])
+        self._scatter = np.array([each.scatter for each in reference.sources]).T
+
+        self._fitted_parts = _FITTED_PARTS * reference.inertia**2
+        self.charts: list[Chart] = []
+        for series, (channel, each) in enumerate(watched.items()):
+            doubt = lag_doubt(each)
+            if channel < count:
+                self._add("shift", channel, series, _LEVEL, count * budget, each.parts, doubt)
+                scatter = len(watched) + channel
+                self._add("scatter", channel, scatter, _SCATTER, count * budget, each.parts, 0)
+            else:
+                self._add("residual", count, series, _RESIDUAL, 2 * budget, each.parts, doubt)
+        sides = list(dict.fromkeys((c.kind, c.channel, c.series, c.side) for c in self.charts))
+        # They run only during an alarm, against the level that the process has settled at.
+        height = threshold(_FOLLOW_UP_SLACK, 1 / budget / len(sides), SETTLING_PARTS)
+        self.follow_ups = [Chart(*side, _FOLLOW_UP_SLACK, height) for side in sides]
+
+        self.n_series = len(watched) + count
+        self._measured, self._followed = _Columns(self.charts), _Columns(self.follow_ups)
+        # Few parts tell little of the tail, so a mark must then stand further out.
+        self._mark = (WILD + 30 / min(each.parts for each in behaviours)) * UNIT
+        self._count_steps = np.array(
+            [
+                _count_steps(1.5 * reference.unscored, 0.3),
+                _count_steps(0, 0.3),
+                _count_steps(_USUALLY_MARKED, 0.1),
+            ]
+        )
+        height = float(np.log(budget / _COUNT_SHARE))  # Lorden's bound on the run length
+        self.charts += [
+            Chart("unscored", count + 1, -1, 1, 0, height),
+            Chart("dropouts", count + 1, -1, 1, 0, height),
+            Chart("residual", count, -1, 1, 0, height),  # a mark on one part in ten moves no mean
+        ]
+        self.thresholds = _whole(np.array([chart.threshold for chart in self.charts])).clip(min=1)
+        self.recoveries = self.thresholds.clip(max=int(_LONGEST_RECOVERY * UNIT))
+        self.slacks = _whole(np.array([chart.slack for chart in self.charts]))
+        self.follow_up_threshold = int(self.follow_ups[0].threshold * UNIT)
+
+    def series(self, readings: Readings, earlier: Array) -> tuple[Array, Array]:
+        """(parts, series), with zeros for an unscored part; and the next call's `earlier`."""
+        scored, depth = readings.scored, len(self._lags)
+        values = readings.channels[scored]
+        scores = np.zeros((depth + len(values), len(self._channels)))
+        if earlier.size:
+            scores[:depth] = earlier
+        for column, channel in enumerate(self._channels):
+            scores[depth:, column] = np.interp(values[:, channel], *self._tables[column])
+        scores[depth:] -= self._centres
+        scores[np.isnan(scores)] = 0
+        at_rim = (np.abs(scores[depth:, : self.n_sources]) > self._reaches).any(axis=1)
+        innovations = scores[depth:].copy()
+        for lag, weights in enumerate(self._lags, start=1):
+            innovations -= weights * scores[depth - lag : len(scores) - lag]
+        innovations /= self._noises
+        # Where the baseline had few parts, good ones fit badly too, and they come in runs.
+        innovations[at_rim, self.n_sources :] = np.minimum(
+            innovations[at_rim, self.n_sources :], self._at_rim
+        )
+        roots = np.sqrt(np.abs(innovations[:, : self.n_sources]).clip(max=WILD))
+        series = np.zeros((len(readings), self.n_series))
+        series[scored] = np.hstack(
+            [innovations / self._wanders, (roots - self._scatter[0]) / self._scatter[1]]
+        )
+        return _whole(series), scores[-depth:]
+
+    def steps(self, readings: Readings, series: Array) -> Array:
+        """(parts, charts)."""
+        scored = readings.scored
+        gappy = scored & (readings.missing > self._most_missing)
+        marked = (series[:, self.n_sources : len(self._channels)] >= self._mark).any(axis=1)
+        counts = np.where(np.column_stack([~scored, gappy, marked]), *self._count_steps.T)
+        return np.hstack([self._measured.steps(series) * scored[:, None], counts])
+
+    def follow_up_steps(self, series: Array, sums: Array, squares: Array) -> Array:
+        """(parts, follow-ups), from the sums over the settling parts."""
+        mean = sums / SETTLING_PARTS
+        sigma = np.sqrt((squares / SETTLING_PARTS - mean**2).clip(min=UNIT**2))
+        return self._followed.steps(_whole((series - mean) / sigma))
+
+    def _add(
+        self,
+        kind: AlarmKind,
+        channel: int,
+        series: int,
+        shares: dict[float, float],
+        budget: int,
+        parts: int,
+        doubt: float,
+    ) -> None:
+        counted = max(parts**2 // int(parts + self._fitted_parts), 2)
+        sides = (1, -1) if kind == "shift" else (1,)
+        for slack, share in shares.items():
+            height = threshold(slack, share / budget / len(sides), counted, doubt)
+            self.charts += [Chart(kind, channel, series, side, slack, height) for side in sides]
+
+
+class _Columns:
+    def __init__(self, charts: list[Chart]) -> None:
+        self._series, self._sides = np.array([(chart.series, chart.side) for chart in charts]).T
+        self._slacks = _whole(np.array([chart.slack for chart in charts]))
+
+    def steps(self, series: Array) -> Array:
+        tamed = series.clip(-int(WILD * UNIT), int(WILD * UNIT))
+        return np.asarray(tamed[:, self._series] * self._sides - self._slacks)
+
+
+def _count_steps(usual: float, run: float) -> Array:
+    """The log likelihood ratio of a hit and of a miss, for a run of hits against the usual few."""
+    usual = min(max(usual, _RAREST_COUNT), 0.9)
+    run = min(max(4 * usual, run), (1 + usual) / 2)
+    return _whole(np.log([run / usual, (1 - run) / (1 - usual)]))
+
+
+def _whole(values: Array) -> Array:
+    return np.asarray(np.rint(values * UNIT).astype(np.int64))

@@ -1,0 +1,271 @@
+"""Checking a model from elsewhere before it is relied on.
+
+A checksum finds damage, but not a file that was sealed with wrong contents.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from varisource.errors import ModelFileError
+from varisource.model import VariationModel
+from varisource.models.base import MAX_SOURCES
+from varisource.models.basis import MAX_COMPONENTS
+from varisource.prepare.prepared import Prepared
+from varisource.prepare.profiles.recipe import ProfileRecipe
+from varisource.prepare.profiles.setup import MAX_POINTS
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
+from varisource.scans import Array, Scan
+from varisource.scoring.local_on_profiles import ProfileLocalResidual, count_stretches
+from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
+from varisource.scoring.scorer import Scoring
+from varisource_schemas.base import explain
+from varisource_schemas.streams import StreamSettings
+from varisource_schemas.views import Cloud
+
+_LARGEST_NUMBER = 1e100  # products of these stay finite
+_LEAST_SPREAD = 1e-12  # of a stretch, whose strength is worked out in float32
+_LONGEST_TEXT = 200
+_LONGEST_LIST = 64
+_LONGEST_AXIS = 3 * MAX_POINTS  # a reindexed profile has 2.5 values per point
+_MOST_NEIGHBOURS = 200
+_MOST_SAMPLES = 250_000  # of a surface
+
+
+def validate(model: VariationModel) -> None:
+    """Raise `ModelFileError` unless the model agrees with itself, and scores its own shapes."""
+    try:
+        # Each check relies on those before it.
+        parts = _sources, _limits, _gauge, _recipe, _yardstick
+        for check in (_settings, _numbers, *parts, _sizes, _trial):
+            with np.errstate(all="ignore"):
+                fault = check(model)
+            if fault:
+                break
+    except Exception as error:  # arrays that don't fit together can raise anything
+        raise ModelFileError("an unsound model: its parts don't fit together.") from error
+    if fault:
+        raise ModelFileError(f"an unsound model: {fault}.")
+
+
+def _settings(model: VariationModel) -> str | None:
+    try:
+        StreamSettings(unit=model.unit, x_unit=model.x_unit, n_sources=model.n_sources)
+    except ValidationError as error:
+        return explain(error.errors()).removesuffix(".")
+    if model.n_sources not in (None, model.n_sources_):
+        return "it has another number of sources than it was fitted for"
+    seed = model.random_state
+    return None if seed is None or type(seed) is int else "its seed is no whole number"
+
+
+def _numbers(model: VariationModel) -> str | None:
+    recipe = model.recipe_
+    described = [part.model_dump() for part in (model.limits_, model.summary_, *model.sources_)]
+    arrays = [
+        np.array([*_floats(described)]),
+        model.point_weights_,
+        *asdict(model.scale_).values(),
+        *model.autoencoder_.state().values(),
+        *(array for group in model.standardisation_.state().values() for array in group.values()),
+    ]
+    if isinstance(recipe, ProfileRecipe):  # that of surfaces is checked as it is loaded
+        arrays += [
+            np.array([recipe.max_gap, recipe.length_weight]),
+            recipe.sample_x,
+            recipe.grid,
+            recipe.reference[~np.isnan(recipe.reference)],  # NaN where the baseline had no reading
+            recipe.height_range,
+            *(asdict(recipe.spikes).values() if recipe.spikes else ()),
+        ]
+    if any(np.asarray(array).dtype.kind not in "bif" for array in arrays):
+        return "it holds arrays of another type than real numbers"
+    if not all((np.abs(np.asarray(array, float)) < _LARGEST_NUMBER).all() for array in arrays):
+        return "it holds numbers that are not finite, or out of all range"
+    return None
+
+
+def _sources(model: VariationModel) -> str | None:
+    numbers = model.source_numbers_
+    if not 1 <= len(numbers) <= MAX_SOURCES:
+        return f"it must have 1 to {MAX_SOURCES} sources"
+    if any(low >= high for low, high in pairwise([0, *numbers])):
+        return "the numbers of its sources must ascend from 1 or more"
+    for source in model.sources_:
+        if source.sigma <= 0 or source.span[0] >= source.span[1]:
+            return "a source has no spread"
+        if source.confused_with not in (None, *numbers):
+            return "a source is confused with one that it doesn't have"
+        if not source.name.isprintable() or not 0 < len(source.name) <= _LONGEST_TEXT:
+            return f"a source's name must be 1 to {_LONGEST_TEXT} printable characters"
+        if not 0 < len(source.readouts) <= _LONGEST_LIST:
+            return f"a source must have 1 to {_LONGEST_LIST} read-outs"
+    summary = model.summary_
+    longest = max(len(summary.error_curve), len(summary.pca_curve))
+    if longest > _LONGEST_LIST or not 0 < summary.baseline_parts < 2**31:
+        return "its summary is not that of a fit"
+    if review := summary.review:
+        named = {span.source for span in review.spans} | {part.source for part in review.wild}
+        if not named <= {None, *numbers}:
+            return "its baseline review is of other sources"
+    return None
+
+
+def _limits(model: VariationModel) -> str | None:
+    limits, count = model.limits_, model.n_sources_
+    covariance = np.array(limits.covariance)
+    if (len(limits.sources), len(limits.centre), *covariance.shape) != (count,) * 4:
+        return "its limits are for another number of sources"
+    ranges = [*limits.sources, *limits.straight, limits.length or (0, 0)]
+    if min(limits.t2, limits.residual, limits.missing, limits.gap) < 1 / _LARGEST_NUMBER:
+        return "a limit is zero or negative"
+    if limits.missing >= 1 or any(low > high for low, high in ranges):
+        return "a limit is out of range"
+    symmetric = np.allclose(covariance, covariance.T, atol=1e-9 * np.abs(covariance).max())
+    if not symmetric or np.linalg.eigvalsh(covariance).min() < 1 / _LARGEST_NUMBER:
+        return "the covariance of its sources is not positive definite"
+    if any(
+        each is not None and each < 1 / _LARGEST_NUMBER for each in (limits.local, limits.strays)
+    ):
+        return "a limit is zero or negative"
+    return limits.reference.fault(count)
+
+
+def _yardstick(model: VariationModel) -> str | None:
+    recipe, places = model.recipe_, model.standardisation_.places
+    noise, leeway, scales = model.standardisation_.noise, model.standardisation_.leeway, []
+    if isinstance(recipe, ProfileRecipe):
+        count = count_stretches(len(recipe.x))
+        if not isinstance(places, ProfileLocalResidual) or places.spreads.shape != (count,):
+            return "its search for dents is for other points"
+        if places.spreads.min() < _LEAST_SPREAD:
+            return "its search for dents is out of range"
+        scales.append(places.unit)
+    if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
+        return "its noise is for other points"
+    scales += [noise.variances, noise.usual]
+    if leeway:
+        if leeway.weights.shape != (2, 2 * model.n_sources_ + 1) or leeway.weights.min() < 0:
+            return "its leeway is for other sources"
+        if not np.isfinite(leeway(leeway.span)).all():
+            return "its leeway is out of range"
+        scales.append(leeway.spread)
+    return None if all(scale.min() > 0 for scale in scales) else "a spread is zero or negative"
+
+
+def _gauge(model: VariationModel) -> str | None:
+    gauge = model.scale_
+    each_once = sorted(gauge.order.tolist()) == list(range(model.n_sources_))
+    if not each_once or not all(map(_ascends, gauge.knots)):
+        return "its gauge is for other sources"
+    if not all(_ascends(arcs) or _ascends(-arcs) for arcs in gauge.arcs):
+        return "a source's coordinate turns back on itself"
+    return None
+
+
+def _recipe(model: VariationModel) -> str | None:
+    recipe = model.recipe_
+    if isinstance(recipe, SurfaceRecipe):
+        return _surface(model, recipe)
+    if max(recipe.grid.size, recipe.sample_x.size) > MAX_POINTS:
+        return f"it is for scans of more than {MAX_POINTS:,} points"
+    if not (_ascends(recipe.grid) and _ascends(recipe.sample_x)):
+        return "its positions don't ascend"
+    if recipe.used.dtype != bool or recipe.max_gap <= 0 or recipe.length_weight < 0:
+        return "its recipe is out of range"
+    if recipe.spikes and not recipe.spikes.fits(len(recipe.grid)):
+        return "its usual spikes are for other points"
+    return None
+
+
+def _surface(model: VariationModel, recipe: SurfaceRecipe) -> str | None:
+    count, spots = len(recipe.samples), model.standardisation_.places
+    if count > _MOST_SAMPLES:
+        return f"it compares surfaces at more than {_MOST_SAMPLES:,} points"
+    if model.unit not in ("", recipe.unit) or len(recipe.unit) > _LONGEST_TEXT:
+        return "its recipe is in another unit than it states"
+    if not isinstance(spots, SurfaceLocalResidual) or {
+        len(spots.neighbours),
+        spots.spreads.shape[1],
+    } != {count}:
+        return "its search for dents is for other samples"
+    neighbours = spots.neighbours
+    if neighbours.shape[1] > _MOST_NEIGHBOURS or neighbours.min() < 0 or neighbours.max() >= count:
+        return "its search for dents is for other samples"
+    if spots.spreads.min() <= 0 or not (model.limits_.local or 0) > 0:
+        return "a limit is zero or negative"
+    return None if model.point_weights_.shape == (count,) else "its weights are for other samples"
+
+
+def _sizes(model: VariationModel) -> str | None:
+    """Scoring takes memory in proportion to these, or to their squares."""
+    for name, array in model.autoencoder_.state().items():
+        too_large = (
+            max(np.shape(array), default=0) > _LONGEST_AXIS
+            or (name.endswith("basis.components") and len(array) > MAX_COMPONENTS)
+            or (name == "condensing.components" and array.shape[1] > MAX_COMPONENTS)
+            or (name == "neighbours" and array > _MOST_NEIGHBOURS)
+        )
+        if too_large:
+            return f"its array {name} is too large to score with"
+    return None
+
+
+def _trial(model: VariationModel) -> str | None:
+    """Take every path that scoring, describing and storing take."""
+    sigmas = np.diag([source.sigma for source in model.sources_])
+    recipe, vectors = model.recipe_, model.decode(np.vstack([0 * sigmas[0], sigmas, -sigmas]))
+    if isinstance(recipe, ProfileRecipe):
+        figures = _score_curves(model, recipe, vectors)
+    else:
+        figures = _score_surfaces(model, recipe, vectors)
+    for source in model.sources_:
+        model.describe_sigma(source.number)
+        model.describe_move(source.number, source.sigma)
+    model.to_bytes()
+    return None if np.isfinite(figures).all() else "it can't score the shapes of its own sources"
+
+
+def _score_curves(model: VariationModel, recipe: ProfileRecipe, vectors: Array) -> Array:
+    shapes = recipe.curves(vectors)
+    gappy = shapes[0].copy()
+    gappy[len(gappy) // 2] = np.nan
+    assessed = model.assess([_as_scan(recipe, shape) for shape in (*shapes, gappy)])
+    return np.asarray(assessed[["t2", "residual", "severity"]].to_numpy()[:-1])
+
+
+def _score_surfaces(model: VariationModel, recipe: SurfaceRecipe, vectors: Array) -> Array:
+    """A shape lacks the table and the sensor's frame, so it need not register as a scan would."""
+    assessed = model.assess([Scan(views=(Cloud(recipe.shapes(vectors)[0]),))])
+    gappy = vectors.copy()
+    gappy[0, gappy.shape[1] // 2] = np.nan
+    fitted = model.autoencoder_, model.scale_, model.point_weights_, model.standardisation_
+    scores = Scoring(recipe, *fitted).score_prepared(Prepared(gappy, np.zeros(len(gappy))))
+    figures = assessed["severity"].to_numpy(), scores.coordinates.ravel(), scores.adjusted
+    return np.concatenate([*figures, scores.local])
+
+
+def _as_scan(recipe: ProfileRecipe, shape: Array) -> Scan:
+    if recipe.has_positions:
+        x, z = recipe.grid, shape
+    else:
+        x = recipe.sample_x
+        z = np.interp(x, recipe.grid, shape, left=np.nan, right=np.nan)
+    end = np.flatnonzero(~np.isnan(z)).max(initial=0) + 1
+    return Scan(z[:end], x[:end])
+
+
+def _ascends(values: Array) -> bool:
+    return values.ndim == 1 and len(values) > 1 and bool((np.diff(values) > 0).all())
+
+
+def _floats(value: Any) -> Iterator[float]:
+    if isinstance(value, float):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _floats(member)

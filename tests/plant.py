@@ -12,10 +12,10 @@ from tests.e2e.service.processes import eventually
 from tests.integration.harness import TOKEN
 from tests.servers import services
 from tests.servers.kafka import Kafka
-from varisource_services.api.app import create_app
 from varisource_services.errors import UnavailableError
+from varisource_services.runtime.application import create_app
 from varisource_services.settings import Settings
-from varisource_services.store import outbox, streams
+from varisource_services.store import messaging, streams
 from varisource_services.store.database import Database
 
 AUTHORIZATION = {"Authorization": f"Bearer {TOKEN}"}
@@ -127,7 +127,7 @@ class Plant:
     def unsent(self):
         try:
             with self.database.read() as connection:
-                return sum(outbox.count_by_stream(connection).values())
+                return sum(messaging.count_results(connection).values())
         except UnavailableError:
             return None
 
@@ -152,9 +152,9 @@ def running_plant(kafka, database_url, partitions=1, app_on=None, **given):
     settings = {
         "database_url": database_url,
         "admin_token": TOKEN,
-        "kafka_bootstrap": kafka.bootstrap,
-        "kafka_scans_topic": kafka.new_topic(partitions),
-        "kafka_results_topic": kafka.new_topic(partitions),
+        "kafka_bootstrap": messaging.bootstrap,
+        "kafka_scans_topic": messaging.new_topic(partitions),
+        "kafka_results_topic": messaging.new_topic(partitions),
         "kafka_group": uuid4().hex,
         "kafka_session_seconds": 2,
     } | given

@@ -55,3 +55,7 @@ class TooLargeError(ServiceError):
 class UnavailableError(ServiceError):
     status = 503
     code = "unavailable"
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, or another trainer took it over."""

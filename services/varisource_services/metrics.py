@@ -17,9 +17,9 @@ from varisource_schemas.streams import Stream
 from varisource_services.alarms.silence import patience
 from varisource_services.errors import UnavailableError
 from varisource_services.settings import read_settings
-from varisource_services.store import alarms, deliveries, jobs, losses, outbox, streams, vitals
+from varisource_services.store import alarms, deliveries, jobs, messaging, plant
 from varisource_services.store.database import Database
-from varisource_services.store.vitals import Room
+from varisource_services.store.plant import Room
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)
@@ -61,7 +61,7 @@ class Metrics(Collector):
         yield _gauge("lag_messages", "Not yet committed by any worker.", "partition", self.lag)
         try:
             with self._database.read() as connection:
-                stored, used = list(_stored_state(connection)), vitals.database_bytes(connection)
+                stored, used = list(_stored_state(connection)), plant.database_bytes(connection)
             stored.append(GaugeMetricFamily("varisource_database_bytes", "Its size.", used))
         except UnavailableError:
             stored, used = [], None
@@ -77,22 +77,22 @@ class Metrics(Collector):
         """Only what can be seen from here: a bucket has no size, nor has another machine's disk."""
         url, blobs, rooms = self._database.url, self._database.blobs, {}
         if blobs and "://" not in blobs.url:
-            rooms["blobs"] = vitals.room_at(blobs.url)
+            rooms["blobs"] = plant.room_at(blobs.url)
         if self._capacity and database_bytes is not None:
             rooms["database"] = Room(self._capacity, max(self._capacity - database_bytes, 0))
         elif url.get_backend_name() == "sqlite" and url.database:
-            rooms["database"] = vitals.room_at(Path(url.database).parent)
+            rooms["database"] = plant.room_at(Path(url.database).parent)
         return rooms
 
 
 def _stored_state(connection: Connection) -> Iterator[Metric]:
     """Read at each scrape, so every service reports the same."""
-    every = {stream.name: stream for stream in streams.describe_all(connection)}
+    every = {stream.name: stream for stream in plant.describe_all(connection)}
     waiting = {name: stream.scans - stream.scored for name, stream in every.items()}
     yield _gauge("waiting_scans", "Stored scans with no score yet.", "stream", waiting)
     active = {name: stream.active_model or 0 for name, stream in every.items()}
     yield _gauge("active_model", "The active model's id, or 0.", "stream", active)
-    unsent = dict.fromkeys(every, 0) | outbox.count_by_stream(connection)
+    unsent = dict.fromkeys(every, 0) | messaging.count_results(connection)
     yield _gauge("unsent_results", "Scores that wait in the outbox.", "stream", unsent)
     yield _gauge("jobs", "Training and re-scoring jobs.", "state", jobs.count_by_state(connection))
     training = GaugeMetricFamily(
@@ -103,7 +103,7 @@ def _stored_state(connection: Connection) -> Iterator[Metric]:
             training.add_metric([name, stream.training.state], 1)
     yield training
     failures = CounterMetricFamily("varisource_job_failures", "Failed tries.", labels=["stream"])
-    for name, count in vitals.job_failures(connection).items():
+    for name, count in jobs.count_failures(connection).items():
         failures.add_metric([name], count)
     yield failures
     yield from _silences(connection, every)
@@ -116,13 +116,13 @@ def _stored_state(connection: Connection) -> Iterator[Metric]:
     yield raised
     pending = deliveries.count_pending(connection)
     yield GaugeMetricFamily("varisource_pending_deliveries", "Webhooks yet to be sent.", pending)
-    gaps, offsets = losses.totals(connection)
+    gaps, offsets = messaging.count_losses(connection)
     yield CounterMetricFamily("varisource_losses", "Gaps that Kafka left in the scans.", gaps)
     yield CounterMetricFamily("varisource_lost_offsets", "Offsets in those gaps.", offsets)
 
 
 def _silences(connection: Connection, every: Mapping[str, Stream]) -> Iterator[Metric]:
-    quiet = vitals.quiet_seconds(connection)
+    quiet = plant.quiet_seconds(connection)
     yield _gauge("silence_seconds", "Since a running stream's last live scan.", "stream", quiet)
     limits = {
         name: patience(stream.expected_pace, stream.alarm_budget)

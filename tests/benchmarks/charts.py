@@ -15,7 +15,7 @@ from tests.integration.alarming import Line
 from tests.integration.bulk import fill
 from tests.integration.harness import PATH, TOKEN, Bead
 from tests.servers.postgres import running_postgres
-from varisource_services.api.app import create_app
+from varisource_services.runtime.application import create_app
 from varisource_services.settings import Settings
 from varisource_services.store.database import Database
 from varisource_services.store.tables import scores

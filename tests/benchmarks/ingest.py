@@ -24,8 +24,8 @@ from tests.servers.postgres import running_postgres
 from varisource import VariationModel
 from varisource.simulate.shapes import SHAPES
 from varisource_schemas import wire
+from varisource_services.kafka.consumer import BATCH_BYTES, BATCH_RECORDS
 from varisource_services.store import tables
-from varisource_services.streaming.consumer import BATCH_BYTES, BATCH_RECORDS
 
 RIB = SHAPES["rib"]
 SCANS = 100_000

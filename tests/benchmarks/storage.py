@@ -18,7 +18,7 @@ from tests.servers.postgres import running_postgres
 from varisource import VariationModel
 from varisource.simulate.kinect import KinectLine
 from varisource_schemas.wire import OutgoingScan, encode
-from varisource_services.api.app import create_app
+from varisource_services.runtime.application import create_app
 from varisource_services.settings import Settings
 from varisource_services.store.database import Database
 

@@ -10,7 +10,7 @@ from typer.main import get_command
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.cli.main import app
-from varisource_services.listening import check_not_exposed
+from varisource_services.runtime.listening import check_not_exposed
 from varisource_services.settings import Settings
 
 ROOT = Path(__file__).parents[2]

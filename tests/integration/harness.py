@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 
 from varisource.simulate.shapes import SHAPES
 from varisource_services.store.database import Database
-from varisource_services.trainer.worker import Trainer
+from varisource_services.training.trainer import Trainer
 
 TOKEN = "test-token-5f2c9e71b04d"
 PATH = "/v1/streams/bead"

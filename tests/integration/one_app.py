@@ -14,6 +14,7 @@ from varisource_services.api.context import Context
 from varisource_services.api.probes import probes
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
+from varisource_services.runtime import application
 from varisource_services.store.database import Database
 
 
@@ -41,5 +42,5 @@ def _app():
         lambda: app.state.context.ingestor.readiness.check(),
     )
     with patch.object(wiring, "probes", return_value=following):
-        app = wiring.create_app(Database(make_url("sqlite://")), None)
+        app = application.create_app(Database(make_url("sqlite://")), None)
     return app

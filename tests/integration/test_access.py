@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from tests.integration.harness import PATH, TOKEN, column, message
 from tests.integration.trainers import rows
 from varisource.errors import VarisourceError
-from varisource_services.api.app import create_app
 from varisource_services.cli.tokens import tokens as command
+from varisource_services.runtime.application import create_app
 from varisource_services.settings import Settings
 from varisource_services.store import audit, revisions, tables, tokens
 from varisource_services.store.database import Database

@@ -18,11 +18,11 @@ from tests.integration.harness import Bead, column, on_sqlite
 from tests.integration.housings import Housing, frames, packed
 from tests.integration.one_app import app_on
 from tests.integration.trainers import after, post, rows
-from varisource_services.care import archive, restoring
-from varisource_services.care.backup import back_up
+from varisource_services.backup import archive, restoring
+from varisource_services.backup.saving import back_up
 from varisource_services.errors import ServiceError
 from varisource_services.settings import Settings
-from varisource_services.store import copying, leases, revisions, tables
+from varisource_services.store import backups, jobs, revisions, tables
 from varisource_services.store.database import Database
 
 KEPT_BACKUP = Path(__file__).parents[1] / "releases" / "0.1.0" / "backup.tar"
@@ -108,7 +108,7 @@ def test_what_is_written_during_a_backup_is_wholly_left_out(
         add_rows(writer, table, chunk)
 
     monkeypatch.setattr(archive.Writer, "add_rows", busily)
-    monkeypatch.setattr(copying, "CHUNK_ROWS", 40)
+    monkeypatch.setattr(backups, "CHUNK_ROWS", 40)
     back_up(database, file)
     assert len(rows(database, tables.alarms)) > len(before["alarms"]) > 0
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
@@ -136,7 +136,7 @@ def test_a_restore_frees_jobs_holds_webhooks_back_and_gives_no_id_twice(
     http.delete(gone.url, params={"confirm": "gone"}).raise_for_status()
     job = post(line.bead, "/jobs", kind="training")
     with database.write() as connection:
-        assert leases.claim(connection)
+        assert jobs.claim(connection)
     back_up(database, file)
 
     copy = new_database(kind)
@@ -241,7 +241,7 @@ def test_a_backup_that_cannot_be_whole_leaves_no_file(line, database, tmp_path):
 
 
 def test_memory_does_not_grow_with_the_data(bead, database, new_database, file, monkeypatch):
-    monkeypatch.setattr(copying, "CHUNK_BYTES", 2**18)
+    monkeypatch.setattr(backups, "CHUNK_BYTES", 2**18)
     random, size = np.random.default_rng(0), 2**16
     with database.write() as connection:
         for n in range(400):

@@ -4,8 +4,8 @@ import pytest
 from tests.integration.harness import BASELINE, HEIGHTS, PATH, column, message, messages, on_sqlite
 from varisource import VariationModel
 from varisource.spc.charts import ChartOptions, draw
-from varisource_services.api import studies
-from varisource_services.store import charts
+from varisource_services.charts import subgroups
+from varisource_services.studies import capability
 
 LAST = 160
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
@@ -67,8 +67,8 @@ def test_the_pages_of_a_chart_equal_one_pass_of_the_library(line):
 
 @on_sqlite
 def test_a_long_chart_warms_up_and_keeps_its_subgroups_on_every_page(line, monkeypatch):
-    monkeypatch.setattr(charts, "WARM_UP_POINTS", 2)
-    monkeypatch.setattr(charts, "SUBGROUPS_PER_BLOCK", 15)
+    monkeypatch.setattr(subgroups, "WARM_UP_POINTS", 2)
+    monkeypatch.setattr(subgroups, "SUBGROUPS_PER_BLOCK", 15)
     query = {"type": "xbar_s", "subgroup": 3, "tag": "cavity:1"}
     whole = every_point(line, "source_1", **query)
     assert every_point(line, "source_1", limit=2, **query) == whole
@@ -119,7 +119,7 @@ def test_capability_is_of_the_chosen_live_parts(line):
 
 @on_sqlite
 def test_a_study_of_long_profiles_keeps_the_latest_and_says_so(line, monkeypatch):
-    monkeypatch.setattr(studies, "MOST_READINGS", 1)
+    monkeypatch.setattr(capability, "MOST_READINGS", 1)
     specify(line, "area", quantity="area", low=0)
     study = line.get("/capability")
     assert (study["scans"], study["cut_short"]) == (50, True)

@@ -10,14 +10,14 @@ from sqlalchemy import make_url
 
 from tests.integration.harness import PATH, column, message, on_sqlite
 from tests.integration.trainers import rows
-from varisource_services.care import restoring
-from varisource_services.care.backup import back_up
+from varisource_services.backup import restoring
+from varisource_services.backup.saving import back_up
 from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import Settings
-from varisource_services.store import backup_lock, revisions, tables
+from varisource_services.store import backups, revisions, tables
 from varisource_services.store import database as database_module
-from varisource_services.store.clock import clock
 from varisource_services.store.database import Database
+from varisource_services.store.queries import clock
 from varisource_services.store.revisions import MIGRATIONS
 from varisource_services.store.tables import metadata
 
@@ -113,9 +113,9 @@ def test_nothing_rests_on_a_session_which_a_pooler_would_hand_to_others(database
     held = (
         "SELECT state FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory'"
     )
-    with backup_lock.held(database), database.read() as connection:
+    with backups.under_way(database), database.read() as connection:
         assert connection.exec_driver_sql(held).scalars().all() == ["idle in transaction"]
-        assert backup_lock.is_held(database)
+        assert backups.is_under_way(database)
     with database.write() as connection:
         assert connection.exec_driver_sql("SHOW lock_timeout").scalar() == "30s"
         connection.commit()

@@ -6,7 +6,7 @@ from tests.integration.harness import PATH, column
 from tests.integration.housings import Housing, fitted, frames, packed
 from varisource import VariationModel
 from varisource_schemas.views import Cloud, HeightMap
-from varisource_services.api.drawing import view_picture
+from varisource_services.shapes.drawing import view_picture
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from tests.integration.harness import BASELINE, PATH, START, column, message, me
 from varisource_services.errors import UnavailableError
 from varisource_services.exports import formats, table
 from varisource_services.store import parts, streams
-from varisource_services.store.search import PartFilter
+from varisource_services.store.parts import PartFilter
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 from tests.integration.harness import BASELINE, HEIGHTS, PATH, column, message, messages
 from varisource import VariationModel
 from varisource_schemas.sizes import MAX_POINTS, MAX_TAGS
-from varisource_services.store import scans, streams
+from varisource_services.store import raw, streams
 
 MALFORMED = [
     (message(1, z=[1, "high"]), "z[1]"),
@@ -131,7 +131,7 @@ def test_raw_scans_are_stored_bit_for_bit(bead):
     z, x = [0.1 + 0.2, None, -99.9999, 5e-324], [1 / 3, 2 / 3, 1, 1e300]
     bead.send([message(0, z=z, x=x)])
     with bead.database.read() as connection:
-        [scan] = scans.load(connection, streams.get(connection, "bead").id, 1, 1).values()
+        [scan] = raw.load_profiles(connection, streams.get(connection, "bead").id, 1, 1).values()
     np.testing.assert_array_equal(scan.z, np.array(z, dtype=float))
     np.testing.assert_array_equal(scan.x, x)
 

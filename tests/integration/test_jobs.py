@@ -22,11 +22,10 @@ from tests.integration.trainers import (
 from varisource import VariationModel
 from varisource.errors import FitError
 from varisource_services.errors import UnavailableError
-from varisource_services.ingest.scoring import Scorer
-from varisource_services.registry import orders
-from varisource_services.store import clock, jobs, leases, tables
-from varisource_services.trainer import backlog, fitting, lease
-from varisource_services.trainer.worker import Trainer
+from varisource_services.scoring import Scorer
+from varisource_services.store import jobs, queries, tables
+from varisource_services.training import backlog, fitting, lease, orders
+from varisource_services.training.trainer import Trainer
 
 CHUNK = 25
 postgresql_only = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
@@ -221,13 +220,13 @@ def test_a_rescoring_makes_way_for_a_training(trained):
 def test_a_lease_that_ran_out_in_an_outage_stays_with_its_live_trainer(bead):
     bead.send(messages(0, BASELINE))
     with bead.database.write() as connection:
-        held = leases.claim(connection)
+        held = jobs.claim(connection)
     for _ in range(3):
         an_hour_passes(bead)
         assert not bead.train()
         assert bead.get()["training"]["state"] == "running"
         with bead.database.write() as connection:
-            leases.renew(connection, held)
+            jobs.renew(connection, held)
     assert column(rows(bead.database, tables.jobs), "takeovers") == [0]
 
 
@@ -257,9 +256,11 @@ def test_a_commit_that_went_unheard_is_not_repeated(bead, monkeypatch):
 def test_a_trainer_whose_clock_is_ahead_takes_no_live_job(bead, monkeypatch):
     bead.send(messages(0, BASELINE))
     with bead.database.write() as connection:
-        leases.claim(connection)
+        jobs.claim(connection)
     for hours in (1, 2):
-        monkeypatch.setattr(clock, "now", lambda hours=hours: tables.now() + timedelta(hours=hours))
+        monkeypatch.setattr(
+            queries, "now", lambda hours=hours: tables.now() + timedelta(hours=hours)
+        )
         assert not bead.train()
 
 

@@ -14,8 +14,8 @@ from tests.integration.alarming import Line
 from tests.integration.harness import column, message
 from tests.integration.trainers import rows
 from varisource_schemas.wire import OutgoingScan, encode_binary
-from varisource_services.care.retention import Retention
-from varisource_services.store import backup_lock, outbox, tables
+from varisource_services.backup.retention import Retention
+from varisource_services.store import backups, messaging, tables
 from varisource_services.store.blobs import Blobs
 
 
@@ -36,10 +36,10 @@ def test_the_outbox_stays_one_row_while_no_relay_runs(bead):
         line.send(2)
     assert len(rows(bead.database, tables.outbox)) == 1
     with bead.database.write() as connection:
-        outbox.remove(connection, 1, 7)
+        messaging.remove_results(connection, 1, 7)
     line.send(1)
     with bead.database.read() as connection:
-        assert outbox.oldest(connection, 1, 100).sequences == range(8, 12)
+        assert messaging.oldest_results(connection, 1, 100).sequences == range(8, 12)
 
 
 def test_only_rejections_that_were_stored_since_go_with_age(bead):
@@ -66,7 +66,7 @@ def test_old_blobs_go_unless_a_scan_or_a_rejection_has_them(housing, database):
         if file != root / recent["key"]:
             os.utime(file, (time.time() - 31 * 86_400,) * 2)
     before = set(root.rglob("*.vsb"))
-    with backup_lock.held(database):
+    with backups.under_way(database):
         tidy(database)
     assert set(root.rglob("*.vsb")) == before
     tidy(database)

@@ -18,10 +18,10 @@ from tests.integration.harness import (
 from tests.integration.trainers import Killed, after, audit_log, kill, post, rows
 from varisource import VariationModel
 from varisource_schemas.blobs import BlobError
-from varisource_services.ingest.scoring import Scorer
-from varisource_services.managing import life_cycle
-from varisource_services.registry import versions
-from varisource_services.store import erasure, streams, tables
+from varisource_services.scoring import Scorer
+from varisource_services.store import plant, removal, streams, tables
+from varisource_services.streams import life_cycle
+from varisource_services.training import versions
 
 OF_NO_STREAM = {"audit", "tokens", "webhooks", "blob_store", "attempts", "losses"}
 OF_NO_STREAM |= {"sessions", "offsets", "probes"}
@@ -146,7 +146,7 @@ def test_deleting_takes_an_archived_stream_and_its_name_again(bead):
 
 
 def test_deleting_removes_every_row_of_the_stream_and_no_other(bead, monkeypatch):
-    monkeypatch.setattr(erasure, "ROWS", 25)
+    monkeypatch.setattr(removal, "ROWS", 25)
     bead.http.put("/v1/webhooks/andon", json={"url": "http://127.0.0.1:1"})  # no courier runs
     delete(bead)
     fill(bead, "kept")
@@ -162,13 +162,13 @@ def test_deleting_removes_every_row_of_the_stream_and_no_other(bead, monkeypatch
 
 def test_a_deletion_that_was_cut_short_hides_the_stream_and_can_be_finished(trained, monkeypatch):
     post(trained, "/archive")
-    after(monkeypatch, erasure, "remove_some", kill, nth=12)
+    after(monkeypatch, removal, "remove_some", kill, nth=12)
     with pytest.raises(Killed):
         life_cycle.delete(trained.database, "bead", "bead", "ada")
     http = trained.http
     assert [http.get(PATH).status_code, http.post(f"{PATH}/resume").status_code] == [404, 404]
     with trained.database.read() as connection:
-        assert streams.describe_all(connection) == []
+        assert plant.describe_all(connection) == []
     assert "is being deleted" in trained.set_up().json()["error"]["message"]
     assert http.delete(PATH, params={"confirm": "bead"}).status_code == 204
     assert not any(contents(trained.database).values())

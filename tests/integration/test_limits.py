@@ -4,8 +4,8 @@ from tests.integration.alarming import GOOD, Line
 from tests.integration.harness import PATH, column, on_sqlite
 from tests.integration.trainers import after, audit_log, post
 from varisource import VariationModel
-from varisource_services.alarms import relimiting
-from varisource_services.ingest.scoring import Scorer
+from varisource_services.scoring import Scorer
+from varisource_services.training import new_limits
 
 
 @pytest.fixture
@@ -89,9 +89,9 @@ def test_a_choice_that_gives_no_limits_is_refused_with_the_cause(line, monkeypat
     assert "chooses 10 scans" in refusal(last_sequence=10)
     line.send(40, z=GOOD[0].tolist())
     assert "leaving out 39 unusable" in refusal(latest=40)
-    monkeypatch.setattr(relimiting, "MOST_BYTES", 50 * GOOD[0].nbytes)
+    monkeypatch.setattr(new_limits, "MOST_BYTES", 50 * GOOD[0].nbytes)
     assert "at most 50 " in refusal()
-    monkeypatch.setitem(relimiting.MOST_SCANS, "profile", 40)
+    monkeypatch.setitem(new_limits.MOST_SCANS, "profile", 40)
     assert "at most 40 " in refusal()
     assert len(line.bead.items("/limits")) == 1
 

@@ -9,10 +9,10 @@ from starlette.testclient import TestClient
 
 from tests.integration.harness import TOKEN, Bead, column, message
 from tests.integration.trainers import rows
-from varisource_services.api.app import create_app
-from varisource_services.care import restoring
+from varisource_services.backup import restoring
+from varisource_services.runtime.application import create_app
 from varisource_services.settings import Settings
-from varisource_services.store import copying, revisions, tables
+from varisource_services.store import backups, revisions, tables
 from varisource_services.store.database import Database
 
 RELEASE = Path(__file__).parents[1] / "releases" / "0.1.0"
@@ -25,7 +25,7 @@ def test_invented_times_go_and_corrections_stay(on_server, request, tmp_path, mo
 
     def as_0_1_0_left_it(connection, revision="head"):
         if revision == "head":
-            old = copying.tables_at(connection, "0007")
+            old = backups.tables_at(connection, "0007")
             scans, outbox = old["scans"], old["outbox"]
             for n in range(1, 31):
                 invented = datetime(1970, 1, 1, 23 - n % 24, n, 7, 123)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.integration.harness import BASELINE, PATH, column, message, messages
 from varisource_schemas.sizes import MAX_TAGS
-from varisource_services.store import parts, search
+from varisource_services.store import parts
 
 
 def ids(stream, **query):
@@ -45,7 +45,7 @@ def test_parts_are_filtered_by_flag(trained):
 
 
 def test_any_filters_page_through_just_the_parts_that_pass(trained, monkeypatch):
-    monkeypatch.setattr(search, "_FEW_SCANS", 15)
+    monkeypatch.setattr(parts, "_FEW_SCANS", 15)
     readings = [{"a": "b:c"}, {"a:b": "c"}, {"a": "b:c", "a:b": "c"}, {}]
     trained.send(
         [

@@ -14,7 +14,7 @@ from tests.integration import housings
 from tests.integration.harness import PATH, Bead, column, message
 from tests.integration.trainers import retrain, rows
 from varisource import load, model_file
-from varisource_services.care import restoring
+from varisource_services.backup import restoring
 from varisource_services.cli import stopping
 from varisource_services.cli.main import main
 from varisource_services.settings import Settings

@@ -12,14 +12,14 @@ from tests.integration.alarming import GOOD, Line, fitted
 from tests.integration.harness import BASELINE, PATH, column, messages, on_sqlite
 from tests.integration.housings import Housing, frames, packed
 from tests.integration.trainers import after, post, retrain, rows, run_job, scored_by
-from varisource_services.care import archive
-from varisource_services.care.backup import back_up
-from varisource_services.care.retention import Retention
+from varisource_services.backup import archive
+from varisource_services.backup.retention import Retention
+from varisource_services.backup.saving import back_up
 from varisource_services.errors import ServiceError, UnavailableError
+from varisource_services.runtime.background_tasks import BackgroundTasks
 from varisource_services.settings import read_settings
-from varisource_services.store import expiry, tables
+from varisource_services.store import removal, tables
 from varisource_services.store.database import Database
-from varisource_services.upkeep import Upkeep
 
 DAYS = 30
 WHY = "VARISOURCE_KEEP_SCANS_DAYS"
@@ -48,7 +48,7 @@ def left(database, table=tables.measurements):
 
 
 def test_only_old_readings_outside_the_baselines_go(trained, database, monkeypatch):
-    monkeypatch.setitem(expiry.ROWS, "profile", 25)
+    monkeypatch.setitem(removal.EXPIRED_SCANS, "profile", 25)
     trained.send(messages(BASELINE, 200, tags={"lot": "A"}))
     candidate = retrain(trained, baseline={"first_sequence": 101, "last_sequence": 140})
     age(database, DAYS - 1)
@@ -190,10 +190,10 @@ def test_it_is_off_unless_days_are_set(bead, database, monkeypatch):
     Line.on(bead).send(5)
     age(database)
     scorers = bead.http.app.state.context.scorers
-    with Upkeep(database, scorers, read_settings().keep_scans_days):
+    with BackgroundTasks(database, scorers, read_settings().keep_scans_days):
         assert "retention" not in [thread.name for thread in threading.enumerate()]
     monkeypatch.setenv(WHY, str(DAYS))
-    with Upkeep(database, scorers, read_settings().keep_scans_days):
+    with BackgroundTasks(database, scorers, read_settings().keep_scans_days):
         eventually(lambda: left(database) == [])
     for wrong in "0", "-3", "a month":
         monkeypatch.setenv(WHY, wrong)

@@ -13,13 +13,13 @@ from tests.integration import test_webhooks
 from tests.integration.harness import column, on_sqlite
 from tests.integration.test_backup import KEPT_BACKUP, served
 from tests.integration.trainers import Killed, kill, rows
-from varisource_services.care import archive, restoring
-from varisource_services.care.backup import back_up
+from varisource_services.backup import archive, restoring
+from varisource_services.backup.saving import back_up
 from varisource_services.cli import stopping
 from varisource_services.cli.main import app
 from varisource_services.notifying import signing
 from varisource_services.settings import Settings
-from varisource_services.store import audit, clear_text, tables, webhooks
+from varisource_services.store import audit, revisions, tables, webhooks
 from varisource_services.store.database import Database
 from varisource_services.store.sealing import SealingKey
 
@@ -84,7 +84,7 @@ def test_an_upgrade_that_was_killed_after_sealing_is_finished_by_the_next(
     database, monkeypatch, request
 ):
     store_in_clear(database, "https://andon.example/hush")
-    monkeypatch.setattr(clear_text, "_rewrite_file", lambda _: kill())
+    monkeypatch.setattr(revisions, "_rewrite_file", lambda _: kill())
     with pytest.raises(Killed):
         database.migrate()
     monkeypatch.undo()

@@ -6,13 +6,13 @@ from tests.integration.bulk import fill, recorded_queries
 from tests.integration.harness import PATH, SETTINGS, column, messages, on_sqlite
 from tests.integration.trainers import post, rows, run_job
 from varisource import VariationModel
-from varisource_services.series import assembling
-from varisource_services.store import blocks, search, tables
+from varisource_services.charts import series
+from varisource_services.store import charts, parts, tables
 
 
 @pytest.fixture
 def line(bead, monkeypatch):
-    monkeypatch.setattr(blocks, "SCANS", 64)
+    monkeypatch.setattr(charts, "BLOCK_SCANS", 64)
     return Line.on(bead)
 
 
@@ -50,7 +50,7 @@ def test_a_long_span_keeps_spikes_and_alarms_and_is_packed_once(line, monkeypatc
     time = {"since": "2026-01-01T00:01:40", "until": "2026-01-01T00:01:50"}
     timed = bead.get("/series", **time)
     assert timed["points"]["part_id"] == [f"b{n}" for n in range(100, 110)]
-    monkeypatch.setattr(search, "_FEW_FOR_A_CHART", 5)
+    monkeypatch.setattr(parts, "_FEW_FOR_A_CHART", 5)
     assert bead.get("/series", **time) == timed
 
 
@@ -81,7 +81,7 @@ def test_each_part_keeps_its_periods_model_through_rescoring_and_late_tags_count
 
 @on_sqlite
 def test_blocks_wait_for_a_model_and_bad_or_overlong_spans_are_told(bead, monkeypatch):
-    monkeypatch.setattr(blocks, "SCANS", 16)
+    monkeypatch.setattr(charts, "BLOCK_SCANS", 16)
     assert bead.get("/series")["scans"] == 0
     bead.send(messages(0, 60))
     waiting = bead.get("/series")
@@ -91,7 +91,7 @@ def test_blocks_wait_for_a_model_and_bad_or_overlong_spans_are_told(bead, monkey
     assert (
         bead.get("/series", first=61)["scans"] == bead.get("/series", first=9, last=3)["scans"] == 0
     )
-    monkeypatch.setattr(assembling, "MOST_SCANS", 25)
+    monkeypatch.setattr(series, "MOST_SCANS", 25)
     cut = bead.get("/series")
     assert (cut["cut_short"], cut["first_sequence"]) == (True, 36)
     for bad in ({"points": 10**6}, {"tag": ["a:b"] * 5}, {"colour": "\0"}, {"first": 0}):

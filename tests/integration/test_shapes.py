@@ -5,9 +5,9 @@ from tests.integration.harness import BASELINE, HEIGHTS, PATH, message, messages
 from varisource import VariationModel
 from varisource.scans import Scan
 from varisource.sources.numbering import Label, relabelled
-from varisource_services.api import curves
 from varisource_services.errors import ServiceError
-from varisource_services.ingest.scoring import Scorer
+from varisource_services.scoring import Scorer
+from varisource_services.shapes import curves
 
 POINTS = HEIGHTS.shape[1]
 

@@ -8,10 +8,10 @@ from tests.e2e.service.processes import eventually
 from tests.integration.alarming import Line
 from tests.integration.harness import column, message, on_sqlite
 from tests.integration.trainers import post, rows
-from varisource_services import upkeep
 from varisource_services.alarms.silence import SilenceWatch, patience
 from varisource_services.errors import UnavailableError
-from varisource_services.ingest.scoring import Scorers
+from varisource_services.runtime import background_tasks
+from varisource_services.scoring import Scorers
 from varisource_services.store import tables
 
 
@@ -78,10 +78,10 @@ def test_upkeep_outlasts_an_outage_diagnoses_unasked_and_then_writes_nothing(bea
     Line.on(bead).send(10, shift=6)
     database, read = bead.database, bead.database.read
     for name in ("DELIVERY", "SILENCE", "DIAGNOSIS", "TROUBLE"):
-        monkeypatch.setattr(upkeep, f"{name}_SECONDS", 0.02)
+        monkeypatch.setattr(background_tasks, f"{name}_SECONDS", 0.02)
     failed, reads, writes = set(), [], []
     monkeypatch.setattr(database, "read", lambda: failed.add(threading.get_ident()) or away())
-    with upkeep.Upkeep(database, Scorers(database)):
+    with background_tasks.BackgroundTasks(database, Scorers(database)):
         eventually(lambda: len(failed) == 4)
         monkeypatch.setattr(database, "read", lambda: reads.append(1) or read())
         eventually(lambda: rows(database, tables.alarms)[0]["diagnosed_until"] == 10)

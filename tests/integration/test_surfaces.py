@@ -28,11 +28,11 @@ from varisource import VariationModel, model_file
 from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.views import Cloud
 from varisource_schemas.wire import decode, encode_json
-from varisource_services.api.app import create_app
 from varisource_services.client import outgoing
+from varisource_services.runtime.application import create_app
 from varisource_services.store.database import Database
-from varisource_services.trainer import backlog, fitting
-from varisource_services.trainer.worker import Trainer
+from varisource_services.training import backlog, fitting
+from varisource_services.training.trainer import Trainer
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from tests.integration.trainers import (
 )
 from varisource import VariationModel
 from varisource_services.ingest.ingestor import Ingestor
-from varisource_services.ingest.scoring import CHUNK_SCANS, Scorer
-from varisource_services.store import leases
-from varisource_services.trainer.worker import MAX_TAKEOVERS, Trainer
+from varisource_services.scoring import CHUNK_SCANS, Scorer
+from varisource_services.store import jobs
+from varisource_services.training.trainer import MAX_TAKEOVERS, Trainer
 
 
 def test_training_waits_for_the_whole_baseline(bead):
@@ -138,7 +138,7 @@ def test_a_job_that_keeps_killing_trainers_fails(bead):
     bead.send(messages(0, BASELINE))
     for _ in range(MAX_TAKEOVERS):
         with bead.database.write() as connection:
-            assert leases.claim(connection)
+            assert jobs.claim(connection)
         an_hour_passes(bead)
         assert not bead.train()
         an_hour_passes(bead)

@@ -20,8 +20,8 @@ from tests.integration.harness import PATH, TOKEN, Bead, message
 from tests.integration.housings import Housing, frames, packed
 from tests.integration.trainers import post
 from varisource import load
-from varisource_services.api.app import create_app
-from varisource_services.care.backup import back_up
+from varisource_services.backup.saving import back_up
+from varisource_services.runtime.application import create_app
 from varisource_services.settings import Settings
 from varisource_services.store.database import Database
 

@@ -12,11 +12,11 @@ from multiprocessing.connection import Connection
 
 import httpx
 
-import varisource_services.api.app
-import varisource_services.separate
-import varisource_services.streaming.worker
-import varisource_services.trainer.backlog
-import varisource_services.trainer.fitting  # noqa: F401
+import varisource_services.runtime.application
+import varisource_services.runtime.ingest_worker
+import varisource_services.runtime.separate
+import varisource_services.training.backlog
+import varisource_services.training.fitting  # noqa: F401
 from tests.servers import free_port
 from varisource_services.cli.main import main
 

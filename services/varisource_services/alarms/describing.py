@@ -11,11 +11,11 @@ from varisource_schemas.base import Page
 from varisource_schemas.diagnoses import Diagnosis
 from varisource_services.alarms.diagnosing import examine
 from varisource_services.errors import NotFoundError, UnavailableError
-from varisource_services.ingest.scoring import Scorers
+from varisource_services.scoring import Scorers
 from varisource_services.store import alarms
 from varisource_services.store.alarms import AlarmFilter, Case
 from varisource_services.store.database import Database
-from varisource_services.store.paging import Window
+from varisource_services.store.queries import Window
 
 DIAGNOSES_PER_LIST = 25
 SECONDS_PER_LIST = 5.0

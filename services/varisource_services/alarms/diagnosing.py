@@ -14,12 +14,12 @@ from varisource_schemas.alarms import AlarmShapes
 from varisource_schemas.diagnoses import Diagnosis
 from varisource_schemas.shapes import Shape, Surface
 from varisource_services.errors import UnavailableError
-from varisource_services.ingest.scoring import Scorer, Scorers, or_none
-from varisource_services.store import alarms, histories, periods, raw, source_names, streams
+from varisource_services.scoring import Scorer, Scorers, or_none
+from varisource_services.store import alarms, charts, models, periods, raw, streams
 from varisource_services.store.alarms import Case, Verdict
 from varisource_services.store.database import Database
+from varisource_services.store.raw import in_memory
 from varisource_services.store.streams import StreamState
-from varisource_services.store.surfaces import in_memory
 
 log = structlog.get_logger()
 
@@ -31,9 +31,9 @@ def examine(database: Database, scorers: Scorers, case: Case) -> Verdict:
         stream = streams.get(connection, case.alarm.stream)
         end = case.window_last or stream.last_sequence
         earlier = range(case.charts_began, signal.began + 1)[::-1]
-        before = histories.first_of(connection, stream.id, earlier, PARTS_BEFORE + 1)
+        before = charts.first_live(connection, stream.id, earlier, PARTS_BEFORE + 1)
         later = range(signal.raised + 1, end + 1)
-        after = histories.first_of(connection, stream.id, later, PARTS_AFTER)
+        after = charts.first_live(connection, stream.id, later, PARTS_AFTER)
     is_full = len(after) == PARTS_AFTER
     verdict = Verdict(after[-1] if is_full else end, min(before, default=signal.began), is_full)
     try:
@@ -55,11 +55,11 @@ def _find(
     with database.read() as connection:
         period = periods.get(connection, case.alarm.period)
         drawn = alarms.shapes_of(connection, case.alarm.id) if stream.removed_until else None
-        names = source_names.of_stream(connection, stream.id)
+        names = models.given_names(connection, stream.id)
     scorer = scorers.of(period)
     model, window = scorer.model, (verdict.window_first, verdict.until)
     with database.read() as connection:
-        history = histories.load(
+        history = charts.history(
             connection, stream, period.model_id, model.source_numbers_, *window
         )
 

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from varisource_services.alarms import rough
-from varisource_services.store import alarms, deliveries, histories, silences, streams
+from varisource_services.alarms import first_diagnosis
+from varisource_services.store import alarms, charts, deliveries, streams
 from varisource_services.store.database import Database
-from varisource_services.store.silences import PacedLine
+from varisource_services.store.streams import PacedLine
 
 LEAST_SECONDS = 60.0
 BLIND_AFTER = timedelta(seconds=30)
@@ -31,7 +31,9 @@ class SilenceWatch:
         (since, until), self._listening = self._listening or (time, time), None
         since = since if time - until < BLIND_AFTER else time
         with self._database.read() as connection:
-            quiet = [line for line in silences.paced(connection) if _is_silent(line, since, time)]
+            quiet = [
+                line for line in streams.paced_lines(connection) if _is_silent(line, since, time)
+            ]
         raised = 0
         for line in quiet:
             with self._database.write() as connection:
@@ -47,15 +49,17 @@ def _is_silent(line: PacedLine, since: datetime, time: datetime) -> bool:
 def _raise(connection: Connection, name: str, since: datetime, time: datetime) -> bool:
     """A scan, a pause or another process may have come between."""
     stream = streams.find(connection, name, lock=True)
-    lines = [line for line in silences.paced(connection, name) if _is_silent(line, since, time)]
+    lines = [
+        line for line in streams.paced_lines(connection, name) if _is_silent(line, since, time)
+    ]
     if not (stream and lines):
         return False
     last, quiet = stream.last_sequence, (time - lines[0].heard_at).total_seconds()
-    (heard,) = histories.first_of(connection, stream.id, range(last, 0, -1), 1) or [last]
-    part = histories.part_at(connection, stream.id, heard)
-    diagnosis = rough.of_silence(quiet, lines[0].pace, heard, *part)
+    (heard,) = charts.first_live(connection, stream.id, range(last, 0, -1), 1) or [last]
+    part = charts.part_at(connection, stream.id, heard)
+    diagnosis = first_diagnosis.of_silence(quiet, lines[0].pace, heard, *part)
     period_id = stream.period.id if stream.period else None
     alarm_id = alarms.add(connection, stream.id, period_id, last, diagnosis)
-    silences.mark(connection, stream.id, alarm_id)
+    streams.mark_silence(connection, stream.id, alarm_id)
     deliveries.add(connection, name, alarm_id, "alarm.raised")
     return True

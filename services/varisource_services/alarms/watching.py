@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from varisource.scoring.readings import Readings
 from varisource.spc.watch.monitor import Monitor, MonitorState, Signal
 from varisource_schemas.parts import Score
-from varisource_services.alarms import rough
-from varisource_services.ingest.scoring import Scorer
-from varisource_services.store import alarms, deliveries, histories, models, periods
+from varisource_services.alarms import first_diagnosis
+from varisource_services.scoring import Scorer
+from varisource_services.store import alarms, charts, deliveries, models, periods
 from varisource_services.store.alarms import Json
 from varisource_services.store.periods import Period
 from varisource_services.store.streams import StreamState
@@ -22,7 +22,7 @@ def watch(
     period, numbers = _period_of(stream), scorer.model.source_numbers_
     state = period.state
     if stream.state == "running":
-        readings = histories.as_readings(live.keys(), live.values(), numbers)
+        readings = charts.as_readings(live.keys(), live.values(), numbers)
         state = _advance(connection, stream, scorer, [readings])
     flagged = sum([score.flag for score in live.values()])
     periods.advance(connection, period, state, len(live), flagged)
@@ -37,9 +37,9 @@ def catch_up(connection: Connection, stream: StreamState, scorer: Scorer) -> Non
     model_id, numbers = scorer.model_id, scorer.model.source_numbers_
     baseline_end = models.get(connection, stream.id, model_id).last_sequence or 0
     backlog = range(baseline_end + 1, stream.last_sequence + 1)
-    readings = histories.readings_of(connection, stream.id, model_id, numbers, backlog)
+    readings = charts.readings_of(connection, stream.id, model_id, numbers, backlog)
     state = _advance(connection, stream, scorer, readings)
-    counts = histories.count_parts(connection, stream, model_id)
+    counts = charts.count_parts(connection, stream, model_id)
     periods.advance(connection, _period_of(stream), state, *counts)
 
 
@@ -75,13 +75,13 @@ def _advance(
 
 def _raise(connection: Connection, stream: StreamState, signal: Signal) -> None:
     # The charts count by sequence number, and one of history may follow their last quiet part.
-    (began,) = histories.first_of(connection, stream.id, range(signal.began, signal.raised + 1), 1)
+    (began,) = charts.first_live(connection, stream.id, range(signal.began, signal.raised + 1), 1)
     alarm_id = alarms.add(
         connection,
         stream.id,
         _period_of(stream).id,
         signal.raised,
-        rough.of_signal(signal, began, *histories.part_at(connection, stream.id, began)),
+        first_diagnosis.of_signal(signal, began, *charts.part_at(connection, stream.id, began)),
         signal.model_dump(mode="json"),
         periods.charts_began(connection, stream.id),
     )

@@ -3,9 +3,10 @@
 from varisource_schemas.alarms import Alarm, Closing
 from varisource_services.alarms import watching
 from varisource_services.errors import ConflictError
-from varisource_services.ingest.scoring import Scorers
-from varisource_services.store import alarms, audit, deliveries, edits, periods, streams
+from varisource_services.scoring import Scorers
+from varisource_services.store import alarms, audit, deliveries, periods, streams
 from varisource_services.store.database import Database
+from varisource_services.streams import edits
 
 
 def acknowledge(

@@ -32,10 +32,6 @@ from varisource_services.api.routes import (
     tokens,
     webhooks,
 )
-from varisource_services.ingest.ingestor import Ingestor
-from varisource_services.metrics import Metrics
-from varisource_services.store.database import Database
-from varisource_services.web.site import add_workbench
 
 DESCRIPTION = """Create a stream and send it scans. Once its baseline is complete it trains a model,
 and from then on every part gets its coordinates on the sources of variation.
@@ -67,8 +63,7 @@ ROUTES = (
 )
 
 
-def create_app(database: Database, admin_token: str | None) -> FastAPI:
-    """`admin_token` takes the place of the stored token named `admin`."""
+def create_api(context: Context) -> FastAPI:
     app = FastAPIOffline(
         title="varisource",
         version=version("varisource"),
@@ -77,13 +72,11 @@ def create_app(database: Database, admin_token: str | None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         generate_unique_id_function=lambda route: route.name,
     )
-    metrics = Metrics(database)
-    app.state.context = Context(database, Ingestor(database, metrics), metrics, admin_token)
+    app.state.context = context
     handle_errors(app)
     for routes in ROUTES:
         app.include_router(routes.router)
-    app.include_router(probes(metrics, app.state.context.ingestor.readiness.check))
-    add_workbench(app)
+    app.include_router(probes(context.metrics, context.ingestor.readiness.check))
 
     batch = ScanBatch.model_json_schema(ref_template="#/components/schemas/{model}")
     app.openapi()["components"]["schemas"].update(batch.pop("$defs"), ScanBatch=batch)

@@ -8,10 +8,10 @@ from fastapi import Depends, Path, Query, Request
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.streams import STREAM_NAME_PATTERN, RunState
 from varisource_services.ingest.ingestor import Ingestor
-from varisource_services.ingest.scoring import Scorers
 from varisource_services.metrics import Metrics
+from varisource_services.scoring import Scorers
 from varisource_services.store.database import Database
-from varisource_services.store.paging import Window
+from varisource_services.store.queries import Window
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from varisource_schemas.base import Time
 from varisource_schemas.shapes import MAX_SOURCE_NUMBER
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH, MAX_TAG_TEXT_LENGTH, MAX_TAGS
 from varisource_services.store import models, streams
-from varisource_services.store.search import CoordinateRange, PartFilter
+from varisource_services.store.parts import CoordinateRange, PartFilter
 from varisource_services.store.streams import StreamState
 
 MAX_RANGES = 64

@@ -17,7 +17,7 @@ from varisource_services.api.bodies import as_json_request, read_body
 from varisource_services.api.context import Context, context_of
 from varisource_services.errors import ForbiddenError, ServiceError, UnauthorizedError
 from varisource_services.store import tokens
-from varisource_services.store.sessions import token_digest
+from varisource_services.store.tokens import digest_of_session
 
 _bearer = HTTPBearer(auto_error=False)
 
@@ -111,7 +111,7 @@ def _holder_of_token(context: Context, token: str) -> Holder:
 
 def _holder_of_session(context: Context, session: str) -> Holder:
     with context.database.read() as connection:
-        digest = token_digest(connection, session, context.admin_token)
+        digest = digest_of_session(connection, session, context.admin_token)
     if digest and (holder := _holder(context, digest)):
         return holder
     raise UnauthorizedError("The session has ended, or its token was revoked. Sign in again.")

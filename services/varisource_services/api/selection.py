@@ -5,7 +5,7 @@ from pydantic import Field
 from varisource_schemas.base import Request, Time
 from varisource_schemas.sizes import MAX_TAGS
 from varisource_services.api.filters import TagFilter
-from varisource_services.store.search import PartFilter
+from varisource_services.store.parts import PartFilter
 
 
 class Selection(Request):

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from varisource_schemas.access import Holder
 from varisource_services.api.context import Context
 from varisource_services.errors import ConflictError, ForbiddenError
-from varisource_services.store import sessions
+from varisource_services.store import tokens
 
 CSRF_HEADER = "X-Requested-With"
 SHOWN_USER_HEADER = "X-Signed-In-As"
@@ -25,14 +25,14 @@ def begin(
     """It takes the place of the browser's last one."""
     life = VIEWER_LIFE if holder.role == "viewer" else LIFE
     with context.database.write() as connection:
-        sessions.end(connection, request.cookies.get(_name(request), ""))
-        session = sessions.begin(connection, token, life, context.admin_token)
+        tokens.end_session(connection, request.cookies.get(_name(request), ""))
+        session = tokens.begin_session(connection, token, life, context.admin_token)
     _set(request, response, session, int(life.total_seconds()))
 
 
 def end(context: Context, request: Request, response: Response) -> None:
     with context.database.write() as connection:
-        sessions.end(connection, request.cookies.get(_name(request), ""))
+        tokens.end_session(connection, request.cookies.get(_name(request), ""))
     _set(request, response, "", 0)
 
 

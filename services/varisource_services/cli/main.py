@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from varisource.errors import VarisourceError
-from varisource_services.cli.care import backup, migrate, restore, rewind
+from varisource_services.cli.backup import backup, migrate, restore, rewind
 from varisource_services.cli.demo import demo
 from varisource_services.cli.fit import fit
 from varisource_services.cli.inspect import inspect

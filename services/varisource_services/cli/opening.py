@@ -26,7 +26,7 @@ DATA_DIR = Path("varisource-data")
 @contextmanager
 def opened(data_dir: Path) -> Iterator["Database"]:
     """It is not migrated yet."""
-    from varisource_services.logs import configure_logging
+    from varisource_services.runtime.logs import configure_logging
     from varisource_services.settings import read_settings
     from varisource_services.store.database import Database
 

@@ -29,7 +29,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the whole service: take scans over HTTP, train, score and answer queries."""
-    from varisource_services.embedded import run_service
+    from varisource_services.runtime.embedded import run_service
     from varisource_services.settings import kafka_settings, read_settings
 
     settings = read_settings(data_dir=data_dir)

@@ -17,7 +17,7 @@ def api(
 ) -> None:
     """Take scans over HTTP, and answer queries."""
     with until_stopped():
-        from varisource_services.separate import run_api
+        from varisource_services.runtime.separate import run_api
 
         run_api(host, port, processes)
 
@@ -25,7 +25,7 @@ def api(
 def ingest(host: Host = "127.0.0.1", port: Port = 8001) -> None:
     """Take scans from Kafka, and send results to it. The port is for health and metrics."""
     with until_stopped():
-        from varisource_services.separate import run_ingest
+        from varisource_services.runtime.separate import run_ingest
 
         run_ingest(host, port)
 
@@ -39,6 +39,6 @@ def trainer(
 ) -> None:
     """Train models and re-score the past. The port is for health and metrics."""
     with until_stopped():
-        from varisource_services.separate import run_trainer
+        from varisource_services.runtime.separate import run_trainer
 
         run_trainer(host, port, device)

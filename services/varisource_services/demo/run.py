@@ -14,7 +14,7 @@ from typer import echo
 from varisource_services.client import StreamClient, client_errors_as_ours
 from varisource_services.demo.playing import Playing
 from varisource_services.demo.stories import STORIES
-from varisource_services.embedded import run_service
+from varisource_services.runtime.embedded import run_service
 from varisource_services.settings import read_settings
 
 

@@ -14,8 +14,8 @@ from varisource_schemas.tags import TagValue
 from varisource_services.errors import ServiceError
 from varisource_services.store import models, parts, tags
 from varisource_services.store.database import Database
-from varisource_services.store.paging import pieces
-from varisource_services.store.search import PartFilter, Search
+from varisource_services.store.parts import PartFilter, Search
+from varisource_services.store.queries import pieces
 from varisource_services.store.streams import StreamState
 
 Row: TypeAlias = list[TagValue | datetime | None]

@@ -15,9 +15,9 @@ from varisource_services.errors import UnavailableError
 from varisource_services.ingest.arrivals import Arrival, crashed
 from varisource_services.ingest.readiness import Readiness
 from varisource_services.ingest.recording import Prepared, PreparedSurface, file_rejections, record
-from varisource_services.ingest.scoring import Scorers
 from varisource_services.metrics import Metrics
-from varisource_services.store import scans, streams, surfaces
+from varisource_services.scoring import Scorers
+from varisource_services.store import raw, scans, streams
 from varisource_services.store.database import Database
 from varisource_services.store.scans import NewScan
 from varisource_services.store.streams import StreamState
@@ -152,7 +152,7 @@ class Ingestor:
                 and not each.refusal
             ):
                 try:
-                    each.kept = surfaces.keep(self._database, stream.name, scan)
+                    each.kept = raw.keep_surface(self._database, stream.name, scan)
                 except BlobError as error:
                     message = f"Its blob {error}. Mend that, and replay."
                     each.refusal = Refusal(cause="blob", message=message)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from varisource_schemas.blobs import BlobError
 from varisource_services.errors import UnavailableError
-from varisource_services.store import vitals
+from varisource_services.store import plant
 from varisource_services.store.database import Database
 
 PROBE_BYTES = 2**20
@@ -41,7 +41,7 @@ class Readiness:
             "blob store": blobs.url if blobs and "://" not in blobs.url else None,
         }
         for store, folder in folders.items():
-            if (room := folder and vitals.room_at(folder)) and room.free < PROBE_BYTES:
+            if (room := folder and plant.room_at(folder)) and room.free < PROBE_BYTES:
                 raise UnavailableError(f"The disk of the {store} is full. Make room on it.")
         if refusal := self._refusal:
             if time.monotonic() < refusal[0] + PROBE_SECONDS:
@@ -52,9 +52,9 @@ class Readiness:
     def _probe(self) -> None:
         content = os.urandom(PROBE_BYTES)
         with self._database.write() as connection:
-            vitals.add_probe(connection, content)
+            plant.add_probe(connection, content)
         with self._database.write() as connection:
-            vitals.remove_probes(connection)
+            plant.remove_probes(connection)
         if blobs := self._database.blobs:
             with suppress(BlobError):  # only that one folder is closed
                 blobs.remove([blobs.put("probe", content)])

@@ -12,13 +12,13 @@ from varisource_schemas.sizes import MAX_TAGS
 from varisource_services.alarms import watching
 from varisource_services.ingest import repeated_hour
 from varisource_services.ingest.arrivals import Arrival
-from varisource_services.ingest.scoring import Scorers
-from varisource_services.managing.tagging import Retagging
-from varisource_services.store import jobs, outbox, rejections, scans, scores, silences, surfaces
+from varisource_services.scoring import Scorers
+from varisource_services.store import jobs, messaging, raw, rejections, scans, scores, streams
+from varisource_services.store.raw import KeptSurface
 from varisource_services.store.rejections import Message, NewRejection
 from varisource_services.store.scans import KnownScan, NewScan
 from varisource_services.store.streams import StreamState
-from varisource_services.store.surfaces import KeptSurface
+from varisource_services.streams.tagging import Retagging
 
 CONFLICT = Refusal(
     cause="conflict",
@@ -76,16 +76,16 @@ def record(
     if silence := scans.append(connection, stream, accepted):
         first = min(n for n, new in accepted.items() if not new.history)
         watching.end(connection, stream, silence, first)
-        silences.mark(connection, stream.id, None)
+        streams.mark_silence(connection, stream.id, None)
     _take_tags(connection, stream, batch, outcomes)
     if (kind := stream.settings.kind) == "surface":
-        surfaces.add(connection, stream.id, _kept(batch, outcomes))
+        raw.add_surfaces(connection, stream.id, _kept(batch, outcomes))
     file_rejections(connection, [prepared.arrival for prepared in batch], outcomes)
     if period := stream.period:
         scores.add(connection, stream.id, period.model_id, scored, kind)
         if live := {n: score for n, score in scored.items() if not accepted[n].history}:
             watching.watch(connection, stream, scorers.of(period), live)
-            outbox.add(connection, stream.id, period.model_id, min(live), max(live))
+            messaging.queue_results(connection, stream.id, period.model_id, min(live), max(live))
     elif accepted and max(accepted) >= stream.settings.baseline_parts:
         jobs.request(connection, stream.id)
     return outcomes

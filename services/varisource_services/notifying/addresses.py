@@ -34,12 +34,6 @@ def check(url: str) -> None:
         raise ServiceError(f"url: its host is {kind} address. {_ALLOWED}")
 
 
-def origin(url: str) -> str:
-    """The part of a URL that may be shown."""
-    parsed = httpx.URL(url)
-    return f"{parsed.scheme}://{parsed.netloc.decode()}"
-
-
 def resolve(url: httpx.URL) -> list[str]:
     """The addresses to connect to. Looking the name up again could give others."""
     try:

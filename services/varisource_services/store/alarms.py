@@ -8,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Connection,
+    Row,
     RowMapping,
     Select,
     and_,
@@ -24,8 +25,9 @@ from sqlalchemy import (
 from varisource_schemas.alarms import Alarm, AlarmShapes, AlarmState, Closing, Progress
 from varisource_schemas.base import Page
 from varisource_schemas.diagnoses import AlarmKind, Diagnosis
+from varisource_schemas.series import AlarmSpan
 from varisource_services.errors import NotFoundError
-from varisource_services.store.paging import Window
+from varisource_services.store.queries import Window
 from varisource_services.store.tables import (
     IN_USE,
     alarm_shapes,
@@ -58,6 +60,14 @@ _ROWS: Select[*tuple[Any, ...]] = select(
     .outerjoin(chart_periods, chart_periods.c.id == alarms.c.period_id)
     .outerjoin(limits)
     .outerjoin(source_names, _ITS_NAME)
+)
+
+_FIRST = alarms.c.diagnosis["first_sequence"].as_float()  # as_integer has 32 bits
+_SPANS: Select[*tuple[Any, ...]] = select(
+    *alarms.c["id", "state", "kind", "source", "ended_sequence", "closed_sequence"],
+    alarms.c.diagnosis["sentence"].as_string().label("sentence"),
+    _FIRST.label("first_sequence"),
+    alarms.c.diagnosis["last_sequence"].as_float().label("over_at"),
 )
 
 
@@ -263,6 +273,24 @@ def count_by_stream(connection: Connection) -> dict[str, tuple[int, int]]:
     return {name: (raised, still_open) for name, raised, still_open in rows}
 
 
+def spans_within(connection: Connection, stream_id: int, span: range) -> list[AlarmSpan]:
+    query = _SPANS.where(
+        alarms.c.stream_id == stream_id,
+        func.coalesce(alarms.c.ended_sequence, span.start) >= span.start,
+        func.coalesce(alarms.c.closed_sequence, span.start) >= span.start,
+        span.stop > _FIRST,
+    )
+    return list(map(_span, connection.execute(query.order_by(alarms.c.id)))) if span else []
+
+
+def most_urgent(connection: Connection, stream_id: int) -> AlarmSpan | None:
+    """The newest open one, or else the newest acknowledged one."""
+    query = _SPANS.where(alarms.c.stream_id == stream_id, NOT_CLOSED)
+    order = alarms.c.state != "open", alarms.c.id.desc()
+    row = connection.execute(query.order_by(*order).limit(1)).first()
+    return _span(row) if row else None
+
+
 def _at_most(sequence: int) -> ColumnElement[int]:
     last = alarms.c.window_last
     return case((last < sequence, last), else_=literal(sequence, BigInteger))
@@ -278,3 +306,8 @@ def _alarm(row: RowMapping) -> Alarm:
     current: Progress = "failed" if row["failed"] else "sharpening" if growing else "final"
     own = {"diagnosis": "pending" if row["due"] else current, "period": row["period_id"]}
     return Alarm.model_validate({**row, **row["diagnosis"], **own})
+
+
+def _span(row: Row[*tuple[Any, ...]]) -> AlarmSpan:
+    ends = [end for end in (row.ended_sequence, row.closed_sequence, row.over_at) if end]
+    return AlarmSpan(**row._asdict(), last_sequence=min(ends, default=None))

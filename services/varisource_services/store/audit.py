@@ -8,8 +8,7 @@ from sqlalchemy import Connection, insert, select
 
 from varisource_schemas.access import AuditEntry
 from varisource_schemas.base import Page
-from varisource_services.store.bulk import insert_all
-from varisource_services.store.paging import Window
+from varisource_services.store.queries import Window, insert_all
 from varisource_services.store.tables import audit, now
 
 

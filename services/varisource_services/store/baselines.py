@@ -9,7 +9,7 @@ from varisource_schemas.baselines import BaselineChoice, BaselineScan, TimeRange
 from varisource_schemas.tags import TagValue
 from varisource_services.store import raw
 from varisource_services.store import scans as stored_scans
-from varisource_services.store.paging import Window
+from varisource_services.store.queries import Window
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import (
     baseline_scans,

@@ -7,22 +7,20 @@ an empty folder where a share should be mounted, waits instead of writing where 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from varisource_schemas.blobs import BlobAddress, BlobError, BlobStore, StoreAwayError
 from varisource_schemas.streams import STREAM_NAME_PATTERN
 from varisource_services.errors import ServiceError, UnavailableError
-from varisource_services.store.bulk import upsert
+from varisource_services.store.queries import Transaction, upsert
 from varisource_services.store.tables import blob_store, now
-
-Transaction = Callable[[], AbstractContextManager[Connection]]
 
 # As `BlobAddress.of` names them.
 _STREAM = re.compile(STREAM_NAME_PATTERN)

@@ -1,61 +1,62 @@
-"""The live scans of a stream's current chart period, in the order that charts take them."""
+"""The scores that charts and diagnoses read, as arrays.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+What a chart shows is also packed for each full block of sequence numbers. A scan is charted with
+the score of its period's model. That is never overwritten, and a new period starts after the last
+scan, so nothing can outdate a block. Tags, which may come late, stay out.
+
+History, and what came while the stream was paused, is never among the live scans.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
-from varisource_services.store import scores
-from varisource_services.store.paging import Window, pieces
+from varisource.scoring.readings import Readings
+from varisource.spc.causes.history import History
+from varisource_schemas.series import SeriesPeriod
+from varisource_schemas.tags import TagValue
+from varisource_services.store import events, tags
+from varisource_services.store import scores as stored_scores
+from varisource_services.store.queries import pieces, upsert
 from varisource_services.store.scores import STATISTICS
-from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
+from varisource_services.store.tables import scans, score_blocks, scores
 
-WARM_UP_POINTS = 1_000
-SUBGROUPS_PER_BLOCK = 10_000
 _SCANS_PER_QUERY = 5_000
+
+BLOCK_SCANS = 2_048
+_LARGEST = float(np.finfo(np.float32).max)
+
+PIECE_SCANS = 5_000
+
+_WATCHED = ~scans.c.history & ~scans.c.paused
+_SCORE = ("coordinates", "residual", "local", "missing", "reason")
 
 
 @dataclass(frozen=True)
-class Pass:
-    """The subgroups that one page of a chart is worked out from, as sequence numbers."""
+class Block:
+    """Single precision is enough to choose the points. Their values are then read exactly."""
 
-    subgroups: list[list[int]]
-    from_the_start: bool
+    times: NDArray[np.float64]  # seconds since 1970; NaN for none
+    flags: NDArray[np.bool_]
+    values: Mapping[str, NDArray[np.float32]]  # by statistic
 
 
-def plan_pass(
-    connection: Connection, stream: StreamState, only: PartFilter, window: Window, size: int
-) -> Pass:
-    """The window's subgroups, and up to `WARM_UP_POINTS` before them.
-
-    Subgroups are counted off anew in each block of sequence numbers, so that every page agrees on
-    them without counting a whole period. A block's last one may be short.
-    """
-    assert stream.period
-    search = Search.plan(connection, stream, replace(only, charted=True))
-    wanted = replace(window, limit=(window.limit + WARM_UP_POINTS + 1) * size)
-    found, earlier = search.page(connection, wanted)
-    if not found:
-        return Pass([], True)
-    found.reverse()
-    origin, length = stream.period.first_sequence, SUBGROUPS_PER_BLOCK * size
-
-    def block(sequence: int) -> int:
-        return (sequence - origin) // length
-
-    if earlier and size > 1 and (lead := range(origin + block(found[0]) * length, found[0])):
-        found = [*search.within(connection, lead, length), *found]
-    blocks = [list(members) for _, members in groupby(found, block)]
-    subgroups = [some[at : at + size] for some in blocks for at in range(0, len(some), size)]
-    end = min(window.after or np.inf, stream.last_sequence + 1)
-    if len(subgroups[-1]) < size and block(int(end)) == block(found[-1]):
-        subgroups.pop()  # it is still filling
-    kept = subgroups[-window.limit - WARM_UP_POINTS :]
-    return Pass(kept, not earlier and len(kept) == len(subgroups))
+class Scored(Protocol):
+    @property
+    def coordinates(self) -> Sequence[float | None] | None: ...
+    @property
+    def residual(self) -> float | None: ...
+    @property
+    def local(self) -> float | None: ...
+    @property
+    def missing(self) -> float | None: ...
 
 
 def assessed(
@@ -69,9 +70,203 @@ def assessed(
     rows = {}
     for piece in pieces(range(len(sequences)), _SCANS_PER_QUERY):
         some = sequences[piece.start : piece.stop]
-        scored = scores.of_model(connection, stream_id, model_id, some, "coordinates", *STATISTICS)
+        scored = stored_scores.of_model(
+            connection, stream_id, model_id, some, "coordinates", *STATISTICS
+        )
         for sequence, coordinates, *others in scored:
             rows[sequence] = [coordinates and coordinates[n - 1] for n in source_numbers] + others
     columns = [*(f"source_{number}" for number in source_numbers), *STATISTICS]
     table = np.array(list(rows.values()), dtype=np.float64).reshape(len(rows), len(columns))
     return pd.DataFrame(table, list(rows), columns)
+
+
+def blocks_around(span: range) -> list[range]:
+    """The blocks that hold these sequence numbers."""
+    starts = range((span.start - 1) // BLOCK_SCANS * BLOCK_SCANS + 1, span.stop, BLOCK_SCANS)
+    return [range(start, start + BLOCK_SCANS) for start in starts] if span else []
+
+
+def judged(
+    connection: Connection,
+    stream_id: int,
+    periods: Sequence[SeriesPeriod],
+    sequences: NDArray[np.int64],
+) -> tuple[NDArray[np.bool_], dict[str, NDArray[np.float64]]]:
+    """The flags and the statistics of these ascending scans, with NaN for no value."""
+    flags = np.zeros(len(sequences), bool)
+    values: dict[str, NDArray[np.float64]] = {}
+    for period in periods:
+        its = sequences[(sequences >= period.first_sequence) & (sequences <= period.last_sequence)]
+        if not len(its):
+            continue
+        wanted = "flag", "coordinates", *STATISTICS
+        if not (
+            rows := stored_scores.of_model(
+                connection, stream_id, period.model, its.tolist(), *wanted
+            )
+        ):
+            continue
+        found, flagged, coordinates, *others = zip(*rows, strict=True)
+        columns = dict(zip(STATISTICS, others, strict=True))
+        for name in period.limits.keys() - STATISTICS:
+            at = int(name.removeprefix("source_")) - 1
+            columns[name] = tuple(each[at] if each else None for each in coordinates)
+        places = np.searchsorted(sequences, found)
+        flags[places] = flagged
+        for name, column in columns.items():
+            values.setdefault(name, np.full(len(sequences), np.nan))[places] = column
+    return flags, values
+
+
+def make_block(
+    connection: Connection, stream_id: int, periods: Sequence[SeriesPeriod], span: range
+) -> Block:
+    query = select(scans.c.measured_at).where(
+        scans.c.stream_id == stream_id, scans.c.sequence.between(span[0], span[-1])
+    )
+    found = [
+        time.timestamp() if time else np.nan
+        for time in connection.scalars(query.order_by(scans.c.sequence))
+    ]
+    times = np.full(len(span), np.nan)
+    times[: len(found)] = found  # they are fewer only while the stream is being deleted
+    flags, values = judged(connection, stream_id, periods, np.arange(span.start, span.stop))
+    singles = {name: v.clip(-_LARGEST, _LARGEST).astype(np.float32) for name, v in values.items()}
+    return Block(times, flags, singles)
+
+
+def load_blocks(connection: Connection, stream_id: int, lasts: Collection[int]) -> dict[int, Block]:
+    """Those that are stored, by their last sequence number."""
+    query = select(*score_blocks.c["last_sequence", "statistics", "content"]).where(
+        score_blocks.c.stream_id == stream_id, score_blocks.c.last_sequence.in_(lasts)
+    )
+    return {last: _unpack(names, content) for last, names, content in connection.execute(query)}
+
+
+def keep_blocks(connection: Connection, stream_id: int, by_last: Mapping[int, Block]) -> None:
+    """Only full blocks of a stream with a model. Another request may have stored the same."""
+    rows = [
+        {"last_sequence": last, "statistics": list(block.values), "content": _pack(block)}
+        for last, block in by_last.items()
+    ]
+    statement = upsert(connection, score_blocks).values(stream_id=stream_id)
+    connection.execute(statement.on_conflict_do_nothing(), rows)
+
+
+def as_readings(
+    sequences: Collection[int], scored: Collection[Scored], source_numbers: Sequence[int]
+) -> Readings:
+    """In one pass over the scores, since every live scan comes this way."""
+    unscored = [None] * max(source_numbers)
+    rows = [(s.residual, s.local, s.missing, *(s.coordinates or unscored)) for s in scored]
+    table = np.array(rows, dtype=np.float64).reshape(len(rows), 3 + len(unscored))
+    return Readings(
+        numbers=np.fromiter(sequences, np.int64, len(sequences)),
+        coordinates=table[:, [2 + number for number in source_numbers]],
+        residual=table[:, 0],
+        local=table[:, 1],
+        missing=table[:, 2],
+    )
+
+
+def history(
+    connection: Connection,
+    stream: StreamState,
+    model_id: int,
+    source_numbers: Sequence[int],
+    first: int,
+    last: int,
+) -> History:
+    """Those from `first` to `last` that this model has scored, with their tags and events."""
+    found, scored = [], []
+    tagged: dict[int, dict[str, TagValue]] = {}
+    for span in pieces(range(first, last + 1), PIECE_SCANS):
+        its_scans, its_scores = _read(connection, stream.id, model_id, span)
+        found += its_scans
+        scored += its_scores
+        tagged |= tags.load(connection, stream.id, [row.sequence for row in its_scans])
+    times = [row.measured_at for row in found]
+    dated = list(filter(None, times))
+    return History(
+        readings=as_readings(tagged.keys(), scored, source_numbers),
+        part_ids=[row.part_id for row in found],
+        times=times,
+        tags=list(tagged.values()),
+        reasons=[row.reason for row in scored],
+        events=events.between(connection, stream.id, min(dated), max(dated)) if dated else (),
+    )
+
+
+def readings_of(
+    connection: Connection,
+    stream_id: int,
+    model_id: int,
+    source_numbers: Sequence[int],
+    span: range,
+) -> Iterator[Readings]:
+    """As `load`, for the charts alone and a piece at a time."""
+    for piece in pieces(span, PIECE_SCANS):
+        if scored := _read(connection, stream_id, model_id, piece)[1]:
+            yield as_readings([row.sequence for row in scored], scored, source_numbers)
+
+
+def first_live(connection: Connection, stream_id: int, span: range, most: int) -> Sequence[int]:
+    """The first sequence numbers of live scans in `span`, which may descend."""
+    if not span:
+        return []
+    query = select(scans.c.sequence).where(*_within(stream_id, span), _WATCHED)
+    order = scans.c.sequence if span.step > 0 else scans.c.sequence.desc()
+    return connection.scalars(query.order_by(order).limit(most)).all()
+
+
+def part_at(connection: Connection, stream_id: int, sequence: int) -> tuple[str, datetime | None]:
+    """Its id, and when it was measured."""
+    query = select(scans.c.part_id, scans.c.measured_at)
+    row = connection.execute(query.filter_by(stream_id=stream_id, sequence=sequence)).one()
+    return row.part_id, row.measured_at
+
+
+def count_parts(connection: Connection, stream: StreamState, model_id: int) -> tuple[int, int]:
+    """The stream's scans but for history, and how many of them this model has flagged."""
+    own = scans.c.stream_id == stream.id, ~scans.c.history
+    its_scan = select(scans.c.sequence).where(*own, scans.c.sequence == scores.c.sequence)
+    flagged = select(func.count()).where(
+        scores.c.stream_id == stream.id,
+        scores.c.model_id == model_id,
+        scores.c.flag,
+        its_scan.scalar_subquery().is_not(None),
+    )
+    parts = select(func.count()).where(*own)
+    return connection.execute(parts).scalar_one(), connection.execute(flagged).scalar_one()
+
+
+def _pack(block: Block) -> bytes:
+    values = np.array(list(block.values.values()), "<f4")
+    return block.times.astype("<f8").tobytes() + block.flags.tobytes() + values.tobytes()
+
+
+def _unpack(names: Sequence[str], content: bytes) -> Block:
+    times = np.frombuffer(content, "<f8", BLOCK_SCANS)
+    flags = np.frombuffer(content, bool, BLOCK_SCANS, times.nbytes)
+    values = np.frombuffer(content, "<f4", offset=times.nbytes + flags.nbytes).reshape(
+        -1, BLOCK_SCANS
+    )
+    return Block(times, flags, dict(zip(names, values, strict=True)))
+
+
+def _read(
+    connection: Connection, stream_id: int, model_id: int, span: range
+) -> tuple[list[Row[*tuple[Any, ...]]], list[Any]]:
+    """Scans and their scores. They are joined here, as in `parts`."""
+    query = select(*scans.c["sequence", "part_id", "measured_at"])
+    query = query.where(*_within(stream_id, span), _WATCHED).order_by(scans.c.sequence)
+    live = connection.execute(query).all()
+    its_scores = stored_scores.of_model(connection, stream_id, model_id, span, *_SCORE)
+    scored = {row.sequence: row for row in its_scores}
+    found = [row for row in live if row.sequence in scored]
+    return found, [scored[row.sequence] for row in found]
+
+
+def _within(stream_id: int, span: range) -> tuple[ColumnElement[bool], ...]:
+    low, high = sorted((span[0], span[-1]))
+    return scans.c.stream_id == stream_id, scans.c.sequence.between(low, high)

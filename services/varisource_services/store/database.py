@@ -1,5 +1,7 @@
 """Opening the database, migrating it, and its two kinds of transaction."""
 
+import fcntl
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -13,7 +15,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 
 from varisource_services.errors import ServiceError, UnavailableError
 from varisource_services.settings import Settings
-from varisource_services.store import clear_text, file_locks, revisions
+from varisource_services.store import revisions
 from varisource_services.store.blobs import Blobs
 from varisource_services.store.sealing import SealingKey
 from varisource_services.store.tables import streams
@@ -38,6 +40,8 @@ _WRITER_SETTINGS = f"""SELECT
         WHEN 'off' THEN set_config('synchronous_commit', 'on', true)
     END
 """
+
+_LOCK_POLL_SECONDS = 0.001
 
 
 class Database:
@@ -106,7 +110,7 @@ class Database:
             revisions.lock(connection)
             self.revision(connection)
             revisions.upgrade(connection)
-        clear_text.remove(self)
+        revisions.remove_clear_text(self.write, self.key)
         if self.blobs:
             self.blobs.set_up()
 
@@ -141,8 +145,8 @@ class Database:
         if not self.on_sqlite:
             yield
             return
-        with file_locks.opened(f"{self}-write.lock") as file:
-            if not file_locks.take(file, LOCK_WAIT_SECONDS):
+        with lock_file(f"{self}-write.lock") as file:
+            if not take_lock(file, LOCK_WAIT_SECONDS):
                 raise UnavailableError("The database is unavailable: database is locked.")
             yield
 
@@ -158,6 +162,33 @@ class Database:
         if self.on_sqlite:
             return str(self.url.database)
         return self.url.set(query={}).render_as_string(hide_password=True)
+
+
+@contextmanager
+def lock_file(path: str) -> Iterator[int]:
+    """Any user may open it, since root may make it in a backup. It stays empty."""
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)
+    except OSError as error:
+        raise UnavailableError(f"{path} can't be opened: {error.strerror}.") from error
+    try:
+        yield file
+    finally:
+        os.close(file)
+
+
+def take_lock(file: int, seconds: float = 0) -> bool:
+    """Return whether it could be had alone within that time."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_LOCK_POLL_SECONDS)
+        else:
+            return True
 
 
 @contextmanager

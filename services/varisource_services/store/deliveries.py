@@ -29,8 +29,7 @@ from varisource_schemas.base import Page
 from varisource_schemas.webhooks import AlarmEvent, Delivery, DeliveryState, WebhookEvent
 from varisource_services.errors import ConflictError, NotFoundError
 from varisource_services.store import audit
-from varisource_services.store.clock import clock
-from varisource_services.store.paging import Window
+from varisource_services.store.queries import Window, clock
 from varisource_services.store.tables import alarms, deliveries, streams, webhooks
 
 LEASE = timedelta(minutes=2)

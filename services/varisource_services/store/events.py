@@ -20,7 +20,7 @@ from varisource.spc.causes.history import Event
 from varisource_schemas.base import Page
 from varisource_schemas.events import EventKind, LineEvent
 from varisource_services.errors import NotFoundError
-from varisource_services.store.paging import Window
+from varisource_services.store.queries import Window
 from varisource_services.store.tables import events, scans
 
 

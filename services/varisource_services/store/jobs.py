@@ -1,9 +1,14 @@
-"""The queue of jobs. A transaction that needs a stream's lock takes it before it touches a job.
+"""The queue of jobs. A trainer holds a job under a lease, which each of its writes checks.
 
-`leases` has the trainers' side.
+A transaction that needs a stream's lock takes it before it touches a job. One without that lock
+updates a job's row only once: on a second update PostgreSQL checks the row's foreign keys, and
+would wait for the stream while holding the job.
 """
 
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, get_args
+from uuid import uuid4
 
 from pydantic import BaseModel
 from sqlalchemy import (
@@ -24,11 +29,11 @@ from sqlalchemy import (
 from varisource_schemas.base import Page
 from varisource_schemas.jobs import Job, JobKind, JobRequest
 from varisource_schemas.streams import JobState, Training
-from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.errors import ConflictError, LeaseLostError, NotFoundError
 from varisource_services.store import audit
-from varisource_services.store.clock import clock
-from varisource_services.store.paging import Window
-from varisource_services.store.tables import jobs, streams
+from varisource_services.store.queries import Window, clock
+from varisource_services.store.streams import StreamState
+from varisource_services.store.tables import IN_USE, jobs, streams
 
 TRAINER = "(trainer)"  # the actor of what happens by itself; no token can have this name
 MAX_OPEN_JOBS = 20
@@ -36,9 +41,9 @@ OPEN = ("queued", "running", "overdue")
 # Two stored states are of no concern to users. See `leases.claim` and `withdraw`.
 _SHOWN_AS = {"overdue": "running", "withdrawn": "cancelled"}
 
-
-class LeaseLostError(Exception):
-    """The job was cancelled, or another trainer took it over."""
+LEASE = timedelta(seconds=10)
+GRACE = timedelta(seconds=10)
+LONGEST_RETRY_DELAY = timedelta(minutes=5)
 
 
 class Order(BaseModel):
@@ -47,6 +52,31 @@ class Order(BaseModel):
     request: JobRequest
     last_sequence: int
     scans: int
+
+
+@dataclass(frozen=True)
+class HeldJob:
+    id: int
+    stream: str
+    kind: JobKind
+    order: Order | None
+    requested_by: str
+    lease: str
+    takeovers: int
+    failures: int
+    model_id: int | None
+
+    def baseline_end(self, stream: StreamState) -> int:
+        """Of a first model. A retry takes the latest scans, since the same would fail again."""
+        return stream.last_sequence if self.failures else stream.settings.baseline_parts
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What a job has stored so far."""
+
+    model_id: int | None
+    scored_until: int
 
 
 def add(
@@ -173,6 +203,120 @@ def count_by_state(connection: Connection) -> dict[str, int]:
     return counts
 
 
+def any_due(connection: Connection) -> bool:
+    return connection.scalar(select(jobs.c.id).where(_due(connection)).limit(1)) is not None
+
+
+def fit_is_waiting(connection: Connection) -> bool:
+    waiting = select(jobs.c.id).where(_due(connection), jobs.c.kind != "rescoring")
+    return connection.scalar(waiting.limit(1)) is not None
+
+
+def claim(connection: Connection) -> HeldJob | None:
+    """Lease the job that has waited longest, or one whose trainer has died.
+
+    A lease also runs out when it is the database that was away. So it is first marked overdue,
+    which shows that the database is back, and a live trainer then has `GRACE` to renew it.
+    """
+    while True:
+        row = connection.execute(
+            select(jobs, streams.c.name)
+            .join_from(jobs, streams)
+            .where(_due(connection))
+            .order_by(jobs.c.due_at, jobs.c.id)
+            .limit(1)
+            .with_for_update(of=jobs, skip_locked=True)
+        ).first()
+        if row is None:
+            return None
+        its_row, time = update(jobs).where(jobs.c.id == row.id), clock(connection)
+        if row.state != "running":
+            break
+        connection.execute(its_row.values(state="overdue", due_at=time + GRACE))
+    job = HeldJob(
+        id=row.id,
+        stream=row.name,
+        kind=row.kind,
+        order=row.request and Order.model_validate(row.request),
+        requested_by=row.requested_by or TRAINER,
+        lease=uuid4().hex,
+        takeovers=row.takeovers + (row.state == "overdue"),
+        failures=row.failures,
+        model_id=row.model_id,
+    )
+    connection.execute(
+        its_row.values(
+            state="running", lease=job.lease, due_at=time + LEASE, takeovers=job.takeovers
+        )
+    )
+    return job
+
+
+def checkpoint(connection: Connection, job: HeldJob) -> Checkpoint:
+    query = select(jobs.c.model_id, jobs.c.scored_until).where(jobs.c.id == job.id)
+    row = connection.execute(query).first()
+    if row is None:  # deleted, with its stream
+        raise LeaseLostError
+    return Checkpoint(*row)
+
+
+def renew(connection: Connection, job: HeldJob, **values: object) -> Checkpoint:
+    """Raise if the lease is lost; otherwise it can't be until this transaction ends."""
+    return _change(connection, job, state="running", due_at=clock(connection) + LEASE, **values)
+
+
+def attach_model(connection: Connection, job: HeldJob, model_id: int) -> None:
+    renew(connection, job, model_id=model_id, takeovers=0)
+
+
+def advance(connection: Connection, job: HeldJob, scored_until: int) -> None:
+    """Only deaths at one and the same step count against a job."""
+    renew(connection, job, scored_until=scored_until, takeovers=0)
+
+
+def release(connection: Connection, job: HeldJob) -> None:
+    """Hand the job back, so that the next trainer need not wait for the lease to end."""
+    _change(connection, job, state="queued", lease=None, due_at=clock(connection), step="")
+
+
+def finish(connection: Connection, job: HeldJob) -> None:
+    """Needs the stream's lock."""
+    _change(connection, job, state="done", lease=None, progress=1, step="", error=None)
+
+
+def fail(connection: Connection, job: HeldJob, error: str) -> None:
+    """Each retry waits twice as long, so that a hopeless stream doesn't keep a trainer busy.
+
+    Needs the stream's lock.
+    """
+    delay = min(timedelta(seconds=2 ** min(job.failures, 20)), LONGEST_RETRY_DELAY)
+    afresh = {"model_id": None, "scored_until": 0} if job.requested_by == TRAINER else {}
+    _change(
+        connection,
+        job,
+        state="failed",
+        lease=None,
+        due_at=clock(connection) + delay,
+        takeovers=0,
+        failures=job.failures + 1,
+        progress=0,
+        step="",
+        error=error,
+        **afresh,
+    )
+
+
+def count_failures(connection: Connection) -> dict[str, int]:
+    """Failed tries at jobs of any kind, for streams that are in use. Cancelled jobs count too."""
+    query = (
+        select(streams.c.name, func.coalesce(func.sum(jobs.c.failures), 0))
+        .outerjoin_from(streams, jobs)
+        .where(streams.c.state.in_(IN_USE))
+        .group_by(streams.c.name)
+    )
+    return {name: int(count) for name, count in connection.execute(query)}
+
+
 def _first_model(stream_id: int) -> ColumnElement[bool]:
     return and_(
         jobs.c.stream_id == stream_id, jobs.c.kind == "first_model", jobs.c.state != "withdrawn"
@@ -191,3 +335,15 @@ def _job(row: RowMapping) -> Job:
     order = row["request"] or {"request": None, "scans": None}
     actor = row["requested_by"] or TRAINER
     return Job(**_shown(row) | order | {"model": row["model_id"], "requested_by": actor})
+
+
+def _due(connection: Connection) -> ColumnElement[bool]:
+    return and_(jobs.c.state.in_(OPEN), jobs.c.due_at <= clock(connection))
+
+
+def _change(connection: Connection, job: HeldJob, **values: object) -> Checkpoint:
+    held = update(jobs).where(jobs.c.id == job.id, jobs.c.lease == job.lease).values(**values)
+    row = connection.execute(held.returning(jobs.c.model_id, jobs.c.scored_until)).first()
+    if row is None:
+        raise LeaseLostError
+    return Checkpoint(*row)

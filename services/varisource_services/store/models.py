@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import BigInteger, Connection, RowMapping, func, insert, literal, select
+from sqlalchemy import BigInteger, Connection, RowMapping, delete, func, insert, literal, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.models import ModelDescription, ModelVersion
 from varisource_services.errors import NotFoundError
-from varisource_services.store import source_names
-from varisource_services.store.paging import Window
-from varisource_services.store.periods import Period, current_period
-from varisource_services.store.tables import model_files, models
+from varisource_services.store.queries import Window
+from varisource_services.store.tables import (
+    chart_periods,
+    limits,
+    model_files,
+    models,
+    source_names,
+)
 
 
 def add(connection: Connection, stream_id: int, description: ModelDescription, file: bytes) -> int:
@@ -28,16 +32,16 @@ def get(connection: Connection, stream_id: int, model_id: int) -> ModelVersion:
     row = connection.execute(query).mappings().first()
     if row is None:
         raise NotFoundError(f"This stream has no model {model_id}.")
-    names = source_names.of_stream(connection, stream_id)
-    return _version(row, current_period(connection, stream_id), names)
+    names = given_names(connection, stream_id)
+    return _version(row, _active(connection, stream_id), names)
 
 
 def page(connection: Connection, stream_id: int, window: Window) -> Page[ModelVersion]:
     query = select(models).where(models.c.stream_id == stream_id)
     rows, cursor = window.fetch(connection, query, models.c.id)
-    period = current_period(connection, stream_id)
-    names = source_names.of_stream(connection, stream_id)
-    return Page(items=[_version(row, period, names) for row in rows], next=cursor)
+    active = _active(connection, stream_id)
+    names = given_names(connection, stream_id)
+    return Page(items=[_version(row, active, names) for row in rows], next=cursor)
 
 
 def latest(connection: Connection, stream_id: int) -> int | None:
@@ -58,11 +62,32 @@ def read_file(connection: Connection, model_id: int) -> bytes:
     return bytes(connection.execute(query).scalar_one())
 
 
-def _version(row: RowMapping, period: Period | None, names: Mapping[int, str]) -> ModelVersion:
-    active = period is not None and period.model_id == row["id"]
+def given_names(connection: Connection, stream_id: int) -> dict[int, str]:
+    query = select(*source_names.c["number", "name"]).where(source_names.c.stream_id == stream_id)
+    return dict(connection.execute(query).all())
+
+
+def name_source(connection: Connection, stream_id: int, number: int, name: str | None) -> None:
+    """Needs the stream's lock."""
+    key = {"stream_id": stream_id, "number": number}
+    connection.execute(delete(source_names).filter_by(**key))
+    if name is not None:
+        connection.execute(insert(source_names).values(**key, name=name))
+
+
+def _active(connection: Connection, stream_id: int) -> int | None:
+    query = select(limits.c.model_id).join_from(chart_periods, limits)
+    query = query.where(chart_periods.c.stream_id == stream_id).order_by(chart_periods.c.id.desc())
+    model_id: int | None = connection.scalar(query.limit(1))
+    return model_id
+
+
+def _version(row: RowMapping, active: int | None, names: Mapping[int, str]) -> ModelVersion:
     sources = []
     for source in row["description"]["sources"]:
         given, own = names.get(source["number"]), source["name"]
         sources.append(source | {"name": given or own, "given_name": given, "own_name": own})
     description = row["description"] | {"sources": sources}
-    return ModelVersion(id=row["id"], created_at=row["created_at"], active=active, **description)
+    return ModelVersion(
+        id=row["id"], created_at=row["created_at"], active=active == row["id"], **description
+    )

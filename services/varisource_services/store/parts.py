@@ -1,24 +1,121 @@
-"""Stored scans, with their tags and scores."""
+"""Stored scans with their tags and scores, and finding those that pass a filter.
+
+PostgreSQL has no statistics after a bulk load, and then sorts a whole stream to find one page. So
+a search reads one table, over a bounded span of sequence numbers, and looks up the others by row.
+"""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from operator import attrgetter
-from typing import Any
+from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Table, and_, func, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, Score, StoredScan
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_services.errors import NotFoundError
 from varisource_services.store import tags
-from varisource_services.store.paging import Window, among
+from varisource_services.store.queries import Window, among
 from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS
-from varisource_services.store.search import PartFilter, Search
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, scores
+from varisource_services.store.tables import tags as tags_table
 
 _NO_SCORE = dict.fromkeys(Score.model_fields)
+
+_SPAN_GROWTH = 8
+_FEW_SCANS = 20_000
+_FEW_FOR_A_CHART = 100_000
+
+
+@dataclass(frozen=True)
+class CoordinateRange:
+    source: int
+    low: float | None  # both ends are inclusive
+    high: float | None
+
+
+@dataclass(frozen=True)
+class PartFilter:
+    since: datetime | None = None
+    until: datetime | None = None
+    tags: Sequence[str] = ()  # each is name:value
+    flag: bool | None = None
+    part_id: str | None = None
+    coordinates: Sequence[CoordinateRange] = ()
+    charted: bool = False  # only the live scans of the current chart period
+    model: int | None = None  # whose scores are read, in place of the shown ones
+
+
+@dataclass(frozen=True)
+class _Test:
+    """A scan passes if it has a row in `rows` that meets `condition`."""
+
+    rows: FromClause
+    condition: ColumnElement[bool]
+
+
+@dataclass(frozen=True)
+class Search:
+    stream_id: int
+    span: range  # no scan outside it passes, nor one that arrives later
+    _tests: Sequence[_Test]  # the first is read by its index, so it should be the narrowest
+
+    @classmethod
+    def plan(cls, connection: Connection, stream: StreamState, only: PartFilter) -> Self:
+        tests = [_tag_test(connection, stream.id, tag) for tag in only.tags]
+        span = range(1, stream.last_sequence + 1)
+        if only.charted:
+            span = span[stream.period.first_sequence - 1 :] if stream.period else span[:0]
+            tests.append(_Test(rows := scans.alias(), ~rows.c.history))
+        if len(tests) > 1:  # the first may be a cavity, and another the one lot
+            for test in tests:
+                span = _narrow(connection, stream.id, test, span, _FEW_SCANS)
+        if only.flag is not None or only.coordinates:
+            tests.insert(0 if only.flag else len(tests), _score_test(only))
+        if own := _scan_test(stream, only):
+            span = _narrow(connection, stream.id, own, span, _FEW_SCANS)
+            # IS TRUE keeps the planner from rereading a whole range of time for each span.
+            tests.append(_Test(own.rows, own.condition.is_(True)))
+        if only.part_id is not None:
+            tests.insert(0, _Test(rows := scans.alias(), rows.c.part_id == only.part_id))
+        return cls(stream.id, span, tests)
+
+    def page(self, connection: Connection, window: Window) -> tuple[list[int], str | None]:
+        """Return this window's sequence numbers, and the next one's cursor."""
+        ahead, wanted = window.over(self.span), window.limit + 1
+        found: list[int] = []
+        size = wanted
+        while ahead and len(found) < wanted:
+            found += self.within(connection, ahead[:size], wanted - len(found))
+            ahead, size = ahead[size:], size * _SPAN_GROWTH
+        return found[: window.limit], str(found[-2]) if len(found) == wanted else None
+
+    def within(self, connection: Connection, span: range, limit: int) -> Sequence[int]:
+        """The first sequence numbers of `span` that pass, in its order."""
+        if not self._tests:
+            return span[:limit]  # sequence numbers have no gaps
+        first, *others = self._tests
+        sequence = first.rows.c.sequence
+        query = select(sequence).where(
+            first.rows.c.stream_id == self.stream_id,
+            sequence.between(min(span[0], span[-1]), max(span[0], span[-1])),
+            first.condition,
+            *(self._passes(test, sequence) for test in others),
+        )
+        query = query.distinct().order_by(sequence if span.step > 0 else sequence.desc())
+        return connection.scalars(query.limit(limit)).all()
+
+    def _passes(self, test: _Test, sequence: ColumnElement[int]) -> ColumnElement[bool]:
+        """Unlike EXISTS, a scalar subquery is never turned into a join."""
+        its = test.rows.c
+        row = select(its.sequence).where(
+            its.stream_id == self.stream_id, its.sequence == sequence, test.condition
+        )
+        return row.limit(1).scalar_subquery().is_not(None)
 
 
 def page(
@@ -129,3 +226,54 @@ def lasting_id(stream: StreamState, fields: Mapping[str, Any]) -> str:
     time = fields["measured_at"]
     identity = f"{stream.name} {time and time.isoformat()} {fields['part_id']}".encode()
     return hashlib.sha256(fields["digest"] + identity).hexdigest()[:32]
+
+
+def span_of_time(connection: Connection, stream: StreamState, only: PartFilter) -> range:
+    """No scan outside it was measured in this time. Where very many were, it is the whole."""
+    whole = range(1, stream.last_sequence + 1)
+    test = _scan_test(stream, PartFilter(only.since, only.until))
+    return _narrow(connection, stream.id, test, whole, _FEW_FOR_A_CHART) if test else whole
+
+
+def _tag_test(connection: Connection, stream_id: int, tag: str) -> _Test:
+    rows = tags_table.alias()
+    return _Test(rows, tags.reads_as(connection, stream_id, rows, tag))
+
+
+def _scan_test(stream: StreamState, only: PartFilter) -> _Test | None:
+    rows, conditions = scans.alias(), []
+    if only.since:
+        conditions.append(rows.c.measured_at >= stream.settings.to_utc(only.since))
+    if only.until:
+        conditions.append(rows.c.measured_at < stream.settings.to_utc(only.until))
+    if only.part_id is not None:
+        conditions.append(rows.c.part_id == only.part_id)
+    return _Test(rows, and_(*conditions).self_group()) if conditions else None
+
+
+def _score_test(only: PartFilter) -> _Test:
+    rows = scores.alias()
+    conditions = [] if only.flag is None else [rows.c.flag == only.flag]
+    for wanted in only.coordinates:
+        value = rows.c.coordinates[wanted.source - 1].as_float()
+        if wanted.low is not None:
+            conditions.append(value >= wanted.low)
+        if wanted.high is not None:
+            conditions.append(value <= wanted.high)
+    shown = select(scans.c.model_id).where(
+        scans.c.stream_id == rows.c.stream_id, scans.c.sequence == rows.c.sequence
+    )
+    model = only.model or shown.scalar_subquery()
+    return _Test(rows, and_(*conditions, rows.c.model_id == model))
+
+
+def _narrow(connection: Connection, stream_id: int, test: _Test, span: range, few: int) -> range:
+    """Where few scans pass a test, search only from the first of them to the last."""
+    its = test.rows.c
+    some = select(its.sequence).where(its.stream_id == stream_id, test.condition).limit(few)
+    sequence = some.subquery().c.sequence
+    summary = select(func.count(), func.min(sequence), func.max(sequence))
+    count, first, last = connection.execute(summary).one()
+    if count == few:
+        return span
+    return range(max(first, span.start), min(last + 1, span.stop)) if count else range(0)

@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 from itertools import starmap
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row, Select, func, insert, select, update
 
+from varisource_schemas.base import Page
 from varisource_schemas.charts import ControlLimits
-from varisource_schemas.limits import LimitsOrigin, PeriodCause
+from varisource_schemas.limits import ChartPeriod, LimitsOrigin, PeriodCause
+from varisource_services.store import models
+from varisource_services.store.queries import Window
 from varisource_services.store.tables import chart_periods, limits
 
 if TYPE_CHECKING:
     from varisource.calibration.limits import Limits
     from varisource.model import VariationModel
-    from varisource_services.store.streams import StreamState
 
 CARRIED_ON = ("paused", "resumed")
 
@@ -68,15 +71,6 @@ def start(
     connection.execute(row.values(first_sequence=first_sequence, state=state))
 
 
-def carry_on(
-    connection: Connection, stream: "StreamState", cause: Literal["paused", "resumed"]
-) -> None:
-    """Start a period with the same limits and charts, if there are any. Needs the stream's lock."""
-    if period := stream.period:
-        first = stream.last_sequence + 1
-        start(connection, stream.id, period.limits_id, first, cause, period.state)
-
-
 def before_active(connection: Connection, stream_id: int) -> Regime | None:
     """Where a rollback leads. Periods that were themselves rolled back don't count.
 
@@ -123,9 +117,8 @@ def full_limits(connection: Connection, period: Period, model: "VariationModel")
 
 def taken_limits(connection: Connection, limits_id: int) -> "Limits | None":
     """None where they are the model's own."""
-    from varisource.calibration.limits import (
-        Limits,  # commands that only open the database stay quick
-    )
+    # Here, so that the commands which only open the database stay quick.
+    from varisource.calibration.limits import Limits
 
     fitted = connection.scalar(select(limits.c.fitted).where(limits.c.id == limits_id))
     return Limits.model_validate(fitted) if fitted else None
@@ -152,6 +145,30 @@ def advance(
 _PERIODS: Select[*tuple[Any, ...]] = select(
     chart_periods, limits.c.model_id, limits.c.bounds
 ).join_from(chart_periods, limits)
+
+
+def page(connection: Connection, stream_id: int, window: Window) -> Page[ChartPeriod]:
+    own, later = chart_periods.c, chart_periods.alias().c
+    following = select(func.min(later.first_sequence)).where(
+        later.stream_id == stream_id, later.id > own.id
+    )
+    query = select(own.id, (following.scalar_subquery() - 1).label("last"))
+    rows, cursor = window.fetch(connection, query.where(own.stream_id == stream_id), own.id)
+    version = cache(partial(models.get, connection, stream_id))
+    origin = cache(partial(origin_of, connection))
+    items = []
+    for row in rows:
+        period = get(connection, row["id"])
+        items.append(
+            ChartPeriod(
+                **vars(period),
+                last_sequence=row["last"],
+                model=period.model_id,
+                sources=[source.number for source in version(period.model_id).sources],
+                origin=origin(period.limits_id),
+            )
+        )
+    return Page(items=items, next=cursor)
 
 
 def _period(row: Row[*tuple[Any, ...]]) -> Period:

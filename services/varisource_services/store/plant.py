@@ -1,19 +1,36 @@
-"""Each stream at a glance, at a cost that doesn't grow with the stream."""
+"""Streams at a glance, and the readings for metrics and health. Each is cheap at any size."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
+from uuid import uuid4
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, func, insert, select
 
+from varisource_schemas.base import Page
 from varisource_schemas.plant import StreamGlance
-from varisource_schemas.streams import Stream
-from varisource_services.store import alarm_spans, rejections
+from varisource_schemas.streams import RunState, Stream
+from varisource_services.store import alarms, jobs, models, rejections
+from varisource_services.store.queries import Window, clock
 from varisource_services.store.rejections import RejectionFilter
-from varisource_services.store.tables import scans, scores, streams
+from varisource_services.store.streams import (
+    StreamState,
+    find,
+    get,
+)
+from varisource_services.store.tables import probes, scans, scores, streams
 
 RECENT_SCANS = 300
 TREND_POINTS = 60
 MOST_REJECTIONS = 1_000
+
+
+@dataclass(frozen=True)
+class Room:
+    size: int  # both in bytes
+    free: int
 
 
 def glance(connection: Connection, stream: Stream) -> StreamGlance | None:
@@ -41,7 +58,7 @@ def glance(connection: Connection, stream: Stream) -> StreamGlance | None:
         silent=row.silence_id is not None,
         flagged=sum(score.flag for score in shown) / len(shown) if shown else None,
         trend=[max(s.severity for s in shown[at : at + run]) for at in range(0, len(shown), run)],
-        top_alarm=alarm_spans.most_urgent(connection, row.id),
+        top_alarm=alarms.most_urgent(connection, row.id),
         rejections=waiting_rejections(connection, stream.name),
     )
 
@@ -50,6 +67,78 @@ def waiting_rejections(connection: Connection, name: str) -> int:
     return rejections.count(connection, RejectionFilter(name), MOST_REJECTIONS)
 
 
+def describe(connection: Connection, name: str) -> Stream:
+    return _describe(connection, get(connection, name))
+
+
+def page(connection: Connection, window: Window, states: Collection[RunState]) -> Page[Stream]:
+    query = select(streams.c.id, streams.c.name).where(streams.c.state.in_(states))
+    rows, cursor = window.fetch(connection, query, streams.c.id)
+    return Page(items=_describe_each(connection, [row["name"] for row in rows]), next=cursor)
+
+
+def describe_all(connection: Connection) -> list[Stream]:
+    return _describe_each(connection, connection.scalars(select(streams.c.name)).all())
+
+
+def room_at(folder: str | Path) -> Room | None:
+    """None for a folder that is missing. Space that is reserved for root doesn't count."""
+    try:
+        usage = shutil.disk_usage(folder)
+    except OSError:
+        return None
+    return Room(usage.used + usage.free, usage.free)
+
+
+def database_bytes(connection: Connection) -> int:
+    """Tables and indexes, without the write-ahead log."""
+    if connection.dialect.name == "sqlite":
+        query = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+    else:
+        query = "SELECT pg_database_size(current_database())"
+    return int(connection.exec_driver_sql(query).scalar_one())
+
+
+def add_probe(connection: Connection, content: bytes) -> None:
+    connection.execute(insert(probes).values(key=uuid4().hex, content=content))
+
+
+def remove_probes(connection: Connection) -> None:
+    connection.execute(delete(probes))
+
+
+def quiet_seconds(connection: Connection) -> dict[str, float]:
+    """Since the last live scan or the resumption, for running streams that have had a scan."""
+    query = select(streams.c.name, streams.c.heard_at).where(
+        streams.c.state == "running", streams.c.last_sequence > 0, streams.c.heard_at.is_not(None)
+    )
+    rows, time = connection.execute(query).all(), clock(connection)
+    return {name: max((time - heard_at).total_seconds(), 0) for name, heard_at in rows}
+
+
 def _per_hour(times: Sequence[datetime]) -> float | None:
     seconds = (max(times) - min(times)).total_seconds() if times else 0
     return 3600 * (len(times) - 1) / seconds if seconds else None
+
+
+def _describe_each(connection: Connection, names: Collection[str]) -> list[Stream]:
+    """One that is being deleted is left out."""
+    found = (find(connection, name) for name in names)
+    return [_describe(connection, stream) for stream in found if stream]
+
+
+def _describe(connection: Connection, stream: StreamState) -> Stream:
+    model = stream.active_model
+    latest = select(func.max(scans.c.measured_at)).where(scans.c.stream_id == stream.id)
+    return Stream(
+        **stream.settings.model_dump(),
+        name=stream.name,
+        state=stream.state,
+        open_alarms=alarms.count_open(connection, stream.id),
+        last_scan_at=connection.scalar(latest),
+        scans=stream.last_sequence,
+        scored=stream.last_sequence if model else 0,
+        active_model=model,
+        provisional=models.get(connection, stream.id, model).provisional if model else False,
+        training=jobs.status(connection, stream.id),
+    )

@@ -29,8 +29,7 @@ from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.rejections import STRAY, Cause, Refusal, Rejection
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_services.errors import NotFoundError
-from varisource_services.store.bulk import one_of, upsert
-from varisource_services.store.paging import Window
+from varisource_services.store.queries import Window, one_of, upsert
 from varisource_services.store.tables import rejections, streams
 
 LISTED_BYTES = 4096

@@ -30,8 +30,7 @@ from varisource_schemas.streams import StreamSettings
 from varisource_schemas.tags import TagValue
 from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.store import tags
-from varisource_services.store.bulk import insert_all, one_of
-from varisource_services.store.paging import among
+from varisource_services.store.queries import among, insert_all, one_of
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import UtcTime, measurements, now, scans, scores, streams
 
@@ -215,31 +214,8 @@ def listed(
     return connection.execute(query.order_by(scans.c.sequence)).all()
 
 
-def load(connection: Connection, stream_id: int, first: int, last: int) -> dict[int, Scan]:
-    """Return the profiles from sequence number `first` to `last`, in order, without tags."""
-    rows = connection.execute(
-        select(measurements, scans.c.part_id, scans.c.measured_at)
-        .join_from(measurements, scans)
-        .where(measurements.c.stream_id == stream_id, measurements.c.sequence.between(first, last))
-        .order_by(measurements.c.sequence)
-    )
-    return {
-        row.sequence: Scan(
-            z=_unpack(row.z),
-            x=None if row.x is None else _unpack(row.x),
-            part_id=row.part_id,
-            measured_at=row.measured_at,
-        )
-        for row in rows
-    }
-
-
 def _pack(values: Array) -> bytes:
     return values.astype("<f8", copy=False).tobytes()
-
-
-def _unpack(packed: bytes) -> Array:
-    return np.frombuffer(packed, "<f8").astype(np.float64)
 
 
 @lru_cache(16)

@@ -8,8 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, and_, select, update
 
 from varisource_schemas.parts import Score
 from varisource_schemas.streams import Kind
-from varisource_services.store.bulk import insert_all
-from varisource_services.store.paging import among
+from varisource_services.store.queries import among, insert_all
 from varisource_services.store.tables import models, scans, scores
 
 STATISTICS = ("t2", "residual", "local")  # what is charted besides the sources

@@ -1,27 +1,26 @@
 """Streams, and the lock that orders all that happens on one."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, func, insert, or_, select, update
 from sqlalchemy.exc import IntegrityError
 
-from varisource_schemas.base import Page
-from varisource_schemas.streams import RunState, Stream, StreamSettings
+from varisource_schemas.streams import RunState, StreamSettings
+from varisource_services import errors
 from varisource_services.errors import ConflictError, NotFoundError
-from varisource_services.store import alarms, jobs, models, periods
-from varisource_services.store.clock import clock
-from varisource_services.store.paging import Window
-from varisource_services.store.tables import scans, streams
+from varisource_services.store import periods
+from varisource_services.store.queries import clock
+from varisource_services.store.tables import alarms, nominals, streams
 
 _DOOMED = "deleting"  # a stored state, in which the stream is not found but keeps its name
 
 
-class NoStreamError(NotFoundError, jobs.LeaseLostError):
+class NoStreamError(NotFoundError, errors.LeaseLostError):
     """To a trainer this means that its job has been deleted with the stream."""
 
 
-class ArchivedError(ConflictError, jobs.LeaseLostError):
+class ArchivedError(ConflictError, errors.LeaseLostError):
     """To a trainer this means that its job is cancelled, as archiving cancels all."""
 
 
@@ -38,6 +37,20 @@ class StreamState:
     @property
     def active_model(self) -> int | None:
         return self.period.model_id if self.period else None
+
+
+@dataclass(frozen=True)
+class PacedLine:
+    stream: str
+    heard_at: datetime
+    pace: float
+    budget: int
+
+
+@dataclass(frozen=True)
+class MeshFile:
+    format: str
+    content: bytes
 
 
 def find(connection: Connection, name: str, *, lock: bool = False) -> StreamState | None:
@@ -135,41 +148,39 @@ def sharing_a_folder_with(connection: Connection, stream: StreamState) -> str | 
     return name
 
 
-def describe(connection: Connection, name: str) -> Stream:
-    return _describe(connection, get(connection, name))
-
-
-def page(connection: Connection, window: Window, states: Collection[RunState]) -> Page[Stream]:
-    query = select(streams.c.id, streams.c.name).where(streams.c.state.in_(states))
-    rows, cursor = window.fetch(connection, query, streams.c.id)
-    return Page(items=_describe_each(connection, [row["name"] for row in rows]), next=cursor)
-
-
-def describe_all(connection: Connection) -> list[Stream]:
-    return _describe_each(connection, connection.scalars(select(streams.c.name)).all())
-
-
-def _describe_each(connection: Connection, names: Collection[str]) -> list[Stream]:
-    """One that is being deleted is left out."""
-    found = (find(connection, name) for name in names)
-    return [_describe(connection, stream) for stream in found if stream]
-
-
-def _describe(connection: Connection, stream: StreamState) -> Stream:
-    model = stream.active_model
-    latest = select(func.max(scans.c.measured_at)).where(scans.c.stream_id == stream.id)
-    return Stream(
-        **stream.settings.model_dump(),
-        name=stream.name,
-        state=stream.state,
-        open_alarms=alarms.count_open(connection, stream.id),
-        last_scan_at=connection.scalar(latest),
-        scans=stream.last_sequence,
-        scored=stream.last_sequence if model else 0,
-        active_model=model,
-        provisional=models.get(connection, stream.id, model).provisional if model else False,
-        training=jobs.status(connection, stream.id),
+def paced_lines(connection: Connection, name: str | None = None) -> list[PacedLine]:
+    """Running streams with an expected pace and a scan, unless their silence has its alarm."""
+    resumed_since = and_(alarms.c.state == "closed", streams.c.heard_at > alarms.c.raised_at)
+    query = (
+        select(*streams.c["name", "heard_at", "settings"])
+        .outerjoin_from(streams, alarms, alarms.c.id == streams.c.silence_id)
+        .where(streams.c.state == "running", streams.c.last_sequence > 0)
+        .where(streams.c.heard_at.is_not(None), or_(alarms.c.id.is_(None), resumed_since))
     )
+    lines = []
+    for row in connection.execute(query.where(streams.c.name == name) if name else query):
+        settings = StreamSettings.model_validate(row.settings)
+        if pace := settings.expected_pace:
+            lines.append(PacedLine(row.name, row.heard_at, pace, settings.alarm_budget))
+    return lines
+
+
+def mark_silence(connection: Connection, stream_id: int, alarm_id: int | None) -> None:
+    """Set the alarm that the next live scan ends. Needs the stream's lock."""
+    connection.execute(update(streams).where(streams.c.id == stream_id).values(silence_id=alarm_id))
+
+
+def nominal_of(connection: Connection, stream_id: int) -> MeshFile | None:
+    query = select(*nominals.c["format", "content"]).where(nominals.c.stream_id == stream_id)
+    row = connection.execute(query).first()
+    return MeshFile(*row) if row else None
+
+
+def replace_nominal(connection: Connection, stream_id: int, file: MeshFile | None) -> None:
+    """Needs the stream's lock."""
+    connection.execute(delete(nominals).where(nominals.c.stream_id == stream_id))
+    if file:
+        connection.execute(insert(nominals).values(stream_id=stream_id, **asdict(file)))
 
 
 def _find(

@@ -1,6 +1,8 @@
 """Tags, one row each, so that both databases can index them."""
 
 import json
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress
 
@@ -19,13 +21,19 @@ from sqlalchemy import (
     update,
 )
 
+from varisource_schemas.series import TagCount, TagSummary, TagUse
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_schemas.tags import TagValue
-from varisource_services.store.bulk import insert_all, upsert
-from varisource_services.store.paging import among
+from varisource_services.store.queries import among, insert_all, upsert
+from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import former_tags, tags
 
 _EXACT_DIGITS = 15  # a longer whole number is a serial number, which a float would round
+
+TAGGED_SCANS = 5_000
+MOST_TAG_NAMES = 100
+MOST_TAG_VALUES = 20
+_NUMBER = re.compile(r"-?[0-9]")
 
 
 def add(
@@ -146,6 +154,33 @@ def types_among(
     return {
         (row.name, types[row.kind]) for row in connection.execute(query.distinct().limit(limit))
     }
+
+
+def summary(connection: Connection, stream: StreamState) -> TagSummary:
+    latest = range(1, stream.last_sequence + 1)[-TAGGED_SCANS:]
+    query = select(*tags.c["name", "value", "is_text"]).where(
+        tags.c.stream_id == stream.id, tags.c.sequence.between(latest.start, latest.stop - 1)
+    )
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    worded = set()
+    # Counted here: to group them, a planner walks the index by name through the whole stream.
+    for name, value, is_text in connection.execute(query):
+        counts[name][value] += 1
+        if is_text or not _NUMBER.match(value):
+            worded.add(name)
+    commonest = sorted(counts, key=lambda name: (-counts[name].total(), name))[:MOST_TAG_NAMES]
+    items = [
+        TagUse(
+            name=name,
+            distinct=len(counts[name]),
+            numeric=name not in worded,
+            values=[
+                TagCount(value=v, scans=n) for v, n in counts[name].most_common(MOST_TAG_VALUES)
+            ],
+        )
+        for name in sorted(commonest)
+    ]
+    return TagSummary(scans=len(latest), items=items)
 
 
 def _of(stream_id: int, sequences: Collection[int]) -> ColumnElement[bool]:

@@ -1,7 +1,11 @@
-"""Access tokens, stored as hashes. They are long and random, so a fast hash is enough."""
+"""Access tokens, and the sessions of browsers that have signed in with one.
+
+Both are stored as hashes. They are long and random, so a fast hash is enough.
+"""
 
 import hashlib
 import secrets
+from datetime import timedelta
 
 from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
@@ -9,6 +13,7 @@ from sqlalchemy.exc import IntegrityError
 from varisource_schemas.access import TOKEN_PREFIX, Holder, NewToken, Token, TokenRequest
 from varisource_services.errors import ConflictError, NotFoundError
 from varisource_services.store import audit
+from varisource_services.store.queries import clock
 from varisource_services.store.tables import now, sessions, tokens
 
 ADMIN = "admin"
@@ -101,6 +106,34 @@ def holder_of(connection: Connection, token_digest: bytes) -> Holder | None:
     return Holder(**row) if row else None
 
 
+def begin_session(
+    connection: Connection, token: str, life: timedelta, admin_token: str | None
+) -> str:
+    """Return its id. Those that have run out are removed, so that they never pile up."""
+    session, time = secrets.token_urlsafe(32), clock(connection)
+    connection.execute(delete(sessions).where(sessions.c.expires_at <= time))
+    tie = _salted(session, token) if token == admin_token else digest(token)
+    row = {"digest": digest(session), "token_digest": tie}
+    connection.execute(insert(sessions).values(**row, created_at=time, expires_at=time + life))
+    return session
+
+
+def end_session(connection: Connection, session: str) -> None:
+    connection.execute(delete(sessions).where(sessions.c.digest == digest(session)))
+
+
+def digest_of_session(
+    connection: Connection, session: str, admin_token: str | None
+) -> bytes | None:
+    """That of the token which began it, or None if it has ended."""
+    tie: bytes | None = connection.scalar(
+        select(sessions.c.token_digest).where(
+            sessions.c.digest == digest(session), sessions.c.expires_at > clock(connection)
+        )
+    )
+    return digest(admin_token) if admin_token and tie == _salted(session, admin_token) else tie
+
+
 def _end_sessions(connection: Connection, name: str) -> None:
     its_digest = select(tokens.c.digest).where(tokens.c.name == name)
     connection.execute(delete(sessions).where(sessions.c.token_digest.in_(its_digest)))
@@ -111,3 +144,8 @@ def _add(connection: Connection, actor: str, action: str, request: TokenRequest)
     connection.execute(insert(tokens).values(**rights, digest=digest(token), created_at=at))
     audit.record(connection, actor, action, None, **rights)
     return NewToken(**rights, created_at=at, revoked_at=None, token=token)
+
+
+def _salted(session: str, admin_token: str) -> bytes:
+    """A person may have chosen this token, so a backup must hold nothing to try guesses on."""
+    return digest(session + admin_token)

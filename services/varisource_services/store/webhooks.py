@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+import httpx
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -19,16 +20,13 @@ from sqlalchemy import (
 from varisource_schemas.webhooks import (
     MAX_WEBHOOKS,
     DeliveryState,
-    SavedWebhook,
     Webhook,
     WebhookSettings,
 )
-from varisource_services.errors import ConflictError, NotFoundError, ServiceError
-from varisource_services.notifying import addresses, signing
+from varisource_services.errors import ConflictError, NotFoundError
 from varisource_services.store import audit
-from varisource_services.store.bulk import upsert
-from varisource_services.store.clock import clock
 from varisource_services.store.deliveries import HeldDelivery
+from varisource_services.store.queries import clock, upsert
 from varisource_services.store.sealing import KEY_FILE, NoKeyError, SealingKey
 from varisource_services.store.tables import deliveries, now, webhooks
 
@@ -50,39 +48,28 @@ class Credentials(NamedTuple):
     secret: str
 
 
-def save(
-    connection: Connection, key: SealingKey, actor: str, name: str, settings: WebhookSettings
-) -> tuple[SavedWebhook, bool]:
-    """Create it, or change what is given and resume it. The second value says if it is new."""
-    # The row comes first, so that of two who create it at once, one finds the other's.
+def create(connection: Connection, name: str) -> bool:
+    """An empty one, unless it exists. Of two who create it at once, one finds the other's."""
     row = upsert(connection, webhooks).values(name=name, url=_SEALED, secret="")
-    is_new = bool(connection.scalar(row.on_conflict_do_nothing().returning(webhooks.c.name)))
-    url, secret = settings.url, signing.new_secret()
-    if (
-        is_new
-        and connection.execute(select(func.count()).select_from(webhooks)).scalar_one()
-        > MAX_WEBHOOKS
-    ):
+    if not connection.scalar(row.on_conflict_do_nothing().returning(webhooks.c.name)):
+        return False
+    if connection.execute(select(func.count()).select_from(webhooks)).scalar_one() > MAX_WEBHOOKS:
         raise ConflictError(f"There are {MAX_WEBHOOKS} webhooks, which is the most. Delete one.")
-    if not (is_new or (url and settings.new_secret)):
-        stored = connection.execute(select(webhooks).filter_by(name=name).with_for_update()).one()
-        kept = unseal(key, stored.url, stored.secret)
-        url, secret = (
-            kept.url if url is None else url,
-            secret if settings.new_secret else kept.secret,
-        )
-    if url is None:
-        raise ServiceError("url: a new webhook needs one.")
-    addresses.check(url)
+    return True
+
+
+def credentials_of(connection: Connection, key: SealingKey, name: str) -> Credentials:
+    """It takes the webhook's lock."""
+    row = _row(connection, name, lock=True)
+    return unseal(key, row["url"], row["secret"])
+
+
+def change(
+    connection: Connection, key: SealingKey, name: str, to: Credentials, settings: WebhookSettings
+) -> None:
+    """It is resumed too."""
     values = settings.model_dump(include={"streams"}, exclude_unset=True) | _RUNNING
-    connection.execute(
-        update(webhooks).filter_by(name=name).values(values | _sealed(key, url, secret))
-    )
-    saved, renewed = get(connection, key, name), is_new or settings.new_secret
-    action = "webhook.created" if is_new else "webhook.changed"
-    shown = saved.model_dump(include={"name", "receiver", "streams"})
-    audit.record(connection, actor, action, None, **shown, new_secret=renewed)
-    return SavedWebhook(**dict(saved), secret=secret if renewed else None), is_new
+    connection.execute(update(webhooks).filter_by(name=name).values(values | _sealed(key, *to)))
 
 
 def get(connection: Connection, key: SealingKey, name: str, *, lock: bool = False) -> Webhook:
@@ -156,6 +143,12 @@ def forget_stream(connection: Connection, actor: str, stream: str) -> None:
             audit.record(connection, actor, "webhook.changed", None, name=name, streams=left)
 
 
+def origin(url: str) -> str:
+    """The part of a URL that may be shown."""
+    parsed = httpx.URL(url)
+    return f"{parsed.scheme}://{parsed.netloc.decode()}"
+
+
 def _as_it_was(held: HeldDelivery) -> Update:
     """What one receiver asks doesn't hold for another that has been set meanwhile."""
     its_row = update(webhooks).where(webhooks.c.name == held.webhook)
@@ -163,7 +156,7 @@ def _as_it_was(held: HeldDelivery) -> Update:
 
 
 def _sealed(key: SealingKey, url: str, secret: str) -> dict[str, str]:
-    return {"url": _SEALED + addresses.origin(url), "secret": key.seal(json.dumps([url, secret]))}
+    return {"url": _SEALED + origin(url), "secret": key.seal(json.dumps([url, secret]))}
 
 
 def _problem(key: SealingKey, stored_url: str, stored_secret: str) -> str | None:
@@ -193,5 +186,5 @@ def _count(state: DeliveryState) -> ColumnElement[int]:
 def _webhook(key: SealingKey, row: RowMapping) -> Webhook:
     is_paused = row["not_before"] and row["not_before"] > now()
     shown = {**row, "not_before": row["not_before"] if is_paused else None}
-    receiver = addresses.origin(row["url"].removeprefix(_SEALED))
+    receiver = origin(row["url"].removeprefix(_SEALED))
     return Webhook(**shown, receiver=receiver, problem=_problem(key, row["url"], row["secret"]))

@@ -13,8 +13,8 @@ from tests.e2e.service.processes import environment, eventually
 from tests.integration.harness import HEIGHTS, PATH, TOKEN, Bead, column, messages
 from tests.integration.trainers import an_hour_passes, audit_log, rows, scored_by
 from varisource import VariationModel
-from varisource_services.api.app import create_app
-from varisource_services.ingest.scoring import CHUNK_SCANS
+from varisource_services.runtime.application import create_app
+from varisource_services.scoring import CHUNK_SCANS
 from varisource_services.settings import Settings
 from varisource_services.store import tables
 from varisource_services.store.database import Database
@@ -24,7 +24,12 @@ SCANS = 1000
 
 @contextmanager
 def trainer(url):
-    command = [sys.executable, "-m", "varisource_services.trainer", str(logging.WARNING)]
+    command = [
+        sys.executable,
+        "-m",
+        "varisource_services.runtime.embedded_trainer",
+        str(logging.WARNING),
+    ]
     settings = environment(database_url=url)
     with subprocess.Popen(command, env=settings, stdin=subprocess.PIPE) as process:
         yield process  # it ends when its standard input closes

@@ -12,11 +12,11 @@ from tests.e2e.service.processes import COMMAND, environment, eventually, run
 from tests.integration.harness import TOKEN
 from tests.servers import free_port, services
 from varisource_schemas.client import ClientError, HttpSender, OutgoingScan
-from varisource_services import embedded, separate
 from varisource_services.cli import stopping
 from varisource_services.cli.main import app
 from varisource_services.errors import ServiceError
-from varisource_services.listening import check_not_exposed, tls_of
+from varisource_services.runtime import embedded, separate
+from varisource_services.runtime.listening import check_not_exposed, tls_of
 from varisource_services.settings import Settings
 
 # As docs/operations.md has them, with a name and address of this machine.

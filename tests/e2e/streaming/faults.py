@@ -8,8 +8,8 @@ from functools import partial
 from varisource_schemas import wire
 from varisource_services.ingest import arrivals
 from varisource_services.ingest.ingestor import Ingestor
-from varisource_services.streaming import consumer
-from varisource_services.streaming.reader import Reader
+from varisource_services.kafka import consumer
+from varisource_services.kafka.reader import Reader
 
 FATAL_PART = b"kills-the-worker"
 

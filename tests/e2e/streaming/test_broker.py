@@ -15,8 +15,8 @@ from tests.integration.harness import message, messages
 from tests.plant import running_plant
 from tests.servers.kafka import running_kafka
 from varisource_schemas.kafka import KafkaSettings
-from varisource_services.streaming import topics
-from varisource_services.streaming.topic_settings import TopicSettings
+from varisource_services.kafka import topics
+from varisource_services.kafka.topic_settings import TopicSettings
 
 
 class Latin1(str):

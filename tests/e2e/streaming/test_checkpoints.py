@@ -10,8 +10,8 @@ import pytest
 from tests.e2e.service.processes import eventually, succeed
 from tests.integration.harness import messages
 from tests.plant import running_plant
-from varisource_services.care import archive, restoring
-from varisource_services.care.backup import back_up
+from varisource_services.backup import archive, restoring
+from varisource_services.backup.saving import back_up
 from varisource_services.settings import Settings
 from varisource_services.store.database import Database
 

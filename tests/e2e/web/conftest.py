@@ -7,12 +7,12 @@ import httpx
 import pytest
 
 from tests.integration.harness import TOKEN
-from varisource_services.api.app import create_app
-from varisource_services.api.server import serving
-from varisource_services.listening import bind, url_of
+from varisource_services.runtime.application import create_app
+from varisource_services.runtime.http_server import serving
+from varisource_services.runtime.listening import bind, url_of
 from varisource_services.settings import Settings
 from varisource_services.store.database import Database
-from varisource_services.trainer.worker import Trainer
+from varisource_services.training.trainer import Trainer
 
 
 @pytest.fixture(scope="module")

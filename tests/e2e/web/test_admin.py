@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import update
 
-from varisource_services.api.app import create_app
-from varisource_services.api.server import serving
-from varisource_services.listening import bind, url_of
+from varisource_services.runtime.application import create_app
+from varisource_services.runtime.http_server import serving
+from varisource_services.runtime.listening import bind, url_of
 from varisource_services.settings import Settings
 from varisource_services.store import tables, tokens
 from varisource_services.store.database import Database

@@ -13,6 +13,7 @@ from varisource_services.errors import ServiceError
 from varisource_services.notifying import addresses, courier, posting, signing
 from varisource_services.notifying.addresses import DeliveryError
 from varisource_services.notifying.posting import pause_asked
+from varisource_services.store import webhooks
 
 
 @pytest.fixture
@@ -92,7 +93,7 @@ def test_any_url_is_refused_or_has_an_origin_without_its_secrets(start, rest):
         addresses.check(start + rest)
     except ServiceError:
         return
-    shown = httpx.URL(addresses.origin(start + rest))
+    shown = httpx.URL(webhooks.origin(start + rest))
     assert (shown.userinfo, shown.raw_path) == (b"", b"/")
 
 

@@ -11,13 +11,14 @@ from varisource_schemas.capability import (
     StoredSpecification,
 )
 from varisource_schemas.changes import change_of
-from varisource_services.api import studies
 from varisource_services.api.context import Service, StreamName
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.api.selection import Selection
 from varisource_services.errors import ConflictError, ServiceError
-from varisource_services.store import edits, specifications, streams
+from varisource_services.store import specifications, streams
+from varisource_services.streams import edits
+from varisource_services.studies import capability
 
 router = guarded_router("capability")
 
@@ -33,7 +34,7 @@ class StudyQuery(Selection):
     parts: int | None = Field(
         default=None,
         ge=1,
-        le=max(studies.MOST_SCANS.values()),
+        le=max(capability.MOST_SCANS.values()),
         description="The latest so many: 500 profiles or 50 surfaces, or all from `since`. "
         "At most 5,000 profiles or 200 surfaces.",
     )
@@ -45,7 +46,7 @@ def list_specifications(service: Service, stream: StreamName) -> Page[StoredSpec
     with service.database.read() as connection:
         state = streams.get(connection, stream)
         kept = specifications.of_stream(connection, state.id)
-        return Page(items=studies.described(connection, state, kept))
+        return Page(items=capability.described(connection, state, kept))
 
 
 @router.get(_PATH + "/{name}")
@@ -53,7 +54,7 @@ def get_specification(service: Service, stream: StreamName, name: Name) -> Store
     with service.database.read() as connection:
         state = streams.get(connection, stream)
         kept = specifications.get(connection, state, name)
-        return studies.described(connection, state, [kept])[0]
+        return capability.described(connection, state, [kept])[0]
 
 
 @router.put(_PATH + "/{name}", openapi_extra=open_to(CHANGE))
@@ -79,10 +80,10 @@ def put_specification(
             raise ConflictError(f"Stream {stream!r} has no sources yet. Wait for its training.")
         if definition.source and state.active_model != model:
             raise ConflictError("Another model has just become active. Check the limits again.")
-        if fault := scorer and studies.fault(scorer, definition):
+        if fault := scorer and capability.fault(scorer, definition):
             raise ServiceError(fault)
         kept = specifications.put(connection, actor, state, name, definition)
-        return studies.described(connection, state, [kept])[0]
+        return capability.described(connection, state, [kept])[0]
 
 
 @router.delete(_PATH + "/{name}", status_code=204, openapi_extra=open_to(CHANGE))
@@ -102,7 +103,9 @@ def get_capability(
     with service.database.read() as connection:
         state = streams.get(connection, stream)
     scorer = service.scorers(state.active_model) if state.active_model else None
-    return studies.study(service.database, state, scorer, query.filter, query.parts, query.history)
+    return capability.study(
+        service.database, state, scorer, query.filter, query.parts, query.history
+    )
 
 
 def _definition_after(

@@ -7,8 +7,8 @@ from varisource_schemas.events import EventKind, EventRequest, LineEvent
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
-from varisource_services.managing import annotating
 from varisource_services.store import events, streams
+from varisource_services.streams import annotating
 
 router = guarded_router("events")
 

@@ -1,14 +1,14 @@
 from varisource_schemas.base import Page
 from varisource_schemas.exploring import SourceMove, SurfaceDrawing, Sweep, ViewPicture
 from varisource_schemas.shapes import DecodeRequest
-from varisource_services.api import drawing
 from varisource_services.api.context import Context, RowId, Service, StreamName
 from varisource_services.api.filters import stream_with
 from varisource_services.api.guard import VIEW, guarded_router, open_to
 from varisource_services.api.routes.sources import SourceNumber
-from varisource_services.ingest.scoring import Scorer
+from varisource_services.scoring import Scorer
+from varisource_services.shapes import drawing
 from varisource_services.store import parts, raw, streams
-from varisource_services.store.surfaces import in_memory
+from varisource_services.store.raw import in_memory
 
 router = guarded_router("sources")
 

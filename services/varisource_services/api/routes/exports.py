@@ -4,7 +4,7 @@ from varisource_services.api.filters import Filter, stream_with
 from varisource_services.api.guard import guarded_router
 from varisource_services.exports.formats import as_csv, as_parquet
 from varisource_services.exports.table import PartTable
-from varisource_services.store.search import PartFilter
+from varisource_services.store.parts import PartFilter
 
 router = guarded_router("exports")
 

@@ -3,8 +3,8 @@ from varisource_schemas.jobs import Job, JobRequest
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
-from varisource_services.registry import orders
 from varisource_services.store import jobs, streams
+from varisource_services.training import orders
 
 router = guarded_router("jobs")
 

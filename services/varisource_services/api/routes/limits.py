@@ -1,10 +1,10 @@
 from varisource_schemas.base import Page
 from varisource_schemas.limits import ChartPeriod, LimitsRequest
-from varisource_services.alarms import relimiting
 from varisource_services.api.context import NewestFirst, Service, StreamName
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
-from varisource_services.store import streams, timeline
+from varisource_services.store import periods, streams
+from varisource_services.training import new_limits
 
 router = guarded_router("limits")
 
@@ -13,7 +13,7 @@ router = guarded_router("limits")
 def list_limits(service: Service, stream: StreamName, window: NewestFirst) -> Page[ChartPeriod]:
     """The stream's chart periods, each with its limits."""
     with service.database.read() as connection:
-        return timeline.page(connection, streams.get(connection, stream).id, window)
+        return periods.page(connection, streams.get(connection, stream).id, window)
 
 
 @router.post("/streams/{stream}/limits", status_code=201, openapi_extra=open_to(CHANGE))
@@ -25,4 +25,4 @@ def take_limits(
     based_on: BasedOn = None,
 ) -> ChartPeriod:
     """After a deliberate change, take new limits from chosen parts. The model stays."""
-    return relimiting.take(service.database, service.scorers, stream, request, actor, based_on)
+    return new_limits.take(service.database, service.scorers, stream, request, actor, based_on)

@@ -9,8 +9,9 @@ from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
-from varisource_services.registry import promotion, uploads
-from varisource_services.store import baselines, edits, models, streams
+from varisource_services.store import baselines, models, streams
+from varisource_services.streams import edits
+from varisource_services.training import promotion, uploads
 
 router = guarded_router("models")
 

@@ -8,9 +8,9 @@ from varisource_services.api.downloads import Download
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
 from varisource_services.errors import NotFoundError
-from varisource_services.registry.nominal import set_nominal
-from varisource_services.store import nominals, streams
-from varisource_services.store.nominals import MeshFile
+from varisource_services.store import streams
+from varisource_services.store.streams import MeshFile
+from varisource_services.training.nominal import set_nominal
 
 router = guarded_router("nominal")
 
@@ -41,7 +41,7 @@ def remove_nominal(
 @router.get(_PATH, responses=Download.RESPONSES)
 def download_nominal(service: Service, stream: StreamName) -> Download:
     with service.database.read() as connection:
-        file = nominals.find(connection, streams.get(connection, stream).id)
+        file = streams.nominal_of(connection, streams.get(connection, stream).id)
     if file is None:
         raise NotFoundError(f"Stream {stream!r} has no nominal mesh.")
     return Download(file.content, f"{stream}.{file.format}")

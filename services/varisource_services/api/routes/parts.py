@@ -7,8 +7,8 @@ from varisource_services.api.context import Paging, Service, StreamName
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.filters import ChosenModel, Filter, stream_with
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
-from varisource_services.managing import tagging
-from varisource_services.store import edits, parts, streams
+from varisource_services.store import parts, streams
+from varisource_services.streams import edits, tagging
 
 
 class _AnyText(PathConvertor):

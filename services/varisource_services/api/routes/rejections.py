@@ -17,7 +17,7 @@ from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.ingest.replay import dismiss, replay
-from varisource_services.store import losses, rejections
+from varisource_services.store import messaging, rejections
 from varisource_services.store.rejections import RejectionFilter
 
 router = guarded_router("rejections")
@@ -79,4 +79,4 @@ def replay_rejections(
 def list_losses(service: Service, window: Paging) -> Page[Loss]:
     """Where Kafka had dropped messages before any worker read them."""
     with service.database.read() as connection:
-        return losses.page(connection, window)
+        return messaging.page_of_losses(connection, window)

@@ -11,8 +11,8 @@ from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_services.api.context import Paging, Service, States, StreamName
 from varisource_services.api.guard import guarded_router
 from varisource_services.api.selection import Selection
-from varisource_services.series.assembling import assemble
-from varisource_services.store import plant, streams, tag_summary
+from varisource_services.charts.series import assemble
+from varisource_services.store import plant, streams, tags
 
 router = guarded_router("charts")
 
@@ -59,14 +59,14 @@ def get_series(
 def list_tags(service: Service, stream: StreamName) -> TagSummary:
     """The tags of the latest 5,000 scans, each with its commonest values."""
     with service.database.read() as connection:
-        return tag_summary.of_stream(connection, streams.get(connection, stream))
+        return tags.summary(connection, streams.get(connection, stream))
 
 
 @router.get("/plant")
 def get_plant(service: Service, window: Paging, states: States) -> Plant:
     """Each stream with its rate, top alarm and trend. Alarms are shown as last diagnosed."""
     with service.database.read() as connection:
-        listed = streams.page(connection, window, states)
+        listed = plant.page(connection, window, states)
         glances = (plant.glance(connection, stream) for stream in listed.items)
         strays = plant.waiting_rejections(connection, STRAY)
         return Plant(items=list(filter(None, glances)), next=listed.next, stray_rejections=strays)

@@ -1,13 +1,13 @@
 from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetail, Shape, Surface
 from varisource_schemas.wire import OutgoingScan, encode_binary
-from varisource_services.api import curves, surfaces
 from varisource_services.api.context import RowId, Service, StreamName
 from varisource_services.api.downloads import Download
 from varisource_services.api.filters import ChosenModel, stream_with
 from varisource_services.api.guard import VIEW, guarded_router, open_to
 from varisource_services.errors import ConflictError, RemovedScanError
+from varisource_services.shapes import curves, surfaces
 from varisource_services.store import models, parts, raw, streams
-from varisource_services.store.surfaces import in_memory, read_message
+from varisource_services.store.raw import in_memory, read_message
 
 router = guarded_router("shapes")
 

@@ -12,13 +12,13 @@ from varisource_schemas.sources import (
     SourceName,
     StreamDrivers,
 )
-from varisource_services.api import explaining
 from varisource_services.api.context import Service, StreamName
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.filters import Filter
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
-from varisource_services.managing import annotating
 from varisource_services.store import models, streams
+from varisource_services.streams import annotating
+from varisource_services.studies import drivers
 
 router = guarded_router("sources")
 
@@ -40,7 +40,7 @@ def get_drivers(
     service: Service, stream: StreamName, only: Filter, parts: _Parts = DEFAULT_DRIVER_PARTS
 ) -> StreamDrivers:
     """How much of each source each tag explains, over parts that the model has scored."""
-    return explaining.find_drivers(service.database, stream, only, parts)
+    return drivers.find_drivers(service.database, stream, only, parts)
 
 
 @router.put("/streams/{stream}/sources/{number}/name", openapi_extra=open_to(CHANGE))

@@ -7,8 +7,8 @@ from varisource_schemas.streams import StreamChange, StreamDetail
 from varisource_services.api.context import Paging, Service, States, StreamName
 from varisource_services.api.editing import BasedOn
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
-from varisource_services.managing import life_cycle, stream_setup
-from varisource_services.store import edits, streams
+from varisource_services.store import plant
+from varisource_services.streams import edits, life_cycle, stream_setup
 
 router = guarded_router("streams")
 
@@ -16,7 +16,7 @@ router = guarded_router("streams")
 @router.get("/streams")
 def list_streams(service: Service, window: Paging, states: States) -> Page[StreamDetail]:
     with service.database.snapshot() as connection:
-        page = streams.page(connection, window, states)
+        page = plant.page(connection, window, states)
         items = [edits.with_revision(connection, each) for each in page.items]
         return Page(items=items, next=page.next)
 

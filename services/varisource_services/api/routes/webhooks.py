@@ -14,6 +14,7 @@ from varisource_schemas.webhooks import (
 from varisource_services.api.context import Paging, RowId, Service
 from varisource_services.api.guard import ADMINISTER, Actor, guarded_router, open_to
 from varisource_services.errors import StaleError
+from varisource_services.notifying import subscriptions
 from varisource_services.store import audit, deliveries, webhooks
 from varisource_services.store.sealing import NoKeyError
 
@@ -41,7 +42,7 @@ def set_webhook(
     """Create a webhook, or change and resume it. Only the reply that makes a secret holds it."""
     response.headers["Cache-Control"] = "no-store"
     with service.database.write() as connection:
-        saved, is_new = webhooks.save(connection, service.database.key, actor, name, settings)
+        saved, is_new = subscriptions.save(connection, service.database.key, actor, name, settings)
         if based_on == 0 and not is_new:
             raise StaleError(
                 f"There is a webhook {name} already. Choose another name, or delete it first."

@@ -1,0 +1,1 @@
+"""Control charts, of the current period or over spans of any length."""

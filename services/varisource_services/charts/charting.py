@@ -1,0 +1,154 @@
+"""The current period's charts, as the API sends them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import Connection
+
+from varisource.errors import VarisourceError
+from varisource.model import VariationModel
+from varisource.spc import charts as library
+from varisource_schemas.base import Page
+from varisource_schemas.charts import (
+    Chart,
+    ChartOptions,
+    ChartPoint,
+    ChartTrace,
+    Sigmas,
+    TextbookChart,
+    TracePoint,
+)
+from varisource_schemas.parts import StoredScan
+from varisource_services.charts import subgroups
+from varisource_services.errors import NotFoundError, ServiceError
+from varisource_services.shapes.curves import numbers
+from varisource_services.store import charts, models, parts, periods
+from varisource_services.store.parts import PartFilter, Search
+from varisource_services.store.queries import Window
+from varisource_services.store.streams import StreamState
+
+
+def overview(
+    connection: Connection, stream: StreamState, model: VariationModel, window: Window
+) -> Page[Chart]:
+    period = stream.period
+    assert period
+    limits = periods.full_limits(connection, period, model)
+    search = Search.plan(connection, stream, PartFilter(charted=True))
+    sequences, cursor = search.page(connection, window)
+    rows = parts.load(connection, stream, sequences, period.model_id)
+    names = names_of_sources(connection, stream, model)
+
+    def chart(statistic: str, source: int | None, low: float | None, high: float) -> Chart:
+        return Chart(
+            statistic=statistic,
+            source=source,
+            name=names[source] if source else None,
+            model=period.model_id,
+            period=period.id,
+            parts=period.parts,
+            flagged=period.flagged,
+            centre=library.centre_of(limits, model.source_numbers_, statistic),
+            low=low,
+            high=high,
+            points=[ChartPoint(**vars(row), value=_value(row, statistic, source)) for row in rows],
+        )
+
+    bounds = zip(model.source_numbers_, limits.sources, strict=True)
+    items = [chart(f"source_{number}", number, low, high) for number, (low, high) in bounds]
+    for statistic in ("t2", "residual", "local", "missing"):
+        if (high := getattr(limits, statistic)) is not None:
+            items.append(chart(statistic, None, None, high))
+    return Page(items=items, next=cursor)
+
+
+def textbook_chart(
+    connection: Connection,
+    stream: StreamState,
+    model: VariationModel,
+    statistic: str,
+    options: ChartOptions,
+    only: PartFilter,
+    window: Window,
+) -> TextbookChart:
+    period, sources, size = stream.period, model.source_numbers_, options.parts_per_point
+    assert period
+    if statistic not in (known := library.statistics(sources)):
+        raise NotFoundError(f"There is no chart of {statistic!r}. Choose from {', '.join(known)}.")
+    planned = subgroups.plan_pass(connection, stream, only, window, size)
+    sequences = [sequence for members in planned.subgroups for sequence in members]
+    # No scan has the number 0, so a short subgroup is filled up with missing readings.
+    slots = [slot for members in planned.subgroups for slot in (members + [0] * size)[:size]]
+    table = charts.assessed(connection, stream.id, period.model_id, sources, sequences)
+    limits = periods.full_limits(connection, period, model)
+    try:
+        drawn = library.draw(limits, table.reindex(slots), statistic, options)
+    except VarisourceError as error:
+        raise ServiceError(str(error)) from error
+    shown = planned.subgroups[-window.limit :]
+    last_parts = parts.load(connection, stream, [members[-1] for members in shown], period.model_id)
+    source = int(statistic.removeprefix("source_")) if statistic.startswith("source_") else None
+    process = drawn.process
+    return TextbookChart(
+        statistic=statistic,
+        source=source,
+        name=names_of_sources(connection, stream, model)[source] if source else None,
+        type=options.type,
+        subgroup=size,
+        model=period.model_id,
+        period=period.id,
+        scale=drawn.scale,
+        estimator=process.estimator,
+        sigmas=Sigmas(within=process.within, overall=process.overall)
+        if isinstance(process, library.Process)
+        else None,
+        notes=drawn.notes,
+        warmed_from=None if planned.from_the_start else sequences[0],
+        traces=[
+            _trace(trace, drawn.readings.tolist(), shown, last_parts) for trace in drawn.traces
+        ],
+        next=str(shown[0][0]) if len(shown) < len(planned.subgroups) else None,
+    )
+
+
+def names_of_sources(
+    connection: Connection, stream: StreamState, model: VariationModel
+) -> dict[int, str]:
+    own = {source.number: source.name for source in model.sources_}
+    return own | models.given_names(connection, stream.id)
+
+
+def _value(row: StoredScan, statistic: str, source: int | None) -> float | None:
+    if source:
+        return row.coordinates[source - 1] if row.coordinates else None
+    value: float | None = getattr(row, statistic)
+    return value
+
+
+def _trace(
+    trace: library.Trace,
+    readings: Sequence[int],
+    shown: Sequence[Sequence[int]],
+    last_parts: Sequence[StoredScan],
+) -> ChartTrace:
+    """Its last points, which are those of the subgroups `shown`."""
+    values, centres, lows, highs = map(
+        numbers, np.array([trace.values, trace.centre, trace.low, trace.high])
+    )
+    broken, first = trace.broken, len(values) - len(shown)
+    points = [
+        TracePoint(
+            first_sequence=members[0],
+            sequence=part.sequence,
+            part_id=part.part_id,
+            measured_at=part.measured_at,
+            readings=readings[at],
+            value=values[at],
+            centre=centres[at],
+            low=lows[at],
+            high=highs[at],
+            broken=[rule for rule, marks in broken.items() if marks[at]],
+        )
+        for at, (members, part) in enumerate(zip(shown, last_parts, strict=True), first)
+    ]
+    return ChartTrace(name=trace.name, points=points)

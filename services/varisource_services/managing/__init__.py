@@ -1,1 +1,0 @@
-"""What people do to a stream: its settings, its state, events and names."""

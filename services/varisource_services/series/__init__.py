@@ -1,1 +1,0 @@
-"""Charts over spans of any length."""

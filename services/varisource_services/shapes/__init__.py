@@ -1,0 +1,1 @@
+"""Scans, sources and decoded shapes, as curves and surfaces to draw."""

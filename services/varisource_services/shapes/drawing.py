@@ -1,0 +1,110 @@
+"""Sources and surfaces, cut down to what a page draws."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from varisource.errors import VarisourceError
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
+from varisource.report.figures import numbers
+from varisource.report.rasters import Plan, cloud_from_above
+from varisource.report.surface_figures import Mesh
+from varisource.scans import LARGEST_READING
+from varisource_schemas.exploring import (
+    Cells,
+    DrawnMesh,
+    DrawnPlan,
+    Side,
+    SourceMove,
+    SurfaceDrawing,
+    Sweep,
+    ViewPicture,
+)
+from varisource_schemas.views import DepthFrame, View
+from varisource_services.errors import NotFoundError
+from varisource_services.scoring import Scorer
+from varisource_services.shapes.curves import moved_sources
+from varisource_services.shapes.surfaces import surface_recipe
+
+_STEPS_PER_SIDE = 4, 16
+_VALUES_PER_SIDE = 40_000
+_FURTHEST_SIGMAS = 1_000
+
+
+def sweep(scorer: Scorer, source: int) -> Sweep:
+    model, recipe = scorer.model, scorer.model.recipe_
+    try:
+        column = model.column_of(source)
+    except VarisourceError as error:
+        raise NotFoundError(str(error)) from None
+    low, high = model.sources_[column].span
+    steps = int(np.clip(_VALUES_PER_SIDE // len(model.x_), *_STEPS_PER_SIDE))
+    along = np.unique(np.outer([low, high], np.linspace(0, 1, steps + 1))) + 0.0
+    vectors = model.decode(np.outer(along, np.eye(model.n_sources_)[column]))
+    if isinstance(recipe, SurfaceRecipe):
+        frames = vectors[:, _mesh(recipe).kept]
+    else:
+        frames = recipe.curves(vectors)
+    # Rounded as differences would be, since a move may be tiny beside the shape itself.
+    reach = np.nanmax(np.abs(np.diff(frames, axis=0)), initial=0.0) or 1.0
+    frames = frames.round(min(3 - int(np.floor(np.log10(reach))), 200))
+    return Sweep(
+        model=scorer.model_id,
+        source=source,
+        coordinates=along.tolist(),
+        frames=np.where(np.isfinite(frames), frames, None).tolist(),  # type: ignore[call-overload]
+    )
+
+
+@np.errstate(all="ignore")
+def moves(scorer: Scorer, coordinates: Sequence[float | None]) -> list[SourceMove]:
+    """For each coordinate that is not typical."""
+    model, found = scorer.model, []
+    for source, coordinate in moved_sources(scorer, coordinates).items():
+        sigmas = coordinate / model.sources_[model.column_of(source)].sigma
+        words = "far beyond any part that the model has seen"
+        if abs(sigmas) <= _FURTHEST_SIGMAS:
+            words = model.describe_move(source, coordinate)
+        found.append(SourceMove(source=source, coordinate=coordinate, sigmas=sigmas, words=words))
+    return found
+
+
+def surface_drawing(scorer: Scorer) -> SurfaceDrawing:
+    model, recipe = scorer.model, surface_recipe(scorer)
+    shape = recipe.shapes(model.decode(np.zeros((1, model.n_sources_))))[0]
+    mesh, plan = _mesh(recipe), Plan.of(shape, recipe.normals, recipe.step, recipe.faces)
+    return SurfaceDrawing(
+        model=scorer.model_id,
+        unit=recipe.unit,
+        mesh=DrawnMesh(
+            kept=mesh.kept.tolist(),
+            points=[numbers(axis) for axis in shape[mesh.kept].astype(float).T],
+            normals=recipe.normals[mesh.kept].astype(float).T.round(3).tolist(),
+            faces=mesh.faces.T.tolist(),
+            places=[numbers(axis) for axis in plan.places[mesh.kept].T],
+        ),
+        plan=DrawnPlan(
+            cells=Cells(**plan.raster.cells),
+            samples=plan.raster.shown.tolist(),
+            relief=plan.relief().tolist(),
+            sides=[Side(name=name, x=x, y=y) for name, (x, y) in plan.sides.items()],
+        ),
+    )
+
+
+@np.errstate(all="ignore")
+def view_picture(view: View, stream_unit: str) -> ViewPicture:
+    """A view that states its unit is drawn in millimetres, and any other as it came."""
+    scale, unit = (1000 * view.metres, "mm") if view.metres else (1.0, stream_unit)
+    points, from_camera = scale * view.points().astype(float), isinstance(view, DepthFrame)
+    points = points.reshape(-1, 3)
+    points = points[(np.abs(points) < LARGEST_READING).all(axis=1)]
+    if not len(points):
+        return ViewPicture(unit=unit, from_camera=from_camera, cells=None, values=[])
+    raster = cloud_from_above(points * [1, 1, -1] if from_camera else points)
+    cells, values = Cells(**raster.cells), numbers(raster.image(points[:, 2]))
+    return ViewPicture(unit=unit, from_camera=from_camera, cells=cells, values=values)
+
+
+def _mesh(recipe: SurfaceRecipe) -> Mesh:
+    return Mesh.thinned(recipe.samples, recipe.faces, recipe.step)

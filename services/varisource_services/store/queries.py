@@ -1,0 +1,134 @@
+"""What queries share: pages, many rows at once, and the database's clock.
+
+A cursor is the key of a page's last row, so rows that arrive later shift nothing.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    RowMapping,
+    Select,
+    Table,
+    Text,
+    and_,
+    any_,
+    func,
+    insert,
+    literal,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+
+from varisource_services.store.tables import UtcTime, now
+
+_CLOSE = 30
+
+Transaction = Callable[[], AbstractContextManager[Connection]]
+
+
+@dataclass(frozen=True)
+class Window:
+    limit: int
+    after: int | None = None
+    newest_first: bool = False
+
+    def fetch(
+        self, connection: Connection, query: Select[*tuple[Any, ...]], key: ColumnElement[int]
+    ) -> tuple[Sequence[RowMapping], str | None]:
+        """Return this window's rows, and the next one's cursor."""
+        if self.after is not None:
+            after = literal(self.after, BigInteger)  # it may be past the range of the key's type
+            query = query.where(key < after if self.newest_first else key > after)
+        query = query.order_by(key.desc() if self.newest_first else key).limit(self.limit + 1)
+        rows = connection.execute(query).mappings().all()
+        more = len(rows) > self.limit
+        return rows[: self.limit], str(rows[self.limit - 1][key]) if more else None
+
+    def over(self, keys: range) -> range:
+        """Of these ascending keys, those from the cursor on, in this window's order."""
+        if self.newest_first:
+            stop = keys.stop if self.after is None else min(keys.stop, self.after)
+            return range(keys.start, stop)[::-1]
+        return range(max(keys.start, (self.after or 0) + 1), keys.stop)
+
+
+def pieces(keys: range, size: int) -> Iterator[range]:
+    return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def runs(keys: Sequence[int]) -> list[tuple[int, int]]:
+    """The first and last of each unbroken run in ascending `keys`."""
+    found: list[tuple[int, int]] = []
+    for key in keys:
+        first = found.pop()[0] if found and found[-1][1] == key - 1 else key
+        found.append((first, key))
+    return found
+
+
+def among(key: ColumnElement[int], values: Collection[int]) -> ColumnElement[bool]:
+    """A planner with poor statistics reads all that lies between the bounds, or all if none are
+    given and the table is small. So they are given where the values lie close together.
+    """
+    low, high = min(values, default=1), max(values, default=0)
+    if len(values) == high - low + 1:
+        return key.between(low, high)
+    listed = key.in_(values)
+    return and_(key.between(low, high), listed) if high - low < _CLOSE * len(values) else listed
+
+
+def insert_all(
+    connection: Connection, table: Table, names: Sequence[str], rows: Sequence[Sequence[Any]]
+) -> None:
+    """Each row holds a value for each of the named columns."""
+    if not rows:
+        return
+    if connection.dialect.name != "postgresql":
+        connection.execute(insert(table), [dict(zip(names, row, strict=True)) for row in rows])
+        return
+    columns, types = list(zip(*rows, strict=True)), []
+    for at, name in enumerate(names):
+        kind = table.c[name].type
+        types.append("text" if isinstance(kind, JSON) else kind.compile(connection.dialect).lower())
+        if isinstance(kind, JSON):
+            columns[at] = tuple(None if v is None else to_json(v).decode() for v in columns[at])
+        elif isinstance(kind, UtcTime):
+            columns[at] = tuple(t and t.astimezone(UTC).replace(tzinfo=None) for t in columns[at])
+    statement = f"COPY {table.name} ({', '.join(names)}) FROM STDIN (FORMAT BINARY)"
+    driver: Any = connection.connection.driver_connection
+    with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.set_types(types)
+        for row in zip(*columns, strict=True):
+            copy.write_row(row)
+
+
+def one_of(
+    connection: Connection, column: ColumnElement[str], values: Collection[str]
+) -> ColumnElement[bool]:
+    """IN, for thousands of values. PostgreSQL takes them far faster as one array."""
+    if connection.dialect.name != "postgresql":
+        return column.in_(values)
+    return column == any_(literal(list(values), ARRAY(Text)))
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that can be told what to do on a conflict."""
+    on_postgresql = connection.dialect.name == "postgresql"
+    return postgresql.insert(table) if on_postgresql else sqlite.insert(table)
+
+
+def clock(connection: Connection) -> datetime:
+    """The database's time, since those who share it may each have another."""
+    if connection.dialect.name == "sqlite":  # it is on this machine
+        return now()
+    time: datetime = connection.execute(select(func.clock_timestamp())).scalar_one()
+    return time.astimezone(UTC)  # in the session's zone, adding to it would go by the wall clock

@@ -1,0 +1,1 @@
+"""What people do to a stream: its settings, its state, events, tags and names."""

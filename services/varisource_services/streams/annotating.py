@@ -1,0 +1,65 @@
+"""What people tell a stream: events, and names for its sources. Diagnoses use both."""
+
+from sqlalchemy import Connection
+
+from varisource_schemas.events import EventRequest, LineEvent
+from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.store import alarms, audit, events, models, streams
+from varisource_services.store.queries import clock
+from varisource_services.store.streams import StreamState
+from varisource_services.streams import edits
+
+
+def log_event(connection: Connection, name: str, request: EventRequest, actor: str) -> LineEvent:
+    stream = streams.get(connection, name, lock=True)
+    at = stream.settings.to_utc(request.at) if request.at else clock(connection)
+    event = events.add(connection, stream.id, at, request.kind, request.note, actor)
+    _after_event(connection, stream, event, actor, "event.logged")
+    return event
+
+
+def delete_event(
+    connection: Connection, name: str, event_id: int, actor: str, based_on: int | None
+) -> None:
+    edits.check(connection, name, based_on, edits.Subject("event.deleted", event=event_id))
+    stream = streams.get(connection, name, lock=True)
+    event = events.get(connection, stream.id, event_id)
+    events.remove(connection, event)
+    _after_event(connection, stream, event, actor, "event.deleted")
+
+
+def name_source(
+    connection: Connection,
+    name: str,
+    number: int,
+    given: str | None,
+    actor: str,
+    based_on: int | None,
+) -> None:
+    """With None, the source goes back to the name that its model made up."""
+    edits.check(connection, name, based_on, edits.Subject("source.named", source=number))
+    stream = streams.get(connection, name, lock=True)
+    if number not in models.source_numbers(connection, stream.id):
+        raise NotFoundError(f"No model of stream {name!r} has a source {number}.")
+    names = models.given_names(connection, stream.id)
+    previous = names.pop(number, None)
+    if given == previous:
+        return
+    for other, taken in names.items():
+        if given and taken.casefold() == given.casefold():
+            raise ConflictError(f"Source {other} has this name. Choose another, or rename that.")
+    models.name_source(connection, stream.id, number, given)
+    alarms.outdate(connection, stream.id)
+    audit.record(
+        connection, actor, "source.named", name, source=number, name=given, previous=previous
+    )
+
+
+def _after_event(
+    connection: Connection, stream: StreamState, event: LineEvent, actor: str, action: str
+) -> None:
+    # History may have come between the live parts, so the event's own part is no sure guide.
+    first, last = events.live_parts_around(connection, stream.id, event.at)
+    alarms.outdate(connection, stream.id, first, last)
+    said = event.model_dump(mode="json", include={"kind", "note", "at"})
+    audit.record(connection, actor, action, stream.name, event=event.id, **said)

@@ -1,0 +1,1 @@
+"""Studies of stored parts: capability, and the tags that drive each source."""

@@ -1,0 +1,1 @@
+"""A stream's models and limits: ordering, fitting, uploading and promoting them."""

@@ -1,0 +1,116 @@
+"""Scoring stored scans, a chunk per transaction: for a first model, or as a re-scoring."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection
+
+from varisource.progress import Progress
+from varisource_schemas.baselines import TimeRange
+from varisource_schemas.jobs import RescoringRequest
+from varisource_schemas.parts import Score
+from varisource_services.alarms import watching
+from varisource_services.scoring import CHUNK_SCANS, Scorer
+from varisource_services.store import audit, baselines, jobs, raw, streams
+from varisource_services.store import scores as stored_scores
+from varisource_services.store.queries import runs
+from varisource_services.store.streams import StreamState
+from varisource_services.training.lease import Lease
+from varisource_services.training.promotion import put_to_use
+
+CHUNK_BYTES = 64 * 2**20
+CHUNK_SURFACES = 32
+SURFACES_UNDER_LOCK = 3  # each takes a registration, while the stream's ingestion waits
+
+
+def score_past(lease: Lease, model_id: int, progress: Progress) -> None:
+    """Go on from the job's checkpoint, until the job is done or has made way for another."""
+    scorer = lease.persist(lambda: Scorer.load(lease.database, model_id))
+    while lease.persist(lambda: _step(lease, scorer, progress)):
+        pass
+
+
+def _step(lease: Lease, scorer: Scorer, progress: Progress) -> bool:
+    """Return whether there is more to do."""
+    job, model_id = lease.job, scorer.model_id
+    with lease.database.read() as connection:
+        stream = streams.get(connection, job.stream)
+        start = jobs.checkpoint(connection, job).scored_until
+        most = CHUNK_SURFACES if stream.settings.kind == "surface" else CHUNK_SCANS
+        ahead = baselines.first_of(connection, _chosen(lease, stream), start, most)
+        chunk = raw.first_within(connection, stream, ahead, CHUNK_BYTES)
+        unscored = _unscored(connection, stream, scorer, chunk)
+        new = raw.load(lease.database, connection, stream, unscored)
+    scores = dict(zip(new, scorer.score(list(new.values())), strict=True))
+    end, is_last = max(chunk, default=start), len(chunk) == len(ahead) < most
+    last = job.order.last_sequence if job.order else stream.last_sequence
+    progress(end / last, "Re-scoring" if job.order else "Scoring the backlog")
+
+    with lease.database.write() as connection:
+        stream = streams.get(connection, job.stream, lock=True)
+        if jobs.renew(connection, job).scored_until != start:
+            return True  # a promotion has rewound the job
+        _add(connection, stream, scorer, scores)
+        jobs.advance(connection, job, end)
+        if stream.active_model == model_id:
+            for first, final in runs(chunk):
+                stored_scores.show(connection, stream.id, model_id, first, final)
+        if is_last and (job.order or _few_came(connection, stream, end)):
+            _conclude(connection, lease, stream, scorer, end)
+            return False
+        # A re-scoring may take hours, and loses nothing by a pause.
+        if job.kind == "rescoring" and jobs.fit_is_waiting(connection):
+            jobs.release(connection, job)
+            return False
+        return True
+
+
+def _chosen(lease: Lease, stream: StreamState) -> ColumnElement[bool]:
+    order = lease.job.order
+    if order and isinstance(order.request, RescoringRequest):
+        return baselines.in_range(stream, order.request, order.last_sequence)
+    return baselines.in_range(stream, TimeRange(), stream.last_sequence)
+
+
+def _few_came(connection: Connection, stream: StreamState, end: int) -> bool:
+    """Whether the scans after `end` may be scored under the lock."""
+    late = range(end + 1, stream.last_sequence + 1)
+    if stream.settings.kind == "surface" and len(late) > SURFACES_UNDER_LOCK:
+        return False
+    return len(raw.first_within(connection, stream, late, CHUNK_BYTES)) == len(late)
+
+
+def _unscored(
+    connection: Connection, stream: StreamState, scorer: Scorer, sequences: Sequence[int]
+) -> list[int]:
+    if not sequences:
+        return []
+    span = range(sequences[0], sequences[-1] + 1)
+    scored = stored_scores.scored_among(connection, stream.id, scorer.model_id, span)
+    return [sequence for sequence in sequences if sequence not in scored]
+
+
+def _add(
+    connection: Connection, stream: StreamState, scorer: Scorer, scores: dict[int, Score]
+) -> None:
+    """Another job may have scored some of them since they were read."""
+    new = {n: scores[n] for n in _unscored(connection, stream, scorer, list(scores))}
+    stored_scores.add(connection, stream.id, scorer.model_id, new, stream.settings.kind)
+
+
+def _conclude(
+    connection: Connection, lease: Lease, stream: StreamState, scorer: Scorer, end: int
+) -> None:
+    job, model_id = lease.job, scorer.model_id
+    if job.order:
+        detail = {"model": model_id, "job": job.id, "scans": job.order.scans}
+        audit.record(connection, job.requested_by, "model.rescored", job.stream, **detail)
+    else:
+        # The few that came meanwhile are scored under the lock. Otherwise a busy line could stay
+        # one step ahead for ever.
+        late = _unscored(connection, stream, scorer, range(end + 1, stream.last_sequence + 1))
+        scores = scorer.score(list(raw.load(lease.database, connection, stream, late).values()))
+        _add(connection, stream, scorer, dict(zip(late, scores, strict=True)))
+        put_to_use(connection, stream, model_id, job.requested_by)
+        if not stream.period:
+            watching.catch_up(connection, streams.get(connection, job.stream), scorer)
+    jobs.finish(connection, job)

@@ -1,0 +1,89 @@
+"""Checking a request for a job while its sender still waits, and queueing it."""
+
+from sqlalchemy import Connection
+
+from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
+from varisource_schemas.sizes import MAX_BASELINE_PARTS, MIN_BASELINE_PARTS
+from varisource_services.errors import ConflictError, ServiceError
+from varisource_services.store import audit, baselines, jobs, models, streams
+from varisource_services.store.database import Database
+from varisource_services.store.jobs import Order
+from varisource_services.store.streams import StreamState
+from varisource_services.streams import edits
+from varisource_services.streams.stream_setup import check_method
+
+FIT_SETTINGS = frozenset({"method", "n_sources", "seed", "recipe"})
+
+
+def submit(
+    database: Database,
+    name: str,
+    request: TrainingRequest | RescoringRequest,
+    actor: str,
+    based_on: int | None,
+) -> Job:
+    with database.read() as connection:  # counting may take a while, so it holds no lock
+        stream = streams.get(connection, name)
+        streams.check_writable(stream)
+        if isinstance(request, TrainingRequest):
+            order = _training(connection, stream, request)
+        else:
+            order = _rescoring(connection, stream, request)
+    model_id = order.request.model if isinstance(order.request, RescoringRequest) else None
+    with database.write() as connection:
+        # A re-scoring changes what is shown only if its model is the active one.
+        came = edits.Subject(*edits.MODEL.actions, model=model_id)
+        went = edits.Subject(*edits.MODEL.actions, previous=model_id)
+        edits.check(connection, name, based_on, *((came, went) if model_id else ()))
+        streams.lock_again(connection, stream)
+        job_id = jobs.add(connection, stream.id, request.kind, actor, order, model_id)
+        asked = order.request.model_dump(mode="json", exclude={"kind"})
+        action = f"{request.kind}.requested"
+        audit.record(connection, actor, action, name, job=job_id, scans=order.scans, **asked)
+        return jobs.get(connection, stream.id, job_id)
+
+
+def cancel(connection: Connection, name: str, job_id: int, actor: str) -> Job:
+    stream = streams.get(connection, name, lock=True)
+    changed = jobs.cancel(connection, stream.id, job_id)
+    job = jobs.get(connection, stream.id, job_id)
+    if changed:
+        audit.record(connection, actor, "job.cancelled", name, job=job.id, kind=job.kind)
+    return job
+
+
+def check_baseline_size(stream: StreamState, count: int) -> None:
+    if count < MIN_BASELINE_PARTS:
+        cause = f"a model needs at least {MIN_BASELINE_PARTS}. Widen the choice."
+        cause += baselines.retention_note(stream)
+    elif count > MAX_BASELINE_PARTS:
+        cause = f"the most is {MAX_BASELINE_PARTS:,}. Narrow the choice, or set baseline.latest."
+    else:
+        return
+    raise ServiceError(f"baseline: this chooses {count:,} scans, and {cause}")
+
+
+def _training(connection: Connection, stream: StreamState, request: TrainingRequest) -> Order:
+    given = set(request.model_dump(exclude_none=True))
+    given |= request.model_fields_set & {"n_sources"}  # there, null lets the data decide
+    left_out = FIT_SETTINGS - given
+    request = request.model_copy(update={name: getattr(stream.settings, name) for name in left_out})
+    check_method(str(request.method))
+    chosen = baselines.matching(stream, request.baseline, stream.last_sequence)
+    count = baselines.count(connection, chosen)
+    count = min(count, request.baseline.latest or count)
+    check_baseline_size(stream, count)
+    return Order(request=request, last_sequence=stream.last_sequence, scans=count)
+
+
+def _rescoring(connection: Connection, stream: StreamState, request: RescoringRequest) -> Order:
+    model_id = request.model or stream.active_model
+    if model_id is None:
+        raise ConflictError(f"Stream {stream.name!r} has no active model. Name one as `model`.")
+    models.get(connection, stream.id, model_id)
+    count = baselines.count(connection, baselines.in_range(stream, request, stream.last_sequence))
+    if not count:
+        note = baselines.retention_note(stream)
+        raise ServiceError(f"This chooses 0 scans. Check `since` and `until`.{note}")
+    request = request.model_copy(update={"model": model_id})
+    return Order(request=request, last_sequence=stream.last_sequence, scans=count)

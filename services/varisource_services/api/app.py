@@ -1,5 +1,6 @@
 """Wires the API together."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -63,7 +64,7 @@ ROUTES = (
 )
 
 
-def create_api(context: Context) -> FastAPI:
+def create_api(context: Context, add_pages: Callable[[FastAPI], None]) -> FastAPI:
     app = FastAPIOffline(
         title="varisource",
         version=version("varisource"),
@@ -78,6 +79,8 @@ def create_api(context: Context) -> FastAPI:
         app.include_router(routes.router)
     app.include_router(probes(context.metrics, context.ingestor.readiness.check))
 
+    add_pages(app)
+    # Last, since FastAPI makes the document anew when a route is added.
     batch = ScanBatch.model_json_schema(ref_template="#/components/schemas/{model}")
     app.openapi()["components"]["schemas"].update(batch.pop("$defs"), ScanBatch=batch)
     return app

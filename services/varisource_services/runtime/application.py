@@ -13,6 +13,5 @@ from varisource_services.web.site import add_workbench
 def create_app(database: Database, admin_token: str | None) -> FastAPI:
     """`admin_token` takes the place of the stored token named `admin`."""
     metrics = Metrics(database)
-    app = create_api(Context(database, Ingestor(database, metrics), metrics, admin_token))
-    add_workbench(app)
-    return app
+    context = Context(database, Ingestor(database, metrics), metrics, admin_token)
+    return create_api(context, add_workbench)

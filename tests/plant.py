@@ -8,7 +8,7 @@ from uuid import uuid4
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from starlette.testclient import TestClient
 
-from tests.e2e.service.processes import eventually
+from tests.e2e.processes import eventually
 from tests.integration.harness import TOKEN
 from tests.servers import services
 from tests.servers.kafka import Kafka

@@ -16,7 +16,7 @@ from kafka import KafkaConsumer
 from sqlalchemy import select
 
 from tests.benchmarks.harness import print_table, run_parts
-from tests.e2e.service.processes import eventually
+from tests.e2e.processes import eventually
 from tests.integration.harness import START
 from tests.plant import AUTHORIZATION, running_plant
 from tests.servers.kafka import running_kafka

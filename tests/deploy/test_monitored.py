@@ -12,7 +12,7 @@ import yaml
 
 from tests.deploy.grafana import ALWAYS, DASHBOARDS, as_reader, expand, queries, set_up_reader
 from tests.deploy.tools import DEPLOY, program
-from tests.e2e.service.processes import eventually
+from tests.e2e.processes import eventually
 from tests.integration.alarming import Line
 from tests.integration.harness import PATH, SETTINGS, START, Bead, column, messages
 from tests.integration.trainers import post

@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 import pytest
 
-from tests.e2e.service.processes import environment
+from tests.e2e.processes import environment
 from tests.integration.harness import HEIGHTS
 
 CHECKOUT = Path(__file__).parents[2]

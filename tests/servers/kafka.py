@@ -18,7 +18,7 @@ from kafka.admin import (
     ResourceType,
 )
 
-from tests.e2e.service.processes import eventually
+from tests.e2e.processes import eventually
 from tests.servers import free_port
 
 JARS = Path(__file__).parents[2] / ".venv" / "kafka"

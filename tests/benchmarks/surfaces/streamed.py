@@ -10,7 +10,7 @@ import pandas as pd
 from tests.benchmarks.harness import print_table
 from tests.benchmarks.measures import weakest_match
 from tests.benchmarks.surfaces.kinect import BASELINE, UNSEEN, pose_share
-from tests.e2e.service.processes import eventually
+from tests.e2e.processes import eventually
 from tests.plant import running_plant
 from tests.servers.kafka import running_kafka
 from tests.servers.postgres import running_postgres

@@ -1,0 +1,43 @@
+import re
+
+import pytest
+
+from tests.e2e.processes import eventually, run, running_processes, started
+
+
+def test_the_demo_finds_the_nozzle_and_leaves_only_its_report(tmp_path):
+    real_database = f"sqlite:///{tmp_path}/plant.db"
+    result = run("demo", "--exit", "--line", "gasket", cwd=tmp_path, database_url=real_database)
+    assert result.returncode == 0, result.stderr
+    told = r"faulty parts: .* part G(\d+),.* on nozzle 3 only: .*?([\d.]+) mm to the right"
+    [(began, moved)] = re.findall(told, result.stdout)
+    assert float(moved) == pytest.approx(0.45, abs=0.08)
+    assert int(began) == pytest.approx(1103, abs=8)
+    [report] = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert report.as_uri() in result.stdout
+    assert "Gasket line" in report.read_text()
+
+
+def test_the_kinect_line_raises_its_alarm_and_runs_until_it_is_stopped(tmp_path):
+    report = tmp_path / "report.html"
+    with started("demo", "--line", "kinect", "--report", report) as demo:
+        before, trainer = demo.get("kinect")["scored"], demo.trainer()
+        eventually(lambda: demo.get("kinect")["scored"] > before)
+    [(began, grown)] = re.findall(
+        r"faulty parts: .* part H(\d+),.* ([\d.]+) mm higher", demo.banner
+    )
+    assert float(grown) == pytest.approx(4, abs=1)
+    assert int(began) == pytest.approx(240, abs=20)  # the ramp runs from 231 to 270
+    assert f"{demo.url}/#token={demo.token}" in demo.banner
+    assert "middle bowed" in demo.banner and "towards" in demo.banner  # the other two sources
+    assert "Kinect line" in report.read_text()
+    assert demo.process.exitcode == 0
+    assert trainer not in running_processes()
+
+
+def test_the_demo_feeds_a_running_service(service):
+    options = "--exit", "--line", "gasket", "--method", "pca", "--url", service.url
+    result = run("demo", *options, token=service.token)
+    assert result.returncode == 0, result.stderr
+    assert service.get("demo-gasket")["scans"] == 1260
+    assert service.get("demo-gasket/alarms")["items"][0]["suspects"][0]["tag"] == "nozzle"

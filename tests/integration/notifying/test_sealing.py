@@ -9,9 +9,9 @@ import pytest
 from sqlalchemy import delete, insert
 from typer.testing import CliRunner
 
-from tests.integration import test_webhooks
 from tests.integration.backup.test_backup import KEPT_BACKUP, served
 from tests.integration.harness import column, on_sqlite
+from tests.integration.notifying import test_webhooks
 from tests.integration.trainers import Killed, kill, rows
 from varisource_services.backup import archive, restoring
 from varisource_services.backup.saving import back_up

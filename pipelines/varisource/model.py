@@ -2,11 +2,11 @@
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from varisource import model_file
 from varisource.calibration.baseline import choose_baseline, require_parts
 from varisource.calibration.calibrate import calibrate, take_limits
 from varisource.calibration.limits import Limits
+from varisource.calibration.review import renumbered, review_assessed
+from varisource.calibration.summary import summarise
 from varisource.errors import FitError, ModelFileError, VarisourceError
 from varisource.files import write_whole
 from varisource.models import METHODS
@@ -27,19 +29,19 @@ from varisource.numerics.batching import per_part
 from varisource.ordering import in_time_order, time_order
 from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts
-from varisource.prepare.profiles.recipe import ProfileRecipe
-from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, portion, silent
 from varisource.scans import Array, Scan
-from varisource.scoring.flags import judge
+from varisource.scoring.assessment import Assessment, judge
 from varisource.scoring.scorer import Scoring
-from varisource.scoring.scores import Scores
 from varisource.scoring.standardisation import ResidualStandardisation
+from varisource.scoring.statistics import Scores, source_name
 from varisource.sources import readouts
 from varisource.sources.arc_length import ArcLengthScale
-from varisource.sources.describe import describe_sources, measure_move, summarise
-from varisource.spc.review import review_assessed
+from varisource.sources.describe import describe_sources, measure_move
+from varisource.sources.source import Source
+from varisource.units import Units
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.streams import Kind
 from varisource_schemas.views import Cloud
 
 _PARTS_PER_SOURCE = 10
@@ -94,39 +96,38 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         options = RecipeOptions.model_validate(self.recipe or {})
         ordered = in_time_order(parts) if isinstance(parts, list) else parts
         recipe = kinds.set_up(ordered, options, self.unit, self.nominal, portion(progress, 0, 0.02))
-        prepared_at = 0.5 if isinstance(recipe, SurfaceRecipe) else 0.05
+        prepared_at = recipe.share_of_fit
         baseline = choose_baseline(parts, recipe, rng, portion(progress, 0.02, prepared_at))
         vectors, method = baseline.vectors, METHODS[self.method]
         self._check_source_count(*vectors.shape)
-        stage, x = portion(progress, prepared_at, 0.95), kinds.positions(recipe)
-        training = Training(self.n_sources, rng, x, device, stage, self.method_options or {})
-        if kinds.is_wide(recipe):
+        stage = portion(progress, prepared_at, 0.95)
+        training = Training(self.n_sources, rng, recipe.x, device, stage, self.method_options or {})
+        if recipe.is_wide:
             fit = fit_condensed(method, vectors, training)
         else:
             fit = method.fit(vectors[:], training)
 
         progress(0.95, "Measuring the sources")
         codes = per_part(fit.autoencoder.encode, vectors)
-        gauge, sources = describe_sources(fit, recipe, vectors, codes, self._units(recipe))
+        units = recipe.units(self.unit, self.x_unit)
+        scale, sources = describe_sources(fit, recipe, vectors, codes, units)
         # Noiseless scans would otherwise get a limit of mere rounding error.
         scoring, limits, scores = calibrate(
-            parts, baseline, recipe, fit, codes, gauge, 1e-6 * sources[0].sigma
+            parts, baseline, recipe, fit, codes, scale, 1e-6 * sources[0].sigma
         )
-        self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, gauge
+        self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, scale
         self.point_weights_, self.standardisation_ = scoring.point_weights, scoring.standardisation
         self.sources_, self.limits_ = sources, limits
         assessed = judge(scores, limits, self.source_numbers_, self.units_.z)
         left_out = {part.row: part.reason for part in baseline.left_out}
-        review = review_assessed(
-            parts, assessed.set_axis(baseline.rows), self.source_numbers_, left_out
-        )
+        review = review_assessed(parts, baseline.rows, assessed, left_out)
         self.summary_ = summarise(fit, baseline, sources, review)
         progress(1, "Done")
         return self
 
     @property
-    def kind_(self) -> Literal["profile", "surface"]:
-        return "surface" if isinstance(self.recipe_, SurfaceRecipe) else "profile"
+    def kind_(self) -> Kind:
+        return self.recipe_.kind
 
     @property
     def n_sources_(self) -> int:
@@ -139,18 +140,16 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
-        return kinds.n_points(self.recipe_)
+        return self.recipe_.n_readings
 
     @property
     def x_(self) -> Array:
         """The position of each column that `inverse_transform` returns: x, or x, y and z."""
-        return (
-            self.recipe_.grid if isinstance(self.recipe_, ProfileRecipe) else self.recipe_.samples
-        )
+        return self.recipe_.points
 
     @property
-    def units_(self) -> readouts.Units:
-        return self._units(self.recipe_)
+    def units_(self) -> Units:
+        return self.recipe_.units(self.unit, self.x_unit)
 
     def transform(self, X: Any) -> Array:
         """(parts, sources) coordinates, with NaN for a part that can't be scored."""
@@ -162,7 +161,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         For a surface, they are the distances from `x_` along `recipe_.normals`.
         """
         vectors = self.decode(V)
-        return self.recipe_.heights(vectors) if isinstance(self.recipe_, ProfileRecipe) else vectors
+        return self.recipe_.heights(vectors)
 
     def decode(self, V: Any) -> Array:
         """The vectors, as the recipe prepares them, at the coordinates `V` (parts, sources)."""
@@ -179,9 +178,27 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         A surface also has its pose, and the spot where its residual is most unusual.
         """
-        scores = self._score(X, progress)
-        assessed = judge(scores, self.limits_, self.source_numbers_, self.units_.z)
-        return assessed.set_axis(X.index) if isinstance(X, pd.DataFrame) else assessed
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(self.assessment(X, progress=progress).columns, index)
+
+    def assessment(self, X: Any, *, progress: Progress = silent) -> Assessment:
+        """What `assess` puts in a table, as arrays."""
+        return judge(self._score(X, progress), self.limits_, self.source_numbers_, self.units_.z)
+
+    def with_sources(self, sources: Sequence[Source], signs: Array) -> Self:
+        """A copy with these in the places of its own, turned by `signs` and ordered by number."""
+        other, summary = copy.copy(self), self.summary_
+        order = np.argsort([source.number for source in sources])
+        other.scale_ = self.scale_.turned(signs).reordered(order)
+        other.limits_ = self.limits_.rearranged(order, signs)
+        other.sources_ = [sources[column] for column in order]
+        turns = {
+            old: (new.number, int(sign))
+            for old, new, sign in zip(self.source_numbers_, sources, signs, strict=True)
+        }
+        review = summary.review and renumbered(summary.review, turns)
+        other.summary_ = summary.revised(other.sources_, summary.left_out, review)
+        return other
 
     def with_limits(self, limits: Limits) -> Self:
         """A copy that judges by other limits. It shares everything else, so it costs nothing."""
@@ -226,7 +243,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return readouts.describe(self.sources_[self.column_of(source)].readouts, self.units_)
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
-        return np.array([f"source_{number}" for number in self.source_numbers_], dtype=object)
+        return np.array(list(map(source_name, self.source_numbers_)), dtype=object)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_whole(path, self.to_bytes())
@@ -265,9 +282,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         try:
             model = cls(**header.parameters)
             model.recipe = model.recipe and RecipeOptions.model_validate(model.recipe)
-            kind = SurfaceRecipe if header.kind == "surface" else ProfileRecipe
-            model.recipe_ = kind.from_state(header.recipe, groups["recipe"])
-            model.standardisation_ = ResidualStandardisation.from_state(groups)
+            model.recipe_ = kinds.RECIPES[header.kind].from_state(header.recipe, groups["recipe"])
+            model.standardisation_ = ResidualStandardisation.from_state(model.recipe_, groups)
             model.point_weights_ = groups["limits"]["point_weights"]
             model.scale_ = ArcLengthScale(**groups["gauge"])
             model.autoencoder_ = restore(METHODS[model.method], groups["autoencoder"])
@@ -282,12 +298,6 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _units(self, recipe: kinds.AnyRecipe) -> readouts.Units:
-        if isinstance(recipe, SurfaceRecipe):
-            return readouts.Units(recipe.unit, recipe.unit)
-        x_unit = self.unit if self.x_unit is None else self.x_unit
-        return readouts.Units(x_unit if recipe.has_positions else readouts.SAMPLES, self.unit)
-
     def _check_source_count(self, n_parts: int, n_features: int) -> None:
         most = min(MAX_SOURCES, n_parts // _PARTS_PER_SOURCE, n_features - 1)
         whole = isinstance(self.n_sources, Integral)
@@ -300,11 +310,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _score(self, X: Any, progress: Progress = silent) -> Scores:
         check_is_fitted(self)
         parts, recipe = as_parts(X), self.recipe_
-        if (
-            isinstance(X, pd.DataFrame)
-            and isinstance(parts, list)
-            and isinstance(recipe, ProfileRecipe)
-        ):
+        if isinstance(X, pd.DataFrame) and isinstance(parts, list):
             recipe.check_layout(parts)
         most_missing = max(0.5, self.limits_.missing)
         fitted = self.autoencoder_, self.scale_, self.point_weights_, self.standardisation_

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import struct
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, JsonValue
 
 from varisource.calibration.limits import Limits
+from varisource.calibration.summary import Summary
 from varisource.errors import ModelFileError
 from varisource.scans import Array
-from varisource.sources.summary import Source, Summary
+from varisource.sources.source import Source
+from varisource_schemas.streams import Kind
 
 FORMAT_VERSION = 3
 _KEY = "varisource"
@@ -31,7 +33,7 @@ class Header(BaseModel):
     checksum: str = ""  # of the arrays, where damage would otherwise give wrong scores in silence
     header_checksum: str = ""  # of the other fields
     parameters: dict[str, Any]
-    kind: Literal["profile", "surface"] = "profile"
+    kind: Kind = "profile"
     recipe: dict[str, JsonValue]
     sources: list[Source]
     limits: Limits

@@ -1,10 +1,14 @@
-"""Lengths as people write them: mm, 0.25 mm, 1/5000 m."""
+"""Lengths as people write them, read and written: mm, 0.25 mm, 1/5000 m."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 
+import numpy as np
+
+SAMPLES = "samples"  # the unit of x where the scans have no positions
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
 METRES |= {"in": 0.0254, "inch": 0.0254}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
@@ -32,3 +36,28 @@ def unit_name(metres: float | None) -> str:
         return "not stated"
     named = (name for name, size in METRES.items() if math.isclose(size, metres))
     return next(named, f"{metres * 1000:g} mm")
+
+
+@dataclass(frozen=True)
+class Units:
+    x: str
+    z: str
+
+
+def quantity(value: float, unit: str, digits: int = 2) -> str:
+    number = np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
+    return f"{number} {unit}".strip()
+
+
+def dent_or_bump(depth: float, size: str) -> str:
+    """`size` is `depth` in words, without its sign."""
+    return f"a dent {size} deep" if depth < 0 else f"a bump {size} high"
+
+
+def place_on_surface(x: float, y: float, unit: str) -> str:
+    """To three digits of the larger number, so that a place near an axis reads as on it."""
+    decimals = max(0, 2 - int(np.floor(np.log10(max(abs(x), abs(y), 1e-6)))))
+    across, along = (
+        np.format_float_positional(round(value, decimals) + 0.0, trim="-") for value in (x, y)
+    )
+    return f"({across}, {along}) {unit}".strip()

@@ -3,7 +3,7 @@
 A checksum finds damage, but not a file that was sealed with wrong contents.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
@@ -15,16 +15,17 @@ from varisource.errors import ModelFileError
 from varisource.model import VariationModel
 from varisource.models.base import MAX_SOURCES
 from varisource.models.basis import MAX_COMPONENTS
-from varisource.prepare.prepared import Prepared
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.profiles.setup import MAX_POINTS
+from varisource.prepare.recipe import Prepared
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
+from varisource.scoring.assessment import stacked
 from varisource.scoring.local_on_profiles import ProfileLocalResidual, count_stretches
 from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
 from varisource.scoring.scorer import Scoring
 from varisource_schemas.base import explain
-from varisource_schemas.streams import StreamSettings
+from varisource_schemas.streams import Kind, StreamSettings
 from varisource_schemas.views import Cloud
 
 _LARGEST_NUMBER = 1e100  # products of these stay finite
@@ -40,7 +41,7 @@ def validate(model: VariationModel) -> None:
     """Raise `ModelFileError` unless the model agrees with itself, and scores its own shapes."""
     try:
         # Each check relies on those before it.
-        parts = _sources, _limits, _gauge, _recipe, _yardstick
+        parts = _sources, _limits, _scale, _recipe, _standardisation
         for check in (_settings, _numbers, *parts, _sizes, _trial):
             with np.errstate(all="ignore"):
                 fault = check(model)
@@ -64,7 +65,6 @@ def _settings(model: VariationModel) -> str | None:
 
 
 def _numbers(model: VariationModel) -> str | None:
-    recipe = model.recipe_
     described = [part.model_dump() for part in (model.limits_, model.summary_, *model.sources_)]
     arrays = [
         np.array([*_floats(described)]),
@@ -73,15 +73,10 @@ def _numbers(model: VariationModel) -> str | None:
         *model.autoencoder_.state().values(),
         *(array for group in model.standardisation_.state().values() for array in group.values()),
     ]
-    if isinstance(recipe, ProfileRecipe):  # that of surfaces is checked as it is loaded
-        arrays += [
-            np.array([recipe.max_gap, recipe.length_weight]),
-            recipe.sample_x,
-            recipe.grid,
-            recipe.reference[~np.isnan(recipe.reference)],  # NaN where the baseline had no reading
-            recipe.height_range,
-            *(asdict(recipe.spikes).values() if recipe.spikes else ()),
-        ]
+    return _not_real(arrays)
+
+
+def _not_real(arrays: list[Array]) -> str | None:
     if any(np.asarray(array).dtype.kind not in "bif" for array in arrays):
         return "it holds arrays of another type than real numbers"
     if not all((np.abs(np.asarray(array, float)) < _LARGEST_NUMBER).all() for array in arrays):
@@ -135,42 +130,41 @@ def _limits(model: VariationModel) -> str | None:
     return limits.reference.fault(count)
 
 
-def _yardstick(model: VariationModel) -> str | None:
-    recipe, places = model.recipe_, model.standardisation_.places
-    noise, leeway, scales = model.standardisation_.noise, model.standardisation_.leeway, []
-    if isinstance(recipe, ProfileRecipe):
-        count = count_stretches(len(recipe.x))
-        if not isinstance(places, ProfileLocalResidual) or places.spreads.shape != (count,):
-            return "its search for dents is for other points"
-        if places.spreads.min() < _LEAST_SPREAD:
-            return "its search for dents is out of range"
-        scales.append(places.unit)
+def _standardisation(model: VariationModel) -> str | None:
+    noise, inflation = model.standardisation_.noise, model.standardisation_.inflation
     if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
         return "its noise is for other points"
-    scales += [noise.variances, noise.usual]
-    if leeway:
-        if leeway.weights.shape != (2, 2 * model.n_sources_ + 1) or leeway.weights.min() < 0:
-            return "its leeway is for other sources"
-        if not np.isfinite(leeway(leeway.span)).all():
-            return "its leeway is out of range"
-        scales.append(leeway.spread)
+    scales = [noise.variances, noise.usual]
+    if inflation:
+        if inflation.weights.shape != (2, 2 * model.n_sources_ + 1) or inflation.weights.min() < 0:
+            return "its variance inflation is for other sources"
+        if not np.isfinite(inflation(inflation.span)).all():
+            return "its variance inflation is out of range"
+        scales.append(inflation.spread)
     return None if all(scale.min() > 0 for scale in scales) else "a spread is zero or negative"
 
 
-def _gauge(model: VariationModel) -> str | None:
-    gauge = model.scale_
-    each_once = sorted(gauge.order.tolist()) == list(range(model.n_sources_))
-    if not each_once or not all(map(_ascends, gauge.knots)):
-        return "its gauge is for other sources"
-    if not all(_ascends(arcs) or _ascends(-arcs) for arcs in gauge.arcs):
+def _scale(model: VariationModel) -> str | None:
+    scale = model.scale_
+    each_once = sorted(scale.order.tolist()) == list(range(model.n_sources_))
+    if not each_once or not all(map(_ascends, scale.knots)):
+        return "its arc-length scale is for other sources"
+    if not all(_ascends(arcs) or _ascends(-arcs) for arcs in scale.arcs):
         return "a source's coordinate turns back on itself"
     return None
 
 
 def _recipe(model: VariationModel) -> str | None:
-    recipe = model.recipe_
-    if isinstance(recipe, SurfaceRecipe):
-        return _surface(model, recipe)
+    return _KINDS[model.kind_][0](model, model.recipe_, model.standardisation_.places)
+
+
+def _profile(
+    model: VariationModel, recipe: ProfileRecipe, local: ProfileLocalResidual
+) -> str | None:
+    arrays = recipe.state()[1]
+    arrays["reference"] = recipe.reference[~np.isnan(recipe.reference)]  # NaN is no reading
+    if fault := _not_real([np.array([recipe.max_gap, recipe.length_weight]), *arrays.values()]):
+        return fault
     if max(recipe.grid.size, recipe.sample_x.size) > MAX_POINTS:
         return f"it is for scans of more than {MAX_POINTS:,} points"
     if not (_ascends(recipe.grid) and _ascends(recipe.sample_x)):
@@ -179,19 +173,23 @@ def _recipe(model: VariationModel) -> str | None:
         return "its recipe is out of range"
     if recipe.spikes and not recipe.spikes.fits(len(recipe.grid)):
         return "its usual spikes are for other points"
-    return None
+    if local.spreads.shape != (count_stretches(len(recipe.x)),):
+        return "its search for dents is for other points"
+    if local.spreads.min() < _LEAST_SPREAD:
+        return "its search for dents is out of range"
+    return None if local.unit.min() > 0 else "a spread is zero or negative"
 
 
-def _surface(model: VariationModel, recipe: SurfaceRecipe) -> str | None:
-    count, spots = len(recipe.samples), model.standardisation_.places
+def _surface(
+    model: VariationModel, recipe: SurfaceRecipe, spots: SurfaceLocalResidual
+) -> str | None:
+    """The recipe's own arrays were checked as they were loaded."""
+    count = len(recipe.samples)
     if count > _MOST_SAMPLES:
         return f"it compares surfaces at more than {_MOST_SAMPLES:,} points"
     if model.unit not in ("", recipe.unit) or len(recipe.unit) > _LONGEST_TEXT:
         return "its recipe is in another unit than it states"
-    if not isinstance(spots, SurfaceLocalResidual) or {
-        len(spots.neighbours),
-        spots.spreads.shape[1],
-    } != {count}:
+    if {len(spots.neighbours), spots.spreads.shape[1]} != {count}:
         return "its search for dents is for other samples"
     neighbours = spots.neighbours
     if neighbours.shape[1] > _MOST_NEIGHBOURS or neighbours.min() < 0 or neighbours.max() >= count:
@@ -218,11 +216,8 @@ def _sizes(model: VariationModel) -> str | None:
 def _trial(model: VariationModel) -> str | None:
     """Take every path that scoring, describing and storing take."""
     sigmas = np.diag([source.sigma for source in model.sources_])
-    recipe, vectors = model.recipe_, model.decode(np.vstack([0 * sigmas[0], sigmas, -sigmas]))
-    if isinstance(recipe, ProfileRecipe):
-        figures = _score_curves(model, recipe, vectors)
-    else:
-        figures = _score_surfaces(model, recipe, vectors)
+    vectors = model.decode(np.vstack([0 * sigmas[0], sigmas, -sigmas]))
+    figures = _KINDS[model.kind_][1](model, model.recipe_, vectors)
     for source in model.sources_:
         model.describe_sigma(source.number)
         model.describe_move(source.number, source.sigma)
@@ -234,19 +229,26 @@ def _score_curves(model: VariationModel, recipe: ProfileRecipe, vectors: Array) 
     shapes = recipe.curves(vectors)
     gappy = shapes[0].copy()
     gappy[len(gappy) // 2] = np.nan
-    assessed = model.assess([_as_scan(recipe, shape) for shape in (*shapes, gappy)])
-    return np.asarray(assessed[["t2", "residual", "severity"]].to_numpy()[:-1])
+    assessed = model.assessment([_as_scan(recipe, shape) for shape in (*shapes, gappy)])
+    return stacked(assessed, ["t2", "residual", "severity"])[:-1]
 
 
 def _score_surfaces(model: VariationModel, recipe: SurfaceRecipe, vectors: Array) -> Array:
     """A shape lacks the table and the sensor's frame, so it need not register as a scan would."""
-    assessed = model.assess([Scan(views=(Cloud(recipe.shapes(vectors)[0]),))])
+    assessed = model.assessment([Scan(views=(Cloud(recipe.shapes(vectors)[0]),))])
     gappy = vectors.copy()
     gappy[0, gappy.shape[1] // 2] = np.nan
     fitted = model.autoencoder_, model.scale_, model.point_weights_, model.standardisation_
     scores = Scoring(recipe, *fitted).score_prepared(Prepared(gappy, np.zeros(len(gappy))))
-    figures = assessed["severity"].to_numpy(), scores.coordinates.ravel(), scores.adjusted
+    figures = assessed.severity, scores.coordinates.ravel(), scores.adjusted
     return np.concatenate([*figures, scores.local])
+
+
+# The check of a recipe with its local residual, and the trial of some of its vectors.
+_KINDS: dict[Kind, tuple[Callable[..., str | None], Callable[..., Array]]] = {
+    "profile": (_profile, _score_curves),
+    "surface": (_surface, _score_surfaces),
+}
 
 
 def _as_scan(recipe: ProfileRecipe, shape: Array) -> Scan:

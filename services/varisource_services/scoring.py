@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import structlog
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
-from varisource.prepare.prepared import POSE_COLUMNS
 from varisource.scans import Array, Scan
-from varisource.scoring.flags import UNSCORED_SEVERITY
-from varisource.scoring.local_on_surfaces import SPOT_COLUMNS
+from varisource.scoring.assessment import NOT_SCORED, UNSCORED_SEVERITY, Assessment
+from varisource.scoring.statistics import STORED
 from varisource.spc.watch.monitor import Monitor
 from varisource_schemas.parts import Pose, Score, Spot
+from varisource_schemas.shapes import Shape, Surface
 from varisource_services.errors import LostScanError
 from varisource_services.store import models, periods
 from varisource_services.store.database import Database
@@ -25,7 +24,6 @@ from varisource_services.store.raw import StoredViews, in_memory
 
 CHUNK_SCANS = 256
 CACHED_MODELS = 64
-_STATISTICS = ("t2", "residual", "local", "missing")
 
 log = structlog.get_logger()
 
@@ -61,9 +59,7 @@ class Scorer:
         if isinstance(scans[0].views, StoredViews):
             return [self._score_stored(scan, flag_crashes) for scan in scans]
         try:
-            assessed = self.model.assess(scans)
-            scores = self._as_scores(assessed)
-            return _placed(scores, assessed) if scans[0].views else scores
+            return self._as_scores(self.model.assessment(scans))
         except Exception as error:
             if not (flag_crashes or isinstance(error, VarisourceError)):
                 raise
@@ -84,43 +80,34 @@ class Scorer:
             return self._unscored(str(error))
         return self.score([scan], flag_crashes)[0]
 
-    def _as_scores(self, assessed: pd.DataFrame) -> list[Score]:
-        numbers = np.array([source.number for source in self.model.sources_])
-        found = np.column_stack([assessed[f"source_{number}"] for number in numbers])
-        coordinates = np.full((len(found), numbers.max()), None)
-        coordinates[:, numbers - 1] = found
-        columns = zip(
-            coordinates.tolist(),
-            np.isfinite(found).all(axis=1).tolist(),
-            *(or_none(assessed[name].to_numpy()) for name in _STATISTICS),
-            *(assessed[name].tolist() for name in ("severity", "flag", "reason")),
-            strict=True,
-        )
-        return [
-            Score(
-                model=self.model_id,
-                coordinates=place if placed else None,
-                t2=t2,
-                residual=residual,
-                local=local,
-                missing=missing,
-                severity=severity,
-                flag=flag,
-                reason=reason,
-            )
-            for place, placed, t2, residual, local, missing, severity, flag, reason in columns
-        ]
+    def shape(self, values: Array) -> Shape | Surface:
+        """`values` (points,) lie at the model's `x_`."""
+        model, units, z = self.model, self.model.units_, or_none(values)
+        if model.kind_ == "surface":
+            return Surface(model=self.model_id, unit=units.z, deviation=z)
+        return Shape(model=self.model_id, x=model.x_.tolist(), z=z, x_unit=units.x, unit=units.z)
+
+    def _as_scores(self, assessed: Assessment) -> list[Score]:
+        coordinates = np.full((len(assessed.severity), max(assessed.sources)), None)
+        coordinates[:, np.array(assessed.sources) - 1] = assessed.coordinates
+        placed = np.asarray(np.isfinite(assessed.coordinates).all(axis=1))
+        fields: dict[str, list[Any]] = {
+            "coordinates": [
+                each if ok else None for each, ok in zip(coordinates.tolist(), placed, strict=True)
+            ],
+            **{name: or_none(values) for name, values in assessed.statistics.items()},
+            **{name: assessed[name].tolist() for name in ("severity", "flag", "reason")},
+        }
+        if assessed.poses.shape[1]:
+            fields |= {"pose": _each(Pose, assessed.poses), "spot": _each(Spot, assessed.spots)}
+        rows = zip(*fields.values(), strict=True)
+        return [Score(model=self.model_id, **dict(zip(fields, row, strict=True))) for row in rows]
 
     def _unscored(self, cause: str) -> Score:
+        nothing: dict[str, Any] = dict.fromkeys(["coordinates", *STORED])
+        reason = NOT_SCORED + cause
         return Score(
-            model=self.model_id,
-            coordinates=None,
-            t2=None,
-            residual=None,
-            missing=None,
-            severity=UNSCORED_SEVERITY,
-            flag=True,
-            reason=f"not scored: {cause}",
+            model=self.model_id, severity=UNSCORED_SEVERITY, flag=True, reason=reason, **nothing
         )
 
 
@@ -147,19 +134,11 @@ class Scorers:
         return Scorer(model_id, own.model.with_limits(taken)) if taken else own
 
 
-def _placed(scores: Sequence[Score], assessed: pd.DataFrame) -> list[Score]:
-    """With the pose and the spot of each surface that has them."""
-
-    def found(kind: type[Pose | Spot], columns: Sequence[str]) -> list[Pose | Spot | None]:
-        return [
-            kind(**dict(zip(kind.model_fields, row, strict=True)))
-            if np.isfinite(row).all()
-            else None
-            for row in assessed[list(columns)].to_numpy().tolist()
-        ]
-
-    rows = zip(scores, found(Pose, POSE_COLUMNS), found(Spot, SPOT_COLUMNS), strict=True)
-    return [score.model_copy(update={"pose": pose, "spot": spot}) for score, pose, spot in rows]
+def _each(kind: type[Pose | Spot], rows: Array) -> list[Pose | Spot | None]:
+    return [
+        kind(**dict(zip(kind.model_fields, row, strict=True))) if np.isfinite(row).all() else None
+        for row in rows.tolist()
+    ]
 
 
 def or_none(values: Array) -> list[float | None]:

@@ -9,7 +9,7 @@ from starlette.testclient import TestClient
 
 from tests.integration.harness import START
 from varisource import VariationModel
-from varisource.scoring.local_on_surfaces import SPOT_COLUMNS
+from varisource.scoring.assessment import SPOT_COLUMNS
 from varisource.simulate.kinect import KinectLine
 from varisource_schemas.wire import encode_binary
 from varisource_services.client import outgoing

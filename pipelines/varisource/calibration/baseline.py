@@ -7,6 +7,7 @@ from statistics import mode
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel, ConfigDict
 from scipy.sparse import csr_array
 
 from varisource.calibration.screening import SKETCH_FEATURES, gross_outliers
@@ -14,13 +15,21 @@ from varisource.errors import FitError
 from varisource.numerics.batching import Rows, per_part, point_variances, sample_size
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
-from varisource.prepare.kinds import AnyRecipe, is_wide, prepare_all
+from varisource.prepare.recipe import Recipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
-from varisource.sources.summary import LeftOut
+from varisource.scoring.scorer import missing_share
 
 MIN_PARTS = 30
 _SPARE_PARTS = 3
+
+
+class LeftOut(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    row: int
+    part_id: str | None
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
 
 
 def choose_baseline(
-    parts: Parts, recipe: AnyRecipe, rng: np.random.Generator, progress: Progress
+    parts: Parts, recipe: Recipe, rng: np.random.Generator, progress: Progress
 ) -> Baseline:
     reasons: dict[int, str] = {}
     ids: dict[int, str | None] = {}
@@ -55,7 +64,7 @@ def choose_baseline(
         reasons = {row: "another layout" for row, scan in enumerate(parts) if recipe.mismatch(scan)}
         rows = rows[~np.isin(rows, list(reasons))]
         parts = [parts[row] for row in rows]
-    gathered = prepare_all(recipe, parts, progress)
+    gathered = recipe.prepare_baseline(parts, progress)
     vectors, failures = gathered.vectors, gathered.failures
 
     def leave_out(unfit: Array, reason: str) -> None:
@@ -73,7 +82,7 @@ def choose_baseline(
     # A copy in another fold would make a part look predictable, and the limits far too tight.
     digests = per_part(_digests, vectors)
     leave_out(pd.Series(digests).duplicated().to_numpy(), "the same readings as an earlier part")
-    complete = _sketch(vectors, rng) if is_wide(recipe) else _bridge_gaps(vectors[:])
+    complete = _sketch(vectors, rng) if recipe.is_wide else _bridge_gaps(vectors[:])
     leave_out(gross_outliers(complete, rng), "a gross outlier")
     left_out = [
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
@@ -89,10 +98,6 @@ def too_sparse(missing: Array) -> Array:
     """(parts,) bool: those with far more of the scan `missing` than the others."""
     usual, high = np.quantile(missing, [0.5, 0.9])
     return np.asarray(missing > min(0.25 + 2 * high, (1 + usual) / 2))
-
-
-def missing_share(vectors: Array) -> Array:
-    return np.asarray(np.isnan(vectors).mean(axis=1))
 
 
 def _digests(vectors: Array) -> Array:

@@ -14,17 +14,14 @@ from varisource.numerics.batching import batches
 from varisource.numerics.tails import far_limit
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
-from varisource.prepare.kinds import AnyRecipe
-from varisource.prepare.prepared import Prepared
-from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.profiles.spikes import largest_usual
+from varisource.prepare.recipe import Prepared, Recipe
 from varisource.scans import Array
 from varisource.scoring import linear_projection
-from varisource.scoring.gaps import point_weights
 from varisource.scoring.readings import Readings
-from varisource.scoring.scorer import Scoring
-from varisource.scoring.scores import Scores
+from varisource.scoring.scorer import Scoring, point_weights
 from varisource.scoring.standardisation import ResidualStandardisation
+from varisource.scoring.statistics import Scores
 from varisource.sources.arc_length import ArcLengthScale
 
 _GROSS_RATE = 1e-9
@@ -36,10 +33,10 @@ _MOST_OPTIMISM = 1.25
 def calibrate(
     parts: Parts,
     baseline: Baseline,
-    recipe: AnyRecipe,
+    recipe: Recipe,
     fit: Fit,
     codes: Array,
-    gauge: ArcLengthScale,
+    arc_lengths: ArcLengthScale,
     least: float,
 ) -> tuple[Scoring, Limits, Scores]:
     """With the scores of the baseline's vectors. A residual below `least` is rounding."""
@@ -50,7 +47,7 @@ def calibrate(
     standardisation = replace(
         standardisation, directions=linear_projection.fit_directions(vectors, codes)
     )
-    scoring = Scoring(recipe, fit.autoencoder, gauge, point_weights(vectors), standardisation)
+    scoring = Scoring(recipe, fit.autoencoder, arc_lengths, point_weights(vectors), standardisation)
     blocks = (vectors[rows] for rows in batches(*vectors.shape))
     scores = Scores.joined(
         [scoring.score_prepared(Prepared(block, np.zeros(len(block)))) for block in blocks]
@@ -59,7 +56,7 @@ def calibrate(
         scores = replace(scores, bare=baseline.bare, strays=baseline.strays)
     held_out = replace(
         scores.only(unseen.rows),
-        coordinates=gauge.coordinates(unseen.codes),
+        coordinates=arc_lengths.coordinates(unseen.codes),
         residual=measured.residual,
         adjusted=measured.adjusted,
         local=measured.local,
@@ -70,8 +67,8 @@ def calibrate(
         np.sort(places),
         held_out,
         baseline.unscorable / len(parts),
-        isinstance(recipe, ProfileRecipe) and recipe.lengths_vary,
-        None if fit.more_codes is None else gauge.coordinates(fit.more_codes),
+        recipe.lengths_vary,
+        None if fit.more_codes is None else arc_lengths.coordinates(fit.more_codes),
     )
     return scoring, limits, scores
 

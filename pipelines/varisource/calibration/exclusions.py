@@ -5,10 +5,12 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar, cast
 
+from varisource.calibration.baseline import LeftOut
+from varisource.calibration.summary import Summary
 from varisource.errors import VarisourceError
 from varisource.ordering import time_order
 from varisource.scans import Scan
-from varisource.sources.summary import LeftOut, Source, Summary, write_notes
+from varisource.sources.source import Source
 from varisource_schemas.reviews import BaselineReview, ReviewedPart
 
 _Part = TypeVar("_Part", bound=LeftOut | ReviewedPart)
@@ -47,8 +49,7 @@ def with_exclusions(
         review = review.model_copy(update={"spans": spans, "wild": wild, "left_out": unusable})
     asked = [LeftOut(row=n, part_id=scans[n].part_id, reason=why) for n, why in excluded.items()]
     left_out = sorted([*map(moved, summary.left_out), *asked], key=lambda part: part.row)
-    notes = write_notes(sources, summary.baseline_parts, left_out, review)
-    return summary.model_copy(update={"left_out": left_out, "review": review, "notes": notes})
+    return summary.revised(sources, left_out, review)
 
 
 def proposed_options(review: BaselineReview) -> list[str]:

@@ -3,11 +3,11 @@
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from varisource.calibration.in_control import InControl
 from varisource.numerics.tails import shared_rate, two_sided, upper_limit
 from varisource.scans import Array
+from varisource.scoring.statistics import FlagLimits, hotelling_t2
 
 FALSE_FLAG_RATE = 0.0027
 _MISSING_MARGIN = 0.05
@@ -16,26 +16,7 @@ _SHARE_BY_PARTS = (200, 1000, 3000), (0.4, 0.77, 1.0)
 _FEW_PARTS, _WIDEST = 70, 1.35
 
 
-class Limits(BaseModel):
-    """A part is flagged outside `length`, or above any other limit that is a single number.
-
-    `sources` are the limits of each source's own chart, in the order of the model's sources.
-    """
-
-    model_config = ConfigDict(frozen=True)
-
-    t2: float
-    residual: float
-    missing: float
-    gap: float
-    length: tuple[float, float] | None  # where curves vary in length
-    sources: list[tuple[float, float]]
-    centre: list[float]
-    covariance: list[list[float]]
-    local: float | None = None  # for the strength of the residual's most unusual place
-    bare: float | None = None  # for the share of a whole surface with no reading
-    strays: float | None = None  # for the strength of the readings that a surface's recipe drops
-    straight: list[tuple[float, float]] = []  # low and high, in the order of the codes
+class Limits(FlagLimits):
     reference: InControl  # how good parts behave over time
 
     @classmethod
@@ -96,19 +77,3 @@ class Limits(BaseModel):
                 "reference": self.reference.rearranged(order, signs),
             }
         )
-
-    def t2_of(self, coordinates: Array, blur: Array | None = None) -> Array:
-        return hotelling_t2(coordinates, np.array(self.centre), np.array(self.covariance), blur)
-
-
-def hotelling_t2(
-    coordinates: Array, centre: Array, covariance: Array, blur: Array | None = None
-) -> Array:
-    """`blur` (parts, sources, sources) is added to the covariance, part by part."""
-    offsets = coordinates - centre
-    weighed = offsets @ np.linalg.inv(covariance)
-    if blur is not None and (unsure := blur[:, 0, 0] != 0).any():
-        weighed[unsure] = np.linalg.solve(covariance + blur[unsure], offsets[unsure, :, None])[
-            ..., 0
-        ]
-    return np.asarray(np.einsum("np,np->n", weighed, offsets))

@@ -33,7 +33,7 @@ class Autoencoder(ABC):
     @abstractmethod
     def state(self) -> State: ...
 
-    def leeway(self, codes: Array) -> Array:
+    def inflation(self, codes: Array) -> Array:
         """(parts,): how much larger a good part's residual is here, where the fit is less sure."""
         return np.ones(len(codes))
 

@@ -50,7 +50,7 @@ class Condensing:
     def expand(self, scores: Array) -> Array:
         return np.asarray(self.mean + scores @ self._components.T)
 
-    def leeway(self, scores: Array) -> Array:
+    def inflation(self, scores: Array) -> Array:
         """The components are themselves noisy, and a prediction from them gains the share of the
         noise that its leverage says, as in any regression."""
         leverage = scores**2 @ (1 / self.squares)
@@ -72,8 +72,8 @@ class Condensed(Autoencoder):
     def decode(self, codes: Array) -> Array:
         return self.condensing.expand(self.inner.decode(codes))
 
-    def leeway(self, codes: Array) -> Array:
-        return self.condensing.leeway(self.inner.decode(codes))
+    def inflation(self, codes: Array) -> Array:
+        return self.condensing.inflation(self.inner.decode(codes))
 
     def state(self) -> State:
         names = ("mean", "components", "ridges", "squares")

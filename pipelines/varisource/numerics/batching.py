@@ -14,6 +14,7 @@ from varisource.scans import Array
 WIDE_FEATURES = 8192  # beyond this, vectors are kept as float32 and never copied whole
 _BATCH_PARTS = 2048
 _BATCH_VALUES = 2**22
+_WORKING_COPIES = 8
 _SAMPLE_VALUES = 2**23
 _FEWEST_SAMPLED = 50
 _HELD_BYTES = 2**27
@@ -74,6 +75,11 @@ def batches(n_parts: int, n_features: int, most: int = _BATCH_PARTS) -> list[sli
     """Small enough to stay near the processor, and to bound the memory of any method."""
     size = int(np.clip(_BATCH_VALUES // n_features, 1, most))
     return [slice(start, start + size) for start in range(0, n_parts, size)]
+
+
+def working_batches(n_parts: int, n_features: int) -> list[slice]:
+    """For work that holds several copies of a batch."""
+    return batches(n_parts, _WORKING_COPIES * n_features)
 
 
 def per_part(measure: Callable[[Array], Array], vectors: Vectors) -> Array:

@@ -4,12 +4,13 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pandas as pd
+import numpy as np
 
 from varisource.report.charts import Charts
 from varisource.report.drawings import Drawings
 from varisource.report.figures import Figure
 from varisource.scans import Scan, instant
+from varisource.scoring.assessment import Assessment
 from varisource.spc.causes.history import Event
 from varisource.spc.episodes import FoundAlarm
 from varisource_schemas.diagnoses import Diagnosis
@@ -46,10 +47,10 @@ class AlarmView:
 
 
 def alarm_views(
-    alarms: Sequence[FoundAlarm], assessed: pd.DataFrame, charts: Charts, drawings: Drawings
+    alarms: Sequence[FoundAlarm], assessed: Assessment, charts: Charts, drawings: Drawings
 ) -> list[AlarmView]:
     """In the order in which they were raised."""
-    ranked = sorted(alarms, key=lambda alarm: _importance(alarm, len(assessed)), reverse=True)
+    ranked = sorted(alarms, key=lambda alarm: _importance(alarm, len(assessed.flags)), reverse=True)
     views = []
     for number, alarm in enumerate(alarms, start=1):
         found, shapes, chart = alarm.finding.diagnosis, None, None
@@ -87,18 +88,20 @@ def _importance(alarm: FoundAlarm, n_parts: int) -> float:
     return size * ((alarm.ended or n_parts) - found.first_sequence + 1)
 
 
-def _chart(alarm: FoundAlarm, assessed: pd.DataFrame, charts: Charts) -> Figure:
+def _chart(alarm: FoundAlarm, assessed: Assessment, charts: Charts) -> Figure:
     found = alarm.finding.diagnosis
-    start, last = found.first_sequence - 1, alarm.ended or len(assessed)
+    start, last = found.first_sequence - 1, alarm.ended or len(assessed.flags)
     # A drift shows only over its length; a step shows best from close by.
     lasted = (last if found.kind == "drift" else alarm.raised) - start
     context = min(max(lasted, _LEAST_CONTEXT), _MOST_CONTEXT)
     statistic = "missing" if found.source is None else f"source_{found.source}"
     if found.kind == "residual":
-        since = assessed.iloc[start:last]
         statistic = max(
             ("residual", "local"),
-            key=lambda name: since[name].quantile(0.75) / (charts.limits_of(name)[1] or 1e300),
+            key=lambda name: (
+                np.nanquantile(assessed[name][start:last], 0.75)
+                / (charts.limited[name].high or 1e300)
+            ),
         )
     group = next((each for each in found.suspects[:1] if each.kind == "group"), None)
     return charts.control(statistic, slice(max(start - context, 0), alarm.raised + context), group)

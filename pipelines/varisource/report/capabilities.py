@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pandas as pd
-
 from varisource.model import VariationModel
 from varisource.report.figures import Figure
 from varisource.scans import Scan
+from varisource.scoring.assessment import Assessment
 from varisource.spc.capability import capability
 from varisource.spc.features import unit_of, values_of
 from varisource_schemas.capability import Capability, Specification
@@ -43,7 +42,7 @@ def capability_views(
     model: VariationModel,
     specifications: Sequence[Specification],
     scans: Sequence[Scan],
-    assessed: pd.DataFrame,
+    assessed: Assessment,
 ) -> list[CapabilityView]:
     if not specifications:
         return []

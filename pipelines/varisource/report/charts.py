@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
@@ -13,16 +12,17 @@ from varisource.report.figures import Figure, numbers
 from varisource.report.options import ReportOptions
 from varisource.report.rendering import label_of
 from varisource.scans import Array, Scan
-from varisource.sources.readouts import quantity
-from varisource.spc.charts import ChartOptions, Drawing, Process, Trace, centre_of, draw
+from varisource.scoring.assessment import Assessment
+from varisource.spc.charts import ChartOptions, Drawing, Process, Trace, draw
+from varisource.spc.charts.flag_charts import flag_charts
 from varisource.spc.charts.rules import run_rules
-from varisource.spc.thinning import thin
+from varisource.spc.charts.thinning import thin
+from varisource.units import quantity
 from varisource_schemas.charts import RULES, ChartType
 from varisource_schemas.diagnoses import Suspect
 
 _MOST_PARTS = 4000
 _MOST_TRACE_POINTS = 1500
-_TITLES = {"residual": "residual", "local": "local residual", "t2": "T²", "missing": "missing"}
 _NAMES: dict[ChartType, str] = {
     "individuals": "Individuals",
     "moving_range": "Moving range",
@@ -50,11 +50,11 @@ class Charts:
         self,
         model: VariationModel,
         scans: Sequence[Scan],
-        assessed: pd.DataFrame,
+        assessed: Assessment,
         options: ReportOptions,
     ) -> None:
         self._model, self._scans, self._assessed, self._options = model, scans, assessed, options
-        self._flags = assessed.flag.to_numpy(bool)
+        self.limited, self._flags = flag_charts(model, model.limits_), assessed.flags
         self._drawn = np.zeros(len(scans), bool)
 
     def parts(self) -> dict[str, Any]:
@@ -88,20 +88,23 @@ class Charts:
     def control(
         self, statistic: str, within: slice = slice(None), group: Suspect | None = None
     ) -> Figure:
-        values, model = self._assessed[statistic].to_numpy(float), self._model
+        values, limited = self._assessed[statistic], self.limited[statistic]
         every = np.arange(len(values))[within]
         rows = every[thin(values[every], self._flags[every], _MOST_PARTS)]
         points = self._points(rows, value=values[rows])
         if group:
             points["group"] = [_text(self._scans[row].tags.get(group.tag)) for row in rows]
-        low, high = self.limits_of(statistic)
-        centre = centre_of(model.limits_, model.source_numbers_, statistic)
-        chart = {"statistic": statistic, "low": low, "high": high, "centre": centre}
+        chart = {
+            "statistic": statistic,
+            "low": limited.low,
+            "high": limited.high,
+            "centre": limited.centre,
+        }
         return {
             "kind": "controlChart",
             "chart": chart | {"points": points},
-            "title": _TITLES.get(statistic, "coordinate"),
-            "unit": self._unit_of(statistic),
+            "title": limited.title,
+            "unit": limited.unit,
             "thinned": len(rows) < len(every),
             "group": group and {"tag": group.tag, "value": _text(group.value)},
         }
@@ -112,12 +115,6 @@ class Charts:
         rows = np.concatenate([each[:: len(each) // _MOST_PARTS + 1] for each in chosen])
         return {"kind": "scatter", "points": self._points(rows, x=x[rows], y=y[rows])}
 
-    def limits_of(self, statistic: str) -> tuple[float | None, float | None]:
-        if statistic in _TITLES:
-            return None, getattr(self._model.limits_, statistic)
-        number = int(statistic.removeprefix("source_"))
-        return self._model.limits_.sources[self._model.column_of(number)]
-
     def _textbook(self, statistic: str, options: ChartOptions, drawing: Drawing) -> Figure:
         chart = {
             "statistic": statistic,
@@ -126,7 +123,7 @@ class Charts:
             "scale": drawing.scale,
             "traces": [self._trace(trace, drawing.last_rows) for trace in drawing.traces],
         }
-        unit = self._unit_of(statistic)
+        unit = self.limited[statistic].unit
         caption = _about(drawing, unit if drawing.scale == "linear" else "")
         return {"kind": "textbookChart", "chart": chart, "unit": unit, "caption": caption}
 
@@ -147,17 +144,14 @@ class Charts:
         return points
 
     def _about_limits(self, statistic: str) -> str:
-        low, high = self.limits_of(statistic)
-        values = self._assessed[statistic]
-        beyond = ((values > high) | (values < (-np.inf if low is None else low))).sum()
+        chart, values = self.limited[statistic], self._assessed[statistic]
+        low, count = chart.low, (~np.isnan(values)).sum()
+        beyond = ((values > chart.high) | (values < (-np.inf if low is None else low))).sum()
         limits = "its limit" if low is None else "its limits"
         return (
-            f"{beyond:,} of {values.count():,} parts are beyond {limits}. A flagged part is "
+            f"{beyond:,} of {count:,} parts are beyond {limits}. A flagged part is "
             "marked on every chart, whichever statistic flagged it."
         )
-
-    def _unit_of(self, statistic: str) -> str:
-        return {"t2": "", "local": "", "missing": "share"}.get(statistic, self._model.units_.z)
 
 
 def _about(drawing: Drawing, unit: str) -> str:

@@ -1,9 +1,9 @@
 """What differs between the report on profiles and the report on surfaces."""
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from varisource.model import VariationModel
 from varisource.prepare.profiles.recipe import ProfileRecipe
@@ -14,9 +14,11 @@ from varisource.report.figures import Figure, profile_figure
 from varisource.report.rasters import Plan
 from varisource.report.surface_figures import Mesh
 from varisource.scans import LARGEST_READING, Array, Scan
-from varisource.sources.readouts import place_on_surface, quantity
+from varisource.scoring.assessment import NOT_SCORED, Assessment, stacked
 from varisource.spc.causes.diagnosis import Finding
 from varisource.spc.reconstruction import Reconstruction
+from varisource.units import place_on_surface, quantity
+from varisource_schemas.streams import Kind
 
 
 class ProfileDrawings:
@@ -24,9 +26,6 @@ class ProfileDrawings:
 
     def __init__(self, model: VariationModel, recipe: ProfileRecipe) -> None:
         self._recipe, self._units = recipe, model.units_
-
-    def recipe_in_words(self) -> str:
-        return self._recipe.describe(self._units.x)
 
     def geometry(self) -> None:
         return None
@@ -41,12 +40,12 @@ class ProfileDrawings:
             "changeProfile", before=finding.before, after=finding.after, pattern=finding.pattern
         )
 
-    def traits(self, scans: list[Scan], assessed: pd.DataFrame) -> Array:
+    def traits(self, scans: list[Scan], assessed: Assessment) -> Array:
         """(parts, any): close together for parts with the same kind of fault."""
         vectors = np.nan_to_num(self._recipe.prepare(scans).vectors)
         return np.asarray(vectors.clip(-LARGEST_READING, LARGEST_READING))
 
-    def part(self, rebuilt: Reconstruction, row: pd.Series) -> Figure:
+    def part(self, rebuilt: Reconstruction, spot: Array, scored: bool) -> Figure:
         return self._figure(
             "partProfile",
             prepared=rebuilt.prepared,
@@ -54,13 +53,13 @@ class ProfileDrawings:
             residual=rebuilt.residual,
         )
 
-    def spot_in_words(self, row: pd.Series) -> str:
+    def spot_in_words(self, spot: Array) -> str:
         return ""
 
-    def unregistered(self, assessed: pd.DataFrame) -> dict[int, str]:
+    def unregistered(self, assessed: Assessment) -> dict[int, str]:
         return {}
 
-    def pose(self, assessed: pd.DataFrame, charts: Charts) -> None:
+    def pose(self, assessed: Assessment, charts: Charts) -> None:
         return None
 
     def _figure(self, kind: str, **curves: Array | None) -> Figure:
@@ -77,9 +76,6 @@ class SurfaceDrawings:
         self._size = float(np.ptp(self._shape, axis=0).max())
         self._mesh = Mesh.thinned(recipe.samples, recipe.faces, recipe.step)
         self._plan = Plan.of(self._shape, recipe.normals, recipe.step, recipe.faces)
-
-    def recipe_in_words(self) -> str:
-        return self._recipe.describe()
 
     def geometry(self) -> Figure:
         return self._mesh.geometry(self._shape, self._recipe.normals)
@@ -101,47 +97,44 @@ class SurfaceDrawings:
         difference = finding.after - finding.before
         return surface_figures.sample_map(self._plan, difference, "after − before", self._unit)
 
-    def traits(self, scans: list[Scan], assessed: pd.DataFrame) -> Array:
+    def traits(self, scans: list[Scan], assessed: Assessment) -> Array:
         """From the scores alone, so that no scan is registered again just to be passed over."""
         model = self._model
         sigmas = [source.sigma for source in model.sources_]
         scaled = (
-            assessed.iloc[:, : model.n_sources_].to_numpy(float) / sigmas / 3,
-            assessed[["residual", "spot_depth"]].to_numpy() / model.limits_.residual / (1, 3),
-            assessed[["missing"]].to_numpy() / model.limits_.missing,
-            assessed[["spot_x", "spot_y"]].to_numpy() / self._size,
+            assessed.coordinates / sigmas / 3,
+            stacked(assessed, ["residual", "spot_depth"]) / model.limits_.residual / (1, 3),
+            assessed["missing"][:, None] / model.limits_.missing,
+            assessed.spots[:, :2] / self._size,
         )
         return np.asarray(np.arcsinh(np.nan_to_num(np.hstack(scaled))))
 
-    def part(self, rebuilt: Reconstruction, row: pd.Series) -> Figure:
+    def part(self, rebuilt: Reconstruction, spot: Array, scored: bool) -> Figure:
         """A scan with no coordinates is set against the typical part."""
-        scored = np.isfinite(row.t2)
         return surface_figures.sample_map(
             self._plan,
             rebuilt.residual if scored else rebuilt.prepared - self._typical[0],
             "residual" if scored else "deviation",
             self._unit,
-            least_reach=max(4 * self._model.limits_.residual, abs(np.nan_to_num(row.spot_depth))),
-            spot=row[["spot_x", "spot_y", "spot_z"]].to_numpy(float) if scored else None,
+            least_reach=max(4 * self._model.limits_.residual, abs(np.nan_to_num(spot[-1]))),
+            spot=spot[:-1] if scored else None,
         )
 
-    def spot_in_words(self, row: pd.Series) -> str:
-        if np.isnan(row.spot_depth):
+    def spot_in_words(self, spot: Array) -> str:
+        x, y, _, depth = spot
+        if np.isnan(depth):
             return ""
-        size, way = (
-            quantity(abs(row.spot_depth), self._unit),
-            "deep" if row.spot_depth < 0 else "high",
-        )
-        place = place_on_surface(row.spot_x, row.spot_y, self._unit)
+        size, way = quantity(abs(depth), self._unit), "deep" if depth < 0 else "high"
+        place = place_on_surface(x, y, self._unit)
         return f"The most unusual spot is {size} {way}, at {place}."
 
-    def unregistered(self, assessed: pd.DataFrame) -> dict[int, str]:
+    def unregistered(self, assessed: Assessment) -> dict[int, str]:
         """The reason, by row."""
-        reasons = assessed.reason[assessed.pose_x.isna() & assessed.t2.isna()]
-        return {row: reason.removeprefix("not scored: ") for row, reason in reasons.items()}
+        rows = np.flatnonzero(np.isnan(assessed["pose_x"]) & ~assessed.scored).tolist()
+        return {row: assessed.reasons[row].removeprefix(NOT_SCORED) for row in rows}
 
-    def pose(self, assessed: pd.DataFrame, charts: Charts) -> dict[str, Figure] | None:
-        x, y, turns = assessed[["pose_x", "pose_y", "pose_turn"]].to_numpy(float).T
+    def pose(self, assessed: Assessment, charts: Charts) -> dict[str, Figure] | None:
+        x, y, turns = stacked(assessed, ["pose_x", "pose_y", "pose_turn"]).T
         if self._recipe.reference is None or np.isnan(turns).all():
             return None
         on_table = {axis: {"title": axis, "unit": self._unit} for axis in "xy"}
@@ -153,10 +146,11 @@ class SurfaceDrawings:
 
 
 Drawings: TypeAlias = ProfileDrawings | SurfaceDrawings
+_DRAWINGS: dict[Kind, Callable[[VariationModel, Any], Drawings]] = {
+    "profile": ProfileDrawings,
+    "surface": SurfaceDrawings,
+}
 
 
 def drawings_for(model: VariationModel) -> Drawings:
-    recipe = model.recipe_
-    if isinstance(recipe, SurfaceRecipe):
-        return SurfaceDrawings(model, recipe)
-    return ProfileDrawings(model, recipe)
+    return _DRAWINGS[model.kind_](model, model.recipe_)

@@ -1,10 +1,9 @@
 """The report: one HTML file that needs no network."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
@@ -21,13 +20,15 @@ from varisource.report.figures import Figure
 from varisource.report.options import ReportOptions
 from varisource.report.rendering import label_of, render
 from varisource.scans import Scan, is_timed
-from varisource.sources.readouts import quantity
-from varisource.sources.summary import Source
+from varisource.scoring.assessment import Assessment
+from varisource.scoring.statistics import CHARTED, source_name
+from varisource.sources.source import Source
 from varisource.spc.causes.drivers import drivers
 from varisource.spc.causes.events import check_events
 from varisource.spc.episodes import find_alarms
 from varisource.spc.features import check
 from varisource.spc.reconstruction import reconstruct
+from varisource.units import quantity
 from varisource_schemas.drivers import Driver
 
 _UNUSUAL_PARTS = 8
@@ -67,7 +68,7 @@ def render_report(
     check_events(options.events, scans)
     for specification in options.specifications:
         check(model, specification)
-    assessed = model.assess(scans, progress=portion(progress, 0, 0.7))
+    assessed = model.assessment(scans, progress=portion(progress, 0, 0.7))
     progress(0.7, "Looking for alarms")
     found = find_alarms(model, scans, assessed, options.budget, options.events)
     progress(0.8, "Drawing the report")
@@ -78,11 +79,10 @@ def render_report(
         _source_view(model, each, scans, assessed, charts, drawings) for each in model.sources_
     ]
     clear = [(view, driver) for view in sources for driver in view.drivers if driver.clear]
-    limited = [name for name in ("residual", "local", "t2") if charts.limits_of(name)[1]]
-    statistics = {name: charts.choice(name) for name in limited}
+    statistics = {name: charts.choice(name) for name in CHARTED if charts.limited[name].high}
     pose, unregistered = drawings.pose(assessed, charts), drawings.unregistered(assessed)
-    worst = _most_unusual(drawings, scans, assessed.drop(list(unregistered)))
-    flagged = int(assessed.flag.sum())
+    worst = _most_unusual(drawings, scans, assessed, unregistered)
+    flagged = int(assessed.flags.sum())
     marks = {"alarms": [alarm.span for alarm in alarms], "events": events}
 
     return render(
@@ -90,22 +90,19 @@ def render_report(
         title=title,
         model=model,
         options=options,
-        recipe=drawings.recipe_in_words(),
+        recipe=model.recipe_.describe(model.units_.x),
         scans=scans,
         timed=is_timed(scans),
         flagged=flagged,
         many_flagged=binom.sf(flagged - 1, len(scans), 2 * FALSE_FLAG_RATE) < _BY_CHANCE,
-        unscored=int(assessed.t2.isna().sum()),
+        unscored=int((~assessed.scored).sum()),
         alarms=alarms,
         events=events,
         sources=sources,
         clear_drivers=sorted(clear, key=lambda pair: -pair[1].share),
         statistics=statistics,
         capabilities=capability_views(model, options.specifications, scans, assessed),
-        unusual=[
-            _part_view(model, label_of(scans[row], row), scans[row], assessed.loc[row], drawings)
-            for row in worst
-        ],
+        unusual=[_part_view(model, scans[row], assessed, row, drawings) for row in worst],
         unregistered=[(label_of(scans[row], row), reason) for row, reason in unregistered.items()],
         pose=pose,
         proposals=proposed_options(review) if (review := model.summary_.review) else [],
@@ -114,25 +111,29 @@ def render_report(
     )
 
 
-def _most_unusual(drawings: Drawings, scans: list[Scan], assessed: pd.DataFrame) -> list[int]:
+def _most_unusual(
+    drawings: Drawings, scans: list[Scan], assessed: Assessment, passed_over: Collection[int]
+) -> list[int]:
     """The worst few, then the flagged parts least like them, so that each kind of fault shows."""
-    assessed = assessed[~(assessed.t2.isna() & assessed.reason.duplicated())]
-    flagged = int(np.clip(assessed.flag.sum(), _UNUSUAL_PARTS, _CONSIDERED_PARTS))
-    rows = assessed.severity.nlargest(flagged).index
-    traits = drawings.traits([scans[row] for row in rows], assessed.loc[rows])
+    rows = np.setdiff1d(np.arange(len(scans)), list(passed_over))
+    firsts = np.unique(assessed.reasons[rows], return_index=True)[1]
+    rows = np.union1d(rows[assessed.scored[rows]], rows[firsts])
+    flagged = int(np.clip(assessed.flags[rows].sum(), _UNUSUAL_PARTS, _CONSIDERED_PARTS))
+    rows = rows[np.argsort(-assessed.severity[rows], kind="stable")[:flagged]]
+    traits = drawings.traits([scans[row] for row in rows], assessed.only(rows))
     shown = list(range(min(_UNUSUAL_PARTS // 2, len(rows))))
     while len(shown) < min(_UNUSUAL_PARTS, len(rows)):
         unlike = cdist(traits, traits[shown]).min(axis=1)
         unlike[shown] = -1
         shown.append(int(unlike.argmax()))
-    return [rows[index] for index in sorted(shown)]
+    return list(rows[sorted(shown)].tolist())
 
 
 def _source_view(
     model: VariationModel,
     source: Source,
     scans: list[Scan],
-    assessed: pd.DataFrame,
+    assessed: Assessment,
     charts: Charts,
     drawings: Drawings,
 ) -> SourceView:
@@ -151,15 +152,16 @@ def _source_view(
         else "The typical part"
         for step in steps
     ]
-    statistic = f"source_{source.number}"
-    tried = drivers(assessed[statistic].to_numpy(float), [scan.tags for scan in scans])
+    statistic = source_name(source.number)
+    tried = drivers(assessed[statistic], [scan.tags for scan in scans])
     one_sigma = model.describe_sigma(source.number)
     return SourceView(source, one_sigma, figure, charts.choice(statistic), tried)
 
 
 def _part_view(
-    model: VariationModel, label: str, scan: Scan, row: pd.Series, drawings: Drawings
+    model: VariationModel, scan: Scan, assessed: Assessment, row: int, drawings: Drawings
 ) -> PartView:
-    rebuilt = reconstruct(model, scan, row.iloc[: model.n_sources_].to_numpy(float))
-    figure = drawings.part(rebuilt, row)
-    return PartView(label, scan, row.severity, row.reason, drawings.spot_in_words(row), figure)
+    spot, scored = assessed.spots[row], assessed.scored[row]
+    figure = drawings.part(reconstruct(model, scan, assessed.coordinates[row]), spot, scored)
+    verdict = assessed.severity[row], assessed.reasons[row]
+    return PartView(label_of(scan, row), scan, *verdict, drawings.spot_in_words(spot), figure)

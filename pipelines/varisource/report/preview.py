@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from varisource.prepare.kinds import AnyRecipe
 from varisource.prepare.profiles.recipe import ProfileRecipe
+from varisource.prepare.recipe import Recipe
 from varisource.prepare.surfaces.recipe import Stages, SurfaceRecipe
 from varisource.progress import Progress, silent
 from varisource.report import surface_figures
@@ -16,7 +16,8 @@ from varisource.report.figures import Figure, profile_figure
 from varisource.report.rasters import Plan
 from varisource.report.rendering import label_of, render
 from varisource.scans import Array, Scan
-from varisource.sources.readouts import SAMPLES, place_on_surface, quantity
+from varisource.units import Units, place_on_surface, quantity
+from varisource_schemas.streams import Kind
 from varisource_schemas.views import DepthFrame
 
 _DRAWN_FAILURES = 4
@@ -57,7 +58,7 @@ class Preview:
 
 
 def render_preview(
-    recipe: AnyRecipe,
+    recipe: Recipe,
     scans: Sequence[Scan],
     title: str = "Preview",
     *,
@@ -80,7 +81,7 @@ def render_preview(
 
 
 def try_recipe(
-    recipe: AnyRecipe,
+    recipe: Recipe,
     scans: Sequence[Scan],
     n_parts: int,
     unit: str,
@@ -91,11 +92,8 @@ def try_recipe(
 
     The units label profiles; a surface recipe has its own.
     """
-    steps = (
-        _SurfaceSteps(recipe)
-        if isinstance(recipe, SurfaceRecipe)
-        else _ProfileSteps(recipe, unit, unit if x_unit is None else x_unit)
-    )
+    units = recipe.units(unit, x_unit)
+    steps = _STEPS[recipe.kind](recipe, units)
     turns = np.linspace(0, len(scans), min(n_parts, len(scans)), endpoint=False).astype(int)
     good: list[Row] = []
     failed: list[Row] = []
@@ -110,16 +108,12 @@ def try_recipe(
                 failed.append(Row(label, failure, panels()))
         elif len(good) < len(turns) and row >= turns[len(good)]:
             good.append(Row(label, "", panels()))
-    return Trial(steps.recipe_in_words(), good, failed, failures)
+    return Trial(recipe.describe(units.x), good, failed, failures)
 
 
 class _ProfileSteps:
-    def __init__(self, recipe: ProfileRecipe, unit: str, x_unit: str) -> None:
-        self._recipe, self._x_unit = recipe, x_unit if recipe.has_positions else SAMPLES
-        self._curve = partial(profile_figure, "curve", self._x_unit, unit)
-
-    def recipe_in_words(self) -> str:
-        return self._recipe.describe(self._x_unit)
+    def __init__(self, recipe: ProfileRecipe, units: Units) -> None:
+        self._recipe, self._curve = recipe, partial(profile_figure, "curve", units.x, units.z)
 
     def run(self, scan: Scan) -> _Outcome:
         recipe, mismatch = self._recipe, self._recipe.mismatch(scan)
@@ -140,13 +134,10 @@ class _ProfileSteps:
 
 
 class _SurfaceSteps:
-    def __init__(self, recipe: SurfaceRecipe) -> None:
-        self._recipe, self._unit = recipe, recipe.unit
+    def __init__(self, recipe: SurfaceRecipe, units: Units) -> None:
+        self._recipe, self._unit = recipe, units.z
         self._plan = Plan.of(recipe.samples, recipe.normals, recipe.step, recipe.faces)
         self._on_a_grid = recipe.sampler.is_grid
-
-    def recipe_in_words(self) -> str:
-        return self._recipe.describe()
 
     def run(self, scan: Scan) -> _Outcome:
         if mismatch := self._recipe.mismatch(scan):
@@ -180,6 +171,12 @@ class _SurfaceSteps:
             return Panel(title, "no points")
         figure = surface_figures.cloud_map(points, self._unit, from_camera=from_camera)
         return Panel(title, f"{len(points):,} points", figure)
+
+
+_STEPS: dict[Kind, Callable[[Any, Units], _ProfileSteps | _SurfaceSteps]] = {
+    "profile": _ProfileSteps,
+    "surface": _SurfaceSteps,
+}
 
 
 def _coverage(vector: Array) -> str:

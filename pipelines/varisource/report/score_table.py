@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from varisource.scans import Scan
+from varisource.scoring.assessment import Columns
 
 _FORMULA = re.compile(r"(?![+-]?[\d.]+\Z)(\s*[=+\-@]|[\t\r])")
 
 
-def scores_csv(scans: Sequence[Scan], assessed: pd.DataFrame) -> bytes:
+def scores_csv(scans: Sequence[Scan], assessed: Columns) -> bytes:
     """part_id, measured_at if there are times, the tags, and then the columns of `assessed`."""
     columns: dict[str, list[object]] = {"part_id": [scan.part_id for scan in scans]}
     if any(scan.measured_at for scan in scans):
@@ -24,7 +25,8 @@ def scores_csv(scans: Sequence[Scan], assessed: pd.DataFrame) -> bytes:
         {name: list(map(spreadsheet_text, values)) for name, values in columns.items()},
         dtype=object,
     )
-    return str(pd.concat([known, assessed], axis=1).to_csv(index=False)).encode()
+    scores = pd.DataFrame({name: assessed[name] for name in assessed})
+    return str(pd.concat([known, scores], axis=1).to_csv(index=False)).encode()
 
 
 def spreadsheet_text(value: object) -> object:

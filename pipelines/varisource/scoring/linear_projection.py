@@ -1,7 +1,7 @@
 """Reading each source off a scan along a straight line, as a check on its coordinates.
 
 Away from every baseline part a curved fit can turn back on itself, and give a grossly wrong part
-ordinary coordinates and a small residual. A straight reading is coarse, but can't turn back.
+ordinary coordinates and a small residual. A linear projection is coarse, but can't turn back.
 """
 
 import numpy as np
@@ -28,7 +28,7 @@ def fit_directions(vectors: Rows, codes: Array) -> Array:
     return np.asarray(np.linalg.pinv(patterns, rcond=1e-6))
 
 
-def read_straight(vectors: Array, directions: Array) -> Array:
+def project(vectors: Array, directions: Array) -> Array:
     """In PyTorch, since NumPy's threads would wake and fight its own, which doubles the time."""
     return to_array(to_tensor(directions).T.contiguous() @ to_tensor(vectors).T).T
 
@@ -38,14 +38,3 @@ def bounds(readings: Array) -> list[tuple[float, float]]:
     wider, middles = 1 + _FEW_PARTS / len(readings), np.median(readings, axis=0)
     ends = np.array([two_sided(column, _RATE) for column in readings.T]) - middles[:, None]
     return [(low, high) for low, high in (middles[:, None] + wider * ends).tolist()]
-
-
-def beyond(readings: Array, limits: list[tuple[float, float]]) -> Array:
-    """(parts,): above 1 outside the limits, and 0 within, where it says nothing of a part."""
-    if not (limits and readings.shape[1]):
-        return np.zeros(len(readings))
-    low, high = np.array(limits).T
-    # Never so narrow that rounding alone could pass them.
-    width = np.maximum(high - low, 1e-6 + 1e-9 * np.abs(high))
-    ratios = (np.abs(2 * readings.T - (low + high)[:, None]) / width[:, None]).max(axis=0)
-    return np.where(ratios > 1, ratios, 0)

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
+from varisource.models.base import Autoencoder, Unseen
+from varisource.numerics.batching import Rows, working_batches
+from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array
 
 _FEWEST_STRETCHES = 8  # of the widest kind; anything wider shows in the total
@@ -23,8 +26,37 @@ class ProfileLocalResidual:
     good parts, which allows for noise that differs along the scan or is shared by neighbours.
     """
 
+    group: ClassVar[str] = "stretches"
+
     unit: Array  # (): a usual residual
     spreads: Array  # (stretches,): of all widths in a row, the narrowest first, in `unit`
+
+    @classmethod
+    def of_baseline(
+        cls,
+        recipe: ProfileRecipe,
+        autoencoder: Autoencoder,
+        vectors: Rows,
+        unseen: Unseen,
+        usual: float,
+    ) -> tuple[Self, Array]:
+        held_out, pieces = (
+            vectors.only(unseen.rows),
+            working_batches(len(unseen.rows), vectors.shape[1]),
+        )
+        return cls.fit(
+            lambda: (_along_x(recipe, held_out[n], unseen.residuals[n]) for n in pieces), usual
+        )
+
+    def measure(
+        self, recipe: ProfileRecipe, vectors: Array, residuals: Array, least: Array
+    ) -> tuple[Array, Array]:
+        heights, spots = _along_x(recipe, vectors, residuals), np.full((len(vectors), 2), np.nan)
+        strengths = self.strengths(heights)
+        if (strong := strengths > least).any():
+            at, depths = self.locate(heights[strong])
+            spots[strong] = np.column_stack([recipe.x[at], depths])
+        return strengths, spots
 
     @classmethod
     def fit(cls, residuals: Callable[[], Iterable[Array]], unit: float) -> tuple[Self, Array]:
@@ -102,6 +134,18 @@ class ProfileLocalResidual:
         cover = _pyramid(valid.astype(np.float32)) / _pyramid(np.ones_like(values[:, :1]))
         sums = _pyramid(np.where(valid, values.clip(-_LARGEST, _LARGEST), 0))
         return sums / np.sqrt(cover.clip(min=_LEAST_COVER)), cover
+
+
+def _along_x(recipe: ProfileRecipe, vectors: Array, residuals: Array) -> Array:
+    """(parts, len(x)). What continues a short curve is no reading."""
+    if recipe.options.reindex:
+        heights = recipe.heights_at_x(vectors) - recipe.heights_at_x(vectors - residuals)
+    else:
+        heights = recipe.heights_at_x(residuals)
+    if not recipe.lengths_vary:
+        return heights
+    past_end = recipe.x - recipe.grid[0] > recipe.lengths(vectors)[:, None] * (1 + 1e-9)
+    return np.where(past_end, np.nan, heights)
 
 
 def _norm(reach: Array | float) -> Array:

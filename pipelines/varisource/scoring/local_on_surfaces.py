@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from varisource.models.base import Autoencoder, Unseen
+from varisource.models.condensed import split
+from varisource.numerics.batching import Rows, per_part, sample_size
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array
 
-SPOT_COLUMNS = ("spot_x", "spot_y", "spot_z", "spot_depth")
 _NEIGHBOURS = 9
 _ROUNDS = (1, 4)  # of averaging over the neighbours, for patches about 3 and 7 samples across
 _PRIOR_PARTS = 10
@@ -18,8 +21,32 @@ _PRIOR_PARTS = 10
 
 @dataclass(frozen=True)
 class SurfaceLocalResidual:
+    group: ClassVar[str] = "spots"
+
     neighbours: Array  # (points, neighbours)
     spreads: Array  # (sizes, points): of good parts' averaged residuals
+
+    @classmethod
+    def of_baseline(
+        cls,
+        recipe: SurfaceRecipe,
+        autoencoder: Autoencoder,
+        vectors: Rows,
+        unseen: Unseen,
+        usual: float,
+    ) -> tuple[Self, Array]:
+        sample = split(vectors)[0].only(slice(2 * sample_size(vectors.shape[1], 500)))
+        residuals = per_part(lambda some: autoencoder.explain(some)[1].astype(np.float32), sample)
+        fitted = cls.fit(recipe.samples, residuals)
+        return fitted, per_part(lambda some: fitted.find(some)[0], unseen.residuals)
+
+    def measure(
+        self, recipe: SurfaceRecipe, vectors: Array, residuals: Array, least: Array
+    ) -> tuple[Array, Array]:
+        strengths, at, depths = self.find(residuals)
+        on_part = np.nan_to_num((vectors - residuals)[np.arange(len(at)), at][:, None])
+        places = recipe.samples[at] + on_part * recipe.normals[at]
+        return strengths, np.column_stack([places, depths])
 
     @classmethod
     def fit(cls, samples: Array, residuals: Array) -> Self:

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
 from varisource.scans import Array
+from varisource.scoring.assessment import Columns, source_columns, stacked
 
 
 @dataclass(frozen=True)
@@ -19,13 +18,11 @@ class Readings:
     missing: Array  # (parts,)
 
     @classmethod
-    def of(cls, assessed: pd.DataFrame, numbers: ArrayLike | None = None) -> Self:
-        """From `VariationModel.assess`. The parts are numbered from 1 unless told otherwise."""
-        return cls(
-            np.arange(1, len(assessed) + 1) if numbers is None else np.asarray(numbers),
-            assessed.filter(regex=r"^source_\d+$").to_numpy(float),
-            *assessed.reindex(columns=["residual", "local", "missing"]).to_numpy(float).T,
-        )
+    def of(cls, assessed: Columns) -> Self:
+        """The parts are numbered from 1."""
+        coordinates = stacked(assessed, source_columns(assessed))
+        others = stacked(assessed, ("residual", "local", "missing"))
+        return cls(np.arange(1, len(coordinates) + 1), coordinates, *others.T)
 
     def __len__(self) -> int:
         return len(self.numbers)

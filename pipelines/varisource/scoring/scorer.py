@@ -4,69 +4,61 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varisource.calibration.baseline import missing_share
 from varisource.errors import ScanMismatchError
 from varisource.models.base import Autoencoder
-from varisource.numerics.batching import batches
-from varisource.prepare import kinds
+from varisource.numerics.batching import Vectors, batches, point_variances
 from varisource.prepare.inputs import Parts
-from varisource.prepare.prepared import Prepared
-from varisource.prepare.surfaces.recipe import SurfaceRecipe
+from varisource.prepare.recipe import Prepared, Recipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
-from varisource.scoring.gaps import largest_gap
-from varisource.scoring.linear_projection import read_straight
-from varisource.scoring.scores import Scores
+from varisource.scoring.linear_projection import project
 from varisource.scoring.standardisation import ResidualStandardisation
+from varisource.scoring.statistics import Scores
 from varisource.sources.arc_length import ArcLengthScale
 
-_SURFACES_AT_ONCE = 32
+_WIDE_PARTS_AT_ONCE = 32
 
 
-def _hidden_share(recipe: kinds.AnyRecipe, weights: Array, vectors: Array) -> Array:
-    """(parts,): what the largest gap hides. On a surface, all the holes count as one."""
-    if isinstance(recipe, SurfaceRecipe):
-        return np.asarray(np.isnan(vectors) @ weights)
-    return largest_gap(vectors, weights)
+def missing_share(vectors: Array) -> Array:
+    return np.asarray(np.isnan(vectors).mean(axis=1))
+
+
+def point_weights(vectors: Vectors) -> Array:
+    """(features,): each point's share of the variation among the parts."""
+    variances = point_variances(vectors)
+    return np.asarray(variances / max(variances.sum(), 1e-300))
 
 
 @dataclass(frozen=True)
 class Scoring:
-    recipe: kinds.AnyRecipe
+    recipe: Recipe
     autoencoder: Autoencoder
-    gauge: ArcLengthScale
+    scale: ArcLengthScale
     point_weights: Array
     standardisation: ResidualStandardisation
     most_missing: float = 1  # beyond this share, a part gets no coordinates
     worth_locating: float = 1  # the least strength of a dent whose place is wanted
 
     def score(self, parts: Parts, progress: Progress) -> Scores:
-        if not kinds.is_wide(self.recipe):
-            return self.score_prepared(self.recipe.prepare(parts))  # type: ignore[arg-type]
-        self._check_all(parts)
-        pieces = batches(len(parts), kinds.n_points(self.recipe), _SURFACES_AT_ONCE)
-        scores = []
+        if not self.recipe.is_wide:
+            return self.score_prepared(self.recipe.prepare(parts))
+        # The recipe would refuse a part only when its batch came, and by its row in that batch.
+        for row, scan in enumerate(parts if isinstance(parts, list) else ()):
+            if cause := self.recipe.mismatch(scan):
+                raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
+        pieces, scores = batches(len(parts), self.recipe.n_readings, _WIDE_PARTS_AT_ONCE), []
         for done, rows in enumerate(pieces or [slice(0)]):
             progress(done / max(len(pieces), 1), "Scoring")
-            scores.append(self.score_prepared(self.recipe.prepare(parts[rows])))  # type: ignore[arg-type]
+            scores.append(self.score_prepared(self.recipe.prepare(parts[rows])))
         return Scores.joined(scores)
-
-    def _check_all(self, parts: Parts) -> None:
-        """The recipe would refuse a part only when its batch came, and by its row in that batch."""
-        if isinstance(parts, list):
-            for row, scan in enumerate(parts):
-                if cause := self.recipe.mismatch(scan):
-                    raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
-        elif isinstance(self.recipe, SurfaceRecipe):
-            raise ScanMismatchError("The model is of surfaces. Give it the scans of `read(path)`.")
 
     def score_prepared(self, prepared: Prepared) -> Scores:
         vectors = np.asarray(prepared.vectors, dtype=np.float64)
-        count, n_sources = len(vectors), len(self.gauge.order)
+        count, n_sources = len(vectors), len(self.scale.order)
         codes, blur = np.full((count, n_sources), np.nan), np.zeros((count, n_sources, n_sources))
         residual, adjusted, local = np.full((3, count), np.nan)
         missing, gap = np.zeros((2, count))
-        spots = np.full((count, 4 if isinstance(self.recipe, SurfaceRecipe) else 2), np.nan)
+        spots = np.full((count, self.recipe.points[0].size + 1), np.nan)
         directions = self.standardisation.directions
         straight = np.full((count, 0 if directions is None else n_sources), np.nan)
         for batch in batches(*vectors.shape):
@@ -74,14 +66,14 @@ class Scoring:
             # One pass finds both the parts with dropouts and those with absurd readings.
             if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
                 missing[batch] = missing_share(block)
-                gap[batch] = _hidden_share(self.recipe, self.point_weights, block)
+                gap[batch] = self.recipe.hidden_share(block, self.point_weights)
                 fit_to_score = missing[batch] <= self.most_missing
                 fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
                 block, rows = block[fit_to_score], rows[fit_to_score]
             if not len(rows):
                 continue
             found, residuals = self.autoencoder.explain(block)
-            gappy, leeway = missing[rows] > 0, self.autoencoder.leeway(found)
+            gappy, inflation = missing[rows] > 0, self.autoencoder.inflation(found)
             judged = block
             # A masked spike can't move the coordinates, but an unusual one counts in the residual.
             if (spiked := np.isin(rows, list(prepared.unmasked))).any():
@@ -90,14 +82,14 @@ class Scoring:
                 judged.clip(-LARGEST_READING, LARGEST_READING, out=judged)
                 residuals[spiked] = judged[spiked] - self.autoencoder.decode(found[spiked])
             measured = self.standardisation.measure(
-                self.recipe, judged, found, residuals, leeway, gappy, self.worth_locating
+                self.recipe, judged, found, residuals, inflation, gappy, self.worth_locating
             )
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], adjusted[rows] = measured.residual, measured.adjusted
             if directions is not None:
-                straight[rows] = read_straight(block, directions)
+                straight[rows] = project(block, directions)
                 if gappy.any():
-                    straight[rows[gappy]] = read_straight(
+                    straight[rows[gappy]] = project(
                         self.autoencoder.decode(found[gappy]), directions
                     )
             if gappy.any():
@@ -105,7 +97,7 @@ class Scoring:
         failures = np.full(count, "", dtype=object)
         failures[list(prepared.failures)] = list(prepared.failures.values())
         return Scores(
-            coordinates=self.gauge.coordinates(codes),
+            coordinates=self.scale.coordinates(codes),
             blur=blur,
             residual=residual,
             adjusted=adjusted,
@@ -115,7 +107,7 @@ class Scoring:
             missing=missing,
             gap=gap,
             outside=prepared.outside,
-            length=kinds.lengths(self.recipe, vectors),
+            length=self.recipe.lengths(vectors),
             bare=np.full(count, np.nan) if prepared.bare is None else prepared.bare,
             strays=np.full((count, 5), np.nan) if prepared.strays is None else prepared.strays,
             failures=failures,
@@ -127,13 +119,13 @@ class Scoring:
         from all. Among the points of a surface or a very long profile, neither counts."""
         count, noise = codes.shape[1], self.standardisation.noise
         blur = np.zeros((len(codes), count, count))
-        if kinds.is_wide(self.recipe):
+        if self.recipe.is_wide:
             return blur
-        steps = 1e-3 * np.abs(self.gauge.arcs[:, -1] - self.gauge.arcs[:, 0])
+        steps = 1e-3 * np.abs(self.scale.arcs[:, -1] - self.scale.arcs[:, 0])
         moves = np.vstack([np.zeros(count), np.diag(steps)])
         for rows in batches(len(codes), gaps.shape[1] * len(moves)):
-            around = (self.gauge.coordinates(codes[rows])[:, None] + moves).reshape(-1, count)
-            shapes = self.autoencoder.decode(self.gauge.codes(around))
+            around = (self.scale.coordinates(codes[rows])[:, None] + moves).reshape(-1, count)
+            shapes = self.autoencoder.decode(self.scale.codes(around))
             shapes = shapes.reshape(-1, len(moves), gaps.shape[1]) / noise.usual
             tangents = shapes[:, 1:] - shapes[:, :1]
             whole = tangents @ tangents.mT

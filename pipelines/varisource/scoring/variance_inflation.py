@@ -32,7 +32,7 @@ class VarianceInflation:
 
     @classmethod
     def fit(cls, codes: Array, statistics: Array) -> tuple[Self, Array]:
-        """From held-out `statistics` (statistics, parts). With each part's own leeway, from the
+        """From held-out `statistics` (statistics, parts). With each part's own inflation, from the
         other parts: a part that set its own would look tamer than a new one."""
         span = np.array([codes.min(axis=0), codes.max(axis=0)])
         centre, spread = codes.mean(axis=0), codes.std(axis=0).clip(min=1e-30)

@@ -5,27 +5,30 @@ in the same way. Order alone would pair a source with any cause that leaks into 
 it. A wrong match would mislead whoever knows a source by its number, so doubt means no match.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
-from varisource.calibration.baseline import MIN_PARTS
-from varisource.model import VariationModel
-from varisource.prepare.profiles import steps
-from varisource.prepare.profiles.recipe import ProfileRecipe
-from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
-from varisource.sources import surface_matching
+from varisource.sources import comparing
+from varisource.sources.comparing import Change
 from varisource.sources.effects import normalised
-from varisource.sources.summary import Source
+from varisource.sources.source import Source, WithSources
+from varisource_schemas.streams import Kind
 
 GOOD_MATCH = 0.8  # what is left of a source that has turned 26° towards another
 _CLEAR_LEAD = 0.3
 _CONTRADICTION = 0.5
 _EFFECT_SCANS = 40
-_EFFECT_POINTS = 2000
+_FEWEST_SCANS = 30
+# For two recipes, each with its typical vector: how to compare their changes, if they overlap.
+_COMPARISONS: dict[Kind, Callable[[Any, Array, Any, Array], tuple[Change, Change] | None]] = {
+    "profile": comparing.profiles,
+    "surface": comparing.surfaces,
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Match:
 
 
 def match_sources(
-    new: VariationModel, old: VariationModel, samples: Sequence[Sequence[Scan]]
+    new: WithSources, old: WithSources, samples: Sequence[Sequence[Scan]]
 ) -> list[Match]:
     """A match for each source of `new`, one to one.
 
@@ -45,7 +48,7 @@ def match_sources(
     """
     views = [view for scans in samples for view in _views(new, old, scans)]
     if not views:
-        return [Match()] * new.n_sources_
+        return [Match()] * len(new.sources_)
     agreements = np.stack(
         [
             _agreement(_rank_correlations(ours, theirs), _effect_cosines(new, ours, old, theirs))
@@ -70,23 +73,23 @@ def match_sources(
 
 
 def _views(
-    new: VariationModel, old: VariationModel, scans: Sequence[Scan]
+    new: WithSources, old: WithSources, scans: Sequence[Scan]
 ) -> Iterator[tuple[Array, Array]]:
     """Both models' coordinates (scans, sources): of all scans, and of those within both baselines.
 
     Where a source's range has moved, each model only guesses about the other's far end.
     """
     fitting = [scan for scan in scans if not (new.mismatch(scan) or old.mismatch(scan))]
-    if len(fitting) < MIN_PARTS:
+    if len(fitting) < _FEWEST_SCANS:
         return
     ours, theirs = new.transform(fitting), old.transform(fitting)
     scored = np.isfinite(ours).all(axis=1) & np.isfinite(theirs).all(axis=1)
     for rows in (scored, _within_baseline(new, ours) & _within_baseline(old, theirs)):
-        if rows.sum() >= MIN_PARTS:
+        if rows.sum() >= _FEWEST_SCANS:
             yield ours[rows], theirs[rows]
 
 
-def _within_baseline(model: VariationModel, coordinates: Array) -> Array:
+def _within_baseline(model: WithSources, coordinates: Array) -> Array:
     low, high = np.array([source.span for source in model.sources_]).T
     return np.asarray(((low <= coordinates) & (coordinates <= high)).all(axis=1))
 
@@ -104,77 +107,23 @@ def _rank_correlations(ours: Array, theirs: Array) -> Array:
     return np.asarray(ranks[0] @ ranks[1].T)
 
 
-def _effect_cosines(new: VariationModel, ours: Array, old: VariationModel, theirs: Array) -> Array:
+def _effect_cosines(new: WithSources, ours: Array, old: WithSources, theirs: Array) -> Array:
     """(new sources, old sources): how alike their effects on one scan are, for the median scan."""
     rows = np.linspace(0, len(ours) - 1, _EFFECT_SCANS).astype(int)
-    effects = _profile_effects if new.kind_ == "profile" else _surface_effects
-    if not (found := effects(new, ours[rows], old, theirs[rows])):
-        return np.zeros((new.n_sources_, old.n_sources_))
-    return np.asarray(
-        np.median(np.nan_to_num(normalised(found[0]) @ normalised(found[1]).mT), axis=0)
+    ours, theirs = ours[rows], theirs[rows]
+    changes = _COMPARISONS[new.recipe_.kind](
+        new.recipe_, new.decode(ours).mean(axis=0), old.recipe_, old.decode(theirs).mean(axis=0)
     )
+    if changes is None:
+        return np.zeros((len(new.sources_), len(old.sources_)))
+    cosines = _effects(new, ours, changes[0]) @ _effects(old, theirs, changes[1]).mT
+    return np.asarray(np.median(np.nan_to_num(cosines), axis=0))
 
 
-def _nudged(model: VariationModel, coordinates: Array) -> Iterator[tuple[Array, Array]]:
-    """For each source, the vectors a little up and down it."""
-    for step in np.diag([source.sigma / 2 for source in model.sources_]):
-        yield model.decode(coordinates + step), model.decode(coordinates - step)
-
-
-def _surface_effects(
-    new: VariationModel, ours: Array, old: VariationModel, theirs: Array
-) -> tuple[Array, Array] | None:
-    """Each model's (scans, sources, places)."""
-    our_recipe, their_recipe = new.recipe_, old.recipe_
-    assert isinstance(our_recipe, SurfaceRecipe) and isinstance(their_recipe, SurfaceRecipe)
-    places = surface_matching.shared_places(
-        our_recipe, new.decode(ours).mean(axis=0), their_recipe, old.decode(theirs).mean(axis=0)
-    )
-    if places is None:
-        return None
-
-    def effects(model: VariationModel, recipe: SurfaceRecipe, at: Array, samples: Array) -> Array:
-        changes = (up - down for up, down in _nudged(model, at))
-        return np.stack([surface_matching.movement(recipe, c, samples) for c in changes], axis=1)
-
-    return effects(new, our_recipe, ours, places[0]), effects(old, their_recipe, theirs, places[1])
-
-
-def _profile_effects(
-    new: VariationModel, ours: Array, old: VariationModel, theirs: Array
-) -> tuple[Array, Array] | None:
-    """Each model's (scans, sources, points + 1): changes of the heights and the length."""
-    our_recipe, their_recipe = new.recipe_, old.recipe_
-    assert isinstance(our_recipe, ProfileRecipe) and isinstance(their_recipe, ProfileRecipe)
-    x_new, x_old = _positions(our_recipe, their_recipe), _positions(their_recipe, our_recipe)
-    shared = x_new[(x_old[0] <= x_new) & (x_new <= x_old[-1])]
-    if len(shared) < 2:
-        return None
-    shared = shared[:: -(-len(shared) // _EFFECT_POINTS)]
-    # What either recipe removes can't count against a match.
-    level = max(
-        our_recipe.options.level, their_recipe.options.level, key=["none", "offset", "line"].index
-    )
-    length_weight = min(our_recipe.length_weight, their_recipe.length_weight)
-
-    def effects(
-        model: VariationModel, recipe: ProfileRecipe, x: Array, coordinates: Array
-    ) -> Array:
-        changes = []
-        for up, down in _nudged(model, coordinates):
-            heights = [
-                steps.level(shared, np.interp(shared, x, change), level)
-                for change in recipe.heights_at_x(up) - recipe.heights_at_x(down)
-            ]
-            lengths = length_weight * (recipe.lengths(up) - recipe.lengths(down))
-            changes.append(np.column_stack([heights, lengths]))
-        return np.stack(changes, axis=1)
-
-    return effects(new, our_recipe, x_new, ours), effects(old, their_recipe, x_old, theirs)
-
-
-def _positions(recipe: ProfileRecipe, other: ProfileRecipe) -> Array:
-    """Sample numbers stand in for x unless both models know it."""
-    if recipe.has_positions and not other.has_positions:
-        return np.asarray(np.interp(recipe.x, recipe.sample_x, np.arange(len(recipe.sample_x))))
-    return recipe.x
+def _effects(model: WithSources, coordinates: Array, change: Change) -> Array:
+    """(scans, sources, places), of length 1: from a little down each source to a little up it."""
+    changes = [
+        change(model.decode(coordinates + step), model.decode(coordinates - step))
+        for step in np.diag([source.sigma / 2 for source in model.sources_])
+    ]
+    return normalised(np.stack(changes, axis=1))

@@ -1,17 +1,17 @@
 """Giving a model's sources other numbers, signs and names."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
 from varisource.errors import VarisourceError
-from varisource.model import VariationModel
 from varisource.sources.matching import Match
-from varisource.sources.summary import Source, write_notes
-from varisource.spc.review import renumbered
+from varisource.sources.source import Source, WithSources
+
+_Model = TypeVar("_Model", bound=WithSources)
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Label:
     sign: int = 1  # −1 turns the source round
 
 
-def carry_over(model: VariationModel, matches: Sequence[Match], first_unused: int) -> list[Label]:
+def carry_over(model: WithSources, matches: Sequence[Match], first_unused: int) -> list[Label]:
     """A label per source: its match's, or else a new number. The largest gets the lowest."""
-    by_size = sorted(range(model.n_sources_), key=lambda column: -model.sources_[column].sigma)
+    by_size = sorted(range(len(model.sources_)), key=lambda column: -model.sources_[column].sigma)
     unmatched = (column for column in by_size if matches[column].source is None)
     new = dict(zip(unmatched, count(first_unused)))
     return [
@@ -34,23 +34,15 @@ def carry_over(model: VariationModel, matches: Sequence[Match], first_unused: in
     ]
 
 
-def relabelled(model: VariationModel, labels: Sequence[Label]) -> VariationModel:
+def relabelled(model: _Model, labels: Sequence[Label]) -> _Model:
     """A copy that judges every part as `model` does, with its sources ordered by their numbers."""
-    numbers = [label.number for label in labels]
-    if len(numbers) != model.n_sources_ or len(set(numbers)) < len(numbers) or min(numbers) < 1:
-        raise VarisourceError(f"Each of the {model.n_sources_} sources needs its own number ≥ 1.")
-    order, signs = np.argsort(numbers), np.array([float(label.sign) for label in labels])
-    renumbering = dict(zip(model.source_numbers_, numbers, strict=True))
-
-    result, summary = copy.copy(model), model.summary_
-    result.scale_ = model.scale_.turned(signs).reordered(order)
-    result.limits_ = model.limits_.rearranged(order, signs)
-    result.sources_ = [_labelled(model.sources_[at], labels[at], renumbering) for at in order]
-    turns = {old: (new.number, new.sign) for old, new in zip(renumbering, labels, strict=True)}
-    review = summary.review and renumbered(summary.review, turns)
-    notes = write_notes(result.sources_, summary.baseline_parts, summary.left_out, review)
-    result.summary_ = summary.model_copy(update={"notes": notes, "review": review})
-    return result
+    numbers, sources = [label.number for label in labels], model.sources_
+    if len(numbers) != len(sources) or len(set(numbers)) < len(numbers) or min(numbers) < 1:
+        raise VarisourceError(f"Each of the {len(sources)} sources needs its own number ≥ 1.")
+    pairs = list(zip(sources, labels, strict=True))
+    renumbering = {source.number: label.number for source, label in pairs}
+    signs = np.array([float(label.sign) for label in labels])
+    return model.with_sources([_labelled(*pair, renumbering) for pair in pairs], signs)
 
 
 def _labelled(source: Source, label: Label, renumbering: dict[int, int]) -> Source:

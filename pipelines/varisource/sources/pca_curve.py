@@ -40,7 +40,7 @@ def _errors(pca: Pca, vectors: Array) -> Array:
 
 
 def _of_condensed(whole: Condensed, unseen: Rows, most: int) -> list[float]:
-    """Its condensing is a PCA already. Each error gets the leeway that the fit's own gets."""
+    """Its condensing is a PCA already. Each error is inflated as the fit's own is."""
     condensing = whole.condensing
     totals = np.zeros(min(most, len(condensing.squares)))
     for rows in batches(*unseen.shape):
@@ -50,5 +50,5 @@ def _of_condensed(whole: Condensed, unseen: Rows, most: int) -> list[float]:
         for count in range(len(totals)):
             taken[:, count] = scores[:, count]
             left -= np.outer(scores[:, count], condensing.components[:, count])
-            totals[count] += (mean_square(left) / condensing.leeway(taken) ** 2).sum()
+            totals[count] += (mean_square(left) / condensing.inflation(taken) ** 2).sum()
     return list(map(float, totals / len(unseen)))

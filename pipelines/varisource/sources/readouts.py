@@ -1,15 +1,13 @@
 """What a move along a source does to a profile, and the words for that and for surfaces."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from varisource.prepare.profiles.steps import find_shift
 from varisource.scans import Array
 from varisource.sources.movements import KINDS, decompose
+from varisource.units import SAMPLES, Units, place_on_surface, quantity
 
-SAMPLES = "samples"  # the unit of x where the scans have no positions
 _EXPLAINED_ENOUGH = 0.7
 _STANDS_STILL = 0.1  # of the profile's squared slopes
 _WORTH_SAYING = 0.35
@@ -65,12 +63,6 @@ class Readout(BaseModel):
     at: float | tuple[float, float] | None = None
 
 
-@dataclass(frozen=True)
-class Units:
-    x: str
-    z: str
-
-
 def measure(x: Array, path: Array, lengths: Array) -> list[Readout]:
     """The main changes along `path` (steps, points), the most telling first."""
     change = path[-1] - path[0]
@@ -117,25 +109,6 @@ def describe(readouts: list[Readout], units: Units) -> str:
             phrase = f"{_place(readouts, units).strip()}: {phrase}"
         phrases.append(phrase)
     return ", ".join(phrases)
-
-
-def quantity(value: float, unit: str, digits: int = 2) -> str:
-    number = np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
-    return f"{number} {unit}".strip()
-
-
-def dent_or_bump(depth: float, size: str) -> str:
-    """`size` is `depth` in words, without its sign."""
-    return f"a dent {size} deep" if depth < 0 else f"a bump {size} high"
-
-
-def place_on_surface(x: float, y: float, unit: str) -> str:
-    """To three digits of the larger number, so that a place near an axis reads as on it."""
-    decimals = max(0, 2 - int(np.floor(np.log10(max(abs(x), abs(y), 1e-6)))))
-    across, along = (
-        np.format_float_positional(round(value, decimals) + 0.0, trim="-") for value in (x, y)
-    )
-    return f"({across}, {along}) {unit}".strip()
 
 
 def _name_on_surface(readouts: list[Readout], units: Units) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pandas as pd
+import numpy as np
 
 from varisource.model import VariationModel
 from varisource.ordering import time_order
 from varisource.prepare.inputs import as_parts, as_scans
 from varisource.scans import Array, Scan
+from varisource.scoring.assessment import Columns
 from varisource.spc.causes.diagnosis import PARTS_AFTER, PARTS_BEFORE, Finding, diagnose
 from varisource.spc.causes.history import Event, History
 from varisource.spc.watch.monitor import Monitor, MonitorState
@@ -27,15 +28,16 @@ class FoundAlarm:
 def find_alarms(
     model: VariationModel,
     scans: Sequence[Scan] | Array,
-    assessed: pd.DataFrame,
+    assessed: Columns,
     budget: int = DEFAULT_BUDGET,
     events: Sequence[Event] = (),
 ) -> list[FoundAlarm]:
     """`assessed` is what the model made of `scans`, row for row. They are taken in time order."""
     scans = as_scans(as_parts(scans))
     order = time_order(scans)
-    scans, assessed = [scans[row] for row in order.tolist()], assessed.iloc[order]
-    history, limits = History.of(scans, assessed, events), model.limits_
+    scans, limits = [scans[row] for row in order.tolist()], model.limits_
+    in_order = {name: np.asarray(assessed[name])[order] for name in assessed}
+    history = History.of(scans, in_order, events)
     monitor = Monitor(limits, model.source_numbers_, budget)
     changes = monitor.advance(MonitorState(), history.readings)[1]
     ends = {change.signal.raised: change.number for change in changes if change.kind == "ended"}

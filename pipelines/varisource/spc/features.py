@@ -4,27 +4,42 @@ Features are taken from the readings, since a reconstruction smooths away the ve
 specification is there to catch.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
-from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
+from varisource.scoring.assessment import Columns
 from varisource.spc.profile_features import ProfileGauge
 from varisource.spc.surface_features import SurfaceGauge
 from varisource_schemas.capability import Specification
+from varisource_schemas.streams import Kind
 
 _ALONG_X = ("peak_position", "width_at", "length")
+
+
+class Gauge(Protocol):
+    def fault(self, feature: Specification) -> str | None:
+        """Why it can't be measured on such parts, if it can't."""
+
+    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]: ...
+
+
+# From a recipe and the typical part's vector (1, features).
+_GAUGES: dict[Kind, Callable[[Any, Array], Gauge]] = {
+    "profile": lambda recipe, typical: ProfileGauge(recipe, recipe.heights_at_x(typical)[0]),
+    "surface": lambda recipe, typical: SurfaceGauge(recipe, recipe.shapes(typical)[0]),
+}
 
 
 def values_of(
     model: VariationModel,
     specifications: Sequence[Specification],
     scans: Iterable[Scan],
-    assessed: pd.DataFrame,
+    assessed: Columns,
 ) -> list[Array]:
     """For each specification, (parts,) with NaN for no value. `assessed` is of these scans."""
     for specification in specifications:
@@ -32,7 +47,7 @@ def values_of(
     on_scans = [each for each in specifications if not each.source]
     measured: Iterator[Array] = iter(measure(model, on_scans, scans).T if on_scans else ())
     return [
-        assessed[each.quantity].to_numpy(np.float64) if each.source else next(measured)
+        np.asarray(assessed[each.quantity], np.float64) if each.source else next(measured)
         for each in specifications
     ]
 
@@ -65,8 +80,6 @@ def unit_of(model: VariationModel, specification: Specification) -> str:
     return units.x if specification.quantity in _ALONG_X else units.z
 
 
-def _gauge(model: VariationModel) -> ProfileGauge | SurfaceGauge:
-    recipe, typical = model.recipe_, model.decode(np.zeros((1, model.n_sources_)))
-    if isinstance(recipe, ProfileRecipe):
-        return ProfileGauge(recipe, recipe.heights_at_x(typical)[0])
-    return SurfaceGauge(recipe, recipe.shapes(typical)[0])
+def _gauge(model: VariationModel) -> Gauge:
+    typical = model.decode(np.zeros((1, model.n_sources_)))
+    return _GAUGES[model.kind_](model.recipe_, typical)

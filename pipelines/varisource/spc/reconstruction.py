@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from varisource.model import VariationModel
-from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
 
 
@@ -29,9 +28,6 @@ def reconstruct(model: VariationModel, scan: Scan, coordinates: Array) -> Recons
     vector = prepared.unmasked.get(0, prepared.vectors[0])[None]
     scored = np.isfinite(coordinates).all()
     decoded = model.decode(coordinates[None]) if scored else vector * np.nan
-    if isinstance(recipe, SurfaceRecipe):
-        residual = (vector - decoded)[0]
-        return Reconstruction(vector[0], decoded[0], residual, residual)
     return Reconstruction(
         recipe.curves(vector)[0],
         recipe.curves(decoded)[0],

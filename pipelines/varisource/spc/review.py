@@ -1,147 +1,25 @@
-"""Reviewing a baseline: was it stable, and which parts might be left out? Nothing is, here."""
+"""Reviewing any parts as a baseline, by the sources of a model."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import stats
 
 from varisource.calibration.baseline import require_parts
-from varisource.calibration.stability import FALSE_FINDING_RATE, Span, find_spans
-from varisource.numerics.tails import far_limit
-from varisource.ordering import time_order
-from varisource.prepare.inputs import Parts, as_parts
-from varisource.scans import Array
-from varisource.scoring.flags import UNUSUAL_COORDINATES, coordinates_cause
-from varisource_schemas.reviews import (
-    BaselineReview,
-    LeftOutPart,
-    ReviewedPart,
-    UnstableSpan,
-    WildPart,
-)
-
-if TYPE_CHECKING:
-    from varisource.model import VariationModel
-
-_Finding = TypeVar("_Finding", UnstableSpan, WildPart)
-_WILD_SEVERITY = 1.5
-_HEAVY_TAIL = 1.5  # room for the misfits of good parts
-_MOST_WILD = 100
+from varisource.calibration.review import review_assessed
+from varisource.model import VariationModel
+from varisource.prepare.inputs import as_parts
+from varisource_schemas.reviews import BaselineReview
 
 
-def review(model: "VariationModel", scans: Any) -> BaselineReview:
-    """Of any parts as a baseline, by this model's sources. `summary_.review` is of its own."""
+def review(model: VariationModel, scans: Any) -> BaselineReview:
+    """`model.summary_.review` is that of its own baseline."""
     parts = as_parts(scans)
     left_out: dict[int, str] = {}
     if isinstance(parts, list):
         left_out = {row: "another layout" for row, scan in enumerate(parts) if model.mismatch(scan)}
     rows = np.setdiff1d(np.arange(len(parts)), list(left_out))
-    fitting = [parts[row] for row in rows] if left_out else parts
-    assessed = model.assess(fitting).set_axis(rows)
-    unscored = assessed.t2.isna()
-    left_out |= assessed.reason[unscored].to_dict()
-    require_parts(int((~unscored).sum()), list(left_out.values()))
-    return review_assessed(parts, assessed[~unscored], model.source_numbers_, left_out)
-
-
-def review_assessed(
-    parts: Parts, assessed: pd.DataFrame, numbers: Sequence[int], left_out: Mapping[int, str]
-) -> BaselineReview:
-    """`assessed` and `left_out` go by rows of `parts`, and `numbers` are those of the sources."""
-    order = time_order(parts)
-    places = np.flatnonzero(np.isin(order, assessed.index))
-    rows = order[places]
-    assessed = assessed.loc[rows]
-    coordinates = assessed[[f"source_{number}" for number in numbers]].to_numpy()
-    found = find_spans(np.vstack([coordinates.T, assessed.residual]), places)
-    remaining = np.ones(len(rows), dtype=bool)
-    for span in found:
-        remaining[span.start : span.stop] &= not span.separable
-    return BaselineReview(
-        parts=len(rows),
-        by_time=isinstance(parts, list) and any(scan.measured_at for scan in parts),
-        stable=not found,
-        spans=[_span(span, parts, rows, [*numbers, None][span.series]) for span in found],
-        wild=_wild(parts, assessed[remaining], coordinates[remaining], numbers),
-        left_out=[LeftOutPart(**_part(parts, n), reason=left_out[n]) for n in sorted(left_out)],
-    )
-
-
-def renumbered(reviewed: BaselineReview, turns: Mapping[int, tuple[int, int]]) -> BaselineReview:
-    """`turns` gives each source's new number, and −1 if it is turned round or else 1."""
-
-    def turned(finding: _Finding) -> _Finding:
-        if finding.source is None or finding.sigmas is None:
-            return finding
-        number, sign = turns[finding.source]
-        sigmas = sign * finding.sigmas
-        moved = finding.model_copy(update={"source": number, "sigmas": sigmas})
-        is_span = isinstance(moved, UnstableSpan)
-        reason = _span_reason(moved) if is_span else coordinates_cause(number, sigmas)  # type: ignore[arg-type]
-        return moved.model_copy(update={"reason": reason})
-
-    spans, wild = [turned(s) for s in reviewed.spans], [turned(part) for part in reviewed.wild]
-    return reviewed.model_copy(update={"spans": spans, "wild": wild})
-
-
-def _part(parts: Parts, row: int) -> dict[str, Any]:
-    scan = parts[row] if isinstance(parts, list) else None
-    return {"row": row, "part_id": scan and scan.part_id, "measured_at": scan and scan.measured_at}
-
-
-def _span(span: Span, parts: Parts, rows: Array, source: int | None) -> UnstableSpan:
-    unworded = UnstableSpan(
-        kind=span.kind,
-        source=source,
-        sigmas=span.sigmas,
-        first=ReviewedPart(**_part(parts, int(rows[span.start]))),
-        last=ReviewedPart(**_part(parts, int(rows[span.stop - 1]))),
-        parts=span.stop - span.start,
-        proposed=span.separable,
-        reason="",
-    )
-    return unworded.model_copy(update={"reason": _span_reason(unworded)})
-
-
-def _span_reason(span: UnstableSpan) -> str:
-    subject = "the residual" if span.source is None else f"source {span.source}"
-    size, up = f"{abs(span.sigmas):.1f}σ", span.sigmas > 0
-    first, last = (part.part_id or f"{part.row + 1:,}" for part in (span.first, span.last))
-    where = f"the {span.parts:,} parts from {first} to {last}"
-    if span.kind == "drift":
-        return f"{subject} drifts {'up' if up else 'down'} by {size} over {where}"
-    return f"{subject} is {size} {'higher' if up else 'lower'} in {where} than in the rest"
-
-
-def _wild(
-    parts: Parts, assessed: pd.DataFrame, coordinates: Array, numbers: Sequence[int]
-) -> list[WildPart]:
-    """Not every flagged part: a large baseline has some, and without them its tails are cut."""
-    count, n_sources = coordinates.shape
-    if count < n_sources + 10:
-        return []
-    rate, offsets = FALSE_FINDING_RATE / count, coordinates - coordinates.mean(axis=0)
-    sigmas = offsets / offsets.std(axis=0, ddof=1).clip(min=1e-300)
-    t2 = (count - 1) * np.square(np.linalg.svd(sigmas, full_matrices=False)[0]).sum(axis=1)
-    # A part that helped to set the covariance has a Beta distribution, not an F.
-    beta = stats.beta.isf(rate, n_sources / 2, (count - n_sources - 1) / 2)
-    beyond = np.sqrt(t2 / max((count - 1) ** 2 / count * beta, far_limit(t2, rate)))
-    # A wild part widens the very limits that should flag it, so its place is judged anew too.
-    local = assessed.local.fillna(0).to_numpy() ** 2
-    dented = np.sqrt(local / max(_HEAVY_TAIL * far_limit(local, rate), 1))
-    severity = assessed.severity.to_numpy() / _WILD_SEVERITY
-    wildness, wild = np.max([beyond, dented, severity], axis=0), []
-    for part in np.argsort(-wildness)[: (wildness > 1).sum()].tolist():
-        known, causes = _part(parts, int(assessed.index[part])), assessed.reason.iloc[part]
-        if beyond[part] > max(dented[part], 1):
-            column = int(np.abs(sigmas[part]).argmax())
-            source, far = numbers[column], sigmas[part, column]
-            reason = coordinates_cause(source, far)
-            wild.append(WildPart(**known, source=source, sigmas=far, reason=reason))
-        elif dented[part] > 1 or not causes.startswith(UNUSUAL_COORDINATES):
-            others = [cause for cause in causes.split("; ") if UNUSUAL_COORDINATES not in cause]
-            reason = "; ".join(others) or "a dent or bump that the sources don't explain"
-            wild.append(WildPart(**known, source=None, sigmas=None, reason=reason))
-    return wild[:_MOST_WILD]
+    assessed = model.assessment([parts[row] for row in rows] if left_out else parts)
+    scored = assessed.scored
+    left_out |= zip(rows[~scored].tolist(), assessed.reasons[~scored], strict=True)
+    require_parts(int(scored.sum()), list(left_out.values()))
+    return review_assessed(parts, rows[scored], assessed.only(scored), left_out)

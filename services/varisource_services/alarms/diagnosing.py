@@ -14,7 +14,7 @@ from varisource_schemas.alarms import AlarmShapes
 from varisource_schemas.diagnoses import Diagnosis
 from varisource_schemas.shapes import Shape, Surface
 from varisource_services.errors import UnavailableError
-from varisource_services.scoring import Scorer, Scorers, or_none
+from varisource_services.scoring import Scorer, Scorers
 from varisource_services.store import alarms, charts, models, periods, raw, streams
 from varisource_services.store.alarms import Case, Verdict
 from varisource_services.store.database import Database
@@ -83,17 +83,8 @@ def _values(shape: Shape | Surface | None) -> Array | None:
 
 
 def _shapes(scorer: Scorer, finding: Finding) -> AlarmShapes | None:
-    model, units = scorer.model, scorer.model.units_
-
-    def drawn(values: Array | None) -> Shape | Surface | None:
-        if values is None:
-            return None
-        if model.kind_ == "surface":
-            return Surface(model=scorer.model_id, unit=units.z, deviation=or_none(values))
-        x, z = model.x_.tolist(), or_none(values)
-        return Shape(model=scorer.model_id, x=x, z=z, x_unit=units.x, unit=units.z)
-
-    before, after, pattern = map(drawn, (finding.before, finding.after, finding.pattern))
+    curves = finding.before, finding.after, finding.pattern
+    before, after, pattern = (None if each is None else scorer.shape(each) for each in curves)
     if before or after or pattern:
         return AlarmShapes(before=before, after=after, pattern=pattern)
     return None

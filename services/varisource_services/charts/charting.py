@@ -7,7 +7,9 @@ from sqlalchemy import Connection
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
+from varisource.scoring.statistics import CHARTED, source_name
 from varisource.spc import charts as library
+from varisource.spc.charts.flag_charts import flag_charts
 from varisource_schemas.base import Page
 from varisource_schemas.charts import (
     Chart,
@@ -21,7 +23,7 @@ from varisource_schemas.charts import (
 from varisource_schemas.parts import StoredScan
 from varisource_services.charts import subgroups
 from varisource_services.errors import NotFoundError, ServiceError
-from varisource_services.shapes.curves import numbers
+from varisource_services.scoring import or_none
 from varisource_services.store import charts, models, parts, periods
 from varisource_services.store.parts import PartFilter, Search
 from varisource_services.store.queries import Window
@@ -38,27 +40,25 @@ def overview(
     sequences, cursor = search.page(connection, window)
     rows = parts.load(connection, stream, sequences, period.model_id)
     names = names_of_sources(connection, stream, model)
-
-    def chart(statistic: str, source: int | None, low: float | None, high: float) -> Chart:
-        return Chart(
+    items = [
+        Chart(
             statistic=statistic,
-            source=source,
-            name=names[source] if source else None,
+            source=chart.source,
+            name=names[chart.source] if chart.source else None,
             model=period.model_id,
             period=period.id,
             parts=period.parts,
             flagged=period.flagged,
-            centre=library.centre_of(limits, model.source_numbers_, statistic),
-            low=low,
-            high=high,
-            points=[ChartPoint(**vars(row), value=_value(row, statistic, source)) for row in rows],
+            centre=chart.centre,
+            low=chart.low,
+            high=chart.high,
+            points=[
+                ChartPoint(**vars(row), value=_value(row, statistic, chart.source)) for row in rows
+            ],
         )
-
-    bounds = zip(model.source_numbers_, limits.sources, strict=True)
-    items = [chart(f"source_{number}", number, low, high) for number, (low, high) in bounds]
-    for statistic in ("t2", "residual", "local", "missing"):
-        if (high := getattr(limits, statistic)) is not None:
-            items.append(chart(statistic, None, None, high))
+        for statistic, chart in flag_charts(model, limits).items()
+        if chart.high is not None
+    ]
     return Page(items=items, next=cursor)
 
 
@@ -73,16 +73,17 @@ def textbook_chart(
 ) -> TextbookChart:
     period, sources, size = stream.period, model.source_numbers_, options.parts_per_point
     assert period
-    if statistic not in (known := library.statistics(sources)):
+    if statistic not in (known := [*map(source_name, sources), *CHARTED]):
         raise NotFoundError(f"There is no chart of {statistic!r}. Choose from {', '.join(known)}.")
     planned = subgroups.plan_pass(connection, stream, only, window, size)
-    sequences = [sequence for members in planned.subgroups for sequence in members]
     # No scan has the number 0, so a short subgroup is filled up with missing readings.
     slots = [slot for members in planned.subgroups for slot in (members + [0] * size)[:size]]
-    table = charts.assessed(connection, stream.id, period.model_id, sources, sequences)
+    table = charts.assessed(
+        connection, stream.id, period.model_id, sources, np.array(slots, np.int64)
+    )
     limits = periods.full_limits(connection, period, model)
     try:
-        drawn = library.draw(limits, table.reindex(slots), statistic, options)
+        drawn = library.draw(limits, table, statistic, options)
     except VarisourceError as error:
         raise ServiceError(str(error)) from error
     shown = planned.subgroups[-window.limit :]
@@ -103,7 +104,7 @@ def textbook_chart(
         if isinstance(process, library.Process)
         else None,
         notes=drawn.notes,
-        warmed_from=None if planned.from_the_start else sequences[0],
+        warmed_from=None if planned.from_the_start else slots[0],
         traces=[
             _trace(trace, drawn.readings.tolist(), shown, last_parts) for trace in drawn.traces
         ],
@@ -133,7 +134,7 @@ def _trace(
 ) -> ChartTrace:
     """Its last points, which are those of the subgroups `shown`."""
     values, centres, lows, highs = map(
-        numbers, np.array([trace.values, trace.centre, trace.low, trace.high])
+        or_none, np.array([trace.values, trace.centre, trace.low, trace.high])
     )
     broken, first = trace.broken, len(values) - len(shown)
     points = [

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import structlog
 
+from varisource.spc.charts.thinning import Marks, Values, Whole
 from varisource_schemas.series import SeriesPeriod
-from varisource_services.charts.thinning import Marks, Values, Whole
 from varisource_services.errors import UnavailableError
 from varisource_services.store import charts, streams
 from varisource_services.store.charts import Block

@@ -7,11 +7,12 @@ import numpy as np
 from sqlalchemy import Connection
 
 from varisource.model import VariationModel
+from varisource.scoring.statistics import CHARTED, source_name
+from varisource.spc.charts.thinning import Thinning
 from varisource_schemas.events import LineEvent
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.series import Series, SeriesPeriod, SeriesPoints, SeriesStatistic
 from varisource_services.charts.reading import Reader
-from varisource_services.charts.thinning import Thinning
 from varisource_services.store import alarms, charts, events, models, periods, scans, tags
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, span_of_time
@@ -99,15 +100,13 @@ def _periods(
     for period, stop in zip(every, stops, strict=True):
         if max(period.first_sequence, read[0].start) >= min(stop, read[-1].stop):
             continue
-        names = (f"source_{source.number}" for source in version(period.model_id).sources)
-        limits: dict[str, tuple[float | None, float]] = {
-            **dict(zip(names, period.limits.sources, strict=True)),
-            "t2": (None, period.limits.t2),
-            "residual": (None, period.limits.residual),
-        }
+        names = (source_name(source.number) for source in version(period.model_id).sources)
+        limits: dict[str, tuple[float | None, float]] = dict(
+            zip(names, period.limits.sources, strict=True)
+        )
         is_active = period.model_id == stream.active_model
-        if is_active and (local := periods.full_limits(connection, period, model).local):
-            limits["local"] = (None, local)
+        known = periods.full_limits(connection, period, model) if is_active else period.limits
+        limits |= {name: (None, high) for name in CHARTED if (high := getattr(known, name, None))}
         found.append(
             SeriesPeriod(
                 id=period.id,
@@ -131,8 +130,11 @@ def _labels(versions: Sequence[ModelVersion]) -> Mapping[str, tuple[str | None, 
         return {}
     unit = versions[-1].unit
     names = {source.number: source.name for version in versions for source in version.sources}
-    sources = {f"source_{number}": (names[number], unit) for number in sorted(names)}
-    return {**sources, "residual": (None, unit), "t2": (None, ""), "local": (None, "")}
+    sources = {source_name(number): (names[number], unit) for number in sorted(names)}
+    # Pages draw them in this order, and always show the residual.
+    return sources | {
+        name: (None, CHARTED[name].unit_given(unit)) for name in ("residual", *CHARTED)
+    }
 
 
 def _events(connection: Connection, stream: StreamState, span: range) -> list[LineEvent]:

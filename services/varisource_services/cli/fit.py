@@ -78,13 +78,9 @@ def fit(
 
 def _print_findings(model: "VariationModel") -> None:
     from varisource.calibration.exclusions import by_reason
-    from varisource.prepare.profiles.recipe import ProfileRecipe
 
     summary = model.summary_
-    recipe = model.recipe_
-    print(
-        recipe.describe(model.units_.x) if isinstance(recipe, ProfileRecipe) else recipe.describe()
-    )
+    print(model.recipe_.describe(model.units_.x))
     print(f"The sources explain {1 - summary.unexplained:.1%} of the parts' variation.")
     table = Table("Source", "Name", "Share", "Stability", "One sigma up means", box=None)
     for source in model.sources_:

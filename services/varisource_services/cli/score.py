@@ -16,9 +16,8 @@ from varisource_services.cli.reading import Data, read_data, with_read_options
 from varisource_services.terminal import printable
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from varisource.model import VariationModel
+    from varisource.scoring.assessment import Assessment
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by fit.")]
 Budget = Annotated[
@@ -48,9 +47,9 @@ def score(
 
     model, reading = _open(model_path, data, out, read_options)
     with show_progress() as progress:
-        assessed = model.assess(reading, progress=progress)
+        assessed = model.assessment(reading, progress=progress)
     write_whole(out, scores_csv(reading, assessed))
-    print(f"Flagged {assessed.flag.sum():,} of {len(assessed):,} scans. Saved {out}")
+    print(f"Flagged {assessed.flags.sum():,} of {len(reading):,} scans. Saved {out}")
     _print_alarms(model, reading, assessed, budget)
 
 
@@ -108,7 +107,7 @@ def report(
 
 
 def _print_alarms(
-    model: "VariationModel", reading: Reading, assessed: "pd.DataFrame", budget: int
+    model: "VariationModel", reading: Reading, assessed: "Assessment", budget: int
 ) -> None:
     from varisource.spc.episodes import find_alarms
 
@@ -125,7 +124,6 @@ def _open(
     model_path: Path, data: str, out: Path, read_options: ReadOptions
 ) -> tuple["VariationModel", Reading]:
     from varisource.model import load
-    from varisource.prepare.profiles.recipe import ProfileRecipe
 
     check_output(out, model_path, data)
     model = load(model_path)
@@ -135,8 +133,7 @@ def _open(
             f"{data}: holds {reading.kind}s, but {model_path} was fitted on {model.kind_}s."
         )
     try:
-        if isinstance(model.recipe_, ProfileRecipe):
-            model.recipe_.check_layout(list(reading))
+        model.recipe_.check_layout(list(reading))
     except ScanMismatchError as error:
         raise ScanMismatchError(f"{data}: {error}") from error
     return model, reading

@@ -9,6 +9,8 @@ from datetime import datetime
 from typing import Self, TypeAlias
 
 from varisource.report.score_table import spreadsheet_text
+from varisource.scoring.assessment import COLUMNS
+from varisource.scoring.statistics import source_name
 from varisource_schemas.parts import Pose, Spot, StoredScan
 from varisource_schemas.tags import TagValue
 from varisource_services.errors import ServiceError
@@ -24,16 +26,7 @@ PIECE_SCANS = 2_000
 MAX_TAG_COLUMNS = 1_000
 _TYPES_PER_TAG = 4
 _LEADING = {"part_id": str, "measured_at": datetime, "sequence": int, "history": bool}
-_TRAILING = {
-    "t2": float,
-    "residual": float,
-    "severity": float,
-    "flag": bool,
-    "missing": float,
-    "local": float,
-    "reason": str,
-    "model": int,
-}
+_TRAILING = dict.fromkeys(COLUMNS, float) | {"flag": bool, "reason": str, "model": int}
 _OF_SURFACES = {
     f"{whole}_{name}": (whole, name)
     for whole, kind in (("pose", Pose), ("spot", Spot))
@@ -83,7 +76,7 @@ class PartTable:
     def columns(self) -> dict[str, type]:
         headings = _headings(self.tag_types, self._places)
         tagged = dict(zip(headings, self.tag_types.values(), strict=True))
-        sources = {f"source_{n}": float for n in self.sources}
+        sources = dict.fromkeys(map(source_name, self.sources), float)
         return _LEADING | tagged | sources | _TRAILING | dict.fromkeys(self._places, float)
 
     @property

@@ -1,25 +1,23 @@
 """Scans and decoded shapes, as the curves that the API sends."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
-from varisource.sources.readouts import SAMPLES
 from varisource.spc.reconstruction import reconstruct
+from varisource.units import SAMPLES
 from varisource_schemas.parts import Score
-from varisource_schemas.shapes import Curve, PreparedScan, Shape
+from varisource_schemas.shapes import Curve, PreparedScan, Shape, Surface
 from varisource_schemas.streams import StreamSettings
 from varisource_services.errors import ServiceError
-from varisource_services.scoring import Scorer
+from varisource_services.scoring import Scorer, or_none
 
 
 def raw_curve(scan: Scan, settings: StreamSettings) -> Curve:
     x_unit = settings.unit if settings.x_unit is None else settings.x_unit
     x, x_unit = (np.arange(len(scan.z)), SAMPLES) if scan.x is None else (scan.x, x_unit)
-    return Curve(x=x.tolist(), z=numbers(scan.z), x_unit=x_unit, unit=settings.unit)
+    return Curve(x=x.tolist(), z=or_none(scan.z), x_unit=x_unit, unit=settings.unit)
 
 
 @np.errstate(all="ignore")  # absurd readings overflow, and are sent as null
@@ -33,19 +31,16 @@ def prepared_scan(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Prepar
     coordinates = [given[n - 1] if given else np.nan for n in scorer.model.source_numbers_]
     rebuilt = reconstruct(scorer.model, scan, np.array(coordinates))
     return PreparedScan(
-        **dict(_shape(scorer, rebuilt.prepared)),
-        reconstruction=numbers(rebuilt.reconstruction) if given else None,
-        residual=numbers(rebuilt.residual) if given else None,
-        vector_residual=numbers(rebuilt.vector_residual) if given else None,
+        **dict(scorer.shape(rebuilt.prepared)),
+        reconstruction=or_none(rebuilt.reconstruction) if given else None,
+        residual=or_none(rebuilt.residual) if given else None,
+        vector_residual=or_none(rebuilt.vector_residual) if given else None,
     )
 
 
 @np.errstate(all="ignore")
-def decoded_shape(scorer: Scorer, coordinates: Sequence[float | None]) -> Shape:
-    vectors = decoded_vector(scorer, coordinates)[None]
-    recipe = scorer.model.recipe_
-    assert isinstance(recipe, ProfileRecipe)
-    return _shape(scorer, recipe.curves(vectors)[0])
+def decoded_shape(scorer: Scorer, coordinates: Sequence[float | None]) -> Shape | Surface:
+    return scorer.shape(scorer.model.recipe_.curves(decoded_vector(scorer, coordinates)[None])[0])
 
 
 def decoded_vector(scorer: Scorer, coordinates: Sequence[float | None]) -> Array:
@@ -64,18 +59,3 @@ def moved_sources(scorer: Scorer, coordinates: Sequence[float | None]) -> dict[i
             f"null. Its sources are {', '.join(map(str, sources))}."
         )
     return moved
-
-
-def _shape(scorer: Scorer, z: Array) -> Shape:
-    model = scorer.model
-    return Shape(
-        model=scorer.model_id,
-        x=model.x_.tolist(),
-        z=numbers(z),
-        x_unit=model.units_.x,
-        unit=model.unit,
-    )
-
-
-def numbers(values: Array) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in values.tolist()]

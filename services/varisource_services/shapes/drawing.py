@@ -40,11 +40,9 @@ def sweep(scorer: Scorer, source: int) -> Sweep:
     low, high = model.sources_[column].span
     steps = int(np.clip(_VALUES_PER_SIDE // len(model.x_), *_STEPS_PER_SIDE))
     along = np.unique(np.outer([low, high], np.linspace(0, 1, steps + 1))) + 0.0
-    vectors = model.decode(np.outer(along, np.eye(model.n_sources_)[column]))
+    frames = recipe.curves(model.decode(np.outer(along, np.eye(model.n_sources_)[column])))
     if isinstance(recipe, SurfaceRecipe):
-        frames = vectors[:, _mesh(recipe).kept]
-    else:
-        frames = recipe.curves(vectors)
+        frames = frames[:, _mesh(recipe).kept]
     # Rounded as differences would be, since a move may be tiny beside the shape itself.
     reach = np.nanmax(np.abs(np.diff(frames, axis=0)), initial=0.0) or 1.0
     frames = frames.round(min(3 - int(np.floor(np.log10(reach))), 200))

@@ -11,12 +11,11 @@ from varisource_schemas.shapes import (
     PreparedSurface,
     RawSurface,
     ReferenceSurface,
-    Surface,
     ViewSummary,
 )
 from varisource_services.errors import ConflictError
-from varisource_services.scoring import Scorer
-from varisource_services.shapes.curves import decoded_vector, numbers
+from varisource_services.scoring import Scorer, or_none
+from varisource_services.shapes.curves import decoded_vector
 
 
 def raw_surface(scan: Scan) -> RawSurface:
@@ -42,16 +41,10 @@ def prepared_surface(scorer: Scorer, scan: Scan, stored: Sequence[Score]) -> Pre
     return PreparedSurface(
         model=scorer.model_id,
         unit=recipe.unit,
-        deviation=numbers(deviation),
-        reconstruction=None if rebuilt is None else numbers(rebuilt),
-        residual=None if rebuilt is None else numbers(deviation - rebuilt),
+        deviation=or_none(deviation),
+        reconstruction=None if rebuilt is None else or_none(rebuilt),
+        residual=None if rebuilt is None else or_none(deviation - rebuilt),
     )
-
-
-@np.errstate(all="ignore")
-def decoded_surface(scorer: Scorer, coordinates: Sequence[float | None]) -> Surface:
-    deviation = numbers(decoded_vector(scorer, coordinates))
-    return Surface(model=scorer.model_id, unit=surface_recipe(scorer).unit, deviation=deviation)
 
 
 def reference_surface(scorer: Scorer) -> ReferenceSurface:

@@ -13,28 +13,23 @@ from datetime import datetime
 from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from varisource.scoring.readings import Readings
+from varisource.scoring.statistics import CHARTED, source_name
 from varisource.spc.causes.history import History
 from varisource_schemas.series import SeriesPeriod
 from varisource_schemas.tags import TagValue
 from varisource_services.store import events, tags
 from varisource_services.store import scores as stored_scores
 from varisource_services.store.queries import pieces, upsert
-from varisource_services.store.scores import STATISTICS
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, score_blocks, scores
 
-_SCANS_PER_QUERY = 5_000
-
 BLOCK_SCANS = 2_048
 _LARGEST = float(np.finfo(np.float32).max)
-
 PIECE_SCANS = 5_000
-
 _WATCHED = ~scans.c.history & ~scans.c.paused
 _SCORE = ("coordinates", "residual", "local", "missing", "reason")
 
@@ -63,21 +58,23 @@ def assessed(
     connection: Connection,
     stream_id: int,
     model_id: int,
-    source_numbers: Sequence[int],
-    sequences: Sequence[int],
-) -> pd.DataFrame:
-    """The columns of `assess` that are charted, by sequence number, where this model has scored."""
-    rows = {}
-    for piece in pieces(range(len(sequences)), _SCANS_PER_QUERY):
-        some = sequences[piece.start : piece.stop]
-        scored = stored_scores.of_model(
-            connection, stream_id, model_id, some, "coordinates", *STATISTICS
+    sources: Sequence[int],
+    sequences: NDArray[np.int64],
+) -> dict[str, NDArray[np.float64]]:
+    """The flag, sources and charted statistics of these scans, by name. All are NaN where this
+    model has not scored."""
+    names = ["flag", *CHARTED, *map(source_name, sources)]
+    table, order = np.full((len(names), len(sequences)), np.nan), np.argsort(sequences)
+    for piece in pieces(range(len(sequences)), PIECE_SCANS):
+        some, wanted = (
+            sequences[piece.start : piece.stop].tolist(),
+            ("coordinates", "flag", *CHARTED),
         )
-        for sequence, coordinates, *others in scored:
-            rows[sequence] = [coordinates and coordinates[n - 1] for n in source_numbers] + others
-    columns = [*(f"source_{number}" for number in source_numbers), *STATISTICS]
-    table = np.array(list(rows.values()), dtype=np.float64).reshape(len(rows), len(columns))
-    return pd.DataFrame(table, list(rows), columns)
+        if rows := stored_scores.of_model(connection, stream_id, model_id, some, *wanted):
+            found, places, *columns = zip(*rows, strict=True)
+            columns += [tuple(each and each[n - 1] for each in places) for n in sources]
+            table[:, order[np.searchsorted(sequences, found, sorter=order)]] = columns
+    return dict(zip(names, table, strict=True))
 
 
 def blocks_around(span: range) -> list[range]:
@@ -96,25 +93,12 @@ def judged(
     flags = np.zeros(len(sequences), bool)
     values: dict[str, NDArray[np.float64]] = {}
     for period in periods:
-        its = sequences[(sequences >= period.first_sequence) & (sequences <= period.last_sequence)]
-        if not len(its):
-            continue
-        wanted = "flag", "coordinates", *STATISTICS
-        if not (
-            rows := stored_scores.of_model(
-                connection, stream_id, period.model, its.tolist(), *wanted
-            )
-        ):
-            continue
-        found, flagged, coordinates, *others = zip(*rows, strict=True)
-        columns = dict(zip(STATISTICS, others, strict=True))
-        for name in period.limits.keys() - STATISTICS:
-            at = int(name.removeprefix("source_")) - 1
-            columns[name] = tuple(each[at] if each else None for each in coordinates)
-        places = np.searchsorted(sequences, found)
-        flags[places] = flagged
-        for name, column in columns.items():
-            values.setdefault(name, np.full(len(sequences), np.nan))[places] = column
+        its = slice(*np.searchsorted(sequences, [period.first_sequence, period.last_sequence + 1]))
+        sources = [int(name.removeprefix("source_")) for name in period.limits.keys() - CHARTED]
+        columns = assessed(connection, stream_id, period.model, sources, sequences[its])
+        flags[its] = columns.pop("flag") == 1
+        for name, column in columns.items() if len(sequences[its]) else ():
+            values.setdefault(name, np.full(len(sequences), np.nan))[its] = column
     return flags, values
 
 

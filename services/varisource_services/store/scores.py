@@ -11,7 +11,6 @@ from varisource_schemas.streams import Kind
 from varisource_services.store.queries import among, insert_all
 from varisource_services.store.tables import models, scans, scores
 
-STATISTICS = ("t2", "residual", "local")  # what is charted besides the sources
 _OF_SURFACES = ("pose", "spot")
 _FIELDS = [name for name in Score.model_fields if name not in ("model", *_OF_SURFACES)]
 _values_of = attrgetter(*_FIELDS)

@@ -24,6 +24,8 @@ from sqlalchemy import (
     text,
 )
 
+from varisource.scoring.statistics import STORED
+
 
 class UtcTime(TypeDecorator[datetime]):
     """SQLite drops a time's zone, so times are stored in UTC and get their zone back on reading."""
@@ -234,10 +236,7 @@ scores = Table(
     Column("sequence", BigInteger, primary_key=True),
     Column("model_id", Integer, primary_key=True),
     Column("coordinates", JSON(none_as_null=True)),
-    Column("t2", Double),
-    Column("residual", Double),
-    Column("local", Double),
-    Column("missing", Double),
+    *(Column(name, Double) for name in STORED),
     Column("severity", Double, nullable=False),
     Column("flag", Boolean, nullable=False),
     Column("reason", Text, nullable=False),

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from sqlalchemy import Connection
 
 from varisource.errors import VarisourceError
 from varisource.scans import Array, Scan
+from varisource.scoring.statistics import source_name
 from varisource.spc import features
 from varisource.spc.capability import capability
 from varisource_schemas.capability import (
@@ -158,11 +160,15 @@ def _measure(
     on_scans = {name: each for name, each in wanted.items() if not each.source}
     with database.read() as connection:
         table = charts.assessed(
-            connection, stream.id, scorer.model_id, model.source_numbers_, sequences
+            connection,
+            stream.id,
+            scorer.model_id,
+            model.source_numbers_,
+            np.array(sequences, np.int64),
         )
-    values = table.reindex(sequences)[[f"source_{number}" for number in sources.values()]]
-    values = values.set_axis(list(sources), axis=1).reindex(columns=list(wanted))
-    unscored = set(sequences).difference(table.index) if sources else set()
+    stored = {name: table[source_name(number)] for name, number in sources.items()}
+    values = pd.DataFrame(stored, sequences, list(wanted), np.float64)
+    unscored = set(values.index[np.isnan(table["flag"])].tolist()) if sources else set()
     needed = sequences if on_scans else sorted(unscored)
     readings = 0
     while needed and readings < MOST_READINGS:

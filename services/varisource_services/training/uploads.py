@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 
 from varisource.errors import ModelFileError, ScanMismatchError
 from varisource.model import VariationModel
-from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Scan
 from varisource.validation import validate
 from varisource_schemas.models import FitSettings, ModelVersion
@@ -56,8 +55,6 @@ def check_layout(model: VariationModel, latest: Sequence[Scan]) -> None:
     fitting = [scan for scan in latest if not model.mismatch(scan)]
     if 2 * len(fitting) < len(latest):
         raise ConflictError(f"{refusal} {next(filter(None, map(model.mismatch, latest)))}")
-    if not isinstance(model.recipe_, ProfileRecipe):
-        return
     try:
         model.recipe_.check_layout(fitting)
     except ScanMismatchError as error:

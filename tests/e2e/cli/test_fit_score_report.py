@@ -6,7 +6,7 @@ import trimesh
 from tests.e2e.processes import run, succeed
 from tests.e2e.reports import MARKUP, in_process
 from varisource import load
-from varisource.prepare.prepared import POSE_COLUMNS
+from varisource.scoring.assessment import POSE_COLUMNS
 from varisource.simulate.kinect import Dent, KinectLine
 from varisource.simulate.shapes import SHAPES
 

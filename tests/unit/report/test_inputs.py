@@ -11,7 +11,7 @@ from varisource.calibration.exclusions import excluded_rows, with_exclusions
 from varisource.report.figures import numbers
 from varisource.simulate.shapes import SHAPES
 from varisource.spc.causes.events import parse_event
-from varisource.spc.thinning import thin
+from varisource.spc.charts.thinning import thin
 
 QUICK = settings(max_examples=100, derandomize=True, deadline=None)
 

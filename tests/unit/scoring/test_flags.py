@@ -116,14 +116,14 @@ def test_a_source_that_a_gap_hides_is_not_held_against_the_part():
     assert assessed.reason.str.contains("unusual coordinates").mean() < 0.01
 
 
-def test_leeway_follows_a_misfit_on_one_side_of_one_source():
+def test_variance_inflation_follows_a_misfit_on_one_side_of_one_source():
     rng = np.random.default_rng(0)
     codes = rng.normal(size=(3000, 2))
     misfit = np.sqrt(1 + 0.5 * (codes[:, 0] - 1).clip(0) ** 4) * rng.normal(1, 0.05, 3000)
-    leeway = VarianceInflation.fit(codes, misfit[None])[0](
+    inflation = VarianceInflation.fit(codes, misfit[None])[0](
         np.array([[0, 0], [2.5, 0], [-2.5, 0], [0, 9]])
     )
-    np.testing.assert_allclose(leeway[0], [1, 1.88, 1, 3], rtol=0.05)
+    np.testing.assert_allclose(inflation[0], [1, 1.88, 1, 3], rtol=0.05)
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)

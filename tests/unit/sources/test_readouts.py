@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from varisource.sources.readouts import Units, describe, measure, name
+from varisource.sources.readouts import describe, measure, name
+from varisource.units import Units
 
 X = np.linspace(0, 20, 400)
 STEPS = np.linspace(0, 1, 17)[:, None]

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from varisource.sources.readouts import Readout, Units, describe, name
+from varisource.sources.readouts import Readout, describe, name
 from varisource.sources.surface_movements import Sheet
 from varisource.sources.surface_readouts import measure_sheet
+from varisource.units import Units
 
 MM = Units("mm", "mm")
 X, Y = (axis.ravel() for axis in np.meshgrid(np.linspace(-60, 60, 61), np.linspace(-40, 40, 41)))

@@ -1,20 +1,24 @@
-"""How a scan becomes a vector: decided on the baseline, then frozen into the model."""
+"""The recipe for profiles."""
 
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, JsonValue
 
 from varisource.errors import ScanMismatchError
+from varisource.numerics.batching import WIDE_FEATURES, Rows, batches
 from varisource.prepare.inputs import Parts, as_scans
-from varisource.prepare.prepared import Prepared
 from varisource.prepare.profiles import steps
 from varisource.prepare.profiles.reindexing import Reindexing
 from varisource.prepare.profiles.spikes import Candidates, UsualSpikes
+from varisource.prepare.recipe import Prepared, PreparedBaseline
+from varisource.progress import Progress
 from varisource.scans import Array, Scan, is_mere_count, mask_no_readings
+from varisource.units import SAMPLES, Units
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.streams import Kind
 
 _ALIGNING_ROUNDS = 4
 _STEP_WORDS: dict[tuple[str, object], str] = {
@@ -49,6 +53,9 @@ class ProfileRecipe:
     feature at its own x, so that shifts and widths keep their physical meaning.
     """
 
+    kind: ClassVar[Kind] = "profile"
+    share_of_fit: ClassVar[float] = 0.05
+
     options: RecipeOptions
     has_positions: bool  # whether the baseline came with x
     sample_x: Array  # where the samples of a scan without x lie
@@ -59,6 +66,18 @@ class ProfileRecipe:
     reference: Array  # (points,): the shape to align on; empty without that step
     height_range: Array = field(default_factory=lambda: np.empty(0))  # likewise, for reindexing
     spikes: UsualSpikes | None = None  # a model of format 2 has none, and masks every spike
+
+    @property
+    def points(self) -> Array:
+        return self.grid
+
+    @property
+    def n_readings(self) -> int:
+        return len(self.sample_x)
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.grid) > WIDE_FEATURES
 
     @property
     def lengths_vary(self) -> bool:
@@ -73,8 +92,10 @@ class ProfileRecipe:
     def step(self) -> float:
         return float(np.median(np.diff(self.grid)))
 
+    def units(self, unit: str, x_unit: str | None) -> Units:
+        return Units((unit if x_unit is None else x_unit) if self.has_positions else SAMPLES, unit)
+
     def mismatch(self, scan: Scan) -> str | None:
-        """Why this scan is of another layout than the baseline, if it is."""
         if scan.views:
             return "is a surface, but the model was fitted on profiles"
         if not self.has_positions and scan.x is not None and not is_mere_count(scan.x):
@@ -99,7 +120,6 @@ class ProfileRecipe:
         return cls(**values, spikes=UsualSpikes(**spikes) if spikes else None)
 
     def check_layout(self, scans: list[Scan]) -> None:
-        """Refuse scans that, as a whole, are of another layout. One short scan is only flagged."""
         if len(scans) >= 3 and all(self._by_sample_number(scan) for scan in scans):
             self._check_width(max(len(scan.z) for scan in scans))
         spans = [self._positions(scan)[[0, -1]] for scan in scans if len(scan.z)]
@@ -147,13 +167,27 @@ class ProfileRecipe:
         unmasked = {row: forward(vector[None])[0] for row, vector in prepared.unmasked.items()}
         return Prepared(forward(prepared.vectors), prepared.outside, unmasked=unmasked)
 
+    def prepare_baseline(self, parts: Parts, progress: Progress) -> PreparedBaseline:
+        if isinstance(parts, list) or not self.is_wide:
+            return PreparedBaseline(Rows(self.prepare(parts).vectors, np.arange(len(parts))))
+        # A wide table keeps its precision, and is not copied unless the recipe changes it.
+        vectors = parts
+        for rows in batches(*parts.shape):
+            block = self.prepare(parts[rows]).vectors
+            if vectors is parts and not np.array_equal(block, parts[rows], equal_nan=True):
+                vectors = np.empty((len(parts), block.shape[1]), parts.dtype)
+                if rows.start:
+                    vectors[: rows.start] = parts[: rows.start]
+            if vectors is not parts:
+                vectors[rows] = block
+        return PreparedBaseline(Rows(vectors, np.arange(len(parts))))
+
     def heights_at_x(self, vectors: Array) -> Array:
         """(parts, features) to (parts, len(x))."""
         on_grid = self._reindexing.backward(vectors) if self._reindexing else vectors
         return on_grid[:, : self.used.sum()]
 
     def heights(self, vectors: Array) -> Array:
-        """(parts, features) to (parts, points) on the whole grid."""
         heights = np.full((len(vectors), len(self.grid)), np.nan)
         heights[:, self.used] = self.heights_at_x(vectors)
         return heights
@@ -165,9 +199,23 @@ class ProfileRecipe:
         return np.full(len(vectors), self.grid[-1] - self.grid[0])
 
     def curves(self, vectors: Array) -> Array:
-        """As `heights`, with NaN after the end of each curve."""
         past_end = self.grid - self.grid[0] > self.lengths(vectors)[:, None] + self.step / 2
         return np.where(past_end, np.nan, self.heights(vectors))
+
+    def hidden_share(self, vectors: Array, weights: Array) -> Array:
+        """Scattered dropouts hide little, since their neighbours tell much the same. One gap over
+        the bead hides the very thing that is measured, though it may be no larger."""
+        missing = np.isnan(vectors)
+        hidden = (missing * weights).cumsum(axis=1)
+        at_last_reading = np.maximum.accumulate(np.where(missing, 0, hidden), axis=1)
+        return np.asarray((hidden - at_last_reading).max(axis=1))
+
+    def place(self, vector: Array, point: int) -> list[float]:
+        return [float(self.grid[point])]
+
+    def extent(self, marked: Array, point: int) -> float:
+        stretch = np.cumsum(~marked)
+        return float(np.gradient(self.grid)[marked & (stretch == stretch[point])].sum())
 
     @property
     def _reindexing(self) -> Reindexing | None:

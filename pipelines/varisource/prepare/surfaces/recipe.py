@@ -1,15 +1,17 @@
-"""How a scan of a surface becomes a vector: decided on the baseline, then frozen into the model."""
+"""The recipe for surfaces."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import JsonValue
 
 from varisource.errors import ScanMismatchError
-from varisource.prepare.prepared import POSE_COLUMNS, Prepared
+from varisource.numerics.batching import Rows, SpilledTable, batches
+from varisource.prepare.inputs import Parts
+from varisource.prepare.recipe import Prepared, PreparedBaseline
 from varisource.prepare.surfaces import storing
 from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.geometry import moved, size_of, some
@@ -18,12 +20,15 @@ from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import FEWEST_POINTS, Cut, Scene
 from varisource.prepare.surfaces.strays import StraySearch
-from varisource.progress import Progress, silent
+from varisource.progress import Progress
 from varisource.scans import Array, Scan
-from varisource.units import METRES
+from varisource.units import METRES, Units
+from varisource_schemas.parts import Pose
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.streams import Kind
 
 _LEAST_OVERLAP = 0.3
+_POSE_VALUES = len(Pose.model_fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +39,7 @@ class Stages:
     cropped: Array  # the part alone, in the table's frame
     registered: Array | None  # in the reference's frame
     vector: Array
-    pose: Array  # (6,), as in POSE_COLUMNS
+    pose: Array  # (6,), as in `Pose`
     failure: str
 
 
@@ -56,6 +61,12 @@ class SurfaceRecipe:
     The sampler has more sites than there are samples: those that are often missing or lie on an
     edge still take their readings, which then count neither as shape nor as out of place.
     """
+
+    kind: ClassVar[Kind] = "surface"
+    share_of_fit: ClassVar[float] = 0.5
+    x: ClassVar[Array] = np.empty(0)
+    is_wide: ClassVar[bool] = True
+    lengths_vary: ClassVar[bool] = False
 
     options: RecipeOptions
     unit: str
@@ -79,15 +90,28 @@ class SurfaceRecipe:
     def normals(self) -> Array:
         return np.asarray(self.sampler.directions[self.used])
 
+    @property
+    def points(self) -> Array:
+        return self.samples
+
+    @property
+    def n_readings(self) -> int:
+        return len(self.samples)
+
+    def units(self, unit: str, x_unit: str | None) -> Units:
+        return Units(self.unit, self.unit)
+
     def mismatch(self, scan: Scan) -> str | None:
-        """Why this scan is of another kind than the baseline, if it is."""
         if not scan.views:
             return "is a profile, but the model was fitted on surfaces; fit a model on profiles"
         if self.unit and self.unit not in METRES and any(view.metres for view in scan.views):
             return f"states its unit, which can't be converted to the model's {self.unit!r}"
         return None
 
-    def describe(self) -> str:
+    def check_layout(self, scans: list[Scan]) -> None:
+        """Any layout is registered."""
+
+    def describe(self, x_unit: str = "") -> str:
         steps = ["the table is removed" if self.scene.has_table else "no table is removed"]
         target = "the nominal shape" if self.from_nominal else "a typical part"
         steps.append(f"parts are registered to {target}" if self.reference else "parts stay put")
@@ -103,21 +127,32 @@ class SurfaceRecipe:
             f"{f'{self.step:.3g} {self.unit}'.strip()} apart; {'; '.join(steps)}."
         )
 
-    def prepare(self, scans: Sequence[Scan], progress: Progress = silent) -> Prepared:
+    def prepare(self, scans: Parts) -> Prepared:
+        if isinstance(scans, np.ndarray):
+            raise ScanMismatchError("The model is of surfaces. Give it the scans of `read(path)`.")
         vectors = np.empty((len(scans), len(self.samples)), np.float32)
-        outside, poses = np.zeros(len(scans)), np.empty((len(scans), len(POSE_COLUMNS)))
+        outside, poses = np.zeros(len(scans)), np.empty((len(scans), _POSE_VALUES))
         bare, strays, failures = np.empty(len(scans)), np.empty((len(scans), 5)), {}
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
-            if row % 20 == 0:
-                progress(row / len(scans), "Preparing the scans")
             done = self._follow(self._cut(scan))
             vectors[row], outside[row], poses[row] = done.vector, done.outside, done.pose
             bare[row], strays[row] = done.bare, done.strays
             if done.failure:
                 failures[row] = done.failure
         return Prepared(vectors, outside, poses, failures, bare, strays)
+
+    def prepare_baseline(self, parts: Parts, progress: Progress) -> PreparedBaseline:
+        table, failures = SpilledTable(len(self.samples)), dict[int, str]()
+        bare, strays = np.empty(len(parts)), np.empty((len(parts), 5))
+        for rows in batches(len(parts), len(self.samples), most=20):
+            progress(rows.start / len(parts), "Preparing the scans")
+            prepared = self.prepare(parts[rows])
+            table.append(prepared.vectors)
+            bare[rows], strays[rows] = prepared.bare, prepared.strays
+            failures |= {rows.start + row: cause for row, cause in prepared.failures.items()}
+        return PreparedBaseline(Rows(table, np.arange(len(parts))), failures, bare, strays)
 
     def stages(self, scan: Scan) -> Stages:
         if cause := self.mismatch(scan):
@@ -129,13 +164,34 @@ class SurfaceRecipe:
             cut.part,
             done.registered,
             np.full(len(self.samples), done.vector, np.float32),
-            np.full(len(POSE_COLUMNS), done.pose),
+            np.full(_POSE_VALUES, done.pose),
             done.failure,
         )
 
     def shapes(self, vectors: Array) -> Array:
         """(parts, points) to (parts, points, 3)."""
         return np.asarray(self.samples + vectors[..., None] * self.normals)
+
+    def heights(self, vectors: Array) -> Array:
+        return vectors
+
+    curves = heights
+
+    def lengths(self, vectors: Array) -> Array:
+        return np.zeros(len(vectors))
+
+    def hidden_share(self, vectors: Array, weights: Array) -> Array:
+        """All the holes count as one."""
+        return np.asarray(np.isnan(vectors) @ weights)
+
+    def place(self, vector: Array, point: int) -> list[float]:
+        return list(self.shapes(vector)[point].tolist())
+
+    def extent(self, marked: Array, point: int) -> float:
+        """Of the widest disc that is mostly marked."""
+        distances = np.linalg.norm(self.samples - self.samples[point], axis=1)
+        inside = np.where(marked, 1, -1)[distances.argsort()].cumsum().argmax() + 1
+        return float(2 * self.step * np.sqrt(inside / np.pi))
 
     def state(self) -> tuple[dict[str, JsonValue], dict[str, Array]]:
         return storing.flatten(self)
@@ -160,7 +216,7 @@ class SurfaceRecipe:
         if len(cut.part) < (FEWEST_POINTS if self.reference else 1):
             where = "on the table" if self.scene.has_table else "in the scan"
             return _Outcome(failure=f"no part was found {where}")
-        motion, pose, points, rest = np.eye(4), np.zeros(len(POSE_COLUMNS)), cut.part, cut.rest
+        motion, pose, points, rest = np.eye(4), np.zeros(_POSE_VALUES), cut.part, cut.rest
         if reference := self.reference:
             ratio = size_of(some(points, 2000)) / reference.size
             if not 0.1 < ratio < 5:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields as fields_of
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
@@ -13,9 +13,6 @@ from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import Scene
 from varisource.scans import LARGEST_READING, Array
 from varisource_schemas.recipe import RecipeOptions
-
-if TYPE_CHECKING:
-    from varisource.prepare.surfaces.recipe import SurfaceRecipe
 
 MOST_CELLS = 20_000_000
 _Positive = Annotated[float, Field(gt=1 / LARGEST_READING, lt=LARGEST_READING)]
@@ -57,12 +54,12 @@ class _Recipe(_Checked):
     sampler: _Sampler
 
 
-def flatten(recipe: "SurfaceRecipe") -> tuple[dict[str, JsonValue], dict[str, Array]]:
+def flatten(recipe: Any) -> tuple[dict[str, JsonValue], dict[str, Array]]:
     holders = {"": recipe, "scene_": recipe.scene, "sampler_": recipe.sampler}
     arrays = {
         prefix + field.name: np.ascontiguousarray(value)
         for prefix, holder in (holders | {"reference_": recipe.reference}).items()
-        for field in (fields_of(holder) if holder else ())  # type: ignore[arg-type]
+        for field in (fields_of(holder) if holder else ())
         if isinstance(value := getattr(holder, field.name), np.ndarray)
     }
     return _Recipe.model_validate(recipe, from_attributes=True).model_dump(mode="json"), arrays

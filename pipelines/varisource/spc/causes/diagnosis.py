@@ -12,7 +12,6 @@ from scipy.stats import trim_mean
 from varisource.calibration.in_control import WILD
 from varisource.calibration.limits import Limits
 from varisource.model import VariationModel
-from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
 from varisource.sources import readouts
 from varisource.sources.describe import measure_move
@@ -172,5 +171,4 @@ def _shapes(model: VariationModel, limits: Limits, found: Diagnosis) -> Array:
         if found.kind == "scatter" and move.source == found.source:
             sigma = limits.reference.sources[column].overall
             coordinates[:, column] += 2 * sigma, 2 * sigma * move.scatter
-    vectors = model.decode(coordinates)
-    return model.recipe_.curves(vectors) if isinstance(model.recipe_, ProfileRecipe) else vectors
+    return model.recipe_.curves(model.decode(coordinates))

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-import pandas as pd
-
 from varisource.ordering import order_of_times
 from varisource.scans import Array, Scan, TagValue
+from varisource.scoring.assessment import Columns
 from varisource.scoring.readings import Readings
 
 
@@ -31,15 +30,13 @@ class History:
     events: Sequence[Event] = ()
 
     @classmethod
-    def of(
-        cls, scans: Sequence[Scan], assessed: pd.DataFrame, events: Sequence[Event] = ()
-    ) -> Self:
+    def of(cls, scans: Sequence[Scan], assessed: Columns, events: Sequence[Event] = ()) -> Self:
         return cls(
             Readings.of(assessed),
             [scan.part_id or str(number) for number, scan in enumerate(scans, start=1)],
             [scan.measured_at for scan in scans],
             [scan.tags for scan in scans],
-            assessed["reason"].tolist(),
+            list(assessed["reason"]),
             events,
         )
 

@@ -7,7 +7,6 @@ import pandas as pd
 from scipy import stats
 
 from varisource.model import VariationModel
-from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
 from varisource.spc.reconstruction import reconstruct
 from varisource_schemas.diagnoses import Pattern
@@ -39,26 +38,10 @@ def common_pattern(
     peak = int(np.where(clear, np.abs(shape), 0).argmax())
     shared = np.nanmean(shape**2 - variances / counts.clip(1))
     rise = np.nanmean(table.to_numpy() ** 2) - usual**2
+    (usual_part,) = model.decode(coordinates.mean(axis=0, keepdims=True))
     return shape, Pattern(
-        at=_place(model, peak, coordinates),
+        at=model.recipe_.place(usual_part, peak),
         depth=shape[peak],
-        extent=_extent(model, shape * np.sign(shape[peak]) >= abs(shape[peak]) / 2, peak),
+        extent=model.recipe_.extent(shape * np.sign(shape[peak]) >= abs(shape[peak]) / 2, peak),
         share=float(np.clip(shared / max(rise, shared, 1e-300), 0, 1)),
     )
-
-
-def _place(model: VariationModel, peak: int, coordinates: Array) -> list[float]:
-    if isinstance(model.recipe_, SurfaceRecipe):
-        shape = model.recipe_.shapes(model.decode(coordinates.mean(axis=0, keepdims=True)))
-        return list(shape[0, peak].tolist())
-    return [float(model.x_[peak])]
-
-
-def _extent(model: VariationModel, deep: Array, peak: int) -> float:
-    if isinstance(model.recipe_, SurfaceRecipe):
-        # The widest disc about the peak that is mostly deep.
-        distances = np.linalg.norm(model.x_ - model.x_[peak], axis=1)
-        inside = np.where(deep, 1, -1)[distances.argsort()].cumsum().argmax() + 1
-        return float(2 * model.recipe_.step * np.sqrt(inside / np.pi))
-    stretch = np.cumsum(~deep)
-    return float(np.gradient(model.x_)[deep & (stretch == stretch[peak])].sum())

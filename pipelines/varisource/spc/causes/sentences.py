@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from varisource.sources.readouts import SAMPLES, Units, dent_or_bump, place_on_surface, quantity
+from varisource.units import SAMPLES, Units, dent_or_bump, place_on_surface, quantity
 from varisource_schemas.diagnoses import Diagnosis, Pattern
 
 _RAISED_RESIDUAL = 1.25

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import stats
 
 from varisource.scans import Array, TagValue
-from varisource.sources.readouts import quantity
 from varisource.spc.causes.onset import Onset
 from varisource.spc.causes.tags import TagColumn
+from varisource.units import quantity
 from varisource_schemas.diagnoses import Suspect
 
 FALSE_SUSPECT_RATE = 0.08

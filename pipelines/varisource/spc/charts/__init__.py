@@ -2,7 +2,7 @@
 
 from varisource.spc.charts.base import ControlChart, State, Trace
 from varisource.spc.charts.cusum import Cusum
-from varisource.spc.charts.drawing import Drawing, centre_of, draw, statistics
+from varisource.spc.charts.drawing import Drawing, draw
 from varisource.spc.charts.ewma import Ewma
 from varisource.spc.charts.hotelling import Hotelling
 from varisource.spc.charts.mewma import Mewma, mewma_limit
@@ -26,8 +26,6 @@ __all__ = [
     "Trace",
     "XbarR",
     "XbarS",
-    "centre_of",
     "draw",
     "mewma_limit",
-    "statistics",
 ]

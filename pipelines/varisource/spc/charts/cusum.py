@@ -13,20 +13,20 @@ from varisource.spc.charts.subgroups import Subgroups
 
 @dataclass(frozen=True)
 class Cusum(ControlChart[Process]):
-    """A trace for each side. `slack` is k, half the shift to look for, and `limit` is h.
+    """A trace for each side. `k` is the reference value, half the shift to find. `limit` is h.
 
     Neither a signal nor a missing point resets the sums.
     """
 
-    slack: float = 0.5
+    k: float = 0.5
     limit: float = 5.0
     upper_only: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive("limit", self.limit)
-        if not 0 <= self.slack < np.inf:
-            raise VarisourceError(f"The chart's slack must be 0 or more, not {self.slack:g}.")
+        if not 0 <= self.k < np.inf:
+            raise VarisourceError(f"The chart's k must be 0 or more, not {self.k:g}.")
 
     def _follow(self, memory: Array | None, groups: Subgroups) -> tuple[Array, list[Trace]]:
         present, process = groups.sizes > 0, self.process
@@ -35,7 +35,7 @@ class Cusum(ControlChart[Process]):
         starts = [0.0] * len(sides) if memory is None else memory.tolist()
         zero, traces, ends = np.zeros(len(present)), [], []
         for (name, side), start in zip(sides.items(), starts, strict=True):
-            sums = _floored_sums(side * sigmas - self.slack, start)
+            sums = _floored_sums(side * sigmas - self.k, start)
             values = scattered(sums[1:], present)
             traces.append(Trace(name, values, zero, zero + np.nan, zero + self.limit))
             ends.append(sums[-1])

@@ -1,16 +1,16 @@
 """A chart of one of a model's statistics, by name, as the report and the API show it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from scipy import signal, stats
+from scipy import signal
 
 from varisource.calibration.in_control import Behaviour
 from varisource.calibration.limits import Limits
 from varisource.errors import VarisourceError
 from varisource.scans import Array
+from varisource.scoring.assessment import Columns, source_columns, stacked
+from varisource.scoring.statistics import CHARTED
 from varisource.spc.charts.base import ControlChart, Trace
 from varisource.spc.charts.cusum import Cusum
 from varisource.spc.charts.ewma import USUAL_WEIGHT, Ewma
@@ -37,19 +37,15 @@ class Drawing:
     notes: list[str]
 
 
-def statistics(source_numbers: Sequence[int]) -> list[str]:
-    return [*(f"source_{number}" for number in source_numbers), "t2", "residual", "local"]
-
-
 def draw(
-    limits: Limits, assessed: pd.DataFrame, statistic: str, options: ChartOptions | None = None
+    limits: Limits, assessed: Columns, statistic: str, options: ChartOptions | None = None
 ) -> Drawing:
     """One pass over a table from `assess`, in its order. Parts left over at its end give no point.
 
     The types `t2` and `mewma` take all sources together, as the statistic `t2`.
     """
-    options, scale = options or ChartOptions(), scale_of(statistic)
-    sources = list(assessed.filter(regex=r"^source_[0-9]+$").columns)
+    options, sources = options or ChartOptions(), source_columns(assessed)
+    scale = (CHARTED[statistic].scale if statistic in CHARTED else None) or "linear"
     if len(sources) != len(limits.centre):
         raise VarisourceError(
             f"The table has {len(sources)} sources, but the limits are for {len(limits.centre)}. "
@@ -63,11 +59,11 @@ def draw(
                 f"A chart of type {options.type} takes all sources together. Ask for it on the "
                 f"statistic t2, not on {statistic}."
             )
-        values, scale = assessed[sources].to_numpy(np.float64), "linear"
+        values, scale = stacked(assessed, sources), "linear"
         chart = _joint_chart(limits, options)
     else:
         chart = _chart(_process(limits, sources, statistic), options, scale != "linear")
-        values = _rescaled(assessed[statistic].to_numpy(np.float64), scale)
+        values = _rescaled(np.asarray(assessed[statistic], np.float64), scale)
     whole = len(values) - len(values) % size
     present = np.isfinite(values if values.ndim == 1 else values.sum(axis=1))
     behaviours = dict(zip(sources, limits.reference.sources, strict=True))
@@ -82,27 +78,6 @@ def draw(
     )
 
 
-def scale_of(statistic: str) -> Scale:
-    return (
-        "cube_root"
-        if statistic == "t2"
-        else "log"
-        if statistic in ("residual", "local")
-        else "linear"
-    )
-
-
-def centre_of(limits: Limits, source_numbers: Sequence[int], statistic: str) -> float | None:
-    """Of good parts, on the statistic's own scale: a source's mean, or a skewed one's median."""
-    if statistic == "t2":
-        return float(stats.chi2.median(len(source_numbers)))
-    if statistic.startswith("source_"):
-        return limits.centre[statistics(source_numbers).index(statistic)]
-    reference = limits.reference
-    behaviour = {"residual": reference.residual, "local": reference.local}.get(statistic)
-    return behaviour.median if behaviour else None
-
-
 def _process(limits: Limits, sources: list[str], statistic: str) -> Process:
     if statistic in sources:
         source = limits.reference.sources[sources.index(statistic)]
@@ -113,10 +88,10 @@ def _process(limits: Limits, sources: list[str], statistic: str) -> Process:
         # Sources that aren't normal give a longer tail, which the limit for flags has measured.
         sigma = float(max(size * np.sqrt(variance), (np.cbrt(limits.t2) - centre) / WIDTH))
         return Process(centre, sigma, sigma, "χ² theory, widened to reach the limit for flags")
-    if statistic not in ("residual", "local"):
-        known = ", ".join([*sources, *statistics([])])
+    if statistic not in CHARTED:
+        known = ", ".join([*sources, *CHARTED])
         raise VarisourceError(f"There is no chart of {statistic!r}. Choose from {known}.")
-    behaviour: Behaviour | None = getattr(limits.reference, statistic)
+    behaviour: Behaviour | None = getattr(limits.reference, statistic, None)
     if behaviour is None or behaviour.median <= 0:
         raise VarisourceError(
             f"These limits don't record how {statistic} varies on good parts. Take new limits, "

@@ -17,12 +17,12 @@ from varisource_schemas.diagnoses import AlarmKind
 
 UNIT = 4096  # steps per standard deviation
 SETTLING_PARTS = 50
-# Each family's share of the budget, by its slack: half the change that it finds soonest.
+# Each family's share of the budget, by reference value k: half the change that it finds soonest.
 _LEVEL = {0.2: 0.15, 0.5: 0.4, 1.0: 0.15}
 _SCATTER = {0.25: 0.08, 0.6: 0.07}
 _RESIDUAL = {0.5: 0.06, 1.3: 0.03}
 _COUNT_SHARE = 0.02
-_FOLLOW_UP_SLACK = 0.75
+_FOLLOW_UP_K = 0.75
 _RAREST_COUNT = 0.005
 _FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
 _NEAREST_RIM = 1.75
@@ -36,7 +36,7 @@ class Chart:
     channel: int
     series: int
     side: int
-    slack: float
+    k: float
     threshold: float
 
 
@@ -69,8 +69,8 @@ class CusumSet:
                 self._add("residual", count, series, _RESIDUAL, 2 * budget, each.parts, doubt)
         sides = list(dict.fromkeys((c.kind, c.channel, c.series, c.side) for c in self.charts))
         # They run only during an alarm, against the level that the process has settled at.
-        height = threshold(_FOLLOW_UP_SLACK, 1 / budget / len(sides), SETTLING_PARTS)
-        self.follow_ups = [Chart(*side, _FOLLOW_UP_SLACK, height) for side in sides]
+        height = threshold(_FOLLOW_UP_K, 1 / budget / len(sides), SETTLING_PARTS)
+        self.follow_ups = [Chart(*side, _FOLLOW_UP_K, height) for side in sides]
 
         self.n_series = len(watched) + count
         self._measured, self._followed = _Columns(self.charts), _Columns(self.follow_ups)
@@ -91,7 +91,7 @@ class CusumSet:
         ]
         self.thresholds = _whole(np.array([chart.threshold for chart in self.charts])).clip(min=1)
         self.recoveries = self.thresholds.clip(max=int(_LONGEST_RECOVERY * UNIT))
-        self.slacks = _whole(np.array([chart.slack for chart in self.charts]))
+        self.ks = _whole(np.array([chart.k for chart in self.charts]))
         self.follow_up_threshold = int(self.follow_ups[0].threshold * UNIT)
 
     def series(self, readings: Readings, earlier: Array) -> tuple[Array, Array]:
@@ -147,19 +147,19 @@ class CusumSet:
     ) -> None:
         counted = max(parts**2 // int(parts + self._fitted_parts), 2)
         sides = (1, -1) if kind == "shift" else (1,)
-        for slack, share in shares.items():
-            height = threshold(slack, share / budget / len(sides), counted, doubt)
-            self.charts += [Chart(kind, channel, series, side, slack, height) for side in sides]
+        for k, share in shares.items():
+            height = threshold(k, share / budget / len(sides), counted, doubt)
+            self.charts += [Chart(kind, channel, series, side, k, height) for side in sides]
 
 
 class _Columns:
     def __init__(self, charts: list[Chart]) -> None:
         self._series, self._sides = np.array([(chart.series, chart.side) for chart in charts]).T
-        self._slacks = _whole(np.array([chart.slack for chart in charts]))
+        self._ks = _whole(np.array([chart.k for chart in charts]))
 
     def steps(self, series: Array) -> Array:
         tamed = series.clip(-int(WILD * UNIT), int(WILD * UNIT))
-        return np.asarray(tamed[:, self._series] * self._sides - self._slacks)
+        return np.asarray(tamed[:, self._series] * self._sides - self._ks)
 
 
 def _count_steps(usual: float, run: float) -> Array:

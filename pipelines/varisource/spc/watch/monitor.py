@@ -97,9 +97,9 @@ class _Run:
         """Take parts up to the first signal or recovery, and return how many."""
         cusums, follow_up, goals = self.cusums, self.follow_up, self.cusums.thresholds
         if off := [chart for episode in self.episodes for chart in episode.off]:
-            # Recovery is judged at half the slack, so that a marginal change doesn't come and go.
+            # Recovery is judged at half of k, so that a marginal change doesn't come and go.
             steps, goals = steps.copy(), goals.copy()
-            steps[:, off] = -steps[:, off] - cusums.slacks[off] // 2 * scored[:, None]
+            steps[:, off] = -steps[:, off] - cusums.ks[off] // 2 * scored[:, None]
             goals[off] = cusums.recoveries[off]
         sums = _cusum(self.sums, steps)
         due = (sums >= goals).any(axis=1)

@@ -11,8 +11,8 @@ _OVERSHOOT = 1.166
 _HIGHEST = 1e6
 
 
-def threshold(slack: float, rate: float, parts: int, doubt: float = 0.0) -> float:
-    """For a one-sided CUSUM of standard normal values less `slack`.
+def threshold(k: float, rate: float, parts: int, doubt: float = 0.0) -> float:
+    """For a one-sided CUSUM of standard normal values less the reference value `k`.
 
     Their mean and variance are only estimates from `parts` parts, and `doubt` is any further
     variance of the variance's logarithm. The rate, by Siegmund's approximation, is averaged over
@@ -22,7 +22,7 @@ def threshold(slack: float, rate: float, parts: int, doubt: float = 0.0) -> floa
     # An estimate of a variance, and of an autocorrelation, is more often too low than too high.
     doubt += 2 / parts
     sigmas = np.exp((doubt / 2 + _NODES * np.sqrt(doubt)) / 2)
-    drifts = (slack - means) / sigmas
+    drifts = (k - means) / sigmas
 
     def excess(height: float) -> float:
         reach = height / sigmas + _OVERSHOOT

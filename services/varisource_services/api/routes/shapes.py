@@ -69,5 +69,4 @@ def decode_coordinates(
     if model is None:
         raise ConflictError(f"Stream {stream!r} has no active model yet. Wait for its training.")
     scorer = service.scorers(model)
-    decode = surfaces.decoded_surface if scorer.model.kind_ == "surface" else curves.decoded_shape
-    return decode(scorer, request.coordinates or ())
+    return curves.decoded_shape(scorer, request.coordinates or ())

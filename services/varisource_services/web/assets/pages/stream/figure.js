@@ -10,7 +10,7 @@ const GAP = 34; // pixels between panels, where the titles are
 const MOST_LABELS = 6;
 
 export const labelOf = ({ statistic, name }) =>
-  ({ t2: "T²", residual: "Residual", local: "Local residual" })[statistic] ?? `${sentenceCase(statistic)} · ${name}`;
+  ({ t2: "T²", local: "Local residual" })[statistic] ?? [sentenceCase(statistic), name].filter(Boolean).join(" · ");
 export const inOrder = (values) => values.toSorted((a, b) => a.localeCompare(b, "en", { numeric: true }));
 
 export function byFrequency(values) {

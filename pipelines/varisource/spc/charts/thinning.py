@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from varisource.scans import Array
+
 Whole = NDArray[np.int64]
 Values = NDArray[np.float32]
 Marks = NDArray[np.bool_]
 
-_SHARE_OF_FLAGS = 4  # one point in so many is set aside for flagged parts
+_SHARE_OF_FLAGS = 4  # one point in so many is set aside for flagged parts, by default
 
 
 class Thinning:
@@ -17,10 +19,12 @@ class Thinning:
     its halves. Flagged parts are all kept while they fit, and beyond that the first of each bucket.
     """
 
-    def __init__(self, points: int, statistics: int, expected: int = 0) -> None:
+    def __init__(
+        self, points: int, statistics: int, expected: int = 0, most_flags: int | None = None
+    ) -> None:
         """`expected` is the number of parts, if that is known. The buckets then fit closely."""
         self.parts = self.flagged = 0
-        self._points, self._most_flags = points, points // _SHARE_OF_FLAGS
+        self._points, self._most_flags = points, most_flags or points // _SHARE_OF_FLAGS
         self._buckets = max((points - self._most_flags - 1) // (2 * statistics + 1), 1)
         self._width = max(-(-expected // self._buckets), 1)
         self._ranks: Whole = np.empty(0, np.int64)
@@ -64,3 +68,10 @@ class Thinning:
             for extreme in (np.fmin, np.fmax):
                 keep_first_in_each_bucket(row == np.repeat(extreme.reduceat(row, starts), sizes))
         return kept
+
+
+def thin(values: Array, marked: Array, most: int) -> Array:
+    """At most `most` rows (6 or more) of one statistic, of which up to half are those `marked`."""
+    thinning = Thinning(most, 1, len(values), most_flags=(most - 2) // 2)
+    thinning.add(np.arange(len(values)), marked, values[None])
+    return thinning.sequences

@@ -1,38 +1,18 @@
-"""What a fitted model says about its sources and about itself."""
+"""What a fitted model says about itself and its baseline."""
 
+from typing import Self
+
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from varisource.sources.readouts import Readout
+from varisource.calibration.baseline import Baseline, LeftOut
+from varisource.models.base import Fit
+from varisource.sources.describe import share_of_variance, unexplained_by
+from varisource.sources.pca_curve import pca_errors
+from varisource.sources.source import Source
 from varisource_schemas.reviews import BaselineReview
 
-STABLE_ENOUGH = 0.95
 SETTLED_PARTS = 200
-
-
-class Source(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    number: int
-    name: str
-    share: float  # of the baseline's variation; the sources and the residual add up to 1
-    sigma: float  # standard deviation of the coordinate, in the scan's unit
-    span: tuple[float, float]  # the baseline's lowest and highest coordinate
-    readouts: list[Readout]  # per sigma
-    distinctness: float  # 1 where no mix of the other sources can imitate its effect, 0 at worst
-    stability: float | None  # rank correlation with refits; None if the method doesn't refit
-    confused_with: int | None  # the source that it can't be told from
-
-    @property
-    def uncertain(self) -> bool:
-        return self.stability is not None and self.stability < STABLE_ENOUGH
-
-
-class LeftOut(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    row: int
-    part_id: str | None
-    reason: str
 
 
 class Summary(BaseModel):
@@ -47,8 +27,14 @@ class Summary(BaseModel):
     provisional: bool
     review: BaselineReview | None = None
 
+    def revised(
+        self, sources: list[Source], left_out: list[LeftOut], review: BaselineReview | None
+    ) -> Self:
+        notes = _notes(sources, self.baseline_parts, left_out, review)
+        return self.model_copy(update={"left_out": left_out, "review": review, "notes": notes})
 
-def write_notes(
+
+def _notes(
     sources: list[Source], n_parts: int, left_out: list[LeftOut], review: BaselineReview | None
 ) -> list[str]:
     notes = []
@@ -79,3 +65,23 @@ def write_notes(
         if source.uncertain and not any(source.number in pair for pair in pairs)
     ]
     return notes
+
+
+def summarise(
+    fit: Fit, baseline: Baseline, sources: list[Source], review: BaselineReview
+) -> Summary:
+    n_parts = len(baseline.vectors)
+    straight = pca_errors(fit, baseline.vectors, len(sources))
+    errors = np.array([unexplained_by(fit), *straight, *fit.error_curve])
+    unexplained, *curves = share_of_variance(errors, baseline.vectors).tolist()
+    uncertain = any(source.uncertain for source in sources)
+    return Summary(
+        baseline_parts=n_parts,
+        left_out=baseline.left_out,
+        unexplained=unexplained,
+        error_curve=curves[len(straight) :],
+        pca_curve=curves[: len(straight)],
+        notes=_notes(sources, n_parts, baseline.left_out, review),
+        provisional=n_parts < SETTLED_PARTS or uncertain or not review.stable,
+        review=review,
+    )

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from varisource_services.charts.thinning import Thinning
+from varisource.spc.charts.thinning import Thinning
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

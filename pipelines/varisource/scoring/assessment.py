@@ -1,0 +1,112 @@
+"""Judging single parts against the limits."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from varisource.scans import Array
+from varisource.scoring.statistics import (
+    STATISTICS,
+    STORED,
+    Flagged,
+    FlagLimits,
+    Scores,
+    source_name,
+)
+from varisource_schemas.parts import Pose, Spot
+
+UNSCORED_SEVERITY = 10.0
+NOT_SCORED = "not scored: "
+# Those of every table of scores, after the sources. Users' programs rely on the first six.
+_FIRST = ("t2", "residual", "severity", "flag", "missing", "local")
+COLUMNS = (*_FIRST, *(name for name in STORED if name not in _FIRST), "reason")
+POSE_COLUMNS = tuple(f"pose_{name}" for name in Pose.model_fields)
+SPOT_COLUMNS = tuple(f"spot_{name}" for name in Spot.model_fields)
+_MAX_SEVERITY = 1e12
+
+
+class Columns(Protocol):
+    """An `Assessment`, or the DataFrame that `VariationModel.assess` makes of it."""
+
+    def __iter__(self) -> Iterator[str]: ...
+
+    def __getitem__(self, name: str, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What a model makes of some parts. Its columns can also be had by name."""
+
+    sources: Sequence[int]  # their numbers, in the order of the coordinates
+    coordinates: Array  # (parts, sources), NaN for a part that can't be scored
+    statistics: Mapping[str, Array]  # (parts,) for each that is stored
+    severity: Array  # (parts,): the worst statistic, as a multiple of its limit
+    reasons: Array  # (parts,): why it is flagged, or ""
+    poses: Array  # (parts, 6) for surfaces, or (parts, 0)
+    spots: Array  # (parts, 2 or 4): the place of the local residual, and then its depth
+
+    @property
+    def flags(self) -> Array:
+        return self.severity > 1
+
+    @property
+    def scored(self) -> Array:
+        return np.asarray(~np.isnan(self.statistics["t2"]))
+
+    def only(self, rows: Array) -> Self:
+        statistics = {name: values[rows] for name, values in self.statistics.items()}
+        others = (each[rows] for each in (self.severity, self.reasons, self.poses, self.spots))
+        return type(self)(self.sources, self.coordinates[rows], statistics, *others)
+
+    @cached_property
+    def columns(self) -> dict[str, Array]:
+        own = {"severity": self.severity, "flag": self.flags, "reason": self.reasons}
+        columns = dict(zip(map(source_name, self.sources), self.coordinates.T, strict=True))
+        columns |= {name: own[name] if name in own else self.statistics[name] for name in COLUMNS}
+        if self.poses.shape[1]:
+            columns |= zip(POSE_COLUMNS + SPOT_COLUMNS, [*self.poses.T, *self.spots.T], strict=True)
+        return columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+
+def judge(scores: Scores, limits: FlagLimits, sources: Sequence[int], unit: str) -> Assessment:
+    """`sources` are their numbers, in the order of the coordinates."""
+    values = vars(scores) | {"t2": limits.t2_of(scores.coordinates)}
+    unscored = np.isnan(values["t2"])
+    ratios = np.stack([each.multiple_of_limit(scores, limits) for each in STATISTICS])
+    severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
+    severity[unscored] = severity[unscored].clip(min=UNSCORED_SEVERITY)
+
+    reasons = np.full(len(severity), "", dtype=object)
+    for part in np.flatnonzero(severity > 1).tolist():
+        case = Flagged(scores.only(part), limits, sources, unit)
+        beyond = [STATISTICS[n] for n in np.argsort(-ratios[:, part]) if ratios[n, part] > 1]
+        names = {each.name for each in beyond}
+        reasons[part] = "; ".join(
+            each.reason(case) for each in beyond if each.implied_by not in names
+        )
+        if unscored[part]:
+            cause = scores.failures[part] or reasons[part] or "its readings are out of all range"
+            reasons[part] = NOT_SCORED + cause
+    stored = {name: values[name] for name in STORED}
+    return Assessment(
+        sources, scores.coordinates, stored, severity, reasons, scores.poses, scores.spots
+    )
+
+
+def source_columns(table: Columns) -> list[str]:
+    return [name for name in table if re.fullmatch(r"source_[0-9]+", str(name))]
+
+
+def stacked(table: Columns, names: Sequence[str]) -> Array:
+    """(parts, names)."""
+    return np.array([table[name] for name in names], dtype=np.float64).T

@@ -1,0 +1,45 @@
+"""What a fitted model says about each of its sources."""
+
+from collections.abc import Sequence
+from typing import Protocol, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from varisource.prepare.recipe import Recipe
+from varisource.scans import Array, Scan
+from varisource.sources.readouts import Readout
+
+STABLE_ENOUGH = 0.95
+
+
+class Source(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    number: int
+    name: str
+    share: float  # of the baseline's variation; the sources and the residual add up to 1
+    sigma: float  # standard deviation of the coordinate, in the scan's unit
+    span: tuple[float, float]  # the baseline's lowest and highest coordinate
+    readouts: list[Readout]  # per sigma
+    distinctness: float  # 1 where no mix of the other sources can imitate its effect, 0 at worst
+    stability: float | None  # rank correlation with refits; None if the method doesn't refit
+    confused_with: int | None  # the source that it can't be told from
+
+    @property
+    def uncertain(self) -> bool:
+        return self.stability is not None and self.stability < STABLE_ENOUGH
+
+
+class WithSources(Protocol):
+    """As much of a `VariationModel` as matching and numbering its sources need."""
+
+    recipe_: Recipe
+    sources_: list[Source]
+
+    def mismatch(self, scan: Scan) -> str | None: ...
+
+    def transform(self, X: Sequence[Scan]) -> Array: ...
+
+    def decode(self, V: Array) -> Array: ...
+
+    def with_sources(self, sources: Sequence[Source], signs: Array) -> Self: ...

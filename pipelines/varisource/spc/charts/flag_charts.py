@@ -1,0 +1,45 @@
+"""The charts of single parts against the limits that flag them, as the report and API show them."""
+
+from dataclasses import dataclass
+
+from scipy import stats
+
+from varisource.calibration.limits import Limits
+from varisource.model import VariationModel
+from varisource.scoring.statistics import STORED, source_name
+
+
+@dataclass(frozen=True)
+class FlagChart:
+    source: int | None
+    title: str
+    unit: str
+    low: float | None
+    high: float | None  # None where the statistic has no limit
+    centre: float | None  # of good parts: a source's mean, or a skewed statistic's median
+
+
+def flag_charts(model: VariationModel, limits: Limits) -> dict[str, FlagChart]:
+    """By statistic: each source, and then each of the others that is stored."""
+    unit, charts = model.units_.z, {}
+    for number, bounds, mean in zip(
+        model.source_numbers_, limits.sources, limits.centre, strict=True
+    ):
+        charts[source_name(number)] = FlagChart(number, "coordinate", unit, *bounds, mean)
+    for name, each in STORED.items():
+        charts[name] = FlagChart(
+            None,
+            each.label,
+            each.unit_given(unit),
+            None,
+            getattr(limits, name),
+            _median(limits, name),
+        )
+    return charts
+
+
+def _median(limits: Limits, statistic: str) -> float | None:
+    if statistic == "t2":
+        return float(stats.chi2.median(len(limits.centre)))
+    behaviour = getattr(limits.reference, statistic, None)
+    return behaviour.median if behaviour else None

@@ -3,9 +3,9 @@
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from varisource.models.movements import KINDS, decompose
 from varisource.prepare.profiles.steps import find_shift
 from varisource.scans import Array
-from varisource.sources.movements import KINDS, decompose
 from varisource.units import SAMPLES, Units, place_on_surface, quantity
 
 _EXPLAINED_ENOUGH = 0.7

@@ -8,8 +8,8 @@ from varisource.models.auto.candidate import Candidate
 from varisource.models.auto.separation import Geometry
 from varisource.models.basis import Basis
 from varisource.models.compute import to_array, to_tensor
+from varisource.models.movements import KINDS, Movements, decompose
 from varisource.scans import Array
-from varisource.sources.movements import KINDS, Movements, decompose
 
 _MOST_POINTS = 256
 _MAPPED_PARTS = 100

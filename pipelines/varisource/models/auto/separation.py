@@ -22,9 +22,9 @@ from torch import Tensor
 
 from varisource.models.auto.warps import even_pace, polynomials, standardise
 from varisource.models.compute import to_array, to_tensor
+from varisource.models.movements import KINDS
 from varisource.models.optimise import minimise
 from varisource.models.penalties import correlation_penalty, cosines
-from varisource.sources.movements import KINDS
 
 # Weights are in nats per part, the unit of the mutual information.
 _CORRELATION = 0.5

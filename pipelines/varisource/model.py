@@ -117,7 +117,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, scale
         self.point_weights_, self.standardisation_ = scoring.point_weights, scoring.standardisation
-        self.sources_, self.limits_ = sources, limits
+        self.directions_, self.sources_, self.limits_ = scoring.directions, sources, limits
         assessed = judge(scores, limits, self.source_numbers_, self.units_.z)
         left_out = {part.row: part.reason for part in baseline.left_out}
         review = review_assessed(parts, baseline.rows, assessed, left_out)
@@ -150,6 +150,12 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def units_(self) -> Units:
         return self.recipe_.units(self.unit, self.x_unit)
+
+    @property
+    def scoring_(self) -> Scoring:
+        fitted = self.autoencoder_, self.scale_, self.point_weights_, self.standardisation_
+        most_missing, worth_locating = max(0.5, self.limits_.missing), self.limits_.local or np.inf
+        return Scoring(self.recipe_, *fitted, self.directions_, most_missing, worth_locating)
 
     def transform(self, X: Any) -> Array:
         """(parts, sources) coordinates, with NaN for a part that can't be scored."""
@@ -218,7 +224,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The sources stay as they are. The parts count in time order.
         """
         scores = self._score(X, progress).only(time_order(as_parts(X)))
-        return take_limits(scores, self.limits_, self.standardisation_, self.units_.z)
+        return take_limits(scores, self.limits_, self.standardisation_.noise, self.units_.z)
 
     def mismatch(self, scan: Scan) -> str | None:
         """Why `assess` would refuse this scan as being of another layout, if it would."""
@@ -270,6 +276,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         groups = {
             "recipe": recipe_arrays,
             **self.standardisation_.state(),
+            "straight": {"directions": self.directions_},
             "limits": {"point_weights": self.point_weights_},
             "gauge": asdict(self.scale_),
             "autoencoder": self.autoencoder_.state(),
@@ -285,6 +292,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             model.recipe_ = kinds.RECIPES[header.kind].from_state(header.recipe, groups["recipe"])
             model.standardisation_ = ResidualStandardisation.from_state(model.recipe_, groups)
             model.point_weights_ = groups["limits"]["point_weights"]
+            model.directions_ = groups["straight"]["directions"]
             model.scale_ = ArcLengthScale(**groups["gauge"])
             model.autoencoder_ = restore(METHODS[model.method], groups["autoencoder"])
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
@@ -312,11 +320,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         parts, recipe = as_parts(X), self.recipe_
         if isinstance(X, pd.DataFrame) and isinstance(parts, list):
             recipe.check_layout(parts)
-        most_missing = max(0.5, self.limits_.missing)
-        fitted = self.autoencoder_, self.scale_, self.point_weights_, self.standardisation_
-        return Scoring(recipe, *fitted, most_missing, self.limits_.local or np.inf).score(
-            parts, progress
-        )
+        return self.scoring_.score(parts, progress)
 
 
 def load(path: str | os.PathLike[str]) -> VariationModel:

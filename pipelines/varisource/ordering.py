@@ -32,7 +32,7 @@ def order_of_times(
     A file that runs newest first is read from its end. The order of the rows then settles what
     the times leave open: equal times, rows with no time, and the hour that repeats in autumn.
     """
-    seconds = np.array([_seconds(time, zone) if time else np.nan for time in times])
+    seconds = np.array([epoch_seconds(time, zone) if time else np.nan for time in times])
     rows = np.arange(len(times))
     for run in _runs(files or [""] * len(times)):
         own = seconds[run]
@@ -46,8 +46,8 @@ def order_of_times(
     return np.asarray(rows[np.lexsort(keys)])
 
 
-def _seconds(time: datetime, zone: tzinfo | None) -> float:
-    """Not the times themselves, since two of one zone compare by their wall clocks."""
+def epoch_seconds(time: datetime, zone: tzinfo | None = None) -> float:
+    """To compare times by, since two of one zone compare by their wall clocks."""
     return ((time if time.tzinfo else time.replace(tzinfo=zone or UTC)) - _EPOCH).total_seconds()
 
 
@@ -72,7 +72,7 @@ def _with_second_passes(
             end = time.replace(minute=59, second=59, microsecond=999_999, fold=0)
             if _repeats(end, zone):
                 second_pass = slice(run.start + int(back.argmax()) + 1, run.stop)
-                places[second_pass] = _seconds(end, zone)
+                places[second_pass] = epoch_seconds(end, zone)
     return places
 
 
@@ -81,7 +81,7 @@ def _repeats(time: datetime, zone: tzinfo | None) -> bool:
     """Whether clocks show this time twice: in `zone`, or else anywhere."""
     again = time.replace(fold=1)
     zones = [zone] if zone else _all_zones()
-    return any(_seconds(time, each) < _seconds(again, each) for each in zones)
+    return any(epoch_seconds(time, each) < epoch_seconds(again, each) for each in zones)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,8 +60,3 @@ def is_mere_count(x: Array) -> bool:
 
 def is_timed(scans: Sequence[Scan]) -> bool:
     return all(scan.measured_at for scan in scans)
-
-
-def instant(time: datetime) -> datetime:
-    """Comparable with any other."""
-    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -23,7 +23,6 @@ from varisource.scans import Array, Scan
 from varisource.scoring.assessment import stacked
 from varisource.scoring.local_on_profiles import ProfileLocalResidual, count_stretches
 from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
-from varisource.scoring.scorer import Scoring
 from varisource_schemas.base import explain
 from varisource_schemas.streams import Kind, StreamSettings
 from varisource_schemas.views import Cloud
@@ -69,6 +68,7 @@ def _numbers(model: VariationModel) -> str | None:
     arrays = [
         np.array([*_floats(described)]),
         model.point_weights_,
+        model.directions_,
         *asdict(model.scale_).values(),
         *model.autoencoder_.state().values(),
         *(array for group in model.standardisation_.state().values() for array in group.values()),
@@ -134,13 +134,11 @@ def _standardisation(model: VariationModel) -> str | None:
     noise, inflation = model.standardisation_.noise, model.standardisation_.inflation
     if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
         return "its noise is for other points"
-    scales = [noise.variances, noise.usual]
-    if inflation:
-        if inflation.weights.shape != (2, 2 * model.n_sources_ + 1) or inflation.weights.min() < 0:
-            return "its variance inflation is for other sources"
-        if not np.isfinite(inflation(inflation.span)).all():
-            return "its variance inflation is out of range"
-        scales.append(inflation.spread)
+    if inflation.weights.shape != (2, 2 * model.n_sources_ + 1) or inflation.weights.min() < 0:
+        return "its variance inflation is for other sources"
+    if not np.isfinite(inflation(inflation.span)).all():
+        return "its variance inflation is out of range"
+    scales = noise.variances, noise.usual, inflation.spread
     return None if all(scale.min() > 0 for scale in scales) else "a spread is zero or negative"
 
 
@@ -238,8 +236,7 @@ def _score_surfaces(model: VariationModel, recipe: SurfaceRecipe, vectors: Array
     assessed = model.assessment([Scan(views=(Cloud(recipe.shapes(vectors)[0]),))])
     gappy = vectors.copy()
     gappy[0, gappy.shape[1] // 2] = np.nan
-    fitted = model.autoencoder_, model.scale_, model.point_weights_, model.standardisation_
-    scores = Scoring(recipe, *fitted).score_prepared(Prepared(gappy, np.zeros(len(gappy))))
+    scores = model.scoring_.score_prepared(Prepared(gappy, np.zeros(len(gappy))))
     figures = assessed.severity, scores.coordinates.ravel(), scores.adjusted
     return np.concatenate([*figures, scores.local])
 

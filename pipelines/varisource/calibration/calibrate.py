@@ -20,7 +20,7 @@ from varisource.scans import Array
 from varisource.scoring import linear_projection
 from varisource.scoring.readings import Readings
 from varisource.scoring.scorer import Scoring, point_weights
-from varisource.scoring.standardisation import ResidualStandardisation
+from varisource.scoring.standardisation import Noise, ResidualStandardisation
 from varisource.scoring.statistics import Scores
 from varisource.sources.arc_length import ArcLengthScale
 
@@ -44,10 +44,8 @@ def calibrate(
     standardisation, measured = ResidualStandardisation.fit(
         recipe, fit.autoencoder, vectors, unseen, least
     )
-    standardisation = replace(
-        standardisation, directions=linear_projection.fit_directions(vectors, codes)
-    )
-    scoring = Scoring(recipe, fit.autoencoder, arc_lengths, point_weights(vectors), standardisation)
+    weights, directions = point_weights(vectors), linear_projection.fit_directions(vectors, codes)
+    scoring = Scoring(recipe, fit.autoencoder, arc_lengths, weights, standardisation, directions)
     blocks = (vectors[rows] for rows in batches(*vectors.shape))
     scores = Scores.joined(
         [scoring.score_prepared(Prepared(block, np.zeros(len(block)))) for block in blocks]
@@ -73,9 +71,7 @@ def calibrate(
     return scoring, limits, scores
 
 
-def take_limits(
-    scores: Scores, old: Limits, standardisation: ResidualStandardisation, unit: str
-) -> Limits:
+def take_limits(scores: Scores, old: Limits, noise: Noise, unit: str) -> Limits:
     """From good parts in time order, less those that are unscored, repeated or gross outliers."""
     given, needed = len(scores.residual), max(MIN_PARTS, _PARTS_PER_SOURCE * len(old.centre))
     places = np.flatnonzero(scores.scored)
@@ -107,7 +103,7 @@ def take_limits(
             "or retrain on them."
         )
     # Parts of the baseline itself fit a little better than new ones will.
-    optimism = float(standardisation.noise.usual) / max(usual, 1e-300)
+    optimism = float(noise.usual) / max(usual, 1e-300)
     scale = optimism if 1 < optimism < _MOST_OPTIMISM else 1
     as_new = replace(
         good,

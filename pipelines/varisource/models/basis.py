@@ -173,3 +173,9 @@ def _leading_directions(centred: Tensor, rng: np.random.Generator) -> tuple[Tens
         _, singular, directions = torch.linalg.svd(span.T @ centred, full_matrices=False)
         squares = singular**2
     return squares[:count], directions[:count].contiguous()
+
+
+def fill_dropouts(basis: Basis, vectors: Array) -> Tensor:
+    """`vectors` (parts, features) in float64, each dropout at the value that `basis` expects."""
+    values = to_tensor(vectors).double()
+    return basis.fill(values) if np.isnan(vectors).any() else values

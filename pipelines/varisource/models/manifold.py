@@ -14,9 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeCV
 
 from varisource.models.base import Autoencoder, Fit, State, Training
-from varisource.models.basis import Basis, fit_basis
+from varisource.models.basis import Basis, fill_dropouts, fit_basis
 from varisource.models.compute import one_thread, to_array, to_tensor
-from varisource.models.dropouts import fill_dropouts
 from varisource.models.held_out import fit_with_refits
 from varisource.models.isomap import isomap
 from varisource.models.options import Options

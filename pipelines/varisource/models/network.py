@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from varisource.models.base import Autoencoder, State
-from varisource.models.basis import Basis
+from varisource.models.basis import Basis, fill_dropouts
 from varisource.models.compute import to_array, to_tensor
-from varisource.models.dropouts import fill_dropouts
 from varisource.scans import Array
 
 

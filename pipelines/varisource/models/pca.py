@@ -1,4 +1,4 @@
-"""Principal component analysis: straight sources, the yardstick for every other method."""
+"""Principal component analysis: straight sources, the benchmark for every other method."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,13 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from varisource.models.base import (
-    MAX_FOUND_SOURCES,
-    Autoencoder,
-    Fit,
-    State,
-    Training,
-)
+from varisource.models.base import MAX_FOUND_SOURCES, Autoencoder, Fit, State, Training
 from varisource.models.basis import Basis, fit_basis
 from varisource.models.compute import to_array, to_tensor
 from varisource.models.held_out import fit_with_refits

@@ -5,9 +5,8 @@ from typing import Self
 
 from varisource.errors import FitError
 from varisource.models.base import Autoencoder, Fit, State, Training
-from varisource.models.basis import Basis, fit_basis
+from varisource.models.basis import Basis, fill_dropouts, fit_basis
 from varisource.models.compute import to_array, to_tensor
-from varisource.models.dropouts import fill_dropouts
 from varisource.models.held_out import fit_with_refits
 from varisource.models.options import Options
 from varisource.models.pca import Pca

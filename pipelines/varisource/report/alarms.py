@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from varisource.ordering import epoch_seconds
 from varisource.report.charts import Charts
 from varisource.report.drawings import Drawings
 from varisource.report.figures import Figure
-from varisource.scans import Scan, instant
+from varisource.scans import Scan
 from varisource.scoring.assessment import Assessment
 from varisource.spc.causes.history import Event
 from varisource.spc.episodes import FoundAlarm
@@ -64,10 +65,10 @@ def alarm_views(
 
 def event_marks(events: Sequence[Event], scans: Sequence[Scan]) -> list[Figure]:
     """Each at the first of the ordered `scans` that follows it; none if it lies outside them."""
-    times = [instant(scan.measured_at) for scan in scans if events and scan.measured_at]
+    times = [epoch_seconds(scan.measured_at) for scan in scans if events and scan.measured_at]
     marks = []
-    for event in sorted(events, key=lambda event: instant(event.at)):
-        at = instant(event.at)
+    for event in sorted(events, key=lambda event: epoch_seconds(event.at)):
+        at = epoch_seconds(event.at)
         sequence = bisect_left(times, at) + 1 if times and times[0] <= at <= times[-1] else None
         marks.append(
             {"at": str(event.at), "kind": event.kind, "note": event.note, "sequence": sequence}

@@ -36,6 +36,7 @@ class Scoring:
     scale: ArcLengthScale
     point_weights: Array
     standardisation: ResidualStandardisation
+    directions: Array  # (features, sources), for the linear projections
     most_missing: float = 1  # beyond this share, a part gets no coordinates
     worth_locating: float = 1  # the least strength of a dent whose place is wanted
 
@@ -59,8 +60,7 @@ class Scoring:
         residual, adjusted, local = np.full((3, count), np.nan)
         missing, gap = np.zeros((2, count))
         spots = np.full((count, self.recipe.points[0].size + 1), np.nan)
-        directions = self.standardisation.directions
-        straight = np.full((count, 0 if directions is None else n_sources), np.nan)
+        straight = np.full((count, n_sources), np.nan)
         for batch in batches(*vectors.shape):
             block, rows = vectors[batch], np.arange(count)[batch]
             # One pass finds both the parts with dropouts and those with absurd readings.
@@ -86,13 +86,10 @@ class Scoring:
             )
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], adjusted[rows] = measured.residual, measured.adjusted
-            if directions is not None:
-                straight[rows] = project(block, directions)
-                if gappy.any():
-                    straight[rows[gappy]] = project(
-                        self.autoencoder.decode(found[gappy]), directions
-                    )
+            straight[rows] = project(block, self.directions)
             if gappy.any():
+                rebuilt = self.autoencoder.decode(found[gappy])
+                straight[rows[gappy]] = project(rebuilt, self.directions)
                 blur[rows[gappy]] = self._blur(found[gappy], np.isnan(block[gappy]))
         failures = np.full(count, "", dtype=object)
         failures[list(prepared.failures)] = list(prepared.failures.values())

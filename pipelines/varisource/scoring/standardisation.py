@@ -6,11 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from varisource.models.base import Autoencoder, State, Unseen, mean_square
-from varisource.numerics.batching import (
-    Rows,
-    point_variances,
-    working_batches,
-)
+from varisource.numerics.batching import Rows, point_variances, working_batches
 from varisource.prepare.recipe import Recipe
 from varisource.scans import Array
 from varisource.scoring.local_on_profiles import ProfileLocalResidual
@@ -70,8 +66,7 @@ class Noise:
 class ResidualStandardisation:
     places: LocalResidual
     noise: Noise
-    inflation: VarianceInflation | None
-    directions: Array | None = None  # (features, sources), for the linear projections
+    inflation: VarianceInflation
 
     @classmethod
     def fit(
@@ -83,10 +78,8 @@ class ResidualStandardisation:
         least: float,
     ) -> tuple[Self, Measured]:
         """With what it measures on the held-out parts. A residual below `least` is rounding."""
-        residual, known = (
-            np.sqrt(unseen.errors).clip(min=least),
-            autoencoder.inflation(unseen.codes),
-        )
+        residual = np.sqrt(unseen.errors).clip(min=least)
+        known = autoencoder.inflation(unseen.codes)
         typical = float(np.median(residual / known))
         places, local = _LOCAL_RESIDUALS[recipe.kind].of_baseline(
             recipe, autoencoder, vectors, unseen, typical
@@ -112,7 +105,7 @@ class ResidualStandardisation:
     ) -> Measured:
         """`gappy` (parts,) marks those with dropouts. On a profile, the spot is sought only
         above the strength `worth_locating`."""
-        inflation = known_inflation * (self.inflation(codes) if self.inflation else np.ones((2, 1)))
+        inflation = known_inflation * self.inflation(codes)
         residual = np.sqrt(mean_square(residuals))
         adjusted = residual / inflation[0]
         if gappy.any():
@@ -123,22 +116,10 @@ class ResidualStandardisation:
         return Measured(residual, adjusted, local / inflation[1], spots)
 
     def state(self) -> dict[str, State]:
-        members: dict[str, Any] = {
-            self.places.group: self.places,
-            "noise": self.noise,
-            "leeway": self.inflation,
-        }
-        state = {name: asdict(member) for name, member in members.items() if member}
-        if self.directions is not None:
-            state["straight"] = {"directions": self.directions}
-        return state
+        members: dict[str, Any] = {self.places.group: self.places, "noise": self.noise}
+        return {name: asdict(each) for name, each in (members | {"leeway": self.inflation}).items()}
 
     @classmethod
     def from_state(cls, recipe: Recipe, groups: dict[str, State]) -> Self:
-        local = _LOCAL_RESIDUALS[recipe.kind]
-        return cls(
-            local(**groups[local.group]),
-            Noise(**groups["noise"]),
-            VarianceInflation(**groups["leeway"]) if "leeway" in groups else None,
-            groups.get("straight", {}).get("directions"),
-        )
+        local, noise = _LOCAL_RESIDUALS[recipe.kind], Noise(**groups["noise"])
+        return cls(local(**groups[local.group]), noise, VarianceInflation(**groups["leeway"]))

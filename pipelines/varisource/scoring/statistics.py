@@ -155,7 +155,7 @@ def _length_reason(case: Flagged) -> str:
 
 def _projection_ratio(scores: Scores, limits: FlagLimits) -> Array:
     """It is 0 within the limits, where it says nothing of a part."""
-    if not (limits.straight and scores.straight.shape[1]):
+    if not limits.straight:
         return np.zeros(len(scores.straight))
     low, high = np.array(limits.straight).T
     # Never so narrow that rounding alone could pass them.

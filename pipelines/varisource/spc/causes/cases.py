@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import tzinfo
+from functools import partial
 
 import numpy as np
 
 from varisource.calibration.limits import Limits
+from varisource.ordering import epoch_seconds
 from varisource.scans import Array
 from varisource.spc.causes import leads
 from varisource.spc.causes.history import History
@@ -115,12 +117,9 @@ def level_before(values: Array, group: Array, row: int) -> float:
 
 def _moments(history: History, zone: tzinfo | None) -> list[Moment]:
     """Each event, at the first part that followed it."""
-
-    def seconds(time: datetime) -> float:
-        return time.replace(tzinfo=time.tzinfo or zone or UTC).timestamp()
-
     if not history.events:
         return []
+    seconds = partial(epoch_seconds, zone=zone)
     times = np.maximum.accumulate([seconds(time) if time else -np.inf for time in history.times])
     moments = []
     for event in sorted(history.events, key=lambda event: seconds(event.at)):

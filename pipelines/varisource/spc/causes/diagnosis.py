@@ -13,6 +13,7 @@ from varisource.calibration.in_control import WILD
 from varisource.calibration.limits import Limits
 from varisource.model import VariationModel
 from varisource.scans import Array, Scan
+from varisource.scoring.assessment import NOT_SCORED
 from varisource.sources import readouts
 from varisource.sources.describe import measure_move
 from varisource.spc.causes import leads, sentences
@@ -92,7 +93,7 @@ def diagnose(
         zone,
         None if last is None else history.part_ids[last],
         case.only,
-        mode([history.reasons[row] for row in hits] or [""]).removeprefix("not scored: "),
+        mode([history.reasons[row] for row in hits] or [""]).removeprefix(NOT_SCORED),
         _unconfirmed_since(case, history),
     )
     words = {

@@ -8,6 +8,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, errors
 
 from varisource_schemas.client.producers import opened
 from varisource_schemas.kafka import KafkaSettings
+from varisource_services.errors import UnavailableError
 from varisource_services.kafka import header_names
 
 CONNECT_SECONDS = 3
@@ -39,3 +40,12 @@ def consumer_of(kafka: KafkaSettings, **options: Any) -> Iterator[KafkaConsumer]
 def admin_of(kafka: KafkaSettings) -> KafkaAdminClient:
     options = {"request_timeout_ms": REQUEST_SECONDS * 1000}
     return opened(KafkaAdminClient, kafka.client_options(), CONNECT_SECONDS, **options)
+
+
+@contextmanager
+def as_outages() -> Iterator[None]:
+    """Whatever goes wrong with a broker may be mended by waiting."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise UnavailableError(str(error)) from error

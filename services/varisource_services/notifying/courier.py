@@ -14,6 +14,7 @@ from varisource_services.errors import UnavailableError
 from varisource_services.notifying import messages, posting, signing
 from varisource_services.notifying.addresses import DeliveryError
 from varisource_services.notifying.posting import RefusedError
+from varisource_services.retrying import join_all
 from varisource_services.store import deliveries, webhooks
 from varisource_services.store.database import Database
 from varisource_services.store.deliveries import HeldDelivery
@@ -65,15 +66,12 @@ class Courier:
         self._rounds = busy | new
         for thread in new.values():
             thread.start()
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        for thread in new.values():
-            thread.join(max(deadline - time.monotonic(), 0))
+        join_all(new.values(), PATIENCE_SECONDS)
         return len([self._delivered.get() for _ in range(self._delivered.qsize())])
 
     def wait(self) -> None:
         """Until the deliveries in hand have arrived or failed."""
-        for thread in self._rounds.values():
-            thread.join()
+        join_all(self._rounds.values())
 
     def _prune(self) -> None:
         with self._database.read() as connection:

@@ -1,13 +1,8 @@
 """What an admin does with webhooks."""
 
-from sqlalchemy import (
-    Connection,
-)
+from sqlalchemy import Connection
 
-from varisource_schemas.webhooks import (
-    SavedWebhook,
-    WebhookSettings,
-)
+from varisource_schemas.webhooks import SavedWebhook, WebhookSettings
 from varisource_services.errors import ServiceError
 from varisource_services.notifying import addresses, signing
 from varisource_services.store import audit, webhooks

@@ -13,7 +13,7 @@ from varisource_services.runtime.data_folder import claim_folder
 from varisource_services.runtime.http_server import serving, wait_for
 from varisource_services.runtime.listening import bind, check_not_exposed, tls_of, url_of
 from varisource_services.runtime.logs import configure_logging
-from varisource_services.runtime.trainer_process import TrainerProcess
+from varisource_services.runtime.trainer_process import trainer_process
 from varisource_services.settings import Settings
 from varisource_services.store import tokens
 from varisource_services.store.database import Database
@@ -57,21 +57,22 @@ def run_service(
         listener = stack.enter_context(bind(host, port))
         database = stack.enter_context(closing(Database.from_settings(settings)))
         database.migrate()
-        stack.enter_context(TrainerProcess(database, log_level))
+        stack.enter_context(trainer_process(database, log_level))
 
         structlog.get_logger().info("starting")
         # These take seconds, so they come after all that can be refused at once.
         from varisource.models.compute import one_thread
         from varisource_services.runtime.application import create_app
-        from varisource_services.runtime.background_tasks import BackgroundTasks
+        from varisource_services.runtime.background_tasks import background_tasks
 
         stack.enter_context(one_thread())  # the other cores are the trainer's
         app = create_app(database, settings.admin_secret)
         context = app.state.context
-        stack.enter_context(BackgroundTasks(database, context.scorers, settings.keep_scans_days))
+        stack.enter_context(background_tasks(database, context.scorers, settings.keep_scans_days))
         if kafka and kafka.bootstrap:
             from varisource_services.runtime.ingest_worker import Worker
 
-            stack.enter_context(Worker(database, context.ingestor, context.metrics, kafka))
+            worker = Worker(database, context.ingestor, context.metrics, kafka)
+            stack.enter_context(worker.working())
         api = stack.enter_context(serving(app, listener, tls))
         yield RunningService(url_of(listener, tls), database, api)

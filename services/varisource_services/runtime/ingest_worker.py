@@ -3,17 +3,16 @@
 import gc
 import sys
 import threading
-import time
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
-from typing import Self
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.ingest.ingestor import Ingestor
+from varisource_services.kafka.clients import as_outages
 from varisource_services.kafka.consumer import Consumer
 from varisource_services.kafka.health import Health
 from varisource_services.metrics import Metrics
-from varisource_services.retrying import keep_going
+from varisource_services.retrying import Task, running
 from varisource_services.runtime.relay_process import run_relay
 from varisource_services.store.database import Database
 
@@ -23,8 +22,6 @@ STOP_SECONDS = 20.0  # within the 30 that Kubernetes allows
 
 
 class Worker:
-    """Works while its block runs. On leaving, it finishes and commits the batch in hand."""
-
     def __init__(
         self, database: Database, ingestor: Ingestor, metrics: Metrics, kafka: KafkaSettings
     ) -> None:
@@ -32,31 +29,20 @@ class Worker:
         self._stopping = stopping = threading.Event()
         consumer = Consumer(database, ingestor, kafka, stopping)
         self._health = Health(kafka, metrics, stopping)
-        tasks: dict[str, Callable[[], None]] = {
-            "consuming": self._readiness.storing()(consumer.run),
-            "sending results": partial(run_relay, database, lambda: consumer.share, stopping),
-            "watching the topics": self._health.watch,
-        }
-        self._threads = [
-            threading.Thread(target=keep_going, args=(*task, stopping), daemon=True)
-            for task in tasks.items()
+        self._tasks = [
+            Task("consuming", as_outages()(self._readiness.storing()(consumer.run))),
+            Task("sending results", partial(run_relay, database, lambda: consumer.share, stopping)),
+            Task("watching the topics", as_outages()(self._health.watch)),
         ]
 
-    def __enter__(self) -> Self:
+    def working(self) -> AbstractContextManager[None]:
+        """On leaving, it finishes and commits the batch in hand."""
         # Left alone, the collector walks all of PyTorch's objects every few batches.
         gc.freeze()
         gc.set_threshold(COLLECT_AFTER_OBJECTS)
         # Or the thread that stores would wait 5 ms for its turn after each reply of the database.
         sys.setswitchinterval(SWITCH_SECONDS)
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopping.set()
-        deadline = time.monotonic() + STOP_SECONDS
-        for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+        return running(self._tasks, self._stopping, STOP_SECONDS)
 
     def check(self) -> None:
         """Raise `UnavailableError` unless scans can be stored and Kafka is sound."""

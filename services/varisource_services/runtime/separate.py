@@ -5,7 +5,7 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import structlog
 from fastapi import FastAPI
@@ -41,16 +41,18 @@ def run_api(host: str, port: int, processes: int) -> None:
 def api_app() -> FastAPI:
     """With the background tasks, which last as long as the process."""
     from varisource_services.runtime.application import create_app
-    from varisource_services.runtime.background_tasks import BackgroundTasks
+    from varisource_services.runtime.background_tasks import background_tasks
 
     configure_logging()
     _score_on_one_core()
     settings = read_settings()
     database = Database.from_settings(settings)
     app = create_app(database, settings.admin_secret)
-    tasks = BackgroundTasks(database, app.state.context.scorers, settings.keep_scans_days)
-    tasks.start()
-    atexit.register(tasks.stop)
+    stack = ExitStack()
+    stack.enter_context(
+        background_tasks(database, app.state.context.scorers, settings.keep_scans_days)
+    )
+    atexit.register(stack.close)
     return app
 
 
@@ -65,7 +67,7 @@ def run_ingest(host: str, port: int) -> None:
         _score_on_one_core()
         metrics = Metrics(database)
         worker = Worker(database, Ingestor(database, metrics), metrics, kafka)
-        with serving(probes_alone(metrics, worker.check), listener) as server, worker:
+        with serving(probes_alone(metrics, worker.check), listener) as server, worker.working():
             wait_for(server)
 
 

@@ -1,54 +1,44 @@
-"""Keeps a trainer process running beside the API."""
+"""The trainer of `serve`, in a process of its own."""
 
 import os
-import subprocess
 import sys
 import threading
-from typing import Self
+from contextlib import AbstractContextManager
+from functools import partial
 
-import structlog
-
+from varisource_services.retrying import Task, running
+from varisource_services.runtime.children import run_child
+from varisource_services.runtime.logs import configure_logging
+from varisource_services.settings import Settings
 from varisource_services.store.database import Database
-
-_MODULE = "varisource_services.runtime.embedded_trainer"
-WATCH_SECONDS = 2.0
-STOP_SECONDS = 5.0
-
-log = structlog.get_logger()
+from varisource_services.training.trainer import Trainer
 
 
-class TrainerProcess:
-    def __init__(self, database: Database, log_level: int) -> None:
-        # -P keeps a stray numpy.py or the like in the working folder from being imported.
-        self._command = [sys.executable, "-P", "-m", _MODULE, str(log_level)]
-        self._environment = {
-            "OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) - 1)),  # one core is the API's
-            **os.environ,
-            **database.as_environment(),
-        }
-        self._stopping = threading.Event()
-        self._watcher = threading.Thread(target=self._keep_running, daemon=True)
+def trainer_process(database: Database, log_level: int) -> AbstractContextManager[None]:
+    """If it dies, another is started."""
+    threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) - 1))}  # one core is the API's
+    environment, stopping = threads | os.environ | database.as_environment(), threading.Event()
+    run = partial(run_child, [__name__, str(log_level)], environment, stopping)
+    return running([Task("training", run)], stopping)
 
-    def __enter__(self) -> Self:
-        self._watcher.start()
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stopping.set()
-        self._watcher.join()
+def main() -> None:
+    os.nice(5)  # scoring comes first
+    configure_logging(int(sys.argv[1]))
+    settings = Settings()
+    trainer = Trainer(Database.from_settings(settings), settings.device)
+    threading.Thread(target=_exit_with_parent, args=[trainer], daemon=True).start()
+    trainer.run()
 
-    def _keep_running(self) -> None:
-        while not self._stopping.is_set():
-            # In a session of its own, so that Ctrl-C reaches only the parent, which stops it.
-            process = subprocess.Popen(
-                self._command, stdin=subprocess.PIPE, env=self._environment, start_new_session=True
-            )
-            while process.poll() is None and not self._stopping.wait(WATCH_SECONDS):
-                pass
-            if not self._stopping.is_set():
-                log.warning("the trainer died; starting another", status=process.returncode)
-            try:
-                process.communicate(timeout=STOP_SECONDS)  # closes its standard input
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+
+def _exit_with_parent(trainer: Trainer) -> None:
+    """The pipe closes however the parent ends, even by SIGKILL."""
+    try:
+        os.read(sys.stdin.fileno(), 1)
+        trainer.hand_back()
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

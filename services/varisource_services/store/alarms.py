@@ -26,8 +26,7 @@ from varisource_schemas.alarms import Alarm, AlarmShapes, AlarmState, Closing, P
 from varisource_schemas.base import Page
 from varisource_schemas.diagnoses import AlarmKind, Diagnosis
 from varisource_schemas.series import AlarmSpan
-from varisource_services.errors import NotFoundError
-from varisource_services.store.queries import Window
+from varisource_services.store.queries import Window, any_id, found
 from varisource_services.store.tables import (
     IN_USE,
     alarm_shapes,
@@ -217,12 +216,10 @@ def keep(connection: Connection, diagnosed: Case, verdict: Verdict) -> None:
 
 
 def case_of(connection: Connection, alarm_id: int, stream_id: int | None = None) -> Case:
-    query = _ROWS.where(alarms.c.id == literal(alarm_id, BigInteger))  # it may be out of range
+    query = _ROWS.where(alarms.c.id == any_id(alarm_id))
     if stream_id is not None:
         query = query.where(alarms.c.stream_id == stream_id)
-    row = connection.execute(query).mappings().first()
-    if row is None:
-        raise NotFoundError(f"This stream has no alarm {alarm_id}.")
+    row = found(connection, query, f"This stream has no alarm {alarm_id}.")
     names = ("stream_id", "signal", "charts_began", "window_last", "revision")
     return Case(_alarm(row), *(row[name] for name in names))
 
@@ -232,8 +229,7 @@ def get(connection: Connection, alarm_id: int, stream_id: int | None = None) -> 
 
 
 def page(connection: Connection, only: AlarmFilter, window: Window) -> Page[Alarm]:
-    rows, cursor = window.fetch(connection, _ROWS.where(*only.conditions()), alarms.c.id)
-    return Page(items=list(map(_alarm, rows)), next=cursor)
+    return window.page(connection, _ROWS.where(*only.conditions()), alarms.c.id, _alarm)
 
 
 def shapes_of(connection: Connection, alarm_id: int) -> AlarmShapes | None:

@@ -53,5 +53,4 @@ def page(
 ) -> Page[AuditEntry]:
     wanted = {"stream": stream, "actor": actor, "action": action}
     query = select(audit).filter_by(**{k: v for k, v in wanted.items() if v is not None})
-    rows, cursor = window.fetch(connection, query, audit.c.id)
-    return Page(items=[AuditEntry(**row) for row in rows], next=cursor)
+    return window.page(connection, query, audit.c.id, AuditEntry.model_validate)

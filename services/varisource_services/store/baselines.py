@@ -11,12 +11,7 @@ from varisource_services.store import raw
 from varisource_services.store import scans as stored_scans
 from varisource_services.store.queries import Window
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import (
-    baseline_scans,
-    scans,
-    scores,
-    tags,
-)
+from varisource_services.store.tables import baseline_scans, scans, scores, tags
 from varisource_services.store.tags import as_stored
 
 
@@ -88,8 +83,7 @@ def page(
         scans.c.stream_id == stream_id,
         scans.c.sequence == baseline_scans.c.sequence,
     )
-    rows, cursor = window.fetch(connection, query, baseline_scans.c.sequence)
-    return Page(items=[BaselineScan(**row) for row in rows], next=cursor)
+    return window.page(connection, query, baseline_scans.c.sequence, BaselineScan.model_validate)
 
 
 def _kept(stream: StreamState) -> ColumnElement[bool]:

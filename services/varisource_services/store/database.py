@@ -6,14 +6,15 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any, Self
 
 import psycopg
-import structlog
 from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, select
 
 from varisource_services.errors import ServiceError, UnavailableError
+from varisource_services.retrying import persist
 from varisource_services.settings import Settings
 from varisource_services.store import revisions
 from varisource_services.store.blobs import Blobs
@@ -116,12 +117,7 @@ class Database:
 
     def migrate_when_it_answers(self) -> None:
         """After a power cut, the database may well start last."""
-        while True:
-            try:
-                return self.migrate()
-            except UnavailableError as error:
-                structlog.get_logger().warning("waiting for the database", cause=str(error))
-                time.sleep(RETRY_SECONDS)
+        persist("migrating", self.migrate, partial(time.sleep, RETRY_SECONDS))
 
     def check(self) -> None:
         """Raise `UnavailableError` unless it can be read."""

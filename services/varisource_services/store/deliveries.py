@@ -9,7 +9,6 @@ from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import (
-    BigInteger,
     ColumnElement,
     Connection,
     RowMapping,
@@ -19,7 +18,6 @@ from sqlalchemy import (
     delete,
     func,
     insert,
-    literal,
     or_,
     select,
     update,
@@ -27,9 +25,9 @@ from sqlalchemy import (
 
 from varisource_schemas.base import Page
 from varisource_schemas.webhooks import AlarmEvent, Delivery, DeliveryState, WebhookEvent
-from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.errors import ConflictError
 from varisource_services.store import audit
-from varisource_services.store.queries import Window, clock
+from varisource_services.store.queries import Window, any_id, clock, found
 from varisource_services.store.tables import alarms, deliveries, streams, webhooks
 
 LEASE = timedelta(minutes=2)
@@ -66,19 +64,15 @@ def add_trial(connection: Connection, webhook: str) -> Delivery:
 
 
 def get(connection: Connection, webhook: str, delivery_id: int) -> Delivery:
-    wanted = literal(delivery_id, BigInteger)  # it may be past the column's range
-    row = connection.execute(_listed(webhook).where(deliveries.c.id == wanted)).mappings().first()
-    if row is None:
-        raise NotFoundError(f"This webhook has no delivery {delivery_id}.")
-    return _delivery(row)
+    query = _listed(webhook).where(deliveries.c.id == any_id(delivery_id))
+    return _delivery(found(connection, query, f"This webhook has no delivery {delivery_id}."))
 
 
 def page(
     connection: Connection, webhook: str, window: Window, state: DeliveryState | None = None
 ) -> Page[Delivery]:
     query = _listed(webhook).where(deliveries.c.state == state) if state else _listed(webhook)
-    rows, cursor = window.fetch(connection, query, deliveries.c.id)
-    return Page(items=[_delivery(row) for row in rows], next=cursor)
+    return window.page(connection, query, deliveries.c.id, _delivery)
 
 
 def queue_again(connection: Connection, webhook: str, delivery_id: int) -> Delivery:

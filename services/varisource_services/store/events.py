@@ -3,24 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    ColumnElement,
-    Connection,
-    Select,
-    delete,
-    func,
-    insert,
-    literal,
-    select,
-    true,
-)
+from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, select, true
 
 from varisource.spc.causes.history import Event
 from varisource_schemas.base import Page
 from varisource_schemas.events import EventKind, LineEvent
-from varisource_services.errors import NotFoundError
-from varisource_services.store.queries import Window
+from varisource_services.store.queries import Window, any_id, found
 from varisource_services.store.tables import events, scans
 
 
@@ -32,12 +20,8 @@ def add(
 
 
 def get(connection: Connection, stream_id: int, event_id: int) -> LineEvent:
-    wanted = literal(event_id, BigInteger)  # it may be past the column's range
-    query = _listed(stream_id).where(events.c.id == wanted)
-    row = connection.execute(query).mappings().first()
-    if row is None:
-        raise NotFoundError(f"This stream has no event {event_id}.")
-    return LineEvent(**row)
+    query = _listed(stream_id).where(events.c.id == any_id(event_id))
+    return LineEvent(**found(connection, query, f"This stream has no event {event_id}."))
 
 
 def remove(connection: Connection, event: LineEvent) -> None:
@@ -58,8 +42,7 @@ def page(
         events.c.at < until if until else true(),
         events.c.kind == kind if kind else true(),
     )
-    rows, cursor = window.fetch(connection, query, events.c.id)
-    return Page(items=[LineEvent(**row) for row in rows], next=cursor)
+    return window.page(connection, query, events.c.id, LineEvent.model_validate)
 
 
 def between(
@@ -81,8 +64,8 @@ def live_parts_around(
     time = scans.c.measured_at
     live = select(scans.c.sequence).where(scans.c.stream_id == stream_id, ~scans.c.history).limit(1)
     sides = live.where(time < at).order_by(time.desc()), live.where(time >= at).order_by(time)
-    found = [sequence for side in sides if (sequence := connection.scalar(side))]
-    return min(found, default=None), max(found, default=None)
+    near = [sequence for side in sides if (sequence := connection.scalar(side))]
+    return min(near, default=None), max(near, default=None)
 
 
 def _listed(stream_id: int) -> Select[*tuple[Any, ...]]:

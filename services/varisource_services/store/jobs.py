@@ -12,7 +12,6 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 from sqlalchemy import (
-    BigInteger,
     ColumnElement,
     Connection,
     Row,
@@ -21,7 +20,6 @@ from sqlalchemy import (
     case,
     func,
     insert,
-    literal,
     select,
     update,
 )
@@ -29,9 +27,9 @@ from sqlalchemy import (
 from varisource_schemas.base import Page
 from varisource_schemas.jobs import Job, JobKind, JobRequest
 from varisource_schemas.streams import JobState, Training
-from varisource_services.errors import ConflictError, LeaseLostError, NotFoundError
+from varisource_services.errors import ConflictError, LeaseLostError
 from varisource_services.store import audit
-from varisource_services.store.queries import Window, clock
+from varisource_services.store.queries import Window, any_id, clock, found
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import IN_USE, jobs, streams
 
@@ -175,12 +173,8 @@ def rewind_rescorings(connection: Connection, stream_id: int, model_id: int) -> 
 
 
 def get(connection: Connection, stream_id: int, job_id: int) -> Job:
-    wanted = literal(job_id, BigInteger)  # it may be past the column's range
-    query = select(jobs).where(jobs.c.stream_id == stream_id, jobs.c.id == wanted)
-    row = connection.execute(query).mappings().first()
-    if row is None:
-        raise NotFoundError(f"This stream has no job {job_id}.")
-    return _job(row)
+    query = select(jobs).where(jobs.c.stream_id == stream_id, jobs.c.id == any_id(job_id))
+    return _job(found(connection, query, f"This stream has no job {job_id}."))
 
 
 def order_of(connection: Connection, job_id: int) -> Order | None:
@@ -190,8 +184,7 @@ def order_of(connection: Connection, job_id: int) -> Order | None:
 
 def page(connection: Connection, stream_id: int, window: Window) -> Page[Job]:
     query = select(jobs).where(jobs.c.stream_id == stream_id)
-    rows, cursor = window.fetch(connection, query, jobs.c.id)
-    return Page(items=[_job(row) for row in rows], next=cursor)
+    return window.page(connection, query, jobs.c.id, _job)
 
 
 def count_by_state(connection: Connection) -> dict[str, int]:

@@ -81,8 +81,7 @@ def add_loss(
 
 
 def page_of_losses(connection: Connection, window: Window) -> Page[Loss]:
-    rows, cursor = window.fetch(connection, select(losses), losses.c.id)
-    return Page(items=[Loss(**row) for row in rows], next=cursor)
+    return window.page(connection, select(losses), losses.c.id, Loss.model_validate)
 
 
 def count_losses(connection: Connection) -> tuple[int, int]:

@@ -1,13 +1,14 @@
 """Model versions, which never change. The names given to sources are laid over them."""
 
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
-from sqlalchemy import BigInteger, Connection, RowMapping, delete, func, insert, literal, select
+from sqlalchemy import Connection, RowMapping, Select, delete, func, insert, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.models import ModelDescription, ModelVersion
-from varisource_services.errors import NotFoundError
-from varisource_services.store.queries import Window
+from varisource_services.store.queries import Window, any_id, found
 from varisource_services.store.tables import (
     chart_periods,
     limits,
@@ -27,21 +28,14 @@ def add(connection: Connection, stream_id: int, description: ModelDescription, f
 
 
 def get(connection: Connection, stream_id: int, model_id: int) -> ModelVersion:
-    wanted = literal(min(model_id, 2**63 - 1), BigInteger)  # it may be past the column's range
-    query = select(models).where(models.c.stream_id == stream_id, models.c.id == wanted)
-    row = connection.execute(query).mappings().first()
-    if row is None:
-        raise NotFoundError(f"This stream has no model {model_id}.")
-    names = given_names(connection, stream_id)
-    return _version(row, _active(connection, stream_id), names)
+    query = _versions(stream_id).where(models.c.id == any_id(model_id))
+    row = found(connection, query, f"This stream has no model {model_id}.")
+    return _version(given_names(connection, stream_id), row)
 
 
 def page(connection: Connection, stream_id: int, window: Window) -> Page[ModelVersion]:
-    query = select(models).where(models.c.stream_id == stream_id)
-    rows, cursor = window.fetch(connection, query, models.c.id)
-    active = _active(connection, stream_id)
-    names = given_names(connection, stream_id)
-    return Page(items=[_version(row, active, names) for row in rows], next=cursor)
+    version = partial(_version, given_names(connection, stream_id))
+    return window.page(connection, _versions(stream_id), models.c.id, version)
 
 
 def latest(connection: Connection, stream_id: int) -> int | None:
@@ -75,19 +69,18 @@ def name_source(connection: Connection, stream_id: int, number: int, name: str |
         connection.execute(insert(source_names).values(**key, name=name))
 
 
-def _active(connection: Connection, stream_id: int) -> int | None:
-    query = select(limits.c.model_id).join_from(chart_periods, limits)
-    query = query.where(chart_periods.c.stream_id == stream_id).order_by(chart_periods.c.id.desc())
-    model_id: int | None = connection.scalar(query.limit(1))
-    return model_id
+def _versions(stream_id: int) -> Select[*tuple[Any, ...]]:
+    used = select(limits.c.model_id).join_from(chart_periods, limits)
+    used = used.where(chart_periods.c.stream_id == stream_id).order_by(chart_periods.c.id.desc())
+    active = used.limit(1).scalar_subquery().label("active_id")
+    return select(models, active).where(models.c.stream_id == stream_id)
 
 
-def _version(row: RowMapping, active: int | None, names: Mapping[int, str]) -> ModelVersion:
+def _version(names: Mapping[int, str], row: RowMapping) -> ModelVersion:
     sources = []
     for source in row["description"]["sources"]:
         given, own = names.get(source["number"]), source["name"]
         sources.append(source | {"name": given or own, "given_name": given, "own_name": own})
+    active = row["id"] == row["active_id"]
     description = row["description"] | {"sources": sources}
-    return ModelVersion(
-        id=row["id"], created_at=row["created_at"], active=active == row["id"], **description
-    )
+    return ModelVersion(id=row["id"], created_at=row["created_at"], active=active, **description)

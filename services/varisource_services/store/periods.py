@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Row, Select, func, insert, select, update
+from sqlalchemy import Connection, Row, RowMapping, Select, func, insert, select, update
 
 from varisource_schemas.base import Page
 from varisource_schemas.charts import ControlLimits
@@ -20,11 +20,15 @@ if TYPE_CHECKING:
     from varisource.model import VariationModel
 
 CARRIED_ON = ("paused", "resumed")
+_PERIODS: Select[*tuple[Any, ...]] = select(
+    chart_periods, limits.c.model_id, limits.c.bounds.label("limits")
+).join_from(chart_periods, limits)
 
 
 @dataclass(frozen=True)
 class Period:
     id: int
+    stream_id: int
     model_id: int
     limits_id: int
     first_sequence: int
@@ -124,11 +128,6 @@ def taken_limits(connection: Connection, limits_id: int) -> "Limits | None":
     return Limits.model_validate(fitted) if fitted else None
 
 
-def origin_of(connection: Connection, limits_id: int) -> LimitsOrigin | None:
-    origin = connection.scalar(select(limits.c.origin).where(limits.c.id == limits_id))
-    return LimitsOrigin.model_validate(origin) if origin else None
-
-
 def advance(
     connection: Connection,
     period: Period,
@@ -142,45 +141,21 @@ def advance(
     connection.execute(its_row.values(state=state, **counts))
 
 
-_PERIODS: Select[*tuple[Any, ...]] = select(
-    chart_periods, limits.c.model_id, limits.c.bounds
-).join_from(chart_periods, limits)
-
-
 def page(connection: Connection, stream_id: int, window: Window) -> Page[ChartPeriod]:
     own, later = chart_periods.c, chart_periods.alias().c
     following = select(func.min(later.first_sequence)).where(
         later.stream_id == stream_id, later.id > own.id
     )
-    query = select(own.id, (following.scalar_subquery() - 1).label("last"))
-    rows, cursor = window.fetch(connection, query.where(own.stream_id == stream_id), own.id)
+    query = _PERIODS.where(own.stream_id == stream_id)
+    query = query.add_columns((following.scalar_subquery() - 1).label("last_sequence"))
     version = cache(partial(models.get, connection, stream_id))
-    origin = cache(partial(origin_of, connection))
-    items = []
-    for row in rows:
-        period = get(connection, row["id"])
-        items.append(
-            ChartPeriod(
-                **vars(period),
-                last_sequence=row["last"],
-                model=period.model_id,
-                sources=[source.number for source in version(period.model_id).sources],
-                origin=origin(period.limits_id),
-            )
-        )
-    return Page(items=items, next=cursor)
+
+    def shown(row: RowMapping) -> ChartPeriod:
+        sources = [source.number for source in version(row["model_id"]).sources]
+        return ChartPeriod(**row, model=row["model_id"], sources=sources)
+
+    return window.page(connection, query.add_columns(limits.c.origin), own.id, shown)
 
 
 def _period(row: Row[*tuple[Any, ...]]) -> Period:
-    return Period(
-        row.id,
-        row.model_id,
-        row.limits_id,
-        row.first_sequence,
-        ControlLimits(**row.bounds),
-        row.cause,
-        row.started_at,
-        row.parts,
-        row.flagged,
-        row.state,
-    )
+    return Period(**row._asdict() | {"limits": ControlLimits(**row.limits)})

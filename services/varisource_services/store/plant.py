@@ -15,11 +15,7 @@ from varisource_schemas.streams import RunState, Stream
 from varisource_services.store import alarms, jobs, models, rejections
 from varisource_services.store.queries import Window, clock
 from varisource_services.store.rejections import RejectionFilter
-from varisource_services.store.streams import (
-    StreamState,
-    find,
-    get,
-)
+from varisource_services.store.streams import StreamState, find, get
 from varisource_services.store.tables import probes, scans, scores, streams
 
 RECENT_SCANS = 300

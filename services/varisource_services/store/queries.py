@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from pydantic_core import to_json
 from sqlalchemy import (
@@ -29,7 +29,12 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
+from varisource_schemas.base import Page
+from varisource_services.errors import NotFoundError
 from varisource_services.store.tables import UtcTime, now
+
+Item = TypeVar("Item")
+Keys = TypeVar("Keys", bound=Sequence[int])
 
 _CLOSE = 30
 
@@ -47,12 +52,22 @@ class Window:
     ) -> tuple[Sequence[RowMapping], str | None]:
         """Return this window's rows, and the next one's cursor."""
         if self.after is not None:
-            after = literal(self.after, BigInteger)  # it may be past the range of the key's type
+            after = any_id(self.after)
             query = query.where(key < after if self.newest_first else key > after)
         query = query.order_by(key.desc() if self.newest_first else key).limit(self.limit + 1)
         rows = connection.execute(query).mappings().all()
         more = len(rows) > self.limit
         return rows[: self.limit], str(rows[self.limit - 1][key]) if more else None
+
+    def page(
+        self,
+        connection: Connection,
+        query: Select[*tuple[Any, ...]],
+        key: ColumnElement[int],
+        item: Callable[[RowMapping], Item],
+    ) -> Page[Item]:
+        rows, cursor = self.fetch(connection, query, key)
+        return Page(items=[item(row) for row in rows], next=cursor)
 
     def over(self, keys: range) -> range:
         """Of these ascending keys, those from the cursor on, in this window's order."""
@@ -62,17 +77,29 @@ class Window:
         return range(max(keys.start, (self.after or 0) + 1), keys.stop)
 
 
-def pieces(keys: range, size: int) -> Iterator[range]:
-    return (keys[start : start + size] for start in range(0, len(keys), size))
+def found(connection: Connection, query: Select[*tuple[Any, ...]], missing: str) -> RowMapping:
+    """Its one row. `missing` tells the user that there is none."""
+    if (row := connection.execute(query).mappings().first()) is None:
+        raise NotFoundError(missing)
+    return row
+
+
+def any_id(value: int) -> ColumnElement[int]:
+    """For a comparison with a key, since a user may give one past the range of the key's type."""
+    return literal(min(value, 2**63 - 1), BigInteger)
+
+
+def pieces(keys: Keys, size: int) -> Iterator[Keys]:
+    return (cast(Keys, keys[start : start + size]) for start in range(0, len(keys), size))
 
 
 def runs(keys: Sequence[int]) -> list[tuple[int, int]]:
     """The first and last of each unbroken run in ascending `keys`."""
-    found: list[tuple[int, int]] = []
+    spans: list[tuple[int, int]] = []
     for key in keys:
-        first = found.pop()[0] if found and found[-1][1] == key - 1 else key
-        found.append((first, key))
-    return found
+        first = spans.pop()[0] if spans and spans[-1][1] == key - 1 else key
+        spans.append((first, key))
+    return spans
 
 
 def among(key: ColumnElement[int], values: Collection[int]) -> ColumnElement[bool]:

@@ -3,39 +3,26 @@
 A surface is kept as its binary message: in the blob store, or else in its row.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from sqlalchemy import (
-    Connection,
-    Table,
-    func,
-    select,
-)
+from sqlalchemy import Connection, Row, Table, func, select
 
 from varisource.scans import Array, Scan
 from varisource_schemas import view_arrays, wire
 from varisource_schemas.blobs import BlobAddress, BlobError
 from varisource_schemas.views import View
 from varisource_services.errors import LostScanError, RemovedScanError, UnavailableError
-from varisource_services.store import tables
 from varisource_services.store.database import Database
-from varisource_services.store.queries import among, insert_all
+from varisource_services.store.queries import among, insert_all, pieces
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import (
-    measurements,
-    scans,
-    surfaces,
-)
+from varisource_services.store.tables import measurements, scans, surfaces
 
-_SURFACES_PER_QUERY = 1000
-_SMALL_GAP = 8  # reading past so few scans is quicker than another query
-_LONGEST_READ = 1000
-
+_SCANS_PER_QUERY = 1000
 BLOB_FROM_BYTES = 16 * 2**10  # a smaller message costs less in its row than as a file
 
 
@@ -66,7 +53,7 @@ class StoredViews(Sequence[View]):
 
 
 def table_of(stream: StreamState) -> Table:
-    return tables.surfaces if stream.settings.kind == "surface" else tables.measurements
+    return surfaces if stream.settings.kind == "surface" else measurements
 
 
 def load(
@@ -76,12 +63,17 @@ def load(
 
     A surface's readings are read when used.
     """
-    if stream.settings.kind == "profile":
-        return _load_profiles(connection, stream.id, sequences)
-    found: dict[int, Scan] = {}
-    for start in range(0, len(sequences), _SURFACES_PER_QUERY):
-        some = sequences[start : start + _SURFACES_PER_QUERY]
-        found |= _load_surfaces(database, connection, stream.id, some)
+    table, found = table_of(stream), {}
+    query = select(scans.c.part_id, scans.c.measured_at).join_from(table, scans)
+    query = query.where(table.c.stream_id == stream.id).order_by(table.c.sequence)
+    read: Callable[[Row[Any]], Scan] = _profile
+    columns = measurements.c["sequence", "z", "x"]
+    if table is surfaces:
+        columns, read = surfaces.c["sequence", "views"], partial(_surface, database, stream.id)
+    for some in pieces(sequences, _SCANS_PER_QUERY):
+        these = among(table.c.sequence, some), among(scans.c.sequence, some)
+        rows = connection.execute(query.add_columns(*columns).where(*these))
+        found |= {row.sequence: read(row) for row in rows}
     return found
 
 
@@ -159,62 +151,14 @@ def read_message(database: Database, stream_id: int, sequence: int) -> bytes:
         ) from None
 
 
-def load_profiles(connection: Connection, stream_id: int, first: int, last: int) -> dict[int, Scan]:
-    """Return the profiles from sequence number `first` to `last`, in order, without tags."""
-    rows = connection.execute(
-        select(measurements, scans.c.part_id, scans.c.measured_at)
-        .join_from(measurements, scans)
-        .where(measurements.c.stream_id == stream_id, measurements.c.sequence.between(first, last))
-        .order_by(measurements.c.sequence)
-    )
-    return {
-        row.sequence: Scan(
-            z=_unpack(row.z),
-            x=None if row.x is None else _unpack(row.x),
-            part_id=row.part_id,
-            measured_at=row.measured_at,
-        )
-        for row in rows
-    }
+def _profile(row: Row[Any]) -> Scan:
+    x = None if row.x is None else _unpack(row.x)
+    return Scan(_unpack(row.z), x, part_id=row.part_id, measured_at=row.measured_at)
 
 
-def _load_profiles(
-    connection: Connection, stream_id: int, sequences: Sequence[int]
-) -> dict[int, Scan]:
-    wanted = set(sequences)
-    return {
-        sequence: scan
-        for first, last in _reads(sequences)
-        for sequence, scan in load_profiles(connection, stream_id, first, last).items()
-        if sequence in wanted
-    }
-
-
-def _reads(sequences: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """The first and last of each span that one query reads."""
-    start = 0
-    for end, sequence in enumerate(sequences, start=1):
-        ends_here = end == len(sequences) or sequences[end] - sequence > _SMALL_GAP + 1
-        if ends_here or sequence - sequences[start] >= _LONGEST_READ:
-            yield sequences[start], sequence
-            start = end
-
-
-def _load_surfaces(
-    database: Database, connection: Connection, stream_id: int, sequences: Collection[int]
-) -> dict[int, Scan]:
-    """In order, without tags, and with `StoredViews`."""
-    rows = connection.execute(
-        select(*surfaces.c["sequence", "views"], scans.c.part_id, scans.c.measured_at)
-        .join_from(surfaces, scans)
-        .where(surfaces.c.stream_id == stream_id, among(surfaces.c.sequence, sequences))
-        .order_by(surfaces.c.sequence)
-    )
-    found = {}
-    for row in rows:
-        views = StoredViews(row.views, partial(_read_views, database, stream_id, row.sequence))
-        found[row.sequence] = Scan(part_id=row.part_id, measured_at=row.measured_at, views=views)
-    return found
+def _surface(database: Database, stream_id: int, row: Row[Any]) -> Scan:
+    views = StoredViews(row.views, partial(_read_views, database, stream_id, row.sequence))
+    return Scan(part_id=row.part_id, measured_at=row.measured_at, views=views)
 
 
 def _read_views(database: Database, stream_id: int, sequence: int) -> tuple[View, ...]:

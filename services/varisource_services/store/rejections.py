@@ -13,6 +13,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     LargeBinary,
+    RowMapping,
     and_,
     bindparam,
     delete,
@@ -143,11 +144,11 @@ def page(connection: Connection, only: RejectionFilter, window: Window) -> Page[
         _SIZE,
         func.substr(rejections.c.payload, 1, LISTED_BYTES, type_=LargeBinary).label("start"),
     ).where(only.condition)
-    rows, cursor = window.fetch(connection, query, rejections.c.id)
-    items = [
-        Rejection(**row, payload=(row["start"] or b"").decode(errors="replace")) for row in rows
-    ]
-    return Page(items=items, next=cursor)
+
+    def listed(row: RowMapping) -> Rejection:
+        return Rejection(**row, payload=(row["start"] or b"").decode(errors="replace"))
+
+    return window.page(connection, query, rejections.c.id, listed)
 
 
 def sizes(connection: Connection, only: RejectionFilter) -> dict[int, int]:

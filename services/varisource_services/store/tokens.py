@@ -11,9 +11,9 @@ from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from varisource_schemas.access import TOKEN_PREFIX, Holder, NewToken, Token, TokenRequest
-from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.errors import ConflictError
 from varisource_services.store import audit
-from varisource_services.store.queries import clock
+from varisource_services.store.queries import clock, found
 from varisource_services.store.tables import now, sessions, tokens
 
 ADMIN = "admin"
@@ -75,11 +75,9 @@ def revoke(connection: Connection, actor: str, name: str) -> Token:
     if connection.execute(ending).rowcount:
         _end_sessions(connection, name)
         audit.record(connection, actor, "token.revoked", None, name=name)
-    row = connection.execute(select(*_SHOWN).where(named)).mappings().first()
-    if row is None:
-        # What was given may be the secret itself, so it is not repeated.
-        raise NotFoundError("No token has this name. List the tokens to see their names.")
-    return Token(**row)
+    # What was given may be the secret itself, so it is not repeated.
+    missing = "No token has this name. List the tokens to see their names."
+    return Token(**found(connection, select(*_SHOWN).where(named), missing))
 
 
 def forget_stream(connection: Connection, actor: str, stream: str) -> None:

@@ -17,16 +17,11 @@ from sqlalchemy import (
     update,
 )
 
-from varisource_schemas.webhooks import (
-    MAX_WEBHOOKS,
-    DeliveryState,
-    Webhook,
-    WebhookSettings,
-)
-from varisource_services.errors import ConflictError, NotFoundError
+from varisource_schemas.webhooks import MAX_WEBHOOKS, DeliveryState, Webhook, WebhookSettings
+from varisource_services.errors import ConflictError
 from varisource_services.store import audit
 from varisource_services.store.deliveries import HeldDelivery
-from varisource_services.store.queries import clock, upsert
+from varisource_services.store.queries import clock, found, upsert
 from varisource_services.store.sealing import KEY_FILE, NoKeyError, SealingKey
 from varisource_services.store.tables import deliveries, now, webhooks
 
@@ -85,7 +80,7 @@ def list_all(connection: Connection, key: SealingKey) -> list[Webhook]:
 def problems(connection: Connection, key: SealingKey) -> dict[str, str]:
     """By the names of those that have one."""
     stored = connection.execute(select(*webhooks.c["name", "url", "secret"]))
-    return {name: found for name, url, secret in stored if (found := _problem(key, url, secret))}
+    return {name: text for name, url, secret in stored if (text := _problem(key, url, secret))}
 
 
 def unseal(key: SealingKey, stored_url: str, stored_secret: str) -> Credentials:
@@ -167,10 +162,8 @@ def _problem(key: SealingKey, stored_url: str, stored_secret: str) -> str | None
 
 def _row(connection: Connection, name: str, *, lock: bool) -> RowMapping:
     query = _listed().where(webhooks.c.name == name)
-    row = connection.execute(query.with_for_update() if lock else query).mappings().first()
-    if row is None:
-        raise NotFoundError("No webhook has this name. GET /v1/webhooks lists them.")
-    return row
+    missing = "No webhook has this name. GET /v1/webhooks lists them."
+    return found(connection, query.with_for_update() if lock else query, missing)
 
 
 def _listed() -> Select[*tuple[Any, ...]]:

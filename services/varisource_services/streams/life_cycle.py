@@ -8,15 +8,7 @@ from sqlalchemy import Connection
 
 from varisource_schemas.streams import RunState
 from varisource_services.errors import ConflictError, ServiceError, UnavailableError
-from varisource_services.store import (
-    audit,
-    jobs,
-    raw,
-    removal,
-    streams,
-    tokens,
-    webhooks,
-)
+from varisource_services.store import audit, jobs, raw, removal, streams, tokens, webhooks
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits

@@ -2,22 +2,17 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from time import sleep
-from typing import Self, TypeVar
 
-import structlog
-
-from varisource_services.errors import LeaseLostError, UnavailableError
+from varisource_services.errors import LeaseLostError
+from varisource_services.retrying import Result, Task, persist, running
 from varisource_services.store import jobs
 from varisource_services.store.database import Database
 from varisource_services.store.jobs import HeldJob
 
 BEAT_SECONDS = 1.0
 RETRY_SECONDS = 1.0
-
-Result = TypeVar("Result")
-
-log = structlog.get_logger()
 
 
 class Lease:
@@ -27,17 +22,11 @@ class Lease:
         self.database, self.job = database, job
         self._stopping = stopping
         self._latest: dict[str, object] = {"step": "Starting"}
-        self._lost = False
-        self._done = threading.Event()
-        self._thread = threading.Thread(target=self._beat, daemon=True)
+        self._ended = threading.Event()  # the lease is lost, or the work is done
 
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._done.set()
-        self._thread.join()
+    def renewed(self) -> AbstractContextManager[None]:
+        beating = Task(f"the lease of job {self.job.id}", self._beat, pauses=(0, 0))
+        return running([beating], self._ended)
 
     def report(self, share: float, step: str) -> None:
         """A `Progress` that cancels the work once the lease is lost."""
@@ -49,24 +38,21 @@ class Lease:
 
         A commit may succeed unheard, so a step that writes must first look at the job's checkpoint.
         """
-        while True:
-            self._check()
-            try:
-                return step()
-            except UnavailableError as error:
-                log.warning("job is waiting", job=self.job.id, cause=str(error))
-                sleep(RETRY_SECONDS)
+        self._check()
+        return persist(f"job {self.job.id}", step, self._pause)
+
+    def _pause(self) -> None:
+        sleep(RETRY_SECONDS)
+        self._check()
 
     def _check(self) -> None:
-        if self._lost or self._stopping.is_set():
+        if self._ended.is_set() or self._stopping.is_set():
             raise LeaseLostError
 
     def _beat(self) -> None:
-        while not (self._lost or self._done.wait(BEAT_SECONDS)):
-            try:
+        try:
+            while not self._ended.wait(BEAT_SECONDS):
                 with self.database.write() as connection:
                     jobs.renew(connection, self.job, **self._latest)
-            except LeaseLostError:
-                self._lost = True
-            except UnavailableError as error:
-                log.warning("lease not renewed", job=self.job.id, cause=str(error))
+        except LeaseLostError:
+            self._ended.set()

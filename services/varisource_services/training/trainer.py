@@ -8,6 +8,7 @@ import structlog
 from varisource.errors import VarisourceError
 from varisource.progress import portion
 from varisource_services.errors import LeaseLostError, UnavailableError
+from varisource_services.retrying import persist
 from varisource_services.store import jobs, streams
 from varisource_services.store.database import Database
 from varisource_services.store.jobs import HeldJob
@@ -15,7 +16,7 @@ from varisource_services.store.streams import StreamState
 from varisource_services.training.lease import Lease
 
 POLL_SECONDS = 0.25
-OUTAGE_POLL_SECONDS = 2.0
+OUTAGE_SECONDS = 2.0
 MAX_TAKEOVERS = 3
 
 log = structlog.get_logger()
@@ -36,27 +37,24 @@ class Trainer:
     def run(self) -> None:
         """Do jobs until `hand_back` is called."""
         while not self._stopping.is_set():
-            try:
-                if not self.run_one():
-                    self._stopping.wait(POLL_SECONDS)
-            except UnavailableError as error:
-                log.warning("trainer is waiting", cause=str(error))
-                self._stopping.wait(OUTAGE_POLL_SECONDS)
+            if not persist("trainer", self.run_one, lambda: self._stopping.wait(OUTAGE_SECONDS)):
+                self._stopping.wait(POLL_SECONDS)
 
     def run_one(self) -> bool:
         """Do one job, and return whether there was one."""
+        if self._stopping.is_set():
+            return False
         with self._database.read() as connection:
-            # An idle trainer takes no write lock.
-            if self._stopping.is_set() or not jobs.any_due(connection):
+            if not jobs.any_due(connection):  # an idle trainer takes no write lock
                 return False
         with self._database.write() as connection:
             job = jobs.claim(connection)
             if job is None:
                 return False
             stream = streams.get(connection, job.stream)
-        self._job = job
+        self._job, lease = job, Lease(self._database, job, self._stopping)
         try:
-            with Lease(self._database, job, self._stopping) as lease:
+            with lease.renewed():
                 self._attempt(lease, stream)
         except LeaseLostError:
             log.info("job is no longer this trainer's", stream=job.stream, job=job.id)

@@ -64,7 +64,7 @@ def draft(database: Database, name: str, model: VariationModel, provenance: Prov
         other_id = stream.active_model or models.latest(connection, stream.id)
         if other_id is None:
             return Draft(model, provenance, [Match()] * model.n_sources_, None, excluded)
-        size = _sample_size(connection, stream)
+        size = _sample_size(database, connection, stream)
         samples = [
             _sample(database, connection, stream, sequences, size)
             for sequences in (provenance.sequences, baselines.of_model(connection, other_id))
@@ -105,7 +105,7 @@ def latest_scans(database: Database, stream: StreamState) -> list[Scan]:
 
 
 def _latest(database: Database, connection: Connection, stream: StreamState) -> list[Scan]:
-    sequences = range(1, stream.last_sequence + 1)[-_sample_size(connection, stream) :]
+    sequences = range(1, stream.last_sequence + 1)[-_sample_size(database, connection, stream) :]
     return list(raw.load(database, connection, stream, sequences).values())
 
 
@@ -122,12 +122,12 @@ def _not_lost(sample: list[Scan]) -> list[Scan]:
     return [scan for scan in sample if not scan.views or is_there(scan)]
 
 
-def _sample_size(connection: Connection, stream: StreamState) -> int:
+def _sample_size(database: Database, connection: Connection, stream: StreamState) -> int:
     """Fewer scans where they are long, to bound the memory."""
     if stream.settings.kind == "surface":
         return SAMPLE_SURFACES
-    last = stream.last_sequence
-    probed = raw.load_profiles(connection, stream.id, last - _PROBE_SCANS + 1, last).values()
+    latest = range(1, stream.last_sequence + 1)[-_PROBE_SCANS:]
+    probed = raw.load(database, connection, stream, latest).values()
     points = max((len(scan.z) for scan in probed), default=0)
     return min(SAMPLE_SCANS, _SAMPLE_VALUES // max(points, 1))
 

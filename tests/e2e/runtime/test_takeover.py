@@ -27,7 +27,7 @@ def trainer(url):
     command = [
         sys.executable,
         "-m",
-        "varisource_services.runtime.embedded_trainer",
+        "varisource_services.runtime.trainer_process",
         str(logging.WARNING),
     ]
     settings = environment(database_url=url)

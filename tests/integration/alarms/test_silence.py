@@ -74,14 +74,16 @@ def test_the_line_is_not_blamed_for_the_services_downtime(paced, monkeypatch):
     assert (listen(watch, 2100, 2180), listen(watch, 2190, 2200)) == (0, 1)
 
 
-def test_upkeep_outlasts_an_outage_diagnoses_unasked_and_then_writes_nothing(bead, monkeypatch):
+def test_background_tasks_outlast_an_outage_diagnose_unasked_and_then_write_nothing(
+    bead, monkeypatch
+):
     Line.on(bead).send(10, shift=6)
     database, read = bead.database, bead.database.read
     for name in ("DELIVERY", "SILENCE", "DIAGNOSIS", "TROUBLE"):
         monkeypatch.setattr(background_tasks, f"{name}_SECONDS", 0.02)
     failed, reads, writes = set(), [], []
     monkeypatch.setattr(database, "read", lambda: failed.add(threading.get_ident()) or away())
-    with background_tasks.BackgroundTasks(database, Scorers(database)):
+    with background_tasks.background_tasks(database, Scorers(database)):
         eventually(lambda: len(failed) == 4)
         monkeypatch.setattr(database, "read", lambda: reads.append(1) or read())
         eventually(lambda: rows(database, tables.alarms)[0]["diagnosed_until"] == 10)

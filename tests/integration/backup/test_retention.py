@@ -16,7 +16,7 @@ from varisource_services.backup import archive
 from varisource_services.backup.retention import Retention
 from varisource_services.backup.saving import back_up
 from varisource_services.errors import ServiceError, UnavailableError
-from varisource_services.runtime.background_tasks import BackgroundTasks
+from varisource_services.runtime.background_tasks import background_tasks
 from varisource_services.settings import read_settings
 from varisource_services.store import removal, tables
 from varisource_services.store.database import Database
@@ -190,10 +190,10 @@ def test_it_is_off_unless_days_are_set(bead, database, monkeypatch):
     Line.on(bead).send(5)
     age(database)
     scorers = bead.http.app.state.context.scorers
-    with BackgroundTasks(database, scorers, read_settings().keep_scans_days):
+    with background_tasks(database, scorers, read_settings().keep_scans_days):
         assert "retention" not in [thread.name for thread in threading.enumerate()]
     monkeypatch.setenv(WHY, str(DAYS))
-    with BackgroundTasks(database, scorers, read_settings().keep_scans_days):
+    with background_tasks(database, scorers, read_settings().keep_scans_days):
         eventually(lambda: left(database) == [])
     for wrong in "0", "-3", "a month":
         monkeypatch.setenv(WHY, wrong)

@@ -131,7 +131,7 @@ def test_raw_scans_are_stored_bit_for_bit(bead):
     z, x = [0.1 + 0.2, None, -99.9999, 5e-324], [1 / 3, 2 / 3, 1, 1e300]
     bead.send([message(0, z=z, x=x)])
     with bead.database.read() as connection:
-        [scan] = raw.load_profiles(connection, streams.get(connection, "bead").id, 1, 1).values()
+        scan = raw.load_one(bead.database, connection, streams.get(connection, "bead"), 1)
     np.testing.assert_array_equal(scan.z, np.array(z, dtype=float))
     np.testing.assert_array_equal(scan.x, x)
 

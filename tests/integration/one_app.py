@@ -9,6 +9,7 @@ from sqlalchemy import make_url
 from starlette.testclient import TestClient
 
 from tests.integration.harness import TOKEN
+from varisource_services.access.gate import Gate
 from varisource_services.api import app as wiring
 from varisource_services.api.context import Context
 from varisource_services.api.probes import probes
@@ -31,7 +32,9 @@ def client_of(database):
 def app_on(database):
     """From now on it serves this database. For two apps at once, use `create_app`."""
     app, metrics = _app(), Metrics(database)
-    app.state.context = Context(database, Ingestor(database, metrics), metrics, TOKEN)
+    app.state.context = Context(
+        database, Ingestor(database, metrics), metrics, Gate(database, TOKEN)
+    )
     return app
 
 

@@ -7,6 +7,7 @@ from fastapi import Depends, Path, Query, Request
 
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.streams import STREAM_NAME_PATTERN, RunState
+from varisource_services.access.gate import Gate
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
 from varisource_services.scoring import Scorers
@@ -19,7 +20,7 @@ class Context:
     database: Database
     ingestor: Ingestor
     metrics: Metrics
-    admin_token: str | None
+    gate: Gate
 
     @property
     def scorers(self) -> Scorers:

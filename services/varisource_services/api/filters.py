@@ -1,19 +1,16 @@
-"""The parameters that choose parts, which lists and exports share."""
+"""The parameters that choose parts, for lists, exports, charts and studies."""
 
 import math
 import re
 from typing import Annotated
 
 from fastapi import Depends, Query
-from pydantic import AfterValidator, StringConstraints
-from sqlalchemy import Connection
+from pydantic import AfterValidator, Field, StringConstraints
 
-from varisource_schemas.base import Time
+from varisource_schemas.base import Request, Time
 from varisource_schemas.shapes import MAX_SOURCE_NUMBER
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH, MAX_TAG_TEXT_LENGTH, MAX_TAGS
-from varisource_services.store import models, streams
 from varisource_services.store.parts import CoordinateRange, PartFilter
-from varisource_services.store.streams import StreamState
 
 MAX_RANGES = 64
 _LARGEST_MODEL_ID = 2**31 - 1
@@ -84,9 +81,15 @@ async def _part_filter(
 Filter = Annotated[PartFilter, Depends(_part_filter)]
 
 
-def stream_with(connection: Connection, name: str, model: int | None) -> StreamState:
-    """The stream, once it is clear that a chosen model is one of its own."""
-    stream = streams.get(connection, name)
-    if model:
-        models.get(connection, stream.id, model)
-    return stream
+class Selection(Request):
+    """By time and tag only: choosing parts by their own values would bias what is shown."""
+
+    since: Time | None = Field(default=None, description="Measured at or after.")
+    until: Time | None = Field(default=None, description="Measured before.")
+    tag: list[TagFilter] = Field(
+        default=[], max_length=MAX_TAGS, description="`name:value`; all must match."
+    )
+
+    @property
+    def filter(self) -> PartFilter:
+        return PartFilter(self.since, self.until, self.tag)

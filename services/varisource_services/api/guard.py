@@ -1,10 +1,9 @@
 """What every /v1 request passes before its body is parsed: the token, then the size."""
 
-import hmac
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
@@ -14,10 +13,9 @@ from varisource_schemas.base import ErrorReply
 from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_SURFACE_BYTES
 from varisource_services.api import sessions
 from varisource_services.api.bodies import as_json_request, read_body
-from varisource_services.api.context import Context, context_of
+from varisource_services.api.context import Service, context_of
 from varisource_services.errors import ForbiddenError, ServiceError, UnauthorizedError
-from varisource_services.store import tokens
-from varisource_services.store.tokens import digest_of_session
+from varisource_services.streams.edits import Editor
 
 _bearer = HTTPBearer(auto_error=False)
 
@@ -54,6 +52,24 @@ Actor = Annotated[str, Depends(_actor)]
 """The name of the request's token, for the audit log."""
 
 
+_BasedOn = Annotated[
+    int | None,
+    Query(
+        ge=0,
+        le=10**15,
+        description="The stream's `revision` as it was read, or 0 if there was no stream. If what "
+        "this change rests on has changed since, it gets 409 `stale`, with who did what.",
+    ),
+]
+
+
+async def _editor(service: Service, actor: Actor, based_on: _BasedOn = None) -> Editor:
+    return Editor(service.database, actor, based_on)
+
+
+Editing = Annotated[Editor, Depends(_editor)]
+
+
 async def _bearer_token(request: Request) -> str | None:
     credentials = await _bearer(request)
     return credentials.credentials if credentials else None
@@ -86,9 +102,9 @@ class _GuardedRoute(APIRoute):
         async def guard(request: Request) -> Response:
             token, context = await _bearer_token(request), await context_of(request)
             if token:
-                holder = await run_in_threadpool(_holder_of_token, context, token)
+                holder = await run_in_threadpool(context.gate.holder_of_token, token)
             elif session := sessions.id_of(request):
-                holder = await run_in_threadpool(_holder_of_session, context, session)
+                holder = await run_in_threadpool(context.gate.holder_of_session, session)
                 sessions.check_shown_user(request, holder)
             else:
                 raise UnauthorizedError("Send a token, as Authorization: Bearer TOKEN.")
@@ -101,30 +117,6 @@ class _GuardedRoute(APIRoute):
             return await handle(as_json_request(request, await read_body(request, limit)))
 
         return guard
-
-
-def _holder_of_token(context: Context, token: str) -> Holder:
-    if holder := _holder(context, tokens.digest(token)):
-        return holder
-    raise UnauthorizedError("The token is unknown or revoked. Ask an admin for a new one.")
-
-
-def _holder_of_session(context: Context, session: str) -> Holder:
-    with context.database.read() as connection:
-        digest = digest_of_session(connection, session, context.admin_token)
-    if digest and (holder := _holder(context, digest)):
-        return holder
-    raise UnauthorizedError("The session has ended, or its token was revoked. Sign in again.")
-
-
-def _holder(context: Context, digest: bytes) -> Holder | None:
-    """A token given in the settings takes the place of the stored one named `admin`."""
-    given = context.admin_token
-    if given and hmac.compare_digest(digest, tokens.digest(given)):
-        return Holder(name=tokens.ADMIN, role="admin", streams=None)
-    with context.database.read() as connection:
-        holder = tokens.holder_of(connection, digest)
-    return None if given and holder and holder.name == tokens.ADMIN else holder
 
 
 def _check_stream(holder: Holder, stream: str | None) -> None:

@@ -1,7 +1,5 @@
 """A browser's session, named by a cookie that scripts can't read and other sites can't use."""
 
-from datetime import timedelta
-
 from fastapi import Request, Response
 
 from varisource_schemas.access import Holder
@@ -11,8 +9,6 @@ from varisource_services.store import tokens
 
 CSRF_HEADER = "X-Requested-With"
 SHOWN_USER_HEADER = "X-Signed-In-As"
-LIFE = timedelta(hours=12)  # a long shift
-VIEWER_LIFE = timedelta(days=7)  # for a screen on the wall, which can change nothing
 
 
 class OtherUserError(ConflictError):
@@ -23,10 +19,7 @@ def begin(
     context: Context, request: Request, response: Response, holder: Holder, token: str
 ) -> None:
     """It takes the place of the browser's last one."""
-    life = VIEWER_LIFE if holder.role == "viewer" else LIFE
-    with context.database.write() as connection:
-        tokens.end_session(connection, request.cookies.get(_name(request), ""))
-        session = tokens.begin_session(connection, token, life, context.admin_token)
+    session, life = context.gate.sign_in(holder, token, request.cookies.get(_name(request), ""))
     _set(request, response, session, int(life.total_seconds()))
 
 

@@ -12,9 +12,12 @@ from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
 from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.errors import UnavailableError
-from varisource_services.ingest.arrivals import Arrival, crashed
+from varisource_services.ingest.arrivals import (
+    Arrival,
+    crashed,
+)
 from varisource_services.ingest.readiness import Readiness
-from varisource_services.ingest.recording import Prepared, PreparedSurface, file_rejections, record
+from varisource_services.ingest.recording import Prepared, file_rejections, record
 from varisource_services.metrics import Metrics
 from varisource_services.scoring import Scorers
 from varisource_services.store import raw, scans, streams
@@ -22,12 +25,14 @@ from varisource_services.store.database import Database
 from varisource_services.store.scans import NewScan
 from varisource_services.store.streams import StreamState
 
+_MESSAGES = {"profile": ReceivedScan, "surface": ReceivedSurface}
+
 log = structlog.get_logger()
 
 
 class Ingestor:
     def __init__(self, database: Database, metrics: Metrics) -> None:
-        self._database = database
+        self.database = database
         self._metrics = metrics
         self.scorer = Scorers(database)
         self.readiness = Readiness(database)
@@ -45,7 +50,7 @@ class Ingestor:
 
         Those with no stream share one transaction, since each may have a name of its own.
         """
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             names = streams.names(connection)
         by_stream: dict[str | None, list[Arrival]] = {}
         for each in arrivals:
@@ -57,7 +62,7 @@ class Ingestor:
         """Do the scoring of `ingest` now, and return the storing, for another thread to do."""
         stream = batch = None
         if name:
-            with self._database.read() as connection:
+            with self.database.read() as connection:
                 stream = streams.find(connection, name)
         if stream:
             with suppress(Exception):  # it comes again in storing, which deals with it
@@ -119,7 +124,7 @@ class Ingestor:
     ) -> list[Outcome]:
         while True:
             batch = batch or self._prepare(seen, arrivals)
-            with self._database.write() as connection:
+            with self.database.write() as connection:
                 stream = streams.find(connection, seen.name, lock=True)
                 if stream and _terms(stream) == _terms(seen):
                     return record(connection, stream, batch, self.scorer)
@@ -137,7 +142,7 @@ class Ingestor:
         if stream.settings.kind == "profile":
             return self._score(stream, stream.active_model, batch)
         # A repeat or a conflict needs neither a registration nor a blob.
-        with self._database.read() as connection:
+        with self.database.read() as connection:
             known = scans.find_known(connection, stream, (e.new.identity for e in batch if e.new))
         fresh = [
             each
@@ -145,14 +150,9 @@ class Ingestor:
             if (new := each.new) and (new.an_hour_on or new.identity not in known)
         ]
         for each in self._score(stream, stream.active_model, fresh):
-            scan = each.arrival.scan
-            if (
-                isinstance(each, PreparedSurface)
-                and isinstance(scan, ReceivedSurface)
-                and not each.refusal
-            ):
+            if isinstance(scan := each.arrival.scan, ReceivedSurface) and not each.refusal:
                 try:
-                    each.kept = raw.keep_surface(self._database, stream.name, scan)
+                    each.kept = raw.keep_surface(self.database, stream.name, scan)
                 except BlobError as error:
                     message = f"Its blob {error}. Mend that, and replay."
                     each.refusal = Refusal(cause="blob", message=message)
@@ -192,7 +192,7 @@ class Ingestor:
             )
             for each in arrivals
         ]
-        with self._database.write() as connection:
+        with self.database.write() as connection:
             file_rejections(connection, arrivals, outcomes)
         return outcomes
 
@@ -204,25 +204,20 @@ def _terms(stream: StreamState) -> tuple[object, ...]:
 
 
 def _unpacked(stream: StreamState, arrivals: Sequence[Arrival]) -> list[Prepared]:
-    unpack = _as_profile if stream.settings.kind == "profile" else _as_surface
-    return [unpack(stream, arrival) for arrival in arrivals]
+    settings, batch = stream.settings, []
+    taken = _MESSAGES[settings.kind]
+    for each in arrivals:
+        if (scan := each.scan) and type(scan) is taken:
+            batch.append(
+                Prepared(each, NewScan.of(scan, settings, each.delivery.history), each.refusal)
+            )
+        else:
+            batch.append(Prepared(each, None, each.refusal or _other_kind(stream, scan)))
+    return batch
 
 
-def _as_profile(stream: StreamState, arrival: Arrival) -> Prepared:
-    if type(scan := arrival.scan) is not ReceivedScan:
-        return Prepared(arrival, None, arrival.refusal or _other_kind(stream, "surface"))
-    new = NewScan.of(scan, stream.settings, arrival.delivery.history)
-    return Prepared(arrival, new, arrival.refusal)
-
-
-def _as_surface(stream: StreamState, arrival: Arrival) -> Prepared:
-    if not isinstance(scan := arrival.scan, ReceivedSurface):
-        return Prepared(arrival, None, arrival.refusal or _other_kind(stream, "profile"))
-    new = NewScan.of(scan, stream.settings, arrival.delivery.history)
-    return PreparedSurface(arrival, new, arrival.refusal)
-
-
-def _other_kind(stream: StreamState, kind: str) -> Refusal:
+def _other_kind(stream: StreamState, scan: ReceivedScan | None) -> Refusal:
+    (kind,) = (kind for kind, message in _MESSAGES.items() if type(scan) is message)
     return Refusal(
         cause="mismatch",
         message=f"The scan is a {kind}, but stream {stream.name!r} takes {stream.settings.kind}s. "

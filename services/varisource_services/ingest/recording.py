@@ -39,11 +39,7 @@ class Prepared:
     new: NewScan | None
     refusal: Refusal | None
     score: Score | None = None
-
-
-@dataclass(slots=True)
-class PreparedSurface(Prepared):
-    kept: KeptSurface | None = None  # once its blob is written
+    kept: KeptSurface | None = None  # of a surface, once its blob is written
 
 
 def record(
@@ -54,6 +50,7 @@ def record(
     repeated_hour.settle(connection, stream.id, sent, known)
     accepted: dict[int, NewScan] = {}
     scored: dict[int, Score] = {}
+    kept: dict[int, KeptSurface] = {}
 
     def settle(prepared: Prepared) -> Outcome:
         new, score, part_id = prepared.new, prepared.score, prepared.arrival.part_id
@@ -66,6 +63,9 @@ def record(
         assert new, "only a refused message has no scan"
         sequence = stream.last_sequence + len(accepted) + 1
         accepted[sequence] = new
+        if new.scan.views:
+            assert prepared.kept, "no row without a blob"
+            kept[sequence] = prepared.kept
         known[new.identity] = KnownScan(sequence, new.digest, score)
         if score is None:
             return Outcome(status="waiting", part_id=part_id, sequence=sequence)
@@ -78,11 +78,10 @@ def record(
         watching.end(connection, stream, silence, first)
         streams.mark_silence(connection, stream.id, None)
     _take_tags(connection, stream, batch, outcomes)
-    if (kind := stream.settings.kind) == "surface":
-        raw.add_surfaces(connection, stream.id, _kept(batch, outcomes))
+    raw.add_surfaces(connection, stream.id, kept)
     file_rejections(connection, [prepared.arrival for prepared in batch], outcomes)
     if period := stream.period:
-        scores.add(connection, stream.id, period.model_id, scored, kind)
+        scores.add(connection, stream.id, period.model_id, scored, stream.settings.kind)
         if live := {n: score for n, score in scored.items() if not accepted[n].history}:
             watching.watch(connection, stream, scorers.of(period), live)
             messaging.queue_results(connection, stream.id, period.model_id, min(live), max(live))
@@ -112,15 +111,6 @@ def _take_tags(
             retagging.take(batch[at].arrival.delivery.sender, new.part_id, sequence, news)
             outcomes[at] = outcomes[at].model_copy(update={"retagged": True})
     retagging.save()
-
-
-def _kept(batch: Sequence[Prepared], outcomes: Sequence[Outcome]) -> dict[int, KeptSurface]:
-    kept = {}
-    for prepared, outcome in zip(batch, outcomes, strict=True):
-        if outcome.sequence and outcome.status != "duplicate":
-            assert isinstance(prepared, PreparedSurface) and prepared.kept, "no row without a blob"
-            kept[outcome.sequence] = prepared.kept
-    return kept
 
 
 def file_rejections(

@@ -18,13 +18,12 @@ from varisource_services.store.database import Database
 from varisource_services.store.rejections import Message, RejectionFilter
 
 
-def replay(
-    database: Database, ingestor: Ingestor, actor: str, name: str, request: ReplayRequest
-) -> Replayed:
+def replay(ingestor: Ingestor, actor: str, name: str, request: ReplayRequest) -> Replayed:
     """Each is taken as if it came now. If this is cut short, asking again does the rest."""
+    database = ingestor.database
     filed_under = name if request.filed_under is None else request.filed_under
     with database.write() as connection:
-        streams.check_writable(stream := streams.get(connection, name))
+        stream = streams.writable(streams.get(connection, name))
         others = streams.names(connection) - {name}
         if filed_under in others and request.ids is None:
             raise ConflictError(

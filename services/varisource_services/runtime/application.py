@@ -2,6 +2,7 @@
 
 from fastapi import FastAPI
 
+from varisource_services.access.gate import Gate
 from varisource_services.api.app import create_api
 from varisource_services.api.context import Context
 from varisource_services.ingest.ingestor import Ingestor
@@ -13,5 +14,5 @@ from varisource_services.web.site import add_workbench
 def create_app(database: Database, admin_token: str | None) -> FastAPI:
     """`admin_token` takes the place of the stored token named `admin`."""
     metrics = Metrics(database)
-    context = Context(database, Ingestor(database, metrics), metrics, admin_token)
+    context = Context(database, Ingestor(database, metrics), metrics, Gate(database, admin_token))
     return create_api(context, add_workbench)

@@ -10,7 +10,8 @@ from uuid import uuid4
 from sqlalchemy import Connection, delete, func, insert, select
 
 from varisource_schemas.base import Page
-from varisource_schemas.plant import StreamGlance
+from varisource_schemas.plant import Plant, StreamGlance
+from varisource_schemas.rejections import STRAY
 from varisource_schemas.streams import RunState, Stream
 from varisource_services.store import alarms, jobs, models, rejections
 from varisource_services.store.queries import Window, clock
@@ -29,7 +30,15 @@ class Room:
     free: int
 
 
-def glance(connection: Connection, stream: Stream) -> StreamGlance | None:
+def overview(connection: Connection, window: Window, states: Collection[RunState]) -> Plant:
+    listed = page(connection, window, states)
+    glances = [each for stream in listed.items if (each := _glance(connection, stream))]
+    return Plant(
+        items=glances, next=listed.next, stray_rejections=_waiting_rejections(connection, STRAY)
+    )
+
+
+def _glance(connection: Connection, stream: Stream) -> StreamGlance | None:
     """None if it has just been deleted."""
     row = connection.execute(select(streams).where(streams.c.name == stream.name)).first()
     if row is None:
@@ -55,11 +64,11 @@ def glance(connection: Connection, stream: Stream) -> StreamGlance | None:
         flagged=sum(score.flag for score in shown) / len(shown) if shown else None,
         trend=[max(s.severity for s in shown[at : at + run]) for at in range(0, len(shown), run)],
         top_alarm=alarms.most_urgent(connection, row.id),
-        rejections=waiting_rejections(connection, stream.name),
+        rejections=_waiting_rejections(connection, stream.name),
     )
 
 
-def waiting_rejections(connection: Connection, name: str) -> int:
+def _waiting_rejections(connection: Connection, name: str) -> int:
     return rejections.count(connection, RejectionFilter(name), MOST_REJECTIONS)
 
 

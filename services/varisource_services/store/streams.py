@@ -9,7 +9,8 @@ from sqlalchemy.exc import IntegrityError
 from varisource_schemas.streams import RunState, StreamSettings
 from varisource_services import errors
 from varisource_services.errors import ConflictError, NotFoundError
-from varisource_services.store import periods
+from varisource_services.store import models, periods
+from varisource_services.store.database import Database
 from varisource_services.store.queries import clock
 from varisource_services.store.tables import alarms, nominals, streams
 
@@ -37,6 +38,12 @@ class StreamState:
     @property
     def active_model(self) -> int | None:
         return self.period.model_id if self.period else None
+
+    def needed_model(self, way_out: str = "Wait for its training.") -> int:
+        """The active one, for work that can't do without."""
+        if self.period is None:
+            raise ConflictError(f"Stream {self.name!r} has no active model yet. {way_out}")
+        return self.period.model_id
 
 
 @dataclass(frozen=True)
@@ -70,9 +77,21 @@ def find_doomed(connection: Connection, name: str) -> StreamState | None:
 def get(connection: Connection, name: str, *, lock: bool = False) -> StreamState:
     """The lock is taken to change something, so an archived stream refuses it."""
     stream = _found(name, find(connection, name, lock=lock))
-    if lock:
-        check_writable(stream)
+    return writable(stream) if lock else stream
+
+
+def get_with(connection: Connection, name: str, model_id: int | None) -> StreamState:
+    """The stream, once it is clear that a chosen model is one of its own."""
+    stream = get(connection, name)
+    if model_id:
+        models.get(connection, stream.id, model_id)
     return stream
+
+
+def look_up(database: Database, name: str, model_id: int | None = None) -> StreamState:
+    """As `get_with`, in a transaction of its own."""
+    with database.read() as connection:
+        return get_with(connection, name, model_id)
 
 
 def get_in_any_state(connection: Connection, name: str) -> StreamState:
@@ -80,20 +99,13 @@ def get_in_any_state(connection: Connection, name: str) -> StreamState:
     return _found(name, find(connection, name, lock=True))
 
 
-def lock_again(connection: Connection, seen: StreamState) -> StreamState:
-    """After work outside the lock, in which another stream may have taken over the name."""
-    stream = get(connection, seen.name, lock=True)
-    if stream.id != seen.id:
-        raise ConflictError(f"Stream {seen.name!r} was deleted and made anew meanwhile. Try again.")
-    return stream
-
-
-def check_writable(stream: StreamState) -> None:
+def writable(stream: StreamState) -> StreamState:
     if stream.state == "archived":
         raise ArchivedError(
             f"Stream {stream.name!r} is archived, and so read-only. Bring it back with "
             f"POST /v1/streams/{stream.name}/resume."
         )
+    return stream
 
 
 def create(connection: Connection, name: str, settings: StreamSettings) -> bool:

@@ -8,6 +8,7 @@ from varisource_services.store import alarms, audit, events, models, streams
 from varisource_services.store.queries import clock
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits
+from varisource_services.streams.edits import Editor
 
 
 def log_event(connection: Connection, name: str, request: EventRequest, actor: str) -> LineEvent:
@@ -18,41 +19,33 @@ def log_event(connection: Connection, name: str, request: EventRequest, actor: s
     return event
 
 
-def delete_event(
-    connection: Connection, name: str, event_id: int, actor: str, based_on: int | None
-) -> None:
-    edits.check(connection, name, based_on, edits.Subject("event.deleted", event=event_id))
-    stream = streams.get(connection, name, lock=True)
-    event = events.get(connection, stream.id, event_id)
-    events.remove(connection, event)
-    _after_event(connection, stream, event, actor, "event.deleted")
+def delete_event(editor: Editor, name: str, event_id: int) -> None:
+    deleted = edits.Subject("event.deleted", event=event_id)
+    with editor.changing(name, deleted) as (connection, stream):
+        event = events.get(connection, stream.id, event_id)
+        events.remove(connection, event)
+        _after_event(connection, stream, event, editor.actor, "event.deleted")
 
 
-def name_source(
-    connection: Connection,
-    name: str,
-    number: int,
-    given: str | None,
-    actor: str,
-    based_on: int | None,
-) -> None:
+def name_source(editor: Editor, name: str, number: int, given: str | None) -> None:
     """With None, the source goes back to the name that its model made up."""
-    edits.check(connection, name, based_on, edits.Subject("source.named", source=number))
-    stream = streams.get(connection, name, lock=True)
-    if number not in models.source_numbers(connection, stream.id):
-        raise NotFoundError(f"No model of stream {name!r} has a source {number}.")
-    names = models.given_names(connection, stream.id)
-    previous = names.pop(number, None)
-    if given == previous:
-        return
-    for other, taken in names.items():
-        if given and taken.casefold() == given.casefold():
-            raise ConflictError(f"Source {other} has this name. Choose another, or rename that.")
-    models.name_source(connection, stream.id, number, given)
-    alarms.outdate(connection, stream.id)
-    audit.record(
-        connection, actor, "source.named", name, source=number, name=given, previous=previous
-    )
+    named = edits.Subject("source.named", source=number)
+    with editor.changing(name, named) as (connection, stream):
+        if number not in models.source_numbers(connection, stream.id):
+            raise NotFoundError(f"No model of stream {name!r} has a source {number}.")
+        names = models.given_names(connection, stream.id)
+        previous = names.pop(number, None)
+        if given == previous:
+            return
+        for other, taken in names.items():
+            if given and taken.casefold() == given.casefold():
+                raise ConflictError(
+                    f"Source {other} has this name. Choose another, or rename that."
+                )
+        models.name_source(connection, stream.id, number, given)
+        alarms.outdate(connection, stream.id)
+        detail = {"source": number, "name": given, "previous": previous}
+        audit.record(connection, editor.actor, "source.named", name, **detail)
 
 
 def _after_event(

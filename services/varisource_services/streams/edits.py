@@ -5,6 +5,8 @@ recorded under the stream's lock, so their ids are in the order of their commits
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,11 +15,14 @@ from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from varisource_schemas.access import AuditEntry
-from varisource_schemas.base import explain
+from varisource_schemas.base import Page, explain
 from varisource_schemas.changes import Settings, changed
-from varisource_schemas.streams import Stream, StreamDetail
-from varisource_services.errors import ServiceError, StaleError
+from varisource_schemas.streams import RunState, Stream, StreamDetail
+from varisource_services.errors import ConflictError, ServiceError, StaleError
 from varisource_services.store import audit, plant, streams
+from varisource_services.store.database import Database
+from varisource_services.store.queries import Window
+from varisource_services.store.streams import StreamState
 
 MOST_TOLD = 3
 
@@ -79,42 +84,71 @@ MODEL = Subject("promotion.requested", "model.promoted", "model.rolled_back")
 LIMITS = Subject("limits.taken")
 
 
-def describe(connection: Connection, name: str) -> StreamDetail:
-    return with_revision(connection, plant.describe(connection, name))
+@dataclass(frozen=True)
+class Editor:
+    """Whoever changes a stream, and the revision of it that they saw, if they say."""
 
+    database: Database
+    actor: str
+    based_on: int | None = None
 
-def with_revision(connection: Connection, stream: Stream) -> StreamDetail:
-    """Needs the lock or a snapshot, or the revision might cover a change that isn't shown."""
-    return StreamDetail(**dict(stream), revision=audit.latest_id(connection, stream.name, _WORDS))
+    @contextmanager
+    def changing(
+        self, stream: str | StreamState, *subjects: Subject
+    ) -> Iterator[tuple[Connection, StreamState]]:
+        """A transaction with the stream's lock. After work outside the lock, give its state."""
+        name = stream if isinstance(stream, str) else stream.name
+        with self.database.write() as connection:
+            self.check(connection, name, *subjects)
+            locked = streams.get(connection, name, lock=True)
+            if isinstance(stream, StreamState) and stream.id != locked.id:
+                raise ConflictError(
+                    f"Stream {name!r} was deleted and made anew meanwhile. Try again."
+                )
+            yield connection, locked
 
+    def check(self, connection: Connection, name: str, *subjects: Subject) -> None:
+        """Take the stream's lock, and raise `StaleError` if a subject changed after the revision.
 
-def check(connection: Connection, name: str, based_on: int | None, *subjects: Subject) -> None:
-    """Take the stream's lock, and raise `StaleError` if a subject changed after that revision.
-
-    Call it in the transaction that makes the change. With no revision, it does nothing.
-    """
-    if based_on is None:
-        return
-    stream = streams.find(connection, name, lock=True)
-    if based_on > audit.latest_id(connection, name, _WORDS):
-        raise StaleError(
-            f"Nothing was changed: stream {name!r} has no revision {based_on}. It may have been "
-            "restored from a backup. Look at it as it is now, and decide again."
-        )
-    subjects += (EXISTENCE, STATE) if stream and stream.state == "archived" else (EXISTENCE,)
-    zone = ZoneInfo(stream.settings.time_zone if stream else "UTC")
-    told = []
-    for entry in audit.after(connection, based_on, name, {a for s in subjects for a in s.actions}):
-        if words := next(filter(None, (each.change_in(entry) for each in subjects)), None):
-            told.append(
-                f"{entry.actor} {words} at {entry.at.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+        Call it in the transaction that makes the change. With no revision, it does nothing.
+        """
+        if (based_on := self.based_on) is None:
+            return
+        stream = streams.find(connection, name, lock=True)
+        if based_on > audit.latest_id(connection, name, _WORDS):
+            raise StaleError(
+                f"Nothing was changed: stream {name!r} has no revision {based_on}. It may have been "
+                "restored from a backup. Look at it as it is now, and decide again."
             )
-    if told:
-        among = f", among {len(told)} changes," if len(told) > MOST_TOLD else ""
-        raise StaleError(
-            f"Nothing was changed, because meanwhile{among} "
-            f"{'; then '.join(told[-MOST_TOLD:])}. Look at it as it is now, and decide again."
-        )
+        subjects += (EXISTENCE, STATE) if stream and stream.state == "archived" else (EXISTENCE,)
+        zone = ZoneInfo(stream.settings.time_zone if stream else "UTC")
+        told = []
+        for entry in audit.after(
+            connection, based_on, name, {a for s in subjects for a in s.actions}
+        ):
+            if words := next(filter(None, (each.change_in(entry) for each in subjects)), None):
+                told.append(
+                    f"{entry.actor} {words} at {entry.at.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+                )
+        if told:
+            among = f", among {len(told)} changes," if len(told) > MOST_TOLD else ""
+            raise StaleError(
+                f"Nothing was changed, because meanwhile{among} "
+                f"{'; then '.join(told[-MOST_TOLD:])}. Look at it as it is now, and decide again."
+            )
+
+
+def describe(connection: Connection, name: str) -> StreamDetail:
+    """Needs the lock or a snapshot, or the revision might cover a change that isn't shown."""
+    return _with_revision(connection, plant.describe(connection, name))
+
+
+def page(
+    connection: Connection, window: Window, states: Collection[RunState]
+) -> Page[StreamDetail]:
+    """As `describe`."""
+    listed = plant.page(connection, window, states)
+    return Page(items=[_with_revision(connection, each) for each in listed.items], next=listed.next)
 
 
 def apply(kind: type[Settings], present: Settings | None, change: BaseModel) -> Settings:
@@ -134,6 +168,10 @@ def differences(
             yield from differences(old.get(name, {}), value, f"{within}{name}.")
         elif value != old.get(name):
             yield within + name, old.get(name), value
+
+
+def _with_revision(connection: Connection, stream: Stream) -> StreamDetail:
+    return StreamDetail(**dict(stream), revision=audit.latest_id(connection, stream.name, _WORDS))
 
 
 def _shown(value: object) -> str:

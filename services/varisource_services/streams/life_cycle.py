@@ -1,56 +1,42 @@
 """Pausing, resuming, archiving and deleting a stream."""
 
 import time
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import structlog
 from sqlalchemy import Connection
 
-from varisource_schemas.streams import RunState
+from varisource_schemas.limits import PeriodCause
+from varisource_schemas.streams import RunState, StreamDetail
 from varisource_services.errors import ConflictError, ServiceError, UnavailableError
-from varisource_services.store import audit, jobs, raw, removal, streams, tokens, webhooks
+from varisource_services.store import audit, jobs, periods, raw, removal, streams, tokens, webhooks
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits
+from varisource_services.streams.edits import Editor
 
 if TYPE_CHECKING:
     from varisource_services.store.streams import StreamState
 
 
-from varisource_services.store.periods import start
+_ACTIONS = {"running": "stream.resumed", "paused": "stream.paused", "archived": "stream.archived"}
 
 log = structlog.get_logger()
 
 
-def pause(connection: Connection, name: str, actor: str) -> None:
-    stream = streams.get(connection, name, lock=True)
-    if stream.state == "running":
-        _move(connection, stream, "paused", actor, "stream.paused")
+def set_state(editor: Editor, name: str, state: RunState) -> StreamDetail:
+    """An archived stream can be resumed, but not paused."""
+    with editor.database.write() as connection:
+        editor.check(connection, name, edits.STATE)
+        stream = streams.get_in_any_state(connection, name)
+        if state == "paused":
+            streams.writable(stream)
+        if state != stream.state:
+            _move(connection, stream, state, editor.actor)
+        return edits.describe(connection, name)
 
 
-def resume(connection: Connection, name: str, actor: str) -> None:
-    """From a pause, or from the archive."""
-    stream = streams.get_in_any_state(connection, name)
-    if stream.state == "running":
-        return
-    _move(connection, stream, "running", actor, "stream.resumed")
-    has_baseline = stream.last_sequence >= stream.settings.baseline_parts
-    if stream.state == "archived" and has_baseline and not stream.active_model:
-        jobs.request(connection, stream.id)
-
-
-def archive(connection: Connection, name: str, actor: str) -> None:
-    stream = streams.get_in_any_state(connection, name)
-    if stream.state == "archived":
-        return
-    _move(connection, stream, "archived", actor, "stream.archived")
-    for job_id, kind in jobs.end_all(connection, stream.id):
-        audit.record(connection, actor, "job.cancelled", name, job=job_id, kind=kind)
-
-
-def delete(
-    database: Database, name: str, confirmation: str | None, actor: str, based_on: int | None = None
-) -> None:
+def delete(editor: Editor, name: str, confirmation: str | None) -> None:
     """The stream vanishes in the first transaction, and its name is free after the last.
 
     If this is cut short between them, calling it again finishes the work.
@@ -59,9 +45,10 @@ def delete(
         raise ServiceError(
             f"Deleting a stream can't be undone, so repeat its name: add ?confirm={name}."
         )
+    database = editor.database
     with database.write() as connection:
-        edits.check(connection, name, based_on, edits.STATE)
-        stream = streams.find_doomed(connection, name) or _doom(database, connection, name, actor)
+        editor.check(connection, name, edits.STATE)
+        stream = streams.find_doomed(connection, name) or _doom(editor, connection, name)
         twin = streams.sharing_a_folder_with(connection, stream)
     if database.blobs and twin:
         log.warning("blobs are kept, as they may be another stream's", stream=name, other=twin)
@@ -84,14 +71,14 @@ def delete(
         streams.remove(connection, stream)
 
 
-def _doom(database: Database, connection: Connection, name: str, actor: str) -> StreamState:
-    stream = streams.get_in_any_state(connection, name)
+def _doom(editor: Editor, connection: Connection, name: str) -> StreamState:
+    stream, actor = streams.get_in_any_state(connection, name), editor.actor
     if stream.state != "archived":
         raise ConflictError(
             f"Stream {name!r} is {stream.state}, and only an archived one can be deleted. "
             f"First POST /v1/streams/{name}/archive."
         )
-    if database.blobs is None and raw.has_blobs(connection, stream.id):
+    if editor.database.blobs is None and raw.has_blobs(connection, stream.id):
         raise UnavailableError(
             f"Stream {name!r} has scans in the blob store, and this service has none. "
             "Give every service the same VARISOURCE_BLOB_URL."
@@ -112,19 +99,16 @@ def _is_still_there(database: Database, stream: StreamState) -> bool:
         return streams.hold(connection, stream)
 
 
-def _move(
-    connection: Connection, stream: StreamState, state: RunState, actor: str, action: str
-) -> None:
-    if "running" in (stream.state, state):
-        _carry_on(connection, stream, "resumed" if state == "running" else "paused")
+def _move(connection: Connection, stream: StreamState, state: RunState, actor: str) -> None:
+    if (period := stream.period) and "running" in (stream.state, state):
+        cause: PeriodCause = "resumed" if state == "running" else "paused"
+        first = stream.last_sequence + 1  # the same limits and charts carry on
+        periods.start(connection, stream.id, period.limits_id, first, cause, period.state)
     streams.set_state(connection, stream, state)
-    audit.record(connection, actor, action, stream.name, previous=stream.state)
-
-
-def _carry_on(
-    connection: Connection, stream: StreamState, cause: Literal["paused", "resumed"]
-) -> None:
-    """Start a period with the same limits and charts, if there are any. Needs the stream's lock."""
-    if period := stream.period:
-        first = stream.last_sequence + 1
-        start(connection, stream.id, period.limits_id, first, cause, period.state)
+    audit.record(connection, actor, _ACTIONS[state], stream.name, previous=stream.state)
+    has_baseline = stream.last_sequence >= stream.settings.baseline_parts
+    if state == "archived":
+        for job_id, kind in jobs.end_all(connection, stream.id):
+            audit.record(connection, actor, "job.cancelled", stream.name, job=job_id, kind=kind)
+    elif stream.state == "archived" and has_baseline and not stream.active_model:
+        jobs.request(connection, stream.id)

@@ -9,6 +9,7 @@ from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.store import audit, jobs, streams
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits
+from varisource_services.streams.edits import Editor
 
 # They say what the stored numbers and times mean.
 FIXED_BY_SCANS = ("kind", "unit", "x_unit", "time_zone")
@@ -16,17 +17,15 @@ FIXED_BY_MODEL = ("kind", "unit", "x_unit", "recipe", "method", "n_sources", "se
 APART_FROM_TRAINING = {"alarm_budget", "expected_pace"}
 
 
-def set_up(
-    connection: Connection, name: str, change: StreamChange, actor: str, based_on: int | None
-) -> bool:
+def set_up(editor: Editor, connection: Connection, name: str, change: StreamChange) -> bool:
     """Create the stream or change its settings, and return whether it is new."""
     if streams.find(connection, name) is None:
-        if based_on:  # whoever saw a stream doesn't mean to make a new one
-            edits.check(connection, name, based_on)
+        if editor.based_on:  # whoever saw a stream doesn't mean to make a new one
+            editor.check(connection, name)
         settings = _settings_after(None, change)
         if streams.create(connection, name, settings):
             values = settings.model_dump(mode="json")
-            audit.record(connection, actor, "stream.created", name, settings=values)
+            audit.record(connection, editor.actor, "stream.created", name, settings=values)
             return True
     if streams.find_doomed(connection, name):
         raise ConflictError(
@@ -37,14 +36,14 @@ def set_up(
     settings = _settings_after(stream.settings, change)
     before, values = (each.model_dump(mode="json") for each in (stream.settings, settings))
     fields = [field for field, *_ in edits.differences(before, values)]
-    edits.check(connection, name, based_on, edits.Subject("stream.changed", fields=fields))
-    streams.check_writable(stream)
+    editor.check(connection, name, edits.Subject("stream.changed", fields=fields))
+    streams.writable(stream)
     if fields:
         _check_change(stream, settings, _has_model(connection, stream))
         streams.change(connection, stream, settings)
         changed = [field for field in values if values[field] != before[field]]
         old, new = ({field: side[field] for field in changed} for side in (before, values))
-        audit.record(connection, actor, "stream.changed", name, old=old, new=new)
+        audit.record(connection, editor.actor, "stream.changed", name, old=old, new=new)
         if set(changed) - APART_FROM_TRAINING:
             restart_first_model(connection, stream, settings)
         if settings.expected_pace and not stream.settings.expected_pace:

@@ -8,37 +8,42 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from varisource_schemas.parts import Part
 from varisource_schemas.sizes import MAX_PAGE_ITEMS, MAX_TAGS
 from varisource_schemas.tags import TagValue, is_blank
 from varisource_services.errors import ServiceError
 from varisource_services.store import alarms, audit, parts, tags
+from varisource_services.store.queries import pieces
 from varisource_services.store.streams import StreamState
+from varisource_services.streams import edits
+from varisource_services.streams.edits import Editor
 
 
 def tag_part(
-    connection: Connection,
-    actor: str,
-    stream: StreamState,
-    part_id: str,
-    values: Mapping[str, TagValue | None],
-) -> None:
+    editor: Editor, name: str, part_id: str, values: Mapping[str, TagValue | None]
+) -> Part:
     """On every scan of the part. None removes a tag."""
-    sequences = parts.sequences_of(connection, stream, part_id)
-    before: dict[str, TagValue] = {}
-    for start in range(0, len(sequences), MAX_PAGE_ITEMS):
-        some, replaced = sequences[start : start + MAX_PAGE_ITEMS], []
-        for sequence, own in tags.load(connection, stream.id, some).items():
-            if sum(value is not None for value in {**own, **values}.values()) > MAX_TAGS:
-                raise ServiceError(f"Part {part_id!r} would have more than {MAX_TAGS} tags.")
-            before = {name: own[name] for name in values if name in own} | before
-            replaced += [(sequence, k, was) for k, was in own.items() if values.get(k, was) != was]
-        tags.add_former(connection, stream.id, replaced)
-        tags.overrule(connection, stream.id, some, values)
-        tags.change(connection, stream.id, dict.fromkeys(some, values))
-    if values:
-        alarms.outdate(connection, stream.id, min(sequences), max(sequences))
-        detail: dict[str, Any] = {"part_id": part_id, "tags": values, "before": before}
-        audit.record(connection, actor, "part.tagged", stream.name, **detail)
+    its_tags = edits.Subject("part.tagged", part_id=part_id, fields=values)
+    with editor.changing(name, its_tags) as (connection, stream):
+        sequences = parts.sequences_of(connection, stream, part_id)
+        before: dict[str, TagValue] = {}
+        for some in pieces(sequences, MAX_PAGE_ITEMS):
+            replaced = []
+            for sequence, own in tags.load(connection, stream.id, some).items():
+                if sum(value is not None for value in {**own, **values}.values()) > MAX_TAGS:
+                    raise ServiceError(f"Part {part_id!r} would have more than {MAX_TAGS} tags.")
+                before = {tag: own[tag] for tag in values if tag in own} | before
+                replaced += [
+                    (sequence, k, was) for k, was in own.items() if values.get(k, was) != was
+                ]
+            tags.add_former(connection, stream.id, replaced)
+            tags.overrule(connection, stream.id, some, values)
+            tags.change(connection, stream.id, dict.fromkeys(some, values))
+        if values:
+            alarms.outdate(connection, stream.id, min(sequences), max(sequences))
+            detail: dict[str, Any] = {"part_id": part_id, "tags": values, "before": before}
+            audit.record(connection, editor.actor, "part.tagged", stream.name, **detail)
+        return parts.get(connection, stream, part_id)
 
 
 class Retagging:

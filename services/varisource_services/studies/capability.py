@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from varisource.errors import VarisourceError
 from varisource.scans import Array, Scan
 from varisource.scoring.statistics import source_name
 from varisource.spc import features
@@ -21,14 +20,14 @@ from varisource_schemas.capability import (
     StoredSpecification,
 )
 from varisource_services.errors import LostScanError, ServiceError
-from varisource_services.scoring import Scorer
-from varisource_services.store import charts, models, parts, raw, specifications
+from varisource_services.scoring import Scorer, Scorers
+from varisource_services.store import charts, parts, raw, streams
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, Search
 from varisource_services.store.queries import Window
 from varisource_services.store.raw import in_memory
-from varisource_services.store.specifications import Kept
 from varisource_services.store.streams import StreamState
+from varisource_services.studies.specifications import described, fault
 
 MOST_SCANS = {"profile": 5_000, "surface": 200}
 USUAL_SCANS = {"profile": 500, "surface": 50}
@@ -36,49 +35,23 @@ MOST_READINGS = 20_000_000  # of profiles, which may be long
 _SCANS_AT_ONCE = 50
 
 
-def described(
-    connection: Connection, stream: StreamState, kept: Sequence[Kept]
-) -> list[StoredSpecification]:
-    active = stream.active_model
-    sources = models.get(connection, stream.id, active).sources if active else []
-    names = {each.number: each.name for each in sources}
-    names |= models.given_names(connection, stream.id)
-    return [
-        StoredSpecification(
-            name=each.name,
-            definition=each.definition,
-            label=each.definition.label,
-            source_name=names.get(each.definition.source or 0),
-            model=each.model_id,
-            confirmed=each.model_id in (None, active),
-        )
-        for each in kept
-    ]
-
-
-def fault(scorer: Scorer, definition: Specification) -> str | None:
-    try:
-        features.check(scorer.model, definition)
-    except VarisourceError as error:
-        return str(error)
-    return None
-
-
 def study(
     database: Database,
-    stream: StreamState,
-    scorer: Scorer | None,
+    scorers: Scorers,
+    name: str,
     only: PartFilter,
     count: int | None,
     history: bool,
 ) -> CapabilityStudy:
-    """`scorer` is the active model's. Without a `count`, a span of time is taken whole."""
+    """Without a `count`, a span of time is taken whole."""
+    stream = streams.look_up(database, name)
+    scorer = scorers(stream.active_model) if stream.active_model else None
     kind = stream.settings.kind
     most = MOST_SCANS[kind]
     if count and count > most:
         raise ServiceError(f"A study of {kind}s takes at most {most:,} parts. Ask for fewer.")
     with database.read() as connection:
-        stored = described(connection, stream, specifications.of_stream(connection, stream.id))
+        stored = described(connection, stream)
         count = count or (most if only.since else USUAL_SCANS[kind])
         found, earlier = _latest(connection, stream, only, count, history)
     problems = {each.name: _problem(each, scorer) for each in stored}

@@ -12,7 +12,7 @@ from varisource_services.errors import ConflictError
 from varisource_services.store import models, parts, streams
 from varisource_services.store.database import Database
 from varisource_services.store.parts import CoordinateRange, PartFilter, Search
-from varisource_services.store.queries import Window
+from varisource_services.store.queries import Window, pieces
 
 
 def find_drivers(database: Database, name: str, only: PartFilter, most: int) -> StreamDrivers:
@@ -26,12 +26,9 @@ def find_drivers(database: Database, name: str, only: PartFilter, most: int) -> 
         only = replace(only, model=model_id, coordinates=[*only.coordinates, has_coordinates])
         latest = Window(most, newest_first=True)
         sequences = sorted(Search.plan(connection, stream, only).page(connection, latest)[0])
+        some = pieces(sequences, MAX_PAGE_ITEMS)
         rows = [
-            row
-            for start in range(0, len(sequences), MAX_PAGE_ITEMS)
-            for row in parts.load_fields(
-                connection, stream, sequences[start : start + MAX_PAGE_ITEMS], model_id
-            )
+            row for each in some for row in parts.load_fields(connection, stream, each, model_id)
         ]
     times = [row["measured_at"] for row in rows if row["measured_at"]]
     if len(times) == len(rows):

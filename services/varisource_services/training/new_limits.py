@@ -13,34 +13,24 @@ from varisource_schemas.sizes import MIN_BASELINE_PARTS
 from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.scoring import Scorers
 from varisource_services.store import audit, baselines, periods, raw, scores, streams
-from varisource_services.store.database import Database
 from varisource_services.store.queries import Window, runs
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits
-from varisource_services.training import activation
+from varisource_services.streams.edits import Editor
+from varisource_services.training.promotion import start_afresh
 
 # The sender waits while each scan is scored again, since limits need more than a score holds.
 MOST_SCANS = {"profile": 20_000, "surface": 300}
 MOST_BYTES = 256 * 2**20  # of profiles; surfaces are read a few at a time
 
 
-def take(
-    database: Database,
-    scorers: Scorers,
-    name: str,
-    request: LimitsRequest,
-    actor: str,
-    based_on: int | None,
-) -> ChartPeriod:
+def take(editor: Editor, scorers: Scorers, name: str, request: LimitsRequest) -> ChartPeriod:
+    database, actor = editor.database, editor.actor
     with database.write() as connection:  # so that nobody waits for a fit that can't be used
-        edits.check(connection, name, based_on, edits.MODEL, edits.LIMITS)
+        editor.check(connection, name, edits.MODEL, edits.LIMITS)
     with database.read() as connection:
-        seen = streams.get(connection, name)
-        streams.check_writable(seen)
-        if (model_id := seen.active_model) is None:
-            raise ConflictError(
-                f"Stream {name!r} has no active model yet. Send its baseline first."
-            )
+        seen = streams.writable(streams.get(connection, name))
+        model_id = seen.needed_model("Send its baseline first.")
         scans = raw.load(database, connection, seen, _chosen(connection, seen, request.baseline))
         sequences = list(scans)
         unscored = scores.unscored_among(connection, seen.id, model_id, sequences)
@@ -64,9 +54,7 @@ def take(
         set_aside=max(len(sequences) - len(unscored) - used, 0),
     )
 
-    with database.write() as connection:
-        edits.check(connection, name, based_on, edits.MODEL, edits.LIMITS)
-        stream = streams.lock_again(connection, seen)
+    with editor.changing(seen, edits.MODEL, edits.LIMITS) as (connection, stream):
         if stream.active_model != model_id:
             raise ConflictError(
                 f"Model {stream.active_model} became active while limits were taken for model "
@@ -74,7 +62,7 @@ def take(
             )
         bounds = ControlLimits(**fitted.model_dump())
         limits_id = periods.add_limits(connection, model_id, bounds, fitted, origin)
-        activation.start_afresh(connection, stream, limits_id, "limits")
+        start_afresh(connection, stream, limits_id, "limits")
         detail = request.model_dump(mode="json") | {"model": model_id, "parts": origin.parts}
         audit.record(connection, actor, "limits.taken", name, limits=limits_id, **detail)
         return periods.page(connection, stream.id, Window(1, newest_first=True)).items[0]

@@ -6,40 +6,31 @@ from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
 from varisource_schemas.sizes import MAX_BASELINE_PARTS, MIN_BASELINE_PARTS
 from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.store import audit, baselines, jobs, models, streams
-from varisource_services.store.database import Database
 from varisource_services.store.jobs import Order
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits
+from varisource_services.streams.edits import Editor
 from varisource_services.streams.stream_setup import check_method
 
 FIT_SETTINGS = frozenset({"method", "n_sources", "seed", "recipe"})
 
 
-def submit(
-    database: Database,
-    name: str,
-    request: TrainingRequest | RescoringRequest,
-    actor: str,
-    based_on: int | None,
-) -> Job:
-    with database.read() as connection:  # counting may take a while, so it holds no lock
-        stream = streams.get(connection, name)
-        streams.check_writable(stream)
+def submit(editor: Editor, name: str, request: TrainingRequest | RescoringRequest) -> Job:
+    with editor.database.read() as connection:  # counting may take a while, so it holds no lock
+        stream = streams.writable(streams.get(connection, name))
         if isinstance(request, TrainingRequest):
             order = _training(connection, stream, request)
         else:
             order = _rescoring(connection, stream, request)
     model_id = order.request.model if isinstance(order.request, RescoringRequest) else None
-    with database.write() as connection:
-        # A re-scoring changes what is shown only if its model is the active one.
-        came = edits.Subject(*edits.MODEL.actions, model=model_id)
-        went = edits.Subject(*edits.MODEL.actions, previous=model_id)
-        edits.check(connection, name, based_on, *((came, went) if model_id else ()))
-        streams.lock_again(connection, stream)
-        job_id = jobs.add(connection, stream.id, request.kind, actor, order, model_id)
+    # A re-scoring changes what is shown only if its model is the active one.
+    came = edits.Subject(*edits.MODEL.actions, model=model_id)
+    went = edits.Subject(*edits.MODEL.actions, previous=model_id)
+    with editor.changing(stream, *((came, went) if model_id else ())) as (connection, _):
+        job_id = jobs.add(connection, stream.id, request.kind, editor.actor, order, model_id)
         asked = order.request.model_dump(mode="json", exclude={"kind"})
         action = f"{request.kind}.requested"
-        audit.record(connection, actor, action, name, job=job_id, scans=order.scans, **asked)
+        audit.record(connection, editor.actor, action, name, job=job_id, scans=order.scans, **asked)
         return jobs.get(connection, stream.id, job_id)
 
 

@@ -18,7 +18,7 @@ from varisource_schemas.models import Excluded, UnstableScans, VersionReview, Wi
 from varisource_schemas.reviews import BaselineReview, UnstableSpan
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_services.store import baselines, jobs, scans
-from varisource_services.store.queries import runs
+from varisource_services.store.queries import pieces, runs
 from varisource_services.store.streams import StreamState
 
 MOST_SPANS = 1_000
@@ -103,8 +103,7 @@ def _identities(
 ) -> dict[int, BaselineScan]:
     """By row."""
     found = {}
-    for start in range(0, len(sequences), MAX_PAGE_ITEMS):
-        some = sequences[start : start + MAX_PAGE_ITEMS]
+    for some in pieces(sequences, MAX_PAGE_ITEMS):
         for sequence, part_id, time, _ in scans.listed(connection, stream.id, some):
             found[sequence] = BaselineScan(sequence=sequence, part_id=part_id, measured_at=time)
     return {row: found[sequence] for row, sequence in enumerate(sequences)}

@@ -16,6 +16,7 @@ from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.store import audit, models, streams
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
+from varisource_services.streams.edits import Editor
 from varisource_services.training import versions
 from varisource_services.training.versions import Provenance
 
@@ -23,9 +24,7 @@ log = structlog.get_logger()
 
 
 def upload(database: Database, name: str, file: bytes, actor: str) -> ModelVersion:
-    with database.read() as connection:
-        stream = streams.get(connection, name)
-    streams.check_writable(stream)
+    stream = streams.writable(streams.look_up(database, name))
     try:
         model = VariationModel.from_bytes(file)
         validate(model)
@@ -40,8 +39,7 @@ def upload(database: Database, name: str, file: bytes, actor: str) -> ModelVersi
     except (ArithmeticError, LookupError, RuntimeError, ValueError) as error:
         log.exception("an uploaded model failed on stored scans", stream=name)
         raise ServiceError("The file is an unsound model: it fails on this stream.") from error
-    with database.write() as connection:
-        stream = streams.lock_again(connection, stream)
+    with Editor(database, actor).changing(stream) as (connection, stream):
         check_units(connection, stream, model)
         model_id = versions.store(connection, stream, new)
         digest = hashlib.sha256(file).hexdigest()

@@ -21,6 +21,7 @@ from varisource_schemas.blobs import BlobError
 from varisource_services.scoring import Scorer
 from varisource_services.store import plant, removal, streams, tables
 from varisource_services.streams import life_cycle
+from varisource_services.streams.edits import Editor
 from varisource_services.training import versions
 
 OF_NO_STREAM = {"audit", "tokens", "webhooks", "blob_store", "attempts", "losses"}
@@ -164,7 +165,7 @@ def test_a_deletion_that_was_cut_short_hides_the_stream_and_can_be_finished(trai
     post(trained, "/archive")
     after(monkeypatch, removal, "remove_some", kill, nth=12)
     with pytest.raises(Killed):
-        life_cycle.delete(trained.database, "bead", "bead", "ada")
+        life_cycle.delete(Editor(trained.database, "ada"), "bead", "bead")
     http = trained.http
     assert [http.get(PATH).status_code, http.post(f"{PATH}/resume").status_code] == [404, 404]
     with trained.database.read() as connection:
@@ -178,7 +179,7 @@ def test_a_new_stream_is_never_scored_by_a_deleted_streams_model(trained):
     """The API's process, which holds the first model, is told nothing of the deletion."""
     [old] = trained.send([message(100)])
     post(trained, "/archive")
-    life_cycle.delete(trained.database, "bead", "bead", "ada")
+    life_cycle.delete(Editor(trained.database, "ada"), "bead", "bead")
     trained.set_up()
     trained.send(messages(200, 200 + BASELINE))
     assert trained.train()
@@ -217,9 +218,8 @@ def test_a_promotion_never_reaches_a_new_stream_of_the_same_name(bead, monkeypat
 
 def test_a_scan_in_flight_while_its_stream_is_deleted_is_rejected(trained, monkeypatch):
     def delete_now():
-        with trained.database.write() as connection:
-            life_cycle.archive(connection, "bead", "ada")
-        life_cycle.delete(trained.database, "bead", "bead", "ada")
+        life_cycle.set_state(Editor(trained.database, "ada"), "bead", "archived")
+        life_cycle.delete(Editor(trained.database, "ada"), "bead", "bead")
 
     after(monkeypatch, Scorer, "score", delete_now)
     assert column(trained.send([message(100)]), "status") == ["rejected"]

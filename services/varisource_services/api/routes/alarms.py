@@ -8,9 +8,8 @@ from varisource_schemas.base import Page
 from varisource_schemas.diagnoses import AlarmKind
 from varisource_schemas.shapes import MAX_SOURCE_NUMBER
 from varisource_services.alarms import describing, workflow
-from varisource_services.api.context import Context, NewestFirst, RowId, Service, StreamName
-from varisource_services.api.editing import BasedOn
-from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.api.context import NewestFirst, RowId, Service, StreamName
+from varisource_services.api.guard import CHANGE, Editing, guarded_router, open_to
 from varisource_services.store import streams
 from varisource_services.store.alarms import AlarmFilter
 
@@ -41,39 +40,28 @@ def list_alarms(
     service: Service, stream: StreamName, window: NewestFirst, only: Filter
 ) -> Page[Alarm]:
     """Each with its diagnosis as of now."""
-    only = replace(only, stream_id=_id_of(service, stream))
+    only = replace(only, stream_id=streams.look_up(service.database, stream).id)
     return describing.page(service.database, service.scorers, only, window)
 
 
 @router.get("/streams/{stream}/alarms/{alarm}")
 def get_alarm(service: Service, stream: StreamName, alarm: RowId) -> AlarmDetail:
     """With the shapes before and after, and the earlier alarms that looked alike."""
-    return describing.in_detail(service.database, service.scorers, _id_of(service, stream), alarm)
+    stream_id = streams.look_up(service.database, stream).id
+    return describing.in_detail(service.database, service.scorers, stream_id, alarm)
 
 
 @router.post("/streams/{stream}/alarms/{alarm}/acknowledge", openapi_extra=open_to(CHANGE))
-def acknowledge_alarm(
-    service: Service, stream: StreamName, alarm: RowId, actor: Actor, based_on: BasedOn = None
-) -> Alarm:
+def acknowledge_alarm(service: Service, editor: Editing, stream: StreamName, alarm: RowId) -> Alarm:
     """Say that someone is looking into it."""
-    workflow.acknowledge(service.database, stream, alarm, actor, based_on)
+    workflow.acknowledge(editor, stream, alarm)
     return describing.describe(service.database, service.scorers, alarm)
 
 
 @router.post("/streams/{stream}/alarms/{alarm}/close", openapi_extra=open_to(CHANGE))
 def close_alarm(
-    service: Service,
-    stream: StreamName,
-    alarm: RowId,
-    closing: Closing,
-    actor: Actor,
-    based_on: BasedOn = None,
+    service: Service, editor: Editing, stream: StreamName, alarm: RowId, closing: Closing
 ) -> Alarm:
     """Record the cause and what was done. A process that is still off then raises a new alarm."""
-    workflow.close(service.database, service.scorers, stream, alarm, closing, actor, based_on)
+    workflow.close(editor, service.scorers, stream, alarm, closing)
     return describing.describe(service.database, service.scorers, alarm)
-
-
-def _id_of(service: Context, stream: str) -> int:
-    with service.database.read() as connection:
-        return streams.get(connection, stream).id

@@ -6,8 +6,8 @@ from varisource_schemas.base import Page
 from varisource_schemas.charts import Chart, ChartOptions, TextbookChart
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_services.api.context import Cursor, Limit, Service, StreamName
+from varisource_services.api.filters import Selection
 from varisource_services.api.guard import guarded_router
-from varisource_services.api.selection import Selection
 from varisource_services.charts import charting
 from varisource_services.errors import ConflictError
 from varisource_services.store import streams

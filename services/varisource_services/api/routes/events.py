@@ -5,8 +5,7 @@ from fastapi import Query
 from varisource_schemas.base import Page, Time
 from varisource_schemas.events import EventKind, EventRequest, LineEvent
 from varisource_services.api.context import Paging, RowId, Service, StreamName
-from varisource_services.api.editing import BasedOn
-from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.api.guard import CHANGE, Actor, Editing, guarded_router, open_to
 from varisource_services.store import events, streams
 from varisource_services.streams import annotating
 
@@ -39,9 +38,6 @@ def list_events(
 
 
 @router.delete("/streams/{stream}/events/{event}", status_code=204, openapi_extra=open_to(CHANGE))
-def delete_event(
-    service: Service, stream: StreamName, event: RowId, actor: Actor, based_on: BasedOn = None
-) -> None:
+def delete_event(editor: Editing, stream: StreamName, event: RowId) -> None:
     """The audit log keeps what it said."""
-    with service.database.write() as connection:
-        annotating.delete_event(connection, stream, event, actor, based_on)
+    annotating.delete_event(editor, stream, event)

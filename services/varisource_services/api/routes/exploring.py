@@ -2,7 +2,6 @@ from varisource_schemas.base import Page
 from varisource_schemas.exploring import SourceMove, SurfaceDrawing, Sweep, ViewPicture
 from varisource_schemas.shapes import DecodeRequest
 from varisource_services.api.context import Context, RowId, Service, StreamName
-from varisource_services.api.filters import stream_with
 from varisource_services.api.guard import VIEW, guarded_router, open_to
 from varisource_services.api.routes.sources import SourceNumber
 from varisource_services.scoring import Scorer
@@ -46,5 +45,5 @@ def list_pictures(service: Service, stream: StreamName, sequence: RowId) -> Page
 
 def _scorer(service: Context, stream: str, model: int) -> Scorer:
     with service.database.read() as connection:
-        stream_with(connection, stream, model)
+        streams.get_with(connection, stream, model)
     return service.scorers(model)

@@ -1,9 +1,10 @@
 from varisource_services.api.context import Context, Service, StreamName
 from varisource_services.api.downloads import CsvDownload, ParquetDownload
-from varisource_services.api.filters import Filter, stream_with
+from varisource_services.api.filters import Filter
 from varisource_services.api.guard import guarded_router
 from varisource_services.exports.formats import as_csv, as_parquet
 from varisource_services.exports.table import PartTable
+from varisource_services.store import streams
 from varisource_services.store.parts import PartFilter
 
 router = guarded_router("exports")
@@ -22,6 +23,5 @@ def export_parquet(service: Service, stream: StreamName, only: Filter) -> Parque
 
 
 def _table(service: Context, stream: str, only: PartFilter) -> PartTable:
-    with service.database.read() as connection:
-        state = stream_with(connection, stream, only.model)
+    state = streams.look_up(service.database, stream, only.model)
     return PartTable.plan(service.database, state, only)

@@ -53,9 +53,7 @@ def import_file(
     actor: Actor,
 ) -> Imported | Response:
     """Store a file's scans, as `varisource send` would. Importing them again adds nothing."""
-    with service.database.read() as connection:
-        state = streams.get(connection, stream)
-    streams.check_writable(state)
+    state = streams.writable(streams.look_up(service.database, stream))
     if reading := _uploads.read(actor, request, body):
         return storing.store(service.ingestor, state, reading, request, actor)
     return Response(status_code=204)

@@ -1,8 +1,7 @@
 from varisource_schemas.base import Page
 from varisource_schemas.jobs import Job, JobRequest
 from varisource_services.api.context import Paging, RowId, Service, StreamName
-from varisource_services.api.editing import BasedOn
-from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.api.guard import CHANGE, Actor, Editing, guarded_router, open_to
 from varisource_services.store import jobs, streams
 from varisource_services.training import orders
 
@@ -10,15 +9,9 @@ router = guarded_router("jobs")
 
 
 @router.post("/streams/{stream}/jobs", status_code=202, openapi_extra=open_to(CHANGE))
-def request_job(
-    service: Service,
-    stream: StreamName,
-    request: JobRequest,
-    actor: Actor,
-    based_on: BasedOn = None,
-) -> Job:
+def request_job(editor: Editing, stream: StreamName, request: JobRequest) -> Job:
     """Queue a training or a re-scoring."""
-    return orders.submit(service.database, stream, request, actor, based_on)
+    return orders.submit(editor, stream, request)
 
 
 @router.get("/streams/{stream}/jobs")

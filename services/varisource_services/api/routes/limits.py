@@ -1,8 +1,7 @@
 from varisource_schemas.base import Page
 from varisource_schemas.limits import ChartPeriod, LimitsRequest
 from varisource_services.api.context import NewestFirst, Service, StreamName
-from varisource_services.api.editing import BasedOn
-from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.api.guard import CHANGE, Editing, guarded_router, open_to
 from varisource_services.store import periods, streams
 from varisource_services.training import new_limits
 
@@ -18,11 +17,7 @@ def list_limits(service: Service, stream: StreamName, window: NewestFirst) -> Pa
 
 @router.post("/streams/{stream}/limits", status_code=201, openapi_extra=open_to(CHANGE))
 def take_limits(
-    service: Service,
-    stream: StreamName,
-    request: LimitsRequest,
-    actor: Actor,
-    based_on: BasedOn = None,
+    service: Service, editor: Editing, stream: StreamName, request: LimitsRequest
 ) -> ChartPeriod:
     """After a deliberate change, take new limits from chosen parts. The model stays."""
-    return new_limits.take(service.database, service.scorers, stream, request, actor, based_on)
+    return new_limits.take(editor, service.scorers, stream, request)

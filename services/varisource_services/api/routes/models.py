@@ -7,8 +7,14 @@ from varisource_schemas.streams import StreamDetail
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Paging, RowId, Service, StreamName
 from varisource_services.api.downloads import Download
-from varisource_services.api.editing import BasedOn
-from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
+from varisource_services.api.guard import (
+    CHANGE,
+    LARGE_BODY,
+    Actor,
+    Editing,
+    guarded_router,
+    open_to,
+)
 from varisource_services.store import baselines, models, streams
 from varisource_services.streams import edits
 from varisource_services.training import promotion, uploads
@@ -63,16 +69,11 @@ def upload_model(service: Service, stream: StreamName, body: Body, actor: Actor)
     openapi_extra=open_to(CHANGE),
 )
 def promote_model(
-    service: Service,
-    stream: StreamName,
-    model: RowId,
-    actor: Actor,
-    response: Response,
-    based_on: BasedOn = None,
+    editor: Editing, stream: StreamName, model: RowId, response: Response
 ) -> StreamDetail:
     """Score new scans with this model, in a new chart period."""
-    promotion.promote(service.database, stream, model, actor, based_on)
-    with service.database.snapshot() as connection:
+    promotion.promote(editor, stream, model)
+    with editor.database.snapshot() as connection:
         state = edits.describe(connection, stream)
     if state.active_model is None:
         response.status_code = 202
@@ -80,10 +81,6 @@ def promote_model(
 
 
 @router.post("/streams/{stream}/rollback", openapi_extra=open_to(CHANGE))
-def roll_back(
-    service: Service, stream: StreamName, actor: Actor, based_on: BasedOn = None
-) -> StreamDetail:
+def roll_back(editor: Editing, stream: StreamName) -> StreamDetail:
     """Return to the model before the active one. Each call goes one further back."""
-    with service.database.write() as connection:
-        promotion.roll_back(connection, stream, actor, based_on)
-        return edits.describe(connection, stream)
+    return promotion.roll_back(editor, stream)

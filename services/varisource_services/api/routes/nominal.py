@@ -5,8 +5,13 @@ from fastapi import Query
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Service, StreamName
 from varisource_services.api.downloads import Download
-from varisource_services.api.editing import BasedOn
-from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
+from varisource_services.api.guard import (
+    CHANGE,
+    LARGE_BODY,
+    Editing,
+    guarded_router,
+    open_to,
+)
 from varisource_services.errors import NotFoundError
 from varisource_services.store import streams
 from varisource_services.store.streams import MeshFile
@@ -19,23 +24,14 @@ Format = Annotated[Literal["stl", "ply"], Query(alias="format")]
 
 
 @router.put(_PATH, status_code=204, openapi_extra=open_to(CHANGE) | FILE_BODY | LARGE_BODY)
-def give_nominal(
-    service: Service,
-    stream: StreamName,
-    kind: Format,
-    body: Body,
-    actor: Actor,
-    based_on: BasedOn = None,
-) -> None:
+def give_nominal(editor: Editing, stream: StreamName, kind: Format, body: Body) -> None:
     """A mesh in the stream's unit, as the reference of every training from now on."""
-    set_nominal(service.database, stream, MeshFile(kind, body), actor, based_on)
+    set_nominal(editor, stream, MeshFile(kind, body))
 
 
 @router.delete(_PATH, status_code=204, openapi_extra=open_to(CHANGE))
-def remove_nominal(
-    service: Service, stream: StreamName, actor: Actor, based_on: BasedOn = None
-) -> None:
-    set_nominal(service.database, stream, None, actor, based_on)
+def remove_nominal(editor: Editing, stream: StreamName) -> None:
+    set_nominal(editor, stream, None)
 
 
 @router.get(_PATH, responses=Download.RESPONSES)

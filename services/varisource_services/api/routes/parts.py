@@ -4,11 +4,10 @@ from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, StoredScan
 from varisource_schemas.tags import TagUpdate
 from varisource_services.api.context import Paging, Service, StreamName
-from varisource_services.api.editing import BasedOn
-from varisource_services.api.filters import ChosenModel, Filter, stream_with
-from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.api.filters import ChosenModel, Filter
+from varisource_services.api.guard import CHANGE, Editing, guarded_router, open_to
 from varisource_services.store import parts, streams
-from varisource_services.streams import edits, tagging
+from varisource_services.streams import tagging
 
 
 class _AnyText(PathConvertor):
@@ -25,29 +24,19 @@ def list_parts(
 ) -> Page[StoredScan]:
     """One item per scan, in order of arrival."""
     with service.database.read() as connection:
-        return parts.page(connection, stream_with(connection, stream, only.model), only, window)
+        return parts.page(
+            connection, streams.get_with(connection, stream, only.model), only, window
+        )
 
 
 @router.get("/streams/{stream}/parts/{part_id:text}")
 def get_part(service: Service, stream: StreamName, part_id: str, model: ChosenModel = None) -> Part:
     """A part's latest scan with its score under each model, and its other scans."""
     with service.database.read() as connection:
-        return parts.get(connection, stream_with(connection, stream, model), part_id, model)
+        return parts.get(connection, streams.get_with(connection, stream, model), part_id, model)
 
 
 @router.patch("/streams/{stream}/parts/{part_id:text}", openapi_extra=open_to(CHANGE))
-def tag_part(
-    service: Service,
-    actor: Actor,
-    stream: StreamName,
-    part_id: str,
-    update: TagUpdate,
-    based_on: BasedOn = None,
-) -> Part:
+def tag_part(editor: Editing, stream: StreamName, part_id: str, update: TagUpdate) -> Part:
     """Add, correct or remove tags, such as a lab result."""
-    with service.database.write() as connection:
-        its_tags = edits.Subject("part.tagged", part_id=part_id, fields=update.tags)
-        edits.check(connection, stream, based_on, its_tags)
-        state = streams.get(connection, stream, lock=True)
-        tagging.tag_part(connection, actor, state, part_id, update.tags)
-        return parts.get(connection, state, part_id)
+    return tagging.tag_part(editor, stream, part_id, update.tags)

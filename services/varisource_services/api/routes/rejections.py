@@ -72,7 +72,7 @@ def replay_rejections(
     service: Service, actor: Actor, stream: StreamName, request: ReplayRequest | None = None
 ) -> Replayed:
     """Try open rejections again, in order of time. They are charted and published as any others."""
-    return replay(service.database, service.ingestor, actor, stream, request or ReplayRequest())
+    return replay(service.ingestor, actor, stream, request or ReplayRequest())
 
 
 @router.get("/losses")

@@ -5,12 +5,11 @@ from pydantic import Field, field_validator
 
 from varisource_schemas.base import storable
 from varisource_schemas.plant import Plant
-from varisource_schemas.rejections import STRAY
 from varisource_schemas.series import Series, TagSummary
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_services.api.context import Paging, Service, States, StreamName
+from varisource_services.api.filters import Selection
 from varisource_services.api.guard import guarded_router
-from varisource_services.api.selection import Selection
 from varisource_services.charts.series import assemble
 from varisource_services.store import plant, streams, tags
 
@@ -66,7 +65,4 @@ def list_tags(service: Service, stream: StreamName) -> TagSummary:
 def get_plant(service: Service, window: Paging, states: States) -> Plant:
     """Each stream with its rate, top alarm and trend. Alarms are shown as last diagnosed."""
     with service.database.read() as connection:
-        listed = plant.page(connection, window, states)
-        glances = (plant.glance(connection, stream) for stream in listed.items)
-        strays = plant.waiting_rejections(connection, STRAY)
-        return Plant(items=list(filter(None, glances)), next=listed.next, stray_rejections=strays)
+        return plant.overview(connection, window, states)

@@ -2,7 +2,7 @@ from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetai
 from varisource_schemas.wire import OutgoingScan, encode_binary
 from varisource_services.api.context import RowId, Service, StreamName
 from varisource_services.api.downloads import Download
-from varisource_services.api.filters import ChosenModel, stream_with
+from varisource_services.api.filters import ChosenModel
 from varisource_services.api.guard import VIEW, guarded_router, open_to
 from varisource_services.errors import ConflictError, RemovedScanError
 from varisource_services.shapes import curves, surfaces
@@ -18,7 +18,7 @@ def get_scan(
 ) -> ScanDetail:
     """A scan's readings, and its reconstruction and residual under the model it is shown with."""
     with service.database.read() as connection:
-        state = stream_with(connection, stream, model)
+        state = streams.get_with(connection, stream, model)
         stored = parts.get_scan(connection, state, sequence, model)
         scores = parts.scores_of(connection, state, sequence)
         scan = raw.load(service.database, connection, state, [sequence]).get(sequence)
@@ -64,7 +64,7 @@ def decode_coordinates(
 ) -> Shape | Surface:
     """The shape of a part at these coordinates, under the active model. Nothing is stored."""
     with service.database.read() as connection:
-        state = stream_with(connection, stream, model)
+        state = streams.get_with(connection, stream, model)
     model = model or state.active_model
     if model is None:
         raise ConflictError(f"Stream {stream!r} has no active model yet. Wait for its training.")

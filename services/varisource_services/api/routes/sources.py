@@ -13,9 +13,8 @@ from varisource_schemas.sources import (
     StreamDrivers,
 )
 from varisource_services.api.context import Service, StreamName
-from varisource_services.api.editing import BasedOn
 from varisource_services.api.filters import Filter
-from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
+from varisource_services.api.guard import CHANGE, Editing, guarded_router, open_to
 from varisource_services.store import models, streams
 from varisource_services.streams import annotating
 from varisource_services.studies import drivers
@@ -45,29 +44,16 @@ def get_drivers(
 
 @router.put("/streams/{stream}/sources/{number}/name", openapi_extra=open_to(CHANGE))
 def name_source(
-    service: Service,
-    stream: StreamName,
-    number: SourceNumber,
-    naming: Naming,
-    actor: Actor,
-    based_on: BasedOn = None,
+    editor: Editing, stream: StreamName, number: SourceNumber, naming: Naming
 ) -> SourceName:
     """The name holds in every model version that has a source of this number."""
-    with service.database.write() as connection:
-        annotating.name_source(connection, stream, number, naming.name, actor, based_on)
+    annotating.name_source(editor, stream, number, naming.name)
     return SourceName(number=number, name=naming.name)
 
 
 @router.delete(
     "/streams/{stream}/sources/{number}/name", status_code=204, openapi_extra=open_to(CHANGE)
 )
-def unname_source(
-    service: Service,
-    stream: StreamName,
-    number: SourceNumber,
-    actor: Actor,
-    based_on: BasedOn = None,
-) -> None:
+def unname_source(editor: Editing, stream: StreamName, number: SourceNumber) -> None:
     """It goes back to the name that its model made of its read-outs."""
-    with service.database.write() as connection:
-        annotating.name_source(connection, stream, number, None, actor, based_on)
+    annotating.name_source(editor, stream, number, None)

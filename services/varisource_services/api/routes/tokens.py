@@ -16,7 +16,7 @@ from varisource_services.api.guard import (
     guarded_router,
     open_to,
 )
-from varisource_services.errors import ConflictError, UnauthorizedError
+from varisource_services.errors import UnauthorizedError
 from varisource_services.store import tokens
 
 router = guarded_router("tokens")
@@ -74,11 +74,4 @@ def revoke_token(
     ] = None,
 ) -> Token:
     """It is refused from its next request on."""
-    if name == tokens.ADMIN and service.admin_token:
-        raise ConflictError(
-            "This token is set in VARISOURCE_ADMIN_TOKEN. Change it there, and restart."
-        )
-    with service.database.write() as connection:
-        if not service.admin_token and confirm != name:
-            tokens.check_not_last_admin(connection, name, f"add ?confirm={name}")
-        return tokens.revoke(connection, actor, name)
+    return service.gate.revoke(actor, name, confirm)

@@ -13,10 +13,8 @@ from varisource_schemas.webhooks import (
 )
 from varisource_services.api.context import Paging, RowId, Service
 from varisource_services.api.guard import ADMINISTER, Actor, guarded_router, open_to
-from varisource_services.errors import StaleError
 from varisource_services.notifying import subscriptions
-from varisource_services.store import audit, deliveries, webhooks
-from varisource_services.store.sealing import NoKeyError
+from varisource_services.store import deliveries, webhooks
 
 router = guarded_router("webhooks")
 
@@ -41,12 +39,9 @@ def set_webhook(
 ) -> SavedWebhook:
     """Create a webhook, or change and resume it. Only the reply that makes a secret holds it."""
     response.headers["Cache-Control"] = "no-store"
-    with service.database.write() as connection:
-        saved, is_new = subscriptions.save(connection, service.database.key, actor, name, settings)
-        if based_on == 0 and not is_new:
-            raise StaleError(
-                f"There is a webhook {name} already. Choose another name, or delete it first."
-            )
+    saved, is_new = subscriptions.save(
+        service.database, actor, name, settings, only_new=based_on == 0
+    )
     if is_new:
         response.status_code = 201
     return saved
@@ -75,13 +70,7 @@ def resume_webhook(service: Service, actor: Actor, name: WebhookName) -> Webhook
 @router.post("/webhooks/{name}/trial", status_code=202)
 def send_trial(service: Service, actor: Actor, name: WebhookName) -> Delivery:
     """Queue a signed message about no alarm. It is tried once; its delivery says how that went."""
-    with service.database.write() as connection:
-        webhook = webhooks.get(connection, service.database.key, name, lock=True)
-        if webhook.problem == webhooks.LOCKED:
-            raise NoKeyError(webhooks.LOCKED)
-        delivery = deliveries.add_trial(connection, name)
-        audit.record(connection, actor, "webhook.tried", None, name=name, delivery=delivery.id)
-        return delivery
+    return subscriptions.send_trial(service.database, actor, name)
 
 
 @router.get("/webhooks/{name}/deliveries", openapi_extra=open_to(ADMINISTER))
@@ -103,8 +92,4 @@ def get_delivery(service: Service, name: WebhookName, delivery: RowId) -> Delive
 @router.post("/webhooks/{name}/deliveries/{delivery}/redeliver", status_code=202)
 def redeliver(service: Service, actor: Actor, name: WebhookName, delivery: RowId) -> Delivery:
     """Queue a failed delivery again, with the same `webhook-id` and body."""
-    with service.database.write() as connection:
-        webhook = webhooks.get(connection, service.database.key, name)
-        queued = deliveries.queue_again(connection, webhook.name, delivery)
-        audit.record(connection, actor, "delivery.requeued", None, name=name, delivery=delivery)
-        return queued
+    return subscriptions.redeliver(service.database, actor, name, delivery)

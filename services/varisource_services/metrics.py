@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -67,22 +67,13 @@ class Metrics(Collector):
             stored, used = [], None
         yield GaugeMetricFamily("varisource_database_up", "1 if it answers.", value=bool(stored))
         yield from stored
-        rooms = {store: room for store, room in self._rooms(used).items() if room}
+        rooms = plant.rooms(self._database)
+        if self._capacity and used is not None:
+            rooms["database"] = Room(self._capacity, max(self._capacity - used, 0))
         sizes = {store: room.size for store, room in rooms.items()}
         yield _gauge("storage_size_bytes", "Of its disk, or as stated.", "store", sizes)
         free = {store: room.free for store, room in rooms.items()}
         yield _gauge("storage_free_bytes", "What is left of that.", "store", free)
-
-    def _rooms(self, database_bytes: int | None) -> dict[str, Room | None]:
-        """Only what can be seen from here: a bucket has no size, nor has another machine's disk."""
-        url, blobs, rooms = self._database.url, self._database.blobs, {}
-        if blobs and "://" not in blobs.url:
-            rooms["blobs"] = plant.room_at(blobs.url)
-        if self._capacity and database_bytes is not None:
-            rooms["database"] = Room(self._capacity, max(self._capacity - database_bytes, 0))
-        elif url.get_backend_name() == "sqlite" and url.database:
-            rooms["database"] = plant.room_at(Path(url.database).parent)
-        return rooms
 
 
 def _stored_state(connection: Connection) -> Iterator[Metric]:
@@ -102,18 +93,13 @@ def _stored_state(connection: Connection) -> Iterator[Metric]:
         if stream.training:
             training.add_metric([name, stream.training.state], 1)
     yield training
-    failures = CounterMetricFamily("varisource_job_failures", "Failed tries.", labels=["stream"])
-    for name, count in jobs.count_failures(connection).items():
-        failures.add_metric([name], count)
-    yield failures
+    yield _counter("job_failures", "Failed tries.", "stream", jobs.count_failures(connection))
     yield from _silences(connection, every)
     counts = dict.fromkeys(every, (0, 0)) | alarms.count_by_stream(connection)
     still_open = {name: count for name, (_, count) in counts.items()}
     yield _gauge("open_alarms", "Not yet closed, acknowledged or not.", "stream", still_open)
-    raised = CounterMetricFamily("varisource_alarms_raised", "Alarms raised.", labels=["stream"])
-    for name, (count, _) in counts.items():
-        raised.add_metric([name], count)
-    yield raised
+    raised = {name: count for name, (count, _) in counts.items()}
+    yield _counter("alarms_raised", "Alarms raised.", "stream", raised)
     pending = deliveries.count_pending(connection)
     yield GaugeMetricFamily("varisource_pending_deliveries", "Webhooks yet to be sent.", pending)
     gaps, offsets = messaging.count_losses(connection)
@@ -132,10 +118,15 @@ def _silences(connection: Connection, every: Mapping[str, Stream]) -> Iterator[M
     yield _gauge("silence_limit_seconds", "What its expected pace allows.", "stream", limits)
 
 
-def _gauge(
-    name: str, meaning: str, label: str, values: Mapping[str, float] | Mapping[int, int]
-) -> Metric:
-    gauge = GaugeMetricFamily(f"varisource_{name}", meaning, labels=[label])
+def _gauge(name: str, meaning: str, label: str, values: Mapping[Any, float]) -> Metric:
+    return _filled(GaugeMetricFamily(f"varisource_{name}", meaning, labels=[label]), values)
+
+
+def _counter(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    return _filled(CounterMetricFamily(f"varisource_{name}", meaning, labels=[label]), values)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[Any, float]) -> Metric:
     for key, value in values.items():
-        gauge.add_metric([str(key)], value)
-    return gauge
+        family.add_metric([str(key)], value)
+    return family

@@ -1,7 +1,7 @@
 """What routes are given: the service's parts, and the parameters that many of them share."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query, Request
 
@@ -10,7 +10,8 @@ from varisource_schemas.streams import STREAM_NAME_PATTERN, RunState
 from varisource_services.access.gate import Gate
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
-from varisource_services.scoring import Scorers
+from varisource_services.scoring import Scorer, Scorers
+from varisource_services.store import streams
 from varisource_services.store.database import Database
 from varisource_services.store.queries import Window
 
@@ -24,7 +25,12 @@ class Context:
 
     @property
     def scorers(self) -> Scorers:
-        return self.ingestor.scorer
+        return self.ingestor.scorers
+
+    def scorer(self, stream: str, model: int | None) -> Scorer:
+        """That of a model which the request names, or else of the stream's active one."""
+        state = streams.look_up(self.database, stream, model)
+        return self.scorers(model or state.needed_model())
 
 
 async def context_of(request: Request) -> Context:
@@ -32,20 +38,20 @@ async def context_of(request: Request) -> Context:
     return context
 
 
+_Order = Literal["oldest", "newest"]
 Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="A page's `next`.")]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_ITEMS)]
 
 
-async def _window(
-    limit: Limit = 100, cursor: Cursor = None, order: Literal["oldest", "newest"] = "oldest"
-) -> Window:
+def window_of(limit: int, cursor: str | None, order: _Order = "newest") -> Window:
     return Window(limit, int(cursor) if cursor else None, newest_first=order == "newest")
 
 
-async def _newest_first(
-    limit: Limit = 100, cursor: Cursor = None, order: Literal["oldest", "newest"] = "newest"
-) -> Window:
-    return await _window(limit, cursor, order)
+def _paging(usual: _Order) -> Any:
+    async def paging(limit: Limit = 100, cursor: Cursor = None, order: _Order = usual) -> Window:
+        return window_of(limit, cursor, order)
+
+    return Depends(paging)
 
 
 async def _states(
@@ -57,8 +63,8 @@ async def _states(
 
 
 Service = Annotated[Context, Depends(context_of)]
-Paging = Annotated[Window, Depends(_window)]
-NewestFirst = Annotated[Window, Depends(_newest_first)]
+Paging = Annotated[Window, _paging("oldest")]
+NewestFirst = Annotated[Window, _paging("newest")]
 States = Annotated[set[RunState], Depends(_states)]
 StreamName = Annotated[str, Path(pattern=STREAM_NAME_PATTERN)]
 RowId = Annotated[int, Path(ge=1, le=10**15)]

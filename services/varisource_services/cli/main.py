@@ -14,8 +14,7 @@ from varisource_services.cli.inspect import inspect
 from varisource_services.cli.preview import preview
 from varisource_services.cli.score import report, score
 from varisource_services.cli.send import send
-from varisource_services.cli.serve import serve
-from varisource_services.cli.services import api, ingest, trainer
+from varisource_services.cli.serve import api, ingest, serve, trainer
 from varisource_services.cli.tokens import tokens
 
 app = typer.Typer(

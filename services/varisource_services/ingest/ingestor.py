@@ -12,10 +12,7 @@ from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
 from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.errors import UnavailableError
-from varisource_services.ingest.arrivals import (
-    Arrival,
-    crashed,
-)
+from varisource_services.ingest.arrivals import Arrival, crashed
 from varisource_services.ingest.readiness import Readiness
 from varisource_services.ingest.recording import Prepared, file_rejections, record
 from varisource_services.metrics import Metrics
@@ -34,7 +31,7 @@ class Ingestor:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self.database = database
         self._metrics = metrics
-        self.scorer = Scorers(database)
+        self.scorers = Scorers(database)
         self.readiness = Readiness(database)
 
     def ingest(self, name: str, arrivals: Sequence[Arrival]) -> list[Outcome]:
@@ -127,7 +124,7 @@ class Ingestor:
             with self.database.write() as connection:
                 stream = streams.find(connection, seen.name, lock=True)
                 if stream and _terms(stream) == _terms(seen):
-                    return record(connection, stream, batch, self.scorer)
+                    return record(connection, stream, batch, self.scorers)
             if stream is None:
                 return self._reject(arrivals)
             # What the scans were prepared under has changed since.
@@ -166,7 +163,7 @@ class Ingestor:
             return batch
         period = stream.period if model == stream.active_model else None
         try:
-            scorer = self.scorer.of(period) if period else self.scorer(model)
+            scorer = self.scorers.of(period) if period else self.scorers(model)
         except ModelFileError as error:
             for each, _ in sound:
                 each.refusal = Refusal(cause="internal", message=f"Model {model} is {error}")

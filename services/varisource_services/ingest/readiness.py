@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from varisource_schemas.blobs import BlobError
 from varisource_services.errors import UnavailableError
@@ -34,15 +33,11 @@ class Readiness:
 
         A service that isn't ready gets none to try, so after a refusal it tries writing by itself.
         """
-        database, blobs = self._database, self._database.blobs
-        database.check()
-        folders = {
-            "database": Path(str(database)).parent if database.on_sqlite else None,
-            "blob store": blobs.url if blobs and "://" not in blobs.url else None,
-        }
-        for store, folder in folders.items():
-            if (room := folder and plant.room_at(folder)) and room.free < PROBE_BYTES:
-                raise UnavailableError(f"The disk of the {store} is full. Make room on it.")
+        self._database.check()
+        rooms = plant.rooms(self._database)
+        for store, words in ("database", "database"), ("blobs", "blob store"):
+            if store in rooms and rooms[store].free < PROBE_BYTES:
+                raise UnavailableError(f"The disk of the {words} is full. Make room on it.")
         if refusal := self._refusal:
             if time.monotonic() < refusal[0] + PROBE_SECONDS:
                 raise UnavailableError(refusal[1])

@@ -9,8 +9,7 @@ import structlog
 from sqlalchemy import Connection
 
 from varisource_services.errors import UnavailableError
-from varisource_services.kafka.partitions import PartitionState
-from varisource_services.kafka.topics import Topic
+from varisource_services.kafka.topics import PartitionState, Topic
 from varisource_services.store import messaging
 from varisource_services.store.database import Database
 from varisource_services.store.messaging import UNNAMED, Checkpoint

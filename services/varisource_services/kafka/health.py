@@ -6,8 +6,8 @@ from varisource_schemas.kafka import KafkaSettings
 from varisource_services.errors import UnavailableError
 from varisource_services.kafka import topics
 from varisource_services.kafka.clients import CONNECT_SECONDS, admin_of, consumer_of
-from varisource_services.kafka.partitions import states_of
 from varisource_services.kafka.topic_settings import TopicSettings
+from varisource_services.kafka.topics import states_of
 from varisource_services.metrics import Metrics
 
 EVERY_SECONDS = 2

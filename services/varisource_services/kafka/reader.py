@@ -16,8 +16,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from varisource_services.kafka.checkpoints import Checkpoints
 from varisource_services.kafka.clients import REQUEST_SECONDS
-from varisource_services.kafka.partitions import states_of
-from varisource_services.kafka.topics import Topic
+from varisource_services.kafka.topics import Topic, states_of
 
 _TIMEOUT_MS = REQUEST_SECONDS * 1000
 

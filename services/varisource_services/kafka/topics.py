@@ -1,11 +1,12 @@
-"""The two topics: making them, and telling when one has changed."""
+"""The two topics: making them, telling when one has changed, and their partitions' offsets."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import structlog
-from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
+from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
 from varisource_schemas.kafka import KafkaSettings
 from varisource_services.errors import UnavailableError
@@ -33,6 +34,17 @@ class Topic:
         return bool(self.id) and commit.metadata == self.id
 
 
+@dataclass(frozen=True)
+class PartitionState:
+    oldest: int
+    end: int
+    commit: OffsetAndMetadata | None  # that of an idle group expires
+
+    @property
+    def lag(self) -> int:
+        return max(self.end - max(self.commit.offset if self.commit else 0, self.oldest), 0)
+
+
 def describe(admin: KafkaAdminClient, name: str) -> Topic:
     [found] = admin.describe_topics([name])
     if found["error_code"]:
@@ -55,6 +67,15 @@ def create_missing(admin: KafkaAdminClient, kafka: KafkaSettings) -> None:
         with suppress(errors.TopicAlreadyExistsError, errors.AuthorizationError):
             admin.create_topics({topic: _layout(admin, topic)}, wait_for_metadata=True)
             log.info("topic created", topic=topic, partitions=NEW_TOPIC_PARTITIONS)
+
+
+def states_of(
+    consumer: KafkaConsumer, partitions: Collection[TopicPartition], timeout_ms: int
+) -> dict[int, PartitionState]:
+    commits = {p: consumer.committed(p, metadata=True, timeout_ms=timeout_ms) for p in partitions}
+    oldest = consumer.beginning_offsets(list(partitions), timeout_ms)
+    ends = consumer.end_offsets(list(partitions), timeout_ms)
+    return {p.partition: PartitionState(oldest[p], ends[p], commits[p]) for p in partitions}
 
 
 def _layout(admin: KafkaAdminClient, topic: str) -> dict[str, Any]:

@@ -7,12 +7,7 @@ import numpy as np
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Scan
 from varisource_schemas.parts import Score
-from varisource_schemas.shapes import (
-    PreparedSurface,
-    RawSurface,
-    ReferenceSurface,
-    ViewSummary,
-)
+from varisource_schemas.shapes import PreparedSurface, RawSurface, ReferenceSurface, ViewSummary
 from varisource_services.errors import ConflictError
 from varisource_services.scoring import Scorer, or_none
 from varisource_services.shapes.curves import decoded_vector

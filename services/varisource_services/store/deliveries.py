@@ -125,30 +125,20 @@ def prune(connection: Connection, actor: str, webhook: str) -> None:
 
 def claim(connection: Connection, webhook: str) -> HeldDelivery | None:
     """Lease the webhook's oldest delivery that is due."""
+    stored = webhooks.c.url.label("stored_url"), webhooks.c.secret.label("stored_secret")
+    own = deliveries.c["id", "webhook", "key", "event", "alarm_id", "created_at", "body"]
+    query = select(*own, *stored, (deliveries.c.tries + 1).label("tries")).join_from(
+        deliveries, webhooks
+    )
+    query = query.where(deliveries.c.webhook == webhook, _due(connection)).order_by(deliveries.c.id)
     row = connection.execute(
-        _listed(webhook)
-        .add_columns(deliveries.c.body, *webhooks.c["url", "secret"])
-        .where(_due(connection))
-        .order_by(deliveries.c.id)
-        .limit(1)
-        .with_for_update(of=deliveries, skip_locked=True)
+        query.limit(1).with_for_update(of=deliveries, skip_locked=True)
     ).first()
     if row is None:
         return None
-    its_row, tries = update(deliveries).where(deliveries.c.id == row.id), row.tries + 1
-    connection.execute(its_row.values(tries=tries, due_at=clock(connection) + LEASE))
-    return HeldDelivery(
-        id=row.id,
-        webhook=webhook,
-        key=row.key,
-        event=row.event,
-        alarm_id=row.alarm_id,
-        created_at=row.created_at,
-        tries=tries,
-        body=row.body,
-        stored_url=row.url,
-        stored_secret=row.secret,
-    )
+    its_row = update(deliveries).where(deliveries.c.id == row.id)
+    connection.execute(its_row.values(tries=row.tries, due_at=clock(connection) + LEASE))
+    return HeldDelivery(**row._asdict())
 
 
 def fix_body(connection: Connection, held: HeldDelivery, body: str) -> bool:

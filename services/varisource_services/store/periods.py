@@ -158,4 +158,5 @@ def page(connection: Connection, stream_id: int, window: Window) -> Page[ChartPe
 
 
 def _period(row: Row[*tuple[Any, ...]]) -> Period:
-    return Period(**row._asdict() | {"limits": ControlLimits(**row.limits)})
+    fields: dict[str, Any] = row._asdict() | {"limits": ControlLimits(**row.limits)}
+    return Period(**fields)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from varisource_schemas.plant import Plant, StreamGlance
 from varisource_schemas.rejections import STRAY
 from varisource_schemas.streams import RunState, Stream
 from varisource_services.store import alarms, jobs, models, rejections
+from varisource_services.store.database import Database
 from varisource_services.store.queries import Window, clock
 from varisource_services.store.rejections import RejectionFilter
 from varisource_services.store.streams import StreamState, find, get
@@ -86,13 +88,21 @@ def describe_all(connection: Connection) -> list[Stream]:
     return _describe_each(connection, connection.scalars(select(streams.c.name)).all())
 
 
-def room_at(folder: str | Path) -> Room | None:
-    """None for a folder that is missing. Space that is reserved for root doesn't count."""
-    try:
-        usage = shutil.disk_usage(folder)
-    except OSError:
-        return None
-    return Room(usage.used + usage.free, usage.free)
+def rooms(database: Database) -> dict[str, Room]:
+    """Only what can be seen from here: a bucket has no size, nor has another machine's disk.
+
+    Space that is reserved for root doesn't count.
+    """
+    folders, found = {}, {}
+    if database.blobs and "://" not in database.blobs.url:
+        folders["blobs"] = Path(database.blobs.url)
+    if database.on_sqlite:
+        folders["database"] = Path(str(database)).parent
+    for store, folder in folders.items():
+        with suppress(OSError):
+            usage = shutil.disk_usage(folder)
+            found[store] = Room(usage.used + usage.free, usage.free)
+    return found
 
 
 def database_bytes(connection: Connection) -> int:

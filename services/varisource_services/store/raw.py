@@ -63,13 +63,14 @@ def load(
 
     A surface's readings are read when used.
     """
-    table, found = table_of(stream), {}
+    table = table_of(stream)
     query = select(scans.c.part_id, scans.c.measured_at).join_from(table, scans)
     query = query.where(table.c.stream_id == stream.id).order_by(table.c.sequence)
     read: Callable[[Row[Any]], Scan] = _profile
     columns = measurements.c["sequence", "z", "x"]
     if table is surfaces:
         columns, read = surfaces.c["sequence", "views"], partial(_surface, database, stream.id)
+    found: dict[int, Scan] = {}
     for some in pieces(sequences, _SCANS_PER_QUERY):
         these = among(table.c.sequence, some), among(scans.c.sequence, some)
         rows = connection.execute(query.add_columns(*columns).where(*these))

@@ -117,8 +117,8 @@ class Editor:
         stream = streams.find(connection, name, lock=True)
         if based_on > audit.latest_id(connection, name, _WORDS):
             raise StaleError(
-                f"Nothing was changed: stream {name!r} has no revision {based_on}. It may have been "
-                "restored from a backup. Look at it as it is now, and decide again."
+                f"Nothing was changed: stream {name!r} has no revision {based_on}. It may have "
+                "been restored from a backup. Look at it as it is now, and decide again."
             )
         subjects += (EXISTENCE, STATE) if stream and stream.state == "archived" else (EXISTENCE,)
         zone = ZoneInfo(stream.settings.time_zone if stream else "UTC")

@@ -1,19 +1,33 @@
 from typing import Annotated
 
 from fastapi import Path, Query
+from pydantic import Field, field_validator
 
-from varisource_schemas.base import Page
+from varisource_schemas.base import Page, storable
 from varisource_schemas.charts import Chart, ChartOptions, TextbookChart
-from varisource_schemas.sizes import MAX_PAGE_ITEMS
-from varisource_services.api.context import Cursor, Limit, Service, StreamName
+from varisource_schemas.plant import Plant
+from varisource_schemas.series import Series, TagSummary
+from varisource_schemas.sizes import MAX_PAGE_ITEMS, MAX_TAG_NAME_LENGTH
+from varisource_services.api.context import (
+    Cursor,
+    Limit,
+    Paging,
+    Service,
+    States,
+    StreamName,
+    window_of,
+)
 from varisource_services.api.filters import Selection
 from varisource_services.api.guard import guarded_router
 from varisource_services.charts import charting
-from varisource_services.errors import ConflictError
-from varisource_services.store import streams
-from varisource_services.store.queries import Window
+from varisource_services.charts.series import assemble
+from varisource_services.store import plant, streams, tags
 
 router = guarded_router("charts")
+
+
+MOST_TAG_FILTERS = 4
+_Sequence = Annotated[int, Field(ge=1, le=10**15)]
 
 
 class ChartQuery(ChartOptions, Selection):
@@ -21,18 +35,39 @@ class ChartQuery(ChartOptions, Selection):
     cursor: Cursor = None
 
 
+class SeriesQuery(Selection):
+    first: _Sequence | None = Field(default=None, description="This scan or a later one.")
+    last: _Sequence | None = Field(default=None, description="This scan or an earlier one.")
+    latest: _Sequence | None = Field(default=None, description="Only the last so many of those.")
+    colour: str | None = Field(
+        default=None, max_length=MAX_TAG_NAME_LENGTH, description="A tag to give with each point."
+    )
+    points: int = Field(default=3_000, ge=500, le=10_000, description="At most so many.")
+
+    @field_validator("tag")
+    @classmethod
+    def _few(cls, tags: list[str]) -> list[str]:
+        if len(tags) > MOST_TAG_FILTERS:
+            raise ValueError(f"a series takes at most {MOST_TAG_FILTERS}")
+        return list(map(storable, tags))
+
+    @field_validator("colour")
+    @classmethod
+    def _storable(cls, name: str | None) -> str | None:
+        return name and storable(name)
+
+
 @router.get("/streams/{stream}/charts")
 def list_charts(
     service: Service, stream: StreamName, limit: Limit = MAX_PAGE_ITEMS, cursor: Cursor = None
 ) -> Page[Chart]:
     """One chart per statistic, each with its latest `limit` points. `next` leads back in time."""
-    with service.database.read() as connection:
-        state = streams.get(connection, stream)
+    state = streams.look_up(service.database, stream)
     if state.active_model is None:
         return Page(items=[])
     model = service.scorers(state.active_model).model
     with service.database.read() as connection:
-        return charting.overview(connection, state, model, _latest(limit, cursor))
+        return charting.overview(connection, state, model, window_of(limit, cursor))
 
 
 @router.get("/streams/{stream}/charts/{statistic}")
@@ -45,17 +80,36 @@ def get_chart(
     """The latest `limit` points of a textbook chart, over the current period's live scans that
     pass the filters. The types `t2` and `mewma` take all sources together, as the statistic `t2`.
     """
-    with service.database.read() as connection:
-        state = streams.get(connection, stream)
-    if state.active_model is None:
-        raise ConflictError(f"Stream {stream!r} has no active model yet. Wait for its training.")
-    model = service.scorers(state.active_model).model
-    window = _latest(query.limit, query.cursor)
+    state = streams.look_up(service.database, stream)
+    model = service.scorers(state.needed_model()).model
+    latest = window_of(query.limit, query.cursor)
     with service.database.read() as connection:
         return charting.textbook_chart(
-            connection, state, model, statistic, query, query.filter, window
+            connection, state, model, statistic, query, query.filter, latest
         )
 
 
-def _latest(limit: int, cursor: str | None) -> Window:
-    return Window(limit, int(cursor) if cursor else None, newest_first=True)
+@router.get("/streams/{stream}/series")
+def get_series(
+    service: Service, stream: StreamName, query: Annotated[SeriesQuery, Query()]
+) -> Series:
+    """Every statistic over a span, across chart periods. A long one is thinned to its extremes."""
+    state = streams.look_up(service.database, stream)
+    model = service.scorers(state.active_model).model if state.active_model else None
+    asked = range(1, state.last_sequence + 1)[(query.first or 1) - 1 : query.last]
+    asked = asked[-(query.latest or 0) :]
+    return assemble(service.database, state, model, asked, query.filter, query.points, query.colour)
+
+
+@router.get("/streams/{stream}/tags")
+def list_tags(service: Service, stream: StreamName) -> TagSummary:
+    """The tags of the latest 5,000 scans, each with its commonest values."""
+    with service.database.read() as connection:
+        return tags.summary(connection, streams.get(connection, stream))
+
+
+@router.get("/plant")
+def get_plant(service: Service, window: Paging, states: States) -> Plant:
+    """Each stream with its rate, top alarm and trend. Alarms are shown as last diagnosed."""
+    with service.database.read() as connection:
+        return plant.overview(connection, window, states)

@@ -5,13 +5,7 @@ from fastapi import Query
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Service, StreamName
 from varisource_services.api.downloads import Download
-from varisource_services.api.guard import (
-    CHANGE,
-    LARGE_BODY,
-    Editing,
-    guarded_router,
-    open_to,
-)
+from varisource_services.api.guard import CHANGE, LARGE_BODY, Editing, guarded_router, open_to
 from varisource_services.errors import NotFoundError
 from varisource_services.store import streams
 from varisource_services.store.streams import MeshFile

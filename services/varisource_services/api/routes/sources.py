@@ -3,8 +3,9 @@ from typing import Annotated
 from fastapi import Path, Query
 
 from varisource_schemas.base import Page
+from varisource_schemas.exploring import SourceMove, SurfaceDrawing, Sweep, ViewPicture
 from varisource_schemas.models import SourceSummary
-from varisource_schemas.shapes import MAX_SOURCE_NUMBER
+from varisource_schemas.shapes import MAX_SOURCE_NUMBER, DecodeRequest
 from varisource_schemas.sources import (
     DEFAULT_DRIVER_PARTS,
     MAX_DRIVER_PARTS,
@@ -12,9 +13,10 @@ from varisource_schemas.sources import (
     SourceName,
     StreamDrivers,
 )
-from varisource_services.api.context import Service, StreamName
+from varisource_services.api.context import RowId, Service, StreamName
 from varisource_services.api.filters import Filter
-from varisource_services.api.guard import CHANGE, Editing, guarded_router, open_to
+from varisource_services.api.guard import CHANGE, VIEW, Editing, guarded_router, open_to
+from varisource_services.shapes import drawing, stored
 from varisource_services.store import models, streams
 from varisource_services.streams import annotating
 from varisource_services.studies import drivers
@@ -57,3 +59,29 @@ def name_source(
 def unname_source(editor: Editing, stream: StreamName, number: SourceNumber) -> None:
     """It goes back to the name that its model made of its read-outs."""
     annotating.name_source(editor, stream, number, None)
+
+
+@router.get("/streams/{stream}/models/{model}/sources/{number}/sweep")
+def get_sweep(service: Service, stream: StreamName, model: RowId, number: SourceNumber) -> Sweep:
+    """Frames for a slider. They never change, so fetch them once."""
+    return drawing.sweep(service.scorer(stream, model), number)
+
+
+@router.post("/streams/{stream}/models/{model}/moves", openapi_extra=open_to(VIEW))
+def describe_moves(
+    service: Service, stream: StreamName, model: RowId, request: DecodeRequest
+) -> Page[SourceMove]:
+    """What each coordinate that is not typical does to a part, in words. Nothing is stored."""
+    return Page(items=drawing.moves(service.scorer(stream, model), request.coordinates or ()))
+
+
+@router.get("/streams/{stream}/models/{model}/drawing")
+def get_drawing(service: Service, stream: StreamName, model: RowId) -> SurfaceDrawing:
+    """A mesh and a plan on which to draw a surface's deviations. They never change."""
+    return drawing.surface_drawing(service.scorer(stream, model))
+
+
+@router.get("/streams/{stream}/scans/{sequence}/pictures")
+def list_pictures(service: Service, stream: StreamName, sequence: RowId) -> Page[ViewPicture]:
+    """Each view of a surface as it was sent, all on one page. A profile has none."""
+    return Page(items=stored.pictures(service.database, stream, sequence))

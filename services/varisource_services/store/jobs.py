@@ -36,7 +36,7 @@ from varisource_services.store.tables import IN_USE, jobs, streams
 TRAINER = "(trainer)"  # the actor of what happens by itself; no token can have this name
 MAX_OPEN_JOBS = 20
 OPEN = ("queued", "running", "overdue")
-# Two stored states are of no concern to users. See `leases.claim` and `withdraw`.
+# Two stored states are of no concern to users. See `claim` and `withdraw`.
 _SHOWN_AS = {"overdue": "running", "withdrawn": "cancelled"}
 
 LEASE = timedelta(seconds=10)

@@ -61,7 +61,7 @@ class NewScan:
 
     @classmethod
     def of(cls, sent: ReceivedScan, settings: StreamSettings, history: bool) -> Self:
-        """A surface's readings are stored apart, by `surfaces`."""
+        """A surface's readings are stored apart, by `raw`."""
         if isinstance(sent, ReceivedSurface):
             scan, z, x, digest = Scan(views=sent.views), b"", None, view_arrays.digest(sent.views)
         else:

@@ -6,6 +6,7 @@ from sqlalchemy import update
 
 from tests.integration.harness import PATH, SETTINGS, TOKEN, on_sqlite
 from tests.integration.trainers import audit_log, rows
+from varisource_services.access.gate import Gate
 from varisource_services.store import tables, tokens
 
 OWN_PAGE = {"X-Requested-With": "varisource", "Sec-Fetch-Site": "same-origin"}
@@ -65,10 +66,10 @@ def test_replacing_the_admin_token_ends_its_sessions(http, database):
     del http.headers["Authorization"]
     assert whoami(http, given) == 200
     assert rows(database, tables.sessions)[0]["token_digest"] != tokens.digest(TOKEN)
-    state.context = replace(state.context, admin_token=TOKEN[::-1])
+    state.context = replace(state.context, gate=Gate(database, TOKEN[::-1]))
     assert whoami(http, given) == 401
 
-    state.context = replace(state.context, admin_token=None)
+    state.context = replace(state.context, gate=Gate(database, None))
     stored = http.post("/v1/session", headers=issue()).cookies["varisource"]
     assert whoami(http, stored) == 200
     issue()

@@ -110,19 +110,19 @@ def test_nan_and_infinity_in_z_are_dropouts(trained):
 
 
 def test_a_scan_that_crashes_scoring_is_parked_alone_until_a_replay(trained, monkeypatch):
-    assess = VariationModel.assess
+    assess = VariationModel.assessment
 
     def crash_on_short(model, scans):
         if any(len(scan.z) == 7 for scan in scans):
             raise ZeroDivisionError
         return assess(model, scans)
 
-    monkeypatch.setattr(VariationModel, "assess", crash_on_short)
+    monkeypatch.setattr(VariationModel, "assessment", crash_on_short)
     outcomes = trained.send([message(100), message(101, z=[1] * 7), message(102)])
     assert column(outcomes, "status") == ["scored", "rejected", "scored"]
     assert column(trained.items("/rejections"), "cause") == ["internal"]
 
-    monkeypatch.setattr(VariationModel, "assess", assess)
+    monkeypatch.setattr(VariationModel, "assessment", assess)
     assert trained.replay() == {"stored": 1, "duplicate": 0, "rejected": 0}
     assert not trained.get("/parts/p101")["history"]
 

@@ -18,7 +18,6 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.roles import roles_as_told
 from varisource.readers.row_ids import with_missing_ids
-from varisource.readers.stacks import wants_grid
 from varisource.readers.surfaces import cloud_reading, coordinates, grid_reading, masked
 from varisource.readers.table import Table, as_column
 from varisource.readers.tags import read_tags
@@ -39,7 +38,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
         )
     file.check_size(cells=z.size, points=z.shape[-1])
     form = f"NumPy array {name!r}" if name else "NumPy array"
-    if options.layout == "cloud" or wants_grid(options):
+    if options.layout == "cloud" or options.wants_grid:
         return _surface(file, options, z, x, form)
     if options.layout == "long" or (options.layout == "xz" and z.shape[1:] not in ((), (2,))):
         raise file.error(f"an array of shape {z.shape} can't have --layout {options.layout}.")

@@ -6,7 +6,6 @@ from varisource.readers.input_file import InputFile
 from varisource.readers.names import ID_NAMES, key, named
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
-from varisource.readers.stacks import wants_grid
 from varisource.readers.surfaces import cloud_reading, compact
 from varisource.readers.table import Table
 from varisource.units import unit_in
@@ -22,7 +21,7 @@ def read_cloud_table(table: Table, options: ReadOptions, form: str) -> Reading |
     elif (
         not axes
         or options.layout
-        or wants_grid(options)
+        or options.wants_grid
         or options.sample_columns
         or options.x_column
         or options.id_column

@@ -10,7 +10,7 @@ from varisource.readers.long import read_long
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.roles import Roles, roles_as_told
-from varisource.readers.stacks import stacked, wants_grid
+from varisource.readers.stacks import stacked
 from varisource.readers.table import Table
 from varisource.readers.wide import read_wide
 from varisource.scans import Scan
@@ -22,7 +22,7 @@ def read_table(table: Table, options: ReadOptions, form: str) -> Reading:
     """`form` names the file's format, for the notes."""
     if cloud := read_cloud_table(table, options, form):
         return cloud
-    if wants_grid(options):
+    if options.wants_grid:
         layout = options.layout if options.layout != "grid" else None
         lines = replace(options, layout=layout, y_step=None)
         return stacked(table.file, options, read_table(table, lines, form), form)

@@ -1,43 +1,155 @@
-"""What a user can say about a file when the readers would take it otherwise."""
+"""What a user can say about a file when the readers would take it otherwise.
 
-from dataclasses import dataclass, field, replace
-from typing import Literal, Self, TypeAlias
+Each option is declared here alone. The command line and the API's query are built from `OPTIONS`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 from varisource.errors import ReadError
 
 Layout: TypeAlias = Literal["wide", "long", "xz", "grid", "cloud"]
 DecimalMark: TypeAlias = Literal["point", "comma"]
+Camera: TypeAlias = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How an option is put to the user. `metavar` stands for its value in the help."""
+
+    help: str
+    metavar: str | None = None
+    flags: str = ""  # if they don't follow from the name
+    in_api: str | None = None  # its description there
+    for_surfaces: bool = False
+
+
+class Option(NamedTuple):
+    name: str
+    default: object
+    kind: Any
+    wording: Wording
+
+
+class OptionError(ReadError):
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"{name}: {cause}")
+        self.name, self.cause = name, cause
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Whatever is left as None is worked out from the file.
+    """Whatever is left as None is worked out from the file."""
 
-    A column is given by its header or by its number from 1, and a run of them as `FIRST:LAST`.
-    `intrinsics` is fx, fy, cx, cy in pixels. Units are lengths such as "mm" or "1/5000 m":
-    `depth_unit` of an image's values, `length_unit` of a cloud, a height map and its steps.
-    Without `builtin_codes`, sensors' usual codes for no reading are real values.
-    """
-
-    layout: Layout | None = None
-    id_column: str | None = None
-    time_column: str | None = None
-    tag_columns: tuple[str, ...] = ()
-    sample_columns: tuple[str, ...] = ()
-    x_column: str | None = None
-    header: bool | None = None
-    skip_rows: int = 0
-    sheet: str | None = None
-    decimal: DecimalMark | None = None
-    day_first: bool | None = None
-    encoding: str = "utf-8-sig"
-    intrinsics: tuple[float, float, float, float] | None = None
-    depth_unit: str | None = None
-    length_unit: str | None = None
-    x_step: float | None = None
-    y_step: float | None = None
+    layout: Annotated[
+        Layout | None,
+        Wording(
+            "wide: a row per part; long: a row per point (part, x, z); xz: one part per file; "
+            "grid: one height map; cloud: a row per point (x, y, z)."
+        ),
+    ] = None
+    id_column: Annotated[
+        str | None,
+        Wording(
+            "Part ids. A column is given by its header or by its number from 1.",
+            "COLUMN",
+            in_api="A header, or a number from 1.",
+        ),
+    ] = None
+    time_column: Annotated[str | None, Wording("Times of the scans.", "COLUMN")] = None
+    tag_columns: Annotated[
+        tuple[str, ...],
+        Wording(
+            "Columns that are tags, as A,B or FIRST:LAST.",
+            "COLUMNS",
+            in_api="As A,B or FIRST:LAST.",
+        ),
+    ] = ()
+    sample_columns: Annotated[
+        tuple[str, ...],
+        Wording(
+            "Columns of readings, as A,B or FIRST:LAST; the z column if a row is a point.",
+            "COLUMNS",
+            in_api="As A,B or FIRST:LAST.",
+        ),
+    ] = ()
+    x_column: Annotated[str | None, Wording("Positions, if a row is a point.", "COLUMN")] = None
+    header: Annotated[bool | None, Wording("Whether the first row is a header.")] = None
+    skip_rows: Annotated[int, Wording("Rows to pass over at the top.")] = 0
+    sheet: Annotated[str | None, Wording("Sheet of a workbook, or array of an npz file.")] = None
+    decimal: Annotated[DecimalMark | None, Wording("The decimal mark.")] = None
+    day_first: Annotated[
+        bool | None,
+        Wording(
+            "Whether 01/02/2024 is 1 February or January 2.", flags="--day-first/--month-first"
+        ),
+    ] = None
+    encoding: Annotated[str, Wording("Encoding of text files, if not UTF-8.")] = "utf-8-sig"
+    intrinsics: Annotated[
+        Camera | None,
+        Wording(
+            "The camera of depth frames, in pixels.",
+            "FX,FY,CX,CY",
+            in_api="FX,FY,CX,CY, in pixels.",
+            for_surfaces=True,
+        ),
+    ] = None
+    depth_unit: Annotated[
+        str | None,
+        Wording(
+            "What 1 means in a depth image, such as mm or '1/5000 m'.", "LENGTH", for_surfaces=True
+        ),
+    ] = None
+    length_unit: Annotated[
+        str | None,
+        Wording(
+            "The unit of a cloud, mesh or height map whose file names none.",
+            "LENGTH",
+            for_surfaces=True,
+        ),
+    ] = None
+    x_step: Annotated[
+        float | None, Wording("Spacing of a height map's columns.", for_surfaces=True)
+    ] = None
+    y_step: Annotated[
+        float | None,
+        Wording(
+            "Spacing of a height map's rows. It makes a table's profiles the lines of one surface.",
+            for_surfaces=True,
+        ),
+    ] = None
     # Left out of the repr, which names the state that `send --watch` has kept so far.
-    builtin_codes: bool = field(default=True, repr=False)
+    builtin_codes: Annotated[
+        bool,
+        Wording(
+            "Sensors' usual codes for no reading, such as -32768 and -99.9999, are real values "
+            "here. A model or stream remembers this.",
+            flags=" /--no-builtin-codes",
+            in_api="As in the stream's recipe. A preview follows its own recipe.",
+        ),
+    ] = field(default=True, repr=False)
+
+    @classmethod
+    def as_typed(cls, values: Mapping[str, Any]) -> Self:
+        """From a command line or a query, where None is not given and a camera is text."""
+        given = {
+            each.name: tuple(value) if isinstance(value, list) else value
+            for each in OPTIONS
+            if (value := values.get(each.name)) is not None
+        }
+        if "intrinsics" in given:
+            try:
+                fx, fy, cx, cy = map(float, values["intrinsics"].replace(",", " ").split())
+            except ValueError:
+                cause = "give four numbers, such as 525,525,319.5,239.5."
+                raise OptionError("intrinsics", cause) from None
+            given["intrinsics"] = fx, fy, cx, cy
+        return cls(**given)
+
+    @property
+    def wants_grid(self) -> bool:
+        return self.layout == "grid" or (self.y_step is not None and self.layout != "cloud")
 
     def for_recipe(self, builtin_codes: bool) -> Self:
         """A recipe that takes the codes for real values must get them unmasked."""
@@ -47,3 +159,6 @@ class ReadOptions:
                 "nothing. Leave it out, or use a model or stream that was set up with it."
             )
         return replace(self, builtin_codes=builtin_codes)
+
+
+OPTIONS = [Option(each.name, each.default, *get_args(each.type)) for each in fields(ReadOptions)]

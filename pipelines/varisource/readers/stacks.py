@@ -14,10 +14,6 @@ from varisource.readers.surfaces import cloud_reading, compact, grid_reading, of
 from varisource.scans import Scan
 
 
-def wants_grid(options: ReadOptions) -> bool:
-    return options.layout == "grid" or (options.y_step is not None and options.layout != "cloud")
-
-
 def stacked(file: InputFile, options: ReadOptions, lines: Reading, form: str) -> Reading:
     """Lines that share an id are one part's. If each has its own, the file is one part."""
     ids = Counter(line.part_id for line in lines if np.isfinite(line.z).any())

@@ -8,7 +8,6 @@ from varisource.readers.input_file import InputFile
 from varisource.readers.layouts import read_table
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
-from varisource.readers.stacks import wants_grid
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
@@ -19,7 +18,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
             return reading
     if options.layout == "cloud":
         return xyz.read(file, options)
-    as_grid = wants_grid(options) or (not options.layout and text_grids.says_so(start))
+    as_grid = options.wants_grid or (not options.layout and text_grids.says_so(start))
     text = load(file, options, keep_empty_rows=as_grid)
     if as_grid and (height_map := text_grids.read(text, options, start)):
         return height_map

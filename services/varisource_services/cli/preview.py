@@ -9,10 +9,11 @@ from varisource.errors import FitError, VarisourceError
 from varisource.files import write_whole
 from varisource.progress import portion
 from varisource.readers import ReadOptions
+from varisource_services.cli.groups import flag_of
 from varisource_services.cli.outputs import check_output
 from varisource_services.cli.progress import show_progress
 from varisource_services.cli.reading import Data, read_data, with_read_options
-from varisource_services.cli.recipes import RecipeChoices, flag_of, with_recipe_options
+from varisource_services.cli.recipes import RecipeChoices, with_recipe_options
 from varisource_services.terminal import printable
 
 _LISTED_PARTS = 10

@@ -15,16 +15,10 @@ from varisource.readers.surfaces import heights
 from varisource.report.figures import numbers
 from varisource.report.preview import try_recipe
 from varisource.scans import Scan
-from varisource_schemas.imports import (
-    FileCurve,
-    FileReading,
-    FileTag,
-    PreviewRequest,
-    PreviewRow,
-    RecipePreview,
-)
+from varisource_schemas.imports import FileCurve, FileReading, FileTag, PreviewRow, RecipePreview
 from varisource_schemas.recipe import RecipeOptions
 from varisource_services.errors import ServiceError
+from varisource_services.importing.queries import PreviewRequest
 
 _CURVES, _STRETCHES, _EXAMPLES = 12, 500, 4
 _TRIED_PROFILES, _TRIED_POINTS, _TRIED_SURFACES = 200, 1_000_000, 6

@@ -6,10 +6,11 @@ from zoneinfo import ZoneInfo
 from varisource.ordering import in_time_order
 from varisource.readers import Reading
 from varisource_schemas import wire
-from varisource_schemas.imports import Imported, ImportRequest
+from varisource_schemas.imports import Imported
 from varisource_schemas.scans import Outcome
 from varisource_services.client import outgoing
 from varisource_services.errors import ConflictError
+from varisource_services.importing.queries import ImportRequest
 from varisource_services.ingest.arrivals import in_batches, over_http, receive_for
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.sending.destinations import SCANS_PER_STEP

@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from varisource.readers.files import READERS, is_hidden, is_views, suffix_of
-from varisource_schemas.imports import MAX_UNPACKED_BYTES, MAX_ZIPPED_FILES
 from varisource_services.errors import ServiceError, TooLargeError
 
+MAX_UNPACKED_BYTES = 2**30
+MAX_ZIPPED_FILES = 20_000
 _ENTRY_MARK = b"PK\x01\x02"
 _DEEPEST = 32
 _ENCRYPTED = 0x1

@@ -5,16 +5,16 @@ What is kept is only this process's cache. A process that lacks a file asks for 
 
 import os
 import threading
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
 from varisource.errors import ReadError
 from varisource.readers import Reading, ReadOptions, read
-from varisource_schemas.imports import FileRequest, PreviewRequest
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import MAX_POINTS
 from varisource_services.errors import ServiceError
+from varisource_services.importing.queries import FileRequest, PreviewRequest
 from varisource_services.importing.unpacking import unpack
 
 KEPT_FILES = 2
@@ -71,19 +71,13 @@ class Uploads:
 
 
 def _options(request: FileRequest) -> ReadOptions:
-    given = request.model_dump(include={f.name for f in fields(ReadOptions)}, exclude_none=True)
-    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-    if request.intrinsics:
-        try:
-            fx, fy, cx, cy = map(float, request.intrinsics.replace(",", " ").split())
-        except ValueError:
-            raise ServiceError(
-                "intrinsics: give four numbers, such as 525,525,319.5,239.5."
-            ) from None
-        given["intrinsics"] = fx, fy, cx, cy
+    given = request.model_dump()
     if isinstance(request, PreviewRequest):
         given["builtin_codes"] = RecipeOptions.model_validate_json(request.recipe).builtin_codes
-    return ReadOptions(**given)
+    try:
+        return ReadOptions.as_typed(given)
+    except ReadError as error:
+        raise ServiceError(str(error)) from None
 
 
 def _read(name: str, content: bytes, options: ReadOptions) -> Reading:

@@ -2,18 +2,12 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 
-from varisource_schemas.imports import (
-    FileReading,
-    FileRequest,
-    Imported,
-    ImportRequest,
-    PreviewRequest,
-    RecipePreview,
-)
+from varisource_schemas.imports import FileReading, Imported, RecipePreview
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Service, StreamName
 from varisource_services.api.guard import CHANGE, LARGE_BODY, Actor, guarded_router, open_to
 from varisource_services.importing import showing, storing
+from varisource_services.importing.queries import FileRequest, ImportRequest, PreviewRequest
 from varisource_services.importing.uploads import Uploads
 from varisource_services.store import streams
 

@@ -14,14 +14,13 @@ from varisource.readers.by_name import take_time
 from varisource.readers.input_file import InputFile
 from varisource.readers.layouts import described
 from varisource.readers.names import ID_NAMES, key, named
+from varisource.readers.numbers import is_ordered
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
-from varisource.readers.roles import roles_as_told
-from varisource.readers.row_ids import with_missing_ids
+from varisource.readers.roles import first_of, roles_as_told
 from varisource.readers.surfaces import cloud_reading, coordinates, grid_reading, masked
 from varisource.readers.table import Table, as_column
-from varisource.readers.tags import read_tags
-from varisource.readers.times import read_times
+from varisource.readers.wide import parts_of
 from varisource.scans import Array, Scan, mask_no_readings
 
 _DAMAGED = (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
@@ -45,7 +44,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if x is None and z.shape[1:] == (2,) and options.layout != "wide":
         x, z = z[:, 0].astype(float), z[:, 1]
         file.check_size(points=len(z))
-        if not options.layout and not (len(x) > 2 and abs(np.sign(np.diff(x)).sum()) == len(x) - 1):
+        if not options.layout and not (len(x) > 2 and is_ordered(x)):
             raise file.error(
                 "two columns may be x and z, or two readings of each part. "
                 "Pass --layout xz or --layout wide."
@@ -60,17 +59,13 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if roles.samples:
         raise file.error("has no columns for --sample-columns. Choose an array with --sheet.")
     if roles.id is None:
-        roles.id = next(iter(named(table.names, ID_NAMES, roles.free(table))), None)
+        roles.id = first_of(named(table.names, ID_NAMES, roles.free(table)))
     take_time(table, roles)
     roles.tags += roles.free(table)
     roles.layout = "xz" if one_part else "wide"
 
-    rows = np.arange(len(z))
-    ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
-    times = read_times(table, roles.time, roles.clock, rows, options.day_first)
-    ids = [ids[0] or file.part_id] if one_part else with_missing_ids(ids, z, times)
-    tags = read_tags(table, dict.fromkeys(roles.tags, rows), len(z))
-    scans = [Scan(z[i], x, ids[i], times[i], tags[i]) for i in rows]
+    parts = parts_of(table, roles, options, z, file.part_id if one_part else "")
+    scans = [Scan(z[i], x, *part) for i, part in enumerate(parts)]
     notes = [f"samples: {z.shape[1]:,}; {'no positions' if x is None else 'positions from x'}"]
     if left_out := [name for name in arrays if name not in table.names]:
         notes.append(f"arrays left out: {listed(left_out)}")

@@ -4,7 +4,8 @@ from itertools import groupby
 
 import numpy as np
 
-from varisource.readers.by_name import is_ordered, take_time, take_x_and_z
+from varisource.readers.by_name import take_time, take_x_and_z
+from varisource.readers.numbers import is_ordered
 from varisource.readers.roles import FEW_TAGS, Roles, first_of
 from varisource.readers.table import Table
 from varisource.scans import Array, mask_no_readings

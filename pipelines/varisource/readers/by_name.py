@@ -7,6 +7,7 @@ import numpy as np
 from varisource.errors import ReadError
 from varisource.readers import names
 from varisource.readers.names import Series, find_series, named
+from varisource.readers.numbers import is_ordered
 from varisource.readers.roles import FEW_TAGS, Roles, first_of
 from varisource.readers.table import Table
 from varisource.readers.times import CLOCK, from_number, is_date
@@ -188,11 +189,6 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
         roles.x = changing[0]
     if not roles.samples and not roles.layout and roles.x is None:
         _pick_series(table, roles, [])
-
-
-def is_ordered(values: Array) -> bool:
-    steps = np.diff(values)
-    return bool(len(steps) and ((steps > 0).all() or (steps < 0).all()))
 
 
 def _mostly_dates(table: Table, column: int) -> bool:

@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 
-from varisource.readers.ascii_rows import CUT_OFF, unended
+from varisource.readers.ascii_rows import CUT_OFF
 from varisource.readers.delimited import Text, load
-from varisource.readers.header import HEAD_ROWS
 from varisource.readers.input_file import InputFile
 from varisource.readers.numbers import is_number, to_number
 from varisource.readers.options import ReadOptions
@@ -18,7 +17,7 @@ SIGNATURE = re.compile(r"(?is)(?:^|[\r\n])[\s\"]*Scan Parameters[\t\",;| ]*[\r\n
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
     text = load(file, options, errors="replace")  # its header has a µ, in the code page of Windows
-    head = [text.grid.row(row) for row in range(min(len(text.grid.numbers), HEAD_ROWS))]
+    head = list(text.grid.head())
     title = next((i for i, row in enumerate(head) if " ".join(row).lower() == "scan data"), None)
     if title is None or title + 3 >= len(text.grid.numbers):
         raise file.error("has no points under Scan Data, so it seems cut off. Copy it again.")
@@ -28,8 +27,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     file.check_size(points=len(rows))
     text.require_no_more(rows, max(2, len(names)))
     x, z = text.numbers(rows, 2).T
-    if not text.ends_whole(rows[0]):
-        raise unended(file)
+    text.require_whole_end(rows[0])
     if len(wrong := np.flatnonzero(~(np.diff(x) >= 0) | np.isinf(x[1:]))) or x[0] == x[-1]:
         row = rows[wrong[0] + 1] if len(wrong) else rows[-1]
         raise text.error("its position is missing or out of order. Export it again.", row)

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from varisource.errors import ReadError
-from varisource.readers.ascii_rows import ends_whole
+from varisource.readers.ascii_rows import ends_whole, unended
 from varisource.readers.grid import Grid
 from varisource.readers.input_file import InputFile
 from varisource.readers.numbers import find_decimal_mark, is_number, to_numbers
@@ -26,7 +26,6 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",":
 _LONGEST_LINE = 2**25
 _OPENING = 2**13
 _BAD_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
-_NOT_GZIP = "is cut off, damaged or not a gzip file. Copy it again."
 NO_LINE = "<nA>"  # a word for no reading, spelt as no file does
 
 
@@ -48,17 +47,17 @@ class Text:
         place = "" if column is None else f", column {column + 1}"
         return self.file.error(cause, f"row {self.grid.numbers[row]}{place}")
 
-    def short_row(self, row: int, width: int) -> ReadError:
-        return self.error(
-            f"has {self.grid.lengths[row]} of {width} cells, so the file seems cut off or damaged. "
-            "Copy it again, or correct the row.",
-            row,
-        )
+    def require_cells(self, rows: Array, width: int) -> None:
+        if len(short := rows[self.grid.lengths[rows] < width]):
+            raise self.error(
+                f"has {self.grid.lengths[short[0]]} of {width} cells, so the file seems cut off or "
+                "damaged. Copy it again, or correct the row.",
+                short[0],
+            )
 
     def numbers(self, rows: Array, width: int) -> Array:
         """The first cells of these rows, as (rows, width) with NaN for an empty one."""
-        if len(short := rows[self.grid.lengths[rows] < width]):
-            raise self.short_row(short[0], width)
+        self.require_cells(rows, width)
         cells = pa.concat_arrays(self.grid.columns(rows, width))
         values, bad = to_numbers(cells, self.decimal)
         if len(bad):
@@ -92,6 +91,10 @@ class Text:
 
     def ends_whole(self, start: int = 0) -> bool:
         return self.ended or ends_whole(self.last_cells(start))
+
+    def require_whole_end(self, start: int = 0) -> None:
+        if not self.ends_whole(start):
+            raise unended(self.file)
 
 
 def load(
@@ -135,8 +138,6 @@ def _decoded(file: InputFile, options: ReadOptions, errors: str) -> Iterator[io.
         ) from None
     except LookupError:
         raise file.error(f"--encoding {options.encoding!r} is not a text encoding.") from None
-    except _BAD_GZIP:
-        raise file.error(_NOT_GZIP) from None
 
 
 def _with_empty_rows(rows: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
@@ -156,20 +157,23 @@ def _with_empty_rows(rows: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[in
         yield number, row
 
 
-def _open(file: InputFile) -> gzip.GzipFile | io.BufferedReader:
-    return gzip.GzipFile(file.path) if file.path.suffix.lower() == ".gz" else file.path.open("rb")
+@contextmanager
+def _open(file: InputFile) -> Iterator[gzip.GzipFile | io.BufferedReader]:
+    packed = file.path.suffix.lower() == ".gz"
+    with (
+        file.refusing(_BAD_GZIP, "is cut off, damaged or not a gzip file. Copy it again."),
+        gzip.GzipFile(file.path) if packed else file.path.open("rb") as stream,
+    ):
+        yield stream
 
 
 def _measure(file: InputFile) -> bool:
     """Refuse a damaged or huge file before it takes memory. Return whether its last line ends."""
     size, rows, last = 0, 0, b""
-    try:
-        with _open(file) as stream:
-            while block := stream.read(2**20):
-                size, rows, last = size + len(block), rows + block.count(b"\n"), block
-                file.check_size(size=size, rows=rows)
-    except _BAD_GZIP:
-        raise file.error(_NOT_GZIP) from None
+    with _open(file) as stream:
+        while block := stream.read(2**20):
+            size, rows, last = size + len(block), rows + block.count(b"\n"), block
+            file.check_size(size=size, rows=rows)
     return last.rstrip(b"\0").endswith((b"\n", b"\r"))
 
 

@@ -40,7 +40,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
 def _blocks(text: Text) -> Iterator[tuple[str, int, int]]:
     """The name of each block that holds a grid, the row of its corner, and that of its End."""
     name, corner = None, None
-    for row, cell in enumerate(text.grid.cells.take(text.grid.starts).fill_null("").to_pylist()):
+    for row, cell in enumerate(text.grid.first_cells(slice(None)).to_pylist()):
         if name is None:
             name = cell.lower()
         elif CORNER.fullmatch(cell) and corner is None:

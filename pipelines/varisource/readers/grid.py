@@ -1,14 +1,14 @@
 """From the rows of a text file or a sheet to a table, leaving out what is not data."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from varisource.readers.header import HEAD_ROWS, find_header, is_units_row
+from varisource.readers.header import find_header, is_units_row
 from varisource.readers.input_file import InputFile
 from varisource.readers.numbers import is_number
 from varisource.readers.options import DecimalMark, ReadOptions
@@ -16,6 +16,7 @@ from varisource.readers.reading import listed
 from varisource.readers.table import BLOCK_CELLS, Table, as_column
 from varisource.scans import Array
 
+_HEAD_ROWS = 1000
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|summe|mean|average|avg|median|min|max|std?\.? ?dev):?", re.I
 )
@@ -59,6 +60,13 @@ class Grid:
             row.pop()
         return list(row)
 
+    def head(self) -> Iterator[list[str]]:
+        """The rows among which the data must start."""
+        return map(self.row, range(min(len(self.numbers), _HEAD_ROWS)))
+
+    def first_cells(self, rows: Array | slice) -> pa.Array:
+        return self.cells.take(self.starts[rows]).fill_null("")
+
     def columns(self, rows: Array, width: int) -> list[pa.Array]:
         columns = []
         starts, lengths, height = self.starts[rows], self.lengths[rows], len(rows)
@@ -77,8 +85,7 @@ def to_table(
     """`ragged` says that the format lets a row have fewer cells than the others."""
     count = len(grid.numbers)
     typical = [grid.row(i) for i in np.unique(np.linspace(count // 2, count - 1, 7).astype(int))]
-    head = (grid.row(i) for i in range(min(count, HEAD_ROWS)))
-    names, start = find_header(file, head, grid.numbers, typical, decimal, options)
+    names, start = find_header(file, grid.head(), grid.numbers, typical, decimal, options)
     rows = _data_rows(grid, start, names)
     if not len(rows):
         raise file.error("has a header but no rows of data.")
@@ -114,7 +121,7 @@ def _data_rows(grid: Grid, start: int, names: list[str]) -> Array:
     ):
         end -= 1
     rows = np.arange(start, end)
-    firsts = grid.cells.take(grid.starts[rows]).fill_null("")
+    firsts = grid.first_cells(rows)
     keep = np.ones(len(rows), bool)
     for i in pc.indices_nonzero(pc.match_substring_regex(firsts, _REMARK)).to_pylist():
         keep[i] = any(map(is_number, grid.row(rows[i])))

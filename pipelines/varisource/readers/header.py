@@ -8,11 +8,10 @@ import numpy as np
 
 from varisource.readers.input_file import InputFile
 from varisource.readers.names import ID_NAMES, TIME_NAMES, UNIT, key
-from varisource.readers.numbers import is_blank, is_number, to_number
+from varisource.readers.numbers import is_blank, is_even, is_number, to_number
 from varisource.readers.options import DecimalMark, ReadOptions
 from varisource.scans import Array
 
-HEAD_ROWS = 1000
 _TOO_LONG_FOR_CHANCE = 8
 
 Row = list[str]
@@ -134,8 +133,7 @@ def _ordered(row: Row, decimal: DecimalMark) -> bool:
 
 
 def _even(row: Row, decimal: DecimalMark) -> bool:
-    steps = np.diff(_values(row, decimal))
-    return _ordered(row, decimal) and bool(np.ptp(steps) <= 0.02 * abs(steps.mean()))
+    return is_even(_values(row, decimal))
 
 
 def _holds_positions(row: Row, below: list[Row], decimal: DecimalMark) -> bool | None:

@@ -20,10 +20,9 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     values, form = read_pixels(file)
     form = f"{form} of {values.dtype.name}"
     sensor, side_cars = sensor_of(file, options)
-    has_camera = any(value is not None for value in (sensor.fx, sensor.fy, sensor.cx, sensor.cy))
     # A unit of depth beside floats says that they are depths, whose camera is missing.
     heights = sensor.x_step or sensor.y_step or (values.dtype.kind == "f" and not sensor.depth_unit)
-    if options.layout == "grid" or (heights and not has_camera):
+    if options.layout == "grid" or (heights and not sensor.has_some_intrinsics):
         return _height_map(file, options, values, form, sensor)
 
     camera, metres = sensor.intrinsics, in_metres(sensor.depth_unit or "")

@@ -1,6 +1,8 @@
 """One file to read, and how much it may hold."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +14,8 @@ MAX_CELLS = 250_000_000
 MAX_POINTS = 1_000_000
 MAX_SURFACE_POINTS = 25_000_000
 VIEWS = ".views"  # ends the name of a folder that holds the views of one part
+
+Faults = type[Exception] | tuple[type[Exception], ...]
 
 
 class NotAScanError(ReadError):
@@ -36,6 +40,16 @@ class InputFile:
     def error(self, cause: str, place: str = "") -> ReadError:
         where = f"{self.path}, {place}" if place else self.path
         return ReadError(" ".join(f"{where}: {cause}".splitlines()))
+
+    @contextmanager
+    def refusing(self, faults: Faults, cause: str) -> Iterator[None]:
+        """What a library raises for a damaged file becomes one line. Our own errors pass."""
+        try:
+            yield
+        except ReadError:
+            raise
+        except faults as error:
+            raise self.error(cause) from error
 
     def check_size(self, *, size: int = 0, rows: int = 0, cells: int = 0, points: int = 0) -> None:
         for count, limit, what, way_out in (

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from varisource.readers.ascii_rows import unended
 from varisource.readers.delimited import load
-from varisource.readers.header import HEAD_ROWS
 from varisource.readers.input_file import InputFile
 from varisource.readers.numbers import is_number
 from varisource.readers.options import ReadOptions
@@ -15,9 +13,8 @@ from varisource.scans import Scan, mask_no_readings
 def read(file: InputFile, options: ReadOptions) -> Reading:
     """The contour doubles back at a steep flank, so a position is the distance along it."""
     text = load(file, options, errors="replace", quotes=False)  # a lone " starts a remark
-    count = len(text.grid.numbers)
-    heads = (text.grid.row(row) for row in range(min(count, HEAD_ROWS)))
-    starts = (i for i, row in enumerate(heads) if len(row) > 1 and all(map(is_number, row)))
+    count, head = len(text.grid.numbers), text.grid.head()
+    starts = (i for i, row in enumerate(head) if len(row) > 1 and all(map(is_number, row)))
     if (start := next(starts, count)) > count - 2:
         raise file.error("has no rows of x and z, so it is cut off or not a MiniProf file.")
     rows = np.arange(start, count)
@@ -25,8 +22,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     width = int(text.widths(rows[:1])[0])
     text.require_no_more(rows, width)
     points = mask_no_readings(text.numbers(rows, width)[:, :2], options.builtin_codes)
-    if not text.ends_whole(start):
-        raise unended(file)
+    text.require_whole_end(start)
     points = points[np.isfinite(points).all(axis=1)]
     steps = np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T)
     moved = (steps > 0) | (np.arange(len(steps)) == 0)

@@ -87,6 +87,19 @@ def find_decimal_mark(file: InputFile, cells: pa.Array, usual: DecimalMark) -> D
     return usual
 
 
+def is_ordered(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool(len(steps) and ((steps > 0).all() or (steps < 0).all()))
+
+
+def is_even(values: Array) -> bool:
+    """Whether three or more values go in equal steps, as positions do."""
+    steps = np.diff(values)
+    if len(steps) < 2 or not np.isfinite(steps).all():
+        return False
+    return bool(steps.all() and np.ptp(steps) <= 0.02 * abs(steps.mean()))
+
+
 def _spread(cells: pa.Array, most: int = 5000) -> list[str]:
     picks = np.linspace(0, len(cells) - 1, min(most, len(cells))).astype(int)
     return [text for text in cells.take(picks).to_pylist() if text]

@@ -6,13 +6,11 @@ import math
 import struct
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import tifffile
 from PIL import PngImagePlugin, TiffImagePlugin
 
-from varisource.errors import ReadError
 from varisource.readers.input_file import InputFile, NotAScanError
 from varisource.scans import Array
 
@@ -32,20 +30,9 @@ def read_pixels(file: InputFile) -> tuple[Array, str]:
     """Return the values (rows, columns), and the format's name."""
     data = file.path.read_bytes()
     form = "PNG" if file.path.suffix.lower() == ".png" else "TIFF"
-    with _refusing_damage(file, form):
+    cause = f"is cut off, damaged, or not a {form} that can be decoded. Copy or export it again."
+    with file.refusing(Exception, cause):  # the decoders raise a dozen types
         return (_png if form == "PNG" else _tiff)(file, data), form
-
-
-@contextmanager
-def _refusing_damage(file: InputFile, form: str) -> Iterator[None]:
-    try:
-        yield
-    except ReadError:
-        raise
-    except Exception as error:  # the decoders raise a dozen types, by where the damage is
-        raise file.error(
-            f"is cut off, damaged, or not a {form} that can be decoded. Copy or export it again."
-        ) from error
 
 
 def _picture(file: InputFile) -> NotAScanError:

@@ -1,6 +1,6 @@
 """Several views of one part: a folder named PART.views, and the cameras' poses in views.json."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from varisource.readers.files import holds_scans, is_hidden, read_file
 from varisource.readers.input_file import InputFile, SideCarError
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
-from varisource.readers.sensor import Length, Sensor, read_json, validated
+from varisource.readers.sensor import SCALES, Length, Sensor, read_json, validated
 from varisource.readers.surfaces import heights, surface_reading
 from varisource.units import in_metres
 from varisource_schemas.views import DepthFrame, HeightMap, View
@@ -76,13 +76,10 @@ def _view(
     path = folder.path / entry.file
     if not path.is_file():
         raise folder.error(f"lacks the view {entry.file!r}. Add it, or take it out of {MANIFEST}.")
-    stated = entry.model_dump(
-        include={"depth_unit", "length_unit", "x_step", "y_step"}, exclude_none=True
-    )
-    camera = (entry.fx, entry.fy, entry.cx, entry.cy)
+    stated = entry.model_dump(include=set(SCALES), exclude_none=True)
     if entry.intrinsics:
-        stated["intrinsics"] = camera
-    elif any(value is not None for value in camera):
+        stated["intrinsics"] = astuple(entry.intrinsics)
+    elif entry.has_some_intrinsics:
         raise SideCarError(
             f"{folder.path}: the view {entry.file!r} needs all of fx, fy, cx and cy."
         )

@@ -16,6 +16,7 @@ from varisource.units import in_metres
 from varisource_schemas.views import Intrinsics
 
 FOLDER_SIDE_CAR = "sensor.json"
+SCALES = ("depth_unit", "length_unit", "x_step", "y_step")  # as options, too
 _LARGEST_SIDE_CAR = 2**20
 _PCL_NAMES = {
     "fx": "focal_length_x",
@@ -59,6 +60,10 @@ class Sensor(BaseModel):
         return Intrinsics(self.fx, self.fy, self.cx, self.cy)
 
     @property
+    def has_some_intrinsics(self) -> bool:
+        return any(value is not None for value in (self.fx, self.fy, self.cx, self.cy))
+
+    @property
     def metres(self) -> float | None:
         return in_metres(self.length_unit or "")
 
@@ -71,11 +76,7 @@ def sensor_of(file: InputFile, options: ReadOptions) -> tuple[Sensor, list[Path]
         if found := validated(Sensor, fields, path).model_dump(exclude_none=True):
             stated = found | stated
             used.append(path)
-    told: dict[str, Any] = {
-        name: value
-        for name in ("depth_unit", "length_unit", "x_step", "y_step")
-        if (value := getattr(options, name)) is not None
-    }
+    told = {name: value for name in SCALES if (value := getattr(options, name)) is not None}
     if options.intrinsics is not None:
         if len(options.intrinsics) != len(_PCL_NAMES):
             raise ReadError("--intrinsics must be four numbers: fx,fy,cx,cy.")
@@ -94,11 +95,10 @@ def side_car_notes(paths: Sequence[Path]) -> list[str]:
 
 
 def read_json(path: Path) -> Any:
+    content = _content(path)
     try:
-        return json.loads(_content(path))
+        return json.loads(content)
     except (ValueError, RecursionError) as error:
-        if isinstance(error, ReadError):
-            raise
         raise SideCarError(f"{path}: is not valid JSON: {error}. Correct it.") from None
 
 

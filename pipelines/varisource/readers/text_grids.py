@@ -4,10 +4,8 @@ import re
 
 import numpy as np
 
-from varisource.readers.ascii_rows import unended
 from varisource.readers.delimited import NO_LINE, Text
-from varisource.readers.header import HEAD_ROWS
-from varisource.readers.numbers import is_blank, is_number, to_number
+from varisource.readers.numbers import is_blank, is_even, is_number, to_number
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.sensor import sensor_of
@@ -40,15 +38,10 @@ def read(text: Text, options: ReadOptions, start: str) -> Reading | None:
             )
         return None
     top, rows = text.grid.row(first), np.arange(first, len(text.grid.numbers))
-    if not text.ends_whole(first + 1):
-        raise unended(text.file)
-    if CORNER.fullmatch(top[0]) or top[0].lower() == "y":
-        z, x, y = labelled(text, rows, options)
-        return grid_reading(text.file, options, z, text.form, x, y)
-
-    width = int(text.widths(rows).max())
-    values = text.numbers(rows, width)
-    if options.header is None and _is_corner_and_labels(values):
+    text.require_whole_end(first + 1)
+    has_corner = CORNER.fullmatch(top[0]) or top[0].lower() == "y"
+    values = None if has_corner else text.numbers(rows, int(text.widths(rows).max()))
+    if values is None or (options.header is None and _is_corner_and_labels(values)):
         z, x, y = labelled(text, rows, options)
         return grid_reading(text.file, options, z, text.form, x, y)
     stated = _stated(start)
@@ -81,8 +74,7 @@ def _stated(start: str) -> dict[str, str]:
 def _first_row(text: Text) -> int | None:
     """Where the numbers start, below any titles. None if words name the columns or the rows."""
     first, count = None, len(text.grid.numbers)
-    for index in range(min(count, HEAD_ROWS)):
-        row = text.grid.row(index)
+    for index, row in enumerate(text.grid.head()):
         words = [cell for cell in row if not (is_number(cell) or is_blank(cell))]
         if CORNER.fullmatch(row[0]) or (words == row[:1] and row[0].lower() == "y"):
             return index
@@ -97,23 +89,14 @@ def _first_row(text: Text) -> int | None:
     return None
 
 
-def _is_even(values: Array) -> bool:
-    steps = np.diff(values)
-    if len(steps) < 2 or not np.isfinite(steps).all():
-        return False
-    return bool(steps.all() and np.ptp(steps) <= 0.02 * abs(steps.mean()))
-
-
 def _has_positions(values: Array) -> bool:
     """A first row in even steps, unless the next is too, as on a tilted plane."""
-    return len(values) > 2 and _is_even(values[0]) and not _is_even(values[1])
+    return len(values) > 2 and is_even(values[0]) and not is_even(values[1])
 
 
 def _is_corner_and_labels(values: Array) -> bool:
     """As a data frame is saved: an empty corner, then even steps along the top and the side."""
-    return (
-        bool(np.isnan(values[0, 0])) and _has_positions(values[:, 1:]) and _is_even(values[1:, 0])
-    )
+    return bool(np.isnan(values[0, 0])) and _has_positions(values[:, 1:]) and is_even(values[1:, 0])
 
 
 def _with_extents(text: Text, options: ReadOptions, z: Array, stated: dict[str, str]) -> Reading:

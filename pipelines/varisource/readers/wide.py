@@ -1,16 +1,20 @@
 """Tables with one row per part."""
 
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
 import numpy as np
 
 from varisource.readers.names import find_series
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import counted, listed
 from varisource.readers.roles import Roles
-from varisource.readers.row_ids import with_missing_ids
 from varisource.readers.table import Table
 from varisource.readers.tags import read_tags
 from varisource.readers.times import read_times
-from varisource.scans import Array, Scan, mask_no_readings
+from varisource.scans import Array, Scan, TagValue, mask_no_readings
 
 
 def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Scan], list[str]]:
@@ -44,18 +48,24 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
 
     if (blank := table.rows[empty.all(axis=1)]).size:
         notes.append(f"rows with no readings, kept as scans: {listed([*map(str, blank)])}")
-    rows = np.arange(len(z))
-    ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
-    if roles.id is not None and "" in ids:
-        notes.append(f"{counted(ids.count(''), 'row')} with no id got one from the readings")
-    times = read_times(table, roles.time, roles.clock, rows, options.day_first)
-    ids = with_missing_ids(ids, z, times)
-    tags = read_tags(table, dict.fromkeys(roles.tags, rows), len(rows))
+    if roles.id is not None and (unnamed := table.texts(roles.id).count("")):
+        notes.append(f"{counted(unnamed, 'row')} with no id got one from the readings")
     scans = [
-        Scan(z[i, span], numbers[span] if are_positions else None, ids[i], times[i], tags[i])
-        for i, span in enumerate(spans)
+        Scan(z[i, spans[i]], numbers[spans[i]] if are_positions else None, *part)
+        for i, part in enumerate(parts_of(table, roles, options, z))
     ]
     return scans, notes
+
+
+def parts_of(
+    table: Table, roles: Roles, options: ReadOptions, z: Array, default_id: str = ""
+) -> Iterator[tuple[str, datetime | None, dict[str, TagValue]]]:
+    """The id, time and tags of each row, whose readings are `z` (parts, points)."""
+    rows = np.arange(len(z))
+    ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
+    times = read_times(table, roles.time, roles.clock, rows, options.day_first)
+    ids = _with_missing_ids([each or default_id for each in ids], z, times)
+    return zip(ids, times, read_tags(table, dict.fromkeys(roles.tags, rows), len(z)), strict=True)
 
 
 def _in_order(table: Table, columns: list[int]) -> tuple[list[int], Array, bool]:
@@ -80,3 +90,17 @@ def _spread(values: Array, places: Array, filler: float) -> Array:
     spread = np.full((len(values), places[-1] + 1), filler, values.dtype)
     spread[:, places] = values
     return spread
+
+
+def _with_missing_ids(ids: Sequence[str], z: Array, times: Sequence[datetime | None]) -> list[str]:
+    """A missing id is a hash of the row's time and readings `z` (parts, points), and a count of
+    the equal rows so far. So it lasts when the file grows, is sorted, or overlaps another."""
+    alike: Counter[str] = Counter()
+
+    def derived(row: int) -> str:
+        readings = z[row][~np.isnan(z[row])].astype("<f8").tobytes()
+        digest = hashlib.sha256(f"{times[row]}".encode() + readings).hexdigest()[:16]
+        alike[digest] += 1
+        return f"{digest}-{alike[digest]}"
+
+    return [given or derived(row) for row, given in enumerate(ids)]

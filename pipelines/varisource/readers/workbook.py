@@ -19,14 +19,11 @@ Cells = list[list[Any]]
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
-    try:
+    cause = "is damaged, locked with a password or not an xlsx workbook. Save it again as xlsx."
+    with file.refusing((CalamineError, zipfile.BadZipFile, zlib.error, EOFError), cause):
         _check_size(file)
         with CalamineWorkbook.from_path(file.path) as book:
             name, cells = _pick_sheet(file, book, options.sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError):
-        raise file.error(
-            "is damaged, locked with a password or not an xlsx workbook. Save it again as xlsx."
-        ) from None
     # Only numbers that were typed as text have a decimal mark.
     typed = [cell.strip() for row in cells for cell in row if cell and isinstance(cell, str)]
     decimal = options.decimal or find_decimal_mark(file, pa.array(typed, pa.string()), "point")

@@ -10,7 +10,6 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from varisource.errors import ReadError
 from varisource.readers.ascii_rows import CUT_OFF
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
@@ -43,15 +42,13 @@ class _Axis:
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
-    with file.path.open("rb") as stream:
-        try:
-            with zipfile.ZipFile(stream) as archive:
-                file.check_archive(archive)
-                return _read(file, options, archive)
-        except ReadError:
-            raise
-        except _DAMAGED as error:
-            raise file.error("is cut off, damaged or not an X3P file. Copy it again.") from error
+    with (
+        file.path.open("rb") as stream,
+        file.refusing(_DAMAGED, "is cut off, damaged or not an X3P file. Copy it again."),
+        zipfile.ZipFile(stream) as archive,
+    ):
+        file.check_archive(archive)
+        return _read(file, options, archive)
 
 
 def _read(file: InputFile, options: ReadOptions, archive: zipfile.ZipFile) -> Reading:

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from varisource.readers.ascii_rows import CUT_OFF, unended
+from varisource.readers.ascii_rows import CUT_OFF
 from varisource.readers.cloud_tables import find_axes, unit_of_axes
 from varisource.readers.delimited import Text, load
-from varisource.readers.header import HEAD_ROWS
 from varisource.readers.input_file import InputFile
 from varisource.readers.numbers import is_number
 from varisource.readers.options import ReadOptions
@@ -35,11 +34,10 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
             "its commas may be decimal marks too. If so, export it with decimal points; "
             "if not, pass --decimal point."
         )
-    if len(short := rows[text.grid.lengths[rows] < width]):
-        raise text.short_row(short[0], width)
+    text.require_cells(rows, width)
     xyz = text.numbers(rows, max(axes) + 1)[:, axes]
-    if not (text.ends_whole() or (width > max(axes) + 1 and _ends_in_full_width(text))):
-        raise unended(file)
+    if not (width > max(axes) + 1 and _ends_in_full_width(text)):
+        text.require_whole_end()
     metres = unit_of_axes(file, [names[axis] for axis in axes]) if find_axes(names) else None
     reading = cloud_reading(file, options, compact(xyz), text.form, metres=metres)
     if len(others := np.delete(text.grid.numbers, rows)):
@@ -51,8 +49,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
 def _find_start(text: Text) -> tuple[int, list[str]]:
     """The first row that is a point or a count, and the names of the columns if they are there."""
     names: list[str] = []
-    for index in range(min(len(text.grid.numbers), HEAD_ROWS)):
-        row = text.grid.row(index)
+    for index, row in enumerate(text.grid.head()):
         cells = [cell for cell in row if not cell.startswith(("[", "(")) and cell not in _REMARKS]
         if find_axes(cells):
             names = _joined_units(row) if text.separator == " " else row
@@ -86,7 +83,7 @@ def _is_count(row: list[str]) -> bool:
 
 def _point_rows(text: Text, rows: Array) -> Array:
     """Leave out remarks and counts. Each count must be that of the points up to the next."""
-    firsts = text.grid.cells.take(text.grid.starts[rows]).fill_null("")
+    firsts = text.grid.first_cells(rows)
     rows = rows[~pc.match_substring_regex(firsts, _REMARK).to_numpy(zero_copy_only=False)]
     if not _is_count(text.grid.row(rows[0])):
         return np.asarray(rows)

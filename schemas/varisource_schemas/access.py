@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
-from varisource_schemas.base import Reply, Request
+from varisource_schemas.base import Reply, Request, with_example
 from varisource_schemas.streams import StreamName
 
 TOKEN_PREFIX = "vs_"
@@ -17,9 +17,7 @@ Role = Literal["line", "viewer", "engineer", "admin"]
 
 
 class TokenRequest(Request):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"name": "press-4", "role": "line", "streams": ["gasket"]}]}
-    )
+    model_config = with_example({"name": "press-4", "role": "line", "streams": ["gasket"]})
 
     name: str = Field(pattern=TOKEN_NAME_PATTERN, description="The audit log shows it.")
     role: Role

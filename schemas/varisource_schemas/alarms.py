@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
-from varisource_schemas.base import Reply, Request, storable
+from varisource_schemas.base import Reply, Request, storable, with_example
 from varisource_schemas.diagnoses import Diagnosis
 from varisource_schemas.shapes import Shape, Surface
 
@@ -69,9 +69,7 @@ class AlarmDetail(Alarm):
 
 
 class Closing(Request):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"cause": "Nozzle 3 was bent.", "action": "Replaced it."}]}
-    )
+    model_config = with_example({"cause": "Nozzle 3 was bent.", "action": "Replaced it."})
 
     cause: Note
     action: Note

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.config import JsonDict
 from pydantic_core import ErrorDetails
 
 Item = TypeVar("Item")
@@ -54,6 +55,17 @@ class Request(BaseModel):
     """Sent to the service. An unknown field is refused, so that a misspelt one loses no data."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class StrictRequest(Request):
+    """No value is converted: "1" is not a number."""
+
+    model_config = ConfigDict(strict=True)
+
+
+def with_example(example: JsonDict) -> ConfigDict:
+    """The `model_config` of a request whose example the API's docs show."""
+    return ConfigDict(json_schema_extra={"examples": [example]})
 
 
 class Reply(BaseModel):

@@ -16,7 +16,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from varisource_schemas.base import Request
-from varisource_schemas.files import replace_whole, sync
+from varisource_schemas.files import opened, replace_whole, sync
 from varisource_schemas.sizes import MAX_SURFACE_BYTES
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
@@ -225,22 +225,13 @@ def _inherit_rights(path: Path) -> None:
     if os.name != "posix":
         return
     parent = path.parent.stat()
-    with _opened(path, os.O_NOFOLLOW) as handle:
+    with opened(path, os.O_NOFOLLOW) as handle:
         is_folder = stat.S_ISDIR(os.fstat(handle).st_mode)
         shared, own = (0o2077, 0o700) if is_folder else (0o044, 0o600)
         with suppress(OSError):
             os.fchown(handle, parent.st_uid if os.geteuid() == 0 else -1, parent.st_gid)
         with suppress(OSError):
             os.fchmod(handle, parent.st_mode & shared | own)
-
-
-@contextmanager
-def _opened(path: Path, flags: int) -> Iterator[int]:
-    handle = os.open(path, os.O_RDONLY | flags)
-    try:
-        yield handle
-    finally:
-        os.close(handle)
 
 
 def _check_size(size: int) -> None:

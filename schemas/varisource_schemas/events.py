@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
-from varisource_schemas.base import Reply, Request, Time, storable
+from varisource_schemas.base import Reply, Request, Time, storable, with_example
 
 MAX_NOTE_LENGTH = 1_000
 
@@ -15,9 +15,7 @@ EventKind = Literal[
 
 
 class EventRequest(Request):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"kind": "tool_change", "note": "New nozzle 3"}]}
-    )
+    model_config = with_example({"kind": "tool_change", "note": "New nozzle 3"})
 
     kind: EventKind
     note: Annotated[str, Field(max_length=MAX_NOTE_LENGTH), AfterValidator(storable)] = ""

@@ -1,6 +1,8 @@
 """Replacing a file in one step, for the blob store and the library alike."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -20,8 +22,15 @@ def replace_whole(path: Path, content: bytes) -> None:
 
 def sync(path: Path) -> None:
     """Put a file, or the names in a folder, on the disk. POSIX only."""
-    handle = os.open(path, os.O_RDONLY)
-    try:
+    with opened(path) as handle:
         os.fsync(handle)
+
+
+@contextmanager
+def opened(path: Path, flags: int = 0) -> Iterator[int]:
+    """The descriptor of a file or a folder, which `open` would refuse."""
+    handle = os.open(path, os.O_RDONLY | flags)
+    try:
+        yield handle
     finally:
         os.close(handle)

@@ -11,10 +11,19 @@ Sampling = Literal["auto", "grid", "normals"]
 Range = tuple[float, float]
 
 
-class SurfaceOptions(BaseModel):
-    """Whatever is left out is decided from the baseline. Lengths are in the model's unit."""
-
+class _Steps(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _crops_are_ranges(self) -> Self:
+        for name, axis in ("crop", "x"), ("crop_x", "x"), ("crop_y", "y"), ("crop_z", "z"):
+            if (crop := vars(self).get(name)) and crop[0] >= crop[1]:
+                raise ValueError(f"{name} must run from a lower {axis} to a higher one")
+        return self
+
+
+class SurfaceOptions(_Steps):
+    """Whatever is left out is decided from the baseline. Lengths are in the model's unit."""
 
     crop_x: Range | None = Field(None, description="Keep only this range of the scan's x.")
     crop_y: Range | None = Field(None, description="Keep only this range of the scan's y.")
@@ -37,20 +46,11 @@ class SurfaceOptions(BaseModel):
         20_000, ge=100, le=250_000, description="The most places at which parts are compared."
     )
 
-    @model_validator(mode="after")
-    def _crops_are_ranges(self) -> Self:
-        for axis, crop in zip("xyz", (self.crop_x, self.crop_y, self.crop_z), strict=True):
-            if crop and crop[0] >= crop[1]:
-                raise ValueError(f"crop_{axis} must run from a lower {axis} to a higher one")
-        return self
 
-
-class RecipeOptions(BaseModel):
+class RecipeOptions(_Steps):
     """Most steps are off by default, since each removes something that may be a real source."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    crop: tuple[float, float] | None = Field(None, description="Keep only this range of x.")
+    crop: Range | None = Field(None, description="Keep only this range of x.")
     level: Levelling = Field(
         "none", description="Remove each scan's height offset, or its offset and tilt."
     )
@@ -85,9 +85,3 @@ class RecipeOptions(BaseModel):
     surface: SurfaceOptions = Field(
         SurfaceOptions(), description="The steps for depth frames, clouds and height maps."
     )
-
-    @model_validator(mode="after")
-    def _crop_is_a_range(self) -> Self:
-        if self.crop and self.crop[0] >= self.crop[1]:
-            raise ValueError("crop must run from a lower x to a higher one")
-        return self

@@ -3,9 +3,9 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from varisource_schemas.base import Reply, Request, Time, known_time, storable
+from varisource_schemas.base import Reply, StrictRequest, Time, known_time, storable
 from varisource_schemas.parts import Score
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.sizes import MAX_PART_ID_LENGTH, MAX_POINTS
@@ -35,9 +35,7 @@ def _readable(version: object) -> int:
     return VERSION
 
 
-class MessageFields(Request):
-    model_config = ConfigDict(strict=True)
-
+class MessageFields(StrictRequest):
     version: Annotated[int, BeforeValidator(_readable)] = Field(
         default=VERSION, json_schema_extra={"const": VERSION}
     )
@@ -93,9 +91,7 @@ class ScanMessage(ScanFields):
         return self
 
 
-class ArrayLayout(Request):
-    model_config = ConfigDict(strict=True)
-
+class ArrayLayout(StrictRequest):
     name: Literal["z", "x"]
     type: Literal["float32", "float64"] = Field(description="IEEE 754, little-endian.")
     shape: tuple[Annotated[int, Field(ge=1, le=MAX_POINTS)]] = Field(examples=[[200]])

@@ -4,6 +4,7 @@ MAX_BODY_BYTES = 32 * 2**20
 MAX_BATCH_SCANS = 10_000
 MAX_POINTS = 100_000
 MAX_MESSAGE_BYTES = 8 * 2**20  # one scan, as JSON or on Kafka
+USUAL_BROKER_BYTES = 1_000_000  # about the most that a broker takes by default
 MAX_HEADER_BYTES = 2**20  # of a binary message
 MAX_SURFACE_BYTES = 512 * 2**20  # a binary surface, and its arrays decompressed
 MAX_SURFACE_POINTS = 50_000_000

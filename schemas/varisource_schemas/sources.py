@@ -4,9 +4,9 @@ import unicodedata
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
-from varisource_schemas.base import Reply, Request, storable
+from varisource_schemas.base import Reply, Request, storable, with_example
 from varisource_schemas.drivers import Driver
 
 MAX_SOURCE_NAME_LENGTH = 80
@@ -21,7 +21,7 @@ def _one_line(name: str) -> str:
 
 
 class Naming(Request):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "nozzle offset"}]})
+    model_config = with_example({"name": "nozzle offset"})
 
     name: Annotated[
         str,

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
-from varisource_schemas.base import Reply, Request, storable
+from varisource_schemas.base import Reply, Request, storable, with_example
 from varisource_schemas.changes import change_of
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 from varisource_schemas.recipe import RecipeOptions
@@ -24,9 +24,7 @@ JobState = Literal["queued", "running", "failed", "done", "cancelled"]
 
 
 class StreamSettings(Request):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"kind": "profile", "unit": "mm", "baseline_parts": 1000}]}
-    )
+    model_config = with_example({"kind": "profile", "unit": "mm", "baseline_parts": 1000})
 
     kind: Kind = "profile"
     unit: Unit = Field(default="", description="Of z. Surfaces are converted to it, or to mm.")

@@ -4,16 +4,12 @@ import math
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from varisource_schemas.base import Request
+from varisource_schemas.base import StrictRequest
 from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.scans import MessageFields, PartFields, Position
-from varisource_schemas.sizes import (
-    MAX_SURFACE_BYTES,
-    MAX_SURFACE_POINTS,
-    MAX_VIEWS,
-)
+from varisource_schemas.sizes import MAX_SURFACE_BYTES, MAX_SURFACE_POINTS, MAX_VIEWS
 
 _RIGID_WITHIN = 0.01  # a calibration file may round to three decimals
 
@@ -36,11 +32,7 @@ Grid = Annotated[list[Annotated[list[float | None], Field(fail_fast=True)]], Fie
 Positions = Annotated[list[Position], Field(fail_fast=True)]
 
 
-class _Strict(Request):
-    model_config = ConfigDict(strict=True)
-
-
-class Camera(_Strict):
+class Camera(StrictRequest):
     """A pinhole camera, in pixels."""
 
     fx: Positive
@@ -49,7 +41,7 @@ class Camera(_Strict):
     cy: Position
 
 
-class ViewFields(_Strict):
+class ViewFields(StrictRequest):
     kind: Literal["depth", "cloud", "heights"]
     metres: Positive | None = Field(
         default=None, description="The unit's length: 0.001 for mm. By default the stream's unit."
@@ -85,7 +77,7 @@ class SurfaceMessage(PartFields):
     views: list[PlainView] = Field(min_length=1, max_length=MAX_VIEWS, fail_fast=True)
 
 
-class ViewArray(_Strict):
+class ViewArray(StrictRequest):
     name: Literal["depth", "xyz", "faces", "z", "x", "y"]
     type: Literal["uint16", "uint32", "float32", "float64"] = Field(description="Little-endian.")
     shape: list[Annotated[int, Field(ge=0, le=2 * MAX_SURFACE_POINTS)]] = Field(

@@ -1,10 +1,16 @@
+"""How a call fails, and how one is tried again."""
+
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from varisource_schemas.streams import STREAM_NAME_PATTERN
 from varisource_schemas.wire import OutgoingScan
 
 NAMED_SCANS = 5
+
+Result = TypeVar("Result")
 
 
 class ClientError(Exception):
@@ -29,6 +35,20 @@ class DeliveryError(ClientError):
 
 class TooLargeError(DeliveryError):
     """These scans are over the broker's limit, and all the others were delivered."""
+
+
+def retried(
+    call: Callable[[], Result], pauses: Iterable[float], may_pass: Callable[[ClientError], bool]
+) -> Result:
+    """Repeat the call after each of the pauses, in seconds, while its error may pass."""
+    for pause in pauses:
+        try:
+            return call()
+        except ClientError as error:
+            if not may_pass(error):
+                raise
+        time.sleep(pause)
+    return call()
 
 
 def check_stream_name(stream: str) -> str:

@@ -1,6 +1,5 @@
 import os
 import ssl
-import time
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, TypeVar
 
@@ -9,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from varisource_schemas.base import ErrorReply, Page
 from varisource_schemas.blobs import BlobAddress
-from varisource_schemas.client.errors import ClientError, DeliveryError, check_stream_name
+from varisource_schemas.client.errors import ClientError, DeliveryError, check_stream_name, retried
 from varisource_schemas.scans import Outcome
 from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_SURFACE_BYTES
 from varisource_schemas.wire import (
@@ -109,23 +108,19 @@ class HttpSender:
 
     def _request(self, method: str, path: str, stream: str = "", **body: Any) -> httpx.Response:
         path = f"/v1/streams/{check_stream_name(stream or self._stream)}{path}"
-        for pause in (*RETRY_SECONDS, None):
-            try:
-                response = self._http.request(method, path, **body)
-                if response.status_code not in AWAY or pause is None:
-                    break
-            except httpx.RequestError as error:
-                self._refuse_failed_tls(error)
-                if pause is None:
-                    hung_up = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError)
-                    hint = (
-                        " Does it want https://?" if hung_up and "https:" not in self._url else ""
-                    )
-                    raise ClientError(
-                        f"{self._url} can't be reached: {error}. Is the service running?{hint}",
-                        temporary=True,
-                    ) from error
-            time.sleep(pause)
+        return retried(lambda: self._try(method, path, **body), RETRY_SECONDS, _is_away)
+
+    def _try(self, method: str, path: str, **body: Any) -> httpx.Response:
+        try:
+            response = self._http.request(method, path, **body)
+        except httpx.RequestError as error:
+            self._refuse_failed_tls(error)
+            hung_up = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError)
+            hint = " Does it want https://?" if hung_up and "https:" not in self._url else ""
+            raise ClientError(
+                f"{self._url} can't be reached: {error}. Is the service running?{hint}",
+                temporary=True,
+            ) from error
         if not response.is_success:
             problem = self._parse(ErrorReply, response).error
             raise _refusal(f"{self._url}: {problem.message}", response.status_code)
@@ -163,6 +158,10 @@ def _trusting(ca_file: str | os.PathLike[str]) -> ssl.SSLContext:
         raise ClientError(f"The CA file {ca_file} holds no certificate in PEM format.") from None
     except OSError as error:
         raise ClientError(f"The CA file {ca_file} can't be read: {error.strerror}.") from None
+
+
+def _is_away(error: ClientError) -> bool:
+    return error.temporary and error.status in (None, *AWAY)
 
 
 def _refusal(message: str, status: int) -> ClientError:

@@ -14,12 +14,11 @@ from varisource_schemas.client.errors import (
 from varisource_schemas.client.producers import REFUSALS, abandon, connect
 from varisource_schemas.client.uploads import BlobWriter, open_blob_writer
 from varisource_schemas.kafka import KafkaSettings
-from varisource_schemas.sizes import MAX_MESSAGE_BYTES
+from varisource_schemas.sizes import MAX_MESSAGE_BYTES, USUAL_BROKER_BYTES
 from varisource_schemas.wire import OutgoingScan, encode, encode_reference
 
 WINDOW_SCANS = 500
 WINDOW_BYTES = 4 * 2**20
-REFERENCE_FROM_BYTES = 1_000_000  # about what a broker takes by default
 
 # Kafka's "no timestamp": the broker then goes by its own clock, where a line's may be wrong.
 _NO_TIMESTAMP = -1
@@ -90,7 +89,7 @@ class KafkaSender:
             cause = ClientError(
                 f"Too large for the topic {self._settings.scans_topic}. Raise its "
                 f"max.message.bytes (varisource takes {MAX_MESSAGE_BYTES:,}), or set "
-                f"VARISOURCE_BLOB_URL, so that scans of {REFERENCE_FROM_BYTES:,} bytes or more go "
+                f"VARISOURCE_BLOB_URL, so that scans of {USUAL_BROKER_BYTES:,} bytes or more go "
                 "by reference."
             )
             raise TooLargeError(cause, [scan for scan, _ in failures]) from failures[0][1]
@@ -101,7 +100,7 @@ class KafkaSender:
         for scan in scans:
             payload = encode(scan)
             size += len(payload)
-            if len(payload) >= REFERENCE_FROM_BYTES and self._blob_url:
+            if len(payload) >= USUAL_BROKER_BYTES and self._blob_url:
                 blobs = self._blobs or open_blob_writer(self._blob_url, self._token, self._stream)
                 self._blobs = blobs
                 payload = encode_reference(scan, blobs.put(scan.stream or self._stream, payload))

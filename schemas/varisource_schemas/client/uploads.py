@@ -1,26 +1,8 @@
 """How a line gets a large scan into the blob store: by itself, or through the service."""
 
-from typing import Protocol
-
 from varisource_schemas.blobs import BlobAddress, BlobError, BlobStore, StoreAwayError
 from varisource_schemas.client.errors import ClientError, check_stream_name
 from varisource_schemas.client.over_http import HttpSender
-
-
-class BlobWriter(Protocol):
-    def put(self, stream: str, message: bytes) -> BlobAddress:
-        """Return once it is durable, or raise `ClientError`."""
-
-    def close(self) -> None: ...
-
-
-def open_blob_writer(url: str, token: str, stream: str) -> BlobWriter:
-    if url.startswith(("http://", "https://")):
-        return HttpSender(url, token, stream)
-    try:
-        return _Direct(BlobStore(url))
-    except ValueError as error:
-        raise ClientError(str(error)) from None
 
 
 class _Direct:
@@ -28,6 +10,7 @@ class _Direct:
         self._store = store
 
     def put(self, stream: str, message: bytes) -> BlobAddress:
+        """Return once it is durable, or raise `ClientError`."""
         try:
             # A share that isn't mounted looks like an empty folder, and would swallow the scan.
             if self._store.identity() is None:
@@ -43,3 +26,15 @@ class _Direct:
 
     def close(self) -> None:
         return None
+
+
+BlobWriter = HttpSender | _Direct
+
+
+def open_blob_writer(url: str, token: str, stream: str) -> BlobWriter:
+    if url.startswith(("http://", "https://")):
+        return HttpSender(url, token, stream)
+    try:
+        return _Direct(BlobStore(url))
+    except ValueError as error:
+        raise ClientError(str(error)) from None

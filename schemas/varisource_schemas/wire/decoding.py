@@ -31,7 +31,7 @@ from varisource_schemas.surfaces import ReferenceMessage, SurfaceHeader, Surface
 from varisource_schemas.tags import TagValue
 from varisource_schemas.views import View
 from varisource_schemas.wire.encoding import OutgoingScan, encode_binary
-from varisource_schemas.wire.framing import HEADER_AT, MAGIC, is_binary
+from varisource_schemas.wire.framing import HEADER_AT, header_length, is_binary
 
 _TYPES: dict[str, np.dtype[Any]] = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
 
@@ -104,7 +104,7 @@ def decode(payload: bytes) -> ReceivedScan:
 
 
 def _decode_binary(payload: bytes) -> ReceivedScan:
-    length = int.from_bytes(payload[len(MAGIC) : HEADER_AT], "little")
+    length = header_length(payload)
     if length > MAX_HEADER_BYTES:
         raise MalformedError(
             f"The header claims {length:,} bytes, and the limit is {MAX_HEADER_BYTES:,}. "

@@ -12,15 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from varisource_schemas import view_arrays
 from varisource_schemas.arrays import as_lists, layouts, narrowed
 from varisource_schemas.blobs import BlobAddress
-from varisource_schemas.scans import (
-    VERSION,
-)
+from varisource_schemas.scans import VERSION
+from varisource_schemas.sizes import USUAL_BROKER_BYTES
 from varisource_schemas.tags import TagValue
 from varisource_schemas.views import View
-from varisource_schemas.wire.framing import MAGIC
+from varisource_schemas.wire.framing import framed
 
 BINARY_FROM_POINTS = 1000  # below this, being readable in any Kafka tool is worth more than size
-COMPRESS_FROM_BYTES = 1_000_000  # about what a broker takes by default
 
 _SURFACE_LEVEL = 1  # of gzip; higher ones gain little on readings, and hold a camera up
 
@@ -53,7 +51,7 @@ def encode(scan: OutgoingScan) -> bytes:
     if scan.views:
         return encode_binary(scan, compress=True)
     payload = encode_binary(scan)
-    return payload if len(payload) < COMPRESS_FROM_BYTES else encode_binary(scan, compress=True)
+    return payload if len(payload) < USUAL_BROKER_BYTES else encode_binary(scan, compress=True)
 
 
 def encode_json(scan: OutgoingScan) -> bytes:
@@ -67,10 +65,10 @@ def encode_binary(scan: OutgoingScan, compress: bool = False) -> bytes:
     """Unchecked too. An array goes as float32 only where that changes no value."""
     if scan.views:
         views, data = view_arrays.pack(_views(scan))
-        return _framed(scan, {"views": views}, data, _SURFACE_LEVEL if compress else 0)
+        return _binary(scan, {"views": views}, data, _SURFACE_LEVEL if compress else 0)
     arrays = {name: narrowed(values) for name, values in _arrays(scan).items()}
     data = b"".join(values.tobytes() for values in arrays.values())
-    return _framed(scan, {"arrays": layouts(arrays)}, data, 6 if compress else 0)
+    return _binary(scan, {"arrays": layouts(arrays)}, data, 6 if compress else 0)
 
 
 def encode_reference(scan: OutgoingScan, blob: BlobAddress) -> bytes:
@@ -79,11 +77,11 @@ def encode_reference(scan: OutgoingScan, blob: BlobAddress) -> bytes:
     return _json(fields | {"blob": blob.model_dump()})
 
 
-def _framed(scan: OutgoingScan, layout: Mapping[str, object], data: bytes, level: int) -> bytes:
+def _binary(scan: OutgoingScan, layout: Mapping[str, object], data: bytes, level: int) -> bytes:
     header = _dump(scan, {**layout, "compression": "gzip" if level else None})
     if level:
         data = gzip.compress(data, compresslevel=level, mtime=0)
-    return MAGIC + len(header).to_bytes(4, "little") + header + data
+    return framed(header, data)
 
 
 def _views(scan: OutgoingScan) -> Sequence[View]:

@@ -107,27 +107,14 @@ def send(
 
 def _send_once(data: str, read_options: ReadOptions, destination: "Destination") -> None:
     from varisource.ordering import in_time_order
-    from varisource_schemas.client import DeliveryError
-    from varisource_services.client import outgoing
-    from varisource_services.sending.destinations import SCANS_PER_STEP
-    from varisource_services.sending.receipts import Receipt
     from varisource_services.sending.zones import zone_notes
 
     read_options = destination.check(read_options)
     scans = in_time_order(read_data(data, read_options), destination.zone)
     for note in zone_notes(scans, destination.zone):
         typer.echo(f"  {note}", err=True)
-    receipt = Receipt()
     with show_progress() as progress:
-        for start in range(0, len(scans), SCANS_PER_STEP):
-            progress(start / len(scans), "Sending")
-            end = start + SCANS_PER_STEP
-            try:
-                receipt += destination.send(scans[start:end])
-            except DeliveryError as error:
-                untried = map(outgoing, scans[end:])
-                missing = [*receipt.undelivered, *error.undelivered, *untried]
-                raise DeliveryError(error.cause, missing) from error
+        receipt = destination.send_in_steps(scans, progress)
     typer.echo(receipt.summary())
     if state := destination.describe():
         typer.echo(state)

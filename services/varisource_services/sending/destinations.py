@@ -1,18 +1,25 @@
 """Where `send` puts scans: the service, or the Kafka topic in front of it."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Protocol
 from zoneinfo import ZoneInfo
 
 import typer
 from pydantic import ValidationError
 
 from varisource.errors import VarisourceError
+from varisource.progress import Progress
 from varisource.readers import ReadOptions
 from varisource.scans import Scan
 from varisource_schemas.base import explain
-from varisource_schemas.client import ClientError, KafkaSender, KafkaSettings, TooLargeError
+from varisource_schemas.client import (
+    ClientError,
+    DeliveryError,
+    KafkaSender,
+    KafkaSettings,
+    TooLargeError,
+)
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.streams import StreamSettings
 from varisource_services.client import StreamClient, outgoing
@@ -22,21 +29,42 @@ from varisource_services.sending.zones import local_zone
 SCANS_PER_STEP = 500
 
 
-class Destination(Protocol):
-    """Each call may raise `ClientError`, and is safe to repeat."""
+class Destination(ABC):
+    """Each call may raise `ClientError`, and is safe to repeat.
+
+    One that knows nothing of streams has nothing to check, create or describe.
+    """
 
     name: str
-    zone: ZoneInfo | None  # of the stream, where `check` can see it
+    zone: ZoneInfo | None = None  # of the stream, where `check` can see it
 
     def check(self, options: ReadOptions) -> ReadOptions:
         """Find out what can be found before any file is read, and how to read for the stream."""
+        return options
 
+    @abstractmethod
     def send(self, scans: Sequence[Scan]) -> Receipt:
         """If `check` found the stream missing, this creates one of the scans' kind."""
 
+    def send_in_steps(self, scans: Sequence[Scan], progress: Progress) -> Receipt:
+        """A `DeliveryError` names the scans that were never tried, too."""
+        receipt = Receipt()
+        for start in range(0, len(scans), SCANS_PER_STEP):
+            progress(start / len(scans), "Sending")
+            end = start + SCANS_PER_STEP
+            try:
+                receipt += self.send(scans[start:end])
+            except DeliveryError as error:
+                untried = map(outgoing, scans[end:])
+                missing = [*receipt.undelivered, *error.undelivered, *untried]
+                raise DeliveryError(error.cause, missing) from error
+        return receipt
+
     def describe(self) -> str | None:
         """The stream's state, where it can be seen from here."""
+        return None
 
+    @abstractmethod
     def close(self) -> None: ...
 
 
@@ -72,7 +100,7 @@ def open_destination(
         raise VarisourceError(what + explain(error.errors())) from None
 
 
-class ToService:
+class ToService(Destination):
     def __init__(
         self, url: str, token: str, stream: str, wanted: StreamSettings, history: bool
     ) -> None:
@@ -81,7 +109,6 @@ class ToService:
         self._stream, self._wanted, self._history = stream, wanted, history
         self._missing = self._send_only = False
         self._options = ReadOptions()
-        self.zone: ZoneInfo | None = None
 
     def check(self, options: ReadOptions) -> ReadOptions:
         self._options = options
@@ -143,19 +170,13 @@ class ToService:
         self._client.close()
 
 
-class ToKafka:
-    """Kafka knows nothing of streams, so there is nothing to check, create or describe."""
-
+class ToKafka(Destination):
     def __init__(
         self, settings: KafkaSettings, stream: str, history: bool, blob_url: str | None, token: str
     ) -> None:
         self.name = f"stream {stream} on topic {settings.scans_topic} at {settings.bootstrap}"
         self._sender = KafkaSender(settings, stream, blob_url=blob_url, token=token)
         self._history = history
-        self.zone: ZoneInfo | None = None
-
-    def check(self, options: ReadOptions) -> ReadOptions:
-        return options
 
     def send(self, scans: Sequence[Scan]) -> Receipt:
         try:
@@ -163,9 +184,6 @@ class ToKafka:
         except TooLargeError as error:
             return Receipt([], len(scans) - len(error.undelivered), error.undelivered, error.cause)
         return Receipt(confirmed=len(scans))
-
-    def describe(self) -> str | None:
-        return None
 
     def close(self) -> None:
         self._sender.close()

@@ -32,7 +32,6 @@ from varisource.readers.files import (
 from varisource.readers.input_file import InputFile, NotAScanError, SideCarError
 from varisource.readers.surfaces import heights
 from varisource.scans import Array, Scan
-from varisource_schemas.views import Cloud, DepthFrame, View
 
 HELD_BACK = (
     "the last line has no ending, so it is held back. If the scanner leaves finished files so, "
@@ -209,12 +208,12 @@ def _fingerprinted(reading: Reading) -> dict[bytes, Scan]:
     scans = {}
     for scan in reading:
         content = hashlib.sha256(f"{scan.measured_at}".encode())
-        for values in (scan.z, () if scan.x is None else scan.x):
-            content.update(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
+        content.update(_as_bytes(scan.z) + (b"" if scan.x is None else _as_bytes(scan.x)))
+        # Without the camera, unit and pose: a side-car that is corrected makes no new scan.
         for view in scan.views:
-            values = _measured(view)
+            values = getattr(view, view.array_names[0])
             content.update(f"{type(view).__name__} {values.shape}".encode())
-            content.update(np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes())
+            content.update(_as_bytes(values))
         content.update(ascii(scan.part_id).encode())
         for name, value in sorted(scan.tags.items()):
             content.update(ascii((name, str(value).removesuffix(".0"))).encode())
@@ -222,8 +221,5 @@ def _fingerprinted(reading: Reading) -> dict[bytes, Scan]:
     return scans
 
 
-def _measured(view: View) -> Array:
-    """Without the camera, unit and pose: a side-car that is corrected makes no new scan."""
-    if isinstance(view, DepthFrame):
-        return view.depth
-    return view.xyz if isinstance(view, Cloud) else view.z
+def _as_bytes(values: Array) -> bytes:
+    return np.where(np.isnan(values), np.nan, values).astype("<f8").tobytes()

@@ -9,8 +9,9 @@ from collections.abc import Callable, Set
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import typer
 
@@ -19,6 +20,7 @@ from varisource.ordering import time_order
 from varisource.readers import ReadOptions
 from varisource.readers.reading import listed
 from varisource_schemas.client import ClientError
+from varisource_schemas.client.errors import Result, retried
 from varisource_services.sending.destinations import SCANS_PER_STEP, Destination
 from varisource_services.sending.folder import (
     HELD_BACK,
@@ -35,8 +37,6 @@ from varisource_services.terminal import printable
 SHORT_SCAN_SETTLES = 30
 USUAL_AFTER_SCANS = 3
 LONGEST_PAUSE_SECONDS = 15
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -234,21 +234,19 @@ class Watcher:
 
 def _persist(request: Callable[[], Result]) -> Result:
     """Repeat it through an outage. An error that waiting won't cure is raised."""
-    pause = 0
-    while True:
-        try:
-            result = request()
-        except ClientError as error:
-            if not error.temporary:
-                raise
-            if not pause:
-                _warn(f"{error} Waiting to send again.")
-            pause = min(2 * pause or 1, LONGEST_PAUSE_SECONDS)
-            time.sleep(pause)
-        else:
-            if pause:
-                _say("Connected again.")
-            return result
+    warned = False
+
+    def may_pass(error: ClientError) -> bool:
+        nonlocal warned
+        if error.temporary and not warned:
+            warned = True
+            _warn(f"{error} Waiting to send again.")
+        return error.temporary
+
+    result = retried(request, chain((1, 2, 4, 8), repeat(LONGEST_PAUSE_SECONDS)), may_pass)
+    if warned:
+        _say("Connected again.")
+    return result
 
 
 def _say(line: str) -> None:

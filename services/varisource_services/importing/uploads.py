@@ -38,7 +38,7 @@ class _Upload:
 class Uploads:
     def __init__(self) -> None:
         self._kept: dict[tuple[str, str], tuple[_Upload, threading.Timer]] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def read(self, actor: str, request: FileRequest, body: bytes) -> Reading | None:
         """None if there is no body, and nothing is kept under the actor's key."""
@@ -52,21 +52,17 @@ class Uploads:
             if upload := _Upload(body) if body else found:
                 if len(self._kept) >= KEPT_FILES:
                     self._take(next(iter(self._kept)))
-                timer = threading.Timer(KEPT_SECONDS, self._expire, [key])
+                timer = threading.Timer(KEPT_SECONDS, self._take, [key])
                 timer.daemon = True
                 timer.start()
                 self._kept[key] = upload, timer
             return upload
 
-    def _expire(self, key: tuple[str, str]) -> None:
-        with self._lock:
-            self._take(key)
-
     def _take(self, key: tuple[str, str]) -> _Upload | None:
-        if key not in self._kept:
-            return None
-        upload, timer = self._kept.pop(key)
-        timer.cancel()
+        with self._lock:
+            upload, timer = self._kept.pop(key, (None, None))
+        if timer:
+            timer.cancel()
         return upload
 
 

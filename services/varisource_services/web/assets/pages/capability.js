@@ -4,6 +4,7 @@ import { h } from "../kit/dom.js";
 import { change, confirmChange } from "../kit/edits.js";
 import { count, counted, number, percent, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
+import { choose } from "../kit/paging.js";
 import { plot } from "../kit/view.js";
 import { badge, button, card, empty, field, heading, notice, select, table } from "../kit/widgets.js";
 import { labelOf, limitsOf, specify } from "./capability/specify.js";
@@ -60,10 +61,6 @@ export default async function (view) {
   const mayChange = view.mayChange(stream);
   const then = (action) => async () => (await action()) && view.reload();
   const edit = (old) => then(() => specify(view, stream, { sources: model?.sources ?? [], taken: study.items.map(({ name }) => name), old }));
-  const choose = (changes) => {
-    view.remember(changes);
-    view.reload();
-  };
   const add = mayChange && study.items.length < MOST_SPECIFICATIONS && button("Add a specification", edit(), "primary");
 
   if (!study.items.length) {
@@ -95,8 +92,8 @@ export default async function (view) {
     );
   }
 
-  const onparts = ({ target }) => choose({ parts: target.value });
-  const onhistory = ({ target }) => choose({ history: target.checked ? 1 : null });
+  const onparts = ({ target }) => choose(view, { parts: target.value });
+  const onhistory = ({ target }) => choose(view, { history: target.checked ? 1 : null });
   const about = study.scans
     ? [counted(study.scans, "scan"), study.first_measured_at && study.last_measured_at && [", measured from ", when(study.first_measured_at, stream.time_zone), " to ", when(study.last_measured_at, stream.time_zone)], "."]
     : stream.active_model ? "No scan matches. Remove a filter, or include history." : "Indices appear once the stream has a model.";
@@ -104,8 +101,8 @@ export default async function (view) {
     heading("Capability", { about, actions: add }),
     h(".row.fields.chart-bar",
       field("Parts", select({ name: "parts", value: asked.parts, onchange: onparts }, sizes.map((size) => [size, `Last ${count(size)}`]))),
-      tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, choose)),
-      asked.tag.map((tag) => chip(tag.replace(":", " "), () => choose({ tag: asked.tag.filter((each) => each !== tag) }))),
+      tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, (changes) => choose(view, changes))),
+      asked.tag.map((tag) => chip(tag.replace(":", " "), () => choose(view, { tag: asked.tag.filter((each) => each !== tag) }))),
       field("Include history", h("input", { name: "history", type: "checkbox", checked: asked.history, onchange: onhistory })),
     ),
     study.items.map(section),

@@ -3,8 +3,8 @@ import { path, urlOf } from "../kit/api.js";
 import { h, refresh } from "../kit/dom.js";
 import { count, counted, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
+import { choose, newest, pager } from "../kit/paging.js";
 import { ask, badge, button, card, empty, field, heading, modal, select, table, toast } from "../kit/widgets.js";
-import { choose, newest, pager } from "./admin/paging.js";
 import { allStreams } from "./start/streams.js";
 
 const STRAY = "*"; // every name that no stream has

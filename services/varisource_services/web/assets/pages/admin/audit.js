@@ -1,8 +1,8 @@
 import { h } from "../../kit/dom.js";
 import { sentenceCase, when } from "../../kit/format.js";
+import { choose, newest, pager } from "../../kit/paging.js";
 import { card, field, form, select, table } from "../../kit/widgets.js";
 import { allStreams } from "../start/streams.js";
-import { choose, newest, pager } from "./paging.js";
 
 const SHORT = 110;
 

@@ -1,8 +1,8 @@
 import { path } from "../../kit/api.js";
+import { copyable } from "../../kit/copying.js";
 import { fill, h } from "../../kit/dom.js";
 import { when } from "../../kit/format.js";
 import { ask, badge, button, card, field, notice, select, table } from "../../kit/widgets.js";
-import { copyable } from "../start/copying.js";
 import { allStreams, nameInput } from "../start/streams.js";
 
 const ROLES = {

@@ -2,9 +2,9 @@ import { path } from "../../kit/api.js";
 import { fill, h, refresh } from "../../kit/dom.js";
 import { count, sentenceCase, when } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
+import { newest, pager } from "../../kit/paging.js";
 import { ask, badge, button, card, field, table } from "../../kit/widgets.js";
 import { allStreams, nameInput } from "../start/streams.js";
-import { newest, pager } from "./paging.js";
 import { secretShown, streamBoxes } from "./tokens.js";
 
 const TONES = { delivered: "good", pending: "info", failed: "bad" };

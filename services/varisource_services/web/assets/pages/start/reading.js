@@ -1,10 +1,10 @@
 // A file, how it was read, and the options that correct that.
 import { fill, h } from "../../kit/dom.js";
 import { count, counted, percent, sentenceCase } from "../../kit/format.js";
+import { live } from "../../kit/live.js";
 import { plot } from "../../kit/view.js";
 import { button, card, facts, field, select } from "../../kit/widgets.js";
 import { dropZone } from "./files.js";
-import { live } from "./live.js";
 
 const choice = (name, ...options) => select({ name }, [["", "As found"], ...options]);
 const text = (name, placeholder) => h("input", { name, placeholder, autocomplete: "off" });

@@ -1,9 +1,9 @@
 // The recipe's controls, and what it makes of the file's scans.
 import { fill, h } from "../../kit/dom.js";
 import { count, counted } from "../../kit/format.js";
+import { live } from "../../kit/live.js";
 import { plot } from "../../kit/view.js";
 import { badge, card, field, notice, select } from "../../kit/widgets.js";
-import { live } from "./live.js";
 
 const choice = (label, name, options, hint) => field(label, select({ name }, options), hint);
 const maybe = (label, name, hint) => choice(label, name, [["", "Automatic"], [true, "Yes"], [false, "No"]], hint);

@@ -1,7 +1,7 @@
 // Code for the line, with this service's address and the stream's name in it.
+import { copyable } from "../../kit/copying.js";
 import { fill, h } from "../../kit/dom.js";
 import { ask, button, card, field, notice } from "../../kit/widgets.js";
-import { copyable } from "./copying.js";
 import { nameInput } from "./streams.js";
 
 const SCANS = {

@@ -1,5 +1,5 @@
-import { fill } from "../../kit/dom.js";
-import { notice } from "../../kit/widgets.js";
+import { fill } from "./dom.js";
+import { notice } from "./widgets.js";
 
 const PAUSE_MS = 250;
 

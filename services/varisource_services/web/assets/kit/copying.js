@@ -1,5 +1,5 @@
-import { h } from "../../kit/dom.js";
-import { button, toast } from "../../kit/widgets.js";
+import { h } from "./dom.js";
+import { button, toast } from "./widgets.js";
 
 // Text with a button that copies it. Over plain HTTP a page has no `navigator.clipboard`.
 export function copyable(text, label) {

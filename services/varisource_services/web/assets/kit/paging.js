@@ -1,5 +1,5 @@
-import { h } from "../../kit/dom.js";
-import { button } from "../../kit/widgets.js";
+import { h } from "./dom.js";
+import { button } from "./widgets.js";
 
 // A page of a list, newest first, with its place kept in the address.
 export const newest = (view, route, query) => view.api.get(route, { ...query, order: "newest", limit: 50, cursor: view.query.get("cursor") });

@@ -16,7 +16,7 @@ from varisource.readers.reading import Reading, counted, listed
 from varisource.scans import Scan
 from varisource_schemas.views import Cloud
 
-# Each module has `read(file: InputFile, options: ReadOptions) -> Reading`.
+# Each of these modules of `formats` has `read(file: InputFile, options: ReadOptions) -> Reading`.
 READERS = {
     "text": (".csv", ".tsv", ".txt", ".dat", ".csv.gz", ".tsv.gz", ".txt.gz", ".dat.gz"),
     "workbook": (".xlsx", ".xlsm"),
@@ -110,7 +110,7 @@ def read_file(
     if path.is_file() and path.stat().st_size == 0:
         raise file.error("is empty.")
     file.check_size(size=path.stat().st_size)
-    reader = import_module(f"varisource.readers.{_READER_OF[suffix_of(path)]}")
+    reader = import_module(f"varisource.readers.formats.{_READER_OF[suffix_of(path)]}")
     reading: Reading = reader.read(file, options)
     return replace(reading, scans=[replace(scan, file=file.part_id) for scan in reading])
 

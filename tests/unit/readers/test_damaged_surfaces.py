@@ -123,7 +123,8 @@ UNDER_A_CAP = """
 import json, pathlib, resource, sys
 import psutil
 from varisource.errors import ReadError
-from varisource.readers import ReadOptions, images, pcd, ply, read, stl, x3p
+from varisource.readers import ReadOptions, read
+from varisource.readers.formats import images, pcd, ply, stl, x3p
 
 cap = psutil.Process().memory_info().vms + 2**28
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))

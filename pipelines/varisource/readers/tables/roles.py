@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from varisource.readers.options import Layout, ReadOptions
 from varisource.readers.reading import listed
-from varisource.readers.table import Table
+from varisource.readers.tables.table import Table
 
 FEW_TAGS = 8
 

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from varisource.readers.delimited import NO_LINE, Text
-from varisource.readers.numbers import is_blank, is_even, is_number, to_number
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.sensor import sensor_of
 from varisource.readers.surfaces import grid_reading, masked
+from varisource.readers.tables.delimited import NO_LINE, Text
+from varisource.readers.tables.numbers import is_blank, is_even, is_number, to_number
 from varisource.scans import Array
 from varisource.units import in_metres
 

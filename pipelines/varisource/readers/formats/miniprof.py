@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from varisource.readers.delimited import load
 from varisource.readers.input_file import InputFile
-from varisource.readers.numbers import is_number
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, profile_reading
+from varisource.readers.tables.delimited import load
+from varisource.readers.tables.numbers import is_number
 from varisource.scans import Scan, mask_no_readings
 
 

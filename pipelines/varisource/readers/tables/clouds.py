@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from varisource.readers.input_file import InputFile
-from varisource.readers.names import ID_NAMES, key, named
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.surfaces import cloud_reading, compact
-from varisource.readers.table import Table
+from varisource.readers.tables.names import ID_NAMES, key, named
+from varisource.readers.tables.table import Table
 from varisource.units import unit_in
 
 

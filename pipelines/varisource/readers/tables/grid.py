@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from varisource.readers.header import find_header, is_units_row
 from varisource.readers.input_file import InputFile
-from varisource.readers.numbers import is_number
 from varisource.readers.options import DecimalMark, ReadOptions
 from varisource.readers.reading import listed
-from varisource.readers.table import BLOCK_CELLS, Table, as_column
+from varisource.readers.tables.header import find_header, is_units_row
+from varisource.readers.tables.numbers import is_number
+from varisource.readers.tables.table import BLOCK_CELLS, Table, as_column
 from varisource.scans import Array
 
 _HEAD_ROWS = 1000

@@ -10,17 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from varisource.errors import ReadError
-from varisource.readers.by_name import take_time
 from varisource.readers.input_file import InputFile
-from varisource.readers.layouts import described
-from varisource.readers.names import ID_NAMES, key, named
-from varisource.readers.numbers import is_ordered
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
-from varisource.readers.roles import first_of, roles_as_told
 from varisource.readers.surfaces import cloud_reading, coordinates, grid_reading, masked
-from varisource.readers.table import Table, as_column
-from varisource.readers.wide import parts_of
+from varisource.readers.tables.by_name import take_time
+from varisource.readers.tables.layouts import described
+from varisource.readers.tables.names import ID_NAMES, key, named
+from varisource.readers.tables.numbers import is_ordered
+from varisource.readers.tables.roles import first_of, roles_as_told
+from varisource.readers.tables.table import Table, as_column
+from varisource.readers.tables.wide import parts_of
 from varisource.scans import Array, Scan, mask_no_readings
 
 _DAMAGED = (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)

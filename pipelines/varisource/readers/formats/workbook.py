@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from varisource.readers.grid import Grid, to_table
 from varisource.readers.input_file import InputFile
-from varisource.readers.layouts import read_table
-from varisource.readers.numbers import find_decimal_mark, is_number
 from varisource.readers.options import DecimalMark, ReadOptions
 from varisource.readers.reading import Reading, listed
+from varisource.readers.tables.grid import Grid, to_table
+from varisource.readers.tables.layouts import read_table
+from varisource.readers.tables.numbers import find_decimal_mark, is_number
 
 Cells = list[list[Any]]
 

@@ -7,9 +7,9 @@ from statistics import median
 import numpy as np
 
 from varisource.readers.input_file import InputFile
-from varisource.readers.names import ID_NAMES, TIME_NAMES, UNIT, key
-from varisource.readers.numbers import is_blank, is_even, is_number, to_number
 from varisource.readers.options import DecimalMark, ReadOptions
+from varisource.readers.tables.names import ID_NAMES, TIME_NAMES, UNIT, key
+from varisource.readers.tables.numbers import is_blank, is_even, is_number, to_number
 from varisource.scans import Array
 
 _TOO_LONG_FOR_CHANCE = 8

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from varisource.readers.ascii_rows import CUT_OFF
-from varisource.readers.cloud_tables import find_axes, unit_of_axes
-from varisource.readers.delimited import Text, load
 from varisource.readers.input_file import InputFile
-from varisource.readers.numbers import is_number
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, listed
 from varisource.readers.surfaces import cloud_reading, compact
+from varisource.readers.tables.clouds import find_axes, unit_of_axes
+from varisource.readers.tables.delimited import Text, load
+from varisource.readers.tables.numbers import is_number
 from varisource.scans import Array
 
 _REMARKS = ("#", "//")

@@ -1,13 +1,13 @@
 """Text files: tables, height maps and instruments' exports, told apart by how they start."""
 
-from varisource.readers import dektak, gocator, text_grids, xyz
 from varisource.readers.ascii_rows import unended
-from varisource.readers.delimited import Text, load, opening
-from varisource.readers.grid import to_table
+from varisource.readers.formats import dektak, gocator, text_grids, xyz
 from varisource.readers.input_file import InputFile
-from varisource.readers.layouts import read_table
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
+from varisource.readers.tables.delimited import Text, load, opening
+from varisource.readers.tables.grid import to_table
+from varisource.readers.tables.layouts import read_table
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:

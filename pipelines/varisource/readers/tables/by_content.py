@@ -4,10 +4,10 @@ from itertools import groupby
 
 import numpy as np
 
-from varisource.readers.by_name import take_time, take_x_and_z
-from varisource.readers.numbers import is_ordered
-from varisource.readers.roles import FEW_TAGS, Roles, first_of
-from varisource.readers.table import Table
+from varisource.readers.tables.by_name import take_time, take_x_and_z
+from varisource.readers.tables.numbers import is_ordered
+from varisource.readers.tables.roles import FEW_TAGS, Roles, first_of
+from varisource.readers.tables.table import Table
 from varisource.scans import Array, mask_no_readings
 
 

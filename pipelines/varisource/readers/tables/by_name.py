@@ -5,12 +5,12 @@ import re
 import numpy as np
 
 from varisource.errors import ReadError
-from varisource.readers import names
-from varisource.readers.names import Series, find_series, named
-from varisource.readers.numbers import is_ordered
-from varisource.readers.roles import FEW_TAGS, Roles, first_of
-from varisource.readers.table import Table
-from varisource.readers.times import CLOCK, from_number, is_date
+from varisource.readers.tables import names
+from varisource.readers.tables.names import Series, find_series, named
+from varisource.readers.tables.numbers import is_ordered
+from varisource.readers.tables.roles import FEW_TAGS, Roles, first_of
+from varisource.readers.tables.table import Table
+from varisource.readers.tables.times import CLOCK, from_number, is_date
 from varisource.scans import Array, mask_no_readings
 
 _MOST_NUMBERED_TAGS = 32

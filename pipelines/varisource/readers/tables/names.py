@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varisource.readers.numbers import to_number
 from varisource.readers.options import DecimalMark
+from varisource.readers.tables.numbers import to_number
 from varisource.scans import Array
 
 # In each, the surest name comes first.

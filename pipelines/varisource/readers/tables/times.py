@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from varisource.readers.numbers import is_blank, to_number
 from varisource.readers.options import DecimalMark
-from varisource.readers.table import Table
+from varisource.readers.tables.numbers import is_blank, to_number
+from varisource.readers.tables.table import Table
 from varisource.scans import Array
 
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)

@@ -5,11 +5,11 @@ import re
 import numpy as np
 
 from varisource.readers.ascii_rows import CUT_OFF
-from varisource.readers.delimited import Text, load
 from varisource.readers.input_file import InputFile
-from varisource.readers.numbers import is_number, to_number
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, profile_reading
+from varisource.readers.tables.delimited import Text, load
+from varisource.readers.tables.numbers import is_number, to_number
 from varisource.scans import Scan, mask_no_readings
 
 SIGNATURE = re.compile(r"(?is)(?:^|[\r\n])[\s\"]*Scan Parameters[\t\",;| ]*[\r\n].*\bScan Type\b")

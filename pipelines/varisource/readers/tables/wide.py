@@ -7,13 +7,13 @@ from datetime import datetime
 
 import numpy as np
 
-from varisource.readers.names import find_series
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import counted, listed
-from varisource.readers.roles import Roles
-from varisource.readers.table import Table
-from varisource.readers.tags import read_tags
-from varisource.readers.times import read_times
+from varisource.readers.tables.names import find_series
+from varisource.readers.tables.roles import Roles
+from varisource.readers.tables.table import Table
+from varisource.readers.tables.tags import read_tags
+from varisource.readers.tables.times import read_times
 from varisource.scans import Array, Scan, TagValue, mask_no_readings
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from varisource.readers.numbers import is_blank
 from varisource.readers.options import DecimalMark
-from varisource.readers.table import Table
+from varisource.readers.tables.numbers import is_blank
+from varisource.readers.tables.table import Table
 from varisource.scans import Array, TagValue
 
 # Leading zeros, a plus, ten digits or more and 12E3 make a code, which stays text.

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from varisource.errors import ReadError
 from varisource.readers.input_file import InputFile
-from varisource.readers.numbers import is_blank, to_number, to_numbers
 from varisource.readers.options import DecimalMark
+from varisource.readers.tables.numbers import is_blank, to_number, to_numbers
 from varisource.scans import Array
 
 BLOCK_CELLS = 1_000_000

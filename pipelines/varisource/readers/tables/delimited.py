@@ -15,10 +15,10 @@ import pyarrow as pa
 
 from varisource.errors import ReadError
 from varisource.readers.ascii_rows import ends_whole, unended
-from varisource.readers.grid import Grid
 from varisource.readers.input_file import InputFile
-from varisource.readers.numbers import find_decimal_mark, is_number, to_numbers
 from varisource.readers.options import DecimalMark, ReadOptions
+from varisource.readers.tables.grid import Grid
+from varisource.readers.tables.numbers import find_decimal_mark, is_number, to_numbers
 from varisource.scans import Array
 
 # In a tie the earlier wins: a comma or a space may also stand inside a number.

@@ -5,10 +5,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from varisource.readers.input_file import InputFile
-from varisource.readers.layouts import read_table
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
-from varisource.readers.table import Table, as_column
+from varisource.readers.tables.layouts import read_table
+from varisource.readers.tables.table import Table, as_column
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from varisource.readers.ascii_rows import CUT_OFF
-from varisource.readers.delimited import Text, load
+from varisource.readers.formats.text_grids import CORNER, labelled
 from varisource.readers.input_file import InputFile
-from varisource.readers.numbers import to_number
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.surfaces import grid_reading, of_several
-from varisource.readers.text_grids import CORNER, labelled
+from varisource.readers.tables.delimited import Text, load
+from varisource.readers.tables.numbers import to_number
 
 SIGNATURE = re.compile(r"(?i)(?:^|[\r\n])\W*Info\W+CSV Version\b")
 _MM = 1e-3

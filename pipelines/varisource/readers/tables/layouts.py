@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from varisource.ordering import in_time_order
-from varisource.readers.by_content import assign_by_content
-from varisource.readers.by_name import assign_by_name
-from varisource.readers.cloud_tables import read_cloud_table
-from varisource.readers.long import read_long
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
-from varisource.readers.roles import Roles, roles_as_told
-from varisource.readers.stacks import stacked
-from varisource.readers.table import Table
-from varisource.readers.wide import read_wide
+from varisource.readers.tables.by_content import assign_by_content
+from varisource.readers.tables.by_name import assign_by_name
+from varisource.readers.tables.clouds import read_cloud_table
+from varisource.readers.tables.long import read_long
+from varisource.readers.tables.roles import Roles, roles_as_told
+from varisource.readers.tables.stacks import stacked
+from varisource.readers.tables.table import Table
+from varisource.readers.tables.wide import read_wide
 from varisource.scans import Scan
 
 _MEANING = {"wide": "a row per part", "long": "a row per point", "xz": "one part, a row per point"}

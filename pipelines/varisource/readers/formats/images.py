@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from varisource.readers.formats.pixels import read_pixels
 from varisource.readers.input_file import InputFile, SideCarError
 from varisource.readers.options import ReadOptions
-from varisource.readers.pixels import read_pixels
 from varisource.readers.reading import Reading
 from varisource.readers.sensor import FOLDER_SIDE_CAR, Sensor, sensor_of, side_car_notes
 from varisource.readers.surfaces import grid_reading, masked, surface_reading

@@ -133,7 +133,7 @@ class ReadOptions:
     @classmethod
     def as_typed(cls, values: Mapping[str, Any]) -> Self:
         """From a command line or a query, where None is not given and a camera is text."""
-        given = {
+        given: dict[str, Any] = {
             each.name: tuple(value) if isinstance(value, list) else value
             for each in OPTIONS
             if (value := values.get(each.name)) is not None

@@ -46,9 +46,11 @@ class RecipeChoices:
 
 def _step(name: str, panel: str | None, metavar: str | None = None) -> inspect.Parameter:
     field = (RecipeOptions.model_fields | SurfaceOptions.model_fields)[name]
-    kind, text = field.annotation, field.description
+    kind: object = field.annotation
     metavar = "FROM TO" if kind == Range | None else metavar
-    return option(name, kind, field.default, help=text, metavar=metavar, rich_help_panel=panel)
+    return option(
+        name, kind, field.default, help=field.description, metavar=metavar, rich_help_panel=panel
+    )
 
 
 _OPTIONS = (

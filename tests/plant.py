@@ -152,9 +152,9 @@ def running_plant(kafka, database_url, partitions=1, app_on=None, **given):
     settings = {
         "database_url": database_url,
         "admin_token": TOKEN,
-        "kafka_bootstrap": messaging.bootstrap,
-        "kafka_scans_topic": messaging.new_topic(partitions),
-        "kafka_results_topic": messaging.new_topic(partitions),
+        "kafka_bootstrap": kafka.bootstrap,
+        "kafka_scans_topic": kafka.new_topic(partitions),
+        "kafka_results_topic": kafka.new_topic(partitions),
         "kafka_group": uuid4().hex,
         "kafka_session_seconds": 2,
     } | given

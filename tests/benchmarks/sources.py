@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.decomposition import FastICA
 
 from tests.benchmarks import hardships
+from tests.benchmarks.family import print_family
 from tests.benchmarks.hardships import FURTHER_SHAPES, GASKET
 from tests.benchmarks.harness import SEEDS, print_table, run_all, run_parts
 from tests.benchmarks.measures import pair_sources, shift_response, squared_error, weakest_match
@@ -159,6 +160,7 @@ def main(parts):
         case for case in product(FURTHER_SHAPES, DISTRIBUTIONS) if case != ("runout", "normal")
     ]
     available = {
+        "family": print_family,
         "suite": lambda: print_recovery("`auto` on the suite", SUITE),
         "methods": other_methods,
         "hardships": hard_baselines,

@@ -82,10 +82,10 @@ class DrawnShape:
 
         def moved(*movement: int | str | None) -> Array:
             amounts = [sum(v for m, v in each.items() if m == movement) for each in self.causes]
-            return sources @ np.array(amounts)[:, None]
+            return np.asarray(sources @ np.array(amounts)[:, None])
 
         def scaled(*movement: int | str | None) -> Array:
-            return np.maximum(1 + moved(*movement), 0.1)
+            return np.asarray(np.maximum(1 + moved(*movement), 0.1))
 
         along = (self.x - 0.5 - moved(None, "shift")) / scaled(None, "width")
         heights = self.base[0] * along + self.base[1] * along**2
@@ -99,7 +99,7 @@ class DrawnShape:
     def effects(self) -> Array:
         """(sources, points): what one σ of each cause does to the typical part, to first order."""
         steps = 1e-3 * np.eye(self.n_sources)
-        return (self.clean(steps) - self.clean(-steps)) / 2e-3
+        return np.asarray((self.clean(steps) - self.clean(-steps)) / 2e-3)
 
     def measure(self, sources: Array, rng: np.random.Generator) -> Parts:
         clean = self.clean(sources)

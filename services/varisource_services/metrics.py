@@ -17,7 +17,7 @@ from varisource_schemas.streams import Stream
 from varisource_services.alarms.silence import patience
 from varisource_services.errors import UnavailableError
 from varisource_services.settings import read_settings
-from varisource_services.store import alarms, deliveries, jobs, messaging, plant
+from varisource_services.store import alarms, deliveries, jobs, messaging, plant, streams
 from varisource_services.store.database import Database
 from varisource_services.store.plant import Room
 
@@ -78,7 +78,7 @@ class Metrics(Collector):
 
 def _stored_state(connection: Connection) -> Iterator[Metric]:
     """Read at each scrape, so every service reports the same."""
-    every = {stream.name: stream for stream in plant.describe_all(connection)}
+    every = {each.name: each for each in plant.describe_each(connection, streams.names(connection))}
     waiting = {name: stream.scans - stream.scored for name, stream in every.items()}
     yield _gauge("waiting_scans", "Stored scans with no score yet.", "stream", waiting)
     active = {name: stream.active_model or 0 for name, stream in every.items()}

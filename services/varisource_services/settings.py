@@ -80,3 +80,9 @@ def kafka_settings() -> KafkaSettings:
         return KafkaSettings()
     except ValidationError as error:
         raise ServiceError(f"VARISOURCE_KAFKA_* can't be used: {explain(error.errors())}") from None
+
+
+def needed_kafka() -> KafkaSettings:
+    if not (kafka := kafka_settings()).bootstrap:
+        raise ServiceError("Set VARISOURCE_KAFKA_BOOTSTRAP to the brokers, as host:port.")
+    return kafka

@@ -1,7 +1,7 @@
 """Replies that are files."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import Response
@@ -10,29 +10,19 @@ from fastapi.responses import StreamingResponse
 
 class Download(Response):
     media_type = "application/octet-stream"
-    RESPONSES: ClassVar[dict[int | str, dict[str, Any]]] = {200: {"content": {media_type: {}}}}
 
     def __init__(self, content: bytes, filename: str) -> None:
         super().__init__(content, headers=_attachment(filename))
 
 
-class _StreamedDownload(StreamingResponse):
+def streamed(chunks: Iterator[bytes], filename: str, media_type: str) -> Response:
     """If `chunks` raises, the connection is cut before its end, which a client reports."""
-
-    def __init__(self, chunks: Iterator[bytes], filename: str) -> None:
-        super().__init__(chunks, headers=_attachment(filename))
-
-    @classmethod
-    def responses(cls) -> dict[int | str, dict[str, Any]]:
-        return {200: {"content": {cls.media_type: {}}}}
+    return StreamingResponse(chunks, headers=_attachment(filename), media_type=media_type)
 
 
-class CsvDownload(_StreamedDownload):
-    media_type = "text/csv"
-
-
-class ParquetDownload(_StreamedDownload):
-    media_type = "application/vnd.apache.parquet"
+def a_file(media_type: str = Download.media_type) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`."""
+    return {200: {"content": {media_type: {}}}}
 
 
 def _attachment(filename: str) -> dict[str, str]:

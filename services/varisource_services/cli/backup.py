@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from varisource.errors import VarisourceError
 from varisource_services.cli.opening import ACTOR, DATA_DIR, DataDir, opened
 from varisource_services.cli.stopping import failing_if_stopped
 
@@ -87,11 +86,9 @@ def rewind(file: BackupFile) -> None:
     """Needed only if a database of release 0.1.0 was put back by other means than `restore`."""
     from varisource_services.backup import archive
     from varisource_services.kafka import old_commits
-    from varisource_services.settings import kafka_settings
+    from varisource_services.settings import needed_kafka
 
-    kafka = kafka_settings()
-    if not kafka.bootstrap:
-        raise VarisourceError("Set VARISOURCE_KAFKA_BOOTSTRAP to the brokers, as host:port.")
+    kafka = needed_kafka()
     archive.read_header(file)
     old_commits.disown_old_commits(kafka)
     typer.echo(f"The group {kafka.group} goes on from what its database has stored.")

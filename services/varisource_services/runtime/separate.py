@@ -17,7 +17,7 @@ from varisource_services.metrics import SHARED_FOLDER, Metrics
 from varisource_services.runtime.http_server import configure, serving, wait_for
 from varisource_services.runtime.listening import Tls, bind, check_not_exposed, tls_of, url_of
 from varisource_services.runtime.logs import configure_logging
-from varisource_services.settings import kafka_settings, read_settings
+from varisource_services.settings import needed_kafka, read_settings
 from varisource_services.store.database import Database
 from varisource_services.training.trainer import Trainer
 
@@ -57,9 +57,7 @@ def api_app() -> FastAPI:
 
 
 def run_ingest(host: str, port: int) -> None:
-    kafka = kafka_settings()
-    if not kafka.bootstrap:
-        raise ServiceError("Set VARISOURCE_KAFKA_BOOTSTRAP to the brokers, as host:port.")
+    kafka = needed_kafka()
     with _started("ingest", host, port) as (database, listener):
         from varisource_services.ingest.ingestor import Ingestor
         from varisource_services.runtime.ingest_worker import Worker

@@ -18,7 +18,7 @@ from varisource_services.store import alarms, jobs, models, rejections
 from varisource_services.store.database import Database
 from varisource_services.store.queries import Window, clock
 from varisource_services.store.rejections import RejectionFilter
-from varisource_services.store.streams import StreamState, find, get
+from varisource_services.store.streams import StreamState, find
 from varisource_services.store.tables import probes, scans, scores, streams
 
 RECENT_SCANS = 300
@@ -74,18 +74,33 @@ def _waiting_rejections(connection: Connection, name: str) -> int:
     return rejections.count(connection, RejectionFilter(name), MOST_REJECTIONS)
 
 
-def describe(connection: Connection, name: str) -> Stream:
-    return _describe(connection, get(connection, name))
+def describe(connection: Connection, stream: StreamState) -> Stream:
+    model = stream.active_model
+    latest = select(func.max(scans.c.measured_at)).where(scans.c.stream_id == stream.id)
+    return Stream(
+        **stream.settings.model_dump(),
+        name=stream.name,
+        state=stream.state,
+        open_alarms=alarms.count_open(connection, stream.id),
+        last_scan_at=connection.scalar(latest),
+        scans=stream.last_sequence,
+        scored=stream.last_sequence if model else 0,
+        active_model=model,
+        provisional=models.get(connection, stream.id, model).provisional if model else False,
+        training=jobs.status(connection, stream.id),
+    )
 
 
 def page(connection: Connection, window: Window, states: Collection[RunState]) -> Page[Stream]:
     query = select(streams.c.id, streams.c.name).where(streams.c.state.in_(states))
     rows, cursor = window.fetch(connection, query, streams.c.id)
-    return Page(items=_describe_each(connection, [row["name"] for row in rows]), next=cursor)
+    return Page(items=describe_each(connection, [row["name"] for row in rows]), next=cursor)
 
 
-def describe_all(connection: Connection) -> list[Stream]:
-    return _describe_each(connection, connection.scalars(select(streams.c.name)).all())
+def describe_each(connection: Connection, names: Collection[str]) -> list[Stream]:
+    """One that is being deleted is left out."""
+    found = (find(connection, name) for name in names)
+    return [describe(connection, stream) for stream in found if stream]
 
 
 def rooms(database: Database) -> dict[str, Room]:
@@ -134,26 +149,3 @@ def quiet_seconds(connection: Connection) -> dict[str, float]:
 def _per_hour(times: Sequence[datetime]) -> float | None:
     seconds = (max(times) - min(times)).total_seconds() if times else 0
     return 3600 * (len(times) - 1) / seconds if seconds else None
-
-
-def _describe_each(connection: Connection, names: Collection[str]) -> list[Stream]:
-    """One that is being deleted is left out."""
-    found = (find(connection, name) for name in names)
-    return [_describe(connection, stream) for stream in found if stream]
-
-
-def _describe(connection: Connection, stream: StreamState) -> Stream:
-    model = stream.active_model
-    latest = select(func.max(scans.c.measured_at)).where(scans.c.stream_id == stream.id)
-    return Stream(
-        **stream.settings.model_dump(),
-        name=stream.name,
-        state=stream.state,
-        open_alarms=alarms.count_open(connection, stream.id),
-        last_scan_at=connection.scalar(latest),
-        scans=stream.last_sequence,
-        scored=stream.last_sequence if model else 0,
-        active_model=model,
-        provisional=models.get(connection, stream.id, model).provisional if model else False,
-        training=jobs.status(connection, stream.id),
-    )

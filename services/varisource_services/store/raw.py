@@ -23,6 +23,11 @@ from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import measurements, scans, surfaces
 
 _SCANS_PER_QUERY = 1000
+_TABLES = {"profile": measurements, "surface": surfaces}
+_BYTES = {
+    "profile": func.length(measurements.c.z) + func.coalesce(func.length(measurements.c.x), 0),
+    "surface": surfaces.c.size,
+}
 BLOB_FROM_BYTES = 16 * 2**10  # a smaller message costs less in its row than as a file
 
 
@@ -53,7 +58,7 @@ class StoredViews(Sequence[View]):
 
 
 def table_of(stream: StreamState) -> Table:
-    return surfaces if stream.settings.kind == "surface" else measurements
+    return _TABLES[stream.settings.kind]
 
 
 def load(
@@ -92,9 +97,7 @@ def first_within(
     """As many of the first of these ascending scans as fit in that memory, and at least one."""
     if not sequences:
         return sequences
-    on_surfaces = stream.settings.kind == "surface"
-    rows = table_of(stream).c
-    size = rows.size if on_surfaces else func.length(rows.z) + func.coalesce(func.length(rows.x), 0)
+    rows, size = table_of(stream).c, _BYTES[stream.settings.kind]
     query = select(size).where(rows.stream_id == stream.id, among(rows.sequence, sequences))
     totals = accumulate(connection.scalars(query.order_by(rows.sequence)))
     return sequences[: max(1, sum(total <= most_bytes for total in totals))]
@@ -127,6 +130,14 @@ def has_blobs(connection: Connection, stream_id: int) -> bool:
 
 def in_memory(scan: Scan) -> Scan:
     return replace(scan, views=tuple(scan.views))
+
+
+def unless_lost(scan: Scan) -> Scan | None:
+    """As `in_memory`, or None for a surface whose blob is lost."""
+    try:
+        return in_memory(scan) if scan.views else scan
+    except LostScanError:
+        return None
 
 
 def read_message(database: Database, stream_id: int, sequence: int) -> bytes:

@@ -7,8 +7,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, func, insert, or
 from sqlalchemy.exc import IntegrityError
 
 from varisource_schemas.streams import RunState, StreamSettings
-from varisource_services import errors
-from varisource_services.errors import ConflictError, NotFoundError
+from varisource_services.errors import ConflictError, LeaseLostError, NotFoundError
 from varisource_services.store import models, periods
 from varisource_services.store.database import Database
 from varisource_services.store.queries import clock
@@ -17,11 +16,11 @@ from varisource_services.store.tables import alarms, nominals, streams
 _DOOMED = "deleting"  # a stored state, in which the stream is not found but keeps its name
 
 
-class NoStreamError(NotFoundError, errors.LeaseLostError):
+class NoStreamError(NotFoundError, LeaseLostError):
     """To a trainer this means that its job has been deleted with the stream."""
 
 
-class ArchivedError(ConflictError, errors.LeaseLostError):
+class ArchivedError(ConflictError, LeaseLostError):
     """To a trainer this means that its job is cancelled, as archiving cancels all."""
 
 
@@ -76,7 +75,7 @@ def find_doomed(connection: Connection, name: str) -> StreamState | None:
 
 def get(connection: Connection, name: str, *, lock: bool = False) -> StreamState:
     """The lock is taken to change something, so an archived stream refuses it."""
-    stream = _found(name, find(connection, name, lock=lock))
+    stream = get_in_any_state(connection, name, lock=lock)
     return writable(stream) if lock else stream
 
 
@@ -94,9 +93,10 @@ def look_up(database: Database, name: str, model_id: int | None = None) -> Strea
         return get_with(connection, name, model_id)
 
 
-def get_in_any_state(connection: Connection, name: str) -> StreamState:
-    """With the lock, even if it is archived."""
-    return _found(name, find(connection, name, lock=True))
+def get_in_any_state(connection: Connection, name: str, *, lock: bool = True) -> StreamState:
+    if (stream := find(connection, name, lock=lock)) is None:
+        raise NoStreamError(f"There is no stream {name!r}. Create it with PUT /v1/streams/{name}.")
+    return stream
 
 
 def writable(stream: StreamState) -> StreamState:
@@ -207,9 +207,3 @@ def _find(
     return StreamState(
         row.id, row.name, settings, row.last_sequence, period, row.state, row.removed_until
     )
-
-
-def _found(name: str, stream: StreamState | None) -> StreamState:
-    if stream is None:
-        raise NoStreamError(f"There is no stream {name!r}. Create it with PUT /v1/streams/{name}.")
-    return stream

@@ -140,7 +140,7 @@ class Editor:
 
 def describe(connection: Connection, name: str) -> StreamDetail:
     """Needs the lock or a snapshot, or the revision might cover a change that isn't shown."""
-    return _with_revision(connection, plant.describe(connection, name))
+    return _with_revision(connection, plant.describe(connection, streams.get(connection, name)))
 
 
 def page(

@@ -19,13 +19,12 @@ from varisource_schemas.capability import (
     SpecifiedCapability,
     StoredSpecification,
 )
-from varisource_services.errors import LostScanError, ServiceError
+from varisource_services.errors import ServiceError
 from varisource_services.scoring import Scorer, Scorers
 from varisource_services.store import charts, parts, raw, streams
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, Search
 from varisource_services.store.queries import Window
-from varisource_services.store.raw import in_memory
 from varisource_services.store.streams import StreamState
 from varisource_services.studies.specifications import described, fault
 
@@ -150,7 +149,8 @@ def _measure(
             scans = raw.load(database, connection, stream, some)
         readings += sum(len(scan.z) for scan in scans.values())
         if on_scans and scans:
-            found = features.measure(model, list(on_scans.values()), map(_readable, scans.values()))
+            readable = (raw.unless_lost(scan) or Scan() for scan in scans.values())  # or no value
+            found = features.measure(model, list(on_scans.values()), readable)
             values.loc[list(scans), list(on_scans)] = found
         if fresh := [sequence for sequence in scans if sequence in unscored]:
             places = [score.coordinates for score in scorer.score([scans[at] for at in fresh])]
@@ -161,11 +161,3 @@ def _measure(
     if needed:
         values = values[values.index > needed[-1]]
     return values.index.tolist(), {name: values[name].to_numpy() for name in wanted}
-
-
-def _readable(scan: Scan) -> Scan:
-    """A surface whose blob is lost gives no value."""
-    try:
-        return in_memory(scan)
-    except LostScanError:
-        return Scan()

@@ -1,5 +1,6 @@
 """Scoring stored scans, a chunk per transaction: for a first model, or as a re-scoring."""
 
+import math
 from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection
@@ -18,8 +19,9 @@ from varisource_services.training.lease import Lease
 from varisource_services.training.promotion import put_to_use
 
 CHUNK_BYTES = 64 * 2**20
-CHUNK_SURFACES = 32
-SURFACES_UNDER_LOCK = 3  # each takes a registration, while the stream's ingestion waits
+MOST_IN_A_CHUNK = {"profile": CHUNK_SCANS, "surface": 32}
+# Each surface takes a registration, while the stream's ingestion waits.
+MOST_UNDER_LOCK = {"profile": math.inf, "surface": 3}
 
 
 def score_past(lease: Lease, model_id: int, progress: Progress) -> None:
@@ -35,7 +37,7 @@ def _step(lease: Lease, scorer: Scorer, progress: Progress) -> bool:
     with lease.database.read() as connection:
         stream = streams.get(connection, job.stream)
         start = jobs.checkpoint(connection, job).scored_until
-        most = CHUNK_SURFACES if stream.settings.kind == "surface" else CHUNK_SCANS
+        most = MOST_IN_A_CHUNK[stream.settings.kind]
         ahead = baselines.first_of(connection, _chosen(lease, stream), start, most)
         chunk = raw.first_within(connection, stream, ahead, CHUNK_BYTES)
         unscored = _unscored(connection, stream, scorer, chunk)
@@ -74,7 +76,7 @@ def _chosen(lease: Lease, stream: StreamState) -> ColumnElement[bool]:
 def _few_came(connection: Connection, stream: StreamState, end: int) -> bool:
     """Whether the scans after `end` may be scored under the lock."""
     late = range(end + 1, stream.last_sequence + 1)
-    if stream.settings.kind == "surface" and len(late) > SURFACES_UNDER_LOCK:
+    if len(late) > MOST_UNDER_LOCK[stream.settings.kind]:
         return False
     return len(raw.first_within(connection, stream, late, CHUNK_BYTES)) == len(late)
 

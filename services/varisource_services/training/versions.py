@@ -25,15 +25,14 @@ from varisource_schemas.models import (
     VersionReview,
 )
 from varisource_schemas.recipe import RecipeOptions
-from varisource_services.errors import LostScanError
 from varisource_services.scoring import Scorer
 from varisource_services.store import baselines, models, raw, streams
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
 from varisource_services.training import reviews
 
-SAMPLE_SCANS = 500
-SAMPLE_SURFACES = 100  # they are read one at a time, but each model must register each
+# Surfaces are read one at a time, but each model must register each.
+SAMPLE_SCANS = {"profile": 500, "surface": 100}
 _SAMPLE_VALUES = 2**23
 _PROBE_SCANS = 5
 
@@ -111,25 +110,15 @@ def _latest(database: Database, connection: Connection, stream: StreamState) -> 
 
 def _not_lost(sample: list[Scan]) -> list[Scan]:
     """An old baseline's blobs may have been cleared away, which must not bar new models."""
-
-    def is_there(scan: Scan) -> bool:
-        try:
-            raw.in_memory(scan)
-        except LostScanError:
-            return False
-        return True
-
-    return [scan for scan in sample if not scan.views or is_there(scan)]
+    return [scan for scan in sample if raw.unless_lost(scan) is not None]
 
 
 def _sample_size(database: Database, connection: Connection, stream: StreamState) -> int:
     """Fewer scans where they are long, to bound the memory."""
-    if stream.settings.kind == "surface":
-        return SAMPLE_SURFACES
     latest = range(1, stream.last_sequence + 1)[-_PROBE_SCANS:]
     probed = raw.load(database, connection, stream, latest).values()
     points = max((len(scan.z) for scan in probed), default=0)
-    return min(SAMPLE_SCANS, _SAMPLE_VALUES // max(points, 1))
+    return min(SAMPLE_SCANS[stream.settings.kind], _SAMPLE_VALUES // max(points, 1))
 
 
 def _sample(

@@ -33,7 +33,7 @@ postgresql_only = pytest.mark.parametrize("database", ["postgresql"], indirect=T
 
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
-    monkeypatch.setattr(backlog, "CHUNK_SCANS", CHUNK)
+    monkeypatch.setitem(backlog.MOST_IN_A_CHUNK, "profile", CHUNK)
     monkeypatch.setattr(lease, "RETRY_SECONDS", 0.01)
 
 

@@ -6,7 +6,7 @@ from varisource_schemas.models import ModelVersion
 from varisource_schemas.streams import StreamDetail
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Paging, RowId, Service, StreamName
-from varisource_services.api.downloads import Download
+from varisource_services.api.downloads import Download, a_file
 from varisource_services.api.guard import (
     CHANGE,
     LARGE_BODY,
@@ -34,7 +34,7 @@ def get_model(service: Service, stream: StreamName, model: RowId) -> ModelVersio
         return models.get(connection, streams.get(connection, stream).id, model)
 
 
-@router.get("/streams/{stream}/models/{model}/file", responses=Download.RESPONSES)
+@router.get("/streams/{stream}/models/{model}/file", responses=a_file())
 def download_model(service: Service, stream: StreamName, model: RowId) -> Download:
     """The file that `varisource.load`, `varisource score` and `varisource report` take."""
     with service.database.read() as connection:

@@ -4,7 +4,7 @@ from fastapi import Query
 
 from varisource_services.api.bodies import FILE_BODY, Body
 from varisource_services.api.context import Service, StreamName
-from varisource_services.api.downloads import Download
+from varisource_services.api.downloads import Download, a_file
 from varisource_services.api.guard import CHANGE, LARGE_BODY, Editing, guarded_router, open_to
 from varisource_services.errors import NotFoundError
 from varisource_services.store import streams
@@ -28,7 +28,7 @@ def remove_nominal(editor: Editing, stream: StreamName) -> None:
     set_nominal(editor, stream, None)
 
 
-@router.get(_PATH, responses=Download.RESPONSES)
+@router.get(_PATH, responses=a_file())
 def download_nominal(service: Service, stream: StreamName) -> Download:
     with service.database.read() as connection:
         file = streams.nominal_of(connection, streams.get(connection, stream).id)

@@ -14,7 +14,7 @@ from varisource_schemas.rejections import (
     ReplayRequest,
 )
 from varisource_services.api.context import Paging, RowId, Service, StreamName
-from varisource_services.api.downloads import Download
+from varisource_services.api.downloads import Download, a_file
 from varisource_services.api.guard import CHANGE, Actor, guarded_router, open_to
 from varisource_services.ingest.replay import dismiss, replay
 from varisource_services.store import messaging, rejections
@@ -47,7 +47,7 @@ def dismiss_rejections(service: Service, actor: Actor, request: DismissRequest) 
     return dismiss(service.database, actor, request)
 
 
-@router.get("/rejections/{rejection}/payload", responses=Download.RESPONSES)
+@router.get("/rejections/{rejection}/payload", responses=a_file())
 def download_rejection(service: Service, rejection: RowId) -> Download:
     """The rejected message, byte for byte."""
     with service.database.read() as connection:

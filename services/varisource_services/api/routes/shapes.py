@@ -1,6 +1,6 @@
 from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetail, Shape, Surface
 from varisource_services.api.context import RowId, Service, StreamName
-from varisource_services.api.downloads import Download
+from varisource_services.api.downloads import Download, a_file
 from varisource_services.api.filters import ChosenModel
 from varisource_services.api.guard import VIEW, guarded_router, open_to
 from varisource_services.shapes import curves, stored, surfaces
@@ -16,7 +16,7 @@ def get_scan(
     return stored.detail(service.database, service.scorers, stream, sequence, model)
 
 
-@router.get("/streams/{stream}/scans/{sequence}/message", responses=Download.RESPONSES)
+@router.get("/streams/{stream}/scans/{sequence}/message", responses=a_file())
 def download_scan(service: Service, stream: StreamName, sequence: RowId) -> Download:
     """A scan's readings, as a message in the binary form."""
     return Download(stored.message(service.database, stream, sequence), f"{stream}-{sequence}.vsb")

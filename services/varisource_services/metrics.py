@@ -78,7 +78,8 @@ class Metrics(Collector):
 
 def _stored_state(connection: Connection) -> Iterator[Metric]:
     """Read at each scrape, so every service reports the same."""
-    every = {each.name: each for each in plant.describe_each(connection, streams.names(connection))}
+    names = sorted(streams.names(connection))
+    every = {each.name: each for each in plant.describe_each(connection, names)}
     waiting = {name: stream.scans - stream.scored for name, stream in every.items()}
     yield _gauge("waiting_scans", "Stored scans with no score yet.", "stream", waiting)
     active = {name: stream.active_model or 0 for name, stream in every.items()}

@@ -1,6 +1,8 @@
 """Alarms as they are shown. A diagnosis is worked out when it is due, and kept in the row."""
 
+import threading
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 import structlog
@@ -19,6 +21,8 @@ from varisource_services.store.queries import Window
 
 DIAGNOSES_PER_LIST = 25
 SECONDS_PER_LIST = 5.0
+DIAGNOSES_PER_ROUND = 200
+_REST = 3  # times as long as a diagnosis took, since scoring shares the process
 REPEAT_PARTS = 200
 COMPARED_ALARMS = 500
 MOST_ALIKE = 5
@@ -52,22 +56,20 @@ def describe(
 def page(database: Database, scorers: Scorers, only: AlarmFilter, window: Window) -> Page[Alarm]:
     """Only so many diagnoses are brought up to date, and the others are marked as pending."""
     any_diagnosis = AlarmFilter(only.stream_id, only.states)  # kind and source may yet change
-    with database.read() as connection:
-        due = alarms.due(connection, any_diagnosis, replace(window, limit=DIAGNOSES_PER_LIST))
-    deadline = time.monotonic() + SECONDS_PER_LIST
-    for alarm_id in due:
-        refresh(database, scorers, alarm_id)
+    deadline, few = time.monotonic() + SECONDS_PER_LIST, replace(window, limit=DIAGNOSES_PER_LIST)
+    for _ in _refreshing(database, scorers, any_diagnosis, few):
         if time.monotonic() > deadline:
             break
     with database.read() as connection:
         return alarms.page(connection, only, window)
 
 
-def refresh(database: Database, scorers: Scorers, alarm_id: int) -> None:
-    try:
-        describe(database, scorers, alarm_id)
-    except NotFoundError:
-        log.info("alarm went with its stream", alarm=alarm_id)
+def refresh_newest(database: Database, scorers: Scorers, stopping: threading.Event) -> None:
+    """In the background, so that a list seldom has to wait."""
+    newest = Window(DIAGNOSES_PER_ROUND, newest_first=True)
+    for seconds in _refreshing(database, scorers, AlarmFilter(), newest):
+        if stopping.wait(_REST * seconds):
+            return
 
 
 def in_detail(database: Database, scorers: Scorers, stream_id: int, alarm_id: int) -> AlarmDetail:
@@ -86,6 +88,21 @@ def in_detail(database: Database, scorers: Scorers, stream_id: int, alarm_id: in
     ]
     alike.sort(key=lambda each: (each.state == "closed", each.likeness, each.id), reverse=True)
     return AlarmDetail(**dict(alarm), shapes=shapes, alike=alike[:MOST_ALIKE])
+
+
+def _refreshing(
+    database: Database, scorers: Scorers, only: AlarmFilter, window: Window
+) -> Iterator[float]:
+    """Diagnose those that are due, and yield the seconds that each took."""
+    with database.read() as connection:
+        due = alarms.due(connection, only, window)
+    for alarm_id in due:
+        began = time.monotonic()
+        try:
+            describe(database, scorers, alarm_id)
+        except NotFoundError:
+            log.info("alarm went with its stream", alarm=alarm_id)
+        yield time.monotonic() - began
 
 
 def _repeated(database: Database, scorers: Scorers, case: Case, found: Diagnosis) -> int | None:

@@ -1,7 +1,6 @@
 """What is done while nobody asks: diagnoses, webhooks, an ear for silent lines, and retention."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
@@ -12,10 +11,7 @@ from varisource_services.backup.retention import Retention
 from varisource_services.notifying.courier import Courier
 from varisource_services.retrying import Task, running
 from varisource_services.scoring import Scorers
-from varisource_services.store import alarms
-from varisource_services.store.alarms import AlarmFilter
 from varisource_services.store.database import Database
-from varisource_services.store.queries import Window
 from varisource_services.store.tables import now
 
 DELIVERY_SECONDS = 1.0
@@ -25,8 +21,6 @@ RETENTION_SECONDS = 600.0
 LEFTOVERS_SECONDS = 86_400.0
 TROUBLE_SECONDS = 5.0
 STOP_SECONDS = 5.0
-DIAGNOSES_PER_ROUND = 200
-_REST = 3  # times as long as a diagnosis took, since scoring shares the process
 
 
 def background_tasks(
@@ -40,10 +34,11 @@ def background_tasks(
     courier = Courier(database, partial(describing.describe, database, scorers))
     silence = SilenceWatch(database)
     retention = Retention(database, keep_scans_days, stopping)
+    diagnose = partial(describing.refresh_newest, database, scorers, stopping)
     tasks = [
         _task("sending webhooks", courier.deliver_due, DELIVERY_SECONDS),
         _task("listening for silence", lambda: silence.check(now()), SILENCE_SECONDS),
-        _task("diagnosing", partial(_diagnose, database, scorers, stopping), DIAGNOSIS_SECONDS),
+        _task("diagnosing", diagnose, DIAGNOSIS_SECONDS),
         _task("removing leftovers", retention.tidy, LEFTOVERS_SECONDS),
     ]
     if keep_scans_days:
@@ -54,13 +49,3 @@ def background_tasks(
 def _task(name: str, run: Callable[[], object], seconds: float) -> Task:
     pause = max(TROUBLE_SECONDS, seconds / 100)  # a daily task is too heavy to hurry
     return Task(name, run, seconds, (pause, pause))
-
-
-def _diagnose(database: Database, scorers: Scorers, stopping: threading.Event) -> None:
-    with database.read() as connection:
-        due = alarms.due(connection, AlarmFilter(), Window(DIAGNOSES_PER_ROUND, newest_first=True))
-    for alarm_id in due:
-        began = time.monotonic()
-        describing.refresh(database, scorers, alarm_id)
-        if stopping.wait(_REST * (time.monotonic() - began)):
-            return

@@ -169,7 +169,7 @@ def test_a_deletion_that_was_cut_short_hides_the_stream_and_can_be_finished(trai
     http = trained.http
     assert [http.get(PATH).status_code, http.post(f"{PATH}/resume").status_code] == [404, 404]
     with trained.database.read() as connection:
-        assert plant.describe_all(connection) == []
+        assert plant.describe_each(connection, streams.names(connection)) == []
     assert "is being deleted" in trained.set_up().json()["error"]["message"]
     assert http.delete(PATH, params={"confirm": "bead"}).status_code == 204
     assert not any(contents(trained.database).values())

@@ -1,6 +1,7 @@
 """What a user can say about a file when the readers would take it otherwise.
 
-Each option is declared here alone. The command line and the API's query are built from `OPTIONS`.
+Each option is declared here alone. The command line, the API's query and the workbench's form
+are built from `OPTIONS`.
 """
 
 from collections.abc import Mapping
@@ -25,11 +26,21 @@ class Wording:
     for_surfaces: bool = False
 
 
+@dataclass(frozen=True)
+class Control:
+    """An option on the workbench. `choices` go with its literal values, or with yes and no."""
+
+    label: str
+    placeholder: str | None = None
+    choices: tuple[str, ...] = ()
+
+
 class Option(NamedTuple):
     name: str
     default: object
     kind: Any
     wording: Wording
+    control: Control | None = None
 
 
 class OptionError(ReadError):
@@ -48,6 +59,16 @@ class ReadOptions:
             "wide: a row per part; long: a row per point (part, x, z); xz: one part per file; "
             "grid: one height map; cloud: a row per point (x, y, z)."
         ),
+        Control(
+            "Layout",
+            choices=(
+                "A row per part",
+                "A row per point",
+                "One profile",
+                "One height map",
+                "One cloud",
+            ),
+        ),
     ] = None
     id_column: Annotated[
         str | None,
@@ -56,8 +77,11 @@ class ReadOptions:
             "COLUMN",
             in_api="A header, or a number from 1.",
         ),
+        Control("Part id column", "Header, or number"),
     ] = None
-    time_column: Annotated[str | None, Wording("Times of the scans.", "COLUMN")] = None
+    time_column: Annotated[
+        str | None, Wording("Times of the scans.", "COLUMN"), Control("Time column")
+    ] = None
     tag_columns: Annotated[
         tuple[str, ...],
         Wording(
@@ -65,6 +89,7 @@ class ReadOptions:
             "COLUMNS",
             in_api="As A,B or FIRST:LAST.",
         ),
+        Control("Tag columns", "A,B or FIRST:LAST"),
     ] = ()
     sample_columns: Annotated[
         tuple[str, ...],
@@ -73,19 +98,37 @@ class ReadOptions:
             "COLUMNS",
             in_api="As A,B or FIRST:LAST.",
         ),
+        Control("Reading columns", "A,B or FIRST:LAST"),
     ] = ()
-    x_column: Annotated[str | None, Wording("Positions, if a row is a point.", "COLUMN")] = None
-    header: Annotated[bool | None, Wording("Whether the first row is a header.")] = None
-    skip_rows: Annotated[int, Wording("Rows to pass over at the top.")] = 0
-    sheet: Annotated[str | None, Wording("Sheet of a workbook, or array of an npz file.")] = None
-    decimal: Annotated[DecimalMark | None, Wording("The decimal mark.")] = None
+    x_column: Annotated[
+        str | None, Wording("Positions, if a row is a point.", "COLUMN"), Control("Position column")
+    ] = None
+    header: Annotated[
+        bool | None,
+        Wording("Whether the first row is a header.", flags="--header/--no-header"),
+        Control("First row", choices=("Is a header", "Is data")),
+    ] = None
+    skip_rows: Annotated[int, Wording("Rows to pass over at the top."), Control("Rows to skip")] = 0
+    sheet: Annotated[
+        str | None,
+        Wording("Sheet of a workbook, or array of an npz file."),
+        Control("Sheet or array"),
+    ] = None
+    decimal: Annotated[
+        DecimalMark | None,
+        Wording("The decimal mark."),
+        Control("Decimal mark", choices=("Point: 1.5", "Comma: 1,5")),
+    ] = None
     day_first: Annotated[
         bool | None,
         Wording(
             "Whether 01/02/2024 is 1 February or January 2.", flags="--day-first/--month-first"
         ),
+        Control("01/02/2025 is", choices=("1 February", "January 2")),
     ] = None
-    encoding: Annotated[str, Wording("Encoding of text files, if not UTF-8.")] = "utf-8-sig"
+    encoding: Annotated[
+        str, Wording("Encoding of text files, if not UTF-8."), Control("Text encoding", "utf-8")
+    ] = "utf-8-sig"
     intrinsics: Annotated[
         Camera | None,
         Wording(
@@ -94,12 +137,14 @@ class ReadOptions:
             in_api="FX,FY,CX,CY, in pixels.",
             for_surfaces=True,
         ),
+        Control("Camera, in pixels", "fx,fy,cx,cy"),
     ] = None
     depth_unit: Annotated[
         str | None,
         Wording(
             "What 1 means in a depth image, such as mm or '1/5000 m'.", "LENGTH", for_surfaces=True
         ),
+        Control("Unit of depth", "mm, or 1/5000 m"),
     ] = None
     length_unit: Annotated[
         str | None,
@@ -108,9 +153,12 @@ class ReadOptions:
             "LENGTH",
             for_surfaces=True,
         ),
+        Control("Unit of length", "mm"),
     ] = None
     x_step: Annotated[
-        float | None, Wording("Spacing of a height map's columns.", for_surfaces=True)
+        float | None,
+        Wording("Spacing of a height map's columns.", for_surfaces=True),
+        Control("Column spacing"),
     ] = None
     y_step: Annotated[
         float | None,
@@ -118,6 +166,7 @@ class ReadOptions:
             "Spacing of a height map's rows. It makes a table's profiles the lines of one surface.",
             for_surfaces=True,
         ),
+        Control("Row spacing"),
     ] = None
     # Left out of the repr, which names the state that `send --watch` has kept so far.
     builtin_codes: Annotated[

@@ -10,6 +10,8 @@ from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from varisource_services.web import read_options
+
 _HERE = Path(__file__).parent
 _BORROWED = {
     "plotly.min.js": Path(str(files("plotly") / "package_data")),
@@ -32,6 +34,8 @@ class _Assets(StaticFiles):
         return super().lookup_path(path)
 
     async def get_response(self, path: str, scope: Scope) -> Response:
+        if path == "read-options.js":
+            return Response(read_options.SCRIPT, headers=_HEADERS, media_type="text/javascript")
         response = await super().get_response(path, scope)
         response.headers.update(_HEADERS)
         return response

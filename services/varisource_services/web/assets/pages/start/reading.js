@@ -4,39 +4,21 @@ import { count, counted, percent, sentenceCase } from "../../kit/format.js";
 import { live } from "../../kit/live.js";
 import { plot } from "../../kit/view.js";
 import { button, card, facts, field, select } from "../../kit/widgets.js";
+import READ_OPTIONS from "../../read-options.js";
 import { dropZone } from "./files.js";
 
-const choice = (name, ...options) => select({ name }, [["", "As found"], ...options]);
-const text = (name, placeholder) => h("input", { name, placeholder, autocomplete: "off" });
-const amount = (name, step) => h("input", { name, type: "number", min: 0, step });
+function control({ name, choices, step, placeholder }) {
+  if (choices.length) return select({ name }, [["", "As found"], ...choices]);
+  return h("input", step ? { name, type: "number", min: 0, step } : { name, placeholder, autocomplete: "off" });
+}
 
 // The readers' messages name the command line's options, so each field shows its own.
 function optionsForm(onchange) {
-  const option = (label, control, flag = `--${control.name.replace("_", "-")}`) => field(label, control, flag);
+  const option = (each) => field(each.label, control(each), each.flags || `--${each.name.replaceAll("_", "-")}`);
+  const grid = (forSurfaces) => h(".grid", READ_OPTIONS.filter((each) => each.forSurfaces === forSurfaces).map(option));
   return h("form.stack.tight", { onchange, onsubmit: (event) => event.preventDefault() },
-    h("h3", "Tables"),
-    h(".grid",
-      option("Layout", choice("layout", ["wide", "A row per part"], ["long", "A row per point"], ["xz", "One profile"], ["grid", "One height map"], ["cloud", "One cloud"])),
-      option("Part id column", text("id_column", "Header, or number")),
-      option("Time column", text("time_column")),
-      option("Tag columns", text("tag_columns", "A,B or FIRST:LAST")),
-      option("Reading columns", text("sample_columns", "A,B or FIRST:LAST")),
-      option("Position column", text("x_column")),
-      option("First row", choice("header", [true, "Is a header"], [false, "Is data"]), "--header, --no-header"),
-      option("Rows to skip", amount("skip_rows", 1)),
-      option("Sheet or array", text("sheet")),
-      option("Decimal mark", choice("decimal", ["point", "Point: 1.5"], ["comma", "Comma: 1,5"])),
-      option("01/02/2025 is", choice("day_first", [true, "1 February"], [false, "January 2"]), "--day-first, --month-first"),
-      option("Text encoding", text("encoding", "utf-8")),
-    ),
-    h("h3", "Depth images, clouds and height maps"),
-    h(".grid",
-      option("Camera, in pixels", text("intrinsics", "fx,fy,cx,cy")),
-      option("Unit of depth", text("depth_unit", "mm, or 1/5000 m")),
-      option("Unit of length", text("length_unit", "mm")),
-      option("Column spacing", amount("x_step", "any")),
-      option("Row spacing", amount("y_step", "any")),
-    ),
+    h("h3", "Tables"), grid(false),
+    h("h3", "Depth images, clouds and height maps"), grid(true),
   );
 }
 

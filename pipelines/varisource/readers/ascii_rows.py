@@ -43,6 +43,8 @@ def ends_whole(last_cells: Sequence[str]) -> bool:
 
     1.2 may be what is left of 1.25, unless every number has just as many decimals.
     """
+    if not last_cells:
+        return False
     if last_cells[-1].lower().lstrip("+-") in ("nan", "inf", ""):
         return True
     numbers = [cell for cell in last_cells if any(map(str.isdigit, cell))]

@@ -10,30 +10,19 @@ from itertools import takewhile
 from pathlib import Path
 
 from varisource.errors import ReadError
+from varisource.readers.endings import (
+    READER_OF,
+    holds_scans,
+    is_hidden,
+    is_views,
+    suffix_of,
+    whole_part,
+)
 from varisource.readers.input_file import VIEWS, InputFile, NotAScanError
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.scans import Scan
 from varisource_schemas.views import Cloud
-
-# Each of these modules of `formats` has `read(file: InputFile, options: ReadOptions) -> Reading`.
-READERS = {
-    "text": (".csv", ".tsv", ".txt", ".dat", ".csv.gz", ".tsv.gz", ".txt.gz", ".dat.gz"),
-    "workbook": (".xlsx", ".xlsm"),
-    "parquet": (".parquet", ".pq"),
-    "arrays": (".npy", ".npz"),
-    "xyz": (".xyz", ".pts"),
-    "miniprof": (".whl", ".ban"),
-    "ply": (".ply",),
-    "pcd": (".pcd",),
-    "stl": (".stl",),
-    "images": (".png", ".tif", ".tiff"),
-    "x3p": (".x3p",),
-    "rig": (VIEWS,),
-}
-_READER_OF = {suffix: name for name, suffixes in READERS.items() for suffix in suffixes}
-_HIDDEN = (".", "~$", "__MACOSX")
-_PROSE = re.compile(r"(read_?me|notes?|(.*[-_ ])?licen[cs]e)\.txt", re.IGNORECASE)
 
 
 def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Reading:
@@ -74,29 +63,6 @@ def split_glob(path: Path) -> tuple[Path, str]:
     return root, str(path.relative_to(root))
 
 
-def is_hidden(name: Path) -> bool:
-    return any(part.startswith(_HIDDEN) for part in name.parts)
-
-
-def holds_scans(name: Path) -> bool:
-    return bool(suffix_of(name)) and not _PROSE.fullmatch(name.name)
-
-
-def is_views(path: Path) -> bool:
-    return suffix_of(path) == VIEWS and path.is_dir()
-
-
-def whole_part(path: Path, root: Path) -> Path:
-    """The folder of views below `root` that `path` lies in, or else `path`."""
-    parts = path.relative_to(root).parts
-    ends = (i + 1 for i, part in enumerate(parts) if part.lower().endswith(VIEWS))
-    return root.joinpath(*parts[: next(ends, None)])
-
-
-def suffix_of(path: Path) -> str:
-    return next((suffix for suffix in _READER_OF if path.name.lower().endswith(suffix)), "")
-
-
 def _part_id(path: Path, root: Path) -> str:
     return path.relative_to(root).as_posix().removesuffix(path.name[-len(suffix_of(path)) :])
 
@@ -106,12 +72,13 @@ def read_file(
 ) -> Reading:
     file = InputFile(path, _part_id(path, root), original)
     if not suffix_of(path):
-        raise file.error(f"is not of a known type. The name must end in {', '.join(_READER_OF)}.")
+        raise file.error(f"is not of a known type. The name must end in {', '.join(READER_OF)}.")
     if path.is_file() and path.stat().st_size == 0:
         raise file.error("is empty.")
     file.check_size(size=path.stat().st_size)
-    reader = import_module(f"varisource.readers.formats.{_READER_OF[suffix_of(path)]}")
-    reading: Reading = reader.read(file, options)
+    reader = import_module(f"varisource.readers.formats.{READER_OF[suffix_of(path)]}")
+    of_views = (read_file,) if suffix_of(path) == VIEWS else ()  # each view is a file of any format
+    reading: Reading = reader.read(file, options, *of_views)
     return replace(reading, scans=[replace(scan, file=file.part_id) for scan in reading])
 
 
@@ -124,7 +91,7 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
             else:
                 strays.append(path)
     if not paths:
-        raise ReadError(f"{data}: no file here ends in {', '.join(_READER_OF)}.")
+        raise ReadError(f"{data}: no file here ends in {', '.join(READER_OF)}.")
 
     way_out = "To leave a file out, move it or give a glob."
     readings: list[Reading] = []

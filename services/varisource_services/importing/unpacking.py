@@ -8,7 +8,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-from varisource.readers.files import READERS, is_hidden, is_views, suffix_of
+from varisource.readers.endings import READERS, is_hidden, is_views, suffix_of
 from varisource_services.errors import ServiceError, TooLargeError
 
 MAX_UNPACKED_BYTES = 2**30

@@ -18,17 +18,15 @@ import numpy as np
 
 from varisource.errors import ReadError
 from varisource.readers import Reading, ReadOptions
-from varisource.readers.files import (
+from varisource.readers.endings import (
     READERS,
     holds_scans,
     is_hidden,
     is_views,
-    natural_order,
-    read_file,
-    split_glob,
     suffix_of,
     whole_part,
 )
+from varisource.readers.files import natural_order, read_file, split_glob
 from varisource.readers.input_file import InputFile, NotAScanError, SideCarError
 from varisource.readers.surfaces import heights
 from varisource.scans import Array, Scan

@@ -130,3 +130,7 @@ def test_a_stylus_export_is_a_profile(read_text, z, as_x3p):
 def test_a_wheel_that_doubles_back_keeps_its_order(read_text):
     (scan,) = read_text('MINIPROF 2020\n" 32.5 37.1\n\n0 0\n3 4\n0 8\n6 0\n', "a.whl")
     assert (scan.x.tolist(), scan.z.tolist()) == ([0, 5, 10, 20], [0, 4, 8, 0])
+
+
+def test_a_grid_whose_only_row_has_no_ending_may_be_cut_off(refusal):
+    assert "last line has no ending" in refusal("x,z\n0.5,2.5", layout="grid")

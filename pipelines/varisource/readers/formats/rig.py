@@ -1,5 +1,6 @@
 """Several views of one part: a folder named PART.views, and the cameras' poses in views.json."""
 
+from collections.abc import Callable
 from dataclasses import astuple, replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
 from varisource.errors import ReadError
-from varisource.readers.files import holds_scans, is_hidden, read_file
+from varisource.readers.endings import holds_scans, is_hidden
 from varisource.readers.input_file import InputFile, SideCarError
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
@@ -18,6 +19,7 @@ from varisource_schemas.views import DepthFrame, HeightMap, View
 
 MANIFEST = "views.json"
 MOST_VIEWS = 32
+_ReadFile = Callable[[Path, Path, ReadOptions], Reading]
 
 
 class _Entry(Sensor):
@@ -44,7 +46,7 @@ class _Manifest(BaseModel):
     views: list[_Entry] = Field(min_length=1, max_length=MOST_VIEWS)
 
 
-def read(file: InputFile, options: ReadOptions) -> Reading:
+def read(file: InputFile, options: ReadOptions, read_file: _ReadFile) -> Reading:
     if not file.path.is_dir():
         raise file.error("must be a folder that holds the views of one part.")
     places = (file.path / MANIFEST, file.path.with_name(MANIFEST))
@@ -58,7 +60,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
         raise SideCarError(f"{path}: names a file twice. Give each view its own.")
     views, notes, side_cars = [], [f"poses: {path.name}"], {path}
     for entry in manifest.views:
-        view, reading = _view(file, entry, manifest.pose_unit, options)
+        view, reading = _view(file, entry, manifest.pose_unit, options, read_file)
         views.append(view)
         file.check_surface(sum(heights(each).size for each in views))
         held = reading.notes[0].removeprefix("layout: ").removesuffix(", 1 part")
@@ -71,7 +73,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
 
 
 def _view(
-    folder: InputFile, entry: _Entry, pose_unit: str, options: ReadOptions
+    folder: InputFile, entry: _Entry, pose_unit: str, options: ReadOptions, read_file: _ReadFile
 ) -> tuple[View, Reading]:
     path = folder.path / entry.file
     if not path.is_file():

@@ -22,7 +22,6 @@ from varisource_services.store.database import Database
 from varisource_services.store.periods import Period
 from varisource_services.store.raw import StoredViews, in_memory
 
-CHUNK_SCANS = 256
 CACHED_MODELS = 64
 
 log = structlog.get_logger()

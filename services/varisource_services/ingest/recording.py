@@ -81,7 +81,7 @@ def record(
     raw.add_surfaces(connection, stream.id, kept)
     file_rejections(connection, [prepared.arrival for prepared in batch], outcomes)
     if period := stream.period:
-        scores.add(connection, stream.id, period.model_id, scored, stream.settings.kind)
+        scores.add(connection, stream.id, period.model_id, scored)
         if live := {n: score for n, score in scored.items() if not accepted[n].history}:
             watching.watch(connection, stream, scorers.of(period), live)
             messaging.queue_results(connection, stream.id, period.model_id, min(live), max(live))

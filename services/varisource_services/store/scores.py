@@ -7,7 +7,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, and_, select, update
 
 from varisource_schemas.parts import Score
-from varisource_schemas.streams import Kind
 from varisource_services.store.queries import among, insert_all
 from varisource_services.store.tables import models, scans, scores
 
@@ -17,18 +16,14 @@ _values_of = attrgetter(*_FIELDS)
 
 
 def add(
-    connection: Connection,
-    stream_id: int,
-    model_id: int,
-    by_sequence: Mapping[int, Score],
-    kind: Kind = "profile",
+    connection: Connection, stream_id: int, model_id: int, by_sequence: Mapping[int, Score]
 ) -> None:
     """Needs the stream's lock."""
     if not by_sequence:
         return
     rows = [(stream_id, n, model_id, *_values_of(score)) for n, score in by_sequence.items()]
     names = ["stream_id", "sequence", "model_id", *_FIELDS]
-    if kind == "surface":
+    if any(score.pose or score.spot for score in by_sequence.values()):
         names += _OF_SURFACES
         rows = [
             (*row, *(each and dict(each) for each in (score.pose, score.spot)))

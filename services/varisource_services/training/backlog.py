@@ -10,7 +10,7 @@ from varisource_schemas.baselines import TimeRange
 from varisource_schemas.jobs import RescoringRequest
 from varisource_schemas.parts import Score
 from varisource_services.alarms import watching
-from varisource_services.scoring import CHUNK_SCANS, Scorer
+from varisource_services.scoring import Scorer
 from varisource_services.store import audit, baselines, jobs, raw, streams
 from varisource_services.store import scores as stored_scores
 from varisource_services.store.queries import runs
@@ -19,6 +19,7 @@ from varisource_services.training.lease import Lease
 from varisource_services.training.promotion import put_to_use
 
 CHUNK_BYTES = 64 * 2**20
+CHUNK_SCANS = 256
 MOST_IN_A_CHUNK = {"profile": CHUNK_SCANS, "surface": 32}
 # Each surface takes a registration, while the stream's ingestion waits.
 MOST_UNDER_LOCK = {"profile": math.inf, "surface": 3}
@@ -96,7 +97,7 @@ def _add(
 ) -> None:
     """Another job may have scored some of them since they were read."""
     new = {n: scores[n] for n in _unscored(connection, stream, scorer, list(scores))}
-    stored_scores.add(connection, stream.id, scorer.model_id, new, stream.settings.kind)
+    stored_scores.add(connection, stream.id, scorer.model_id, new)
 
 
 def _conclude(

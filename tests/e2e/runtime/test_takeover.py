@@ -14,10 +14,10 @@ from tests.integration.harness import HEIGHTS, PATH, TOKEN, Bead, column, messag
 from tests.integration.trainers import an_hour_passes, audit_log, rows, scored_by
 from varisource import VariationModel
 from varisource_services.runtime.application import create_app
-from varisource_services.scoring import CHUNK_SCANS
 from varisource_services.settings import Settings
 from varisource_services.store import tables
 from varisource_services.store.database import Database
+from varisource_services.training.backlog import CHUNK_SCANS
 
 SCANS = 1000
 

@@ -12,8 +12,9 @@ from tests.integration.trainers import (
 )
 from varisource import VariationModel
 from varisource_services.ingest.ingestor import Ingestor
-from varisource_services.scoring import CHUNK_SCANS, Scorer
+from varisource_services.scoring import Scorer
 from varisource_services.store import jobs
+from varisource_services.training.backlog import CHUNK_SCANS
 from varisource_services.training.trainer import MAX_TAKEOVERS, Trainer
 
 

@@ -39,6 +39,7 @@ _SIZE_RATIO = 30  # between the effects of a shape's causes, at most
 _COMPOUND_SHARE = 0.2
 _LEAST_SINE = 0.3  # between a cause's effect and all the others', or it would only repeat them
 _LEAST_SIGNAL = 10  # a cause's σ over the noise in reading it, which allows a match of 0.995
+_TRIES = 2000
 _TEXTURE_POINTS = 10
 _ON_FLANKS = 3
 _SKEWED_SHAPE = 4  # of a gamma distribution, whose skewness is then 1
@@ -125,7 +126,16 @@ class DrawnShape:
 
 def draw_shape(seed: int) -> DrawnShape:
     """Two to five features on a base, with two to six causes that its scans can tell apart."""
-    rng = np.random.default_rng(seed)
+    rng, shape = np.random.default_rng(seed), None
+    while shape is None:
+        shape = _with_causes(*_draw_part(seed, rng), rng)
+    probe = replace(shape, noise=1.0).measure(np.zeros((500, shape.n_sources)), rng)
+    misread = ((probe.scans - probe.clean) @ np.linalg.pinv(shape.effects())).std(axis=0).max()
+    return replace(shape, noise=min(rng.uniform(0.003, 0.02), 1 / (_LEAST_SIGNAL * misread)))
+
+
+def _draw_part(seed: int, rng: np.random.Generator) -> tuple[DrawnShape, Array]:
+    """A shape without causes, and which of those to come are compound."""
     n_causes, n_features = int(rng.integers(2, 7)), int(rng.integers(2, 6))
     distributions: list[Distribution] = ["normal", "skewed", "uniform"]
     shape = DrawnShape(
@@ -136,18 +146,20 @@ def draw_shape(seed: int) -> DrawnShape:
         distribution=distributions[rng.choice(3, p=[0.7, 0.15, 0.15])],
         textured=bool(seed % 2),
     )
-    compound = rng.random(n_causes) < _COMPOUND_SHARE
-    while True:
-        shape = replace(shape, causes=_draw_causes(shape, compound, rng))
+    return shape, rng.random(n_causes) < _COMPOUND_SHARE
+
+
+def _with_causes(part: DrawnShape, compound: Array, rng: np.random.Generator) -> DrawnShape | None:
+    """None if the part seems too plain to show so many distinct causes."""
+    for _ in range(_TRIES):
+        shape = replace(part, causes=_draw_causes(part, compound, rng))
         effects = shape.effects()
         sizes = np.linalg.norm(effects, axis=1, keepdims=True)
-        directions = effects / sizes
-        inflation = np.linalg.inv(directions @ directions.T + 1e-9 * np.eye(n_causes)).diagonal()
+        cosines = (effects / sizes) @ (effects / sizes).T
+        inflation = np.linalg.inv(cosines + 1e-9 * np.eye(len(sizes))).diagonal()
         if inflation.max() < _LEAST_SINE**-2 and sizes.max() < _SIZE_RATIO * sizes.min():
-            break
-    probe = replace(shape, noise=1.0).measure(np.zeros((500, n_causes)), rng)
-    misread = ((probe.scans - probe.clean) @ np.linalg.pinv(effects)).std(axis=0).max()
-    return replace(shape, noise=min(rng.uniform(0.003, 0.02), 1 / (_LEAST_SIGNAL * misread)))
+            return shape
+    return None
 
 
 def _draw_feature(slot: int, n_slots: int, rng: np.random.Generator) -> Feature:

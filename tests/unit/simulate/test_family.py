@@ -34,6 +34,10 @@ def test_a_seed_gives_the_same_shape_and_parts():
     np.testing.assert_array_equal(*(draw_shape(3).sample(5, seed=1).scans for _ in range(2)))
 
 
+def test_a_part_too_plain_for_its_causes_gives_way_to_another():
+    assert draw_shape(990).n_sources >= 2
+
+
 def test_the_family_spans_what_it_says(shapes):
     assert {len(shape.features) for shape in shapes} == {2, 3, 4, 5}
     assert {shape.n_sources for shape in shapes} == {2, 3, 4, 5, 6}

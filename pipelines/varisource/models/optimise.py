@@ -20,7 +20,7 @@ def minimise(loss_of: Callable[[], Tensor], parameters: Iterable[Tensor], steps:
         optimizer.zero_grad()
         loss = loss_of()
         loss.backward()
-        return loss.detach()
+        return loss.detach().nan_to_num(torch.inf)  # PyTorch's line search crashes on a NaN
 
     with torch.enable_grad():
         optimizer.step(closure)

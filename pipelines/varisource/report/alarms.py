@@ -12,6 +12,7 @@ from varisource.report.drawings import Drawings
 from varisource.report.figures import Figure
 from varisource.scans import Scan
 from varisource.scoring.assessment import Assessment
+from varisource.scoring.statistics import source_name
 from varisource.spc.causes.history import Event
 from varisource.spc.episodes import FoundAlarm
 from varisource_schemas.diagnoses import Diagnosis
@@ -37,7 +38,7 @@ class AlarmView:
     def span(self) -> Figure:
         """For the charts. On those of other statistics it is faint."""
         found = self.diagnosis
-        sources = [f"source_{move.source}" for move in found.moves]
+        sources = [source_name(move.source) for move in found.moves]
         others = {"residual": ["residual", "local"], "unscored": [], "dropouts": []}
         return {
             "number": self.number,
@@ -95,7 +96,7 @@ def _chart(alarm: FoundAlarm, assessed: Assessment, charts: Charts) -> Figure:
     # A drift shows only over its length; a step shows best from close by.
     lasted = (last if found.kind == "drift" else alarm.raised) - start
     context = min(max(lasted, _LEAST_CONTEXT), _MOST_CONTEXT)
-    statistic = "missing" if found.source is None else f"source_{found.source}"
+    statistic = "missing" if found.source is None else source_name(found.source)
     if found.kind == "residual":
         statistic = max(
             ("residual", "local"),

@@ -101,7 +101,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         vectors, method = baseline.vectors, METHODS[self.method]
         self._check_source_count(*vectors.shape)
         stage = portion(progress, prepared_at, 0.95)
-        training = Training(self.n_sources, rng, recipe.x, device, stage, self.method_options or {})
+        settings = self.method_options or {}
+        training = Training(self.n_sources, rng, recipe.x, device, stage, settings, vectors.order)
         if recipe.is_wide:
             fit = fit_condensed(method, vectors, training)
         else:

@@ -1,8 +1,7 @@
 """The methods. Adding one is a new file and one line here."""
 
 from varisource.models.alternating import fit_alternating
-from varisource.models.auto.autoencoder import ProjectingAutoencoder
-from varisource.models.auto.fitting import fit_auto
+from varisource.models.auto.fitting import fit_auto, load_auto
 from varisource.models.base import Method
 from varisource.models.deep import fit_deep
 from varisource.models.manifold import Manifold, fit_manifold
@@ -14,7 +13,7 @@ from varisource.models.reindexed_pca import ReindexedPca, fit_reindexed_pca
 from varisource.models.tied import fit_tied
 
 METHODS = {
-    "auto": Method(fit_auto, ProjectingAutoencoder.from_state),
+    "auto": Method(fit_auto, load_auto),
     "pca": Method(fit_pca, Pca.from_state),
     "reindexed-pca": Method(fit_reindexed_pca, ReindexedPca.from_state),
     "tied": Method(fit_tied, NetworkAutoencoder.from_state),

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import torch
@@ -22,6 +22,9 @@ _ENOUGH_HELD_OUT = 4000
 
 class Autoencoder(ABC):
     """Maps vectors (parts, features), in the scan's unit, to codes (parts, sources) and back."""
+
+    # Whether a code is in proportion to what it moves, and so needs no straightening.
+    evenly_paced: ClassVar[bool] = False
 
     @abstractmethod
     def encode(self, vectors: Array) -> Array:
@@ -52,6 +55,7 @@ class Training:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     progress: Progress = silent
     options: Mapping[str, Any] = field(default_factory=dict)
+    times: Array | None = None  # (parts,): their order in time
     # Where the features are the scores of a far wider vector:
     places: Array | None = None  # (features, places): how each shows at some of its points
     beyond: float = 0.0  # the variance that they leave of it
@@ -80,8 +84,8 @@ class Fit:
     autoencoder: Autoencoder
     unseen: Unseen
     error_curve: list[float] = field(default_factory=list)  # held-out, for 1, 2, ... sources
-    stability: Array | None = None  # (sources,): agreement with refits, from 0 to 1
-    rivals: Array | None = None  # (sources,): the source that each one mixes with in refits
+    stability: Array | None = None  # (sources,): agreement with rival fits, from 0 to 1
+    rivals: Array | None = None  # (sources,): the source that each one mixes with in those
     more_codes: Array | None = None  # of further held-out parts, whose residuals are not known
 
 

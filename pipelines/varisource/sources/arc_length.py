@@ -32,6 +32,8 @@ class ArcLengthScale:
             path = np.tile(np.median(codes, axis=0), (_KNOTS, 1))
             path[:, source] = positions
             steps = np.sqrt((np.diff(autoencoder.decode(path), axis=0) ** 2).mean(axis=1))
+            if autoencoder.evenly_paced:
+                steps[:] = np.median(np.interp(codes[:, source], positions[1:], steps))
             arcs[source, 1:] = np.maximum(steps, 1e-3 * steps.mean()).cumsum()
         supported = int((arcs[:, -1] > 1e-6 * arcs[:, -1].max()).sum())
         if supported < len(arcs):

@@ -22,7 +22,7 @@ class Source(BaseModel):
     span: tuple[float, float]  # the baseline's lowest and highest coordinate
     readouts: list[Readout]  # per sigma
     distinctness: float  # 1 where no mix of the other sources can imitate its effect, 0 at worst
-    stability: float | None  # rank correlation with refits; None if the method doesn't refit
+    stability: float | None  # agreement with rival fits; None if the method has none
     confused_with: int | None  # the source that it can't be told from
 
     @property

@@ -3,19 +3,31 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from scipy.signal import lfilter
 
 from tests.benchmarks import hardships
+from tests.benchmarks.family import recover_drawn
 from tests.benchmarks.measures import squared_error, weakest_match
 from tests.benchmarks.sources import hardship, recover, straight_error
 from varisource import VariationModel
 from varisource.models.auto.bridges import bridge_gaps
 from varisource.models.auto.candidate import Candidate
 from varisource.models.auto.smoothing import smooth
-from varisource.simulate.shapes import SHAPES
+from varisource.simulate.family import DEVELOPMENT_SEEDS
+from varisource.simulate.shapes import SHAPES, Shape
 
 GASKET = SHAPES["gasket"]
+WAVY = Shape(
+    lambda x, a, b: (
+        np.exp(-(((x - 0.5) / 0.1) ** 2)) + 0.1 * (a * np.sin(40 * x) + b * np.cos(40 * x))
+    ),
+    n_sources=2,
+    n_points=100,
+    noise=0.01,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -67,9 +79,60 @@ def test_uniform_sources_are_found(name, match):
 
 
 def test_sources_that_scans_cannot_decide_are_called_so():
-    model = VariationModel().fit(SHAPES["oblique"].sample(1500, 0, "normal").scans)
+    """Two normal causes of one size, whose effects are no plain movements of the bead."""
+    model = VariationModel().fit(WAVY.sample(1500, 0, "normal").scans)
     assert any("can't be told apart" in note for note in model.summary_.notes)
     assert model.summary_.provisional
+
+
+def test_time_decides_what_the_scans_cannot():
+    rng = np.random.default_rng(0)
+    wandering = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.normal(size=1500))
+    parts = WAVY.measure(0.4 * np.c_[wandering, rng.normal(size=1500)], rng)
+    model = VariationModel().fit(parts.scans)
+    assert weakest_match(model.transform(parts.scans), parts.sources) >= 0.98
+    assert not any(source.uncertain for source in model.sources_)
+
+
+def test_plain_movements_decide_oblique_normal_sources():
+    found = recover("oblique", "normal", seed=0)
+    assert found["right_count"]
+    assert found["match"] >= 0.95
+
+
+def test_drawn_shapes_are_solved():
+    sources = pd.concat(recover_drawn("auto", seed) for seed in DEVELOPMENT_SEEDS[-10:])
+    shapes = sources.groupby("seed").min()
+    assert shapes.right_count.all()
+    assert shapes.match.median() >= 0.98
+    assert shapes.error[~shapes.textured].median() <= 2
+
+
+@pytest.mark.parametrize("move", [-6, 6])
+def test_a_shift_far_beyond_the_baseline_reads_true_and_leaves_no_dent(move):
+    rib = SHAPES["rib"]
+    model = VariationModel().fit(rib.sample(1000, 0, "normal").scans)
+    moved = rib.measure(np.tile([0.4 * move, 0, 0], (50, 1)), np.random.default_rng(0)).scans
+    read = np.median(model.transform(moved), axis=0) / [each.sigma for each in model.sources_]
+    assert read[0] == pytest.approx(move, abs=0.5)
+    assert np.abs(read[1:]).max() < 2
+    assert model.assess(moved).residual.median() < 1.5 * rib.noise
+
+
+def test_a_flat_profiles_noise_is_not_registered_into_sources():
+    rng = np.random.default_rng(0)
+    model = VariationModel().fit(rng.normal(size=(200, 1)) + rng.normal(0, 0.01, (200, 120)))
+    assert [source.name for source in model.sources_] == ["Level"]
+
+
+def test_a_small_source_beside_one_a_thousand_times_its_size_is_counted():
+    rng = np.random.default_rng(0)
+    level, height = rng.normal(size=(2, 500, 1))
+    bead = np.exp(-(((np.linspace(0, 1, 100) - 0.5) / 0.1) ** 2))
+    scans = 5 * level + (1 + 0.01 * height) * bead + rng.normal(0, 0.001, (500, 100))
+    model = VariationModel().fit(scans)
+    assert model.n_sources_ == 2
+    assert weakest_match(model.transform(scans), np.hstack([level, height])) >= 0.98
 
 
 @pytest.mark.parametrize(

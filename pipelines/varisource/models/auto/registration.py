@@ -1,0 +1,66 @@
+"""Each part's smooth displacement against a typical part: the start of a template's fit."""
+
+import torch
+from torch import Tensor
+
+from varisource.models.auto.template import KNOTS, MARGIN, hats, interpolate
+
+_BLURS = (0.04, 0.02, 0.01, 0.005)  # of the scan's length
+_STEPS = 3
+_STIFFNESS = 10.0
+
+
+def blur(curves: Tensor, width: float) -> Tensor:
+    """Along the last axis, by a Gaussian of `width` samples. The ends are continued straight."""
+    count = curves.shape[-1]
+    line = torch.lerp(curves[..., :1], curves[..., -1:], torch.linspace(0, 1, count).to(curves))
+    bends = curves - line
+    spectrum = torch.fft.rfft(torch.cat([bends, -bends.flip(-1)[..., 1:-1]], dim=-1))
+    frequencies = torch.linspace(0, torch.pi, count).to(curves)
+    return (  # type: ignore[no-any-return]
+        line + torch.fft.irfft(spectrum * torch.exp(-((frequencies * width) ** 2) / 2))[..., :count]
+    )
+
+
+def slope(curves: Tensor) -> Tensor:
+    return torch.gradient(curves, dim=-1)[0]
+
+
+def roughness(order: int, like: Tensor) -> Tensor:
+    """(knots, knots): the sum of a displacement's squared differences of this order."""
+    differences = torch.eye(KNOTS).to(like).diff(n=order, dim=0)
+    return differences.T @ differences
+
+
+def register(scans: Tensor) -> Tensor:
+    """(parts, knots) displacements in samples, with a mean of zero. Slopes are matched, since a
+    change of level or tilt leaves them alone, from a wide blur to a narrow one."""
+    n_points = scans.shape[1]
+    samples = torch.arange(n_points).to(scans)
+    spread = hats(n_points, scans, MARGIN)
+    slopes = slope(blur(scans, max(_BLURS[1] * n_points, 1)))
+    slopes = slopes - slopes.mean(dim=1, keepdim=True)
+    typical = slopes[(slopes - slopes.median(dim=0).values).square().sum(dim=1).argmin()]
+    spectra = torch.fft.rfft(slopes, 2 * n_points) * torch.fft.rfft(typical, 2 * n_points).conj()
+    lags = (torch.fft.irfft(spectra).argmax(dim=1) + n_points) % (2 * n_points) - n_points
+    moves = (lags - lags.median()).to(scans)[:, None].repeat(1, KNOTS)
+    rough = roughness(1, scans)
+    for share in _BLURS:
+        width = max(share * n_points, 1)
+        slopes = slope(blur(scans, width))
+        for _ in range(_STEPS):
+            straightened = interpolate(slopes, samples + moves @ spread)[0]
+            typical = straightened.mean(dim=0)
+            misfit = straightened - typical
+            misfit -= misfit.mean(dim=1, keepdim=True)
+            effects = spread * slope(typical)
+            curvature = effects @ effects.T
+            # The worse the parts agree, the less a bend of the displacement is believed.
+            stiffness = _STIFFNESS * misfit.square().mean() * KNOTS / n_points
+            stiffness = stiffness + 1e-3 * curvature.diagonal().mean() + 1e-20
+            damping = torch.diag(0.05 * curvature.diagonal() + 1e-3 * stiffness)
+            gradient = misfit @ effects.T + stiffness * moves @ rough
+            step = gradient @ torch.linalg.inv(curvature + stiffness * rough + damping)
+            moves = moves - step.clamp(-2 * width, 2 * width)
+            moves = moves - moves.mean(dim=0)
+    return moves  # type: ignore[no-any-return]

@@ -1,0 +1,168 @@
+"""Fitting a template to parts whose codes are roughly known."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from math import prod
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from varisource.models.auto.registration import blur, roughness, slope
+from varisource.models.auto.template import (
+    KNOTS,
+    MARGIN,
+    Template,
+    hats,
+    interpolate,
+    positions,
+    step_towards,
+    terms,
+)
+
+_FINE_UP_TO = 1024  # places; a short scan gets two to a sample, since a sharp edge moves between
+_MOST_PRODUCTS = 64
+_PARTS_PER_PRODUCT = 10
+_STRETCH, _BEND = 0.1, 100.0  # penalties on a displacement's slope, and on its change per knot
+_BANDS = (1, 2, 4, 8, 16, 32)  # blurs, in places
+
+
+@dataclass(frozen=True)
+class Straightened:
+    """Parts with their displacements undone."""
+
+    n_points: int
+    curves: Tensor  # (parts, places)
+    moves: Tensor  # (parts, knots)
+
+    @classmethod
+    def of(cls, scans: Tensor, moves: Tensor) -> Self:
+        n_points = scans.shape[1]
+        n_places = round((1 + 2 * MARGIN) * min(2 * n_points, max(n_points, _FINE_UP_TO)))
+        at = positions(n_points, n_places, scans) + moves @ hats(n_places, scans)
+        ends = slope(blur(scans, 0.03 * n_points))
+        beyond = ends[:, :1] * at.clamp(max=0) + ends[:, -1:] * (at - n_points + 1).clamp(min=0)
+        return cls(n_points, interpolate(scans, at)[0] + beyond, moves)
+
+    @classmethod
+    def by_template(cls, template: Template, codes: Tensor, residuals: Tensor) -> Self:
+        curves = template.curves(codes) + _straighten(template, codes, residuals)
+        return cls(template.n_points, curves, codes @ template.moves)
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return replace(self, curves=self.curves[rows], moves=self.moves[rows])
+
+    def linearised(self) -> Tensor:
+        """(parts, places within the scan): each part as it would be if a displacement changed the
+        heights in proportion. That is nearly linear in its causes."""
+        places = positions(self.n_points, self.curves.shape[1], self.curves)
+        linear = self.curves - slope(self.curves.mean(dim=0)) * self._in_places(self.moves)
+        return linear[:, (places >= 0) & (places <= self.n_points - 1)]
+
+    def template(self, codes: Tensor) -> Template:
+        """By regression on standardised `codes`. What they don't explain of the displacements
+        goes back into the heights."""
+        moves = regress(codes, self.moves)
+        curves = _moved(self.curves, self._in_places(codes @ moves - self.moves))
+        sizes = (self._in_places(moves) * slope(curves.mean(dim=0))).norm(dim=1)
+        factors = list_products(sizes.tolist(), len(codes)).to(codes.device)
+        return Template(self.n_points, regress(terms(codes, factors), curves), moves, factors)
+
+    def _in_places(self, moves: Tensor) -> Tensor:
+        n_places = self.curves.shape[1]
+        pitch = (1 + 2 * MARGIN) * (self.n_points - 1) / (n_places - 1)
+        return moves @ hats(n_places, moves) / pitch
+
+
+def alternate(
+    template: Template, scans: Tensor, codes: Tensor, rounds: int
+) -> tuple[Template, Tensor]:
+    """A Gauss–Newton step of the codes, then one of the displacements, then the heights."""
+    for _ in range(rounds):
+        step = step_towards(template, scans, codes)[0]
+        codes = codes + step / step.norm(dim=1, keepdim=True).clamp(min=1)
+        curves, left = template.curves(codes), _straighten(template, codes, scans - template(codes))
+        pitch = template.places[1] - template.places[0]
+        lengths = (pitch + slope(codes @ template.displacements)).clamp(min=0.2 * pitch)
+        change = _step_of_moves(template, codes, curves + left, slope(curves) / lengths)
+        curves = _moved(curves, codes @ change @ template.spread / lengths) + left
+        heights = regress(terms(codes, template.factors), curves)
+        template = replace(template, heights=heights, moves=template.moves + change)
+    return template, codes
+
+
+def refit_heights(template: Template, scans: Tensor, codes: Tensor, rounds: int) -> Template:
+    """With each field kept only where, and at the scales at which, it stands above the noise."""
+    basis, triangle = torch.linalg.qr(terms(codes, template.factors).double())
+    triangle.diagonal().add_(1e-9 * triangle.diagonal().sign().add(0.5))
+    for _ in range(rounds):
+        left = _straighten(template, codes, scans - template(codes))
+        fields = _shrink(basis.T.to(left) @ (template.curves(codes) + left), left[:100])
+        heights = torch.linalg.solve_triangular(triangle, fields.double(), upper=True)
+        template = replace(template, heights=heights.to(left))
+    return template
+
+
+def list_products(sizes: list[float], n_parts: int) -> Tensor:
+    """As many terms of g as the parts support: pairs, and then triples of the largest codes."""
+    count = len(sizes)
+    pairs = [(*each, count) for each in combinations_with_replacement(range(count), 2)]
+    products = [*pairs, *combinations_with_replacement(range(count), 3)]
+    products.sort(key=lambda each: (count not in each, -prod(sizes[k] for k in each if k < count)))
+    return torch.tensor(products[: min(_MOST_PRODUCTS, n_parts // _PARTS_PER_PRODUCT)])
+
+
+def regress(design: Tensor, values: Tensor) -> Tensor:
+    return torch.linalg.pinv(design.double(), rtol=1e-6).to(values) @ values  # type: ignore[no-any-return]
+
+
+def _moved(curves: Tensor, by: Tensor) -> Tensor:
+    return interpolate(curves, torch.arange(curves.shape[1]).to(by) + by)[0]
+
+
+def _straighten(template: Template, codes: Tensor, residuals: Tensor) -> Tensor:
+    """(parts, places): the residuals where they came from, and 0 where no point was read."""
+    at = template.places + codes @ template.displacements
+    return interpolate(residuals.nan_to_num(), at)[0] * ((at > -1) & (at < template.n_points))
+
+
+def _shrink(fields: Tensor, residuals: Tensor) -> Tensor:
+    """The fields are loadings on orthonormal terms, so each is as noisy as one residual."""
+    rest, kept = torch.cat([fields, residuals]), torch.zeros_like(fields)
+    for width in (*_BANDS, None):
+        smooth = blur(rest, width) if width else torch.zeros_like(rest)
+        band, noise = (rest - smooth).split([len(fields), len(residuals)])
+        noise = noise.square().mean(dim=0)
+        energy = blur(band.square(), 2 * (width or 2 * _BANDS[-1])).clamp(min=1e-30)
+        kept += band * (1 - 2 * noise.clamp(min=noise.median()) / energy).clamp(min=0)
+        rest = smooth
+    return kept
+
+
+def _step_of_moves(template: Template, codes: Tensor, curves: Tensor, slopes: Tensor) -> Tensor:
+    """(sources, knots): towards displacements under which the `curves` are linear in the codes.
+
+    To first order a height field can mimic any displacement, so what the height fields would
+    absorb is projected out. Otherwise the two would take hundreds of rounds to trade places.
+    """
+    n_parts, n_sources = codes.shape
+    line = torch.linalg.qr(torch.cat([torch.ones_like(codes[:, :1]), codes], dim=1)).Q
+    bends = curves - line @ (line.T @ curves)
+    misfit = bends.square().mean(dim=0)
+    inside = (template.places >= 0) & (template.places <= template.n_points - 1)
+    weights = inside / (blur(misfit, 4).clamp(min=0) + misfit.mean() + 1e-20) / n_parts
+    gradient = template.spread @ ((slopes * bends).T @ codes * weights[:, None])
+    slopes, codes, spread = slopes.double().T, codes.double(), template.spread.double()
+    absorbed = slopes @ (codes[:, :, None] * line[:, None]).flatten(1)
+    absorbed = absorbed.view(len(slopes), n_sources, -1)
+    grams = slopes.square() @ (codes[:, :, None] * codes[:, None]).flatten(1)
+    grams = (grams - (absorbed @ absorbed.mT).flatten(1)) * weights[:, None]
+    curvature = (spread @ (spread[:, :, None] * grams)).view(KNOTS, KNOTS, n_sources, n_sources)
+    curvature = curvature.permute(2, 0, 3, 1).reshape(n_sources * KNOTS, -1)
+
+    span = template.n_points * (1 + 2 * MARGIN) / KNOTS
+    rough = (_STRETCH * roughness(1, spread) + _BEND * roughness(2, spread)) / span**2
+    gradient = (gradient.T + template.moves.double() @ rough).flatten()
+    curvature.diagonal().mul_(1.02).add_(0.01 / span**2)
+    step = torch.linalg.solve(curvature + torch.block_diag(*[rough] * n_sources), -gradient)
+    return step.view(n_sources, KNOTS).to(curves)  # type: ignore[no-any-return]

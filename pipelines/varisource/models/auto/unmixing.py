@@ -19,9 +19,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool1d, normalize
 
-from varisource.models.auto.plain import plain_movements
 from varisource.models.auto.registration import blur
 from varisource.models.penalties import cosines
+from varisource.models.plain_movements import plain_movements
 
 _PLAINNESS = 30.0  # about half the independent places on a profile
 _TANGENTS = 15.0  # for two parallel effects

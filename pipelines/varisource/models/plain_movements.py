@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-from varisource.models.auto.registration import slope
-
 _CUTS = 41
 _ONSET = 0.3  # of a feature's steepest slope
 
@@ -16,7 +14,7 @@ def plain_movements(profile: Tensor) -> tuple[Tensor, Tensor]:
     Any stretch between two cuts may hold a feature. Its slope is the profile's, less the straight
     line between the slopes at the cuts, so that a tilted or bowed base stays where it is.
     """
-    x, slopes = torch.arange(len(profile)).to(profile), slope(profile)
+    x, slopes = torch.arange(len(profile)).to(profile), torch.gradient(profile)[0]
     cuts = torch.linspace(0, len(x) - 1, min(_CUTS, len(x)), device=x.device).round().long()
     start, end = cuts[torch.triu_indices(len(cuts), len(cuts), 2, device=x.device)][:, :, None]
     held = x.long().clamp(start, end)

@@ -25,7 +25,7 @@ from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
 from varisource.models.condensed import fit_condensed, restore
-from varisource.numerics.batching import per_part
+from varisource.numerics.batching import per_part, point_variances
 from varisource.ordering import in_time_order, time_order
 from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts
@@ -37,7 +37,7 @@ from varisource.scoring.standardisation import ResidualStandardisation
 from varisource.scoring.statistics import Scores, source_name
 from varisource.sources import readouts
 from varisource.sources.arc_length import ArcLengthScale
-from varisource.sources.describe import describe_sources, measure_move
+from varisource.sources.describe import describe_sources, measure_move, path_along
 from varisource.sources.source import Source
 from varisource.units import Units
 from varisource_schemas.recipe import RecipeOptions
@@ -52,8 +52,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     `X` is a (parts, points) table with NaN for no reading, or scans of any length.
     With `n_sources=None` the method finds the number. `unit` and `x_unit` only label
-    results, and `x_unit` follows `unit` unless it is given. Surfaces that state their own unit
-    are converted to `unit`, and are registered to the mesh `nominal` if there is one.
+    results, and x shares a `unit` that is a length unless `x_unit` is given. Surfaces that state
+    their own unit are converted to `unit`, and are registered to the mesh `nominal` if any.
     """
 
     def __init__(
@@ -113,13 +113,12 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         units = recipe.units(self.unit, self.x_unit)
         scale, sources = describe_sources(fit, recipe, vectors, codes, units)
         # Noiseless scans would otherwise get a limit of mere rounding error.
-        scoring, limits, scores = calibrate(
-            parts, baseline, recipe, fit, codes, scale, 1e-6 * sources[0].sigma
-        )
+        least = 1e-6 * float(np.sqrt(point_variances(vectors).mean()))
+        scoring, limits, scores = calibrate(parts, baseline, recipe, fit, codes, scale, least)
         self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, scale
         self.point_weights_, self.standardisation_ = scoring.point_weights, scoring.standardisation
         self.directions_, self.sources_, self.limits_ = scoring.directions, sources, limits
-        assessed = judge(scores, limits, self.source_numbers_, self.units_.z)
+        assessed = judge(scores, limits, self.source_numbers_, self.units_)
         left_out = {part.row: part.reason for part in baseline.left_out}
         review = review_assessed(parts, baseline.rows, assessed, left_out)
         self.summary_ = summarise(fit, baseline, sources, review)
@@ -138,6 +137,12 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def source_numbers_(self) -> list[int]:
         """Ascending. A model that took its numbers over from another may skip some."""
         return [source.number for source in self.sources_]
+
+    @property
+    def source_units_(self) -> dict[int, str]:
+        """The unit of each source's coordinate, by its number."""
+        units = self.units_
+        return {each.number: readouts.unit_of(each.movement, units) for each in self.sources_}
 
     @property
     def n_features_in_(self) -> int:
@@ -190,18 +195,18 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def assessment(self, X: Any, *, progress: Progress = silent) -> Assessment:
         """What `assess` puts in a table, as arrays."""
-        return judge(self._score(X, progress), self.limits_, self.source_numbers_, self.units_.z)
+        return judge(self._score(X, progress), self.limits_, self.source_numbers_, self.units_)
 
-    def with_sources(self, sources: Sequence[Source], signs: Array) -> Self:
-        """A copy with these in the places of its own, turned by `signs` and ordered by number."""
+    def with_sources(self, sources: Sequence[Source], factors: Array) -> Self:
+        """A copy with these in the places of its own, scaled by `factors`, in order of number."""
         other, summary = copy.copy(self), self.summary_
         order = np.argsort([source.number for source in sources])
-        other.scale_ = self.scale_.turned(signs).reordered(order)
-        other.limits_ = self.limits_.rearranged(order, signs)
+        other.scale_ = self.scale_.scaled(factors).reordered(order)
+        other.limits_ = self.limits_.rearranged(order, factors)
         other.sources_ = [sources[column] for column in order]
         turns = {
             old: (new.number, int(sign))
-            for old, new, sign in zip(self.source_numbers_, sources, signs, strict=True)
+            for old, new, sign in zip(self.source_numbers_, sources, np.sign(factors), strict=True)
         }
         review = summary.review and renumbered(summary.review, turns)
         other.summary_ = summary.revised(other.sources_, summary.left_out, review)
@@ -239,11 +244,13 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise VarisourceError(f"This model has no source {source}. Its sources are {known}.")
         return self.source_numbers_.index(source)
 
-    def describe_move(self, source: int, coordinate: float) -> str:
-        """How a part at `coordinate` on the source with this number differs from the typical."""
+    def describe_move(self, source: int, coordinate: float, start: float = 0) -> str:
+        """How a part at `coordinate` on the source with this number differs from one at `start`,
+        which is the typical part unless it is given."""
         column = self.column_of(source)
-        move = measure_move(self.autoencoder_, self.scale_, self.recipe_, column, 0, coordinate)
-        return readouts.describe(move, self.units_) if coordinate else "the typical part"
+        path = path_along(self.autoencoder_, self.scale_, column, start, coordinate)
+        move = measure_move(self.recipe_, self.sources_[column], path, coordinate - start)
+        return readouts.describe(move, self.units_) if coordinate or start else "the typical part"
 
     def describe_sigma(self, source: int) -> str:
         """What one standard deviation up the source with this number does to a part."""

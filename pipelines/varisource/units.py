@@ -1,4 +1,4 @@
-"""Lengths as people write them, read and written: mm, 0.25 mm, 1/5000 m."""
+"""Units as people write them, read and written: mm, 0.25 mm, 1/5000 m."""
 
 import math
 import re
@@ -11,6 +11,7 @@ import numpy as np
 SAMPLES = "samples"  # the unit of x where the scans have no positions
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
 METRES |= {"in": 0.0254, "inch": 0.0254}
+_TIMES = ("h", "min", "s", "sec", "ms", "us", "µs", "μs", "ns")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _LENGTH = re.compile(rf"(?:({_NUMBER})(?:\s*/\s*({_NUMBER}))?)?\s*({'|'.join(METRES)})")
 
@@ -42,6 +43,21 @@ def unit_name(metres: float | None) -> str:
 class Units:
     x: str
     z: str
+    of_surface: bool = False
+
+    @property
+    def x_is_time(self) -> bool:
+        return self.x in _TIMES
+
+    @property
+    def of_signal(self) -> bool:
+        """Unless the readings are known to be a part's geometry, they may be a force or a flow."""
+        return not self.of_surface and (self.z not in METRES or self.x_is_time)
+
+
+def unit_of_x(unit: str, x_unit: str | None) -> str:
+    """Unless it is given, x shares the readings' unit only if that is a length, as Nm is not."""
+    return x_unit if x_unit is not None else unit if unit in METRES else ""
 
 
 def quantity(value: float, unit: str, digits: int = 2) -> str:
@@ -49,9 +65,21 @@ def quantity(value: float, unit: str, digits: int = 2) -> str:
     return f"{number} {unit}".strip()
 
 
-def dent_or_bump(depth: float, size: str) -> str:
-    """`size` is `depth` in words, without its sign."""
-    return f"a dent {size} deep" if depth < 0 else f"a bump {size} high"
+def percent(share: float) -> str:
+    """Never rounded up to the whole."""
+    return "over 99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def dent_or_bump(depth: float, size: str, units: Units) -> str:
+    """`size` is `depth` in words, without its sign. A signal has dips and peaks instead."""
+    low, high = ("dip", "peak") if units.of_signal else ("dent", "bump")
+    return f"a {low} {size} deep" if depth < 0 else f"a {high} {size} high"
+
+
+def place_on_profile(x: float, units: Units, digits: int = 3) -> str:
+    if units.x == SAMPLES:
+        return f"sample {x:.0f}"
+    return ("" if units.x_is_time else "x = ") + quantity(x, units.x, digits)
 
 
 def place_on_surface(x: float, y: float, unit: str) -> str:

@@ -120,8 +120,13 @@ def _limits(model: VariationModel) -> str | None:
         return "a limit is zero or negative"
     if limits.missing >= 1 or any(low > high for low, high in ranges):
         return "a limit is out of range"
-    symmetric = np.allclose(covariance, covariance.T, atol=1e-9 * np.abs(covariance).max())
-    if not symmetric or np.linalg.eigvalsh(covariance).min() < 1 / _LARGEST_NUMBER:
+    sigmas = np.sqrt(covariance.diagonal())
+    correlation = covariance / np.outer(sigmas, sigmas)  # the sources' units may lie far apart
+    symmetric = np.allclose(correlation, correlation.T, atol=1e-9)
+    if (
+        not symmetric
+        or np.linalg.eigvalsh(correlation)[0] * sigmas.min() ** 2 < 1 / _LARGEST_NUMBER
+    ):
         return "the covariance of its sources is not positive definite"
     if any(
         each is not None and each < 1 / _LARGEST_NUMBER for each in (limits.local, limits.strays)

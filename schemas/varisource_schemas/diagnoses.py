@@ -40,7 +40,7 @@ class Pattern(Reply):
     """The strongest place of a new shape that the sources don't explain."""
 
     at: list[float] = Field(description="x, or on a surface x, y and z.")
-    depth: float = Field(description="Signed, in the scan's unit. A dent is negative.")
+    depth: float = Field(description="Signed, in the scan's unit. A dent or dip is negative.")
     extent: float = Field(description="Its width at half that depth.")
     share: float = Field(description="Of the rise in the squared residual that all parts share.")
 

@@ -33,7 +33,11 @@ class SourceSummary(Reply):
     own_name: str = Field(default="", description="What the model made of its read-outs.")
     share: float = Field(description="Of the baseline's variance.")
     sigma: float
-    stability: float | None = Field(description="Agreement with refits, if the method refits.")
+    unit: str = Field(default="", description="Of its coordinate and `sigma`, in every version.")
+    stability: float | None = Field(
+        description="From 0 to 1: how far the scans rule out other ways to separate it from the "
+        "other sources. Null if the method doesn't measure that."
+    )
     distinctness: float = Field(description="1 if no mix of the other sources can imitate it.")
     match: SourceMatch | None = Field(description="Null in a stream's first version.")
 

@@ -28,7 +28,7 @@ class StreamSettings(Request):
 
     kind: Kind = "profile"
     unit: Unit = Field(default="", description="Of z. Surfaces are converted to it, or to mm.")
-    x_unit: Unit | None = Field(default=None, description="Of x, if it is not that of z.")
+    x_unit: Unit | None = Field(default=None, description="Of x. If null, that of z if a length.")
     baseline_parts: int = Field(
         default=1000,
         ge=MIN_BASELINE_PARTS,

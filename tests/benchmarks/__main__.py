@@ -6,6 +6,7 @@ from importlib import import_module
 NAMES = (
     "real",
     "sources",
+    "names",
     "speed",
     "dissertation",
     "ingest",

@@ -63,7 +63,8 @@ def plain():
 @pytest.mark.slow
 def test_the_unit_and_origin_of_the_readings_do_not_matter(plain, scale, offset):
     scaled = VariationModel(2).fit(SCANS * scale + offset).transform(SCANS * scale + offset)
-    np.testing.assert_allclose(scaled / scale, plain, atol=0.1 * plain.std())
+    # The bead moves and widens, and both count in samples.
+    np.testing.assert_allclose(scaled, plain, atol=0.1 * plain.std())
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ def test_spikes_in_the_baseline_do_not_hide_a_dent(share):
     rows = np.arange(round(200 * share))
     baseline[rows, rng.integers(81, size=len(rows))] += rng.choice([-1.5, 1.5], len(rows))
     model = VariationModel().fit(baseline)
-    assert [source.name for source in model.sources_] == ["Shift", "Height"]
+    assert [source.name for source in model.sources_] == ["Peak further right", "Peak higher"]
     assert model.assess(beads(20, 1) - 0.3 * np.exp(-((X / 0.3) ** 2))).flag.all()
 
 
@@ -58,7 +58,7 @@ def test_a_tilted_pose_does_not_leak_into_the_alignment():
     scans = [Scan(z + rng.normal(0, 0.05) * X, X + rng.normal(0, 0.3)) for z in beads(200, 0)]
     recipe = RecipeOptions(align="shape", level="line", crop=(-3, 3))
     first = VariationModel(method="pca", recipe=recipe).fit(scans).sources_[0]
-    assert first.name == "Height"
+    assert first.name == "Peak higher"
     assert first.share > 0.9
 
 

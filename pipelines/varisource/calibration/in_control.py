@@ -104,9 +104,17 @@ class Behaviour(BaseModel):
     def scores(self, values: Array) -> Array:
         return np.asarray(np.interp(values, *self.table()))
 
-    def mirrored(self) -> Self:
-        knots = [-knot for knot in reversed(self.knots)]
-        return self.model_copy(update={"mean": -self.mean, "centre": -self.centre, "knots": knots})
+    def scaled(self, factor: float) -> Self:
+        """Of the statistic times `factor`."""
+        return self.model_copy(
+            update={
+                "mean": factor * self.mean,
+                "overall": abs(factor) * self.overall,
+                "within": abs(factor) * self.within,
+                "knots": sorted(factor * knot for knot in self.knots),
+                "centre": -self.centre if factor < 0 else self.centre,
+            }
+        )
 
     def is_sound(self) -> bool:
         scales = (self.overall, self.within, self.noise, self.wander, self.scatter[1])
@@ -152,9 +160,9 @@ class InControl(BaseModel):
         """Of the slowest source, from 1 to 2. Parts that follow each other cover less ground."""
         return float(np.clip(max((each.inertia for each in self.sources), default=1), 1, 2))
 
-    def rearranged(self, order: Array, signs: Array) -> Self:
-        turned = [b.mirrored() if s < 0 else b for b, s in zip(self.sources, signs, strict=True)]
-        return self.model_copy(update={"sources": [turned[column] for column in order]})
+    def rearranged(self, order: Array, factors: Array) -> Self:
+        sources = [self.sources[column].scaled(float(factors[column])) for column in order]
+        return self.model_copy(update={"sources": sources})
 
     def fault(self, n_sources: int) -> str | None:
         sound = all(each.is_sound() for each in self.channels if each) and 0 <= self.unscored < 1

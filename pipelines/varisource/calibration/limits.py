@@ -65,15 +65,15 @@ class Limits(FlagLimits):
             reference=reference,
         )
 
-    def rearranged(self, order: Array, signs: Array) -> Self:
-        """For the coordinates `(coordinates * signs)[:, order]`."""
-        bounds = np.sort(np.array(self.sources) * signs[:, None], axis=1)
-        covariance = np.array(self.covariance) * np.outer(signs, signs)
+    def rearranged(self, order: Array, factors: Array) -> Self:
+        """For the coordinates `(coordinates * factors)[:, order]`."""
+        bounds = np.sort(np.array(self.sources) * factors[:, None], axis=1)
+        covariance = np.array(self.covariance) * np.outer(factors, factors)
         return self.model_copy(
             update={
                 "sources": [(low, high) for low, high in bounds[order].tolist()],
-                "centre": (np.array(self.centre) * signs)[order].tolist(),
+                "centre": (np.array(self.centre) * factors)[order].tolist(),
                 "covariance": covariance[np.ix_(order, order)].tolist(),
-                "reference": self.reference.rearranged(order, signs),
+                "reference": self.reference.rearranged(order, factors),
             }
         )

@@ -120,6 +120,6 @@ def _wild(parts: Parts, rows: Array, assessed: Assessment) -> list[WildPart]:
             wild.append(WildPart(**known, source=source, sigmas=far, reason=reason))
         elif dented[part] > 1 or not causes.startswith(UNUSUAL_COORDINATES):
             others = [cause for cause in causes.split("; ") if UNUSUAL_COORDINATES not in cause]
-            reason = "; ".join(others) or "a dent or bump that the sources don't explain"
+            reason = "; ".join(others) or "a local deviation that the sources don't explain"
             wild.append(WildPart(**known, source=None, sigmas=None, reason=reason))
     return wild[:_MOST_WILD]

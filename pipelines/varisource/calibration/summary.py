@@ -60,7 +60,7 @@ def _notes(
         for first, second in sorted(pairs)
     ]
     notes += [
-        f"Source {source.number} changes when the model is refitted, so its meaning is uncertain."
+        f"Source {source.number} is uncertain: the scans support other separations about as well."
         for source in sources
         if source.uncertain and not any(source.number in pair for pair in pairs)
     ]

@@ -142,7 +142,7 @@ def _source_view(
     side = drawings.frames_per_side
     steps = np.interp(np.arange(-side, side + 1), [-side, 0, side], [low, 0, high])
     coordinates = np.zeros((len(steps), model.n_sources_))
-    column, unit = model.column_of(source.number), model.units_.z
+    column, unit = model.column_of(source.number), model.source_units_[source.number]
     coordinates[:, column] = steps
     figure = drawings.source(model.decode(coordinates))
     figure["captions"] = [

@@ -4,6 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from varisource.scans import Scan
+from varisource.units import percent
 
 
 def render(template: str, **values: object) -> str:
@@ -11,6 +12,7 @@ def render(template: str, **values: object) -> str:
         loader=PackageLoader("varisource.report"), autoescape=True, undefined=StrictUndefined
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.globals["percent"] = percent
     return templates.get_template(template).render(plotly=get_plotlyjs(), **values)
 
 

@@ -17,6 +17,7 @@ from varisource.scoring.statistics import (
     Scores,
     source_name,
 )
+from varisource.units import Units
 from varisource_schemas.parts import Pose, Spot
 
 UNSCORED_SEVERITY = 10.0
@@ -78,7 +79,7 @@ class Assessment:
         return self.columns[name]
 
 
-def judge(scores: Scores, limits: FlagLimits, sources: Sequence[int], unit: str) -> Assessment:
+def judge(scores: Scores, limits: FlagLimits, sources: Sequence[int], units: Units) -> Assessment:
     """`sources` are their numbers, in the order of the coordinates."""
     values = vars(scores) | {"t2": limits.t2_of(scores.coordinates)}
     unscored = np.isnan(values["t2"])
@@ -88,7 +89,7 @@ def judge(scores: Scores, limits: FlagLimits, sources: Sequence[int], unit: str)
 
     reasons = np.full(len(severity), "", dtype=object)
     for part in np.flatnonzero(severity > 1).tolist():
-        case = Flagged(scores.only(part), limits, sources, unit)
+        case = Flagged(scores.only(part), limits, sources, units)
         beyond = [STATISTICS[n] for n in np.argsort(-ratios[:, part]) if ratios[n, part] > 1]
         names = {each.name for each in beyond}
         reasons[part] = "; ".join(

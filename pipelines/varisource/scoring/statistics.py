@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from varisource.scans import Array
-from varisource.units import dent_or_bump
+from varisource.units import Units, dent_or_bump
 from varisource_schemas.charts import Scale
 
 UNUSUAL_COORDINATES = "unusual coordinates"
@@ -81,7 +81,7 @@ class Flagged:
     part: Scores  # of one part, so each value has one axis fewer
     limits: FlagLimits
     sources: Sequence[int]  # their numbers, in the order of the coordinates
-    unit: str
+    units: Units
 
 
 @dataclass(frozen=True)
@@ -164,9 +164,9 @@ def _projection_ratio(scores: Scores, limits: FlagLimits) -> Array:
     return np.where(ratios > 1, ratios, 0)
 
 
-def _spot(spot: Array, unit: str) -> str:
+def _spot(spot: Array, units: Units) -> str:
     *place, depth = spot.tolist()
-    what = dent_or_bump(depth, f"{abs(depth):.2g} {unit}".strip())
+    what = dent_or_bump(depth, f"{abs(depth):.2g} {units.z}".strip(), units)
     return f"{what} at " + ", ".join(
         f"{axis} = {at:.3g}" if abs(at) < 100 else f"{axis} = {at:.0f}"
         for axis, at in zip("xyz", place, strict=False)
@@ -187,7 +187,7 @@ STATISTICS = (
     Statistic(
         "local",
         "local residual",
-        lambda case: _spot(case.part.spots, case.unit),
+        lambda case: _spot(case.part.spots, case.units),
         stored=True,
         scale="log",
     ),
@@ -218,7 +218,7 @@ STATISTICS = (
         "strays",
         "stray readings",
         lambda case: (
-            f"stray readings unlike the baseline's: {_spot(case.part.strays[1:], case.unit)}"
+            f"stray readings unlike the baseline's: {_spot(case.part.strays[1:], case.units)}"
         ),
         lambda scores, limits: scores.strays[:, 0] / (limits.strays or np.inf),
     ),

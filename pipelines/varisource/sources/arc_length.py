@@ -1,4 +1,4 @@
-"""Turning a method's codes into arc lengths, in the scan's unit."""
+"""Turning a method's codes into arc lengths, which are then scaled to each source's unit."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -25,7 +25,8 @@ class ArcLengthScale:
 
     @classmethod
     def fit(cls, autoencoder: Autoencoder, codes: Array) -> Self:
-        """Walk each source's path with the others at their medians. The largest comes first."""
+        """Walk each source's path with the others at their medians. The arcs are the root mean
+        square of the vector's movement, and the source that moves it most comes first."""
         knots = np.linspace(codes.min(axis=0), codes.max(axis=0), _KNOTS, axis=1)
         arcs = np.zeros_like(knots)
         for source, positions in enumerate(knots):
@@ -44,8 +45,8 @@ class ArcLengthScale:
         order = np.argsort(-coordinates.std(axis=0), kind="stable")
         return cls(order, knots[order], (arcs - coordinates.mean(axis=0)[:, None])[order])
 
-    def turned(self, signs: Array) -> "ArcLengthScale":
-        return ArcLengthScale(self.order, self.knots, self.arcs * signs[:, None])
+    def scaled(self, factors: Array) -> "ArcLengthScale":
+        return ArcLengthScale(self.order, self.knots, self.arcs * factors[:, None])
 
     def reordered(self, order: Array) -> "ArcLengthScale":
         return ArcLengthScale(self.order[order], self.knots[order], self.arcs[order])

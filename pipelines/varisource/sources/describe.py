@@ -9,48 +9,66 @@ from varisource.models.base import Autoencoder, Fit
 from varisource.numerics.batching import Vectors, point_variances
 from varisource.prepare.recipe import Recipe
 from varisource.scans import Array
-from varisource.sources import readouts, surface_readouts
+from varisource.sources import profile_readouts, readouts, surface_readouts
 from varisource.sources.arc_length import ArcLengthScale
 from varisource.sources.effects import distinctness, effect_sizes
-from varisource.sources.source import STABLE_ENOUGH, Source
+from varisource.sources.readouts import Readout
+from varisource.sources.source import ARC_LENGTH, STABLE_ENOUGH, Source
 from varisource.units import Units
 from varisource_schemas.streams import Kind
 
 _PATH_STEPS = 16
-_READOUTS: dict[Kind, Callable[[Any, Array], list[readouts.Readout]]] = {
-    "profile": lambda recipe, path: readouts.measure(
+_READOUTS: dict[Kind, Callable[[Any, Array], list[Readout]]] = {
+    "profile": lambda recipe, path: profile_readouts.measure(
         recipe.x, recipe.heights_at_x(path), recipe.lengths(path)
     ),
     "surface": surface_readouts.measure,
 }
+# From the recipe, a path along a source, and that source's read-outs in proportion to the path.
+_MOVES: dict[Kind, Callable[[Any, Array, list[Readout]], list[Readout]]] = {
+    "profile": lambda recipe, path, scaled: [
+        profile_readouts.largest_change(recipe.x, recipe.heights_at_x(path))
+        if each.kind == "shape"
+        else each
+        for each in scaled
+    ],
+    "surface": lambda recipe, path, scaled: surface_readouts.measure(recipe, path),
+}
 
 
-def measure_move(
-    autoencoder: Autoencoder,
-    scale: ArcLengthScale,
-    recipe: Recipe,
-    index: int,
-    start: float,
-    end: float,
-) -> list[readouts.Readout]:
-    """What going from `start` to `end` on one source does to the typical part."""
+def path_along(
+    autoencoder: Autoencoder, scale: ArcLengthScale, column: int, start: float, end: float
+) -> Array:
+    """(steps, features): the typical part as it goes from `start` to `end` on one source."""
     coordinates = np.zeros((_PATH_STEPS + 1, len(scale.order)))
-    coordinates[:, index] = np.linspace(start, end, _PATH_STEPS + 1)
-    return _READOUTS[recipe.kind](recipe, autoencoder.decode(scale.codes(coordinates)))
+    coordinates[:, column] = np.linspace(start, end, _PATH_STEPS + 1)
+    return autoencoder.decode(scale.codes(coordinates))
+
+
+def measure_move(recipe: Recipe, source: Source, path: Array, distance: float) -> list[Readout]:
+    """What a `path` of this `distance` along a source does. A profile's plain movements grow with
+    the coordinate, so its words agree with the source's name and with its chart."""
+    scaled = [each.times(distance / source.sigma) for each in source.readouts]
+    return _MOVES[recipe.kind](recipe, path, scaled)
 
 
 def describe_sources(
     fit: Fit, recipe: Recipe, vectors: Vectors, codes: Array, units: Units
 ) -> tuple[ArcLengthScale, list[Source]]:
-    """Each source is signed so that its leading read-out grows: right, higher, wider, longer."""
+    """Each coordinate is the amount of its source's leading read-out, in that read-out's unit."""
     scale = ArcLengthScale.fit(fit.autoencoder, codes)
-    sigmas = scale.coordinates(codes).std(axis=0, ddof=1)
+    arcs = scale.coordinates(codes).std(axis=0, ddof=1)
     moves = [
-        measure_move(fit.autoencoder, scale, recipe, index, -sigma / 2, sigma / 2)
-        for index, sigma in enumerate(sigmas)
+        _READOUTS[recipe.kind](recipe, path_along(fit.autoencoder, scale, index, -arc / 2, arc / 2))
+        for index, arc in enumerate(arcs)
     ]
-    signs = np.array([-1.0 if move[0].amount < 0 else 1.0 for move in moves])
-    scale = scale.turned(signs)
+    amounts = np.array([move[0].amount or arc for move, arc in zip(moves, arcs, strict=True)])
+    scale = scale.scaled(amounts / arcs)
+    moves = [
+        [each.times(float(sign)) for each in move]
+        for move, sign in zip(moves, np.sign(amounts), strict=True)
+    ]
+    names = readouts.distinct([readouts.name(move, units) for move in moves])
     coordinates = scale.coordinates(codes)
     effects = effect_sizes(fit.autoencoder, codes)[scale.order]
     shares = effects / effects.sum() * (1 - share_of_variance(unexplained_by(fit), vectors))
@@ -58,23 +76,22 @@ def describe_sources(
     numbers = np.argsort(scale.order) + 1
 
     sources = []
-    for index, code in enumerate(scale.order):
-        sign = float(signs[index])
-        move = [each.model_copy(update={"amount": sign * each.amount}) for each in moves[index]]
+    for index, (code, move) in enumerate(zip(scale.order, moves, strict=True)):
         stability = None if fit.stability is None else float(fit.stability[code])
         rival = code if fit.rivals is None else fit.rivals[code]
         confused = stability is not None and stability < STABLE_ENOUGH and rival != code
         sources.append(
             Source(
                 number=index + 1,
-                name=readouts.name(move, units),
+                name=names[index],
                 share=shares[index],
-                sigma=sigmas[index],
+                sigma=abs(amounts[index]),
                 span=(coordinates[:, index].min(), coordinates[:, index].max()),
                 readouts=move,
                 distinctness=distinct[code],
                 stability=stability,
                 confused_with=int(numbers[rival]) if confused else None,
+                movement=move[0].kind if move[0].amount else ARC_LENGTH,
             )
         )
     return scale, sources

@@ -36,6 +36,7 @@ class Match:
     source: Source | None = None  # the old model's, if the match is good
     sign: int = 1
     strength: float = 0.0  # from 0 to 1; without a match, that of the closest old source
+    ratio: float = 1.0  # of the old coordinate's spread to the new one's, on the same scans
 
 
 def match_sources(
@@ -66,7 +67,9 @@ def match_sources(
         rivals = np.append(np.delete(strengths[row], column), np.delete(strengths[:, column], row))
         if strength >= max(GOOD_MATCH, rivals.max(initial=0) + _CLEAR_LEAD):
             sign = 1 if alike[row, column] > opposed[row, column] else -1
-            matches.append(Match(old.sources_[column], sign, strength))
+            ours, theirs = views[(sign * agreements[:, row, column]).argmax()]
+            ratio = _spread(theirs[:, column]) / _spread(ours[:, row])
+            matches.append(Match(old.sources_[column], sign, strength, ratio))
         else:
             matches.append(Match(strength=strength))
     return matches
@@ -87,6 +90,11 @@ def _views(
     for rows in (scored, _within_baseline(new, ours) & _within_baseline(old, theirs)):
         if rows.sum() >= _FEWEST_SCANS:
             yield ours[rows], theirs[rows]
+
+
+def _spread(values: Array) -> float:
+    """Less the tails, where a wild part would set it, unless the rest are all alike."""
+    return float(np.ptp(np.quantile(values, [0.1, 0.9])) or np.ptp(values))
 
 
 def _within_baseline(model: WithSources, coordinates: Array) -> Array:

@@ -1,7 +1,7 @@
-"""Giving a model's sources other numbers, signs and names."""
+"""Giving a model's sources other numbers, scales and names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from varisource.errors import VarisourceError
 from varisource.sources.matching import Match
+from varisource.sources.readouts import distinct
 from varisource.sources.source import Source, WithSources
 
 _Model = TypeVar("_Model", bound=WithSources)
@@ -18,20 +19,29 @@ _Model = TypeVar("_Model", bound=WithSources)
 class Label:
     number: int
     name: str
-    sign: int = 1  # −1 turns the source round
+    factor: float = 1  # for its coordinate; a negative one turns the source round
+    movement: str | None = None  # what the coordinate then measures, if no longer its own
 
 
 def carry_over(model: WithSources, matches: Sequence[Match], first_unused: int) -> list[Label]:
-    """A label per source: its match's, or else a new number. The largest gets the lowest."""
-    by_size = sorted(range(len(model.sources_)), key=lambda column: -model.sources_[column].sigma)
-    unmatched = (column for column in by_size if matches[column].source is None)
-    new = dict(zip(unmatched, count(first_unused)))
-    return [
-        Label(match.source.number, match.source.name, match.sign)
-        if match.source
-        else Label(new[column], source.name)
-        for column, (source, match) in enumerate(zip(model.sources_, matches, strict=True))
-    ]
+    """A label per source: its match's, or else a new number. The largest gets the lowest.
+
+    A number never changes its unit, so that a stream's history stays on one scale. A source that
+    measures another movement than its match did is scaled to read the same parts alike.
+    """
+    sources, labels, unused = model.sources_, {}, count(first_unused)
+    # Those that are matched come first, so that they keep their names.
+    turns = sorted(range(len(sources)), key=lambda n: (not matches[n].source, -sources[n].share))
+    for column in turns:
+        source, match = sources[column], matches[column]
+        if old := match.source:
+            alike = old.movement == source.movement != "shape"  # whose size depends on its place
+            factor = match.sign * (1 if alike else match.ratio)
+            labels[column] = Label(old.number, old.name, factor, old.movement)
+        else:
+            labels[column] = Label(next(unused), source.name)
+    names = dict(zip(labels, distinct([label.name for label in labels.values()]), strict=True))
+    return [replace(labels[column], name=names[column]) for column in range(len(sources))]
 
 
 def relabelled(model: _Model, labels: Sequence[Label]) -> _Model:
@@ -41,8 +51,8 @@ def relabelled(model: _Model, labels: Sequence[Label]) -> _Model:
         raise VarisourceError(f"Each of the {len(sources)} sources needs its own number ≥ 1.")
     pairs = list(zip(sources, labels, strict=True))
     renumbering = {source.number: label.number for source, label in pairs}
-    signs = np.array([float(label.sign) for label in labels])
-    return model.with_sources([_labelled(*pair, renumbering) for pair in pairs], signs)
+    factors = np.array([float(label.factor) for label in labels])
+    return model.with_sources([_labelled(*pair, renumbering) for pair in pairs], factors)
 
 
 def _labelled(source: Source, label: Label, renumbering: dict[int, int]) -> Source:
@@ -50,11 +60,10 @@ def _labelled(source: Source, label: Label, renumbering: dict[int, int]) -> Sour
         update={
             "number": label.number,
             "name": label.name,
-            "span": tuple(sorted(label.sign * end for end in source.span)),
-            "readouts": [
-                each.model_copy(update={"amount": label.sign * each.amount})
-                for each in source.readouts
-            ],
+            "movement": label.movement or source.movement,
+            "sigma": abs(label.factor) * source.sigma,
+            "span": tuple(sorted(label.factor * end for end in source.span)),
+            "readouts": [each.times(-1 if label.factor < 0 else 1) for each in source.readouts],
             "confused_with": source.confused_with and renumbering[source.confused_with],
         }
     )

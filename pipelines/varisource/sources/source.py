@@ -10,6 +10,7 @@ from varisource.scans import Array, Scan
 from varisource.sources.readouts import Readout
 
 STABLE_ENOUGH = 0.95
+ARC_LENGTH = "arc length"
 
 
 class Source(BaseModel):
@@ -18,12 +19,14 @@ class Source(BaseModel):
     number: int
     name: str
     share: float  # of the baseline's variation; the sources and the residual add up to 1
-    sigma: float  # standard deviation of the coordinate, in the scan's unit
+    sigma: float  # standard deviation of the coordinate
     span: tuple[float, float]  # the baseline's lowest and highest coordinate
     readouts: list[Readout]  # per sigma
     distinctness: float  # 1 where no mix of the other sources can imitate its effect, 0 at worst
-    stability: float | None  # agreement with rival fits; None if the method has none
+    stability: float | None  # how far the scans rule out other separations; None if not measured
     confused_with: int | None  # the source that it can't be told from
+    # The kind of read-out that the coordinate is the amount of. In format 2 it is the arc length.
+    movement: str = ARC_LENGTH
 
     @property
     def uncertain(self) -> bool:
@@ -42,4 +45,4 @@ class WithSources(Protocol):
 
     def decode(self, V: Array) -> Array: ...
 
-    def with_sources(self, sources: Sequence[Source], signs: Array) -> Self: ...
+    def with_sources(self, sources: Sequence[Source], factors: Array) -> Self: ...

@@ -72,6 +72,8 @@ def check(model: VariationModel, specification: Specification) -> None:
 
 
 def unit_of(model: VariationModel, specification: Specification) -> str:
+    if specification.source:
+        return model.source_units_.get(specification.source, "")
     units = model.units_
     if specification.quantity == "area":
         if not (units.x and units.z):

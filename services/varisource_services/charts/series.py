@@ -129,8 +129,8 @@ def _labels(versions: Sequence[ModelVersion]) -> Mapping[str, tuple[str | None, 
     if not versions:
         return {}
     unit = versions[-1].unit
-    names = {source.number: source.name for version in versions for source in version.sources}
-    sources = {source_name(number): (names[number], unit) for number in sorted(names)}
+    labels = {each.number: (each.name, each.unit) for one in versions for each in one.sources}
+    sources = {source_name(number): labels[number] for number in sorted(labels)}
     # Pages draw them in this order, and always show the residual.
     return sources | {
         name: (None, CHARTED[name].unit_given(unit)) for name in ("residual", *CHARTED)

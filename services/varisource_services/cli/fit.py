@@ -78,15 +78,16 @@ def fit(
 
 def _print_findings(model: "VariationModel") -> None:
     from varisource.calibration.exclusions import by_reason
+    from varisource.units import percent
 
     summary = model.summary_
     print(model.recipe_.describe(model.units_.x))
-    print(f"The sources explain {1 - summary.unexplained:.1%} of the parts' variation.")
+    print(f"The sources explain {percent(1 - summary.unexplained)} of the parts' variation.")
     table = Table("Source", "Name", "Share", "Stability", "One sigma up means", box=None)
     for source in model.sources_:
         stability = "" if source.stability is None else f"{source.stability:.2f}"
         move = model.describe_sigma(source.number)
-        table.add_row(str(source.number), source.name, f"{source.share:.1%}", stability, move)
+        table.add_row(str(source.number), source.name, percent(source.share), stability, move)
     Console(markup=False, highlight=False, emoji=False).print(table)
     for note in summary.notes:
         print(printable(note))

@@ -61,7 +61,9 @@ _OPTIONS = (
         help="Unit of the readings. A surface whose file states its own is converted to it, "
         "or to mm.",
     ),
-    option("x_unit", str | None, None, help="Unit of a profile's x, if it differs."),
+    option(
+        "x_unit", str | None, None, help="Unit of a profile's x; by default --unit, if a length."
+    ),
     _step("no_reading", None, "VALUE"),
     *(_step(name, _PROFILE_PANEL) for name in _PROFILE),
     *(_step(name, _SURFACE_PANEL) for name in _SURFACE),

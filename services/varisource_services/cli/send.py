@@ -64,7 +64,9 @@ def send(
         Path | None, _watching("--state", "The file that remembers what was sent.")
     ] = None,
     unit: Annotated[str | None, _setting("The unit of z, such as mm.")] = None,
-    x_unit: Annotated[str | None, _setting("The unit of x, if it is another.")] = None,
+    x_unit: Annotated[
+        str | None, _setting("The unit of x; by default --unit, if a length.")
+    ] = None,
     baseline_parts: Annotated[int | None, _setting("Scans to train on; 1000 by default.")] = None,
     time_zone: Annotated[
         str | None, _setting("Of times with none; this machine's by default.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from varisource.scans import Array, Scan
 from varisource.spc.reconstruction import reconstruct
-from varisource.units import SAMPLES
+from varisource.units import SAMPLES, unit_of_x
 from varisource_schemas.parts import Score
 from varisource_schemas.shapes import Curve, PreparedScan, Shape, Surface
 from varisource_schemas.streams import StreamSettings
@@ -15,7 +15,7 @@ from varisource_services.scoring import Scorer, or_none
 
 
 def raw_curve(scan: Scan, settings: StreamSettings) -> Curve:
-    x_unit = settings.unit if settings.x_unit is None else settings.x_unit
+    x_unit = unit_of_x(settings.unit, settings.x_unit)
     x, x_unit = (np.arange(len(scan.z)), SAMPLES) if scan.x is None else (scan.x, x_unit)
     return Curve(x=x.tolist(), z=or_none(scan.z), x_unit=x_unit, unit=settings.unit)
 

@@ -80,7 +80,9 @@ def _version(names: Mapping[int, str], row: RowMapping) -> ModelVersion:
     sources = []
     for source in row["description"]["sources"]:
         given, own = names.get(source["number"]), source["name"]
-        sources.append(source | {"name": given or own, "given_name": given, "own_name": own})
+        unit = source.get("unit", row["description"]["unit"])  # that of an arc length
+        naming = {"name": given or own, "given_name": given, "own_name": own}
+        sources.append(source | naming | {"unit": unit})
     active = row["id"] == row["active_id"]
     description = row["description"] | {"sources": sources}
     return ModelVersion(id=row["id"], created_at=row["created_at"], active=active, **description)

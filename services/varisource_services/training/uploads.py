@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from varisource.errors import ModelFileError, ScanMismatchError
 from varisource.model import VariationModel
 from varisource.scans import Scan
+from varisource.units import unit_of_x
 from varisource.validation import validate
 from varisource_schemas.models import FitSettings, ModelVersion
 from varisource_schemas.streams import StreamSettings
@@ -85,4 +86,4 @@ def _check_kind(stream: StreamState, kind: str) -> None:
 
 def _units(of: VariationModel | FitSettings | StreamSettings) -> tuple[str, str]:
     unit = of.units_.z if isinstance(of, VariationModel) else of.unit
-    return unit, unit if of.x_unit is None else of.x_unit
+    return unit, unit_of_x(unit, of.x_unit)

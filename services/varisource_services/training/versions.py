@@ -161,7 +161,7 @@ def _describe(
     for source in model.sources_:
         found = matches[source.number]
         match = SourceMatch(status="matched" if found.source else "new", strength=found.strength)
-        fields = source.model_dump(mode="json")
+        fields = source.model_dump(mode="json") | {"unit": model.source_units_[source.number]}
         sources.append(SourceSummary(**fields, match=match if new.comparison else None))
     return ModelDescription(
         method=model.method,

@@ -23,7 +23,7 @@ def fit(data, tmp_path_factory):
 
 def test_real_curves_need_no_option(data, fit, tmp_path, open_report):
     model, printed = fit
-    assert "Length and shift" in printed
+    assert "Whole curve longer" in " ".join(printed.split())
     succeed("score", model, data / "production.csv.gz", "--out", tmp_path / "scores.csv")
     scores = pd.read_csv(tmp_path / "scores.csv").merge(pd.read_csv(data / "verdicts.csv"))
     assert list(scores)[:6] == ["part_id", "measured_at", "housing", "hole", "reuse", "source_1"]

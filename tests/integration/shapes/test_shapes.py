@@ -110,8 +110,9 @@ def test_any_coordinates_give_a_shape_or_a_refusal(trained):
     np.testing.assert_allclose(typical["z"], HEIGHTS[:BASELINE].mean(axis=0), atol=0.02)
     for same in (None, [], [None], [0, None, None]):
         assert decode(trained, same).json() == typical
-    moved = array(decode(trained, [None, 0.25]).json()["z"]) - typical["z"]
-    assert root_mean_square(moved) == pytest.approx(0.25, rel=1e-3)
+    moved = array(decode(trained, [None, 0.25]).json()["z"])
+    model = VariationModel.from_bytes(trained.http.get(f"{PATH}/models/1/file").content)
+    np.testing.assert_allclose(model.transform([moved]), [[0, 0.25]], atol=2.5e-4)
     assert decode(trained, [1e30, -1e30]).status_code == 200
     assert decode(trained, [], model=2).status_code == 404
     for refused in ("1e308", "1e999", "NaN", "-Infinity", '"1"', "0, 0, 1", "9" * 5000):

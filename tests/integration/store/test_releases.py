@@ -8,12 +8,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.integration import housings
 from tests.integration.harness import PATH, Bead, column, message
-from tests.integration.trainers import retrain, rows
-from varisource import load, model_file
+from tests.integration.trainers import post, retrain, rows
+from varisource import VariationModel, load, model_file
 from varisource_services.backup import restoring
 from varisource_services.cli import stopping
 from varisource_services.cli.main import main
@@ -88,6 +89,26 @@ def test_a_database_shows_what_it_did_and_goes_on(http, database, expected):
     assert_holds(found, expected["scores"]["source_1"])
     assert bead.items("/capability")[0]["capability"]["indices"]
     assert retrain(bead, method="pca") == 2
+
+
+@pytest.mark.parametrize("database", ["data folder"], indirect=True)
+def test_a_retrained_source_keeps_the_scale_of_its_number(http, database, release, expected):
+    bead, old = Bead(http, database), load(release / "bead.model")
+    assert old.source_units_ == {1: "mm", 2: "mm"}
+    limits = {"quantity": "source_1", "low": -0.3, "high": 0.3}
+    http.put(f"{PATH}/specifications/place", json=limits).raise_for_status()
+    post(bead, f"/models/{retrain(bead, method='pca', baseline={'last_sequence': 200})}/promote")
+
+    new = VariationModel.from_bytes(http.get(f"{PATH}/models/2/file").content)
+    # By itself, this source would count the samples that the bead moves.
+    assert new.sources_[0].readouts[0].amount > 5 * new.sources_[0].sigma
+    assert new.sources_[0].name == old.sources_[0].name
+    ours, theirs = (each.transform(expected["unsent"])[:, 0] for each in (new, old))
+    assert np.median(ours / theirs) == pytest.approx(1, abs=0.1)
+    assert [each["sources"][0]["unit"] for each in bead.items("/models")] == ["mm", "mm"]
+    assert bead.get("/series")["statistics"][0]["unit"] == "mm"
+    place = bead.items("/capability")[1]
+    assert (place["unit"], place["confirmed"], place["capability"]) == ("mm", False, None)
 
 
 @pytest.fixture

@@ -33,7 +33,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_gasket_is_solved_unaided(gasket_model, gaskets):
-    assert [source.name for source in gasket_model.sources_] == ["Shift", "Width and height"]
+    names = [source.name for source in gasket_model.sources_]
+    assert names == ["Peak further right", "Peak wider and lower"]
     assert weakest_match(gasket_model.transform(gaskets.scans), gaskets.sources) >= 0.98
     assert squared_error(gasket_model, gaskets) <= 2 * GASKET.floor
     assert gasket_model.summary_.notes == []
@@ -122,7 +123,7 @@ def test_a_shift_far_beyond_the_baseline_reads_true_and_leaves_no_dent(move):
 def test_a_flat_profiles_noise_is_not_registered_into_sources():
     rng = np.random.default_rng(0)
     model = VariationModel().fit(rng.normal(size=(200, 1)) + rng.normal(0, 0.01, (200, 120)))
-    assert [source.name for source in model.sources_] == ["Level"]
+    assert [source.name for source in model.sources_] == ["Whole curve raised"]
 
 
 def test_a_small_source_beside_one_a_thousand_times_its_size_is_counted():

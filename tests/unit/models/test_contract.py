@@ -27,14 +27,18 @@ def test_it_explains_most_of_unseen_parts(model):
     np.testing.assert_allclose(model.assess(UNSEEN).residual, residuals, rtol=0.01)
 
 
-def test_coordinates_are_centred_arc_lengths_ordered_by_size(model):
+def test_coordinates_are_centred_scaled_arc_lengths_ordered_by_size(model):
+    def travelled(start, end):
+        path = model.inverse_transform(np.linspace(start, end, 100))
+        return np.sqrt((np.diff(path, axis=0) ** 2).mean(axis=1)).sum()
+
     coordinates = model.transform(SEEN)
     np.testing.assert_allclose(coordinates.mean(axis=0), 0, atol=1e-9)
-    assert coordinates[:, 0].std() >= coordinates[:, 1].std()
-    sigma = model.sources_[0].sigma
-    path = model.inverse_transform(np.linspace([-sigma, 0], [sigma, 0], 100))
-    travelled = np.sqrt((np.diff(path, axis=0) ** 2).mean(axis=1)).sum()
-    assert travelled == pytest.approx(2 * sigma, rel=0.1)
+    amounts = [source.readouts[0].amount for source in model.sources_]
+    np.testing.assert_allclose(coordinates.std(axis=0, ddof=1), amounts, rtol=0.02)
+    first, second = np.diag(amounts)
+    assert travelled(-first, first) >= travelled(-second, second)
+    assert travelled(-first, first) == pytest.approx(2 * travelled(0 * first, first), rel=0.1)
 
 
 def test_a_part_scores_the_same_alone_in_a_batch_and_as_a_scan(model):

@@ -35,20 +35,20 @@ def matched_numbers(old_scans, new_scans, count, **settings):
 def mostly_shifting():
     scans = gaskets((0.4, 1))
     old = VariationModel(2).fit(scans)
-    return relabelled(old, [Label(1, "Nozzle"), Label(2, "Pressure", sign=-1)]), scans
+    return relabelled(old, [Label(1, "Nozzle"), Label(2, "Pressure", -1)]), scans
 
 
 @pytest.mark.slow
 def test_numbers_signs_and_names_carry_over_when_the_sizes_swap():
     (old, old_scans), scans = mostly_shifting(), gaskets((1, 0.25), seed=1)
     fitted = VariationModel(2).fit(scans)
-    assert fitted.sources_[1].name == "Shift"
+    assert fitted.sources_[1].name == "Peak further right"
     matches = match_sources(fitted, old, [scans, old_scans])
     labels = carry_over(fitted, matches, first_unused=3)
-    assert labels == [Label(2, "Pressure", -1), Label(1, "Nozzle", 1)]
+    assert labels == [Label(2, "Pressure", -1, "width"), Label(1, "Nozzle", 1, "shift")]
 
     new = VariationModel.from_bytes(relabelled(fitted, labels).to_bytes())
-    assert new.sources_[0].sigma < new.sources_[1].sigma
+    assert new.sources_[0].share < new.sources_[1].share
     unseen = gaskets((0.4, 0.25), seed=2)
     for ours, theirs in zip(new.transform(unseen).T, old.transform(unseen).T, strict=True):
         assert np.corrcoef(ours, theirs)[0, 1] > 0.95

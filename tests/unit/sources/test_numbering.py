@@ -10,7 +10,9 @@ from varisource import Scan, VariationModel, VarisourceError
 from varisource.report.page import render_report
 from varisource.report.score_table import scores_csv
 from varisource.simulate.shapes import SHAPES
-from varisource.sources.numbering import Label, relabelled
+from varisource.sources.matching import Match
+from varisource.sources.numbering import Label, carry_over, relabelled
+from varisource.validation import validate
 
 HEIGHTS = SHAPES["rib"].sample(100).scans
 MODEL = VariationModel(3, "pca", unit="mm").fit(HEIGHTS)
@@ -19,10 +21,10 @@ GAPPED = relabelled(MODEL, [Label(4, "Four", -1), Label(1, "One"), Label(3, "Thr
 
 @given(
     st.lists(st.integers(1, 20), min_size=3, max_size=3, unique=True),
-    st.lists(st.sampled_from([-1, 1]), min_size=3, max_size=3),
+    st.lists(st.sampled_from([-1, 1, -3e-7, 2e8]), min_size=3, max_size=3),
 )
-def test_labels_change_no_verdict_and_live_in_the_file(numbers, signs):
-    labels = [Label(number, "Name", sign) for number, sign in zip(numbers, signs, strict=True)]
+def test_labels_change_no_verdict_and_live_in_the_file(numbers, factors):
+    labels = [Label(number, "Name", each) for number, each in zip(numbers, factors, strict=True)]
     model = VariationModel.from_bytes(relabelled(MODEL, labels).to_bytes())
     before, now = MODEL.assess(HEIGHTS), model.assess(HEIGHTS)
     assert list(now)[:3] == [f"source_{number}" for number in sorted(numbers)]
@@ -30,12 +32,19 @@ def test_labels_change_no_verdict_and_live_in_the_file(numbers, signs):
     np.testing.assert_allclose(
         model.decode(model.transform(HEIGHTS)), MODEL.decode(MODEL.transform(HEIGHTS)), atol=1e-12
     )
+    validate(model)
     for old, label in enumerate(labels):
         column, values = model.column_of(label.number), now[f"source_{label.number}"]
-        np.testing.assert_allclose(values, label.sign * before[f"source_{old + 1}"])
+        np.testing.assert_allclose(values, label.factor * before[f"source_{old + 1}"])
         assert model.sources_[column].span == pytest.approx((values.min(), values.max()))
-        bounds = sorted(label.sign * bound for bound in MODEL.limits_.sources[old])
+        bounds = sorted(label.factor * bound for bound in MODEL.limits_.sources[old])
         assert list(model.limits_.sources[column]) == bounds
+        assert model.sources_[column].sigma == pytest.approx(values.std())
+        np.testing.assert_allclose(
+            model.limits_.reference.sources[column].scores(values) * np.sign(label.factor),
+            MODEL.limits_.reference.sources[old].scores(before[f"source_{old + 1}"]),
+            atol=1e-6,
+        )
 
 
 def test_words_name_a_source_by_its_number():
@@ -71,3 +80,10 @@ def test_the_table_and_the_report_use_the_numbers():
 def test_two_sources_cannot_share_a_number():
     with pytest.raises(VarisourceError, match="its own number"):
         relabelled(MODEL, [Label(1, "A"), Label(1, "B"), Label(2, "C")])
+
+
+def test_a_new_source_takes_no_name_that_a_matched_one_has():
+    old = MODEL.sources_[2].model_copy(update={"name": MODEL.sources_[0].name})
+    labels = carry_over(MODEL, [Match(), Match(), Match(old)], first_unused=4)
+    assert [label.number for label in labels] == [4, 5, 3]
+    assert (labels[0].name, labels[2].name) == (f"{old.name} (2)", old.name)

@@ -60,7 +60,7 @@ def tagged(**columns):
 def test_a_shift_is_told_in_the_scans_unit(run):
     finding = run(place=5 * SINCE)
     assert finding.diagnosis.sentence.startswith(
-        "Source 2 (Shift) has moved since part P501, at 14:20 on 14 Mar: "
+        "Source 2 (Peak further right) has moved since part P501, at 14:20 on 14 Mar: "
         "peak 0.15 mm to the right (+"
     )
     centres = [shape @ X / shape.sum() for shape in (finding.before, finding.after)]

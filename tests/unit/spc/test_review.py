@@ -94,7 +94,7 @@ def test_an_unstable_baseline_gets_proposals_and_a_provisional_model(troubled):
     wild = {part.part_id: part.reason for part in summary.review.wild}
     assert wild.keys() == {"P50", "P70"}
     assert "source 1" in wild["P50"]
-    assert "a dent" in wild["P70"]
+    assert "a dip" in wild["P70"]
     assert [(p.part_id, p.reason) for p in summary.review.left_out] == [("P10", "no readings")]
     assert summary.baseline_parts == PARTS - 1
     assert summary.provisional

@@ -16,7 +16,7 @@ from varisource.prepare.profiles.spikes import Candidates, UsualSpikes
 from varisource.prepare.recipe import Prepared, PreparedBaseline
 from varisource.progress import Progress
 from varisource.scans import Array, Scan, is_mere_count, mask_no_readings
-from varisource.units import SAMPLES, Units
+from varisource.units import SAMPLES, Units, unit_of_x
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.streams import Kind
 
@@ -93,7 +93,7 @@ class ProfileRecipe:
         return float(np.median(np.diff(self.grid)))
 
     def units(self, unit: str, x_unit: str | None) -> Units:
-        return Units((unit if x_unit is None else x_unit) if self.has_positions else SAMPLES, unit)
+        return Units(unit_of_x(unit, x_unit) if self.has_positions else SAMPLES, unit)
 
     def mismatch(self, scan: Scan) -> str | None:
         if scan.views:

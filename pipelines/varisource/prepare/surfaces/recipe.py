@@ -99,7 +99,7 @@ class SurfaceRecipe:
         return len(self.samples)
 
     def units(self, unit: str, x_unit: str | None) -> Units:
-        return Units(self.unit, self.unit)
+        return Units(self.unit, self.unit, of_surface=True)
 
     def mismatch(self, scan: Scan) -> str | None:
         if not scan.views:

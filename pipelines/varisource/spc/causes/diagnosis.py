@@ -14,8 +14,6 @@ from varisource.calibration.limits import Limits
 from varisource.model import VariationModel
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import NOT_SCORED
-from varisource.sources import readouts
-from varisource.sources.describe import measure_move
 from varisource.spc.causes import leads, sentences
 from varisource.spc.causes.cases import Case, investigate, level_before
 from varisource.spc.causes.history import History
@@ -133,15 +131,14 @@ def _moves(
         scatter = float(np.abs(left).mean() * np.sqrt(np.pi / 2))
         before = behaviour.mean + level * behaviour.overall
         told = scatter if leading and case.lead.kind == "scatter" else size
-        path = column, before, before + (told or 1e-6) * behaviour.overall
-        change = measure_move(model.autoencoder_, model.scale_, model.recipe_, *path)
+        number, reached = model.source_numbers_[column], before + (told or 1e-6) * behaviour.overall
         move = Move(
-            source=model.source_numbers_[column],
+            source=number,
             before=before,
             after=before + size * behaviour.overall,
             sigmas=size,
             scatter=scatter,
-            words=readouts.describe(change, model.units_),
+            words=model.describe_move(number, reached, before),
         )
         moves.insert(0 if leading else len(moves), move)
     return moves

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from varisource.units import SAMPLES, Units, dent_or_bump, place_on_surface, quantity
+from varisource.units import Units, dent_or_bump, place_on_profile, place_on_surface, quantity
 from varisource_schemas.diagnoses import Diagnosis, Pattern
 
 _RAISED_RESIDUAL = 1.25
@@ -125,11 +125,10 @@ def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str
 
 
 def _mark(pattern: Pattern, units: Units) -> str:
-    what = dent_or_bump(pattern.depth, quantity(abs(pattern.depth), units.z))
+    what = dent_or_bump(pattern.depth, quantity(abs(pattern.depth), units.z), units)
     if len(pattern.at) > 1:
         place = place_on_surface(pattern.at[0], pattern.at[1], units.z)
-    elif units.x == SAMPLES:
-        place = f"sample {pattern.at[0]:.0f}"
     else:
-        place = f"x = {quantity(pattern.at[0], units.x, 3)}"
-    return f"{what} and {quantity(pattern.extent, units.x)} wide, near {place}"
+        place = place_on_profile(pattern.at[0], units)
+    wide = "long" if units.x_is_time else "wide"
+    return f"{what} and {quantity(pattern.extent, units.x)} {wide}, near {place}"

@@ -21,16 +21,16 @@ class FlagChart:
 
 def flag_charts(model: VariationModel, limits: Limits) -> dict[str, FlagChart]:
     """By statistic: each source, and then each of the others that is stored."""
-    unit, charts = model.units_.z, {}
+    units, charts = model.source_units_, {}
     for number, bounds, mean in zip(
         model.source_numbers_, limits.sources, limits.centre, strict=True
     ):
-        charts[source_name(number)] = FlagChart(number, "coordinate", unit, *bounds, mean)
+        charts[source_name(number)] = FlagChart(number, "coordinate", units[number], *bounds, mean)
     for name, each in STORED.items():
         charts[name] = FlagChart(
             None,
             each.label,
-            each.unit_given(unit),
+            each.unit_given(model.units_.z),
             None,
             getattr(limits, name),
             _median(limits, name),

@@ -9,7 +9,12 @@ export const count = (value) => (known(value) ? value.toLocaleString("en") : NON
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const number = (value, unit = "", digits = 3) =>
   known(value) ? `${minus(value.toLocaleString("en", { maximumSignificantDigits: digits }))} ${unit}`.trim() : NONE;
-export const percent = (share) => (known(share) ? `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%` : NONE);
+// A share is never rounded to nothing, or to the whole.
+export function percent(share, decimals = (share > 0 && share < 0.0995) || (share >= 0.995 && share < 1) ? 1 : 0) {
+  if (share > 0 && share < 0.0005) return "under 0.1%";
+  if (share >= 0.9995 && share < 1) return "over 99.9%";
+  return known(share) ? `${(100 * share).toFixed(decimals)}%` : NONE;
+}
 export const sigmas = (value) => (known(value) ? `${value <= -0.05 ? "−" : "+"}${Math.abs(value).toFixed(1)}σ` : NONE);
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 // For the API's own names, such as tool_change. A user's underscores must stay.

@@ -32,7 +32,7 @@ export default async function (view) {
   const { length } = model.sources;
   view.show(
     heading("Sources of variation", {
-      about: `${counted(length, "source")} ${length === 1 ? "explains" : "explain"} ${(100 * (1 - model.unexplained)).toFixed(1)}% of how ${count(model.baseline_parts)} baseline parts differ.`,
+      about: `${counted(length, "source")} ${length === 1 ? "explains" : "explain"} ${percent(1 - model.unexplained, 1)} of how ${count(model.baseline_parts)} baseline parts differ.`,
       actions: [
         model.provisional && badge("Provisional", "warn"),
         badge(model.active ? "Active" : "Not active", model.active ? "good" : "info"),

@@ -22,7 +22,7 @@ function statisticOf({ kind, source: number, first_sequence: first, ended_sequen
   const at = model.sources.findIndex((source) => source.number === number);
   if (at >= 0 && kind !== "residual") {
     const [low, high] = limits.sources[at];
-    return { title: axisTitleOf(model.sources[at]), unit: model.unit, low, high, read: (scan) => scan.coordinates?.[number - 1] };
+    return { title: axisTitleOf(model.sources[at]), unit: model.sources[at].unit, low, high, read: (scan) => scan.coordinates?.[number - 1] };
   }
   if (kind !== "residual") return { title: "Points with no reading", unit: "share", low: null, high: limits.missing, read: (scan) => scan.missing };
   // A small dent hardly raises the residual of a whole surface.

@@ -10,6 +10,7 @@ const FEATURES = {
   peak_position: "Position of the peak", width_at: "Width at a level", area: "Area", length: "Length",
 };
 const OF_SURFACES = ["peak_height", "lowest_height", "mean_height", "height_at"];
+const LENGTH = /^([cmnuµμ]?m|in|inch)$/; // which x then shares
 const NUMBERS = ["x", "y", "level", "low", "high"];
 
 export function labelOf({ definition: { quantity, x, y, level }, source_name }) {
@@ -36,8 +37,9 @@ export function specify(view, stream, { sources, taken, old }) {
   const numbers = h(".columns");
 
   function showNumbers() {
-    const [z, x] = [stream.unit, stream.x_unit ?? stream.unit];
-    const unit = { peak_position: x, width_at: x, length: x, area: z && x && `${z}·${x}` }[quantity.value] ?? z;
+    const [z, x] = [stream.unit, stream.x_unit ?? (LENGTH.test(stream.unit) ? stream.unit : "")];
+    const source = sources.find(({ number }) => quantity.value === `source_${number}`);
+    const unit = source?.unit ?? { peak_position: x, width_at: x, length: x, area: z && x && `${z}·${x}` }[quantity.value] ?? z;
     const entry = (name, label, its) => field(its ? `${label} (${its})` : label, inputs[name]);
     fill(numbers,
       entry("low", "Low limit", unit), entry("high", "High limit", unit),

@@ -33,7 +33,7 @@ function sources(version, active) {
   const name = (source) => `${source.number}. ${source.name}`;
   const lost = active?.sources.filter((source) => !among(version, source)) ?? [];
   return table(["Source", "Share", "σ", "Stability", ...(active ? [`Against model ${active.id}`] : [])], [
-    ...version.sources.map((source) => [name(source), percent(source.share), h("span.unbroken", number(source.sigma, unitOf(version))), percent(source.stability), ...(active ? [match(source)] : [])]),
+    ...version.sources.map((source) => [name(source), percent(source.share), h("span.unbroken", number(source.sigma, source.unit)), percent(source.stability), ...(active ? [match(source)] : [])]),
     ...lost.map((source) => [h("span.quiet", name(source)), "", "", "", badge("Not found", "warn")]),
   ]);
 }

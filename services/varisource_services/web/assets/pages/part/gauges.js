@@ -24,8 +24,8 @@ export function gaugesOf({ scan, model, limits }) {
   return card({ title: "Against the limits", about: "The sources flag a part together, through T², and not one by one." },
     model.sources.map((source, at) => {
       const [value, bounds] = [scan.coordinates[source.number - 1], limits.sources[at]];
-      const text = `${sigmas(inSigmas(scan, source))} · ${number(value, model.unit)}`;
-      return gauge(titleOf(source), value, bounds, text, `limits ${number(bounds[0])} to ${number(bounds[1], model.unit)}`);
+      const text = `${sigmas(inSigmas(scan, source))} · ${number(value, source.unit)}`;
+      return gauge(titleOf(source), value, bounds, text, `limits ${number(bounds[0])} to ${number(bounds[1], source.unit)}`);
     }),
     upTo("All sources together (T²)", "t2", number),
     upTo("Residual", "residual", (value) => number(value, model.unit)),

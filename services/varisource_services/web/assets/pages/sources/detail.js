@@ -30,8 +30,8 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
   function showFigures(source) {
     fill(figures, facts([
       ["Share of the variation", percent(source.share)],
-      ["Standard deviation (σ)", number(source.sigma, canvas.unit)],
-      ["Agreement with refits", source.stability === null ? h("small", `not measured by ${model.method}`) : [percent(source.stability), " ", stabilityOf(source)]],
+      ["Standard deviation (σ)", number(source.sigma, source.unit)],
+      ["Stability", source.stability === null ? h("small", `not measured by ${model.method}`) : [percent(source.stability), " ", stabilityOf(source)]],
       ["Distinct from the others", percent(source.distinctness)],
     ]));
   }
@@ -48,7 +48,7 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
       plots.length ? h(".drivers", plots.map(([{ tag, share }, element]) => h("figure", h("figcaption", h("b", tag), ` explains ${percent(share)} of it`), element))) : h("p.quiet", none),
       clear.length > MOST_DRIVERS && h("p.quiet", `Also: ${clear.slice(MOST_DRIVERS).map(({ tag, share }) => `${tag} (${percent(share)})`).join(", ")}.`),
     );
-    for (const [driver, element] of plots) await view.draw(element, Figures.driver({ driver, unit: canvas.unit }));
+    for (const [driver, element] of plots) await view.draw(element, Figures.driver({ driver, unit: source.unit }));
   }
 
   // A scan that can't be read any more leaves a gap, and not the whole row.

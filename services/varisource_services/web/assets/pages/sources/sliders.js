@@ -14,7 +14,7 @@ const TYPICAL = "As the typical part";
 export function stabilityOf({ stability, confused_with: rival }) {
   if (rival) return badge(`can't be told from source ${rival}`, "warn");
   if (stability === null) return null;
-  return stability < STABLE_ENOUGH ? badge("changes when refitted", "warn") : badge("stable", "good");
+  return stability < STABLE_ENOUGH ? badge("uncertain", "warn") : badge("stable", "good");
 }
 
 function sharesOf({ sources, unexplained }) {

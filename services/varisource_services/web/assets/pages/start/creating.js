@@ -30,7 +30,7 @@ export function creating(view, oncreated) {
     name: nameInput({ value: view.query.get("name") }),
     kind: select({ name: "kind" }, [["profile", "Profiles"], ["surface", "Surfaces"]]),
     unit: h("input", { name: "unit", maxlength: 32, placeholder: "Such as mm" }),
-    x_unit: h("input", { name: "x_unit", maxlength: 32, placeholder: "The same" }),
+    x_unit: h("input", { name: "x_unit", maxlength: 32, placeholder: "Such as s" }),
     time_zone: zoneSelect(Intl.DateTimeFormat().resolvedOptions().timeZone),
     baseline: baselineInput(USUAL_BASELINE),
   };
@@ -56,7 +56,7 @@ export function creating(view, oncreated) {
     field("Name", controls.name, "One part type at one station"),
     field("Kind", controls.kind, "Curves, or 3D scans"),
     field("Unit", controls.unit, "Of the readings"),
-    field("Unit of x", controls.x_unit, "If it is another"),
+    field("Unit of x", controls.x_unit, "Unless it is the same length as the readings'"),
     field("Time zone", controls.time_zone, "For times that name none"),
     field("Baseline size", controls.baseline, "Scans to train on"),
   );

@@ -1,0 +1,148 @@
+"""What a move along a source does to a profile: the one or two plain movements that fit it."""
+
+import numpy as np
+import torch
+from scipy.interpolate import Akima1DInterpolator
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from varisource.models.plain_movements import Movement, of_features, of_sections, of_whole_part
+from varisource.scans import Array
+from varisource.sources.profile_features import PROMINENT, feature_of
+from varisource.sources.readouts import SHAPE, WHOLE, Readout
+
+_MOST_POINTS = 321
+_CLOSE, _LOOSE = 0.03, 0.25  # the share of a change that its movements may leave
+_NEAR = 0.025  # of the range of x
+_TRAVELS = 0.6  # the share of a path's bend that a travelling feature must account for
+_WORTH_SAYING = 0.3  # of the larger movement's effect
+_RIDGE = (
+    0.01  # the share of a change that counts as nothing; it keeps two movements from cancelling
+)
+# Prices, in the log of what is left: of a second movement, of a place for it that is not the
+# first one's, of a stretch in place of the whole part, and of that stretch's length.
+_SECOND, _ELSEWHERE, _LOCAL, _LONG = 0.5, 0.8, 0.1, 0.5
+
+
+def measure(x: Array, path: Array, lengths: Array) -> list[Readout]:
+    """The main changes along `path` (steps, points), the most telling first."""
+    readouts, left = _plain(x, path)
+    if left > _LOOSE:
+        readouts = [largest_change(x, path)]
+    if left > _CLOSE and readouts[0].kind != "shift":
+        readouts = _travel(x, path) or readouts
+    if abs(lengths[-1] - lengths[0]) > 0.05 * np.ptp(x) * _relative_size(path):
+        readouts.insert(0, Readout(kind="length", amount=lengths[-1] - lengths[0], feature=WHOLE))
+    return readouts
+
+
+def largest_change(x: Array, path: Array) -> Readout:
+    change = path[-1] - path[0]
+    most = int(np.abs(change).argmax())
+    return Readout(kind="shape", amount=change[most], at=_rounded(x[most], x), feature=SHAPE)
+
+
+def _plain(x: Array, path: Array) -> tuple[list[Readout], float]:
+    """The movements that fit best, and the share of the change that they leave.
+
+    A movement's effect is linear in the profile, so its effects all along the path add up to
+    its effect on the path's mean. That holds for a long move too.
+    """
+    even = np.linspace(x[0], x[-1], min(4 * len(x), _MOST_POINTS))
+    curves = np.stack([np.trapezoid(path, axis=0) / (len(path) - 1), path[-1] - path[0]])
+    beyond = np.pad(curves, [(0,), (len(x),)], "reflect", reflect_type="odd")  # keeps end slopes
+    curves = gaussian_filter1d(beyond, len(x) / len(even))[:, len(x) : -len(x)]
+    profile, change = torch.as_tensor(Akima1DInterpolator(x, curves, 1, method="makima")(even))
+    relief = (profile - profile[0]).float()
+    movements = [*of_whole_part(profile), *of_features(relief), *of_sections(relief)]
+    movements = [each for each in movements if each.kind != "spread"]  # it is told as two
+    chosen = _choose(movements, normalize(change, dim=0, eps=1e-150).float())
+    effects = torch.stack([movement.effects[row].double() for movement, row in chosen])
+    amounts = torch.linalg.lstsq(effects.T, change).solution
+    left = (change - amounts @ effects).square().sum() / (change @ change)
+    sizes, order = (amounts.abs() * effects.norm(dim=1)).sort(descending=True)
+    first, *others = (_readout(even, *chosen[n]).times(float(amounts[n])) for n in order)
+    if others and _alike(first, others[0], np.ptp(x)):
+        first = first.model_copy(update={"amount": first.amount + others.pop().amount})
+    return [first, *others * bool(sizes[-1] >= _WORTH_SAYING * sizes[0])], float(left.nan_to_num(1))
+
+
+def _alike(first: Readout, second: Readout, extent: float) -> bool:
+    """As when a step grows both upwards and downwards, which is one movement."""
+    apart = np.abs(np.subtract(first.at or 0, second.at or 0)) > _NEAR * extent
+    return (first.kind, first.feature) == (second.kind, second.feature) and not apart
+
+
+def _choose(movements: list[Movement], change: Tensor) -> list[tuple[Movement, int]]:
+    """The one or two, each with its stretch, that leave least of `change` for their prices."""
+    counts = [len(each.effects) for each in movements]
+    owners = torch.repeat_interleave(torch.tensor(counts))
+    names = [each.kind for each in movements]
+    kinds = torch.tensor([names.index(kind) for kind in names])[owners]
+    stretches = torch.cat([torch.arange(count) for count in counts])
+    shares = torch.cat([each.shares for each in movements])
+    places, prices = stretches.where(shares > 0, -1), _LOCAL * (shares > 0) + _LONG * shares
+    prices -= (1 - torch.cat([each.doubts for each in movements]) ** 2).clamp(min=1e-9).log()
+    effects = normalize(torch.cat([each.effects.float() for each in movements]), eps=1e-30)
+    fits = effects @ change
+    alone = (1 - fits**2 / (1 + _RIDGE)).log() + prices
+    # From the best of each kind, find its best partner, and then that one's.
+    seconds = torch.stack([alone.where(owners == n, torch.inf).argmin() for n in range(len(names))])
+    for _ in range(2):
+        firsts = seconds[:, None]
+        cosines = effects[seconds] @ effects.T
+        explained = (1 + _RIDGE) * (fits[firsts] ** 2 + fits**2) - 2 * cosines * fits[firsts] * fits
+        costs = (1 - explained / ((1 + _RIDGE) ** 2 - cosines**2)).log() + prices[firsts] + _SECOND
+        costs += (places != places[firsts]) * (_ELSEWHERE + prices)
+        repeats = (kinds == kinds[firsts]) & (places != places[firsts]) & (cosines.abs() > 0.5)
+        costs, seconds = costs.masked_fill(repeats, torch.inf).min(dim=1)
+    best = costs.argmin()
+    rows = [alone.argmin()] if alone.min() <= costs[best] else [firsts[best, 0], seconds[best]]
+    return [(movements[owners[row]], int(stretches[row])) for row in rows]
+
+
+def _readout(x: Array, movement: Movement, stretch: int) -> Readout:
+    """For the movement's effect as it stands. A profile that is one feature is named for it."""
+    kind, effect = movement.kind, movement.effects[stretch].numpy()
+    feature = feature_of(x, movement.outlines[stretch].numpy())
+    name, at = feature.name, _rounded(feature.at, x) if movement.shares[stretch] else None
+    if kind == "level" and at is not None:
+        first, last = (_rounded(end, x) for end in x[effect > 0][[0, -1]])
+        return Readout(kind=kind, amount=1, at=first, until=last, feature="section")
+    if kind == "gain" and abs(effect[0]) < PROMINENT * np.ptp(effect):
+        kind = "height"  # on a base near zero, they are the same
+    if at is None and not (feature.stands_alone and kind in ("shift", "height", "width")):
+        kind, name = {"height": "gain", "width": "stretch"}.get(kind, kind), WHOLE
+    along_x = {"shift": x[1] - x[0], "width": feature.width, "stretch": np.ptp(x)}
+    amount = np.abs(effect).max() if kind in ("level", "gain") else np.ptp(effect)
+    return Readout(kind=kind, amount=along_x.get(kind, amount), at=at, feature=name)
+
+
+def _travel(x: Array, path: Array) -> list[Readout]:
+    """A feature that moves over a background of any shape, which no stretch can single out.
+
+    The background drops out of each step, so each step is the one before it, moved along.
+    """
+    steps = np.diff(path[::2], axis=0)
+    weights = uniform_filter1d(np.abs(path[-1] - path[0]), len(x) // 20 + 1)
+    slopes = (weights * np.gradient(steps[1:] + steps[:-1], x, axis=1) / 2).ravel()
+    bends = (weights * np.diff(steps, axis=0)).ravel()
+    if (slopes @ bends) ** 2 <= _TRAVELS * (slopes @ slopes) * (bends @ bends):
+        return []
+    # Both are noisy, so a regression of one on the other would fall short.
+    distance = -len(steps) * np.sign(slopes @ bends) * np.sqrt((bends @ bends) / (slopes @ slopes))
+    feature = feature_of(x, np.cumsum(path[0] - path[-1]) * distance)
+    at = _rounded(feature.at, x)
+    return [Readout(kind="shift", amount=distance, at=at, feature=feature.name)]
+
+
+def _relative_size(path: Array) -> float:
+    """How far the shape moves, against how much shape there is."""
+    travelled = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
+    return float(travelled / max(np.linalg.norm(path[0] - path[0].mean()), travelled, 1e-300))
+
+
+def _rounded(at: float, x: Array) -> float:
+    """To about a hundredth of the range of x."""
+    return round(float(at), 2 - int(np.log10(np.ptp(x)).round())) + 0.0

@@ -156,7 +156,7 @@ def test_the_time_range_narrows_charts_flags_and_marks(plant):
 def test_a_source_goes_by_its_given_name(plant):
     plant.bead.http.put(f"{PATH}/sources/2/name", json={"name": "Nozzle"}).raise_for_status()
     assert rows(plant, SQL["variable: source"])[1] == {
-        "__text": "2: Nozzle (mm)",
+        "__text": "2: Nozzle (samples)",
         "__value": "2",
     }
 

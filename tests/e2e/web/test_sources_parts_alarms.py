@@ -57,7 +57,9 @@ def test_the_sliders_move_one_shape_together(api, page, model):
     exact = decoded(1.5, -1.5)
     assert np.abs(decoded(1.5, 0) + decoded(0, -1.5) - decoded(0, 0) - exact).max() > 1e-3
     np.testing.assert_allclose(settled(page, "plot.data[1].y"), exact, atol=1e-9)
-    expect(page.locator(".words").first).to_contain_text(re.compile(r"^Peak [\d.]+ \w+ "))
+    expect(page.locator(".words").first).to_contain_text(
+        re.compile(r"^Peak (at sample \d+: )?[\d.]+ \w+ ")
+    )
     expect(page).to_have_url(re.compile(r"s1=1\.5&s2=-1\.5"))
 
     page.get_by_role("button", name="Rename").click()

@@ -17,9 +17,8 @@ _CLOSE, _LOOSE = 0.03, 0.25  # the share of a change that its movements may leav
 _NEAR = 0.025  # of the range of x
 _TRAVELS = 0.6  # the share of a path's bend that a travelling feature must account for
 _WORTH_SAYING = 0.3  # of the larger movement's effect
-_RIDGE = (
-    0.01  # the share of a change that counts as nothing; it keeps two movements from cancelling
-)
+_RIDGE = 0.01  # the share of a change that counts as nothing, so that no two movements cancel
+_OVERLAP = 0.5  # the cosine from which two movements of one kind are of the same feature
 # Prices, in the log of what is left: of a second movement, of a place for it that is not the
 # first one's, of a stretch in place of the whole part, and of that stretch's length.
 _SECOND, _ELSEWHERE, _LOCAL, _LONG = 0.5, 0.8, 0.1, 0.5
@@ -65,7 +64,8 @@ def _plain(x: Array, path: Array) -> tuple[list[Readout], float]:
     first, *others = (_readout(even, *chosen[n]).times(float(amounts[n])) for n in order)
     if others and _alike(first, others[0], np.ptp(x)):
         first = first.model_copy(update={"amount": first.amount + others.pop().amount})
-    return [first, *others * bool(sizes[-1] >= _WORTH_SAYING * sizes[0])], float(left.nan_to_num(1))
+    said = [first, *others] if sizes[-1] >= _WORTH_SAYING * sizes[0] else [first]
+    return said, float(left.nan_to_num(1))
 
 
 def _alike(first: Readout, second: Readout, extent: float) -> bool:
@@ -95,7 +95,7 @@ def _choose(movements: list[Movement], change: Tensor) -> list[tuple[Movement, i
         explained = (1 + _RIDGE) * (fits[firsts] ** 2 + fits**2) - 2 * cosines * fits[firsts] * fits
         costs = (1 - explained / ((1 + _RIDGE) ** 2 - cosines**2)).log() + prices[firsts] + _SECOND
         costs += (places != places[firsts]) * (_ELSEWHERE + prices)
-        repeats = (kinds == kinds[firsts]) & (places != places[firsts]) & (cosines.abs() > 0.5)
+        repeats = (kinds == kinds[firsts]) & (places != places[firsts]) & (cosines.abs() > _OVERLAP)
         costs, seconds = costs.masked_fill(repeats, torch.inf).min(dim=1)
     best = costs.argmin()
     rows = [alone.argmin()] if alone.min() <= costs[best] else [firsts[best, 0], seconds[best]]

@@ -41,7 +41,9 @@ def test_real_curves_need_no_option(data, fit, tmp_path, open_report):
     assert "reuse drives source 2" in clearest.inner_text()
     reuse, level = clearest.locator(".plot").evaluate("p => [p.data[0].x, p.data[0].y]")
     assert reuse == list(range(1, 26))
-    assert level[0] > level[1] > max(level[5:])  # cutting a fresh thread takes the most torque
+    curves = load(model).inverse_transform(np.outer(level, np.eye(load(model).n_sources_)[1]))
+    torque = np.nanmean(curves, axis=1)
+    assert torque[0] > torque[1] > max(torque[5:])  # cutting a fresh thread takes the most
     shares = [
         float(text.partition("%")[0]) for text in page.locator(".driver small").all_inner_texts()
     ]

@@ -167,7 +167,7 @@ def _leading_directions(centred: Tensor, rng: np.random.Generator) -> tuple[Tens
     else:
         # A randomized range finder keeps the cost linear in both parts and points.
         width = len(centred) if len(centred) <= 4 * count else count + 16
-        span = to_tensor(rng.normal(size=(len(centred), width)), centred.device)
+        span = to_tensor(rng.normal(size=(len(centred), width)), centred.device).to(centred)
         for _ in range(3):
             span = torch.linalg.qr(centred @ torch.linalg.qr(centred.T @ span).Q).Q
         _, singular, directions = torch.linalg.svd(span.T @ centred, full_matrices=False)

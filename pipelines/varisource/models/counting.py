@@ -26,7 +26,7 @@ def count_sources(vectors: Array, training: Training) -> tuple[int, list[float],
     with one_thread():
         found = search(basis, raw, filled, searching)
     return (
-        found.candidates[0].codes.shape[1],
-        found.mean_squares,
+        found.best.codes.shape[1],
+        found.errors,
         replace(training, progress=portion(training.progress, _SHARE_OF_WORK, 1)),
     )

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 import torch
 from scipy.signal import lfilter
+from varisource.models.auto.bridges import bridge_gaps
 
 from tests.benchmarks import hardships
 from tests.benchmarks.family import recover_drawn
 from tests.benchmarks.measures import squared_error, weakest_match
 from tests.benchmarks.sources import hardship, recover, straight_error
 from varisource import VariationModel
-from varisource.models.auto.bridges import bridge_gaps
 from varisource.models.auto.candidate import Candidate
 from varisource.models.auto.smoothing import smooth
 from varisource.simulate.family import DEVELOPMENT_SEEDS

@@ -7,94 +7,85 @@ import torch
 from torch import Tensor
 
 from varisource.models.auto.autoencoder import ProjectingAutoencoder
-from varisource.models.auto.candidate import Candidate, alternate
-from varisource.models.auto.clusters import without_noise
+from varisource.models.auto.candidate import Candidate, alternate, grow_outwards
 from varisource.models.auto.encoder import fit_encoder
-from varisource.models.auto.finishing import Finish
 from varisource.models.auto.search import sample_of, search
-from varisource.models.auto.smoothing import spread_out
-from varisource.models.auto.stability import stability
+from varisource.models.auto.separation import Explained, separate
+from varisource.models.auto.smoothing import smooth, spread_out, tune_reach
 from varisource.models.auto.surface import project
-from varisource.models.auto.untangling import untangle
 from varisource.models.base import Fit, Training, Unseen, folds
 from varisource.models.basis import MAX_COMPONENTS, Basis, View, fit_basis
-from varisource.models.compute import one_thread, to_array
+from varisource.models.compute import to_array
 from varisource.progress import portion
 
 _ANCHORS = 600
 _REFILLS = 3
+_UNIT_COUNTS = (32, 64, 128, 200, 320, 512)
 
 
 def fit_free_form(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Fit:
     """`raw` (parts, features) is in random order, and `filled` is the same without dropouts."""
     rng, progress = training.rng, training.progress
-    with one_thread():
-        searching = replace(training, progress=portion(progress, 0.02, 0.4))
-        found = search(wide, raw, filled, searching)
-        scores, groups = found.basis.scores(filled), found.groups
-        untangled = untangle(found, portion(progress, 0.4, 0.7))
-        noise, reach = found.trial.seen.noise, untangled.candidate.surface.reach
+    found = search(wide, raw, filled, replace(training, progress=portion(progress, 0, 0.5)))
+    basis, sample = found.basis, sample_of(found.basis, filled, training)
+    noise, cost = sample.noise, sample.cost
 
-        progress(0.7, "Testing how stable the sources are")
-        per_direction = found.errors[len(reach) - 1] / (raw.shape[1] - len(reach))
-        firmness, rivals = stability(untangled, found.trial, found.outline, per_direction, rng)
+    def explained(candidate: Candidate) -> Explained:
+        def with_tangents(codes: Tensor) -> tuple[Tensor, Tensor]:
+            points, tangents = candidate.surface.with_tangents(codes)
+            return basis.expand(points), basis.scale * tangents @ basis.components
 
-        progress(0.8, "Fitting all the parts")
-        codes = untangled.candidate.place(View(without_noise(scores, groups)), noise)[0]
-        sample = sample_of(wide, wide.scores(filled), groups, training)
-        for _ in range(0 if filled is raw else _REFILLS):
-            # The surface fills dropouts far better than the straight components did.
-            draft = alternate(codes, sample, 1, reach=reach)
-            rebuilt = wide.expand(draft.surface(_place(draft, wide, raw, noise)))
-            codes, filled = draft.codes, raw.where(~raw.isnan(), rebuilt)
-            wide = fit_basis(filled, rng, MAX_COMPONENTS)[0]
-            sample = sample_of(wide, wide.scores(filled), groups, training)
-        draft = alternate(codes, sample, 0, reach=reach)
-        finish = Finish.plan(draft, wide, sample, training.x, rng)
-        settled = finish.settle(wide, codes, sample)
-        finish = finish.bridged(wide, settled, sample.scores)
-        basis, final = finish.fit(wide, settled, sample.scores)
-        autoencoder = _assemble(basis, final, basis.scores(filled), noise, rng)
+        residuals = raw - basis.expand(candidate.surface(candidate.codes))
+        return Explained(candidate.codes, residuals, with_tangents)
 
-    progress(0.92, "Setting limits on held-out parts")
+    progress(0.5, "Separating the sources")
+    start = found.best.place(View(sample.scores), noise)[0]
+    grown = grow_outwards(start, sample, found.best.surface.reach)
+    codes, stability, rivals = separate(
+        explained(grown), lambda codes: explained(alternate(codes, sample, 3)), training
+    )
+
+    progress(0.7, "Fitting all the parts")
+    reach = tune_reach(codes[:2500], wide.scores(filled[:2500]), 128, cost)
+    for _ in range(0 if filled is raw else _REFILLS):
+        # The surface fills dropouts far better than the straight components did.
+        draft = alternate(codes, sample_of(wide, filled, training), 1, reach=reach)
+        shapes = wide.expand(draft.surface(draft.explain(wide, raw, noise)[0]))
+        codes, filled = draft.codes, raw.where(~raw.isnan(), shapes)
+        wide = fit_basis(filled, rng, MAX_COMPONENTS)[0]
+    sample = sample_of(wide, filled, training)
+    # The fewest units that fit as well as any number, since scoring pays for each.
+    errors = np.array([smooth(codes, sample.scores, reach, n, cost).error for n in _UNIT_COUNTS])
+    units = _UNIT_COUNTS[np.argmax(errors <= errors.min() * (1 + 0.25 / len(wide.components)))]
+    codes = alternate(codes, sample, 2, units, reach).codes
+
+    def finished(wide: Basis, vectors: Tensor, codes: Tensor) -> tuple[Basis, Candidate]:
+        """In just the directions that the surface really uses. Knowing the codes reveals patterns
+        too faint to stand above the noise by themselves."""
+        scores = wide.scores(vectors)
+        points = smooth(codes, scores, reach, units, cost).surface(codes)
+        squares, directions = torch.linalg.eigh(points.T @ points / len(points))
+        faint = wide.noise * (0.01 + 0.5 * codes.shape[1] / len(points))
+        turn = directions.flip(1)[:, : max(int((squares > faint).sum()), codes.shape[1] + 1)]
+        scores = scores @ turn
+        basis = replace(wide, components=turn.T @ wide.components, variances=scores.var(dim=0))
+        return basis, Candidate(smooth(codes, scores, reach, units, cost).surface, codes)
+
+    progress(0.85, "Setting limits on held-out parts")
     pieces = []
     for seen, unseen in folds(len(raw), rng):
-        others = filled[seen]
-        their_basis = fit_basis(others, rng, MAX_COMPONENTS)[0]
-        scores = their_basis.scores(others)
-        with one_thread():
-            basis, refit = finish.fit(their_basis, settled[seen], scores)
-            codes = _place(refit, basis, raw[unseen], noise)
-        rebuilt = basis.expand(refit.surface(codes))
-        pieces.append((unseen, to_array(codes), to_array(raw[unseen] - rebuilt)))
+        theirs, refit = finished(
+            fit_basis(filled[seen], rng, MAX_COMPONENTS)[0], filled[seen], codes[seen]
+        )
+        pieces.append((unseen, *map(to_array, refit.explain(theirs, raw[unseen], noise))))
 
+    basis, final = finished(wide, filled, codes)
+    scores = basis.scores(filled)
+    codes, misfits = project(final.surface, View(scores), codes, noise, steps=6)
+    doubtful = float(torch.minimum(3 * misfits.median(), misfits.quantile(0.99)))
+    encoder, anchors = fit_encoder(scores, codes, rng), spread_out(codes, _ANCHORS)
+    state = ProjectingAutoencoder(basis, encoder, final.surface, anchors, noise, doubtful).state()
+    autoencoder = ProjectingAutoencoder.from_state(state)  # scoring runs on the CPU
     return Fit(
-        ProjectingAutoencoder.from_state(autoencoder.state()),  # scoring runs on the CPU
-        Unseen.joined(pieces),
-        found.mean_squares,
-        firmness,
-        rivals,
-    )
-
-
-def _place(candidate: Candidate, basis: Basis, vectors: Tensor, noise: float) -> Tensor:
-    codes = vectors.new_empty(len(vectors), candidate.codes.shape[1])
-    for rows, view in basis.views(vectors):
-        codes[rows] = candidate.place(view, noise)[0]
-    return codes
-
-
-def _assemble(
-    basis: Basis, final: Candidate, scores: Tensor, noise: float, rng: np.random.Generator
-) -> ProjectingAutoencoder:
-    codes, misfits = project(
-        final.surface, View(scores), final.codes[: len(scores)], noise, steps=6
-    )
-    return ProjectingAutoencoder(
-        basis,
-        fit_encoder(scores, codes, rng),
-        final.surface,
-        spread_out(final.codes, _ANCHORS),
-        noise,
-        doubtful_misfit=float(torch.minimum(3 * misfits.median(), misfits.quantile(0.99))),
+        autoencoder, Unseen.joined(pieces), found.errors, to_array(stability), to_array(rivals)
     )

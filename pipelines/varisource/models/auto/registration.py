@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from varisource.models.auto.template import KNOTS, MARGIN, hats, interpolate
+from varisource.models.auto.template import KNOTS, hats, interpolate, positions
 
 _BLURS = (0.04, 0.02, 0.01, 0.005)  # of the scan's length
 _STEPS = 3
@@ -13,13 +13,12 @@ _STIFFNESS = 10.0
 def blur(curves: Tensor, width: float) -> Tensor:
     """Along the last axis, by a Gaussian of `width` samples. The ends are continued straight."""
     count = curves.shape[-1]
-    line = torch.lerp(curves[..., :1], curves[..., -1:], torch.linspace(0, 1, count).to(curves))
+    along = positions(2, count, curves, 0)
+    line = torch.lerp(curves[..., :1], curves[..., -1:], along)
     bends = curves - line
     spectrum = torch.fft.rfft(torch.cat([bends, -bends.flip(-1)[..., 1:-1]], dim=-1))
-    frequencies = torch.linspace(0, torch.pi, count).to(curves)
-    return (  # type: ignore[no-any-return]
-        line + torch.fft.irfft(spectrum * torch.exp(-((frequencies * width) ** 2) / 2))[..., :count]
-    )
+    spectrum *= torch.exp(along.square() * (-((torch.pi * width) ** 2) / 2))
+    return line + torch.fft.irfft(spectrum)[..., :count]  # type: ignore[no-any-return]
 
 
 def slope(curves: Tensor) -> Tensor:
@@ -28,7 +27,7 @@ def slope(curves: Tensor) -> Tensor:
 
 def roughness(order: int, like: Tensor) -> Tensor:
     """(knots, knots): the sum of a displacement's squared differences of this order."""
-    differences = torch.eye(KNOTS).to(like).diff(n=order, dim=0)
+    differences = like.new_ones(KNOTS).diag().diff(n=order, dim=0)
     return differences.T @ differences
 
 
@@ -36,8 +35,8 @@ def register(scans: Tensor) -> Tensor:
     """(parts, knots) displacements in samples, with a mean of zero. Slopes are matched, since a
     change of level or tilt leaves them alone, from a wide blur to a narrow one."""
     n_points = scans.shape[1]
-    samples = torch.arange(n_points).to(scans)
-    spread = hats(n_points, scans, MARGIN)
+    samples = positions(n_points, n_points, scans, 0)
+    spread = hats(n_points, samples)
     slopes = slope(blur(scans, max(_BLURS[1] * n_points, 1)))
     slopes = slopes - slopes.mean(dim=1, keepdim=True)
     typical = slopes[(slopes - slopes.median(dim=0).values).square().sum(dim=1).argmin()]
@@ -49,7 +48,7 @@ def register(scans: Tensor) -> Tensor:
         width = max(share * n_points, 1)
         slopes = slope(blur(scans, width))
         for _ in range(_STEPS):
-            straightened = interpolate(slopes, samples + moves @ spread)[0]
+            straightened = interpolate(slopes, samples + moves @ spread)
             typical = straightened.mean(dim=0)
             misfit = straightened - typical
             misfit -= misfit.mean(dim=1, keepdim=True)
@@ -60,7 +59,7 @@ def register(scans: Tensor) -> Tensor:
             stiffness = stiffness + 1e-3 * curvature.diagonal().mean() + 1e-20
             damping = torch.diag(0.05 * curvature.diagonal() + 1e-3 * stiffness)
             gradient = misfit @ effects.T + stiffness * moves @ rough
-            step = gradient @ torch.linalg.inv(curvature + stiffness * rough + damping)
+            step = gradient @ torch.linalg.inv_ex(curvature + stiffness * rough + damping)[0]
             moves = moves - step.clamp(-2 * width, 2 * width)
             moves = moves - moves.mean(dim=0)
     return moves  # type: ignore[no-any-return]

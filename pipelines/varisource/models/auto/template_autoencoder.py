@@ -5,20 +5,17 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from varisource.models.auto.encoder import fit_encoder, guess_codes
-from varisource.models.auto.template import Template, parts_at_once, project
-from varisource.models.base import Autoencoder, State
-from varisource.models.basis import Basis
-from varisource.models.compute import to_array, to_tensor
+from varisource.models.auto.encoder import guess_codes
+from varisource.models.auto.template import Template, project, terms
+from varisource.models.base import Autoencoder, State, mean_square
+from varisource.models.basis import Basis, fill_dropouts
+from varisource.models.compute import to_array
 from varisource.scans import Array
 
 _STEPS = 12
-_ANCHORS = 600
-_FARTHEST_ANCHOR = 8.0  # standard deviations
-_GUESSED_UP_TO = 4.0
+_GUESSED_UP_TO = 4.0  # standard deviations
+_ARRAYS = ("heights", "moves", "factors")
 
 
 @dataclass(frozen=True)
@@ -32,89 +29,79 @@ class TemplateAutoencoder(Autoencoder):
     evenly_paced = True
 
     basis: Basis  # what the encoder reads
-    encoder: list[Tensor]
-    template: Template  # of `in_template_units`
-    anchors: Tensor  # (anchors, sources)
+    encoder: list[Array]
+    template: Template  # of the heights less their overall mean, over the basis's scale
+    length: Array  # (terms, 0 or 1): the same of the value that follows a ragged curve's heights
+    anchors: Array  # (anchors, sources)
     doubtful_misfit: float
 
-    @classmethod
-    def fit(
-        cls,
-        basis: Basis,
-        template: Template,
-        filled: Tensor,
-        codes: Tensor,
-        misfits: Tensor,
-        rng: np.random.Generator,
-    ) -> Self:
-        """From the baseline's vectors, their codes and their mean squared residuals."""
-        anchors = np.resize(to_array(codes), (_ANCHORS, codes.shape[1]))
-        along = np.linspace(-_FARTHEST_ANCHOR, _FARTHEST_ANCHOR, _ANCHORS)
-        anchors[range(_ANCHORS), np.arange(_ANCHORS) % codes.shape[1]] = along
-        encoder = fit_encoder(basis.scores(filled), codes, rng)
-        doubtful = float(torch.minimum(3 * misfits.median(), misfits.quantile(0.99)))
-        state = cls(basis, encoder, template, to_tensor(anchors), doubtful).state()
-        # On the CPU, and laid out as in a file, so that a saved model rounds in the same way.
-        return cls.from_state({name: np.array(each, order="C") for name, each in state.items()})
-
     def encode(self, vectors: Array) -> Array:
-        given = to_tensor(vectors).double()
-        guess = given.new_empty(len(given), self.anchors.shape[1])
-        for rows, view in self.basis.views(given):
-            guess[rows] = guess_codes(self.encoder, self.basis.likely_scores(view))
-        guess = guess.nan_to_num_().clamp_(-_GUESSED_UP_TO, _GUESSED_UP_TO)
-        scans = in_template_units(self.basis, given)
+        return self.explain(vectors)[0]
+
+    def explain(self, vectors: Array) -> tuple[Array, Array]:
+        level, scale, mean, weights = self._scaling
+        filled = (
+            to_array(fill_dropouts(self.basis, vectors)) if np.isnan(vectors).any() else vectors
+        )
+        guess = guess_codes(self.encoder, (filled - mean) @ weights)
+        scans, rest = np.hsplit((vectors - level) / scale, [self.template.n_points])
+        guess = np.fmin(guess, _GUESSED_UP_TO).clip(min=-_GUESSED_UP_TO)
         codes, residuals = project(self.template, scans, guess, _STEPS)
-        misfits = residuals.square().nanmean(dim=1)
-        again = (misfits > self.doubtful_misfit).nonzero()[:, 0]
-        if len(again):
+        misfits = mean_square(residuals)
+        if len(again := np.flatnonzero(misfits > self.doubtful_misfit)):
             start = self._nearest_anchors(scans[again])
             other, left = project(self.template, scans[again], start, _STEPS)
             # Only a clear gain counts, so that rounding can't flip the choice.
-            better = left.square().nanmean(dim=1) < 0.98 * misfits[again]
-            codes[again[better]] = other[better]
-        return to_array(codes)
+            better = mean_square(left) < 0.98 * misfits[again]
+            codes[again[better]], residuals[again[better]] = other[better], left[better]
+        if rest.size:
+            residuals = np.hstack([residuals, rest - self._lengths(codes)])
+        return codes, residuals * scale
 
     def decode(self, codes: Array) -> Array:
-        batches = to_tensor(codes).split(parts_at_once(self.template))
-        shapes = torch.cat([self.template(batch) for batch in batches])
-        return to_array(shapes.mul_(self.basis.scale).add_(self.basis.mean.mean()))
+        shapes, n_points = np.empty((len(codes), len(self.basis.mean))), self.template.n_points
+        for rows in self.template.batches(len(codes)):
+            shapes[rows, :n_points] = self.template(codes[rows])
+        shapes[:, n_points:] = self._lengths(codes)
+        return np.asarray(shapes * self._scaling[1] + self._scaling[0])
 
     def state(self) -> State:
-        tensors = {f"encoder.{index}": layer for index, layer in enumerate(self.encoder)}
-        tensors |= {
-            "template.heights": self.template.heights.double(),
-            "template.moves": self.template.moves.double(),
-            "template.factors": self.template.factors,
-            "anchors": self.anchors.double(),
-        }
-        arrays = {name: to_array(tensor) for name, tensor in tensors.items()}
-        return self.basis.state() | arrays | {"doubtful_misfit": np.array(self.doubtful_misfit)}
+        return (
+            self.basis.state()
+            | {f"encoder.{index}": layer for index, layer in enumerate(self.encoder)}
+            | {f"template.{name}": getattr(self.template, name) for name in _ARRAYS}
+            | {"length": self.length, "anchors": self.anchors}
+            | {"doubtful_misfit": np.array(self.doubtful_misfit)}
+        )
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         basis, depth = Basis.from_state(state), sum(name.startswith("encoder.") for name in state)
-        fields = (to_tensor(state[f"template.{name}"]) for name in ("heights", "moves", "factors"))
+        n_points = len(basis.mean) - state["length"].shape[1]
         return cls(
             basis,
-            [to_tensor(state[f"encoder.{index}"]) for index in range(depth)],
-            Template(len(basis.mean), *fields),
-            to_tensor(state["anchors"]),
+            [state[f"encoder.{index}"] for index in range(depth)],
+            Template(n_points, *(state[f"template.{name}"] for name in _ARRAYS)),
+            state["length"],
+            state["anchors"],
             float(state["doubtful_misfit"]),
         )
 
-    def _nearest_anchors(self, scans: Tensor) -> Tensor:
+    def _lengths(self, codes: Array) -> Array:
+        return np.asarray(terms(codes, self.template.factors) @ self.length)
+
+    def _nearest_anchors(self, scans: Array) -> Array:
         """By the valid points, each about its scan's mean, which projection finds in one step."""
-        shapes, valid = self._anchor_shapes, (~scans.isnan()).to(scans)
-        centred = (scans - scans.nanmean(dim=1, keepdim=True)).nan_to_num()
-        sizes = valid @ shapes.square().T - (valid @ shapes.T) ** 2 / valid.sum(dim=1, keepdim=True)
-        return self.anchors[(sizes - 2 * centred @ shapes.T).argmin(dim=1)]
+        shapes, valid = self._anchor_shapes, np.isfinite(scans).astype(float)
+        centred = np.nan_to_num(scans - np.nanmean(scans, axis=1, keepdims=True))
+        sizes = valid @ (shapes**2).T - (valid @ shapes.T) ** 2 / valid.sum(axis=1, keepdims=True)
+        return np.asarray(self.anchors[(sizes - 2 * centred @ shapes.T).argmin(axis=1)])
 
     @cached_property
-    def _anchor_shapes(self) -> Tensor:
-        return self.template(self.anchors)
+    def _anchor_shapes(self) -> Array:
+        return np.asarray(self.template(self.anchors))
 
-
-def in_template_units(basis: Basis, vectors: Tensor) -> Tensor:
-    """Any unit and origin then fit in single precision, in which a template is trained."""
-    return (vectors - basis.mean.mean()) / basis.scale
+    @cached_property
+    def _scaling(self) -> tuple[float, float, Array, Array]:
+        mean, scale = to_array(self.basis.mean), float(self.basis.scale)
+        return float(mean.mean()), scale, mean, to_array(self.basis.components).T / scale

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
-from math import prod
+from math import ceil, prod
 from typing import Self
 
 import torch
@@ -23,6 +23,7 @@ from varisource.models.auto.template import (
 _FINE_UP_TO = 1024  # places; a short scan gets two to a sample, since a sharp edge moves between
 _MOST_PRODUCTS = 64
 _PARTS_PER_PRODUCT = 10
+_WORTH_A_TERM = 0.1  # of what the noise would give its field, were that not shrunk
 _STRETCH, _BEND = 0.1, 100.0  # penalties on a displacement's slope, and on its change per knot
 _BANDS = (1, 2, 4, 8, 16, 32)  # blurs, in places
 
@@ -39,10 +40,11 @@ class Straightened:
     def of(cls, scans: Tensor, moves: Tensor) -> Self:
         n_points = scans.shape[1]
         n_places = round((1 + 2 * MARGIN) * min(2 * n_points, max(n_points, _FINE_UP_TO)))
-        at = positions(n_points, n_places, scans) + moves @ hats(n_places, scans)
+        places = positions(n_points, n_places, scans)
+        at = places + moves @ hats(n_points, places)
         ends = slope(blur(scans, 0.03 * n_points))
         beyond = ends[:, :1] * at.clamp(max=0) + ends[:, -1:] * (at - n_points + 1).clamp(min=0)
-        return cls(n_points, interpolate(scans, at)[0] + beyond, moves)
+        return cls(n_points, interpolate(scans, at) + beyond, moves)
 
     @classmethod
     def by_template(cls, template: Template, codes: Tensor, residuals: Tensor) -> Self:
@@ -55,9 +57,9 @@ class Straightened:
     def linearised(self) -> Tensor:
         """(parts, places within the scan): each part as it would be if a displacement changed the
         heights in proportion. That is nearly linear in its causes."""
-        places = positions(self.n_points, self.curves.shape[1], self.curves)
+        margin = ceil(MARGIN / (1 + 2 * MARGIN) * (self.curves.shape[1] - 1))
         linear = self.curves - slope(self.curves.mean(dim=0)) * self._in_places(self.moves)
-        return linear[:, (places >= 0) & (places <= self.n_points - 1)]
+        return linear[:, margin:-margin]
 
     def template(self, codes: Tensor) -> Template:
         """By regression on standardised `codes`. What they don't explain of the displacements
@@ -65,13 +67,12 @@ class Straightened:
         moves = regress(codes, self.moves)
         curves = _moved(self.curves, self._in_places(codes @ moves - self.moves))
         sizes = (self._in_places(moves) * slope(curves.mean(dim=0))).norm(dim=1)
-        factors = list_products(sizes.tolist(), len(codes)).to(codes.device)
+        factors = list_products(sizes.tolist(), codes)
         return Template(self.n_points, regress(terms(codes, factors), curves), moves, factors)
 
     def _in_places(self, moves: Tensor) -> Tensor:
-        n_places = self.curves.shape[1]
-        pitch = (1 + 2 * MARGIN) * (self.n_points - 1) / (n_places - 1)
-        return moves @ hats(n_places, moves) / pitch
+        places = positions(self.n_points, self.curves.shape[1], moves)
+        return moves @ hats(self.n_points, places) / (places[1] - places[0])  # type: ignore[no-any-return]
 
 
 def alternate(
@@ -103,27 +104,44 @@ def refit_heights(template: Template, scans: Tensor, codes: Tensor, rounds: int)
     return template
 
 
-def list_products(sizes: list[float], n_parts: int) -> Tensor:
+def pruned(template: Template, codes: Tensor, noise: Tensor) -> Template:
+    """Without the terms of g that add less than they cost: scoring pays for each, and beyond
+    the baseline each goes astray. `noise` is the variance of a reading."""
+    design, linear = terms(codes, template.factors), 1 + codes.shape[1]
+    triangle = torch.linalg.qr(design.double(), mode="r").R.to(codes)
+    inside = (template.places >= 0) & (template.places <= template.n_points - 1)
+    gains = (triangle @ template.heights)[linear:, inside].square().mean(dim=1)
+    factors = template.factors[gains > _WORTH_A_TERM * noise]
+    heights = regress(terms(codes, factors), design) @ template.heights
+    return replace(template, heights=heights, factors=factors)
+
+
+def list_products(sizes: list[float], codes: Tensor) -> Tensor:
     """As many terms of g as the parts support: pairs, and then triples of the largest codes."""
     count = len(sizes)
     pairs = [(*each, count) for each in combinations_with_replacement(range(count), 2)]
     products = [*pairs, *combinations_with_replacement(range(count), 3)]
     products.sort(key=lambda each: (count not in each, -prod(sizes[k] for k in each if k < count)))
-    return torch.tensor(products[: min(_MOST_PRODUCTS, n_parts // _PARTS_PER_PRODUCT)])
+    most = min(_MOST_PRODUCTS, len(codes) // _PARTS_PER_PRODUCT)
+    return torch.tensor(products[:most], device=codes.device)
 
 
 def regress(design: Tensor, values: Tensor) -> Tensor:
     return torch.linalg.pinv(design.double(), rtol=1e-6).to(values) @ values  # type: ignore[no-any-return]
 
 
+def standardise(codes: Tensor) -> Tensor:
+    return (codes - codes.mean(dim=0)) / codes.std(dim=0).clamp(min=1e-30)
+
+
 def _moved(curves: Tensor, by: Tensor) -> Tensor:
-    return interpolate(curves, torch.arange(curves.shape[1]).to(by) + by)[0]
+    return interpolate(curves, torch.arange(curves.shape[1], device=by.device) + by)
 
 
 def _straighten(template: Template, codes: Tensor, residuals: Tensor) -> Tensor:
     """(parts, places): the residuals where they came from, and 0 where no point was read."""
     at = template.places + codes @ template.displacements
-    return interpolate(residuals.nan_to_num(), at)[0] * ((at > -1) & (at < template.n_points))
+    return interpolate(residuals.nan_to_num(), at) * ((at > -1) & (at < template.n_points))
 
 
 def _shrink(fields: Tensor, residuals: Tensor) -> Tensor:

@@ -1,120 +1,145 @@
 """Finding a template's sources: how many there are, and which."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool1d
 
+from varisource.models.auto.checks import ABOVE_NOISE, NOISE_RANK, PARTS_PER_FOUND_SOURCE
+from varisource.models.auto.encoder import fit_encoder
 from varisource.models.auto.registration import blur, register, slope
+from varisource.models.auto.separation import Explained, separate
 from varisource.models.auto.template import Template, project, terms
+from varisource.models.auto.template_autoencoder import TemplateAutoencoder
 from varisource.models.auto.template_fit import (
     Straightened,
     alternate,
     list_products,
+    pruned,
     refit_heights,
     regress,
 )
-from varisource.models.auto.unmixing import Unmixing
-from varisource.models.auto.warps import standardise
-from varisource.models.base import MAX_FOUND_SOURCES, Training
-from varisource.models.basis import fit_basis
-from varisource.models.compute import to_tensor
+from varisource.models.base import MAX_FOUND_SOURCES, Fit, Training, Unseen, folds
+from varisource.models.basis import Basis, fit_basis
+from varisource.models.compute import to_array
 
-NOISE_RANK = 8  # so many patterns down, residuals are taken for noise
-_ABOVE_NOISE = 8.0  # texture alone makes the first pattern up to five times that one
 _SEARCH_PARTS, _SEARCH_POINTS = 1000, 400
-_PARTS_PER_FOUND_SOURCE = 15
 _SHARES = (0.85, 0.95, 0.995)  # of the parts, the best fitting first: the rest may be misplaced
+_MOST_PASSES = 5
+_STILL_GAINING = 0.97
 _ROUNDS = 3
 _STEPS = 8
 _COMPONENTS = 32
 _ALIASING = 3.0  # places: a sharp corner that moves between two samples is no source
 _MEDIAN_SQUARE = 0.455  # of a standard normal
-_SIGNIFICANT = 4.0  # standard errors
-_AMONG_CLUSTERS = 30  # where a few cavities sit says no more than so many independent parts
+_ANCHORS = 600
+_FARTHEST_ANCHOR = 8.0  # standard deviations
 
 
-@dataclass(frozen=True)
-class TemplateSources:
-    template: Template
-    codes: Tensor  # (parts, sources)
-    stability: Tensor  # (sources,)
-    rivals: Tensor  # (sources,)
-    errors: list[float]  # mean squares with 1, 2, ... sources, and with one more
-
-
-def find_sources(
-    whole: Tensor, whole_filled: Tensor, clustered: bool, training: Training
-) -> TemplateSources | None:
-    """`whole` (parts, points) is in random order, and `whole_filled` is without its dropouts."""
-    scans, filled = whole, whole_filled
-    if whole.shape[1] > _SEARCH_POINTS:
-        scans = filled = adaptive_avg_pool1d(whole_filled, _SEARCH_POINTS)
-    times = np.arange(len(scans)) if training.times is None else training.times[: len(scans)]
-    in_time, some = to_tensor(times.argsort(), scans.device), slice(_SEARCH_PARTS)
-
-    def fitted(kept: Tensor, codes: Tensor, rows: slice) -> tuple[Template, Tensor, Tensor]:
-        template, codes = alternate(parts[kept].template(codes), scans[kept], codes, _ROUNDS)
-        nearest = codes[torch.cdist(filled[rows], filled[kept]).argmin(dim=1)]
-        return template, *project(template, scans[rows], nearest, _STEPS)
-
-    def unmixing(order: Tensor) -> Unmixing:
-        typical, effects = template.with_tangents(codes.median(dim=0, keepdim=True).values)
-        evidence = _AMONG_CLUSTERS if clustered else len(codes)
-        return Unmixing(codes[order], typical[0], effects[0], residuals.nan_to_num(), evidence)
-
-    if (start := _start(filled[some], training.rng)) is None:
-        return None
-    parts, misfits = start
-    for done, share in enumerate(_SHARES[:-1]):
-        training.progress(0.1 + 0.15 * done, "Moving a template")
-        kept = _best(misfits, share)
-        codes, errors = _pick_codes(parts[kept], training.n_sources, training.rng)
-        template, codes, residuals = fitted(kept, codes, some)
-        parts = Straightened.by_template(template, codes, residuals)
-        misfits = residuals.square().nanmean(dim=1)
-
-    training.progress(0.4, "Separating the sources")
-    order, kept = in_time[in_time < len(codes)], _best(misfits, _SHARES[-1])
-    first = unmixing(order)
-    codes = first.sources(first.settle(first.search(training.rng))[0])[order.argsort()][kept]
-    template, codes, residuals = fitted(kept, codes if clustered else _unbent(codes), slice(None))
-    last = unmixing(in_time)
-    mixing, stability, rivals = last.settle(last.as_given)
-    stability = stability * _precision(template, codes[some], misfits.median())
+def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Fit:
+    """`raw` (parts, features) is in random order, and `filled` is the same without dropouts."""
+    # Any unit and origin then fit in single precision.
+    scaled, complete = (((each - wide.mean.mean()) / wide.scale).float() for each in (raw, filled))
+    n_points, scale = len(training.x), float(wide.scale)
+    scans, lengths = scaled[:, :n_points], complete[:, n_points:]
+    parts, codes, errors, stability, rivals = _find_sources(scans, complete[:, :n_points], training)
 
     training.progress(0.6, "Fitting all the parts")
-    if scans is whole:
-        parts = Straightened.by_template(template, codes, residuals)
-    else:
-        finer = (whole.shape[1] - 1) / (scans.shape[1] - 1)
-        parts = Straightened.of(whole_filled, finer * codes @ template.moves)
-    codes = last.sources(mixing)[in_time.argsort()]
     template = parts.template(codes)
-    for _ in range(2):
-        codes = project(template, whole, codes, 2)[0]
-        template = refit_heights(template, whole, codes, 2)
-    return TemplateSources(template, codes, stability, rivals, errors)
+    codes, residuals = project(template, scans, codes, 2)
+    noise = residuals.square().nanmean(dim=1).median()
+    template = pruned(refit_heights(template, scans, codes, 2), codes, noise)
+    codes = project(template, scans, codes, 2)[0]
+    template = refit_heights(template, scans, codes, 2)
+    length = regress(terms(codes, template.factors), lengths)
+
+    training.progress(0.8, "Setting limits on held-out parts")
+    pieces = []
+    for seen, unseen in folds(len(scans), training.rng):
+        refit = refit_heights(template, scans[seen], codes[seen], rounds=1)
+        found, left = project(refit, scans[unseen], codes[unseen], steps=4)
+        left = torch.cat([left, lengths[unseen] - terms(found, template.factors) @ length], dim=1)
+        pieces.append((unseen, _stored(found), _stored(left) * scale))
+    held_out = Unseen.joined(pieces)
+    misfits = held_out.errors / scale**2
+
+    basis = wide.first(min(wide.above_noise + 2, _COMPONENTS))
+    anchors = np.resize(_stored(codes), (_ANCHORS, codes.shape[1]))
+    along = np.linspace(-_FARTHEST_ANCHOR, _FARTHEST_ANCHOR, _ANCHORS)
+    anchors[range(_ANCHORS), np.arange(_ANCHORS) % codes.shape[1]] = along
+    fields = _stored(template.heights), _stored(template.moves), to_array(template.factors)
+    autoencoder = TemplateAutoencoder(
+        Basis.from_state(basis.state()),  # on the CPU
+        list(map(_stored, fit_encoder(basis.scores(filled), codes, training.rng))),
+        Template(n_points, *fields),
+        _stored(length),
+        anchors,
+        min(3 * np.median(misfits), np.quantile(misfits, 0.99)),
+    )
+    curve = [error * scale**2 for error in errors]
+    return Fit(autoencoder, held_out, curve, to_array(stability), to_array(rivals))
 
 
-def _start(scans: Tensor, rng: np.random.Generator) -> tuple[Straightened, Tensor] | None:
+def _stored(values: Tensor) -> np.ndarray:
+    """Laid out as in a file, so that a saved model rounds in the same way."""
+    return np.ascontiguousarray(to_array(values), dtype=np.float64)
+
+
+def _find_sources(
+    whole: Tensor, whole_filled: Tensor, training: Training
+) -> tuple[Straightened, Tensor, list[float], Tensor, Tensor]:
+    """On a sample and a coarser grid: the parts straightened, their sources, the mean squared
+    errors with 1, 2, ... sources, and the sources' stability and rivals."""
+    scans, filled, some = whole, whole_filled, slice(_SEARCH_PARTS)
+    if whole.shape[1] > _SEARCH_POINTS:
+        scans = filled = adaptive_avg_pool1d(whole_filled, _SEARCH_POINTS)
+    parts, misfits = _start(filled[some], training.rng)
+
+    def refit(kept: Tensor, codes: Tensor, rows: slice) -> Explained:
+        nonlocal parts, misfits
+        template, codes = alternate(parts[kept].template(codes), scans[kept], codes, _ROUNDS)
+        nearest = codes[torch.cdist(filled[rows], filled[kept]).argmin(dim=1)]
+        codes, residuals = project(template, scans[rows], nearest, _STEPS)
+        parts = Straightened.by_template(template, codes, residuals)
+        misfits = residuals.square().nanmean(dim=1)
+        return Explained(codes, residuals, template.with_tangents)
+
+    for done in range(_MOST_PASSES):
+        training.progress(0.05 + 0.07 * done, "Moving a template")
+        kept, before = _best(misfits, _SHARES[min(done, 1)]), misfits.mean()
+        codes, errors = _pick_codes(parts[kept], training.n_sources, training.rng)
+        explained = refit(kept, codes, some)
+        if done and misfits.mean() > _STILL_GAINING * before:
+            break
+
+    training.progress(0.4, "Separating the sources")
+    kept, coarse = _best(misfits, _SHARES[-1]), replace(training, x=training.x[: scans.shape[1]])
+    codes, stability, rivals = separate(
+        explained, lambda codes: refit(kept, codes[kept], slice(None)), coarse
+    )
+    if scans is not whole:
+        finer = (whole.shape[1] - 1) / (scans.shape[1] - 1)
+        parts = Straightened.of(whole_filled, finer * parts.moves)
+    return parts, codes, errors, stability, rivals
+
+
+def _start(scans: Tensor, rng: np.random.Generator) -> tuple[Straightened, Tensor]:
     """The parts registered, and how unlike the others (parts,) each one still is.
 
     Registration can also bend what was straight. The parts are left as they are if they are then
-    far nearer to linear. If they then take fewer codes, there is no feature to move.
+    far nearer to linear.
     """
-    moves, starts, counts, bends = register(scans), [], [], []
+    moves, starts, bends = register(scans), [], []
     for parts in (Straightened.of(scans, 0 * moves), Straightened.of(scans, moves)):
         misfits = slope(blur(parts.curves - parts.curves.mean(dim=0), 2)).norm(dim=1)
         best = parts[_best(misfits, _SHARES[0])]
-        counts.append(_pick_codes(best, None, rng)[0].shape[1])
-        basis = fit_basis(best.linearised().double(), rng, MAX_FOUND_SOURCES + 1)[0]
-        bends.append(basis.variances[counts[0]] * basis.scale**2)
+        if not starts:
+            count = _pick_codes(best, None, rng)[0].shape[1]
+        basis = fit_basis(best.linearised(), rng, MAX_FOUND_SOURCES + 1)[0]
+        bends.append(basis.variances[count] * basis.scale**2)
         starts.append((parts, misfits))
-    if counts[0] < counts[1]:
-        return None
     return starts[0] if 2 * bends[0] < bends[1] else starts[1]
 
 
@@ -127,13 +152,13 @@ def _pick_codes(
 ) -> tuple[Tensor, list[float]]:
     """Take the largest pattern that no smooth function of the codes so far explains, for as long
     as it stands out from the patterns of the noise. Medians keep a few misfits from counting."""
-    linear = parts.linearised().double()
+    linear = parts.linearised()
     n_parts, n_places = linear.shape
     basis = fit_basis(linear, rng, _COMPONENTS)[0].first(_COMPONENTS)
     scores = basis.scores(linear) * basis.scale
     smoothing = basis.components @ blur(basis.components, _ALIASING).T
     beyond = (basis.scale**2 * (n_parts - 1) - scores.square().sum()).clamp(min=0)
-    most = count or min(MAX_FOUND_SOURCES, n_parts // _PARTS_PER_FOUND_SOURCE)
+    most = count or min(MAX_FOUND_SOURCES, n_parts // PARTS_PER_FOUND_SOURCE)
     codes, left, errors = scores[:, :0], scores, []
     while True:
         sizes = left.square().sum(dim=1, keepdim=True)
@@ -143,30 +168,10 @@ def _pick_codes(
         direction = smoothing @ torch.linalg.eigh(smoothing @ scatter @ smoothing)[1][:, -1:]
         size = (left @ direction).square().median() / _MEDIAN_SQUARE
         more = torch.linalg.qr(torch.cat([codes, scores @ direction], dim=1)).Q * n_parts**0.5
-        design = terms(more, list_products([0.5**k for k in range(more.shape[1])], n_parts))
+        design = terms(more, list_products([0.5**k for k in range(more.shape[1])], more))
         left = scores - design @ regress(design, scores)
         errors.append(float(left.square().sum() + beyond) / n_places / (n_parts - design.shape[1]))
-        is_noise = not count and size < _ABOVE_NOISE * noise
+        is_noise = not count and size < ABOVE_NOISE * noise
         if len(errors) > most or (is_noise and len(errors) > 1):
             return codes.to(parts.curves), errors
         codes = more
-
-
-def _unbent(codes: Tensor) -> Tensor:
-    """Take from each code what a product of the others clearly predicts of it. Where features pass
-    over one another, one source's curvature can pass for another source."""
-    codes, count = codes.clone(), codes.shape[1] - 1
-    for source in range(count + 1 if count else 0):
-        others = torch.cat([codes[:, :source], codes[:, source + 1 :]], dim=1)
-        design = terms(others, list_products([1.0] * count, len(codes)))
-        bends = torch.linalg.qr(design).Q[:, 1 + count :]
-        loadings = bends.T @ codes[:, source]
-        codes[:, source] -= bends @ loadings.where(loadings.abs() > _SIGNIFICANT, 0)
-    return standardise(codes)
-
-
-def _precision(template: Template, codes: Tensor, noise: Tensor) -> Tensor:
-    """(sources,): the correlation of each code with what it would be without the noise."""
-    tangents = template.with_tangents(codes)[1].double()
-    scatter = torch.linalg.inv_ex(tangents @ tangents.mT)[0].diagonal(dim1=1, dim2=2)
-    return (1 - noise * scatter.median(dim=0).values).nan_to_num().clamp(0, 1).sqrt()  # type: ignore[no-any-return]

@@ -10,23 +10,18 @@ Every kind of evidence is one term of the cost, in nats:
 - persistence in time pins down causes that wander at different paces.
 """
 
-import math
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool1d, normalize
+from torch.nn.functional import normalize
 
-from varisource.models.auto.registration import blur
+from varisource.models.auto.plainness import View
+from varisource.models.compute import to_tensor
 from varisource.models.penalties import cosines
-from varisource.models.plain_movements import plain_movements
 
-_PLAINNESS = 30.0  # about half the independent places on a profile
 _TANGENTS = 15.0  # for two parallel effects
-_ALIKE = 0.99  # a cosine
-_MOST_POINTS = 200
 _SLACK = (0.1, 0.003)  # the share of an effect that counts as nothing, at the start and the end
 _FAR_FROM_NORMAL = 0.03  # nats per part; moments overrate anything beyond
 _BOUNDED = 0.06  # but they underrate short tails, which no misfit can fake
@@ -42,43 +37,17 @@ _CHANCE = 15.0  # the lead in nats that the codes' own terms can reach by chance
 _DOUBT = 200.0  # the lead in nats that counts for little, between sources with nothing plain
 
 
-@dataclass(frozen=True)
-class _View:
-    """The effects as heights or as slopes."""
-
-    effects: Tensor  # (sources, points)
-    plain: Tensor  # (movements, points), of length 1
-    prices: Tensor  # (movements,): the nats that it takes to name each
-    noise: Tensor  # (points,): the variance of an effect
-    energy: Tensor  # (points,)
-
-    def nearest(self, mixings: Tensor) -> Tensor:
-        return (mixings @ (self.effects @ self.plain.T)).abs_().argmax(dim=-1)
-
-    def cost(self, mixings: Tensor, chosen: Tensor, slack: float) -> Tensor:
-        nearest = self.plain[chosen]
-        effects, floor = mixings @ self.effects, self.noise + slack**2 * self.energy
-        with torch.no_grad():
-            amounts = (effects * nearest).sum(dim=-1, keepdim=True)
-            weights = nearest / (effects - amounts * nearest).square_().add_(floor)
-            amounts = (weights * effects).sum(dim=-1) / (weights * nearest).sum(dim=-1)
-        left = effects - amounts[..., None] * nearest
-        costs = _PLAINNESS * (left.square() + floor).log().mean(dim=-1) + self.prices[chosen]
-        return costs.sum(dim=-1)
-
-
 class Unmixing:
     """A mixing (sources, sources) makes the sources' effects from those of the whitened codes."""
 
-    def __init__(
-        self, codes: Tensor, typical: Tensor, effects: Tensor, residuals: Tensor, evidence: float
-    ) -> None:
+    def __init__(self, codes: Tensor, evidence: float, metric: Tensor, views: list[View]) -> None:
         """`codes` (parts, sources) are in time order, and count as `evidence` independent parts.
-        `effects` (sources, points) are theirs on the `typical` part."""
-        n_parts, n_points = residuals.shape
-        centred = codes - codes.mean(dim=0)
+        `metric` (sources, sources) holds the mean inner products of their effects."""
+        n_parts, centred = len(codes), codes - codes.mean(dim=0)
         root = torch.linalg.cholesky((centred.T @ centred).double() / n_parts)
-        self._effects = root.T.to(codes) @ effects
+        colour = root.T.to(codes)
+        self._metric = colour @ metric @ colour.T
+        self._views = [replace(view, effects=colour @ view.effects) for view in views]
         self.as_given = torch.linalg.inv(root).T.to(codes)  # the mixing that undoes the whitening
         self._codes = codes = centred @ self.as_given
         pairs = (codes[:, :, None] * codes[:, None]).flatten(1)
@@ -87,23 +56,12 @@ class Unmixing:
         carried = self._lagged[0].diagonal().square().mean()  # parts that repeat say less
         self._evidence = evidence * (1 - carried) / (1 + carried)
 
-        pool = partial(avg_pool1d, kernel_size=-(-n_points // (2 * _MOST_POINTS)))
-        curves = (
-            pool(self._effects),
-            *plain_movements(pool(typical[None])[0]),
-            pool(residuals[:200]),
-        )
-        n_points = curves[0].shape[1]
-        every, width = -(-n_points // _MOST_POINTS), max(n_points / _MOST_POINTS, 0.7)
-        heights = [blur(each, width)[:, ::every] for each in curves]
-        self._views = [_view(heights, n_parts), _view([each.diff() for each in heights], n_parts)]
-
     def search(self, rng: np.random.Generator) -> Tensor:
         """The best mixing that the principal axes, or any of some random turns, lead to."""
-        count = len(self._effects)
-        starts = torch.as_tensor(rng.normal(size=(_STARTS, count, count)))
+        count = len(self._metric)
+        starts = to_tensor(rng.normal(size=(_STARTS, count, count)), self._codes.device)
         starts = torch.linalg.qr(starts).Q.to(self._codes)
-        starts[0] = torch.linalg.eigh(self._effects @ self._effects.T)[1].T
+        starts[0] = torch.linalg.eigh(self._metric)[1].T
         return self._best(self._descend(starts))
 
     def settle(self, mixing: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -121,8 +79,7 @@ class Unmixing:
         agreement = (_readers(best) @ _readers(others).mT).abs()
         changes = 1 - agreement.amax(dim=2) + 1e-6
         # The less plain the sources that a rival changes, the less the lead of their effects means.
-        heights = self._views[0]
-        unexplained = 1 - (normalize(best @ heights.effects) @ heights.plain.T).square().amax(dim=1)
+        unexplained = self._views[0].unexplained(best) if self._views else 0 * best[0]
         margin = 1 + _DOUBT * (changes @ unexplained) / changes.sum(dim=1)
         in_codes = self._dependence(_readers(others)) - self._dependence(_readers(best))
         leads = (behind - in_codes) / margin + in_codes / _CHANCE
@@ -132,9 +89,9 @@ class Unmixing:
         blend = agreement[rival, :, agreement[rival, sources].argmax(dim=1)]
         return best, 1 - doubt, blend.fill_diagonal_(0).argmax(dim=1)
 
-    def sources(self, mixing: Tensor) -> Tensor:
-        """(parts, sources), standardised."""
-        return self._codes @ _readers(mixing).T  # type: ignore[no-any-return]
+    def sources(self, mixing: Tensor, codes: Tensor) -> Tensor:
+        """(parts, sources), standardised, from the `codes` in any order."""
+        return (codes - codes.mean(dim=0)) @ self.as_given @ _readers(mixing).T
 
     def _best(self, mixings: Tensor) -> Tensor:
         return mixings[self._final_cost(mixings).argmin()]
@@ -149,8 +106,8 @@ class Unmixing:
         readers = _readers(mixings)
         mixings = mixings / (mixings * readers).sum(dim=-1, keepdim=True)
         left = [v.cost(mixings, near, slack) for v, near in zip(self._views, nearest, strict=True)]
-        slant = cosines(mixings @ (self._effects @ self._effects.T) @ mixings.mT).square().sum(-1)
-        return self._dependence(readers) + torch.stack(left).mean(dim=0) + _TANGENTS * slant
+        slant = cosines(mixings @ self._metric @ mixings.mT).square().sum(-1)
+        return self._dependence(readers) + sum(left) / max(len(left), 1) + _TANGENTS * slant
 
     def _dependence(self, readers: Tensor) -> Tensor:
         """The terms that the codes give alone: correlation, their distributions, and time."""
@@ -187,19 +144,6 @@ class Unmixing:
         return torch.cat([mixings, starts[:1]])
 
 
-def _view(curves: list[Tensor], n_parts: int) -> _View:
-    """Only the third of the movements that the effects can make best is kept."""
-    effects, whole, local, residuals = curves
-    plain = normalize(torch.cat([whole, local]), eps=1e-20)
-    plain = plain[(plain @ torch.linalg.qr(effects.T).Q).norm(dim=1).topk(len(plain) // 3).indices]
-    # One of thousands of stretches fits by chance sooner than one of the whole part's movements.
-    is_local = (plain @ normalize(whole, eps=1e-20).T).abs().amax(dim=1) < _ALIKE
-    prices = is_local * math.log(len(local) / len(whole))
-    energy = effects.square().sum(dim=0)
-    noise = 4 * residuals.square().mean(dim=0) / n_parts + 1e-20
-    return _View(effects, plain, prices, noise, energy + 0.1 * energy.mean())
-
-
 def _readers(mixings: Tensor) -> Tensor:
     """Rows of length 1 that read each source off the whitened codes."""
     return normalize(torch.linalg.inv_ex(mixings)[0].mT, dim=-1)
@@ -208,7 +152,7 @@ def _readers(mixings: Tensor) -> Tensor:
 def _turned(mixing: Tensor, angle: float) -> Tensor:
     """(pairs, sources, sources): `mixing` with each pair of sources turned."""
     count = len(mixing)
-    identity = torch.eye(count).to(mixing)
+    identity = mixing.new_ones(count).diag()
     first, second = identity[torch.triu_indices(count, count, 1, device=mixing.device)]
     planes = first[:, :, None] * second[:, None]
     mixing = mixing / (mixing * _readers(mixing)).sum(dim=-1, keepdim=True)

@@ -47,7 +47,8 @@ def separate(
     scatter = torch.linalg.inv_ex(tangents @ tangents.mT)[0].diagonal(dim1=1, dim2=2)
     noise = again.residuals.square().nanmean(dim=1).median() * scatter.median(dim=0).values
     precision = (1 - noise).nan_to_num().clamp(0, 1).sqrt()
-    return last.sources(mixing, again.codes), stability * precision, rivals
+    codes = last.sources(mixing, again.codes)
+    return codes if clustered else unbent(codes), stability * precision, rivals
 
 
 def unbent(codes: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from varisource.models.arrays import AnyArray, namespace, repeat, running_max
 
 KNOTS = 49
 MARGIN = 0.15  # of the scan, on each side: what a shift brings into view
-_FADE_SIGMAS = 6.0  # g is a polynomial of codes that level off about here
+_FADE_SIGMAS = 4.0  # g is a polynomial of codes that level off about here
 _MOST_SQUEEZE = 0.1
 _SETTLED = 0.3
 _LONGEST_STEP = 3.0  # standard deviations
@@ -54,6 +54,10 @@ class Template:
     @cached_property
     def places(self) -> AnyArray:
         return positions(self.n_points, self.heights.shape[1], self.heights)
+
+    @cached_property
+    def inside(self) -> AnyArray:
+        return (self.places >= 0) & (self.places <= self.n_points - 1)
 
     @cached_property
     def spread(self) -> AnyArray:

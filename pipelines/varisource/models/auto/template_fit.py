@@ -23,7 +23,7 @@ from varisource.models.auto.template import (
 _FINE_UP_TO = 1024  # places; a short scan gets two to a sample, since a sharp edge moves between
 _MOST_PRODUCTS = 64
 _PARTS_PER_PRODUCT = 10
-_WORTH_A_TERM = 0.1  # of what the noise would give its field, were that not shrunk
+_WORTH_A_TERM = 0.5  # of what the noise would give its field, were that not shrunk
 _STRETCH, _BEND = 0.1, 100.0  # penalties on a displacement's slope, and on its change per knot
 _BANDS = (1, 2, 4, 8, 16, 32)  # blurs, in places
 
@@ -87,8 +87,14 @@ def alternate(
         lengths = (pitch + slope(codes @ template.displacements)).clamp(min=0.2 * pitch)
         change = _step_of_moves(template, codes, curves + left, slope(curves) / lengths)
         curves = _moved(curves, codes @ change @ template.spread / lengths) + left
-        heights = regress(terms(codes, template.factors), curves)
-        template = replace(template, heights=heights, moves=template.moves + change)
+        template = replace(template, moves=template.moves + change)
+        # The codes take over what of g runs along their effects, or it would drift freely.
+        line, moved = terms(codes, template.factors[:0]), template.displacements / pitch
+        heights = regress(line, curves)
+        effects = (heights[1:] - slope(heights[0]) * moved) * template.inside
+        step = regress(effects.T, (curves - line @ heights).T).T.clamp(-1, 1)
+        codes, curves = codes + step, _moved(curves, step @ moved)
+        template = replace(template, heights=regress(terms(codes, template.factors), curves))
     return template, codes
 
 
@@ -109,8 +115,7 @@ def pruned(template: Template, codes: Tensor, noise: Tensor) -> Template:
     the baseline each goes astray. `noise` is the variance of a reading."""
     design, linear = terms(codes, template.factors), 1 + codes.shape[1]
     triangle = torch.linalg.qr(design.double(), mode="r").R.to(codes)
-    inside = (template.places >= 0) & (template.places <= template.n_points - 1)
-    gains = (triangle @ template.heights)[linear:, inside].square().mean(dim=1)
+    gains = (triangle @ template.heights)[linear:, template.inside].square().mean(dim=1)
     factors = template.factors[gains > _WORTH_A_TERM * noise]
     heights = regress(terms(codes, factors), design) @ template.heights
     return replace(template, heights=heights, factors=factors)
@@ -164,11 +169,10 @@ def _step_of_moves(template: Template, codes: Tensor, curves: Tensor, slopes: Te
     absorb is projected out. Otherwise the two would take hundreds of rounds to trade places.
     """
     n_parts, n_sources = codes.shape
-    line = torch.linalg.qr(torch.cat([torch.ones_like(codes[:, :1]), codes], dim=1)).Q
+    line = torch.linalg.qr(terms(codes, template.factors[:0])).Q
     bends = curves - line @ (line.T @ curves)
     misfit = bends.square().mean(dim=0)
-    inside = (template.places >= 0) & (template.places <= template.n_points - 1)
-    weights = inside / (blur(misfit, 4).clamp(min=0) + misfit.mean() + 1e-20) / n_parts
+    weights = template.inside / (blur(misfit, 4).clamp(min=0) + misfit.mean() + 1e-20) / n_parts
     gradient = template.spread @ ((slopes * bends).T @ codes * weights[:, None])
     slopes, codes, spread = slopes.double().T, codes.double(), template.spread.double()
     absorbed = slopes @ (codes[:, :, None] * line[:, None]).flatten(1)

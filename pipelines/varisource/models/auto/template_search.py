@@ -48,9 +48,8 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
 
     training.progress(0.6, "Fitting all the parts")
     template = parts.template(codes)
-    codes, residuals = project(template, scans, codes, 2)
-    noise = residuals.square().nanmean(dim=1).median()
-    template = pruned(refit_heights(template, scans, codes, 2), codes, noise)
+    noise = (scans - template(codes)).square().nanmean(dim=1).median()
+    template = pruned(refit_heights(template, scans, codes, 1), codes, noise)
     codes = project(template, scans, codes, 2)[0]
     template = refit_heights(template, scans, codes, 2)
     length = regress(terms(codes, template.factors), lengths)

@@ -102,7 +102,8 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
     n_features, n_components = condensing.components.shape
     places = condensing.components[training.rng.permutation(n_features)[:_PLACES]].T.astype(float)
     inner = replace(training, x=np.empty(0), places=places, beyond=beyond)
-    inner = replace(inner, progress=portion(training.progress, 0.3, 1))
+    times = None if training.times is None else training.times[len(unseen) :]
+    inner = replace(inner, times=times, progress=portion(training.progress, 0.3, 1))
     fit = method.fit(per_part(condensing.scores, seen), inner)
     whole = Condensed(condensing, fit.autoencoder)
     codes, residuals, rows = [], SpilledTable(n_features), np.arange(len(unseen))

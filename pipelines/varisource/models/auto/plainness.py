@@ -14,6 +14,7 @@ from varisource.models.plain_movements import plain_movements
 _PLAINNESS = 30.0  # about half the independent places on a profile
 _ALIKE = 0.99  # a cosine
 _MOST_POINTS = 200
+_RIPPLE = 0.03  # of the effects' energy: what condensing and registration spread over a surface
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def profile_views(typical: Tensor, effects: Tensor, noise: Tensor) -> list[View]
 def scattered_views(effects: Tensor, noise: Tensor) -> list[View]:
     """Of points in no order, on which only a change of level is plain."""
     level = normalize(torch.ones_like(effects[:1]))
-    return [View(effects, level, effects.new_zeros(1), noise.square().mean(dim=0) + 1e-20)]
+    floor = noise.square().mean(dim=0) + _RIPPLE * effects.square().mean() + 1e-20
+    return [View(effects, level, effects.new_zeros(1), floor)]
 
 
 def _view(effects: Tensor, whole: Tensor, local: Tensor, noise: Tensor) -> View:

@@ -116,7 +116,7 @@ def _volume(candidate: Candidate) -> float:
     often a tangled surface's, and tangles and bent codes both add to this."""
     tangents = candidate.surface.with_tangents(candidate.codes)[1]
     spread = torch.atleast_2d(candidate.codes.T.cov())
-    return float((tangents @ tangents.mT @ spread).logdet().nanmean().nan_to_num(torch.inf) / 2)
+    return float(((tangents @ tangents.mT).mean(dim=0) @ spread).logdet().nan_to_num(torch.inf) / 2)
 
 
 def _detour(candidate: Candidate) -> float:

@@ -9,6 +9,7 @@ _REFERENCE_PARTS = 2000
 _SUSPECT_SHARE = 0.1
 _SMALLEST_CLUSTER = 0.05
 _NEIGHBOURS = 20
+_ORDINARY_SHARE = 1 / 3  # of the variance among the parts
 SKETCH_FEATURES = 256
 
 
@@ -31,6 +32,8 @@ def gross_outliers(vectors: Array, rng: np.random.Generator) -> Array:
     usual = np.log(_misfit(cleared[:500], cleared, skip=1) + 1e-9 * np.median(isolation) + 1e-300)
     spread = np.subtract(*np.quantile(usual, [0.84, 0.5]))
     limit = np.exp(np.median(usual) + np.clip(6 * spread, np.log(9), 50))
+    # No mix of neighbours rebuilds a sharp edge that has moved a little further than theirs.
+    limit = max(limit, _ORDINARY_SHARE * cleared.var(axis=0).sum())
     while suspect.any():
         rows = np.flatnonzero(suspect)
         rows = rows[_misfit(points[rows], cleared) <= limit]

@@ -25,13 +25,15 @@ class View:
     plain: Tensor  # (movements, points), of length 1
     prices: Tensor  # (movements,): the nats that it takes to name each
     noise: Tensor  # (points,): the variance of an effect
+    doubt: float = 180.0  # the lead in nats that counts for little, where nothing plain fits
 
     def nearest(self, mixings: Tensor) -> Tensor:
         return (mixings @ (self.effects @ self.plain.T)).abs_().argmax(dim=-1)
 
-    def unexplained(self, mixing: Tensor) -> Tensor:
-        """(sources,): the share of each effect that its nearest movement leaves."""
-        return 1 - (normalize(mixing @ self.effects) @ self.plain.T).square().amax(dim=1)
+    def margins(self, mixing: Tensor) -> Tensor:
+        """(sources,): the less plain a source is, the less the lead of its movement means."""
+        explained = (normalize(mixing @ self.effects) @ self.plain.T).square().amax(dim=1)
+        return self.doubt * (1 - explained)
 
     def cost(self, mixings: Tensor, chosen: Tensor, slack: float) -> Tensor:
         """The log of what the `chosen` movements leave, point by point. Where none fits, this
@@ -63,7 +65,7 @@ def scattered_views(effects: Tensor, noise: Tensor) -> list[View]:
     """Of points in no order, on which only a change of level is plain."""
     level = normalize(torch.ones_like(effects[:1]))
     floor = noise.square().mean(dim=0) + _RIPPLE * effects.square().mean() + 1e-20
-    return [View(effects, level, effects.new_zeros(1), floor)]
+    return [View(effects, level, effects.new_zeros(1), floor, doubt=0.0)]
 
 
 def _view(effects: Tensor, whole: Tensor, local: Tensor, noise: Tensor) -> View:

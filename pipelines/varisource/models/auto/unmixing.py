@@ -34,7 +34,7 @@ _SHEAR = 0.1  # of a turn: correlation makes the cost far steeper that way
 _TRIAL_TURNS = (-0.55, -0.35, 0.35, 0.55, torch.pi / 4)
 _SETTLING_ROUNDS = 3
 _CHANCE = 15.0  # the lead in nats that the codes' own terms can reach by chance or by a bend
-_DOUBT = 200.0  # the lead in nats that counts for little, between sources with nothing plain
+_MARGIN = 5.0  # and that which their effects can, even if they are plain
 
 
 class Unmixing:
@@ -78,9 +78,8 @@ class Unmixing:
                 break
         agreement = (_readers(best) @ _readers(others).mT).abs()
         changes = 1 - agreement.amax(dim=2) + 1e-6
-        # The less plain the sources that a rival changes, the less the lead of their effects means.
-        unexplained = self._views[0].unexplained(best) if self._views else 0 * best[0]
-        margin = 1 + _DOUBT * (changes @ unexplained) / changes.sum(dim=1)
+        margins = self._views[0].margins(best) if self._views else 0 * best[0]
+        margin = _MARGIN + changes @ margins / changes.sum(dim=1)
         in_codes = self._dependence(_readers(others)) - self._dependence(_readers(best))
         leads = (behind - in_codes) / margin + in_codes / _CHANCE
         doubts = changes * torch.exp(-leads.clamp(min=0))[:, None]

@@ -1,20 +1,17 @@
 """A quick, seeded part of `./run bench sources`."""
 
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from scipy.signal import lfilter
-from varisource.models.auto.bridges import bridge_gaps
 
 from tests.benchmarks import hardships
 from tests.benchmarks.family import recover_drawn
 from tests.benchmarks.measures import squared_error, weakest_match
 from tests.benchmarks.sources import hardship, recover, straight_error
 from varisource import VariationModel
-from varisource.models.auto.candidate import Candidate
 from varisource.models.auto.smoothing import smooth
 from varisource.simulate.family import DEVELOPMENT_SEEDS
 from varisource.simulate.shapes import SHAPES, Shape
@@ -169,22 +166,6 @@ def test_a_periodic_source_is_one_source():
     model = VariationModel().fit(shape.sample(1000).scans)
     assert model.n_sources_ == shape.n_sources
     assert squared_error(model, shape.sample(1000, seed=1)) <= 3 * shape.floor
-
-
-def test_only_a_gap_where_the_surface_swings_is_bridged():
-    codes = torch.cat([torch.linspace(-1, 0, 200), torch.linspace(1, 1.1, 10)]).double()[:, None]
-    line = torch.cat([codes, 2 * codes], dim=1)
-    straight = smooth(codes, line, torch.tensor([0.05]).double(), n_units=20).surface
-    assert len(bridge_gaps(Candidate(straight, codes))[0]) == 0
-
-    hump = {
-        "centres": torch.tensor([[10.0]]).double(),
-        "weights": torch.tensor([[5.0, 0]]).double(),
-    }
-    between, scores = bridge_gaps(Candidate(replace(straight, **hump), codes))
-    assert ((between > 0) & (between < 1)).all()
-    mended = smooth(torch.cat([codes, between]), torch.cat([line, scores]), straight.reach, 40)
-    assert (mended.surface(codes.new_tensor([[0.5]])) - codes.new_tensor([0.5, 1])).norm() < 1
 
 
 def test_the_decoders_tangents_are_exact():

@@ -191,7 +191,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         A surface also has its pose, and the spot where its residual is most unusual.
         """
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(self.assessment(X, progress=progress).columns, index)
+        return pd.DataFrame(self.assessment(X, progress=progress).columns, index, copy=False)
 
     def assessment(self, X: Any, *, progress: Progress = silent) -> Assessment:
         """What `assess` puts in a table, as arrays."""

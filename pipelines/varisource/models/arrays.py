@@ -1,6 +1,6 @@
 """What lets one piece of code run on PyTorch's tensors, to train, and on NumPy's arrays, to score.
 
-Both follow the array API, but for the two operations here.
+Both follow the array API, but for the operations here.
 """
 
 from typing import Any, TypeAlias
@@ -9,10 +9,28 @@ import numpy as np
 import torch
 
 AnyArray: TypeAlias = Any
+_CACHED_BYTES = 2**18
 
 
 def namespace(values: AnyArray) -> Any:
     return np if isinstance(values, np.ndarray) else torch
+
+
+def kind_of(like: AnyArray) -> dict[str, Any]:
+    return {"dtype": like.dtype, "device": like.device}
+
+
+def columns(table: AnyArray, chosen: AnyArray) -> AnyArray:
+    """`table[..., chosen]`, several times as fast."""
+    if isinstance(table, np.ndarray):
+        return table.take(chosen, axis=-1, mode="wrap")
+    return table.index_select(-1, chosen.ravel()).view(*table.shape[:-1], *chosen.shape)
+
+
+def batches(count: int, like: AnyArray, width: int) -> list[slice]:
+    """A CPU is faster on rows that stay in its cache, and a GPU on all of them at once."""
+    size = -(-_CACHED_BYTES // (width * like.itemsize)) if str(like.device) == "cpu" else count
+    return [slice(start, start + size) for start in range(0, count, max(size, 1))]
 
 
 def running_max(rows: AnyArray) -> AnyArray:

@@ -6,7 +6,6 @@ ordinary coordinates and a small residual. A linear projection is coarse, but ca
 
 import numpy as np
 
-from varisource.models.compute import to_array, to_tensor
 from varisource.numerics.batching import Rows, batches
 from varisource.numerics.tails import two_sided
 from varisource.scans import Array
@@ -29,8 +28,8 @@ def fit_directions(vectors: Rows, codes: Array) -> Array:
 
 
 def project(vectors: Array, directions: Array) -> Array:
-    """In PyTorch, since NumPy's threads would wake and fight its own, which doubles the time."""
-    return to_array(to_tensor(directions).T.contiguous() @ to_tensor(vectors).T).T
+    """No matrix product: its threads would wake and fight PyTorch's, which doubles the time."""
+    return np.asarray(np.vecdot(vectors[:, None], np.ascontiguousarray(directions.T)))
 
 
 def bounds(readings: Array) -> list[tuple[float, float]]:

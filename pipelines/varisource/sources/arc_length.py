@@ -71,7 +71,6 @@ class ArcLengthScale:
 
 def _follow(values: Array, given: Array, wanted: Array) -> Array:
     """Interpolate linearly, continuing along the first and last segments."""
-    slopes = np.diff(wanted) / np.diff(given)
-    beyond = slopes[0] * np.minimum(values - given[0], 0)
-    beyond += slopes[-1] * np.maximum(values - given[-1], 0)
+    first, last = ((wanted[n + 1] - wanted[n]) / (given[n + 1] - given[n]) for n in (0, -2))
+    beyond = first * np.minimum(values - given[0], 0) + last * np.maximum(values - given[-1], 0)
     return np.asarray(np.interp(values, given, wanted) + beyond)

@@ -1,6 +1,5 @@
 """A quick, seeded part of `./run bench sources`."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

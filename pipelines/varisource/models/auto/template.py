@@ -8,15 +8,22 @@ Positions are counted in samples of the scan.
 from dataclasses import dataclass
 from functools import cached_property
 
-from varisource.models.arrays import AnyArray, namespace, repeat, running_max
+from varisource.models.arrays import (
+    AnyArray,
+    batches,
+    columns,
+    kind_of,
+    namespace,
+    repeat,
+    running_max,
+)
 
 KNOTS = 49
 MARGIN = 0.15  # of the scan, on each side: what a shift brings into view
 _FADE_SIGMAS = 4.0  # g is a polynomial of codes that level off about here
 _MOST_SQUEEZE = 0.1
-_SETTLED = 0.3
+_SETTLED = 0.1  # a step's gain, as a share of the misfit
 _LONGEST_STEP = 3.0  # standard deviations
-_CACHED_VALUES = 2**14  # a CPU is faster on batches that stay in its cache
 
 
 def interpolate(curves: AnyArray, at: AnyArray) -> AnyArray:
@@ -27,7 +34,7 @@ def interpolate(curves: AnyArray, at: AnyArray) -> AnyArray:
 def positions(n_points: int, count: int, like: AnyArray, margin: float = MARGIN) -> AnyArray:
     """`count` even places over a scan of `n_points` and its margins."""
     ends = -margin * (n_points - 1), (1 + margin) * (n_points - 1)
-    return namespace(like).linspace(*ends, count, dtype=like.dtype, device=like.device)
+    return namespace(like).linspace(*ends, count, **kind_of(like))
 
 
 def hats(n_points: int, places: AnyArray) -> AnyArray:
@@ -77,23 +84,14 @@ class Template:
     def with_tangents(self, codes: AnyArray) -> tuple[AnyArray, AnyArray]:
         """The scans, and their derivatives (parts, sources, points)."""
         origins, density = self._origins(codes)
-        scans, slopes, nearest, flat = _spline(terms(codes, self.factors) @ self._fields, origins)
+        fields = self._terms_and_slopes(codes) @ self._fields
+        scans, slopes, nearest, flat = _spline(fields[0], origins)
         slopes *= density
-        tangents = [
-            (each @ self._fields[1:]).reshape(-1)[1:].take(flat) - moved.take(nearest) * slopes
-            for each, moved in zip(self._term_slopes(codes), self.displacements, strict=True)
-        ]
-        return scans, namespace(codes).stack(tangents, axis=1)
-
-    def batches(self, count: int) -> list[slice]:
-        size = (
-            -(-_CACHED_VALUES // self.n_points)
-            if namespace(self.moves).__name__ == "numpy"
-            else 2**17 // self.n_points
-            if str(self.moves.device) == "cpu"
-            else count
-        )
-        return [slice(start, start + size) for start in range(0, count, size)]
+        tangents = columns(fields[1:].reshape(codes.shape[1], -1), flat + 1)
+        moved = columns(self.displacements, nearest)
+        moved *= slopes
+        tangents -= moved
+        return scans, tangents.swapaxes(0, 1)
 
     @cached_property
     def _fields(self) -> AnyArray:
@@ -111,8 +109,8 @@ class Template:
         xp, (samples, knots, in_places) = namespace(codes), self._grids
         # A knot that would overtake the next one pushes it along.
         moved = running_max((1 - _MOST_SQUEEZE) * knots + codes @ self.moves)
-        moved = xp.nan_to_num(moved) + _MOST_SQUEEZE * knots
-        firsts = xp.asarray(xp.ceil(moved).clip(0, self.n_points), dtype=xp.int64)
+        moved = moved + _MOST_SQUEEZE * knots
+        firsts = xp.asarray(xp.fmin(xp.ceil(moved), samples[-1:] + 1).clip(min=0), dtype=xp.int64)
         firsts[:, 0], firsts[:, -1] = 0, self.n_points
         counts = firsts[:, 1:] - firsts[:, :-1]
         densities = in_places[1] / (moved[:, 1:] - moved[:, :-1]).clip(min=1e-6)
@@ -121,32 +119,40 @@ class Template:
         origins += density * samples
         return origins, density
 
-    def _term_slopes(self, codes: AnyArray) -> AnyArray:
-        """(sources, parts, terms but the first)."""
+    @cached_property
+    def _chosen(self) -> AnyArray:
+        """(sources, products, 3): whether each factor is that code."""
+        xp, like = namespace(self.moves), self.moves
+        return self.factors == xp.arange(len(like), device=like.device)[:, None, None]
+
+    def _terms_and_slopes(self, codes: AnyArray) -> AnyArray:
+        """(1 + sources, parts, terms): the terms, and then their slopes along each code."""
         xp, faded, count = namespace(codes), _faded(codes), codes.shape[1]
-        identity = xp.eye(count, count + 1, dtype=codes.dtype, device=codes.device)[:, None]
-        a, b, c = (faded[:, column] for column in self.factors.T)
-        da, db, dc = (identity[:, :, column] for column in self.factors.T)
-        slopes = da * (b * c) + db * (a * c) + dc * (a * b)
-        slopes *= (1 - faded.T[:-1, :, None] ** 2) / _FADE_SIGMAS
-        return xp.concat([identity[:, :, :-1] + xp.zeros_like(codes), slopes], axis=2)
+        found = xp.zeros((1 + count, len(codes), len(self.heights)), **kind_of(codes))
+        found[:, :, : 1 + count] = xp.eye(1 + count, **kind_of(codes))[:, None]
+        a, b, c = columns(faded, self.factors.T).swapaxes(0, 1)
+        found[0, :, 1 : 1 + count], found[0, :, 1 + count :] = codes, a * b * c
+        da, db, dc = (self._chosen[:, None, :, factor] for factor in range(3))
+        paces = (1 - faded.T[:-1, :, None] ** 2) / _FADE_SIGMAS
+        found[1:, :, 1 + count :] = (da * (b * c) + a * (db * c + dc * b)) * paces
+        return found
 
 
 def step_towards(template: Template, scans: AnyArray, codes: AnyArray) -> tuple[AnyArray, ...]:
-    """The Gauss–Newton step of the codes on the valid points, the residuals before it, and how
-    much of them it is expected to remove. Both are 0 at a dropout."""
+    """The Gauss–Newton step of the codes on the valid points, and the residuals that it is
+    expected to leave. Then (parts, 1) their sum of squares before it, and its expected gain."""
     xp = namespace(codes)
     rebuilt, tangents = template.with_tangents(codes)
-    residuals = scans - rebuilt
-    if (gaps := xp.isnan(residuals)).any():
-        tangents, residuals = tangents * ~gaps[:, None], xp.where(gaps, 0, residuals)
+    residuals = valid = (scans - rebuilt)[:, None]
+    if xp.isnan(residuals.sum()):
+        tangents, valid = tangents * xp.isfinite(residuals), xp.nan_to_num(residuals)
+    misfits, curvature, gradient = valid @ valid.mT, tangents @ tangents.mT, tangents @ valid.mT
     # A faint pull to the middle settles a source that the valid points say nothing about.
-    pull = 0.01 * xp.linalg.vecdot(residuals, residuals)[:, None] / template.n_points + 1e-14
-    curvature = tangents @ tangents.mT
-    identity = xp.eye(codes.shape[1], dtype=codes.dtype, device=codes.device)
-    curvature += identity * (pull[:, :, None] + 1e-6 * curvature)
-    step = xp.linalg.solve(curvature, tangents @ residuals[:, :, None] - (pull * codes)[:, :, None])
-    return step[:, :, 0], residuals, (step.mT @ tangents)[:, 0]
+    pull = misfits * (0.01 / template.n_points) + xp.finfo(codes.dtype).tiny
+    curvature += xp.eye(codes.shape[1], **kind_of(codes)) * (pull + 1e-6 * curvature)
+    step = xp.linalg.solve(curvature, gradient - pull * codes[:, :, None]).mT
+    residuals -= step @ tangents
+    return step[:, 0], residuals[:, 0], misfits[:, 0], (step @ gradient)[:, 0]
 
 
 def project(
@@ -156,27 +162,26 @@ def project(
 
     A part stops as soon as its step gains little against what is left.
     """
-    xp, length = namespace(codes), namespace(codes).linalg.vector_norm
-    codes, found, move = codes + 0, xp.zeros_like(scans), xp.zeros_like(codes)
+    xp = namespace(codes)
+    codes, found, move = codes + 0, xp.empty_like(scans), xp.zeros_like(codes)
     best = xp.full_like(codes[:, :1], xp.inf)
     todo = xp.arange(len(codes), device=codes.device)
     for _ in range(steps):
-        unsettled = []
-        for rows in (todo[batch] for batch in template.batches(len(todo))):
-            before, moved, least = codes[rows], move[rows], best[rows]
-            step, residuals, gained = step_towards(template, scans[rows], before + moved)
-            misfits = xp.linalg.vecdot(residuals, residuals)[:, None]
-            better = misfits <= least
-            settled = better & (xp.linalg.vecdot(gained, gained)[:, None] < _SETTLED**2 * misfits)
-            codes[rows] = xp.where(better, before + moved + settled * step, before)
-            found[rows] = xp.where(better, residuals - settled * gained, found[rows])
-            best[rows] = xp.where(better, misfits, least)
-            step = step / (length(step, axis=1, keepdims=True) / _LONGEST_STEP).clip(min=1)
-            move[rows] = xp.where(better, step, moved / 3)
+        unsettled = [todo[:0]]
+        for rows in (todo[batch] for batch in batches(len(todo), scans, template.n_points)):
+            trial = codes[rows] + move[rows]
+            step, found[rows], misfits, gain = step_towards(template, scans[rows], trial)
+            better = misfits <= best[rows]
+            settled = better & (gain < _SETTLED * misfits)
+            codes[rows] = xp.where(better, trial + settled * step, codes[rows])
+            best[rows] = xp.fmin(misfits, best[rows])
+            length = xp.sqrt((step * step).sum(1))[:, None] / _LONGEST_STEP
+            move[rows] = xp.where(better, step / length.clip(min=1), move[rows] / 3)
             unsettled.append(rows[~settled[:, 0]])
-        if not len(todo := xp.concat([todo[:0], *unsettled])):
-            break
-    return codes, xp.where(xp.isnan(scans), xp.nan, found)
+        if not len(todo := xp.concat(unsettled)):
+            return codes, found
+    found[todo] = scans[todo] - template(codes[todo])
+    return codes, found
 
 
 def _faded(codes: AnyArray) -> AnyArray:
@@ -199,7 +204,7 @@ def _spline(coefficients: AnyArray, at: AnyArray) -> tuple[AnyArray, ...]:
     nearest = xp.asarray(at, dtype=xp.int64)
     at -= nearest
     flat = nearest + xp.arange(0, count * width, width, device=at.device)[:, None]
-    before, middle, after = (coefficients.reshape(-1)[tap:].take(flat) for tap in range(3))
+    before, middle, after = (columns(coefficients.ravel()[tap:], flat) for tap in range(3))
     after -= middle
     rise = middle - before
     after -= rise

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from varisource.models.arrays import batches
 from varisource.models.auto.encoder import guess_codes
 from varisource.models.auto.template import Template, project, terms
 from varisource.models.base import Autoencoder, State, mean_square
@@ -30,8 +31,8 @@ class TemplateAutoencoder(Autoencoder):
 
     basis: Basis  # what the encoder reads
     encoder: list[Array]
-    template: Template  # of the heights less their overall mean, over the basis's scale
-    length: Array  # (terms, 0 or 1): the same of the value that follows a ragged curve's heights
+    template: Template
+    length: Array  # (terms, 0 or 1): the value that follows a ragged curve's heights
     anchors: Array  # (anchors, sources)
     doubtful_misfit: float
 
@@ -39,13 +40,12 @@ class TemplateAutoencoder(Autoencoder):
         return self.explain(vectors)[0]
 
     def explain(self, vectors: Array) -> tuple[Array, Array]:
-        level, scale, mean, weights = self._scaling
-        filled = (
-            to_array(fill_dropouts(self.basis, vectors)) if np.isnan(vectors).any() else vectors
-        )
-        guess = guess_codes(self.encoder, (filled - mean) @ weights)
-        scans, rest = np.hsplit((vectors - level) / scale, [self.template.n_points])
-        guess = np.fmin(guess, _GUESSED_UP_TO).clip(min=-_GUESSED_UP_TO)
+        weights, offsets = self._reading
+        scores = vectors @ weights - offsets
+        if (gappy := np.isnan(scores[:, 0])).any():
+            scores[gappy] = to_array(fill_dropouts(self.basis, vectors[gappy])) @ weights - offsets
+        guess = guess_codes(self.encoder, scores).clip(-_GUESSED_UP_TO, _GUESSED_UP_TO)
+        scans = vectors[:, : self.template.n_points].astype(np.float64, copy=False)
         codes, residuals = project(self.template, scans, guess, _STEPS)
         misfits = mean_square(residuals)
         if len(again := np.flatnonzero(misfits > self.doubtful_misfit)):
@@ -54,16 +54,16 @@ class TemplateAutoencoder(Autoencoder):
             # Only a clear gain counts, so that rounding can't flip the choice.
             better = mean_square(left) < 0.98 * misfits[again]
             codes[again[better]], residuals[again[better]] = other[better], left[better]
-        if rest.size:
-            residuals = np.hstack([residuals, rest - self._lengths(codes)])
-        return codes, residuals * scale
+        if self.length.size:
+            residuals = np.hstack([residuals, vectors[:, -1:] - self._lengths(codes)])
+        return codes, residuals
 
     def decode(self, codes: Array) -> Array:
         shapes, n_points = np.empty((len(codes), len(self.basis.mean))), self.template.n_points
-        for rows in self.template.batches(len(codes)):
+        for rows in batches(len(codes), shapes, n_points):
             shapes[rows, :n_points] = self.template(codes[rows])
         shapes[:, n_points:] = self._lengths(codes)
-        return np.asarray(shapes * self._scaling[1] + self._scaling[0])
+        return shapes
 
     def state(self) -> State:
         return (
@@ -99,9 +99,10 @@ class TemplateAutoencoder(Autoencoder):
 
     @cached_property
     def _anchor_shapes(self) -> Array:
-        return np.asarray(self.template(self.anchors))
+        shapes = self.template(self.anchors)
+        return np.asarray(shapes - shapes.mean())
 
     @cached_property
-    def _scaling(self) -> tuple[float, float, Array, Array]:
-        mean, scale = to_array(self.basis.mean), float(self.basis.scale)
-        return float(mean.mean()), scale, mean, to_array(self.basis.components).T / scale
+    def _reading(self) -> tuple[Array, Array]:
+        weights = to_array(self.basis.components.T / self.basis.scale)
+        return weights, to_array(self.basis.mean) @ weights

@@ -41,8 +41,8 @@ _FARTHEST_ANCHOR = 8.0  # standard deviations
 def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Fit:
     """`raw` (parts, features) is in random order, and `filled` is the same without dropouts."""
     # Any unit and origin then fit in single precision.
-    scaled, complete = (((each - wide.mean.mean()) / wide.scale).float() for each in (raw, filled))
-    n_points, scale = len(training.x), float(wide.scale)
+    n_points, level, scale = len(training.x), float(wide.mean.mean()), float(wide.scale)
+    scaled, complete = (((each - level) / scale).float() for each in (raw, filled))
     scans, lengths = scaled[:, :n_points], complete[:, n_points:]
     parts, codes, errors, stability, rivals = _find_sources(scans, complete[:, :n_points], training)
 
@@ -62,20 +62,21 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
         left = torch.cat([left, lengths[unseen] - terms(found, template.factors) @ length], dim=1)
         pieces.append((unseen, _stored(found), _stored(left) * scale))
     held_out = Unseen.joined(pieces)
-    misfits = held_out.errors / scale**2
 
     basis = wide.first(min(wide.above_noise + 2, _COMPONENTS))
     anchors = np.resize(_stored(codes), (_ANCHORS, codes.shape[1]))
     along = np.linspace(-_FARTHEST_ANCHOR, _FARTHEST_ANCHOR, _ANCHORS)
     anchors[range(_ANCHORS), np.arange(_ANCHORS) % codes.shape[1]] = along
-    fields = _stored(template.heights), _stored(template.moves), to_array(template.factors)
+    heights, length = (_stored(each) * scale for each in (template.heights, length))
+    heights[0] += level
+    length[0] += level
     autoencoder = TemplateAutoencoder(
         Basis.from_state(basis.state()),  # on the CPU
         list(map(_stored, fit_encoder(basis.scores(filled), codes, training.rng))),
-        Template(n_points, *fields),
-        _stored(length),
+        Template(n_points, heights, _stored(template.moves), to_array(template.factors)),
+        length,
         anchors,
-        min(3 * np.median(misfits), np.quantile(misfits, 0.99)),
+        min(3 * np.median(held_out.errors), np.quantile(held_out.errors, 0.99)),
     )
     curve = [error * scale**2 for error in errors]
     return Fit(autoencoder, held_out, curve, to_array(stability), to_array(rivals))

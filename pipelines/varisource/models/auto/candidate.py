@@ -7,12 +7,17 @@ from torch import Tensor
 
 from varisource.models.auto.smoothing import smooth, tune_reach
 from varisource.models.auto.surface import Surface, nearest_anchor, project
-from varisource.models.auto.template_fit import standardise
+from varisource.models.auto.template import terms, terms_and_slopes
+from varisource.models.auto.template_fit import list_products, standardise
 from varisource.models.basis import Basis, View
+from varisource.models.optimise import minimise
 
 SEARCH_UNITS = 160
 _TUNING_PARTS = 800
 _TUNING_UNITS = 80
+_FLATTENED_PARTS = 1000
+_FLATTENING_STEPS = 40
+_BEND_VARIANCE = 30.0
 _SHELLS = (0.8, 0.86, 0.9, 0.94, 0.965, 0.98, 0.99, 0.995, 0.998, 1.0)
 
 
@@ -44,6 +49,36 @@ class Candidate:
         for rows, view in basis.views(vectors):
             codes[rows] = self.place(view, noise)[0]
         return codes, vectors - basis.expand(self.surface(codes))
+
+    def volume(self) -> float:
+        """The lowest error is often a tangled surface's. Tangles and bent codes add to this."""
+        return float(_volume(self.codes, self.surface.with_tangents(self.codes)[1]))
+
+    def flattened(self) -> Tensor:
+        """The codes under the cubic map with the least volume: as near as can be to a flat grid."""
+        codes, count = self.codes[:_FLATTENED_PARTS], self.codes.shape[1]
+        mean, spread = codes.mean(dim=0), codes.std(dim=0)
+        factors = list_products([1.0] * count, codes)
+        tangents = self.surface.with_tangents(codes)[1] * spread[:, None]
+        tangents = torch.linalg.qr(tangents.mT).R.mT
+        design = terms_and_slopes((codes - mean) / spread, factors)[:, :, 1:]
+        bends = codes.new_zeros(len(factors), count, requires_grad=True)
+        identity = spread.new_ones(count).diag()
+
+        def loss() -> Tensor:
+            mapped = design @ torch.cat([identity, bends])
+            bent = torch.linalg.solve_ex(mapped[1:].transpose(0, 1), tangents)[0]
+            return len(codes) * _volume(mapped[0], bent) + bends.square().sum() / _BEND_VARIANCE
+
+        minimise(loss, [bends], _FLATTENING_STEPS)
+        weights = torch.cat([identity, bends.detach().nan_to_num()])
+        return terms((self.codes - mean) / spread, factors)[:, 1:] @ weights  # type: ignore[no-any-return]
+
+
+def _volume(codes: Tensor, tangents: Tensor) -> Tensor:
+    """The log of how much of its surface a normal cloud of the codes covers, at their mean pace."""
+    metric = (tangents @ tangents.mT).mean(dim=0)
+    return (metric @ torch.atleast_2d(codes.T.cov())).logdet().nan_to_num(torch.inf) / 2
 
 
 def alternate(

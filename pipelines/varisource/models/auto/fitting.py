@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from varisource.errors import FitError
 from varisource.models.auto.autoencoder import ProjectingAutoencoder
-from varisource.models.auto.checks import are_distinct, is_clustered, neighbours, patterns
+from varisource.models.auto.checks import are_distinct, neighbours, noise_ceiling, patterns
 from varisource.models.auto.free_form import fit_free_form
 from varisource.models.auto.separation import FEWEST_PROFILE_POINTS
 from varisource.models.auto.template_autoencoder import TemplateAutoencoder
@@ -17,14 +16,14 @@ from varisource.models.base import Autoencoder, Fit, State, Training, Unseen
 from varisource.models.basis import MAX_COMPONENTS, fit_basis
 from varisource.models.compute import one_thread, to_tensor
 from varisource.models.options import Options
-from varisource.progress import portion
+from varisource.models.pca import Pca, fit_pca
+from varisource.progress import portion, silent
 from varisource.scans import Array
 
 _MOST_PARTS = 4000
 _JUDGED_PARTS = 1000
 _TEMPLATE_SHARE = 0.25  # of the work, if both decoders are fitted
 _LONE_PATTERN = 2.5  # the variance of the residuals' first pattern over their third
-_SOURCE_COST = 4.0  # in patterns of the noise
 
 
 def fit_auto(vectors: Array, training: Training) -> Fit:
@@ -35,26 +34,31 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
     wide, filled = fit_basis(raw, training.rng, MAX_COMPONENTS)
     wide.require_directions(training.n_sources or 1)
 
-    fits, share = [], _TEMPLATE_SHARE * (len(training.x) >= FEWEST_PROFILE_POINTS)
-    for fit_decoder, start, end in ((fit_template, 0, share), (fit_free_form, share, 1)):
+    fits, count = [], training.n_sources
+    share = _TEMPLATE_SHARE * (len(training.x) >= FEWEST_PROFILE_POINTS)
+    for fit_decoder, start, end in [(fit_template, 0, share), (fit_free_form, share, 1)][
+        not share :
+    ]:
         stage = replace(training, progress=portion(training.progress, start, end))
         # Parts that a decoder can't describe may leave it with codes that repeat one another.
         with one_thread(), suppress(torch.linalg.LinAlgError):  # type: ignore[attr-defined]
-            if end and _is_like_parts(fit := fit_decoder(wide, raw, filled, stage), vectors):
+            fit = fit_decoder(wide, raw, filled, stage)
+            count = fit.unseen.codes.shape[1]
+            if _is_like_parts(fit, vectors):
                 fits.append(fit)
                 if end < 1 and _leaves_only_noise(fit.unseen, training.device):
                     break
-    if not fits:
-        raise FitError(
-            "No smooth model describes these parts: its sources would show shapes unlike any of "
-            "them. Ask for fewer sources, or use the method pca."
-        )
-    return _choose(fits, training.device)
+    if fits:
+        return _choose(fits, training.device)
+    # Principal components always show shapes like the parts, but they are seldom causes.
+    straight = fit_pca(vectors, replace(training, n_sources=count, progress=silent))
+    return replace(straight, stability=np.zeros(straight.unseen.codes.shape[1]))
 
 
 def load_auto(state: State) -> Autoencoder:
-    kind = TemplateAutoencoder if "template.moves" in state else ProjectingAutoencoder
-    return kind.from_state(state)
+    if "template.moves" in state:
+        return TemplateAutoencoder.from_state(state)
+    return (ProjectingAutoencoder if "anchors" in state else Pca).from_state(state)
 
 
 def _is_like_parts(fit: Fit, vectors: Array) -> bool:
@@ -77,7 +81,7 @@ def _leaves_only_noise(unseen: Unseen, device: torch.device) -> bool:
     chance = 2 * shared.std() / len(shared) ** 0.5
     first, _, third = patterns(residuals / residuals.std(dim=0))[:3]
     is_noise = shared.mean() < codes.shape[1] + chance and first < _LONE_PATTERN * third
-    return bool(is_noise) and (are_distinct(codes) or is_clustered(codes))
+    return bool(is_noise) and are_distinct(codes)
 
 
 def _choose(fits: list[Fit], device: torch.device) -> Fit:
@@ -85,5 +89,5 @@ def _choose(fits: list[Fit], device: torch.device) -> Fit:
     if len(fits) == 1:
         return fits[0]
     residuals = [to_tensor(fit.unseen.residuals[:], device) for fit in fits]
-    price = _SOURCE_COST * min(float(patterns(each)[-1]) / each.shape[1] for each in residuals)
+    price = min(noise_ceiling(patterns(each)) / each.shape[1] for each in residuals)
     return min(fits, key=lambda fit: fit.unseen.errors.mean() + price * fit.unseen.codes.shape[1])

@@ -40,9 +40,11 @@ def fit_free_form(wide: Basis, raw: Tensor, filled: Tensor, training: Training) 
 
     progress(0.5, "Separating the sources")
     start = found.best.place(View(sample.scores), noise)[0]
-    grown = grow_outwards(start, sample, found.best.surface.reach)
+    flat = grow_outwards(start, sample, found.best.surface.reach).flattened()
     codes, stability, rivals = separate(
-        explained(grown), lambda codes: explained(alternate(codes, sample, 3)), training
+        explained(alternate(flat, sample, 1)),
+        lambda codes: explained(alternate(codes, sample, 3)),
+        training,
     )
 
     progress(0.7, "Fitting all the parts")

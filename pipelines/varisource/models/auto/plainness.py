@@ -53,6 +53,8 @@ class View:
 def profile_views(typical: Tensor, effects: Tensor, noise: Tensor) -> list[View]:
     """`effects` (sources, points) are those on the `typical` part, and `noise` (any, points) is
     like their errors."""
+    # The mean of deviations from a nominal shape has no features, only what chance left in it.
+    typical = typical * (typical.var() > effects.square().sum(dim=0).mean() / 10)
     pool = partial(avg_pool1d, kernel_size=-(-len(typical) // (2 * _MOST_POINTS)))
     curves = pool(effects), *plain_movements(pool(typical[None])[0]), pool(noise)
     n_points = curves[0].shape[1]

@@ -15,9 +15,11 @@ from varisource.models.auto.candidate import (
     isolation_rank,
 )
 from varisource.models.auto.checks import (
-    ABOVE_NOISE,
+    FAINT,
     PARTS_PER_FOUND_SOURCE,
+    are_distinct,
     is_clustered,
+    noise_ceiling,
     patterns,
 )
 from varisource.models.auto.growing import grow
@@ -42,6 +44,13 @@ class Found:
     basis: Basis  # the components that were searched in
     best: Candidate
     errors: list[float]  # held-out mean squares, for 1, 2, ... sources
+
+
+@dataclass(frozen=True)
+class _Trial:
+    cost: float  # of error and tangle together
+    error: float  # the held-out parts' sum of squares
+    candidate: Candidate
 
 
 def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Found:
@@ -74,34 +83,41 @@ def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Foun
             yield grow(spine, sample.scores, count - 1)
             yield grow(chosen[-1], sample.scores, 1)
 
-    def tried(codes: Tensor) -> tuple[float, float, Candidate, Tensor]:
+    def tried(codes: Tensor) -> _Trial:
         # With more units, a curve that is free to move would snake through a second source.
         units = min(SEARCH_UNITS, _UNITS_PER_SOURCE * codes.shape[1])
         candidate = alternate(codes, sample, 3, units)
-        residuals = candidate.explain(basis, raw[cut:n_parts], sample.noise)[1]
-        misfits = residuals.square().nanmean(dim=1)
-        # Capped, so that a few parts beyond the fitted range can't decide.
-        tamed = (misfits.quantile(0.97) / misfits).nan_to_num(1).clamp(max=1)
-        error = float((misfits * tamed).mean() + 1e-15 * basis.scale**2)
-        within = error * n_features - float(basis.scale**2 * (1 - basis.variances.sum()))
-        cost = _volume(candidate) + _ERROR_WEIGHT * np.log(max(within, 0.05 * error * n_features))
-        return cost, error, candidate, residuals * tamed[:, None].sqrt()
+        error = float(left_by(candidate, slice(cut, n_parts)).square().nanmean()) * n_features
+        within = max(error - beyond_basis, 0.05 * error, 1e-15 * float(basis.scale**2))
+        return _Trial(candidate.volume() + _ERROR_WEIGHT * np.log(within), error, candidate)
 
+    def left_by(candidate: Candidate, rows: slice) -> Tensor:
+        """The residuals, capped so that a few parts beyond the fitted range can't decide."""
+        residuals = candidate.explain(basis, raw[rows], sample.noise)[1]
+        sizes = residuals.square().nanmean(dim=1, keepdim=True)
+        return residuals * (sizes.quantile(0.97) / sizes).nan_to_num(1).clamp(max=1).sqrt()
+
+    beyond_basis = float(basis.scale**2 * (1 - basis.variances.sum()))
+    usual_variation = (filled - filled.median(dim=0).values).square().sum(dim=1).median()
     chosen: list[Candidate] = []
     errors: list[float] = []
     for count in range(1, most + 1):
         training.progress(count / (count + 3), f"Trying {count} source{'s' * (count > 1)}")
         trials = [tried(codes) for codes in starts(count) if _all_vary(codes)]
-        _, error, _, residuals = min(trials, key=lambda trial: trial[1])
-        errors.append(error)
-        noise = max(float(patterns(residuals)[-1]) / n_features, error / (n_features - count))
-        if chosen and not training.n_sources and errors[-2] - error < ABOVE_NOISE * noise:
+        best = min(trials, key=lambda trial: trial.cost).candidate
+        errors.append(min(trial.error for trial in trials))
+        if chosen and not training.n_sources:
+            # Among very few points, the residuals have no weak patterns to tell the noise by.
+            noise = patterns(left_by(best, slice(n_parts))).clamp(errors[-1] / (n_features - count))
+            gain = errors[-2] - errors[-1]
+            is_echo = gain < FAINT * usual_variation and not are_distinct(best.codes)
+            gains = gain > noise_ceiling(noise) and not is_echo
             # A curve that visits clusters in turn fits as well as the surface that they lie on.
-            shortest = max(min(_detour(trial[2]) for trial in trials), _WINDING)
-            if not is_clustered(sample.scores) or _detour(chosen[-1]) < _SHORTCUT * shortest:
+            winds = _detour(chosen[-1]) > _SHORTCUT * max(_detour(best), _WINDING)
+            if not gains and not (winds and is_clustered(sample.scores)):
                 break
-        chosen.append(min(trials, key=lambda trial: trial[0])[2])
-    return Found(basis, chosen[-1], errors)
+        chosen.append(best)
+    return Found(basis, chosen[-1], [error / n_features for error in errors])
 
 
 def sample_of(basis: Basis, vectors: Tensor, training: Training) -> Sample:
@@ -109,14 +125,6 @@ def sample_of(basis: Basis, vectors: Tensor, training: Training) -> Sample:
     noise = float(basis.noise.clamp(1e-9, 1e-4))
     cost = CONDENSED_FREEDOM_COST if training.beyond else FREEDOM_COST
     return Sample(basis.scores(vectors), noise, cost)
-
-
-def _volume(candidate: Candidate) -> float:
-    """The log of how much of its surface a normal cloud of the codes covers. The lowest error is
-    often a tangled surface's, and tangles and bent codes both add to this."""
-    tangents = candidate.surface.with_tangents(candidate.codes)[1]
-    spread = torch.atleast_2d(candidate.codes.T.cov())
-    return float(((tangents @ tangents.mT).mean(dim=0) @ spread).logdet().nan_to_num(torch.inf) / 2)
 
 
 def _detour(candidate: Candidate) -> float:

@@ -1,7 +1,7 @@
 """Changing the codes of either decoder until each follows one cause."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -38,7 +38,9 @@ def separate(
     clustered = is_clustered(standardise(start.codes))
     first = _unmixing(start, clustered, training)
     codes = first.sources(first.settle(first.search(training.rng))[0], start.codes)
-    again = refit(codes if clustered else unbent(codes))
+    again = refit(codes)
+    # A bend would pass for a skewed or a heavy-tailed cause.
+    again = again if clustered else replace(again, codes=_unbent(again.codes))
     last = _unmixing(again, clustered, training)
     mixing, stability, rivals = last.settle(last.as_given)
     # The scanner's noise lowers a source's agreement with its cause as well.
@@ -47,21 +49,20 @@ def separate(
     scatter = torch.linalg.inv_ex(tangents @ tangents.mT)[0].diagonal(dim1=1, dim2=2)
     noise = again.residuals.square().nanmean(dim=1).median() * scatter.median(dim=0).values
     precision = (1 - noise).nan_to_num().clamp(0, 1).sqrt()
-    codes = last.sources(mixing, again.codes)
-    return codes if clustered else unbent(codes), stability * precision, rivals
+    return last.sources(mixing, again.codes), stability * precision, rivals
 
 
-def unbent(codes: Tensor) -> Tensor:
+def _unbent(codes: Tensor) -> Tensor:
     """Take from each code what a product of the others clearly predicts of it: one source's
     curvature can pass for another source."""
-    codes, count = standardise(codes), codes.shape[1] - 1
+    codes, count = codes.clone(), codes.shape[1] - 1
     for source in range(count + 1 if count else 0):
         others = torch.cat([codes[:, :source], codes[:, source + 1 :]], dim=1)
         design = terms(others, list_products([1.0] * count, codes))
         bends = torch.linalg.qr(design).Q[:, 1 + count :]
         loadings = bends.T @ codes[:, source]
         codes[:, source] -= bends @ loadings.where(loadings.abs() > _SIGNIFICANT, 0)
-    return standardise(codes)
+    return codes
 
 
 def _unmixing(parts: Explained, clustered: bool, training: Training) -> Unmixing:

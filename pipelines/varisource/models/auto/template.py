@@ -49,6 +49,21 @@ def terms(codes: AnyArray, factors: AnyArray) -> AnyArray:
     return namespace(codes).concat([faded[:, -1:], codes, faded[:, factors].prod(2)], axis=1)
 
 
+def terms_and_slopes(codes: AnyArray, factors: AnyArray) -> AnyArray:
+    """(1 + sources, parts, terms): the terms, and then their slopes along each code."""
+    xp, faded, linear = namespace(codes), _faded(codes), 1 + codes.shape[1]
+    found = xp.zeros((linear, len(codes), linear + len(factors)), **kind_of(codes))
+    found[:, :, :linear] = xp.eye(linear, **kind_of(codes))[:, None]
+    a, b, c = columns(faded, factors.T).swapaxes(0, 1)
+    da, db, dc = (
+        factors.T[:, None, None] == xp.arange(linear - 1, device=codes.device)[:, None, None]
+    )
+    paces = (1 - faded.T[:-1, :, None] ** 2) / _FADE_SIGMAS
+    found[0, :, 1:linear], found[0, :, linear:] = codes, a * b * c
+    found[1:, :, linear:] = (da * (b * c) + a * (db * c + dc * b)) * paces
+    return found
+
+
 @dataclass(frozen=True)
 class Template:
     """Standardised codes (parts, sources) to scans (parts, points)."""
@@ -84,7 +99,7 @@ class Template:
     def with_tangents(self, codes: AnyArray) -> tuple[AnyArray, AnyArray]:
         """The scans, and their derivatives (parts, sources, points)."""
         origins, density = self._origins(codes)
-        fields = self._terms_and_slopes(codes) @ self._fields
+        fields = terms_and_slopes(codes, self.factors) @ self._fields
         scans, slopes, nearest, flat = _spline(fields[0], origins)
         slopes *= density
         tangents = columns(fields[1:].reshape(codes.shape[1], -1), flat + 1)
@@ -118,24 +133,6 @@ class Template:
         origins = repeat(in_places[:-1] - densities * moved[:, :-1], counts, self.n_points)
         origins += density * samples
         return origins, density
-
-    @cached_property
-    def _chosen(self) -> AnyArray:
-        """(sources, products, 3): whether each factor is that code."""
-        xp, like = namespace(self.moves), self.moves
-        return self.factors == xp.arange(len(like), device=like.device)[:, None, None]
-
-    def _terms_and_slopes(self, codes: AnyArray) -> AnyArray:
-        """(1 + sources, parts, terms): the terms, and then their slopes along each code."""
-        xp, faded, count = namespace(codes), _faded(codes), codes.shape[1]
-        found = xp.zeros((1 + count, len(codes), len(self.heights)), **kind_of(codes))
-        found[:, :, : 1 + count] = xp.eye(1 + count, **kind_of(codes))[:, None]
-        a, b, c = columns(faded, self.factors.T).swapaxes(0, 1)
-        found[0, :, 1 : 1 + count], found[0, :, 1 + count :] = codes, a * b * c
-        da, db, dc = (self._chosen[:, None, :, factor] for factor in range(3))
-        paces = (1 - faded.T[:-1, :, None] ** 2) / _FADE_SIGMAS
-        found[1:, :, 1 + count :] = (da * (b * c) + a * (db * c + dc * b)) * paces
-        return found
 
 
 def step_towards(template: Template, scans: AnyArray, codes: AnyArray) -> tuple[AnyArray, ...]:

@@ -7,7 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool1d
 
-from varisource.models.auto.checks import ABOVE_NOISE, NOISE_RANK, PARTS_PER_FOUND_SOURCE
+from varisource.models.auto.checks import (
+    FAINT,
+    PARTS_PER_FOUND_SOURCE,
+    follows,
+    is_clustered,
+    noise_ceiling,
+)
 from varisource.models.auto.encoder import fit_encoder
 from varisource.models.auto.registration import blur, register, slope
 from varisource.models.auto.separation import Explained, separate
@@ -109,7 +115,8 @@ def _find_sources(
     for done in range(_MOST_PASSES):
         training.progress(0.05 + 0.07 * done, "Moving a template")
         kept, before = _best(misfits, _SHARES[min(done, 1)]), misfits.mean()
-        codes, errors = _pick_codes(parts[kept], training.n_sources, training.rng)
+        suspect = FAINT if done else 1.0  # at first, the registration's errors are large
+        codes, errors = _pick_codes(parts[kept], training.n_sources, training.rng, suspect)
         explained = refit(kept, codes, some)
         if done and misfits.mean() > _STILL_GAINING * before:
             break
@@ -148,10 +155,13 @@ def _best(misfits: Tensor, share: float) -> Tensor:
 
 
 def _pick_codes(
-    parts: Straightened, count: int | None, rng: np.random.Generator
+    parts: Straightened, count: int | None, rng: np.random.Generator, suspect: float = 1.0
 ) -> tuple[Tensor, list[float]]:
     """Take the largest pattern that no smooth function of the codes so far explains, for as long
-    as it stands out from the patterns of the noise. Medians keep a few misfits from counting."""
+    as it stands out from the patterns of the noise. Medians keep a few misfits from counting.
+
+    Below the share `suspect` of the variation, a pattern that follows from the codes is no source.
+    """
     linear = parts.linearised()
     n_parts, n_places = linear.shape
     basis = fit_basis(linear, rng, _COMPONENTS)[0].first(_COMPONENTS)
@@ -159,19 +169,25 @@ def _pick_codes(
     smoothing = basis.components @ blur(basis.components, _ALIASING).T
     beyond = (basis.scale**2 * (n_parts - 1) - scores.square().sum()).clamp(min=0)
     most = count or min(MAX_FOUND_SOURCES, n_parts // PARTS_PER_FOUND_SOURCE)
-    codes, left, errors = scores[:, :0], scores, []
-    while True:
+    picked, left = scores[:, :0], scores
+    sources: list[int] = []
+    errors: list[float] = []
+    for index in range(most + 1):
         sizes = left.square().sum(dim=1, keepdim=True)
         tamed = left * (2 * sizes.median() / sizes).clamp(max=1).sqrt()
         scatter = tamed.T @ tamed / n_parts
-        noise = torch.linalg.eigvalsh(scatter)[-1 - NOISE_RANK]
+        noise = noise_ceiling(torch.linalg.eigvalsh(scatter).flip(0))
         direction = smoothing @ torch.linalg.eigh(smoothing @ scatter @ smoothing)[1][:, -1:]
-        size = (left @ direction).square().median() / _MEDIAN_SQUARE
-        more = torch.linalg.qr(torch.cat([codes, scores @ direction], dim=1)).Q * n_parts**0.5
-        design = terms(more, list_products([0.5**k for k in range(more.shape[1])], more))
+        pattern = (left @ direction)[:, 0]
+        picked = torch.linalg.qr(torch.cat([picked, scores @ direction], dim=1)).Q * n_parts**0.5
+        design = terms(picked, list_products([0.5**k for k in range(index + 1)], picked))
         left = scores - design @ regress(design, scores)
-        errors.append(float(left.square().sum() + beyond) / n_places / (n_parts - design.shape[1]))
-        is_noise = not count and size < ABOVE_NOISE * noise
-        if len(errors) > most or (is_noise and len(errors) > 1):
-            return codes.to(parts.curves), errors
-        codes = more
+        error = float(left.square().sum() + beyond) / n_places / (n_parts - design.shape[1])
+        is_noise = not count and sources and pattern.square().median() / _MEDIAN_SQUARE < noise
+        if index == most or is_noise:
+            break
+        is_echo = pattern.var() < suspect * basis.scale**2 and follows(pattern, picked[:, sources])
+        if count or not is_echo or is_clustered(picked):
+            sources.append(index)
+            errors.append(error)
+    return picked[:, sources], [*errors, error]

@@ -21,6 +21,7 @@ from varisource.progress import portion, silent
 from varisource.scans import Array
 
 _MOST_PARTS = 4000
+_LIKE_PARTS = 0.15  # the overshoot that counts as none
 _JUDGED_PARTS = 1000
 _TEMPLATE_SHARE = 0.25  # of the work, if both decoders are fitted
 _LONE_PATTERN = 2.5  # the variance of the residuals' first pattern over their third
@@ -44,12 +45,13 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
         with one_thread(), suppress(torch.linalg.LinAlgError):  # type: ignore[attr-defined]
             fit = fit_decoder(wide, raw, filled, stage)
             count = fit.unseen.codes.shape[1]
-            if _is_like_parts(fit, vectors):
-                fits.append(fit)
+            if (overshoot := _overshoot(fit, vectors)) < 1:
+                fits.append((max(overshoot, _LIKE_PARTS), fit))
                 if end < 1 and _leaves_only_noise(fit.unseen, training.device):
                     break
     if fits:
-        return _choose(fits, training.device)
+        least = min(overshoot for overshoot, _ in fits)
+        return _choose([fit for overshoot, fit in fits if overshoot == least], training.device)
     # Principal components always show shapes like the parts, but they are seldom causes.
     straight = fit_pca(vectors, replace(training, n_sources=count, progress=silent))
     return replace(straight, stability=np.zeros(straight.unseen.codes.shape[1]))
@@ -61,14 +63,14 @@ def load_auto(state: State) -> Autoencoder:
     return (ProjectingAutoencoder if "anchors" in state else Pca).from_state(state)
 
 
-def _is_like_parts(fit: Fit, vectors: Array) -> bool:
-    """Whether no slider leaves the range of the readings by as much again."""
+def _overshoot(fit: Fit, vectors: Array) -> float:
+    """How far a slider takes any point beyond its readings, as a share of their widest range."""
     codes = fit.unseen.codes
     middle, ends = np.median(codes, axis=0), np.quantile(codes, [0.005, 0.995], axis=0)
     steps = np.linspace(ends[0] - middle, ends[1] - middle, 33)[:, :, None] * np.eye(len(middle))
     shapes = fit.autoencoder.decode(middle + steps.reshape(-1, len(middle)))
-    low, high = np.nanmin(vectors), np.nanmax(vectors)
-    return bool(shapes.min() > 2 * low - high and shapes.max() < 2 * high - low)
+    low, high = np.fmin.reduce(vectors), np.fmax.reduce(vectors)
+    return float(np.maximum(low - shapes, shapes - high).max() / (high - low).max())
 
 
 def _leaves_only_noise(unseen: Unseen, device: torch.device) -> bool:

@@ -21,8 +21,7 @@ from varisource.models.auto.plainness import View
 from varisource.models.compute import to_tensor
 from varisource.models.penalties import cosines
 
-_SQUASH = 0.001
-_TANGENTS = 15.0  # for two parallel effects
+_TANGENTS = 15.0
 _SLACK = (0.1, 0.003)  # the share of an effect that counts as nothing, at the start and the end
 _FAR_FROM_NORMAL = 0.03  # nats per part; moments overrate anything beyond
 _BOUNDED = 0.06  # but they underrate short tails, which no misfit can fake
@@ -107,7 +106,7 @@ class Unmixing:
         mixings = mixings / (mixings * readers).sum(dim=-1, keepdim=True)
         left = [v.cost(mixings, near, slack) for v, near in zip(self._views, nearest, strict=True)]
         slant = cosines(mixings @ self._metric @ mixings.mT).square()
-        slant = -torch.log1p(-_SQUASH * slant).sum(dim=-1) / _SQUASH
+        slant = -torch.log(1.05 - slant).sum(dim=-1)
         return self._dependence(readers) + sum(left) / max(len(left), 1) + _TANGENTS * slant
 
     def _dependence(self, readers: Tensor) -> Tensor:

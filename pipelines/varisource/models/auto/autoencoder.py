@@ -28,11 +28,12 @@ class ProjectingAutoencoder(Autoencoder):
     encoder: list[Tensor]
     surface: Surface
     anchors: Tensor  # (anchors, sources)
+    readers: Tensor  # (sources, sources): from the surface's own codes to the separated ones
     noise: float
     doubtful_misfit: float
 
     def encode(self, vectors: Array) -> Array:
-        return to_array(self._locate_all(to_tensor(vectors))[0])
+        return to_array(self._locate_all(to_tensor(vectors))[0] @ self.readers)
 
     def explain(self, vectors: Array) -> tuple[Array, Array]:
         given = to_tensor(vectors)
@@ -40,10 +41,10 @@ class ProjectingAutoencoder(Autoencoder):
         residuals = (given - self.basis.mean).addmm_(
             points * -self.basis.scale, self.basis.components
         )
-        return to_array(codes), to_array(residuals)
+        return to_array(codes @ self.readers), to_array(residuals)
 
     def decode(self, codes: Array) -> Array:
-        return to_array(self.basis.expand(self.surface(to_tensor(codes))))
+        return to_array(self.basis.expand(self.surface(to_tensor(codes) @ self._mixing)))
 
     def _locate_all(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         """The codes, and their points of the surface."""
@@ -78,7 +79,7 @@ class ProjectingAutoencoder(Autoencoder):
         return (
             self.basis.state()
             | {name: to_array(tensor) for name, tensor in tensors.items()}
-            | {"anchors": to_array(self.anchors)}
+            | {"anchors": to_array(self.anchors), "readers": to_array(self.readers)}
             | {"tolerances": np.array([self.noise, self.doubtful_misfit])}
         )
 
@@ -90,8 +91,13 @@ class ProjectingAutoencoder(Autoencoder):
             [to_tensor(state[f"encoder.{index}"]) for index in range(depth)],
             Surface(*(to_tensor(state[f"surface.{f.name}"]) for f in fields(Surface))),
             to_tensor(state["anchors"]),
+            to_tensor(state.get("readers", np.eye(len(state["surface.reach"])))),  # not in format 2
             *state["tolerances"].tolist(),
         )
+
+    @cached_property
+    def _mixing(self) -> Tensor:
+        return self.readers.inverse()
 
     @cached_property
     def _anchor_points(self) -> Tensor:

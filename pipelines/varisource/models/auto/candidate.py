@@ -58,7 +58,7 @@ class Candidate:
         """The codes under the cubic map with the least volume: as near as can be to a flat grid."""
         codes, count = self.codes[:_FLATTENED_PARTS], self.codes.shape[1]
         mean, spread = codes.mean(dim=0), codes.std(dim=0)
-        factors = list_products([1.0] * count, codes)
+        factors = list_products(codes)
         tangents = self.surface.with_tangents(codes)[1] * spread[:, None]
         tangents = torch.linalg.qr(tangents.mT).R.mT
         design = terms_and_slopes((codes - mean) / spread, factors)[:, :, 1:]

@@ -44,7 +44,7 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
         # Parts that a decoder can't describe may leave it with codes that repeat one another.
         with one_thread(), suppress(torch.linalg.LinAlgError):  # type: ignore[attr-defined]
             fit = fit_decoder(wide, raw, filled, stage)
-            count = fit.unseen.codes.shape[1]
+            count = max(count or 0, fit.unseen.codes.shape[1])
             if (overshoot := _overshoot(fit, vectors)) < 1:
                 fits.append((max(overshoot, _LIKE_PARTS), fit))
                 if end < 1 and _leaves_only_noise(fit.unseen, training.device):

@@ -10,7 +10,7 @@ from varisource.models.auto.autoencoder import ProjectingAutoencoder
 from varisource.models.auto.candidate import Candidate, alternate, grow_outwards
 from varisource.models.auto.encoder import fit_encoder
 from varisource.models.auto.search import sample_of, search
-from varisource.models.auto.separation import Explained, separate
+from varisource.models.auto.separation import separate
 from varisource.models.auto.smoothing import smooth, spread_out, tune_reach
 from varisource.models.auto.surface import project
 from varisource.models.base import Fit, Training, Unseen, folds
@@ -27,27 +27,14 @@ def fit_free_form(wide: Basis, raw: Tensor, filled: Tensor, training: Training) 
     """`raw` (parts, features) is in random order, and `filled` is the same without dropouts."""
     rng, progress = training.rng, training.progress
     found = search(wide, raw, filled, replace(training, progress=portion(progress, 0, 0.5)))
-    basis, sample = found.basis, sample_of(found.basis, filled, training)
+    sample = sample_of(found.basis, filled, training)
     noise, cost = sample.noise, sample.cost
 
-    def explained(candidate: Candidate) -> Explained:
-        def with_tangents(codes: Tensor) -> tuple[Tensor, Tensor]:
-            points, tangents = candidate.surface.with_tangents(codes)
-            return basis.expand(points), basis.scale * tangents @ basis.components
-
-        residuals = raw - basis.expand(candidate.surface(candidate.codes))
-        return Explained(candidate.codes, residuals, with_tangents)
-
-    progress(0.5, "Separating the sources")
+    progress(0.5, "Placing the parts far out")
     start = found.best.place(View(sample.scores), noise)[0]
-    flat = grow_outwards(start, sample, found.best.surface.reach).flattened()
-    codes, stability, rivals = separate(
-        explained(alternate(flat, sample, 1)),
-        lambda codes: explained(alternate(codes, sample, 3)),
-        training,
-    )
+    codes = grow_outwards(start, sample, found.best.surface.reach).flattened()
 
-    progress(0.7, "Fitting all the parts")
+    progress(0.65, "Fitting all the parts")
     reach = tune_reach(codes[:2500], wide.scores(filled[:2500]), 128, cost)
     for _ in range(0 if filled is raw else _REFILLS):
         # The surface fills dropouts far better than the straight components did.
@@ -73,21 +60,30 @@ def fit_free_form(wide: Basis, raw: Tensor, filled: Tensor, training: Training) 
         basis = replace(wide, components=turn.T @ wide.components, variances=scores.var(dim=0))
         return basis, Candidate(smooth(codes, scores, reach, units, cost).surface, codes)
 
-    progress(0.85, "Setting limits on held-out parts")
-    pieces = []
-    for seen, unseen in folds(len(raw), rng):
-        theirs, refit = finished(
-            fit_basis(filled[seen], rng, MAX_COMPONENTS)[0], filled[seen], codes[seen]
-        )
-        pieces.append((unseen, *map(to_array, refit.explain(theirs, raw[unseen], noise))))
-
     basis, final = finished(wide, filled, codes)
     scores = basis.scores(filled)
     codes, misfits = project(final.surface, View(scores), codes, noise, steps=6)
     doubtful = float(torch.minimum(3 * misfits.median(), misfits.quantile(0.99)))
+
+    def with_tangents(codes: Tensor) -> tuple[Tensor, Tensor]:
+        points, tangents = final.surface.with_tangents(codes)
+        return basis.expand(points), basis.scale * tangents @ basis.components
+
+    # The surface keeps its own codes, since it may bend sharply along just one of them.
+    progress(0.85, "Separating the sources")
+    sources = separate(codes, raw - basis.expand(final.surface(codes)), with_tangents, training)
+
+    progress(0.9, "Setting limits on held-out parts")
+    pieces = []
+    for seen, unseen in folds(len(raw), rng):
+        others = filled[seen]
+        theirs, refit = finished(fit_basis(others, rng, MAX_COMPONENTS)[0], others, codes[seen])
+        placed, residuals = refit.explain(theirs, raw[unseen], noise)
+        pieces.append((unseen, to_array(placed @ sources.readers), to_array(residuals)))
+
     encoder, anchors = fit_encoder(scores, codes, rng), spread_out(codes, _ANCHORS)
-    state = ProjectingAutoencoder(basis, encoder, final.surface, anchors, noise, doubtful).state()
-    autoencoder = ProjectingAutoencoder.from_state(state)  # scoring runs on the CPU
-    return Fit(
-        autoencoder, Unseen.joined(pieces), found.errors, to_array(stability), to_array(rivals)
-    )
+    parts = basis, encoder, final.surface, anchors, sources.readers, noise, doubtful
+    autoencoder = ProjectingAutoencoder.from_state(
+        ProjectingAutoencoder(*parts).state()
+    )  # on the CPU
+    return Fit(autoencoder, Unseen.joined(pieces), found.errors, sources.stability, sources.rivals)

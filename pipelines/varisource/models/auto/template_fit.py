@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
-from math import ceil, prod
+from math import ceil
 from typing import Self
 
 import torch
@@ -66,8 +66,7 @@ class Straightened:
         goes back into the heights."""
         moves = regress(codes, self.moves)
         curves = _moved(self.curves, self._in_places(codes @ moves - self.moves))
-        sizes = (self._in_places(moves) * slope(curves.mean(dim=0))).norm(dim=1)
-        factors = list_products(sizes.tolist(), codes)
+        factors = list_products(codes, cubic=False)  # a cubic swings out between groups of parts
         return Template(self.n_points, regress(terms(codes, factors), curves), moves, factors)
 
     def _in_places(self, moves: Tensor) -> Tensor:
@@ -121,14 +120,13 @@ def pruned(template: Template, codes: Tensor, noise: Tensor) -> Template:
     return replace(template, heights=heights, factors=factors)
 
 
-def list_products(sizes: list[float], codes: Tensor) -> Tensor:
-    """As many terms of g as the parts support: pairs, and then triples of the largest codes."""
-    count = len(sizes)
-    pairs = [(*each, count) for each in combinations_with_replacement(range(count), 2)]
-    products = [*pairs, *combinations_with_replacement(range(count), 3)]
-    products.sort(key=lambda each: (count not in each, -prod(sizes[k] for k in each if k < count)))
+def list_products(codes: Tensor, cubic: bool = True) -> Tensor:
+    """As many products as the parts support: pairs and then triples, of the first codes first."""
+    count = codes.shape[1]
+    products = [(*each, count) for each in combinations_with_replacement(range(count), 2)]
+    triples = sorted(combinations_with_replacement(range(count), 3), key=sum) if cubic else []
     most = min(_MOST_PRODUCTS, len(codes) // _PARTS_PER_PRODUCT)
-    return torch.tensor(products[:most], device=codes.device)
+    return torch.tensor([*sorted(products, key=sum), *triples][:most], device=codes.device)
 
 
 def regress(design: Tensor, values: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """Finding a template's sources: how many there are, and which."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,7 +14,7 @@ from varisource.models.auto.checks import (
 )
 from varisource.models.auto.encoder import fit_encoder
 from varisource.models.auto.registration import blur, register, slope
-from varisource.models.auto.separation import Explained, separate
+from varisource.models.auto.separation import Separation, separate
 from varisource.models.auto.template import Template, project, terms
 from varisource.models.auto.template_autoencoder import TemplateAutoencoder
 from varisource.models.auto.template_fit import (
@@ -26,6 +24,7 @@ from varisource.models.auto.template_fit import (
     pruned,
     refit_heights,
     regress,
+    standardise,
 )
 from varisource.models.base import MAX_FOUND_SOURCES, Fit, Training, Unseen, folds
 from varisource.models.basis import Basis, fit_basis
@@ -40,6 +39,7 @@ _STEPS = 8
 _COMPONENTS = 32
 _ALIASING = 3.0  # places: a sharp corner that moves between two samples is no source
 _MEDIAN_SQUARE = 0.455  # of a standard normal
+_SIGNIFICANT = 4.0  # standard errors
 _ANCHORS = 600
 _FARTHEST_ANCHOR = 8.0  # standard deviations
 
@@ -50,7 +50,7 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
     n_points, level, scale = len(training.x), float(wide.mean.mean()), float(wide.scale)
     scaled, complete = (((each - level) / scale).float() for each in (raw, filled))
     scans, lengths = scaled[:, :n_points], complete[:, n_points:]
-    parts, codes, errors, stability, rivals = _find_sources(scans, complete[:, :n_points], training)
+    parts, codes, errors, sources = _find_sources(scans, complete[:, :n_points], training)
 
     training.progress(0.6, "Fitting all the parts")
     template = parts.template(codes)
@@ -85,7 +85,7 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
         min(3 * np.median(held_out.errors), np.quantile(held_out.errors, 0.99)),
     )
     curve = [error * scale**2 for error in errors]
-    return Fit(autoencoder, held_out, curve, to_array(stability), to_array(rivals))
+    return Fit(autoencoder, held_out, curve, sources.stability, sources.rivals)
 
 
 def _stored(values: Tensor) -> np.ndarray:
@@ -95,41 +95,56 @@ def _stored(values: Tensor) -> np.ndarray:
 
 def _find_sources(
     whole: Tensor, whole_filled: Tensor, training: Training
-) -> tuple[Straightened, Tensor, list[float], Tensor, Tensor]:
-    """On a sample and a coarser grid: the parts straightened, their sources, the mean squared
-    errors with 1, 2, ... sources, and the sources' stability and rivals."""
+) -> tuple[Straightened, Tensor, list[float], Separation]:
+    """On a sample and a coarser grid: the parts straightened, their sources, and the mean squared
+    errors with 1, 2, ... sources."""
     scans, filled, some = whole, whole_filled, slice(_SEARCH_PARTS)
     if whole.shape[1] > _SEARCH_POINTS:
         scans = filled = adaptive_avg_pool1d(whole_filled, _SEARCH_POINTS)
-    parts, misfits = _start(filled[some], training.rng)
 
-    def refit(kept: Tensor, codes: Tensor, rows: slice) -> Explained:
-        nonlocal parts, misfits
+    def refit(kept: Tensor, codes: Tensor, rows: slice) -> tuple[Template, Tensor, Tensor]:
         template, codes = alternate(parts[kept].template(codes), scans[kept], codes, _ROUNDS)
         nearest = codes[torch.cdist(filled[rows], filled[kept]).argmin(dim=1)]
-        codes, residuals = project(template, scans[rows], nearest, _STEPS)
-        parts = Straightened.by_template(template, codes, residuals)
-        misfits = residuals.square().nanmean(dim=1)
-        return Explained(codes, residuals, template.with_tangents)
+        return template, *project(template, scans[rows], nearest, _STEPS)
 
+    parts, misfits = _start(filled[some], training.rng)
     for done in range(_MOST_PASSES):
         training.progress(0.05 + 0.07 * done, "Moving a template")
         kept, before = _best(misfits, _SHARES[min(done, 1)]), misfits.mean()
         suspect = FAINT if done else 1.0  # at first, the registration's errors are large
         codes, errors = _pick_codes(parts[kept], training.n_sources, training.rng, suspect)
-        explained = refit(kept, codes, some)
+        template, codes, residuals = refit(kept, codes, some)
+        parts = Straightened.by_template(template, codes, residuals)
+        misfits = residuals.square().nanmean(dim=1)
         if done and misfits.mean() > _STILL_GAINING * before:
             break
 
     training.progress(0.4, "Separating the sources")
-    kept, coarse = _best(misfits, _SHARES[-1]), replace(training, x=training.x[: scans.shape[1]])
-    codes, stability, rivals = separate(
-        explained, lambda codes: refit(kept, codes[kept], slice(None)), coarse
+    kept, first = (
+        _best(misfits, _SHARES[-1]),
+        separate(codes, residuals, template.with_tangents, training),
     )
-    if scans is not whole:
+    template, codes, residuals = refit(kept, standardise(codes @ first.readers)[kept], slice(None))
+    if scans is whole:
+        parts = Straightened.by_template(template, codes, residuals)
+    else:
         finer = (whole.shape[1] - 1) / (scans.shape[1] - 1)
-        parts = Straightened.of(whole_filled, finer * parts.moves)
-    return parts, codes, errors, stability, rivals
+        parts = Straightened.of(whole_filled, finer * codes @ template.moves)
+    codes = codes if is_clustered(codes) else _unbent(codes)
+    last = separate(codes, residuals, template.with_tangents, training, nearly=True)
+    return parts, standardise(codes @ last.readers), errors, last
+
+
+def _unbent(codes: Tensor) -> Tensor:
+    """Take from each code what a product of the others clearly predicts of it. Such a bend would
+    pass for a skewed or a heavy-tailed cause."""
+    codes, count = codes.clone(), codes.shape[1] - 1
+    for source in range(count + 1 if count else 0):
+        others = codes.roll(-source, 1)[:, 1:]
+        bends = torch.linalg.qr(terms(others, list_products(others))).Q[:, 1 + count :]
+        loadings = bends.T @ codes[:, source]
+        codes[:, source] -= bends @ loadings.where(loadings.abs() > _SIGNIFICANT, 0)
+    return codes
 
 
 def _start(scans: Tensor, rng: np.random.Generator) -> tuple[Straightened, Tensor]:
@@ -138,7 +153,8 @@ def _start(scans: Tensor, rng: np.random.Generator) -> tuple[Straightened, Tenso
     Registration can also bend what was straight. The parts are left as they are if they are then
     far nearer to linear.
     """
-    moves, starts, bends = register(scans), [], []
+    moves, bends = register(scans), []
+    starts: list[tuple[Straightened, Tensor]] = []
     for parts in (Straightened.of(scans, 0 * moves), Straightened.of(scans, moves)):
         misfits = slope(blur(parts.curves - parts.curves.mean(dim=0), 2)).norm(dim=1)
         best = parts[_best(misfits, _SHARES[0])]
@@ -180,7 +196,7 @@ def _pick_codes(
         direction = smoothing @ torch.linalg.eigh(smoothing @ scatter @ smoothing)[1][:, -1:]
         pattern = (left @ direction)[:, 0]
         picked = torch.linalg.qr(torch.cat([picked, scores @ direction], dim=1)).Q * n_parts**0.5
-        design = terms(picked, list_products([0.5**k for k in range(index + 1)], picked))
+        design = terms(picked, list_products(picked))
         left = scores - design @ regress(design, scores)
         error = float(left.square().sum() + beyond) / n_places / (n_parts - design.shape[1])
         is_noise = not count and sources and pattern.square().median() / _MEDIAN_SQUARE < noise

@@ -65,8 +65,8 @@ class Unmixing:
         return self._best(self._descend(starts))
 
     def settle(self, mixing: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The best mixing that turning a pair of sources halfway leads to, with each source's
-        agreement with its likeliest rivals, and the source that it then mixes with."""
+        """The readers (codes, sources) of the best mixing that turning a pair halfway leads to,
+        with each source's agreement with its likeliest rivals, and the source that it then mixes with."""
         others = mixing[None]
         for _ in range(_SETTLING_ROUNDS):
             best = self._best(others)
@@ -86,11 +86,7 @@ class Unmixing:
         doubt, rival = doubts.max(dim=0)
         sources = torch.arange(len(best), device=best.device)
         blend = agreement[rival, :, agreement[rival, sources].argmax(dim=1)]
-        return best, 1 - doubt, blend.fill_diagonal_(0).argmax(dim=1)
-
-    def sources(self, mixing: Tensor, codes: Tensor) -> Tensor:
-        """(parts, sources), standardised, from the `codes` in any order."""
-        return (codes - codes.mean(dim=0)) @ self.as_given @ _readers(mixing).T
+        return self.as_given @ _readers(best).T, 1 - doubt, blend.fill_diagonal_(0).argmax(dim=1)
 
     def _best(self, mixings: Tensor) -> Tensor:
         return mixings[self._final_cost(mixings).argmin()]

@@ -20,6 +20,10 @@ def kind_of(like: AnyArray) -> dict[str, Any]:
     return {"dtype": like.dtype, "device": like.device}
 
 
+def integers(values: AnyArray) -> AnyArray:
+    return values.astype(np.int64) if isinstance(values, np.ndarray) else values.long()
+
+
 def columns(table: AnyArray, chosen: AnyArray) -> AnyArray:
     """`table[..., chosen]`, several times as fast."""
     if isinstance(table, np.ndarray):

@@ -37,7 +37,7 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def to_tensor(values: Array, device: torch.device | None = None) -> Tensor:
+def to_tensor(values: Array, device: torch.device | str = "cpu") -> Tensor:
     shareable = values.flags.writeable and min(values.strides, default=0) >= 0
     return torch.as_tensor(values if shareable else values.copy(), device=device)
 

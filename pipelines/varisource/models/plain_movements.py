@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from varisource.models.arrays import kind_of
+
 _CUTS = 41
 _ONSET = 0.3  # of a feature's steepest slope
 _STANDS_OUT = 1.5  # a feature must exceed its base so many times, or the cuts have made it up
@@ -33,7 +35,7 @@ def plain_movements(profile: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def of_whole_part(profile: Tensor) -> Iterator[Movement]:
-    x, slopes = torch.arange(len(profile)).to(profile), torch.gradient(profile)[0]
+    x, slopes = torch.arange(len(profile), **kind_of(profile)), torch.gradient(profile)[0]
     along = x - x.mean()
     for kind, effect in (
         ("level", x**0),
@@ -45,13 +47,13 @@ def of_whole_part(profile: Tensor) -> Iterator[Movement]:
         ("width", -along * slopes),
         ("width", (_middle(x, slopes) - x) * slopes),
     ):
-        yield Movement(kind, effect[None], profile[None], torch.zeros(1), torch.zeros(1))
+        yield Movement(kind, effect[None], profile[None], x[:1], x[:1])
 
 
 def of_features(profile: Tensor) -> Iterator[Movement]:
     """A feature's slope is the profile's, less the straight line between the slopes at the ends
     of its stretch, so that a tilted or bowed base stays where it is."""
-    x = torch.arange(len(profile)).to(profile)
+    x = torch.arange(len(profile), **kind_of(profile))
     slopes, along, shares = _stretches(profile)
     feature = slopes - slopes[:, :1].lerp(slopes[:, -1:], along)
     size = feature.cumsum(dim=1) - feature / 2
@@ -98,7 +100,8 @@ def _stretches(profile: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """For each stretch between two cuts: its slopes and the way along it from 0 to 1, which
     are (stretches, points) and held beyond its ends, and its share of the profile's length."""
     points = torch.arange(len(profile), device=profile.device)
-    cuts = torch.linspace(0, len(points) - 1, min(_CUTS, len(points))).round().to(points)
+    cuts = torch.linspace(0, len(points) - 1, min(_CUTS, len(points)), **kind_of(profile))
+    cuts = cuts.round().long()
     start, end = cuts[torch.triu_indices(len(cuts), len(cuts), 2, device=cuts.device)][:, :, None]
     held, lengths = points.clamp(start, end), (end - start).to(profile)
     return torch.gradient(profile)[0][held], (held - start) / lengths, lengths[:, 0] / len(points)

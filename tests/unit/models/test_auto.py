@@ -10,9 +10,14 @@ from tests.benchmarks import hardships
 from tests.benchmarks.family import recover_drawn
 from tests.benchmarks.measures import squared_error, weakest_match
 from tests.benchmarks.sources import hardship, recover, straight_error
-from varisource import VariationModel
+from varisource import VariationModel, read
+from varisource.calibration.screening import gross_outliers
+from varisource.models.auto import fitting
+from varisource.models.auto.fitting import fit_auto
 from varisource.models.auto.smoothing import smooth
-from varisource.simulate.family import DEVELOPMENT_SEEDS
+from varisource.models.auto.template_autoencoder import TemplateAutoencoder
+from varisource.models.base import Training
+from varisource.simulate.family import DEVELOPMENT_SEEDS, draw_shape
 from varisource.simulate.shapes import SHAPES, Shape
 
 GASKET = SHAPES["gasket"]
@@ -174,3 +179,57 @@ def test_the_decoders_tangents_are_exact():
     inside, step = 0.8 * codes[:5], 1e-5 * torch.eye(2).double()
     expected = torch.stack([surface(inside + h) - surface(inside - h) for h in step], 1) / 2e-5
     torch.testing.assert_close(surface.with_tangents(inside)[1], expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["gasket", "thread"])
+def test_a_fit_keeps_every_tensor_on_its_device(name):
+    """Without a GPU: a tensor that is made with no device given is then of no use at all."""
+    rng, shape = np.random.default_rng(0), SHAPES[name]
+    scans = hardships.with_dropouts(shape.sample(150).scans, rng, 0.01)
+    with torch.device("meta"):
+        fit = fit_auto(scans, Training(2, rng, shape.x))
+    assert fit.unseen.errors.mean() < 0.1 * np.nanvar(scans, axis=0).mean()
+
+
+def test_curves_that_end_at_different_places_get_a_template():
+    rng = np.random.default_rng(0)
+    end, force = sources = rng.normal(size=(2, 300, 1))
+    x = np.arange(200)
+    curves = (1 + 0.05 * force) * np.logaddexp(0, (x - 100 - 8 * end) / 5).clip(max=6)
+    curves += rng.normal(0, 0.01, curves.shape)
+    scans = [curve[: round(160 + 8 * late)] for curve, late in zip(curves, end[:, 0], strict=True)]
+    model = VariationModel(2).fit(scans)
+    assert model.recipe_.lengths_vary
+    assert isinstance(model.autoencoder_, TemplateAutoencoder)
+    assert weakest_match(model.transform(scans), sources[:, :, 0].T) >= 0.98
+
+
+def test_principal_components_stand_in_for_decoders_that_show_nonsense(monkeypatch):
+    monkeypatch.setattr(fitting, "_overshoot", lambda fit, vectors: 2.0)
+    scans = GASKET.sample(100).scans
+    model = VariationModel.from_bytes(VariationModel(2).fit(scans).to_bytes())
+    assert all(source.uncertain for source in model.sources_)
+    straight = VariationModel(2, "pca").fit(scans)
+    np.testing.assert_allclose(model.assess(scans).residual, straight.assess(scans).residual)
+
+
+def test_the_far_tail_of_a_sharp_movement_is_no_outlier():
+    scans = draw_shape(227).sample(1000, seed=454).scans
+    assert not gross_outliers(scans, np.random.default_rng(0)).any()
+
+
+def test_a_valve_is_found_beside_far_larger_changes_of_pressure(shared_data):
+    scans = read(shared_data / "hydraulic" / "PS1.csv.gz")
+    valve = [float(scan.tags["valve"]) for scan in scans]
+    coordinates = VariationModel().fit(scans).transform(scans)
+    assert np.abs(np.corrcoef(valve, coordinates.T)[0, 1:]).max() >= 0.9
+
+
+@pytest.mark.parametrize("path", ["hydraulic/FS1.csv.gz", "etch/end-to-end.csv.gz"])
+def test_sliders_on_real_signals_stay_near_the_readings(shared_data, path):
+    scans = read(shared_data / path)
+    model, readings = VariationModel().fit(scans), np.array([scan.z for scan in scans])
+    sigmas = np.diag([source.sigma for source in model.sources_])
+    shapes = model.inverse_transform(np.vstack([sigmas, -sigmas]))
+    margin = 0.15 * np.ptp(readings)
+    assert readings.min() - margin < shapes.min() < shapes.max() < readings.max() + margin

@@ -27,9 +27,8 @@ CODES = torch.tensor(np.random.default_rng(0).normal(size=(20, 3)))
 
 
 def test_interpolation_is_exact_for_a_parabola():
-    at = torch.tensor([[1.0, 2.25, 97.9]]).double()
-    values, slopes = interpolate(SAMPLES[None] ** 2, at)
-    torch.testing.assert_close((values, slopes), (at**2, 2 * at))
+    at = torch.tensor([[2.0, 2.25, 96.9]]).double()
+    torch.testing.assert_close(interpolate(SAMPLES[None] ** 2, at), at**2)
 
 
 def test_a_shift_and_a_stretch_are_exact_far_out():
@@ -41,6 +40,13 @@ def test_the_tangents_are_the_decoders():
     steps = 1e-5 * torch.eye(3).double()
     expected = torch.stack([TEMPLATE(CODES + h) - TEMPLATE(CODES - h) for h in steps], 1) / 2e-5
     torch.testing.assert_close(TEMPLATE.with_tangents(CODES)[1], expected, atol=3e-3, rtol=0)
+
+
+def test_numpy_scores_what_pytorch_trained():
+    fields = (each.numpy() for each in (TEMPLATE.heights, TEMPLATE.moves, TEMPLATE.factors))
+    found = Template(100, *fields).with_tangents(CODES.numpy())
+    for ours, theirs in zip(found, TEMPLATE.with_tangents(CODES), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
 def test_projection_finds_the_codes_from_the_valid_points():

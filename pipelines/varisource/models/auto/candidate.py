@@ -78,7 +78,7 @@ class Candidate:
 def _volume(codes: Tensor, tangents: Tensor) -> Tensor:
     """The log of how much of its surface a normal cloud of the codes covers, at their mean pace."""
     metric = (tangents @ tangents.mT).mean(dim=0)
-    return (metric @ torch.atleast_2d(codes.T.cov())).logdet().nan_to_num(torch.inf) / 2
+    return torch.logdet(metric @ torch.atleast_2d(codes.T.cov())).nan_to_num(torch.inf) / 2
 
 
 def alternate(

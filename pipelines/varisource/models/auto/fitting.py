@@ -35,11 +35,11 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
     wide, filled = fit_basis(raw, training.rng, MAX_COMPONENTS)
     wide.require_directions(training.n_sources or 1)
 
+    steps = [(fit_template, 0.0, _TEMPLATE_SHARE), (fit_free_form, _TEMPLATE_SHARE, 1.0)]
+    if len(training.x) < FEWEST_PROFILE_POINTS:
+        steps = [(fit_free_form, 0.0, 1.0)]
     fits, count = [], training.n_sources
-    share = _TEMPLATE_SHARE * (len(training.x) >= FEWEST_PROFILE_POINTS)
-    for fit_decoder, start, end in [(fit_template, 0, share), (fit_free_form, share, 1)][
-        not share :
-    ]:
+    for fit_decoder, start, end in steps:
         stage = replace(training, progress=portion(training.progress, start, end))
         # Parts that a decoder can't describe may leave it with codes that repeat one another.
         with one_thread(), suppress(torch.linalg.LinAlgError):  # type: ignore[attr-defined]
@@ -47,8 +47,8 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
             count = max(count or 0, fit.unseen.codes.shape[1])
             if (overshoot := _overshoot(fit, vectors)) < 1:
                 fits.append((max(overshoot, _LIKE_PARTS), fit))
-                if end < 1 and _leaves_only_noise(fit.unseen, training.device):
-                    break
+            if overshoot <= _LIKE_PARTS and _leaves_only_noise(fit.unseen, training.device):
+                break
     if fits:
         least = min(overshoot for overshoot, _ in fits)
         return _choose([fit for overshoot, fit in fits if overshoot == least], training.device)
@@ -81,8 +81,8 @@ def _leaves_only_noise(unseen: Unseen, device: torch.device) -> bool:
     codes = to_tensor(unseen.codes[some], device)
     shared = (residuals * residuals[neighbours(codes)]).sum(dim=1) / residuals.square().mean()
     chance = 2 * shared.std() / len(shared) ** 0.5
-    first, _, third = patterns(residuals / residuals.std(dim=0))[:3]
-    is_noise = shared.mean() < codes.shape[1] + chance and first < _LONE_PATTERN * third
+    leading = patterns(residuals / residuals.std(dim=0))[:3]
+    is_noise = shared.mean() < codes.shape[1] + chance and leading[0] < _LONE_PATTERN * leading[-1]
     return bool(is_noise) and are_distinct(codes)
 
 

@@ -82,8 +82,8 @@ def fit_free_form(wide: Basis, raw: Tensor, filled: Tensor, training: Training) 
         pieces.append((unseen, to_array(placed @ sources.readers), to_array(residuals)))
 
     encoder, anchors = fit_encoder(scores, codes, rng), spread_out(codes, _ANCHORS)
-    parts = basis, encoder, final.surface, anchors, sources.readers, noise, doubtful
-    autoencoder = ProjectingAutoencoder.from_state(
-        ProjectingAutoencoder(*parts).state()
-    )  # on the CPU
+    fitted = ProjectingAutoencoder(
+        basis, encoder, final.surface, anchors, sources.readers, noise, doubtful
+    )
+    autoencoder = ProjectingAutoencoder.from_state(fitted.state())  # scoring runs on the CPU
     return Fit(autoencoder, Unseen.joined(pieces), found.errors, sources.stability, sources.rivals)

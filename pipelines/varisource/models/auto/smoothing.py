@@ -15,7 +15,7 @@ _RIDGES = np.logspace(-11, 3, 43)
 FREEDOM_COST = 1.4
 # And far more so on condensed vectors, whose components were fitted to that noise as well.
 CONDENSED_FREEDOM_COST = 3.0
-_MOST_SWING = 1e5  # the variance that a ridge expects of a component, over what it has
+_MOST_SWING = 100.0  # the variance that a ridge expects of a component, over what it has
 
 
 @dataclass(frozen=True)

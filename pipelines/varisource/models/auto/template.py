@@ -8,10 +8,13 @@ Positions are counted in samples of the scan.
 from dataclasses import dataclass
 from functools import cached_property
 
+from torch import Tensor
+
 from varisource.models.arrays import (
     AnyArray,
     batches,
     columns,
+    integers,
     kind_of,
     namespace,
     repeat,
@@ -26,9 +29,9 @@ _SETTLED = 0.1  # a step's gain, as a share of the misfit
 _LONGEST_STEP = 3.0  # standard deviations
 
 
-def interpolate(curves: AnyArray, at: AnyArray) -> AnyArray:
+def interpolate(curves: Tensor, at: Tensor) -> Tensor:
     """`curves` (parts, samples) at the fractional samples `at`, exactly for a parabola."""
-    return _spline(_coefficients(curves), at)[0]
+    return _spline(_coefficients(curves), at)[0]  # type: ignore[no-any-return]
 
 
 def positions(n_points: int, count: int, like: AnyArray, margin: float = MARGIN) -> AnyArray:
@@ -125,7 +128,7 @@ class Template:
         # A knot that would overtake the next one pushes it along.
         moved = running_max((1 - _MOST_SQUEEZE) * knots + codes @ self.moves)
         moved = moved + _MOST_SQUEEZE * knots
-        firsts = xp.asarray(xp.fmin(xp.ceil(moved), samples[-1:] + 1).clip(min=0), dtype=xp.int64)
+        firsts = integers(xp.fmin(xp.ceil(moved), samples[-1:] + 1).clip(min=0))
         firsts[:, 0], firsts[:, -1] = 0, self.n_points
         counts = firsts[:, 1:] - firsts[:, :-1]
         densities = in_places[1] / (moved[:, 1:] - moved[:, :-1]).clip(min=1e-6)
@@ -198,7 +201,7 @@ def _spline(coefficients: AnyArray, at: AnyArray) -> tuple[AnyArray, ...]:
     """Values and slopes, with the nearest samples: in their row, and in all the rows together."""
     xp, (count, width) = namespace(at), coefficients.shape
     at = at.clip(0, width - 3) + 0.5
-    nearest = xp.asarray(at, dtype=xp.int64)
+    nearest = integers(at)
     at -= nearest
     flat = nearest + xp.arange(0, count * width, width, device=at.device)[:, None]
     before, middle, after = (columns(coefficients.ravel()[tap:], flat) for tap in range(3))

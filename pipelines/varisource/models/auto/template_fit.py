@@ -24,6 +24,7 @@ _FINE_UP_TO = 1024  # places; a short scan gets two to a sample, since a sharp e
 _MOST_PRODUCTS = 64
 _PARTS_PER_PRODUCT = 10
 _WORTH_A_TERM = 0.5  # of what the noise would give its field, were that not shrunk
+_WIDE_GAP = 0.5  # standard deviations
 _STRETCH, _BEND = 0.1, 100.0  # penalties on a displacement's slope, and on its change per knot
 _BANDS = (1, 2, 4, 8, 16, 32)  # blurs, in places
 
@@ -66,7 +67,9 @@ class Straightened:
         goes back into the heights."""
         moves = regress(codes, self.moves)
         curves = _moved(self.curves, self._in_places(codes @ moves - self.moves))
-        factors = list_products(codes, cubic=False)  # a cubic swings out between groups of parts
+        # A cubic would swing out across a gap between groups of parts.
+        ordered = codes.sort(dim=0).values[len(codes) // 200 : -len(codes) // 200]
+        factors = list_products(codes, cubic=bool(ordered.diff(dim=0).max() < _WIDE_GAP))
         return Template(self.n_points, regress(terms(codes, factors), curves), moves, factors)
 
     def _in_places(self, moves: Tensor) -> Tensor:
@@ -144,7 +147,7 @@ def _moved(curves: Tensor, by: Tensor) -> Tensor:
 def _straighten(template: Template, codes: Tensor, residuals: Tensor) -> Tensor:
     """(parts, places): the residuals where they came from, and 0 where no point was read."""
     at = template.places + codes @ template.displacements
-    return interpolate(residuals.nan_to_num(), at) * ((at > -1) & (at < template.n_points))
+    return interpolate(residuals.nan_to_num(), at).where((at > -1) & (at < template.n_points), 0)
 
 
 def _shrink(fields: Tensor, residuals: Tensor) -> Tensor:

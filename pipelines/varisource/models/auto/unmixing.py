@@ -1,10 +1,9 @@
-"""Choosing the linear map of a template's codes under which each follows one cause.
+"""Choosing the linear map of a decoder's codes under which each follows one cause.
 
 Every kind of evidence is one term of the cost, in nats:
 
 - correlation (eq. 5.8) keeps the map near a rotation of the whitened codes;
-- plainness is the log of what the nearest plain movement leaves of each effect, point by point.
-  Where nothing plain fits, it favours effects that are local;
+- plainness favours effects that are plain movements, or at least local;
 - tangents (eq. 5.4) favour effects that are orthogonal;
 - skewness and kurtosis pin down causes that are not normal;
 - persistence in time pins down causes that wander at different paces.
@@ -66,7 +65,8 @@ class Unmixing:
 
     def settle(self, mixing: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The readers (codes, sources) of the best mixing that turning a pair halfway leads to,
-        with each source's agreement with its likeliest rivals, and the source that it then mixes with."""
+        with each source's agreement with its likeliest rivals, and the source it then mixes with.
+        """
         others = mixing[None]
         for _ in range(_SETTLING_ROUNDS):
             best = self._best(others)

@@ -54,10 +54,11 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
 
     training.progress(0.6, "Fitting all the parts")
     template = parts.template(codes)
-    noise = (scans - template(codes)).square().nanmean(dim=1).median()
-    template = pruned(refit_heights(template, scans, codes, 1), codes, noise)
-    codes = project(template, scans, codes, 2)[0]
-    template = refit_heights(template, scans, codes, 2)
+    for done in range(_ROUNDS):
+        codes, residuals = project(template, scans, codes, 2)
+        template = refit_heights(template, scans, codes, 2)
+        if not done:
+            template = pruned(template, codes, residuals.square().nanmean(dim=1).median())
     length = regress(terms(codes, template.factors), lengths)
 
     training.progress(0.8, "Setting limits on held-out parts")

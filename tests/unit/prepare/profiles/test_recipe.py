@@ -69,7 +69,7 @@ def test_a_no_reading_code_is_never_a_height(code):
     assert z[40] == code
 
 
-@given(st.floats(-50, 50), st.floats(-3, 3))
+@given(st.floats(-25, 75), st.floats(-3, 3))  # −32.768 would be no reading
 def test_levelling_removes_offset_and_tilt(offset, tilt):
     found = vector(bead_recipe(level="line"), bead(X) + offset + tilt * X)
     np.testing.assert_allclose(found, bead(X), atol=1e-6)

@@ -13,7 +13,8 @@ SEEDS = range(5)
 def run_all(function, cases):
     """`function(*case)` for each case, one per core, or BENCH_JOBS at a time."""
     cases = list(cases)
-    jobs = Parallel(int(os.environ.get("BENCH_JOBS", -1)), return_as="generator")
+    cores = int(os.environ.get("BENCH_JOBS", -1)) if len(cases) > 1 else 1
+    jobs = Parallel(cores, return_as="generator")
     results = []
     for result in jobs(delayed(function)(*case) for case in cases):
         results.append(result)

@@ -11,13 +11,16 @@ from pathlib import Path
 import torch
 from sklearn.decomposition import PCA
 from sklearn.manifold import Isomap
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.benchmarks.harness import print_table, run_parts
+from tests.benchmarks.harness import print_table, run_all, run_parts
 from tests.benchmarks.measures import weakest_match
+from tests.benchmarks.release import run_all_on_release
 from varisource import VariationModel
 from varisource.simulate.shapes import SHAPES
 
 RIB = SHAPES["rib"]
+WAITING = {"_local_scalar_dense", "nonzero", "_linalg_check_errors"}
 
 
 def best_time(work, repeats):
@@ -51,6 +54,52 @@ def scoring():
         "Scoring 10,000 rib parts",
         ["sources", "`assess`", "PCA and residual", "Isomap", "over PCA", "over Isomap"],
         rows,
+    )
+
+
+class Counting(TorchDispatchMode):
+    """PyTorch's operations, and those of them for which a GPU would have to wait for the host."""
+
+    operations = waits = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.operations += not operation.is_view
+        self.waits += operation.overloadpacket.__name__ in WAITING
+        return operation(*args, **(kwargs or {}))
+
+
+def costs_on_the_rib(method):
+    baseline, new = (RIB.sample(n, n, "normal").scans for n in (3000, 10_000))
+    model = VariationModel(method=method, device="cpu")
+    with Counting() as counted:
+        model.fit(baseline)
+    # The service's way, without the DataFrame. In 0.1.0 it had no other.
+    score = getattr(model, "assessment", model.assess)
+    return {
+        "Fitting 3,000 × 200, s": best_time(partial(model.fit, baseline), 1),
+        "PyTorch operations in that fit, thousands": counted.operations / 1000,
+        "Of these, waits for the host, thousands": counted.waits / 1000,
+        "`assess` of 10,000 parts, ms": 1000 * best_time(partial(model.assess, new), 20),
+        "`assess` of one part, ms": 1000 * best_time(partial(model.assess, new[:1]), 500),
+        "Scoring one part in the service, ms": 1000 * best_time(partial(score, new[:1]), 500),
+    }
+
+
+def release():
+    (ours,), (theirs,) = (
+        run(costs_on_the_rib, [["auto"]]) for run in (run_all, run_all_on_release)
+    )
+    (straight,) = run_all(costs_on_the_rib, [["pca"]])
+    print_table(
+        "The rib, beside release 0.1.0",
+        ["", "`auto`", "`auto` of 0.1.0", "ratio", "`pca`"],
+        [
+            [
+                name,
+                *(f"{v:.3g}" for v in (value, theirs[name], value / theirs[name], straight[name])),
+            ]
+            for name, value in ours.items()
+        ],
     )
 
 
@@ -106,9 +155,9 @@ def cuda():
     if not torch.cuda.is_available():
         print("\nNo CUDA device here, so the CUDA path is not measured.")
         return
-    for size in (3000, 200), (10_000, 2000):
+    for size in (3000, 200), (20_000, 2000):
         print_fit_costs("Fitting on a GPU", [(*size, device) for device in ("cpu", "cuda")])
 
 
 def main(parts):
-    run_parts({"scoring": scoring, "fitting": fitting, "cuda": cuda}, parts)
+    run_parts({"release": release, "scoring": scoring, "fitting": fitting, "cuda": cuda}, parts)

@@ -12,7 +12,7 @@ from varisource.scans import Array
 from varisource.simulate.shapes import Parts
 
 DEVELOPMENT_SEEDS = range(1000)
-REPORT_SEEDS = range(1000, 1060)  # take the next sixty after each change of method
+REPORT_SEEDS = range(1060, 1120)  # take the next sixty after each change of method
 
 Distribution = Literal["normal", "skewed", "uniform"]
 Movement = tuple[int | None, str]  # a feature's index, or None for the whole part, and a kind

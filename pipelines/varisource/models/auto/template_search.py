@@ -1,4 +1,4 @@
-"""Finding a template's sources: how many there are, and which."""
+"""The steps of fitting a template, in order."""
 
 import numpy as np
 import torch
@@ -7,13 +7,9 @@ from torch.nn.functional import adaptive_avg_pool1d
 
 from varisource.models.auto.checks import (
     FAINT,
-    PARTS_PER_FOUND_SOURCE,
-    follows,
     is_clustered,
-    noise_ceiling,
 )
 from varisource.models.auto.encoder import fit_encoder
-from varisource.models.auto.registration import blur, register, slope
 from varisource.models.auto.separation import Separation, separate
 from varisource.models.auto.template import Template, project, terms
 from varisource.models.auto.template_autoencoder import TemplateAutoencoder
@@ -26,19 +22,24 @@ from varisource.models.auto.template_fit import (
     regress,
     standardise,
 )
-from varisource.models.base import MAX_FOUND_SOURCES, Fit, Training, Unseen, folds
-from varisource.models.basis import Basis, fit_basis
+from varisource.models.auto.template_start import (
+    FIRST_SHARE,
+    best_fitting,
+    pick_codes,
+    starting_point,
+)
+from varisource.models.base import Fit, Training, Unseen, folds
+from varisource.models.basis import Basis
 from varisource.models.compute import to_array
+from varisource.scans import Array
 
 _SEARCH_PARTS, _SEARCH_POINTS = 1000, 400
-_SHARES = (0.85, 0.95, 0.995)  # of the parts, the best fitting first: the rest may be misplaced
+_SHARES = (FIRST_SHARE, 0.95, 0.995)
 _MOST_PASSES = 5
 _STILL_GAINING = 0.97
 _ROUNDS = 3
 _STEPS = 8
-_COMPONENTS = 32
-_ALIASING = 3.0  # places: a sharp corner that moves between two samples is no source
-_MEDIAN_SQUARE = 0.455  # of a standard normal
+_ENCODED_COMPONENTS = 32
 _SIGNIFICANT = 4.0  # standard errors
 _ANCHORS = 600
 _FARTHEST_ANCHOR = 8.0  # standard deviations
@@ -70,7 +71,7 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
         pieces.append((unseen, _stored(found), _stored(left) * scale))
     held_out = Unseen.joined(pieces)
 
-    basis = wide.first(min(wide.above_noise + 2, _COMPONENTS))
+    basis = wide.first(min(wide.above_noise + 2, _ENCODED_COMPONENTS))
     anchors = np.resize(_stored(codes), (_ANCHORS, codes.shape[1]))
     along = np.linspace(-_FARTHEST_ANCHOR, _FARTHEST_ANCHOR, _ANCHORS)
     anchors[range(_ANCHORS), np.arange(_ANCHORS) % codes.shape[1]] = along
@@ -89,7 +90,7 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
     return Fit(autoencoder, held_out, curve, sources.stability, sources.rivals)
 
 
-def _stored(values: Tensor) -> np.ndarray:
+def _stored(values: Tensor) -> Array:
     """Laid out as in a file, so that a saved model rounds in the same way."""
     return np.ascontiguousarray(to_array(values), dtype=np.float64)
 
@@ -108,12 +109,12 @@ def _find_sources(
         nearest = codes[torch.cdist(filled[rows], filled[kept]).argmin(dim=1)]
         return template, *project(template, scans[rows], nearest, _STEPS)
 
-    parts, misfits = _start(filled[some], training.rng)
+    parts, misfits = starting_point(filled[some], training.rng)
     for done in range(_MOST_PASSES):
         training.progress(0.05 + 0.07 * done, "Moving a template")
-        kept, before = _best(misfits, _SHARES[min(done, 1)]), misfits.mean()
+        kept, before = best_fitting(misfits, _SHARES[min(done, 1)]), misfits.mean()
         suspect = FAINT if done else 1.0  # at first, the registration's errors are large
-        codes, errors = _pick_codes(parts[kept], training.n_sources, training.rng, suspect)
+        codes, errors = pick_codes(parts[kept], training.n_sources, training.rng, suspect)
         template, codes, residuals = refit(kept, codes, some)
         parts = Straightened.by_template(template, codes, residuals)
         misfits = residuals.square().nanmean(dim=1)
@@ -121,10 +122,8 @@ def _find_sources(
             break
 
     training.progress(0.4, "Separating the sources")
-    kept, first = (
-        _best(misfits, _SHARES[-1]),
-        separate(codes, residuals, template.with_tangents, training),
-    )
+    first = separate(codes, residuals, template.with_tangents, training)
+    kept = best_fitting(misfits, _SHARES[-1])
     template, codes, residuals = refit(kept, standardise(codes @ first.readers)[kept], slice(None))
     if scans is whole:
         parts = Straightened.by_template(template, codes, residuals)
@@ -146,65 +145,3 @@ def _unbent(codes: Tensor) -> Tensor:
         loadings = bends.T @ codes[:, source]
         codes[:, source] -= bends @ loadings.where(loadings.abs() > _SIGNIFICANT, 0)
     return codes
-
-
-def _start(scans: Tensor, rng: np.random.Generator) -> tuple[Straightened, Tensor]:
-    """The parts registered, and how unlike the others (parts,) each one still is.
-
-    Registration can also bend what was straight. The parts are left as they are if they are then
-    far nearer to linear.
-    """
-    moves, bends = register(scans), []
-    starts: list[tuple[Straightened, Tensor]] = []
-    for parts in (Straightened.of(scans, 0 * moves), Straightened.of(scans, moves)):
-        misfits = slope(blur(parts.curves - parts.curves.mean(dim=0), 2)).norm(dim=1)
-        best = parts[_best(misfits, _SHARES[0])]
-        if not starts:
-            count = _pick_codes(best, None, rng)[0].shape[1]
-        basis = fit_basis(best.linearised(), rng, MAX_FOUND_SOURCES + 1)[0]
-        bends.append(basis.variances[count] * basis.scale**2)
-        starts.append((parts, misfits))
-    return starts[0] if 2 * bends[0] < bends[1] else starts[1]
-
-
-def _best(misfits: Tensor, share: float) -> Tensor:
-    return misfits.argsort()[: round(share * len(misfits))]
-
-
-def _pick_codes(
-    parts: Straightened, count: int | None, rng: np.random.Generator, suspect: float = 1.0
-) -> tuple[Tensor, list[float]]:
-    """Take the largest pattern that no smooth function of the codes so far explains, for as long
-    as it stands out from the patterns of the noise. Medians keep a few misfits from counting.
-
-    Below the share `suspect` of the variation, a pattern that follows from the codes is no source.
-    """
-    linear = parts.linearised()
-    n_parts, n_places = linear.shape
-    basis = fit_basis(linear, rng, _COMPONENTS)[0].first(_COMPONENTS)
-    scores = basis.scores(linear) * basis.scale
-    smoothing = basis.components @ blur(basis.components, _ALIASING).T
-    beyond = (basis.scale**2 * (n_parts - 1) - scores.square().sum()).clamp(min=0)
-    most = count or min(MAX_FOUND_SOURCES, n_parts // PARTS_PER_FOUND_SOURCE)
-    picked, left = scores[:, :0], scores
-    sources: list[int] = []
-    errors: list[float] = []
-    for index in range(most + 1):
-        sizes = left.square().sum(dim=1, keepdim=True)
-        tamed = left * (2 * sizes.median() / sizes).clamp(max=1).sqrt()
-        scatter = tamed.T @ tamed / n_parts
-        noise = noise_ceiling(torch.linalg.eigvalsh(scatter).flip(0))
-        direction = smoothing @ torch.linalg.eigh(smoothing @ scatter @ smoothing)[1][:, -1:]
-        pattern = (left @ direction)[:, 0]
-        picked = torch.linalg.qr(torch.cat([picked, scores @ direction], dim=1)).Q * n_parts**0.5
-        design = terms(picked, list_products(picked))
-        left = scores - design @ regress(design, scores)
-        error = float(left.square().sum() + beyond) / n_places / (n_parts - design.shape[1])
-        is_noise = not count and sources and pattern.square().median() / _MEDIAN_SQUARE < noise
-        if index == most or is_noise:
-            break
-        is_echo = pattern.var() < suspect * basis.scale**2 and follows(pattern, picked[:, sources])
-        if count or not is_echo or is_clustered(picked):
-            sources.append(index)
-            errors.append(error)
-    return picked[:, sources], [*errors, error]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -31,7 +32,8 @@ class Movement:
 def plain_movements(profile: Tensor) -> tuple[Tensor, Tensor]:
     """The effects (movements, points) of the whole part's movements, and of its features'."""
     whole = torch.cat([each.effects for each in of_whole_part(profile)])
-    return whole, torch.cat([each.effects for each in of_features(profile)])
+    local = chain(of_features(profile), of_sections(profile))
+    return whole, torch.cat([each.effects for each in local if each.kind != "level"])
 
 
 def of_whole_part(profile: Tensor) -> Iterator[Movement]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 
 from tests.integration import housings
 from tests.integration.harness import PATH, Bead, column, message
@@ -109,6 +110,19 @@ def test_a_retrained_source_keeps_the_scale_of_its_number(http, database, releas
     assert bead.get("/series")["statistics"][0]["unit"] == "mm"
     place = bead.items("/capability")[1]
     assert (place["unit"], place["confirmed"], place["capability"]) == ("mm", False, None)
+
+
+@pytest.mark.slow
+def test_sources_keep_their_numbers_under_the_rebuilt_default_method(
+    http, database, release, expected
+):
+    bead, old = Bead(http, database), load(release / "bead.model")
+    post(bead, f"/models/{retrain(bead, method='auto', baseline={'last_sequence': 200})}/promote")
+
+    new = VariationModel.from_bytes(http.get(f"{PATH}/models/2/file").content)
+    assert new.source_numbers_ == old.source_numbers_
+    ours, theirs = (each.transform(expected["unsent"]).T for each in (new, old))
+    assert spearmanr(ours, theirs, axis=1).statistic.diagonal(len(ours)).min() > 0.8
 
 
 @pytest.fixture

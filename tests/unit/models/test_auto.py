@@ -234,3 +234,18 @@ def test_sliders_on_real_signals_stay_near_the_readings(shared_data, path):
     shapes = model.inverse_transform(np.vstack([sigmas, -sigmas]))
     margin = 0.15 * np.ptp(readings)
     assert readings.min() - margin < shapes.min() < shapes.max() < readings.max() + margin
+
+
+def test_two_bends_that_move_apart_are_no_shift_and_stretch():
+    """A press-fit: where the pin makes contact, and where it meets its stop."""
+    shape = Shape(
+        lambda x, contact, stop: (
+            np.logaddexp(0, (x - 0.2 - 0.03 * contact) / 0.01) / 20
+            + np.logaddexp(0, (x - 0.85 - 0.02 * stop) / 0.01) / 4
+        ),
+        n_sources=2,
+        n_points=200,
+        noise=0.02,
+    )
+    parts = shape.sample(500, 0, "normal")
+    assert weakest_match(VariationModel().fit_transform(parts.scans), parts.sources) >= 0.98

@@ -75,14 +75,14 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
     anchors = np.resize(_stored(codes), (_ANCHORS, codes.shape[1]))
     along = np.linspace(-_FARTHEST_ANCHOR, _FARTHEST_ANCHOR, _ANCHORS)
     anchors[range(_ANCHORS), np.arange(_ANCHORS) % codes.shape[1]] = along
-    heights, length = (_stored(each) * scale for each in (template.heights, length))
+    heights, its_length = (_stored(each) * scale for each in (template.heights, length))
     heights[0] += level
-    length[0] += level
+    its_length[0] += level
     autoencoder = TemplateAutoencoder(
         Basis.from_state(basis.state()),  # on the CPU
         list(map(_stored, fit_encoder(basis.scores(filled), codes, training.rng))),
         Template(n_points, heights, _stored(template.moves), to_array(template.factors)),
-        length,
+        its_length,
         anchors,
         min(3 * np.median(held_out.errors), np.quantile(held_out.errors, 0.99)),
     )
@@ -130,18 +130,19 @@ def _find_sources(
     else:
         finer = (whole.shape[1] - 1) / (scans.shape[1] - 1)
         parts = Straightened.of(whole_filled, finer * codes @ template.moves)
-    codes = codes if is_clustered(codes) else _unbent(codes)
+    codes = codes if is_clustered(codes) else _unbent(codes, template)
     last = separate(codes, residuals, template.with_tangents, training, nearly=True)
     return parts, standardise(codes @ last.readers), errors, last
 
 
-def _unbent(codes: Tensor) -> Tensor:
-    """Take from each code what a product of the others clearly predicts of it. Such a bend would
-    pass for a skewed or a heavy-tailed cause."""
-    codes, count = codes.clone(), codes.shape[1] - 1
-    for source in range(count + 1 if count else 0):
-        others = codes.roll(-source, 1)[:, 1:]
-        bends = torch.linalg.qr(terms(others, list_products(others))).Q[:, 1 + count :]
+def _unbent(codes: Tensor, template: Template) -> Tensor:
+    """Take from each code what a product of those with larger effects clearly predicts of it.
+    Such a bend would pass for a skewed or a heavy-tailed cause."""
+    order = template.with_tangents(0 * codes[:1])[1][0].norm(dim=1).argsort(descending=True)
+    codes = codes[:, order]
+    for source in range(1, codes.shape[1]):
+        larger = codes[:, :source]
+        bends = torch.linalg.qr(terms(larger, list_products(larger))).Q[:, 1 + source :]
         loadings = bends.T @ codes[:, source]
         codes[:, source] -= bends @ loadings.where(loadings.abs() > _SIGNIFICANT, 0)
-    return codes
+    return codes[:, order.argsort()]

@@ -63,7 +63,7 @@ def pick_codes(
     scores = basis.scores(linear) * basis.scale
     smoothing = basis.components @ blur(basis.components, _ALIASING).T
     beyond = (basis.scale**2 * (n_parts - 1) - scores.square().sum()).clamp(min=0)
-    most = count or min(MAX_FOUND_SOURCES, n_parts // PARTS_PER_FOUND_SOURCE)
+    most = count or min(MAX_FOUND_SOURCES, round(n_parts / PARTS_PER_FOUND_SOURCE))
     picked, left = scores[:, :0], scores
     sources: list[int] = []
     errors: list[float] = []

@@ -120,7 +120,7 @@ def test_a_candidate_is_trained_reviewed_promoted_and_rolled_back(page, api):
     press(page, "Upload a model")
     page.get_by_label("Model file").set_input_files(download.value.path())
     confirm(page, "Upload")
-    expect(page.get_by_text("Matched, 100%")).to_have_count(2)
+    expect(page.get_by_text("Matched, over 99.9%")).to_have_count(2)
 
 
 def test_a_stream_is_changed_archived_replayed_into_and_deleted(page, api):

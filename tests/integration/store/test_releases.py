@@ -8,9 +8,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 import pytest
-from scipy.stats import spearmanr
+from scipy.stats import spearmanr, theilslopes
 
 from tests.integration import housings
 from tests.integration.harness import PATH, Bead, column, message
@@ -105,7 +104,8 @@ def test_a_retrained_source_keeps_the_scale_of_its_number(http, database, releas
     assert new.sources_[0].readouts[0].amount > 5 * new.sources_[0].sigma
     assert new.sources_[0].name == old.sources_[0].name
     ours, theirs = (each.transform(expected["unsent"])[:, 0] for each in (new, old))
-    assert np.median(ours / theirs) == pytest.approx(1, abs=0.1)
+    # Each counts from the typical part of its own baseline.
+    assert theilslopes(ours, theirs).slope == pytest.approx(1, abs=0.1)
     assert [each["sources"][0]["unit"] for each in bead.items("/models")] == ["mm", "mm"]
     assert bead.get("/series")["statistics"][0]["unit"] == "mm"
     place = bead.items("/capability")[1]

@@ -35,8 +35,8 @@ def test_the_error_is_the_sum_of_squares_over_the_total_variance():
 def test_the_unit_of_the_scans_changes_nothing():
     millimetres, micrometres = (fit("nlpca", k * BASELINE.scans, updates=50) for k in (1, 1000))
     np.testing.assert_allclose(
-        micrometres.transform(1000 * UNSEEN.scans),
-        1000 * millimetres.transform(UNSEEN.scans),
+        micrometres.inverse_transform(micrometres.transform(1000 * UNSEEN.scans)),
+        1000 * millimetres.inverse_transform(millimetres.transform(UNSEEN.scans)),
         atol=0.1,
     )
 

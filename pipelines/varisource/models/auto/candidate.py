@@ -18,6 +18,7 @@ _TUNING_UNITS = 80
 _FLATTENED_PARTS = 1000
 _FLATTENING_STEPS = 40
 _BEND_VARIANCE = 30.0
+_NORMALITY = 0.3  # at full weight, it would squeeze the ends of a bounded cause
 _SHELLS = (0.8, 0.86, 0.9, 0.94, 0.965, 0.98, 0.99, 0.995, 0.998, 1.0)
 
 
@@ -51,11 +52,15 @@ class Candidate:
         return codes, vectors - basis.expand(self.surface(codes))
 
     def volume(self) -> float:
-        """The lowest error is often a tangled surface's. Tangles and bent codes add to this."""
-        return float(_volume(self.codes, self.surface.with_tangents(self.codes)[1]))
+        """The log of how much of the surface a normal cloud of the codes covers, at their mean
+        pace. The lowest error is often a tangled surface's, and tangles add to this."""
+        tangents = self.surface.with_tangents(self.codes)[1]
+        metric, spread = (tangents @ tangents.mT).mean(dim=0), torch.atleast_2d(self.codes.T.cov())
+        return float(torch.logdet(metric @ spread).nan_to_num(torch.inf) / 2)
 
     def flattened(self) -> Tensor:
-        """The codes under the cubic map with the least volume: as near as can be to a flat grid."""
+        """The codes under the cubic map that makes their tangents most alike from part to part,
+        and their cloud most like a normal one."""
         codes, count = self.codes[:_FLATTENED_PARTS], self.codes.shape[1]
         mean, spread = codes.mean(dim=0), codes.std(dim=0)
         factors = list_products(codes)
@@ -68,17 +73,16 @@ class Candidate:
         def loss() -> Tensor:
             mapped = design @ torch.cat([identity, bends])
             bent = torch.linalg.solve_ex(mapped[1:].transpose(0, 1), tangents)[0]
-            return len(codes) * _volume(mapped[0], bent) + bends.square().sum() / _BEND_VARIANCE
+            metrics = bent @ bent.mT
+            pace = metrics.logdet().mean()
+            unevenness = metrics.mean(dim=0).logdet() - pace
+            surprise = torch.atleast_2d(mapped[0].T.cov()).logdet() + pace
+            nats = len(codes) * (unevenness + _NORMALITY * surprise) / 2
+            return nats + bends.square().sum() / _BEND_VARIANCE  # type: ignore[no-any-return]
 
         minimise(loss, [bends], _FLATTENING_STEPS)
         weights = torch.cat([identity, bends.detach().nan_to_num()])
         return terms((self.codes - mean) / spread, factors)[:, 1:] @ weights  # type: ignore[no-any-return]
-
-
-def _volume(codes: Tensor, tangents: Tensor) -> Tensor:
-    """The log of how much of its surface a normal cloud of the codes covers, at their mean pace."""
-    metric = (tangents @ tangents.mT).mean(dim=0)
-    return torch.logdet(metric @ torch.atleast_2d(codes.T.cov())).nan_to_num(torch.inf) / 2
 
 
 def alternate(

@@ -21,13 +21,16 @@ def kind_of(like: AnyArray) -> dict[str, Any]:
 
 
 def integers(values: AnyArray) -> AnyArray:
-    return values.astype(np.int64) if isinstance(values, np.ndarray) else values.long()
+    """Rounded down, and safe as indices: 0 for NaN and for anything negative."""
+    if isinstance(values, np.ndarray):
+        return np.fmax(values, 0).astype(np.int64)
+    return values.nan_to_num().clamp_(min=0).long()
 
 
 def columns(table: AnyArray, chosen: AnyArray) -> AnyArray:
     """`table[..., chosen]`, several times as fast."""
     if isinstance(table, np.ndarray):
-        return table.take(chosen, axis=-1, mode="wrap")
+        return table.take(chosen, axis=-1, mode="clip")
     return table.index_select(-1, chosen.ravel()).view(*table.shape[:-1], *chosen.shape)
 
 

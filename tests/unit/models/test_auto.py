@@ -56,6 +56,13 @@ def test_coordinates_keep_growing_beyond_the_baseline(gasket_model, source):
     assert np.diff(coordinates).min() > 0.25 * gasket_model.sources_[1 - source].sigma
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_part_without_coordinates_has_no_shape_and_spoils_no_other(gasket_model):
+    shapes = gasket_model.inverse_transform([[np.nan, np.nan], [1e30, -1e30], [0, 0]])
+    assert np.isnan(shapes[0]).all()
+    np.testing.assert_allclose(shapes[2], gasket_model.inverse_transform([[0, 0]])[0])
+
+
 def test_a_gap_of_a_fifth_leaves_the_sources(gasket_model, gaskets):
     gappy = hardships.with_gaps(gaskets.scans, np.random.default_rng(0))
     assert weakest_match(gasket_model.transform(gappy), gaskets.sources) >= 0.95

@@ -128,7 +128,7 @@ class Template:
         # A knot that would overtake the next one pushes it along.
         moved = running_max((1 - _MOST_SQUEEZE) * knots + codes @ self.moves)
         moved = moved + _MOST_SQUEEZE * knots
-        firsts = integers(xp.fmin(xp.ceil(moved), samples[-1:] + 1).clip(min=0))
+        firsts = integers(xp.fmin(xp.ceil(moved), samples[-1:] + 1))
         firsts[:, 0], firsts[:, -1] = 0, self.n_points
         counts = firsts[:, 1:] - firsts[:, :-1]
         densities = in_places[1] / (moved[:, 1:] - moved[:, :-1]).clip(min=1e-6)
@@ -205,6 +205,7 @@ def _spline(coefficients: AnyArray, at: AnyArray) -> tuple[AnyArray, ...]:
     at -= nearest
     flat = nearest + xp.arange(0, count * width, width, device=at.device)[:, None]
     before, middle, after = (columns(coefficients.ravel()[tap:], flat) for tap in range(3))
+    # In place, since this is most of the time that scoring takes.
     after -= middle
     rise = middle - before
     after -= rise

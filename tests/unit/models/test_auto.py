@@ -72,8 +72,7 @@ def test_a_gap_of_a_fifth_leaves_the_sources(gasket_model, gaskets):
 def test_normal_sources_are_found_and_shift_alone(name):
     found = recover(name, "normal", seed=0)
     assert found["right_count"]
-    # The thread's two causes together make a plain shift of the whole part: a close rival.
-    assert found["uncertain"] == (name == "thread")
+    assert not found["uncertain"]
     assert found["match"] >= 0.96
     assert found["error"] <= 3
     assert found["own"] >= 2

@@ -19,6 +19,7 @@ from varisource.models.compute import to_array
 from varisource.progress import portion
 
 _ANCHORS = 600
+_TANGENTS = 45.0  # where no template fits, orthogonality says more than plain movements do
 _REFILLS = 3
 _UNIT_COUNTS = (32, 64, 128, 200, 320, 512)
 
@@ -71,7 +72,8 @@ def fit_free_form(wide: Basis, raw: Tensor, filled: Tensor, training: Training) 
 
     # The surface keeps its own codes, since it may bend sharply along just one of them.
     progress(0.85, "Separating the sources")
-    sources = separate(codes, raw - basis.expand(final.surface(codes)), with_tangents, training)
+    left = raw - basis.expand(final.surface(codes))
+    sources = separate(codes, left, with_tangents, training, tangent_weight=_TANGENTS)
 
     progress(0.9, "Setting limits on held-out parts")
     pieces = []

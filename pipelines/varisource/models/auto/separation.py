@@ -32,6 +32,7 @@ def separate(
     with_tangents: Callable[[Tensor], tuple[Tensor, Tensor]],
     training: Training,
     nearly: bool = False,
+    tangent_weight: float = 15.0,
 ) -> Separation:
     """For the first parts of the baseline. If their `codes` (parts, sources) are `nearly` the
     sources already, no other starts are searched."""
@@ -47,7 +48,7 @@ def separate(
     times = np.arange(n_parts) if training.times is None else training.times[:n_parts]
     in_time, grams = codes[to_tensor(times.argsort(), codes.device)], tangents @ tangents.mT
     evidence = _AMONG_CLUSTERS if is_clustered(codes / codes.std(dim=0)) else n_parts
-    unmixing = Unmixing(in_time, evidence, grams.mean(dim=0), views)
+    unmixing = Unmixing(in_time, evidence, grams.mean(dim=0), tangent_weight, views)
     start = unmixing.as_given if nearly else unmixing.search(training.rng)
     readers, stability, rivals = unmixing.settle(start)
 

@@ -20,7 +20,6 @@ from varisource.models.auto.plainness import View
 from varisource.models.compute import to_tensor
 from varisource.models.penalties import cosines
 
-_TANGENTS = 15.0
 _SLACK = (0.1, 0.003)  # the share of an effect that counts as nothing, at the start and the end
 _FAR_FROM_NORMAL = 0.03  # nats per part; moments overrate anything beyond
 _BOUNDED = 0.06  # but they underrate short tails, which no misfit can fake
@@ -39,13 +38,16 @@ _MARGIN = 5.0  # and that which their effects can, even if they are plain
 class Unmixing:
     """A mixing (sources, sources) makes the sources' effects from those of the whitened codes."""
 
-    def __init__(self, codes: Tensor, evidence: float, metric: Tensor, views: list[View]) -> None:
+    def __init__(
+        self, codes: Tensor, evidence: float, metric: Tensor, tangents: float, views: list[View]
+    ) -> None:
         """`codes` (parts, sources) are in time order, and count as `evidence` independent parts.
-        `metric` (sources, sources) holds the mean inner products of their effects."""
+        `metric` (sources, sources) holds the mean inner products of their effects, and
+        `tangents` weighs their slant."""
         n_parts, centred = len(codes), codes - codes.mean(dim=0)
         root = torch.linalg.cholesky((centred.T @ centred).double() / n_parts)
         colour = root.T.to(codes)
-        self._metric = colour @ metric @ colour.T
+        self._metric, self._tangents = colour @ metric @ colour.T, tangents
         self._views = [replace(view, effects=colour @ view.effects) for view in views]
         self.as_given = torch.linalg.inv(root).T.to(codes)  # the mixing that undoes the whitening
         self._codes = codes = centred @ self.as_given
@@ -103,7 +105,7 @@ class Unmixing:
         left = [v.cost(mixings, near, slack) for v, near in zip(self._views, nearest, strict=True)]
         slant = cosines(mixings @ self._metric @ mixings.mT).square()
         slant = -torch.log(1.05 - slant).sum(dim=-1)
-        return self._dependence(readers) + sum(left) / max(len(left), 1) + _TANGENTS * slant
+        return self._dependence(readers) + sum(left) / max(len(left), 1) + self._tangents * slant
 
     def _dependence(self, readers: Tensor) -> Tensor:
         """The terms that the codes give alone: correlation, their distributions, and time."""

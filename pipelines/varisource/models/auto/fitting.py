@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from varisource.models.auto.autoencoder import ProjectingAutoencoder
-from varisource.models.auto.checks import are_distinct, neighbours, noise_ceiling, patterns
+from varisource.models.auto.checks import are_distinct, neighbours, patterns
 from varisource.models.auto.free_form import fit_free_form
 from varisource.models.auto.separation import FEWEST_PROFILE_POINTS
 from varisource.models.auto.template_autoencoder import TemplateAutoencoder
@@ -24,6 +24,7 @@ _MOST_PARTS = 4000
 _LIKE_PARTS = 0.15  # the overshoot that counts as none
 _JUDGED_PARTS = 1000
 _TEMPLATE_SHARE = 0.25  # of the work, if both decoders are fitted
+_SOURCE_COST = 4.0  # in patterns of the noise
 _LONE_PATTERN = 2.5  # the variance of the residuals' first pattern over their third
 
 
@@ -91,5 +92,5 @@ def _choose(fits: list[Fit], device: torch.device) -> Fit:
     if len(fits) == 1:
         return fits[0]
     residuals = [to_tensor(fit.unseen.residuals[:], device) for fit in fits]
-    price = min(noise_ceiling(patterns(each)) / each.shape[1] for each in residuals)
+    price = _SOURCE_COST * min(float(patterns(each)[-1]) / each.shape[1] for each in residuals)
     return min(fits, key=lambda fit: fit.unseen.errors.mean() + price * fit.unseen.codes.shape[1])

@@ -19,7 +19,7 @@ from varisource.models.compute import to_array
 from varisource.progress import portion
 
 _ANCHORS = 600
-_TANGENTS = 45.0  # where no template fits, orthogonality says more than plain movements do
+_TANGENTS = 100.0  # where no template fits, orthogonality says more than plain movements do
 _REFILLS = 3
 _UNIT_COUNTS = (32, 64, 128, 200, 320, 512)
 

@@ -134,7 +134,7 @@ def print_fit_costs(title, cases):
             [
                 f"{n_parts:,} × {n_points:,}",
                 device,
-                f"{seconds:.0f} s",
+                f"{seconds:.1f} s",
                 f"{memory:,.0f} MB",
                 f"{seconds / first_seconds:.1f} and {memory / first_memory:.1f}",
                 f"{match:.3f}",

@@ -17,6 +17,7 @@ from varisource.models.basis import MAX_COMPONENTS, fit_basis
 from varisource.models.compute import one_thread, to_tensor
 from varisource.models.options import Options
 from varisource.models.pca import Pca, fit_pca
+from varisource.numerics.batching import sample_size
 from varisource.progress import portion, silent
 from varisource.scans import Array
 
@@ -32,7 +33,8 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
     """`vectors` are in random order, so that any leading share of them is a fair sample."""
     Options.read(training.options)
     training.progress(0, "Finding the patterns above the noise")
-    raw = to_tensor(vectors[:_MOST_PARTS], training.device)
+    # A fit holds several copies of these.
+    raw = to_tensor(vectors[: sample_size(2 * vectors.shape[1], _MOST_PARTS)], training.device)
     wide, filled = fit_basis(raw, training.rng, MAX_COMPONENTS)
     wide.require_directions(training.n_sources or 1)
 

@@ -38,10 +38,10 @@ def test_real_curves_need_no_option(data, fit, tmp_path, open_report):
     assert page.get_by_role("slider").count() == load(model).n_sources_
     assert page.locator(".chart .main-svg .point").count() > 2500
     clearest = page.locator(".driver").first
-    assert "reuse drives source 2" in clearest.inner_text()
+    assert "reuse drives source 3" in clearest.inner_text()
     reuse, level = clearest.locator(".plot").evaluate("p => [p.data[0].x, p.data[0].y]")
     assert reuse == list(range(1, 26))
-    curves = load(model).inverse_transform(np.outer(level, np.eye(load(model).n_sources_)[1]))
+    curves = load(model).inverse_transform(np.outer(level, np.eye(load(model).n_sources_)[2]))
     torque = np.nanmean(curves, axis=1)
     assert torque[0] > torque[1] > max(torque[5:])  # cutting a fresh thread takes the most
     shares = [

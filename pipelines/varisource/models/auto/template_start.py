@@ -1,5 +1,7 @@
 """The start of a template's fit: the parts straightened, and their first codes."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -23,6 +25,7 @@ from varisource.models.basis import fit_basis
 FIRST_SHARE = 0.85  # of the parts, the best fitting first: the rest may be misplaced
 _COMPONENTS = 32
 _ALIASING = 3.0  # places: a sharp corner that moves between two samples is no source
+_INEXACT = 1e-4  # of the variation that is movement: what straightening leaves of it
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 
 
@@ -63,6 +66,7 @@ def pick_codes(
     scores = basis.scores(linear) * basis.scale
     smoothing = basis.components @ blur(basis.components, _ALIASING).T
     beyond = (basis.scale**2 * (n_parts - 1) - scores.square().sum()).clamp(min=0)
+    moved = (linear - replace(parts, moves=0 * parts.moves).linearised()).var(dim=0).sum()
     most = count or min(MAX_FOUND_SOURCES, round(n_parts / PARTS_PER_FOUND_SOURCE))
     picked, left = scores[:, :0], scores
     sources: list[int] = []
@@ -71,7 +75,7 @@ def pick_codes(
         sizes = left.square().sum(dim=1, keepdim=True)
         tamed = left * (2 * sizes.median() / sizes).clamp(max=1).sqrt()
         scatter = tamed.T @ tamed / n_parts
-        noise = noise_ceiling(torch.linalg.eigvalsh(scatter).flip(0))
+        noise = max(noise_ceiling(torch.linalg.eigvalsh(scatter).flip(0)), _INEXACT * float(moved))
         direction = smoothing @ torch.linalg.eigh(smoothing @ scatter @ smoothing)[1][:, -1:]
         pattern = (left @ direction)[:, 0]
         picked = torch.linalg.qr(torch.cat([picked, scores @ direction], dim=1)).Q * n_parts**0.5

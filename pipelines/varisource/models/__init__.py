@@ -1,9 +1,9 @@
 """The methods. Adding one is a new file and one line here."""
 
 from varisource.models.alternating import fit_alternating
-from varisource.models.auto.fitting import fit_auto, load_auto
 from varisource.models.base import Method
 from varisource.models.deep import fit_deep
+from varisource.models.default import fit_default, load_default
 from varisource.models.manifold import Manifold, fit_manifold
 from varisource.models.network import NetworkAutoencoder
 from varisource.models.nlpca import fit_nlpca
@@ -13,7 +13,7 @@ from varisource.models.reindexed_pca import ReindexedPca, fit_reindexed_pca
 from varisource.models.tied import fit_tied
 
 METHODS = {
-    "auto": Method(fit_auto, load_auto),
+    "auto": Method(fit_default, load_default),
     "pca": Method(fit_pca, Pca.from_state),
     "reindexed-pca": Method(fit_reindexed_pca, ReindexedPca.from_state),
     "tied": Method(fit_tied, NetworkAutoencoder.from_state),

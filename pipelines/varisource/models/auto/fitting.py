@@ -6,19 +6,16 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from varisource.models.auto.autoencoder import ProjectingAutoencoder
 from varisource.models.auto.checks import are_distinct, neighbours, patterns
 from varisource.models.auto.free_form import fit_free_form
 from varisource.models.auto.separation import FEWEST_PROFILE_POINTS
-from varisource.models.auto.template_autoencoder import TemplateAutoencoder
 from varisource.models.auto.template_search import fit_template
-from varisource.models.base import Autoencoder, Fit, State, Training, Unseen
+from varisource.models.base import Fit, Training, Unseen
 from varisource.models.basis import MAX_COMPONENTS, fit_basis
 from varisource.models.compute import one_thread, to_tensor
 from varisource.models.options import Options
-from varisource.models.pca import Pca, fit_pca
 from varisource.numerics.batching import sample_size
-from varisource.progress import portion, silent
+from varisource.progress import portion
 from varisource.scans import Array
 
 _MOST_PARTS = 4000
@@ -27,6 +24,13 @@ _JUDGED_PARTS = 1000
 _TEMPLATE_SHARE = 0.25  # of the work, if both decoders are fitted
 _SOURCE_COST = 4.0  # in patterns of the noise
 _LONE_PATTERN = 2.5  # the variance of the residuals' first pattern over their third
+
+
+class UnlikePartsError(Exception):
+    """Every decoder's sliders show shapes unlike the parts."""
+
+    def __init__(self, n_sources: int | None) -> None:
+        self.n_sources = n_sources  # the most that one of them found
 
 
 def fit_auto(vectors: Array, training: Training) -> Fit:
@@ -52,18 +56,10 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
                 fits.append((max(overshoot, _LIKE_PARTS), fit))
             if overshoot <= _LIKE_PARTS and _leaves_only_noise(fit.unseen, training.device):
                 break
-    if fits:
-        least = min(overshoot for overshoot, _ in fits)
-        return _choose([fit for overshoot, fit in fits if overshoot == least], training.device)
-    # Principal components always show shapes like the parts, but they are seldom causes.
-    straight = fit_pca(vectors, replace(training, n_sources=count, progress=silent))
-    return replace(straight, stability=np.zeros(straight.unseen.codes.shape[1]))
-
-
-def load_auto(state: State) -> Autoencoder:
-    if "template.moves" in state:
-        return TemplateAutoencoder.from_state(state)
-    return (ProjectingAutoencoder if "anchors" in state else Pca).from_state(state)
+    if not fits:
+        raise UnlikePartsError(count)
+    least = min(overshoot for overshoot, _ in fits)
+    return _choose([fit for overshoot, fit in fits if overshoot == least], training.device)
 
 
 def _overshoot(fit: Fit, vectors: Array) -> float:

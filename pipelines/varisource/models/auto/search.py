@@ -112,9 +112,7 @@ def search(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -> Foun
             gain = errors[-2] - errors[-1]
             is_echo = gain < FAINT * usual_variation and not are_distinct(best.codes)
             gains = gain > noise_ceiling(noise) and not is_echo
-            # A curve that visits clusters in turn fits as well as the surface that they lie on.
-            winds = _detour(chosen[-1]) > _SHORTCUT * max(_detour(best), _WINDING)
-            if not gains and not (winds and is_clustered(sample.scores)):
+            if not gains and not _is_shortcut(best, chosen[-1], sample):
                 break
         chosen.append(best)
     return Found(basis, chosen[-1], [error / n_features for error in errors])
@@ -125,6 +123,13 @@ def sample_of(basis: Basis, vectors: Tensor, training: Training) -> Sample:
     noise = float(basis.noise.clamp(1e-9, 1e-4))
     cost = CONDENSED_FREEDOM_COST if training.beyond else FREEDOM_COST
     return Sample(basis.scores(vectors), noise, cost)
+
+
+def _is_shortcut(candidate: Candidate, smaller: Candidate, sample: Sample) -> bool:
+    """A curve that visits clusters in turn fits as well as the surface that they lie on."""
+    return is_clustered(sample.scores) and (
+        _detour(smaller) > _SHORTCUT * max(_detour(candidate), _WINDING)
+    )
 
 
 def _detour(candidate: Candidate) -> float:

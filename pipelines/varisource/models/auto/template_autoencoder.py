@@ -62,7 +62,8 @@ class TemplateAutoencoder(Autoencoder):
         shapes, n_points = np.empty((len(codes), len(self.basis.mean))), self.template.n_points
         for rows in batches(len(codes), shapes, n_points):
             shapes[rows, :n_points] = self.template(codes[rows])
-        shapes[:, n_points:] = self._lengths(codes)
+        if self.length.size:
+            shapes[:, n_points:] = self._lengths(codes)
         return shapes
 
     def state(self) -> State:

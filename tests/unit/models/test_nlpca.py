@@ -34,6 +34,10 @@ def test_the_error_is_the_sum_of_squares_over_the_total_variance():
 
 def test_the_unit_of_the_scans_changes_nothing():
     millimetres, micrometres = (fit("nlpca", k * BASELINE.scans, updates=50) for k in (1, 1000))
+    # Both sources move along x, so they count in samples.
+    np.testing.assert_allclose(
+        micrometres.transform(1000 * UNSEEN.scans), millimetres.transform(UNSEEN.scans), atol=1e-4
+    )
     np.testing.assert_allclose(
         micrometres.inverse_transform(micrometres.transform(1000 * UNSEEN.scans)),
         1000 * millimetres.inverse_transform(millimetres.transform(UNSEEN.scans)),

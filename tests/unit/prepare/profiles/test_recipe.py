@@ -4,13 +4,13 @@ from typing import get_args
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from varisource import RecipeOptions, Scan
 from varisource.errors import FitError, ScanMismatchError
 from varisource.prepare.profiles.setup import set_up_recipe
-from varisource.scans import NO_READING_CODES
+from varisource.scans import NO_READING_CODES, mask_no_readings
 
 X = np.linspace(0, 10, 101)
 
@@ -69,9 +69,11 @@ def test_a_no_reading_code_is_never_a_height(code):
     assert z[40] == code
 
 
-@given(st.floats(-25, 75), st.floats(-3, 3))  # −32.768 would be no reading
+@given(st.floats(-50, 50), st.floats(-3, 3))
 def test_levelling_removes_offset_and_tilt(offset, tilt):
-    found = vector(bead_recipe(level="line"), bead(X) + offset + tilt * X)
+    z = bead(X) + offset + tilt * X
+    assume(not np.isnan(mask_no_readings(z)).any())  # such as −32.768
+    found = vector(bead_recipe(level="line"), z)
     np.testing.assert_allclose(found, bead(X), atol=1e-6)
 
 

@@ -17,3 +17,5 @@ MIN_BASELINE_PARTS = 30
 MAX_BASELINE_PARTS = 100_000
 MAX_SOURCES = 12
 MAX_PAGE_ITEMS = 1_000
+DEFAULT_FLAG_RATE = 0.0027  # the share of good parts that three-sigma limits flag
+FLAG_RATE_RANGE = (0.00001, 0.05)

@@ -10,7 +10,15 @@ from varisource_schemas.base import Reply, Request, storable, with_example
 from varisource_schemas.changes import change_of
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 from varisource_schemas.recipe import RecipeOptions
-from varisource_schemas.sizes import MAX_BASELINE_PARTS, MAX_SOURCES, MIN_BASELINE_PARTS
+from varisource_schemas.sizes import (
+    DEFAULT_FLAG_RATE,
+    FLAG_RATE_RANGE,
+    MAX_BASELINE_PARTS,
+    MAX_SOURCES,
+    MAX_TAGS,
+    MIN_BASELINE_PARTS,
+)
+from varisource_schemas.tags import TagName
 
 STREAM_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 MOST_PACE_SECONDS = 30 * 24 * 3600
@@ -47,6 +55,19 @@ class StreamSettings(Request):
         ge=BUDGET_RANGE[0],
         le=BUDGET_RANGE[1],
         description="One false alarm in this many good parts, all charts together.",
+    )
+    flag_rate: float = Field(
+        default=DEFAULT_FLAG_RATE,
+        ge=FLAG_RATE_RANGE[0],
+        le=FLAG_RATE_RANGE[1],
+        description="The share of good parts that are flagged. It takes effect with the next "
+        "model or the next new limits.",
+    )
+    adjust_for: list[TagName] | None = Field(
+        default=None,
+        max_length=MAX_TAGS,
+        description="The tags whose effect is accepted as normal. If null, the model chooses. "
+        "It takes effect with the next model or the next new limits.",
     )
     expected_pace: float | None = Field(
         default=None,

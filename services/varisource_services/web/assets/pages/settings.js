@@ -3,14 +3,17 @@ import { fill, h, renew } from "../kit/dom.js";
 import { confirmChange, sender } from "../kit/edits.js";
 import { counted, sentenceCase } from "../kit/format.js";
 import { links } from "../kit/links.js";
-import { button, card, field, form, heading, notice, table, toast } from "../kit/widgets.js";
+import { button, card, field, form, heading, notice, select, table, toast } from "../kit/widgets.js";
 import { recipeFields } from "./start/recipe.js";
 import { snippetsCard } from "./start/snippets.js";
 import { baselineInput, changeSettings, zoneSelect } from "./start/streams.js";
 import { resume } from "./stream/actions.js";
 
 const UNDECIDED = [null, "none", "auto"];
+const ADJUSTING = [["auto", "The tags that the model chooses"], ["named", "Only the tags that I name"]];
+const LATER = "A change takes effect with the next model or the next new limits.";
 
+const tidy = (number) => Number(number.toPrecision(12)); // 0.0027 × 100 is not quite 0.27
 const valuesOf = (element) => Object.fromEntries([...element.querySelectorAll("[name]")].map(({ name, value }) => [name, value]));
 
 function recipeInWords({ kind, recipe: { surface, no_reading, builtin_codes, ...profile } }) {
@@ -55,6 +58,11 @@ function watchingFields(stream, disabled = false) {
   const element = h(".stack",
     field("Alarm budget", h("input", { name: "alarm_budget", type: "number", required: true, min: 100, max: 1e8, value: stream.alarm_budget, disabled }),
       "One false alarm in this many good parts, all charts together. A smaller number finds a change sooner."),
+    field("Flag rate, in percent", h("input", { name: "flag_rate", type: "number", step: "any", required: true, min: 0.001, max: 5, value: tidy(stream.flag_rate * 100), disabled }),
+      `The share of good parts that are flagged. ${LATER}`),
+    field("Accept as normal", select({ name: "adjusting", value: stream.adjust_for ? "named" : "auto", disabled }, ADJUSTING),
+      `Each part is charted against what is expected of its tags, such as its cavity or its tool's age. ${LATER}`),
+    h(".named-tags", field("Tags to accept", h("input", { name: "adjust_for", value: stream.adjust_for?.join(", "), placeholder: "None", disabled }), "With commas between them.")),
     field("Expected pace, in seconds", h("input", { name: "expected_pace", type: "number", step: "any", min: 0.001, max: 2592000, value: stream.expected_pace, placeholder: "None", disabled }),
       "The time between parts. With it, a line that goes silent raises an alarm."),
     !stream.active_model && field("Baseline size", baselineInput(stream.baseline_parts, disabled), "Scans for the first model. A change starts its training afresh."),
@@ -62,8 +70,15 @@ function watchingFields(stream, disabled = false) {
     !stream.scans && field("Time zone", zoneSelect(stream.time_zone, disabled), "For times that name none. It is fixed by the first scan."),
   );
   function value() {
-    const { alarm_budget, expected_pace, baseline_parts, ...texts } = valuesOf(element);
-    return { ...texts, alarm_budget: Number(alarm_budget), expected_pace: Number(expected_pace) || null, ...(baseline_parts && { baseline_parts: Number(baseline_parts) }) };
+    const { alarm_budget, flag_rate, adjusting, adjust_for, expected_pace, baseline_parts, ...texts } = valuesOf(element);
+    return {
+      ...texts,
+      alarm_budget: Number(alarm_budget),
+      flag_rate: tidy(flag_rate / 100),
+      adjust_for: adjusting === "named" ? adjust_for.split(",").map((tag) => tag.trim()).filter(Boolean) : null,
+      expected_pace: Number(expected_pace) || null,
+      ...(baseline_parts && { baseline_parts: Number(baseline_parts) }),
+    };
   }
   return { element, value };
 }

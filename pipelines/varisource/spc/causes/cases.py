@@ -15,9 +15,9 @@ from varisource.spc.causes.history import History
 from varisource.spc.causes.leads import Lead
 from varisource.spc.causes.onset import Onset, locate
 from varisource.spc.causes.suspects import Moment, find_suspects
-from varisource.spc.causes.tags import TagColumn, tag_columns
 from varisource.spc.watch.cusum_set import SETTLING_PARTS
 from varisource.spc.watch.state import Signal
+from varisource.tags import TagColumn, tag_columns
 from varisource_schemas.diagnoses import Suspect
 
 _CLEAR_GROUP = 0.01

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.stats import f as fisher
 
 from varisource.scans import Array, TagValue
-from varisource.spc.causes.tags import TagColumn, tag_columns
+from varisource.tags import TagColumn, tag_columns
 from varisource_schemas.drivers import Driver, Level
 
 _FEWEST_PARTS = 12

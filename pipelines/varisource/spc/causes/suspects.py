@@ -12,7 +12,7 @@ from scipy import stats
 
 from varisource.scans import Array, TagValue
 from varisource.spc.causes.onset import Onset
-from varisource.spc.causes.tags import TagColumn
+from varisource.tags import TagColumn
 from varisource.units import quantity
 from varisource_schemas.diagnoses import Suspect
 

@@ -24,7 +24,7 @@ class TagColumn:
 
     def has(self, value: TagValue) -> Array:
         """(parts,) bool."""
-        return np.asarray(self.codes == list(map(_spelling, self.values)).index(_spelling(value)))
+        return np.asarray(self.codes == list(map(spelling, self.values)).index(spelling(value)))
 
     @property
     def changes(self) -> Array:
@@ -52,7 +52,7 @@ class TagColumn:
         return bool(np.isfinite(self.numbers).sum() >= _MOSTLY * (self.codes >= 0).sum())
 
 
-def _spelling(value: TagValue) -> str:
+def spelling(value: TagValue) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -62,7 +62,7 @@ def tag_columns(tags: Sequence[Mapping[str, TagValue]]) -> list[TagColumn]:
     for name in sorted({name for of_part in tags for name in of_part}):
         given = [of_part.get(name) for of_part in tags]
         codes, _ = pd.factorize(
-            np.array([None if v is None else _spelling(v) for v in given], object)
+            np.array([None if v is None else spelling(v) for v in given], object)
         )
         first_rows = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
         values = [tags[row][name] for row in first_rows]

@@ -242,6 +242,10 @@ scores = Table(
     Column("reason", Text, nullable=False),
     Column("pose", JSON(none_as_null=True)),
     Column("spot", JSON(none_as_null=True)),
+    # Null where they are `coordinates`, and the limits as they stand.
+    Column("adjusted", JSON(none_as_null=True)),
+    Column("t2_limit", Double),
+    Column("residual_limit", Double),
     _of_a_scan(),
     _per_scan("models", model_id="id"),
     Index(None, "stream_id", "flag", "sequence"),
@@ -277,6 +281,7 @@ alarms = Table(
     Column("closed_by", Text),
     Column("cause", Text),
     Column("action", Text),
+    Column("accepted", Boolean, nullable=False, server_default=false()),  # as the new normal
     Column("kind", Text, nullable=False),  # these two repeat the diagnosis, for queries
     Column("source", Integer),
     Column("diagnosis", JSON, nullable=False),

@@ -15,8 +15,10 @@ from sqlalchemy import Connection, Row, Table, func, select
 from varisource.scans import Array, Scan
 from varisource_schemas import view_arrays, wire
 from varisource_schemas.blobs import BlobAddress, BlobError
+from varisource_schemas.tags import TagValue
 from varisource_schemas.views import View
 from varisource_services.errors import LostScanError, RemovedScanError, UnavailableError
+from varisource_services.store import tags
 from varisource_services.store.database import Database
 from varisource_services.store.queries import among, insert_all, pieces
 from varisource_services.store.streams import StreamState
@@ -66,20 +68,21 @@ def load(
 ) -> dict[int, Scan]:
     """`sequences` ascend, and so does the result, which lacks those that retention has removed.
 
-    A surface's readings are read when used.
+    Each has its id, time and tags. A surface's readings are read when used.
     """
     table = table_of(stream)
     query = select(scans.c.part_id, scans.c.measured_at).join_from(table, scans)
     query = query.where(table.c.stream_id == stream.id).order_by(table.c.sequence)
-    read: Callable[[Row[Any]], Scan] = _profile
+    read: Callable[[Row[Any], Mapping[str, TagValue]], Scan] = _profile
     columns = measurements.c["sequence", "z", "x"]
     if table is surfaces:
         columns, read = surfaces.c["sequence", "views"], partial(_surface, database, stream.id)
     found: dict[int, Scan] = {}
     for some in pieces(sequences, _SCANS_PER_QUERY):
         these = among(table.c.sequence, some), among(scans.c.sequence, some)
+        tagged = tags.load(connection, stream.id, some)
         rows = connection.execute(query.add_columns(*columns).where(*these))
-        found |= {row.sequence: read(row) for row in rows}
+        found |= {row.sequence: read(row, tagged[row.sequence]) for row in rows}
     return found
 
 
@@ -163,14 +166,16 @@ def read_message(database: Database, stream_id: int, sequence: int) -> bytes:
         ) from None
 
 
-def _profile(row: Row[Any]) -> Scan:
+def _profile(row: Row[Any], tagged: Mapping[str, TagValue]) -> Scan:
     x = None if row.x is None else _unpack(row.x)
-    return Scan(_unpack(row.z), x, part_id=row.part_id, measured_at=row.measured_at)
+    return Scan(_unpack(row.z), x, row.part_id, row.measured_at, tagged)
 
 
-def _surface(database: Database, stream_id: int, row: Row[Any]) -> Scan:
+def _surface(
+    database: Database, stream_id: int, row: Row[Any], tagged: Mapping[str, TagValue]
+) -> Scan:
     views = StoredViews(row.views, partial(_read_views, database, stream_id, row.sequence))
-    return Scan(part_id=row.part_id, measured_at=row.measured_at, views=views)
+    return Scan(part_id=row.part_id, measured_at=row.measured_at, tags=tagged, views=views)
 
 
 def _read_views(database: Database, stream_id: int, sequence: int) -> tuple[View, ...]:

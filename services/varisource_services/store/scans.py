@@ -63,13 +63,11 @@ class NewScan:
     def of(cls, sent: ReceivedScan, settings: StreamSettings, history: bool) -> Self:
         """A surface's readings are stored apart, by `raw`."""
         if isinstance(sent, ReceivedSurface):
-            scan, z, x, digest = Scan(views=sent.views), b"", None, view_arrays.digest(sent.views)
+            scan = Scan(part_id=sent.part_id, tags=sent.tags, views=sent.views)
+            z, x, digest = b"", None, view_arrays.digest(sent.views)
         else:
-            scan, z, x = (
-                Scan(sent.z, sent.x),
-                _pack(sent.z),
-                None if sent.x is None else _pack(sent.x),
-            )
+            scan = Scan(sent.z, sent.x, sent.part_id, tags=sent.tags)
+            z, x = _pack(sent.z), None if sent.x is None else _pack(sent.x)
             digest = hashlib.sha256((x or _sample_numbers(len(sent.z))) + z).digest()
         time = later = None
         if given := sent.measured_at:

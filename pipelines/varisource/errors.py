@@ -13,6 +13,10 @@ class FitError(VarisourceError):
     """The baseline or the settings can't give a model."""
 
 
+class RetrainingNeededError(FitError):
+    """New limits alone would hide faults on these parts."""
+
+
 class ScanMismatchError(VarisourceError):
     """A scan is of another layout than the model's baseline."""
 

@@ -14,33 +14,41 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
+from varisource.calibration.accepted_words import describe_accepted
 from varisource.calibration.baseline import choose_baseline, require_parts
-from varisource.calibration.calibrate import calibrate, take_limits
+from varisource.calibration.calibrate import Wishes, calibrate
 from varisource.calibration.limits import Limits
+from varisource.calibration.new_limits import take_limits, under
 from varisource.calibration.review import renumbered, review_assessed
 from varisource.calibration.summary import summarise
-from varisource.errors import FitError, ModelFileError, VarisourceError
+from varisource.errors import FitError, ModelFileError, RetrainingNeededError, VarisourceError
 from varisource.files import write_whole
 from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
 from varisource.models.condensed import fit_condensed, restore
-from varisource.numerics.batching import per_part, point_variances
-from varisource.ordering import in_time_order, time_order
+from varisource.numerics.batching import per_part
+from varisource.ordering import in_time_order
 from varisource.prepare import kinds
-from varisource.prepare.inputs import as_parts
+from varisource.prepare.inputs import as_parts, as_scans
 from varisource.progress import Progress, portion, silent
 from varisource.scans import Array, Scan
+from varisource.scoring.adjustment import Tags
 from varisource.scoring.assessment import Assessment, judge
-from varisource.scoring.scorer import Scoring
+from varisource.scoring.linear_projection import fit_directions
+from varisource.scoring.readings import labels_of
+from varisource.scoring.scorer import Scoring, point_weights
 from varisource.scoring.standardisation import ResidualStandardisation
 from varisource.scoring.statistics import Scores, source_name
 from varisource.sources import readouts
 from varisource.sources.arc_length import ArcLengthScale
 from varisource.sources.describe import describe_sources, measure_move, path_along
+from varisource.sources.matching import match_sources
+from varisource.sources.numbering import carry_over, relabelled
 from varisource.sources.source import Source
 from varisource.units import Units
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 from varisource_schemas.streams import Kind
 from varisource_schemas.views import Cloud
 
@@ -54,6 +62,9 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     With `n_sources=None` the method finds the number. `unit` and `x_unit` only label
     results, and x shares a `unit` that is a length unless `x_unit` is given. Surfaces that state
     their own unit are converted to `unit`, and are registered to the mesh `nominal` if any.
+
+    `flag_rate` is the share of good parts to flag. `adjust_for` names the tags whose effect is
+    accepted as normal. By default the model chooses them, and an empty list accepts none.
     """
 
     def __init__(
@@ -68,6 +79,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         device: str = "auto",
         method_options: Mapping[str, Any] | None = None,
         nominal: Cloud | None = None,
+        flag_rate: float = DEFAULT_FLAG_RATE,
+        adjust_for: Sequence[str] | None = None,
     ) -> None:
         self.n_sources = n_sources
         self.method = method
@@ -78,11 +91,13 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
         self.method_options = method_options
         self.nominal = nominal
+        self.flag_rate = flag_rate
+        self.adjust_for = adjust_for
 
     def fit(self, X: Any, y: object = None, *, progress: Progress = silent) -> Self:
         if self.method not in METHODS:
             raise FitError(f"Unknown method {self.method!r}. Choose from {', '.join(METHODS)}.")
-        device = choose_device(self.device)
+        device, wishes = choose_device(self.device), Wishes(self.flag_rate, self.adjust_for)
         try:
             rng = np.random.default_rng(self.random_state)
         except (TypeError, ValueError) as error:
@@ -112,16 +127,19 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         codes = per_part(fit.autoencoder.encode, vectors)
         units = recipe.units(self.unit, self.x_unit)
         scale, sources = describe_sources(fit, recipe, vectors, codes, units)
-        # Noiseless scans would otherwise get a limit of mere rounding error.
-        least = 1e-6 * float(np.sqrt(point_variances(vectors).mean()))
-        scoring, limits, scores = calibrate(parts, baseline, recipe, fit, codes, scale, least)
+        standardisation, measured = ResidualStandardisation.fit(
+            recipe, fit.autoencoder, vectors, fit.unseen
+        )
         self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, scale
-        self.point_weights_, self.standardisation_ = scoring.point_weights, scoring.standardisation
-        self.directions_, self.sources_, self.limits_ = scoring.directions, sources, limits
-        assessed = judge(scores, limits, self.source_numbers_, self.units_)
+        self.point_weights_, self.standardisation_ = point_weights(vectors), standardisation
+        self.directions_, self.sources_ = fit_directions(vectors, codes), sources
+        limits, scores = calibrate(parts, baseline, self._own_scoring(), fit, measured, wishes)
+        self.limits_, tags = limits, labels_of(parts)[1][baseline.rows]
+        assessed = judge(scores, tags, limits, self.source_numbers_, self.units_)
         left_out = {part.row: part.reason for part in baseline.left_out}
-        review = review_assessed(parts, baseline.rows, assessed, left_out)
-        self.summary_ = summarise(fit, baseline, sources, review)
+        review = review_assessed(parts, baseline.rows, assessed, left_out, limits.reference.lots)
+        summary = summarise(fit, baseline, sources, review)
+        self.summary_ = summary.revised(sources, summary.left_out, review, self.accepted_)
         progress(1, "Done")
         return self
 
@@ -159,13 +177,17 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def scoring_(self) -> Scoring:
-        fitted = self.autoencoder_, self.scale_, self.point_weights_, self.standardisation_
-        most_missing, worth_locating = max(0.5, self.limits_.missing), self.limits_.local or np.inf
-        return Scoring(self.recipe_, *fitted, self.directions_, most_missing, worth_locating)
+        limits = self.limits_
+        return under(limits, self._own_scoring(max(0.5, limits.missing), limits.local or np.inf))
+
+    @property
+    def accepted_(self) -> list[str]:
+        """What the limits accept as normal, in a sentence for each tag."""
+        return describe_accepted(self.limits_, self.source_units_)
 
     def transform(self, X: Any) -> Array:
         """(parts, sources) coordinates, with NaN for a part that can't be scored."""
-        return self._score(X).coordinates
+        return self._score(X)[0].coordinates
 
     def inverse_transform(self, V: Any) -> Array:
         """The (parts, points) heights at `x_`. A short curve is continued at its last height.
@@ -183,7 +205,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise VarisourceError(
                 f"Expected coordinates of parts × {self.n_sources_}, got {coordinates.shape}."
             )
-        return self.autoencoder_.decode(self.scale_.codes(coordinates))
+        return self.scoring_.autoencoder.decode(self.scale_.codes(coordinates))
 
     def assess(self, X: Any, *, progress: Progress = silent) -> pd.DataFrame:
         """A row per part: source_1…, t2, residual, severity, flag, missing, local and reason.
@@ -195,7 +217,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def assessment(self, X: Any, *, progress: Progress = silent) -> Assessment:
         """What `assess` puts in a table, as arrays."""
-        return judge(self._score(X, progress), self.limits_, self.source_numbers_, self.units_)
+        return judge(*self._score(X, progress), self.limits_, self.source_numbers_, self.units_)
 
     def with_sources(self, sources: Sequence[Source], factors: Array) -> Self:
         """A copy with these in the places of its own, scaled by `factors`, in order of number."""
@@ -209,7 +231,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             for old, new, sign in zip(self.source_numbers_, sources, np.sign(factors), strict=True)
         }
         review = summary.review and renumbered(summary.review, turns)
-        other.summary_ = summary.revised(other.sources_, summary.left_out, review)
+        other.summary_ = summary.revised(other.sources_, summary.left_out, review, other.accepted_)
         return other
 
     def with_limits(self, limits: Limits) -> Self:
@@ -221,16 +243,31 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"{self.n_sources_}. Take limits with this model."
             )
         other = copy.copy(self)
-        other.limits_ = limits
+        other.limits_, summary = limits, self.summary_
+        other.summary_ = summary.revised(
+            self.sources_, summary.left_out, summary.review, other.accepted_
+        )
         return other
 
     def take_limits(self, X: Any, *, progress: Progress = silent) -> Limits:
         """New limits from good parts after a deliberate change, for `with_limits`.
 
-        The sources stay as they are. The parts count in time order.
+        The sources stay as they are. Where limits alone would hide faults, this raises
+        `RetrainingNeededError`.
         """
-        scores = self._score(X, progress).only(time_order(as_parts(X)))
-        return take_limits(scores, self.limits_, self.standardisation_.noise, self.units_.z)
+        check_is_fitted(self)
+        wishes = Wishes(self.flag_rate, self.adjust_for)
+        return take_limits(as_parts(X), self._own_scoring(), self.limits_, wishes, progress)
+
+    def rebaseline(self, X: Any, *, progress: Progress = silent) -> Self:
+        """A model that takes these parts as good: this one with new limits where that keeps its
+        sensitivity, or else one fitted on them, whose like sources keep their numbers."""
+        try:
+            return self.with_limits(self.take_limits(X, progress=progress))
+        except RetrainingNeededError:
+            new = copy.copy(self).fit(X, progress=progress)
+        matches = match_sources(new, self, [as_scans(as_parts(X))])
+        return relabelled(new, carry_over(new, matches, max(self.source_numbers_) + 1))
 
     def mismatch(self, scan: Scan) -> str | None:
         """Why `assess` would refuse this scan as being of another layout, if it would."""
@@ -323,12 +360,16 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"support 1 to {most}."
             )
 
-    def _score(self, X: Any, progress: Progress = silent) -> Scores:
+    def _own_scoring(self, most_missing: float = 1, worth_locating: float = np.inf) -> Scoring:
+        fitted = self.autoencoder_, self.scale_, self.point_weights_, self.standardisation_
+        return Scoring(self.recipe_, *fitted, self.directions_, most_missing, worth_locating)
+
+    def _score(self, X: Any, progress: Progress = silent) -> tuple[Scores, Tags]:
         check_is_fitted(self)
         parts, recipe = as_parts(X), self.recipe_
         if isinstance(X, pd.DataFrame) and isinstance(parts, list):
             recipe.check_layout(parts)
-        return self.scoring_.score(parts, progress)
+        return self.scoring_.score(parts, progress), labels_of(parts)[1]
 
 
 def load(path: str | os.PathLike[str]) -> VariationModel:

@@ -5,14 +5,13 @@ import json
 import struct
 from typing import Any
 
-import numpy as np
-import safetensors.numpy
+import safetensors
 from pydantic import BaseModel, JsonValue
 
 from varisource.calibration.limits import Limits
 from varisource.calibration.summary import Summary
 from varisource.errors import ModelFileError
-from varisource.scans import Array
+from varisource.numerics.packing import Groups, flattened, pack_arrays, unpack_arrays
 from varisource.sources.source import Source
 from varisource_schemas.streams import Kind
 
@@ -40,20 +39,15 @@ class Header(BaseModel):
     summary: Summary
 
 
-def pack(header: Header, groups: dict[str, dict[str, Array]]) -> bytes:
-    arrays = {
-        f"{group}/{name}": np.array(values, order="C")
-        for group, members in groups.items()
-        for name, values in members.items()
-    }
-    sealed = header.model_copy(update={"checksum": _checksum(arrays, header.format_version)})
+def pack(header: Header, groups: Groups) -> bytes:
+    sealed = header.model_copy(update={"checksum": _checksum(groups, header.format_version)})
     sealed.header_checksum = _header_checksum(json.loads(sealed.model_dump_json()))
-    return safetensors.numpy.save(arrays, {_KEY: sealed.model_dump_json()})
+    return pack_arrays(groups, {_KEY: sealed.model_dump_json()})
 
 
-def unpack(content: bytes) -> tuple[Header, dict[str, dict[str, Array]]]:
+def unpack(content: bytes) -> tuple[Header, Groups]:
     try:
-        arrays = safetensors.numpy.load(content)
+        groups = unpack_arrays(content)
         # safetensors reads metadata only from a path, so take it from the documented prefix.
         (size,) = struct.unpack_from("<Q", content)
         fields = json.loads(json.loads(content[8 : 8 + size])["__metadata__"][_KEY])
@@ -67,14 +61,10 @@ def unpack(content: bytes) -> tuple[Header, dict[str, dict[str, Array]]]:
             "Upgrade varisource."
         )
     header_intact = header.header_checksum == _header_checksum(fields)
-    if not header_intact or header.checksum != _checksum(arrays, version):
+    if not header_intact or header.checksum != _checksum(groups, version):
         raise ModelFileError(
             "a damaged model: its checksum is missing or doesn't match. Copy or fit it again."
         )
-    groups: dict[str, dict[str, Array]] = {}
-    for key, values in arrays.items():
-        group, _, name = key.partition("/")
-        groups.setdefault(group, {})[name] = values
     return header, groups
 
 
@@ -83,9 +73,9 @@ def _header_checksum(fields: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()
 
 
-def _checksum(arrays: dict[str, Array], version: int) -> str:
+def _checksum(groups: Groups, version: int) -> str:
     digest = hashlib.sha256()
-    for name, array in sorted(arrays.items()):
+    for name, array in sorted(flattened(groups).items()):
         if version > 2:  # the same bytes are other numbers under another name, type or shape
             digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
         digest.update(array.tobytes())

@@ -15,6 +15,7 @@ from varisource.errors import ModelFileError
 from varisource.model import VariationModel
 from varisource.models.base import MAX_SOURCES
 from varisource.models.basis import MAX_COMPONENTS
+from varisource.numerics.packing import flattened
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.profiles.setup import MAX_POINTS
 from varisource.prepare.recipe import Prepared
@@ -71,7 +72,8 @@ def _numbers(model: VariationModel) -> str | None:
         model.directions_,
         *asdict(model.scale_).values(),
         *model.autoencoder_.state().values(),
-        *(array for group in model.standardisation_.state().values() for array in group.values()),
+        *flattened(model.standardisation_.state()).values(),
+        *flattened(model.limits_.groups).values(),
     ]
     return _not_real(arrays)
 
@@ -132,11 +134,16 @@ def _limits(model: VariationModel) -> str | None:
         each is not None and each < 1 / _LARGEST_NUMBER for each in (limits.local, limits.strays)
     ):
         return "a limit is zero or negative"
+    if not all(each.is_sound(count) for each in limits.accepted):
+        return "what it accepts as normal is for other sources"
     return limits.reference.fault(count)
 
 
 def _standardisation(model: VariationModel) -> str | None:
-    noise, inflation = model.standardisation_.noise, model.standardisation_.inflation
+    noise, inflation = (
+        model.scoring_.standardisation.noise,
+        model.scoring_.standardisation.inflation,
+    )
     if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
         return "its noise is for other points"
     if inflation.weights.shape != (2, 2 * model.n_sources_ + 1) or inflation.weights.min() < 0:
@@ -158,7 +165,7 @@ def _scale(model: VariationModel) -> str | None:
 
 
 def _recipe(model: VariationModel) -> str | None:
-    return _KINDS[model.kind_][0](model, model.recipe_, model.standardisation_.places)
+    return _KINDS[model.kind_][0](model, model.recipe_, model.scoring_.standardisation.places)
 
 
 def _profile(
@@ -242,7 +249,7 @@ def _score_surfaces(model: VariationModel, recipe: SurfaceRecipe, vectors: Array
     gappy = vectors.copy()
     gappy[0, gappy.shape[1] // 2] = np.nan
     scores = model.scoring_.score_prepared(Prepared(gappy, np.zeros(len(gappy))))
-    figures = assessed.severity, scores.coordinates.ravel(), scores.adjusted
+    figures = assessed.severity, scores.coordinates.ravel(), scores.standardised
     return np.concatenate([*figures, scores.local])
 
 

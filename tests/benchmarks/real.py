@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from tests.benchmarks.harness import SEEDS, SHARED_DATA, print_table, run_all
 from tests.benchmarks.measures import slider_distance
 from varisource import VariationModel, read
-from varisource.calibration.limits import FALSE_FLAG_RATE
+from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
 FOLDER = SHARED_DATA / "screw-driving"
 
@@ -49,14 +49,14 @@ def plain_pca(baseline, production):
         for scans in (baseline, production)
     )
     pca = PCA(0.95).fit(good[::2])
-    limits = np.quantile(t2_and_spe(pca, good[1::2]), 1 - FALSE_FLAG_RATE / 2, axis=0)
+    limits = np.quantile(t2_and_spe(pca, good[1::2]), 1 - DEFAULT_FLAG_RATE / 2, axis=0)
     return pca.n_components_, (t2_and_spe(pca, new) / limits).max(axis=1)
 
 
 def length_alone(baseline, production):
     good, new = (np.array([len(s.z) for s in scans]) for scans in (baseline, production))
     middle = np.median(good)
-    return np.abs(new - middle) / np.quantile(np.abs(good - middle), 1 - FALSE_FLAG_RATE)
+    return np.abs(new - middle) / np.quantile(np.abs(good - middle), 1 - DEFAULT_FLAG_RATE)
 
 
 def row(name, count, auc, good_flagged, bad_flagged):

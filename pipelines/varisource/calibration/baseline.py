@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 
 import numpy as np
@@ -22,6 +22,7 @@ from varisource.scoring.scorer import missing_share
 
 MIN_PARTS = 30
 _SPARE_PARTS = 3
+_FEW_RESCANS = 0.2
 
 
 class LeftOut(BaseModel):
@@ -40,6 +41,12 @@ class Baseline:
     strays: Array | None  # (parts, 5), likewise
     rows: Array  # (parts,): where each stood among the parts given
     unscorable: int  # how many of those left out would have got no coordinates
+    ids_name_parts: bool
+
+    def only(self, chosen: Array) -> "Baseline":
+        bare, strays = (None if each is None else each[chosen] for each in (self.bare, self.strays))
+        vectors, rows = self.vectors.only(chosen), self.rows[chosen]
+        return replace(self, vectors=vectors, rows=rows, bare=bare, strays=strays)
 
 
 def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
@@ -83,6 +90,10 @@ def choose_baseline(
     digests = per_part(_digests, vectors)
     leave_out(pd.Series(digests).duplicated().to_numpy(), "the same readings as an earlier part")
     complete = _sketch(vectors, rng) if recipe.is_wide else _bridge_gaps(vectors[:])
+    rescans = _rescans([ids.get(row) for row in rows[vectors.order].tolist()], complete)
+    if rescans is not None and rescans.any():
+        leave_out(rescans, "a rescan of an earlier part")
+        complete = complete[~rescans]
     leave_out(gross_outliers(complete, rng), "a gross outlier")
     left_out = [
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
@@ -91,13 +102,25 @@ def choose_baseline(
     bare, strays = (
         None if each is None else each[vectors.order] for each in (gathered.bare, gathered.strays)
     )
-    return Baseline(vectors, left_out, bare, strays, rows[vectors.order], unscorable)
+    rows = rows[vectors.order]
+    return Baseline(vectors, left_out, bare, strays, rows, unscorable, rescans is not None)
 
 
 def too_sparse(missing: Array) -> Array:
     """(parts,) bool: those with far more of the scan `missing` than the others."""
     usual, high = np.quantile(missing, [0.5, 0.9])
     return np.asarray(missing > min(0.25 + 2 * high, (1 + usual) / 2))
+
+
+def _rescans(ids: list[str | None], vectors: Array) -> Array | None:
+    """(parts,) bool, or None if many scans share an id and are no more alike for that."""
+    codes = pd.factorize(np.array(ids, dtype=object))[0]
+    again = (codes >= 0) & pd.Series(codes).duplicated().to_numpy()
+    if again.mean() > _FEW_RESCANS:
+        first = pd.DataFrame(vectors).groupby(codes).transform("first").to_numpy()
+        if np.square(vectors - first)[again].mean() > vectors.var(axis=0).mean():
+            return None
+    return np.asarray(again)
 
 
 def _digests(vectors: Array) -> Array:

@@ -11,11 +11,15 @@ from pydantic import BaseModel, ConfigDict
 from scipy.linalg import solve_toeplitz
 from scipy.special import chdtri, ndtr, ndtri
 
+from varisource.calibration.lots import Lots
 from varisource.scans import Array
 from varisource.scoring.readings import Readings
 
 WILD = 3.0  # no innovation counts for more, so that one bad part is a flag and not an alarm
 MOST_LAGS = 24
+MOST_IN_TURN = 128
+_MOST_SCANS = 60  # of one part, as in a gauge study; with more, the id has stuck
+_REMEMBERED_PARTS = 32
 _FARTHEST_SCORE = 8.0
 _PARTS_PER_LAG = 25
 _PARTS_BEYOND_KNOTS = 8
@@ -137,18 +141,45 @@ class InControl(BaseModel):
     residual: Behaviour | None = None
     local: Behaviour | None = None
     unscored: float = 0.0  # the share of parts
+    lots: Lots | None = None  # with these, a source's `knots` and `lags` are those within a lot
+    in_turn: dict[str, list[str]] = {}  # the tags whose values each have charts of their own
+    ids_name_parts: bool = False  # as against pallets, say
 
     @classmethod
     def fit(
-        cls, in_order: Readings, residual: Array | None = None, local: Array | None = None
+        cls,
+        in_order: Readings,
+        residual: Array | None = None,
+        local: Array | None = None,
+        lots: Lots | None = None,
     ) -> Self:
         """`residual` and `local` are those of parts that the fit did not see."""
         scored = in_order[in_order.scored]
+        watched = scored.coordinates
+        watched = lots.split(watched, scored.tags)[0] + watched.mean(axis=0) if lots else watched
+        sources = [Behaviour.fit(column) for column in watched.T]
+        for column, overall in enumerate(np.hypot(lots.within, lots.between) if lots else ()):
+            sources[column] = sources[column].model_copy(update={"overall": float(overall)})
         return cls(
-            sources=[Behaviour.fit(column) for column in scored.coordinates.T],
+            sources=sources,
             residual=_of_residuals(scored.residual, residual),
             local=_of_residuals(scored.local, local),
+            lots=lots,
+            ids_name_parts=True,
         )
+
+    def rescans(self, readings: Readings, recent: dict[str, int] | None = None) -> Array:
+        """(parts,) bool: further scans of a part. With `recent`, which this brings up to date, only
+        the latest few parts are remembered, by their number of scans."""
+        again, counts = np.zeros(len(readings), dtype=bool), {} if recent is None else recent
+        for row, part_id in enumerate(readings.part_ids.tolist() if self.ids_name_parts else ()):
+            if part_id is not None:
+                counts[part_id] = count = counts.pop(part_id, 0) + 1
+                if count > 1:
+                    again[row] = count <= _MOST_SCANS
+                elif recent is not None and len(counts) > _REMEMBERED_PARTS:
+                    del counts[next(iter(counts))]
+        return again
 
     @property
     def channels(self) -> list[Behaviour | None]:
@@ -162,10 +193,13 @@ class InControl(BaseModel):
 
     def rearranged(self, order: Array, factors: Array) -> Self:
         sources = [self.sources[column].scaled(float(factors[column])) for column in order]
-        return self.model_copy(update={"sources": sources})
+        lots = self.lots and self.lots.rearranged(order, factors)
+        return self.model_copy(update={"sources": sources, "lots": lots})
 
     def fault(self, n_sources: int) -> str | None:
         sound = all(each.is_sound() for each in self.channels if each) and 0 <= self.unscored < 1
+        sound &= not self.lots or self.lots.is_sound(n_sources)
+        sound &= sum(map(len, self.in_turn.values())) <= MOST_IN_TURN
         if sound and len(self.sources) == n_sources:
             return None
         return "its record of how good parts behave is out of range"

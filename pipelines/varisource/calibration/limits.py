@@ -1,69 +1,77 @@
 """Limits for single parts, from statistics of good parts that the fit did not see."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from pydantic import ConfigDict
 
 from varisource.calibration.in_control import InControl
+from varisource.numerics.packing import Groups, unpack_arrays
 from varisource.numerics.tails import shared_rate, two_sided, upper_limit
+from varisource.prepare.profiles.spikes import largest_usual
 from varisource.scans import Array
-from varisource.scoring.statistics import FlagLimits, hotelling_t2
+from varisource.scoring import linear_projection
+from varisource.scoring.statistics import FlagLimits, Scores, hotelling_t2
+from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
-FALSE_FLAG_RATE = 0.0027
 _MISSING_MARGIN = 0.05
 _GAP_MARGIN = 0.15
-_SHARE_BY_PARTS = (200, 1000, 3000), (0.4, 0.77, 1.0)
-_FEW_PARTS, _WIDEST = 70, 1.35
 
 
 class Limits(FlagLimits):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
     reference: InControl  # how good parts behave over time
+    flag_rate: float = DEFAULT_FLAG_RATE
+    # Of limits that were taken anew: the shape's correction and the residuals' standardisation.
+    arrays: bytes = b""
 
     @classmethod
     def fit(
         cls,
-        baseline: Array,
-        unseen: Array,
-        residuals: Array,
-        missing: Array,
-        gaps: Array,
-        lengths: Array | None,
-        local: Array | None = None,
-        bare: Array | None = None,
-        *,
-        blur: Array | None = None,
+        baseline: Scores,
+        unseen: Scores,
+        to_come: Array,
+        lengths_vary: bool,
+        flag_rate: float,
         reference: InControl,
     ) -> Self:
-        """`baseline` and `unseen` are coordinates (parts, sources). `residuals`, `local` and
-        `blur` are of the first unseen parts, which may be all."""
-        centre = baseline.mean(axis=0)
-        covariance = np.atleast_2d(np.cov(baseline, rowvar=False))
-        t2 = hotelling_t2(unseen, centre, covariance)
-        t2[: len(residuals)] = hotelling_t2(unseen[: len(residuals)], centre, covariance, blur)
-        together = [t2[: len(residuals)], residuals, *([] if local is None else [local])]
-        # Held-out parts still helped to choose the sources, which matters where they are few.
-        total = FALSE_FLAG_RATE * float(np.interp(len(baseline), *_SHARE_BY_PARTS))
-        length_rate = 0 if lengths is None else total / (len(together) + 1)
-        rate = shared_rate(together, total - length_rate)
-        # Coordinates that helped to set the covariance look too tame by about this factor.
-        optimism = (len(baseline) + 1) / (len(baseline) - len(centre) - 2)
-        # A few parts leave the ends of the sources unseen, and no tail of theirs foretells those.
-        wider = min(1 + (_FEW_PARTS * reference.inertia / len(baseline)) ** 2, _WIDEST)
-        usual, highest = np.median(residuals), np.sqrt(upper_limit(residuals**2, rate))
+        """`to_come` (many, sources) are coordinates as new parts will have them. Its first rows
+        are those of `unseen`."""
+        count, centre = len(unseen.residual), baseline.coordinates.mean(axis=0)
+        covariance = np.atleast_2d(np.cov(baseline.coordinates, rowvar=False))
+        t2 = hotelling_t2(to_come, centre, covariance)
+        t2[:count] = hotelling_t2(to_come[:count], centre, covariance, unseen.blur)
+        t2 = _as_new(t2, len(baseline.residual))
+        together = [t2[:count], unseen.standardised, unseen.local]
+        length_rate = lengths_vary * flag_rate / (len(together) + 1)
+        rate = shared_rate(together, flag_rate - length_rate)
+        missing, gaps, bare = baseline.missing, baseline.gap, baseline.bare
+        strays = baseline.strays[:, 0]
         return cls(
-            t2=wider**2 * optimism * upper_limit(t2, rate),
-            residual=usual + wider**2 * (highest - usual),
+            t2=upper_limit(t2, rate),
+            residual=np.sqrt(upper_limit(unseen.standardised**2, rate)),
+            # Even without noise, a place must stand out from what good parts have.
+            local=max(np.sqrt(upper_limit(unseen.local**2, rate)), 1),
             missing=min(upper_limit(missing, rate) + _MISSING_MARGIN, (1 + np.median(missing)) / 2),
             gap=min(upper_limit(gaps, rate) + _GAP_MARGIN, max(gaps.max() + _GAP_MARGIN, 0.5)),
-            length=None if lengths is None else two_sided(lengths, length_rate / 2),
-            sources=[two_sided(column, FALSE_FLAG_RATE / 2) for column in unseen.T],
+            length=two_sided(baseline.length, length_rate / 2) if lengths_vary else None,
+            bare=None if np.isnan(bare).any() else upper_limit(bare, rate) + _MISSING_MARGIN,
+            strays=None
+            if np.isnan(strays).any()
+            else max(largest_usual(strays[strays > 0], len(strays)), 1.0),
+            straight=linear_projection.bounds(baseline.straight),
+            sources=[two_sided(column, flag_rate / 2) for column in to_come.T],
             centre=centre.tolist(),
             covariance=covariance.tolist(),
-            bare=None if bare is None else upper_limit(bare, rate) + _MISSING_MARGIN,
-            # Even without noise, a place must stand out from what good parts have.
-            local=None if local is None else max(wider * np.sqrt(upper_limit(local**2, rate)), 1),
             reference=reference,
+            flag_rate=flag_rate,
         )
+
+    @cached_property
+    def groups(self) -> Groups:
+        return unpack_arrays(self.arrays) if self.arrays else {}
 
     def rearranged(self, order: Array, factors: Array) -> Self:
         """For the coordinates `(coordinates * factors)[:, order]`."""
@@ -74,6 +82,13 @@ class Limits(FlagLimits):
                 "sources": [(low, high) for low, high in bounds[order].tolist()],
                 "centre": (np.array(self.centre) * factors)[order].tolist(),
                 "covariance": covariance[np.ix_(order, order)].tolist(),
+                "accepted": [each.rearranged(order, factors) for each in self.accepted],
                 "reference": self.reference.rearranged(order, factors),
             }
         )
+
+
+def _as_new(t2: Array, parts: int) -> Array:
+    """What each would be if it had not helped to set the centre and the covariance."""
+    leverage = (parts * t2 / (parts - 1) ** 2).clip(max=0.9)
+    return np.asarray(t2 * parts**2 * (parts - 2) / (parts - 1) ** 3 / (1 - leverage))

@@ -1,17 +1,20 @@
 """Reviewing a baseline: was it stable, and which parts might be left out? Nothing is, here."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import stats
 
+from varisource.calibration.lots import Lots
 from varisource.calibration.stability import FALSE_FINDING_RATE, Span, find_spans
 from varisource.numerics.tails import far_limit
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
 from varisource.scans import Array
 from varisource.scoring.assessment import Assessment
+from varisource.scoring.readings import labels_of
 from varisource.scoring.statistics import UNUSUAL_COORDINATES, coordinates_cause
 from varisource_schemas.reviews import (
     BaselineReview,
@@ -28,13 +31,17 @@ _MOST_WILD = 100
 
 
 def review_assessed(
-    parts: Parts, rows: Array, assessed: Assessment, left_out: Mapping[int, str]
+    parts: Parts, rows: Array, assessed: Assessment, left_out: Mapping[int, str], lots: Lots | None
 ) -> BaselineReview:
     """`assessed` is of these `rows` of `parts`, and `left_out` goes by row too."""
     places = np.argsort(time_order(parts))[rows]
     in_order = np.argsort(places)
     rows, assessed = rows[in_order], assessed.only(in_order)
-    found = find_spans(np.vstack([assessed.coordinates.T, assessed["residual"]]), places[in_order])
+    if assessed.adjusted is not None:
+        assessed = replace(assessed, coordinates=assessed.adjusted)
+    series = assessed.coordinates
+    series = lots.unexplained(series, labels_of(parts)[1][rows]) if lots else series
+    found = find_spans(np.vstack([series.T, assessed["residual"]]), places[in_order])
     remaining = np.ones(len(rows), dtype=bool)
     for span in found:
         remaining[span.start : span.stop] &= not span.separable

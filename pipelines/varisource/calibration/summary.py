@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from varisource.calibration.accepted_words import ACCEPTED
 from varisource.calibration.baseline import Baseline, LeftOut
 from varisource.models.base import Fit
 from varisource.sources.describe import share_of_variance, unexplained_by
@@ -28,9 +29,16 @@ class Summary(BaseModel):
     review: BaselineReview | None = None
 
     def revised(
-        self, sources: list[Source], left_out: list[LeftOut], review: BaselineReview | None
+        self,
+        sources: list[Source],
+        left_out: list[LeftOut],
+        review: BaselineReview | None,
+        accepted: list[str] | None = None,
     ) -> Self:
-        notes = _notes(sources, self.baseline_parts, left_out, review)
+        """`accepted` is what the limits accept as normal, if that has changed."""
+        if accepted is None:
+            accepted = [note for note in self.notes if note.startswith(ACCEPTED)]
+        notes = _notes(sources, self.baseline_parts, left_out, review) + accepted
         return self.model_copy(update={"left_out": left_out, "review": review, "notes": notes})
 
 

@@ -86,7 +86,6 @@ class Fit:
     error_curve: list[float] = field(default_factory=list)  # held-out, for 1, 2, ... sources
     stability: Array | None = None  # (sources,): agreement with rival fits, from 0 to 1
     rivals: Array | None = None  # (sources,): the source that each one mixes with in those
-    more_codes: Array | None = None  # of further held-out parts, whose residuals are not known
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,6 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
         fit,
         autoencoder=whole,
         unseen=Unseen(rows, np.vstack(codes), Rows(residuals, rows)),
-        more_codes=fit.unseen.codes,
         error_curve=[(error * n_components + beyond) / n_features for error in fit.error_curve],
     )
 

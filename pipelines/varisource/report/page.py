@@ -8,7 +8,6 @@ from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
 from varisource.calibration.exclusions import by_reason, proposed_options
-from varisource.calibration.limits import FALSE_FLAG_RATE
 from varisource.model import VariationModel
 from varisource.ordering import in_time_order
 from varisource.progress import Progress, portion, silent
@@ -94,7 +93,7 @@ def render_report(
         scans=scans,
         timed=is_timed(scans),
         flagged=flagged,
-        many_flagged=binom.sf(flagged - 1, len(scans), 2 * FALSE_FLAG_RATE) < _BY_CHANCE,
+        many_flagged=binom.sf(flagged - 1, len(scans), 2 * model.limits_.flag_rate) < _BY_CHANCE,
         unscored=int((~assessed.scored).sum()),
         alarms=alarms,
         events=events,

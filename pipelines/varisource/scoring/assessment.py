@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from varisource.scans import Array
+from varisource.scoring.adjustment import Tags, adjust
 from varisource.scoring.statistics import (
     STATISTICS,
     STORED,
     Flagged,
     FlagLimits,
     Scores,
+    adjusted_name,
     source_name,
 )
 from varisource.units import Units
@@ -44,7 +46,9 @@ class Assessment:
 
     sources: Sequence[int]  # their numbers, in the order of the coordinates
     coordinates: Array  # (parts, sources), NaN for a part that can't be scored
+    adjusted: Array | None  # the same, less the accepted effects of its tags, if there are any
     statistics: Mapping[str, Array]  # (parts,) for each that is stored
+    applied: Mapping[str, Array]  # (parts,) limits, for those whose limit allows for the part
     severity: Array  # (parts,): the worst statistic, as a multiple of its limit
     reasons: Array  # (parts,): why it is flagged, or ""
     poses: Array  # (parts, 6) for surfaces, or (parts, 0)
@@ -59,9 +63,10 @@ class Assessment:
         return np.asarray(~np.isnan(self.statistics["t2"]))
 
     def only(self, rows: Array) -> Self:
-        statistics = {name: values[rows] for name, values in self.statistics.items()}
+        statistics, applied = ({n: v[rows] for n, v in each.items()} for each in (self.statistics, self.applied))
+        adjusted = None if self.adjusted is None else self.adjusted[rows]
         others = (each[rows] for each in (self.severity, self.reasons, self.poses, self.spots))
-        return type(self)(self.sources, self.coordinates[rows], statistics, *others)
+        return type(self)(self.sources, self.coordinates[rows], adjusted, statistics, applied, *others)
 
     @cached_property
     def columns(self) -> dict[str, Array]:
@@ -70,6 +75,9 @@ class Assessment:
         columns |= {name: own[name] if name in own else self.statistics[name] for name in COLUMNS}
         if self.poses.shape[1]:
             columns |= zip(POSE_COLUMNS + SPOT_COLUMNS, [*self.poses.T, *self.spots.T], strict=True)
+        columns |= {f"{name}_limit": values for name, values in self.applied.items()}
+        if self.adjusted is not None:
+            columns |= zip(map(adjusted_name, self.sources), self.adjusted.T, strict=True)
         return columns
 
     def __iter__(self) -> Iterator[str]:
@@ -79,8 +87,14 @@ class Assessment:
         return self.columns[name]
 
 
-def judge(scores: Scores, limits: FlagLimits, sources: Sequence[int], units: Units) -> Assessment:
+def judge(
+    scores: Scores, tags: Tags, limits: FlagLimits, sources: Sequence[int], units: Units
+) -> Assessment:
     """`sources` are their numbers, in the order of the coordinates."""
+    coordinates, adjusted = scores.coordinates, None
+    if limits.accepted:
+        adjusted = adjust(coordinates, tags, limits.accepted, limits.centre, limits.covariance)
+        scores = replace(scores, coordinates=adjusted)
     values = vars(scores) | {"t2": limits.t2_of(scores.coordinates)}
     unscored = np.isnan(values["t2"])
     ratios = np.stack([each.multiple_of_limit(scores, limits) for each in STATISTICS])
@@ -89,9 +103,12 @@ def judge(scores: Scores, limits: FlagLimits, sources: Sequence[int], units: Uni
 
     reasons = np.full(len(severity), "", dtype=object)
     for part in np.flatnonzero(severity > 1).tolist():
-        case = Flagged(scores.only(part), limits, sources, units)
+        case = Flagged(scores.only(part), tags[part], limits, sources, units)
         beyond = [STATISTICS[n] for n in np.argsort(-ratios[:, part]) if ratios[n, part] > 1]
         names = {each.name for each in beyond}
+        # Far out the model is a guess, and what it leaves there may be its own error.
+        if "t2" in names and abs(case.part.spots[-1]) < case.part.reach:
+            beyond = [each for each in beyond if each.name != "local"]
         reasons[part] = "; ".join(
             each.reason(case) for each in beyond if each.implied_by not in names
         )
@@ -99,13 +116,23 @@ def judge(scores: Scores, limits: FlagLimits, sources: Sequence[int], units: Uni
             cause = scores.failures[part] or reasons[part] or "its readings are out of all range"
             reasons[part] = NOT_SCORED + cause
     stored = {name: values[name] for name in STORED}
-    return Assessment(
-        sources, scores.coordinates, stored, severity, reasons, scores.poses, scores.spots
-    )
+    judged = {"t2": limits.t2_of(scores.coordinates, scores.blur), "residual": scores.standardised}
+    applied = {name: getattr(limits, name) * _over(values[name], judged[name]) for name in judged}
+    whole = severity, reasons, scores.poses, scores.spots
+    return Assessment(sources, coordinates, adjusted, stored, applied, *whole)
 
 
-def source_columns(table: Columns) -> list[str]:
-    return [name for name in table if re.fullmatch(r"source_[0-9]+", str(name))]
+def _over(measured: Array, judged: Array) -> Array:
+    return np.divide(measured, judged, out=np.ones(len(judged)), where=judged > 0)
+
+
+def source_columns(table: Columns, prefix: str = "source") -> list[str]:
+    return [name for name in table if re.fullmatch(rf"{prefix}_[0-9]+", str(name))]
+
+
+def charted_columns(table: Columns) -> list[str]:
+    """Those of the coordinates that the limits are about."""
+    return source_columns(table, "adjusted") or source_columns(table)
 
 
 def stacked(table: Columns, names: Sequence[str]) -> Array:

@@ -48,6 +48,8 @@ class ProfileLocalResidual:
             lambda: (_along_x(recipe, held_out[n], unseen.residuals[n]) for n in pieces), usual
         )
 
+    anew = of_baseline  # since the noise of a flank moves with it
+
     def measure(
         self, recipe: ProfileRecipe, vectors: Array, residuals: Array, least: Array
     ) -> tuple[Array, Array]:

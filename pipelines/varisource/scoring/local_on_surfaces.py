@@ -37,8 +37,17 @@ class SurfaceLocalResidual:
     ) -> tuple[Self, Array]:
         sample = split(vectors)[0].only(slice(2 * sample_size(vectors.shape[1], 500)))
         residuals = per_part(lambda some: autoencoder.explain(some)[1].astype(np.float32), sample)
-        fitted = cls.fit(recipe.samples, residuals)
-        return fitted, per_part(lambda some: fitted.find(some)[0], unseen.residuals)
+        return cls.fit(recipe.samples, residuals).anew(recipe, autoencoder, vectors, unseen, usual)
+
+    def anew(
+        self,
+        recipe: SurfaceRecipe,
+        autoencoder: Autoencoder,
+        vectors: Rows,
+        unseen: Unseen,
+        usual: float,
+    ) -> tuple[Self, Array]:
+        return self, per_part(lambda some: self.find(some)[0], unseen.residuals)
 
     def measure(
         self, recipe: SurfaceRecipe, vectors: Array, residuals: Array, least: Array

@@ -1,28 +1,40 @@
 """The statistics of parts, in order of arrival."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from varisource.scans import Array
-from varisource.scoring.assessment import Columns, source_columns, stacked
+from varisource.scans import Array, Scan
+from varisource.scoring.assessment import Columns, charted_columns, stacked
 
 
 @dataclass(frozen=True)
 class Readings:
     numbers: Array  # (parts,): ascending, such as a stream's sequence numbers
-    coordinates: Array  # (parts, sources), NaN for a part that can't be scored
+    coordinates: (
+        Array  # (parts, sources), adjusted for their tags; NaN for a part that can't be scored
+    )
     residual: Array  # (parts,)
     local: Array  # (parts,)
     missing: Array  # (parts,)
+    part_ids: Array = field(default_factory=lambda: np.empty(0))  # (parts,) of text or None
+    tags: Array = field(default_factory=lambda: np.empty(0))  # (parts,) of mappings
+
+    def __post_init__(self) -> None:
+        blanks: dict[str, object] = {"part_ids": None, "tags": {}}
+        for name, blank in blanks.items():
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.full(len(self), blank, object))
 
     @classmethod
-    def of(cls, assessed: Columns) -> Self:
+    def of(cls, assessed: Columns, scans: Sequence[Scan] | Array = ()) -> Self:
         """The parts are numbered from 1."""
-        coordinates = stacked(assessed, source_columns(assessed))
-        others = stacked(assessed, ("residual", "local", "missing"))
-        return cls(np.arange(1, len(coordinates) + 1), coordinates, *others.T)
+        coordinates = stacked(assessed, charted_columns(assessed))
+        residual, local, missing = stacked(assessed, ("residual", "local", "missing")).T
+        numbers = np.arange(1, len(coordinates) + 1)
+        return cls(numbers, coordinates, residual, local, missing, *labels_of(scans))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -38,3 +50,11 @@ class Readings:
     def channels(self) -> Array:
         """(parts, sources + 2): the coordinates, the residual and the local residual."""
         return np.column_stack([self.coordinates, self.residual, self.local])
+
+
+def labels_of(parts: Sequence[Scan] | Array) -> tuple[Array, Array]:
+    """(parts,) each: their ids and their tags. The rows of a table have neither."""
+    if isinstance(parts, np.ndarray):
+        return np.full(len(parts), None), np.full(len(parts), {})
+    ids, tags = (scan.part_id for scan in parts), (scan.tags for scan in parts)
+    return np.fromiter(ids, object, len(parts)), np.fromiter(tags, object, len(parts))

@@ -57,8 +57,8 @@ class Scoring:
         vectors = np.asarray(prepared.vectors, dtype=np.float64)
         count, n_sources = len(vectors), len(self.scale.order)
         codes, blur = np.full((count, n_sources), np.nan), np.zeros((count, n_sources, n_sources))
-        residual, adjusted, local = np.full((3, count), np.nan)
-        missing, gap = np.zeros((2, count))
+        residual, standardised, local = np.full((3, count), np.nan)
+        missing, gap, reach = np.zeros((3, count))
         spots = np.full((count, self.recipe.points[0].size + 1), np.nan)
         straight = np.full((count, n_sources), np.nan)
         for batch in batches(*vectors.shape):
@@ -85,7 +85,9 @@ class Scoring:
                 self.recipe, judged, found, residuals, inflation, gappy, self.worth_locating
             )
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
-            residual[rows], adjusted[rows] = measured.residual, measured.adjusted
+            residual[rows], standardised[rows] = measured.residual, measured.standardised
+            if (marked := measured.local > self.worth_locating).any():
+                reach[rows[marked]] = self._reach(found[marked])
             straight[rows] = project(block, self.directions)
             if gappy.any():
                 rebuilt = self.autoencoder.decode(found[gappy])
@@ -97,9 +99,10 @@ class Scoring:
             coordinates=self.scale.coordinates(codes),
             blur=blur,
             residual=residual,
-            adjusted=adjusted,
+            standardised=standardised,
             local=local,
             spots=spots,
+            reach=reach,
             straight=straight,
             missing=missing,
             gap=gap,
@@ -110,6 +113,10 @@ class Scoring:
             failures=failures,
             poses=np.empty((count, 0)) if prepared.poses is None else prepared.poses,
         )
+
+    def _reach(self, codes: Array) -> Array:
+        ordinary = self.autoencoder.decode(self.standardisation.inflation.drawn_in(codes))
+        return np.asarray(np.abs(self.autoencoder.decode(codes) - ordinary).max(axis=1))
 
     def _blur(self, codes: Array, gaps: Array) -> Array:
         """(parts, sources, sources): the noise in coordinates from the valid points, less that

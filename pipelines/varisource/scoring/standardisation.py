@@ -28,6 +28,11 @@ class LocalResidual(Protocol):
     ) -> tuple[Self, Array]:
         """With the strengths of the held-out parts, whose median residual is `usual`."""
 
+    def anew(
+        self, recipe: Any, autoencoder: Autoencoder, vectors: Rows, unseen: Unseen, usual: float
+    ) -> tuple[Self, Array]:
+        """The same for new limits, where every part is held out."""
+
     def measure(
         self, recipe: Any, vectors: Array, residuals: Array, least: Array
     ) -> tuple[Array, Array]:
@@ -43,7 +48,7 @@ _LOCAL_RESIDUALS: dict[Kind, type[LocalResidual]] = {
 @dataclass(frozen=True)
 class Measured:
     residual: Array  # (parts,): root mean square over the valid points
-    adjusted: Array  # (parts,): what that comes to for an ordinary, complete part
+    standardised: Array  # (parts,): what that comes to for an ordinary, complete part
     local: Array  # (parts,): strength of the most unusual place, likewise
     spots: Array  # (parts, 2 or 4): its x, or x, y and z, and then its depth; NaN if not sought
 
@@ -51,7 +56,7 @@ class Measured:
 @dataclass(frozen=True)
 class Noise:
     variances: Array  # (features,), of good parts' residuals
-    usual: Array  # (): their median adjusted residual
+    usual: Array  # (): their median standardised residual
 
     def adjust(self, residual: Array, residuals: Array) -> Array:
         """A mean over fewer points scatters more, and is higher if the quiet ones are missing."""
@@ -75,23 +80,27 @@ class ResidualStandardisation:
         autoencoder: Autoencoder,
         vectors: Rows,
         unseen: Unseen,
-        least: float,
+        earlier: Self | None = None,
     ) -> tuple[Self, Measured]:
-        """With what it measures on the held-out parts. A residual below `least` is rounding."""
+        """With what it measures on the held-out parts. `earlier` is that of the model's own
+        baseline, if this is for new limits."""
+        # Noiseless scans would otherwise get a limit of mere rounding error.
+        least = 1e-6 * float(np.sqrt(point_variances(vectors).mean()))
         residual = np.sqrt(unseen.errors).clip(min=least)
         known = autoencoder.inflation(unseen.codes)
         typical = float(np.median(residual / known))
-        places, local = _LOCAL_RESIDUALS[recipe.kind].of_baseline(
-            recipe, autoencoder, vectors, unseen, typical
-        )
+        fit = earlier.places.anew if earlier else _LOCAL_RESIDUALS[recipe.kind].of_baseline
+        places, local = fit(recipe, autoencoder, vectors, unseen, typical)
         inflation, own = VarianceInflation.fit(unseen.codes, np.array([residual, local]) / known)
-        adjusted, local = np.array([residual, local]) / known / own
+        standardised, local = np.array([residual, local]) / known / own
 
         variances = point_variances(unseen.residuals) * len(residual) + _PRIOR_PARTS * typical**2
-        noise = Noise(variances / (len(residual) + _PRIOR_PARTS), np.array(np.median(adjusted)))
+        noise = Noise(variances / (len(residual) + _PRIOR_PARTS), np.array(np.median(standardised)))
         pieces = working_batches(len(residual), vectors.shape[1])
-        adjusted = np.concatenate([noise.adjust(adjusted[n], unseen.residuals[n]) for n in pieces])
-        return cls(places, noise, inflation), Measured(residual, adjusted, local, np.empty(0))
+        standardised = np.concatenate(
+            [noise.adjust(standardised[n], unseen.residuals[n]) for n in pieces]
+        )
+        return cls(places, noise, inflation), Measured(residual, standardised, local, np.empty(0))
 
     def measure(
         self,
@@ -107,13 +116,13 @@ class ResidualStandardisation:
         above the strength `worth_locating`."""
         inflation = known_inflation * self.inflation(codes)
         residual = np.sqrt(mean_square(residuals))
-        adjusted = residual / inflation[0]
+        standardised = residual / inflation[0]
         if gappy.any():
-            adjusted[gappy] = self.noise.adjust(adjusted[gappy], residuals[gappy])
+            standardised[gappy] = self.noise.adjust(standardised[gappy], residuals[gappy])
         local, spots = self.places.measure(
             recipe, vectors, residuals, worth_locating * inflation[1]
         )
-        return Measured(residual, adjusted, local / inflation[1], spots)
+        return Measured(residual, standardised, local / inflation[1], spots)
 
     def state(self) -> dict[str, State]:
         members: dict[str, Any] = {self.places.group: self.places, "noise": self.noise}

@@ -3,15 +3,16 @@
 Flags, storage, the API, exports and charts all read `STATISTICS`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from varisource.scans import Array
-from varisource.units import Units, dent_or_bump
+from varisource.scans import Array, TagValue
+from varisource.scoring.adjustment import Adjustment, likeliest
+from varisource.units import Units, dent_or_bump, quantity
 from varisource_schemas.charts import Scale
 
 UNUSUAL_COORDINATES = "unusual coordinates"
@@ -23,9 +24,12 @@ class Scores:
     coordinates: Array  # (parts, sources), NaN for a part that can't be scored
     blur: Array  # (parts, sources, sources): the covariance that dropouts add to them
     residual: Array  # (parts,): root mean square over the valid points
-    adjusted: Array  # (parts,): what that comes to for an ordinary, complete part
+    standardised: Array  # (parts,): what that comes to for an ordinary, complete part
     local: Array  # (parts,): strength of the residual's most unusual place, likewise
     spots: Array  # (parts, 2 or 4): its x, or x, y and z, and then its depth
+    reach: (
+        Array  # (parts,): the most that its far-out coordinates add to a height, if it has a spot
+    )
     straight: Array  # (parts, sources): each source, by linear projection
     missing: Array  # (parts,): share of points with no reading
     gap: Array  # (parts,): share of the variation that the largest gap hides
@@ -69,6 +73,8 @@ class FlagLimits(BaseModel):
     bare: float | None = None  # for the share of a whole surface with no reading
     strays: float | None = None  # for the strength of the readings that a surface's recipe drops
     straight: list[tuple[float, float]] = []  # low and high, in the order of the codes
+    # T², `sources`, `centre` and `covariance` are of coordinates less these.
+    accepted: list[Adjustment] = []
 
     def t2_of(self, coordinates: Array, blur: Array | None = None) -> Array:
         return hotelling_t2(coordinates, np.array(self.centre), np.array(self.covariance), blur)
@@ -79,6 +85,7 @@ class Flagged:
     """What a reason is worded from."""
 
     part: Scores  # of one part, so each value has one axis fewer
+    tags: Mapping[str, TagValue]
     limits: FlagLimits
     sources: Sequence[int]  # their numbers, in the order of the coordinates
     units: Units
@@ -111,6 +118,10 @@ def source_name(number: int) -> str:
     return f"source_{number}"
 
 
+def adjusted_name(number: int) -> str:
+    return f"adjusted_{number}"
+
+
 def coordinates_cause(source: int, sigmas: float) -> str:
     return f"{UNUSUAL_COORDINATES}, most on source {source} ({sigmas:+.1f}σ)"
 
@@ -136,7 +147,13 @@ def _t2_reason(case: Flagged) -> str:
     limits = case.limits
     sigmas = (case.part.coordinates - limits.centre) / np.sqrt(np.diag(limits.covariance))
     furthest = int(np.abs(sigmas).argmax())
-    return coordinates_cause(case.sources[furthest], sigmas[furthest])
+    cause = coordinates_cause(case.sources[furthest], sigmas[furthest])
+    for each in limits.accepted:
+        given = case.part.coordinates + each.weights([case.tags]) @ each.offsets
+        (other,) = likeliest(given - limits.centre, each.choices(), limits.covariance)
+        if each.values and limits.t2_of(given - each.choices()[other]) < limits.t2:
+            return f"{cause}, so that it looks like {each.tag} {each.values[other]}"
+    return cause
 
 
 def _length_ratio(scores: Scores, limits: FlagLimits) -> Array:
@@ -149,8 +166,8 @@ def _length_ratio(scores: Scores, limits: FlagLimits) -> Array:
 
 def _length_reason(case: Flagged) -> str:
     assert case.limits.length
-    low, high = case.limits.length
-    return f"a length of {case.part.length:.4g}, where {low:.4g} to {high:.4g} is usual"
+    length, low, high = (quantity(each, "", 4) for each in (float(case.part.length), *case.limits.length))
+    return f"a length of {length}, where {low} to {high} is usual"
 
 
 def _projection_ratio(scores: Scores, limits: FlagLimits) -> Array:
@@ -166,9 +183,9 @@ def _projection_ratio(scores: Scores, limits: FlagLimits) -> Array:
 
 def _spot(spot: Array, units: Units) -> str:
     *place, depth = spot.tolist()
-    what = dent_or_bump(depth, f"{abs(depth):.2g} {units.z}".strip(), units)
+    what = dent_or_bump(depth, quantity(abs(depth), units.z), units)
     return f"{what} at " + ", ".join(
-        f"{axis} = {at:.3g}" if abs(at) < 100 else f"{axis} = {at:.0f}"
+        f"{axis} = {quantity(at, '', 3)}" if abs(at) < 100 else f"{axis} = {at:.0f}"
         for axis, at in zip("xyz", place, strict=False)
     )
 
@@ -179,7 +196,7 @@ STATISTICS = (
         "residual",
         "residual",
         lambda case: "a shape that the sources don't explain",
-        lambda scores, limits: scores.adjusted / limits.residual,
+        lambda scores, limits: scores.standardised / limits.residual,
         stored=True,
         unit="scan",
         scale="log",

@@ -13,6 +13,7 @@ from scipy.optimize import nnls
 from varisource.scans import Array
 
 _MOST = 3.0
+_WELL_KNOWN = 2.0  # standard deviations
 _FOLDS = 10
 _ROUNDS = 4
 _PARTS_BEYOND_RIM = (
@@ -54,6 +55,11 @@ class VarianceInflation:
         terms, beyond = self._terms(codes)
         variances = 1 + self.weights @ terms + np.square(beyond / _DOUBLING)
         return np.asarray(np.sqrt(variances).clip(max=_MOST))
+
+    def drawn_in(self, codes: Array) -> Array:
+        """To where the baseline had many parts."""
+        reach = _WELL_KNOWN * self.spread
+        return np.asarray(codes.clip(self.centre - reach, self.centre + reach))
 
     def _terms(self, codes: Array) -> tuple[Array, Array]:
         """(terms, parts): how far out a part is on each side of each source, and on all at once.

@@ -1,10 +1,14 @@
+from dataclasses import fields
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from varisource.calibration.in_control import InControl
-from varisource.calibration.limits import FALSE_FLAG_RATE, Limits
+from varisource.calibration.limits import Limits
 from varisource.numerics.tails import shared_rate, upper_limit
+from varisource.scoring.statistics import Scores
+from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
 
 @pytest.mark.parametrize("count", [30, 200, 3000])
@@ -31,17 +35,19 @@ def test_statistics_that_rise_together_share_their_false_flags():
 
 def fitted(coordinates, rng):
     count = len(coordinates)
-    none, reference = np.zeros(count), InControl(sources=[])
-    return Limits.fit(
-        coordinates, coordinates, rng.random(count), none, none, None, reference=reference
-    )
+    blank = {each.name: np.zeros(count) for each in fields(Scores)}
+    residual, local = rng.random((2, count))
+    own = {"coordinates": coordinates, "straight": coordinates, "blur": None}
+    own |= {"standardised": residual, "local": local, "strays": np.full((count, 5), np.nan)}
+    scores = Scores(**blank | own)
+    return Limits.fit(scores, scores, coordinates, False, DEFAULT_FLAG_RATE, InControl(sources=[]))
 
 
 def test_t2_allows_for_a_covariance_from_few_parts():
     rng = np.random.default_rng(0)
     new = rng.normal(size=(5000, 3))
     all_limits = [fitted(rng.normal(size=(60, 3)), rng) for _ in range(60)]
-    assert np.mean([(each.t2_of(new) > each.t2).mean() for each in all_limits]) < FALSE_FLAG_RATE
+    assert np.mean([(each.t2_of(new) > each.t2).mean() for each in all_limits]) < DEFAULT_FLAG_RATE
 
 
 def test_a_skewed_source_gets_skewed_chart_limits():

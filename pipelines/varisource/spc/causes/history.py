@@ -32,7 +32,7 @@ class History:
     @classmethod
     def of(cls, scans: Sequence[Scan], assessed: Columns, events: Sequence[Event] = ()) -> Self:
         return cls(
-            Readings.of(assessed),
+            Readings.of(assessed, scans),
             [scan.part_id or str(number) for number, scan in enumerate(scans, start=1)],
             [scan.measured_at for scan in scans],
             [scan.tags for scan in scans],

@@ -6,12 +6,16 @@ Steps are whole numbers, so that sums don't depend on how the parts were batched
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from varisource.calibration.in_control import WILD, InControl
 from varisource.scans import Array
+from varisource.scoring.adjustment import value_codes
 from varisource.scoring.readings import Readings
+from varisource.spc.watch.lot_levels import LotLevels
+from varisource.spc.watch.state import Memory
 from varisource.spc.watch.thresholds import lag_doubt, threshold
 from varisource_schemas.diagnoses import AlarmKind
 
@@ -22,6 +26,8 @@ _LEVEL = {0.2: 0.15, 0.5: 0.4, 1.0: 0.15}
 _SCATTER = {0.25: 0.08, 0.6: 0.07}
 _RESIDUAL = {0.5: 0.06, 1.3: 0.03}
 _COUNT_SHARE = 0.02
+_GROUP_K, _GROUP_SHARE = 1.0, 0.2
+_LOT_SHARE = 0.2
 _FOLLOW_UP_K = 0.75
 _RAREST_COUNT = 0.005
 _FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
@@ -38,6 +44,7 @@ class Chart:
     side: int
     k: float
     threshold: float
+    group: tuple[str, str] | None = None  # the tag and value of the parts that it takes, if not all
 
 
 class CusumSet:
@@ -58,6 +65,13 @@ class CusumSet:
         self._scatter = np.array([each.scatter for each in reference.sources]).T
 
         self._fitted_parts = _FITTED_PARTS * reference.inertia**2
+        self._reference, self._lots, self._in_turn = reference, None, reference.in_turn
+        # Each further kind of chart has a share of the budget on top, which the rest make room for.
+        shares = 1 + _GROUP_SHARE * len(reference.in_turn) + _LOT_SHARE * bool(reference.lots)
+        budget = round(budget * shares)
+        if reference.lots:
+            centre = np.array([each.mean for each in reference.sources])
+            self._lots = LotLevels(reference.lots, centre, _LOT_SHARE / budget)
         self.charts: list[Chart] = []
         for series, (channel, each) in enumerate(watched.items()):
             doubt = lag_doubt(each)
@@ -71,6 +85,15 @@ class CusumSet:
         # They run only during an alarm, against the level that the process has settled at.
         height = threshold(_FOLLOW_UP_K, 1 / budget / len(sides), SETTLING_PARTS)
         self.follow_ups = [Chart(*side, _FOLLOW_UP_K, height) for side in sides]
+
+        self._all_parts = len(self.charts)
+        for tag, values in reference.in_turn.items():
+            parts = max(reference.sources[0].parts // len(values), 2)
+            height = threshold(_GROUP_K, _GROUP_SHARE / budget / count / 2, parts)
+            self.charts += [
+                Chart("shift", source, source, side, _GROUP_K, height, (tag, value))
+                for value, source, side in product(values, range(count), (1, -1))
+            ]
 
         self.n_series = len(watched) + count
         self._measured, self._followed = _Columns(self.charts), _Columns(self.follow_ups)
@@ -94,13 +117,20 @@ class CusumSet:
         self.ks = _whole(np.array([chart.k for chart in self.charts]))
         self.follow_up_threshold = int(self.follow_ups[0].threshold * UNIT)
 
-    def series(self, readings: Readings, earlier: Array) -> tuple[Array, Array]:
-        """(parts, series), with zeros for an unscored part; and the next call's `earlier`."""
+    def without_rescans(self, readings: Readings, memory: Memory) -> Readings:
+        again = self._reference.rescans(readings, memory.recent)
+        return readings[~again] if again.any() else readings
+
+    def series(self, readings: Readings, memory: Memory) -> Array:
+        """(parts, series), with zeros for an unscored part. This brings `memory` up to date."""
         scored, depth = readings.scored, len(self._lags)
         values = readings.channels[scored]
         scores = np.zeros((depth + len(values), len(self._channels)))
-        if earlier.size:
-            scores[:depth] = earlier
+        if memory.earlier:
+            scores[:depth] = memory.earlier
+        if self._lots:
+            sources, tags = values[:, : self.n_sources], readings.tags[scored]
+            sources[:] = self._lots.deviations(sources, tags, memory.lots)
         for column, channel in enumerate(self._channels):
             scores[depth:, column] = np.interp(values[:, channel], *self._tables[column])
         scores[depth:] -= self._centres
@@ -119,15 +149,25 @@ class CusumSet:
         series[scored] = np.hstack(
             [innovations / self._wanders, (roots - self._scatter[0]) / self._scatter[1]]
         )
-        return _whole(series), scores[-depth:]
+        memory.earlier = scores[-depth:].tolist()
+        return _whole(series)
 
-    def steps(self, readings: Readings, series: Array) -> Array:
+    def counted(self, readings: Readings) -> Array:
+        """(parts, charts) bool: whether the chart takes the part."""
+        columns = [np.ones((len(readings), self._all_parts), dtype=bool)]
+        for tag, values in self._in_turn.items():
+            own = value_codes(readings.tags, tag, values)[:, None] == np.arange(len(values))
+            columns.append(own.repeat(2 * self.n_sources, axis=1))
+        everyone = np.ones((len(readings), len(self._count_steps)), dtype=bool)
+        return np.hstack([np.hstack(columns) & readings.scored[:, None], everyone])
+
+    def steps(self, readings: Readings, series: Array, counted: Array) -> Array:
         """(parts, charts)."""
         scored = readings.scored
         gappy = scored & (readings.missing > self._most_missing)
         marked = (series[:, self.n_sources : len(self._channels)] >= self._mark).any(axis=1)
         counts = np.where(np.column_stack([~scored, gappy, marked]), *self._count_steps.T)
-        return np.hstack([self._measured.steps(series) * scored[:, None], counts])
+        return np.asarray(np.hstack([self._measured.steps(series), counts]) * counted)
 
     def follow_up_steps(self, series: Array, sums: Array, squares: Array) -> Array:
         """(parts, follow-ups), from the sums over the settling parts."""

@@ -15,7 +15,7 @@ from varisource.errors import VarisourceError
 from varisource.scans import Array
 from varisource.scoring.readings import Readings
 from varisource.spc.watch.cusum_set import SETTLING_PARTS, UNIT, Chart, CusumSet
-from varisource.spc.watch.state import Change, Episode, FollowUp, MonitorState, Signal
+from varisource.spc.watch.state import Change, Episode, FollowUp, Memory, MonitorState, Signal
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class _Run:
         self, cusums: CusumSet, sources: list[int], state: MonitorState, first: int
     ) -> None:
         self.cusums, self.sources, self.parts = cusums, sources, state.parts
-        self.earlier = np.array(state.earlier)
+        self.memory = Memory(**state.model_dump(include=set(Memory.model_fields)))
         self.sums = np.array(state.sums or [0] * len(cusums.charts))
         self.zero_at = np.array(state.zero_at or [first - 1] * len(cusums.charts))
         self.episodes = [episode.model_copy(deep=True) for episode in state.episodes]
@@ -74,7 +74,7 @@ class _Run:
     def state(self) -> MonitorState:
         return MonitorState(
             parts=self.parts,
-            earlier=self.earlier.tolist(),
+            **dict(self.memory),
             sums=self.sums.tolist(),
             zero_at=self.zero_at.tolist(),
             episodes=self.episodes,
@@ -82,24 +82,26 @@ class _Run:
         )
 
     def take(self, readings: Readings) -> None:
-        series, self.earlier = self.cusums.series(readings, self.earlier)
-        steps, scored, done = self.cusums.steps(readings, series), readings.scored, 0
+        readings = self.cusums.without_rescans(readings, self.memory)
+        series, counted = self.cusums.series(readings, self.memory), self.cusums.counted(readings)
+        steps, done = self.cusums.steps(readings, series, counted), 0
         while done < len(readings):
             rows = slice(done, done + min([len(readings), *self._parts_to_deadlines()]))
-            done += self._stretch(readings.numbers[rows], series[rows], steps[rows], scored[rows])
+            done += self._stretch(readings.numbers[rows], series[rows], steps[rows], counted[rows])
 
     def _parts_to_deadlines(self) -> list[int]:
         deadlines = [episode.ends for episode in self.episodes]
         deadlines.append(self.follow_up.settled_at if self.follow_up else None)
         return [at - self.parts for at in deadlines if at and at > self.parts]
 
-    def _stretch(self, numbers: Array, series: Array, steps: Array, scored: Array) -> int:
+    def _stretch(self, numbers: Array, series: Array, steps: Array, counted: Array) -> int:
         """Take parts up to the first signal or recovery, and return how many."""
+        scored = counted[:, 0]
         cusums, follow_up, goals = self.cusums, self.follow_up, self.cusums.thresholds
         if off := [chart for episode in self.episodes for chart in episode.off]:
             # Recovery is judged at half of k, so that a marginal change doesn't come and go.
             steps, goals = steps.copy(), goals.copy()
-            steps[:, off] = -steps[:, off] - cusums.ks[off] // 2 * scored[:, None]
+            steps[:, off] = -steps[:, off] - cusums.ks[off] // 2 * counted[:, off]
             goals[off] = cusums.recoveries[off]
         sums = _cusum(self.sums, steps)
         due = (sums >= goals).any(axis=1)
@@ -230,6 +232,7 @@ class _Run:
             kind=chart.kind,
             source=self.sources[chart.channel] if chart.channel < len(self.sources) else None,
             side=chart.side,
+            group=chart.group,
             aside=[channel for episode in self.episodes for channel in episode.channels],
             on_top=on_top,
         )

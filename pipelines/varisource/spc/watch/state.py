@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from varisource.spc.watch.lot_levels import OpenLot
 from varisource_schemas.diagnoses import AlarmKind
 
 
@@ -18,6 +19,7 @@ class Signal(BaseModel):
     kind: AlarmKind
     source: int | None
     side: int = 1
+    group: tuple[str, str] | None = None  # the tag and value, if a chart of those parts raised it
     aside: list[int] = []  # channels that were already off, under an earlier alarm
     on_top: bool = False  # it came while the process was already off
 
@@ -53,9 +55,16 @@ class FollowUp(BaseModel):
     latest: list[list[int]] = []  # the series of the last few parts
 
 
-class MonitorState(BaseModel):
-    parts: int = 0
+class Memory(BaseModel):
+    """What foretells the next part."""
+
     earlier: list[list[float]] = []  # the latest parts' normal scores
+    lots: list[OpenLot] = []
+    recent: dict[str, int] = {}  # the latest parts' ids, and how often each was scanned
+
+
+class MonitorState(Memory):
+    parts: int = 0
     sums: list[int] = []  # of each chart: towards its signal or, while it is off, its recovery
     zero_at: list[int] = []  # the number of the last part that left each sum at zero
     episodes: list[Episode] = []

@@ -1,0 +1,194 @@
+"""Finding the tags whose effect on a baseline is normal: cavities, wear, weather and lots.
+
+Two slow series always look related, and any drift makes lots differ. So a tag must explain more
+than a trend in time and a wander of any speed could, by a likelihood ratio. Under the cosine
+transform such noise is uncorrelated, which makes that a weighted regression.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+from scipy.fft import dct
+
+from varisource.calibration.in_control import MOST_IN_TURN
+from varisource.calibration.lots import FEWEST_LOTS, Lots
+from varisource.scans import Array
+from varisource.scoring.adjustment import Adjustment, Tags, adjust
+from varisource.tags import TagColumn, spelling, tag_columns
+
+_BY_CHANCE = 1e-3  # of baselines, all tags and sources together
+_WORTH_IT = 0.05  # of a source's variance
+_MOST_TAGS = 4
+_MOST_VALUES = 200
+_PARTS_PER_VALUE = 5
+_MOSTLY = 0.5  # of the parts must have the tag
+_UNEVEN = 3.0  # cavities make about as many parts each, which a verdict such as "ok" does not
+_RUNS_PER_VALUE = 1.25  # from which values come back, as part numbers do and lots don't
+_SHORTEST_RUN = 5
+_SLOW = 0.8  # the lag-one autocorrelation of a number that upsets a chart
+_ONE_WAY = 0.8  # the rank correlation with time of a number that never came back
+_BEYOND_RANGE = 0.25  # of a number's range: the next tool may last a little longer
+_BANDS = 48
+_MEMORIES = np.array([0.5, 0.8, 0.95, 0.99, 1.0])[:, None, None]
+_STRENGTHS = np.append(0, np.geomspace(1e-5, 100, 15))[:, None]
+
+
+@dataclass(frozen=True)
+class Accepted:
+    adjustments: list[Adjustment]
+    lots: Lots | None
+    in_turn: dict[str, list[str]]  # of the adjusted tags, those whose values mix, as cavities do
+
+    @property
+    def tags(self) -> list[str]:
+        return [each.tag for each in (*self.adjustments, self.lots) if each]
+
+    def lasting(self, wanted: Sequence[str] | None) -> "Accepted":
+        tags = set(self.tags if wanted is None else wanted) - set(self.in_turn)
+        lots = self.lots if self.lots and self.lots.tag in tags else None
+        return Accepted([each for each in self.adjustments if each.tag in tags], lots, {})
+
+    def adjusted(self, coordinates: Array, tags: Tags) -> Array:
+        """Of a baseline, which itself tells how good parts scatter."""
+        left = coordinates
+        for _ in range(2 * bool(self.adjustments)):
+            scatter = left.mean(axis=0), np.atleast_2d(np.cov(left, rowvar=False))
+            left = adjust(coordinates, tags, self.adjustments, *scatter)
+        return left
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    column: TagColumn
+    blank: Adjustment | None  # None for lots
+    weights: Array  # (parts, terms), NaN where the tag is missing
+
+    @cached_property
+    def means(self) -> Array:
+        return np.asarray(np.nanmean(self.weights, axis=0))
+
+    @cached_property
+    def design(self) -> Array:
+        return np.asarray(np.nan_to_num(self.weights - self.means))
+
+
+def accept(
+    coordinates: Array, tags: Tags, wanted: Sequence[str] | None, kept: Accepted | None = None
+) -> Accepted:
+    """`coordinates` (parts, sources) are in time order. `wanted` names the tags to take as they
+    are. Without it, those that clearly explain a source are taken, the clearest first.
+
+    Of `kept`, what needs a long baseline stays as it is, and cavities get their centres anew.
+    """
+    kept = (kept or Accepted([], None, {})).lasting(wanted)
+    coordinates = kept.adjusted(coordinates, tags)
+    columns = [each for each in tag_columns(list(tags)) if wanted is None or each.name in wanted]
+    columns = [each for each in columns if each.name not in kept.tags]
+    candidates = [each for column in columns for each in _candidates(column, wanted is None)]
+    least = np.log(len(columns) * coordinates.shape[1] / _BY_CHANCE + 1)
+    trend, taken = np.linspace(-1, 1, len(coordinates))[:, None], list[_Candidate]()
+    while candidates and (wanted or len(taken) < _MOST_TAGS):
+        known = np.hstack([trend, *(each.design for each in taken)])
+        evidence = [_evidence(coordinates, known, each.design) for each in candidates]
+        best = candidates[int(np.argmax(evidence))]
+        if wanted is None and max(evidence) < least:
+            break
+        taken.append(best)
+        candidates = [
+            each
+            for each in candidates
+            if each.column is not best.column and (each.blank or best.blank)
+        ]
+    new = _fitted(coordinates, trend, taken)
+    return Accepted(kept.adjustments + new.adjustments, kept.lots or new.lots, new.in_turn)
+
+
+def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
+    known = column.codes >= 0
+    if known.mean() < _MOSTLY:
+        return
+    counts = np.bincount(column.codes[known])
+    common = np.flatnonzero(counts >= _PARTS_PER_VALUE)
+    if column.has_groups and 2 <= len(common) <= _MOST_VALUES:
+        ones = np.where(
+            np.isin(column.codes, common)[:, None], column.codes[:, None] == common, np.nan
+        )
+        lengths = np.diff([0, *column.changes, len(known)])
+        recur = (lengths >= _SHORTEST_RUN).sum() >= _RUNS_PER_VALUE * len(common)
+        even = counts.max() <= _UNEVEN * (counts.sum() - counts.max()) / (len(counts) - 1)
+        if column.comes_in_runs and not recur and len(common) >= FEWEST_LOTS:
+            yield _Candidate(column, None, ones)
+        elif (recur if column.comes_in_runs else even) or not choosing:
+            values = [spelling(column.values[code]) for code in common]
+            yield _Candidate(column, Adjustment(tag=column.name, values=values, offsets=[]), ones)
+    numbers = column.numbers[np.isfinite(column.numbers)]
+    if column.is_number and np.ptp(numbers) and (not choosing or _comes_and_goes(numbers)):
+        for count in (2, 5):
+            knots = np.unique(np.quantile(numbers, np.linspace(0.002, 0.998, count)))
+            knots[[0, -1]] += _BEYOND_RANGE * np.ptp(knots) * np.array([-1, 1])
+            if len(knots) > 1:
+                blank = Adjustment(tag=column.name, knots=knots.tolist(), offsets=[])
+                yield _Candidate(column, blank, blank.hats(column.numbers))
+
+
+def _comes_and_goes(numbers: Array) -> bool:
+    """One that changes from part to part upsets no chart, and may be the very thing to watch. One
+    that only ever rose is a drift."""
+    ranks = stats.zscore(stats.rankdata(numbers))
+    one_way = abs(ranks @ stats.zscore(np.arange(len(ranks)))) / len(ranks)
+    return bool(np.mean(ranks[1:] * ranks[:-1]) > _SLOW and one_way < _ONE_WAY)
+
+
+def _evidence(coordinates: Array, known: Array, design: Array) -> float:
+    """Minus the log of the chance, for the source that `design` explains best."""
+    without = _regress(coordinates, known)[1]
+    coefficients, deviance = _regress(coordinates, np.hstack([known, design]))
+    shares = (design @ coefficients[known.shape[1] :]).var(axis=0) / coordinates.var(axis=0)
+    # Chernoff's bound on the tail of χ², which never underflows.
+    freedom = max(design.shape[1] - 1, 1)
+    ratio = np.max((without - deviance) / freedom, initial=1, where=shares >= _WORTH_IT)
+    return float(freedom / 2 * (ratio - 1 - np.log(ratio)))
+
+
+def _regress(values: Array, design: Array) -> tuple[Array, Array]:
+    """Coefficients (terms, sources) and deviances (sources,), each source under the noise that
+    suits it best: white, plus an autoregression."""
+    count, terms = design.shape
+    waves = dct(np.hstack([design, values]), norm="ortho", axis=0)
+    edges = np.unique(np.geomspace(1, count, _BANDS).round().astype(int))
+    grams = np.array([band.T @ band for band in np.split(waves, edges)[1:-1]])
+    angles = np.pi * (edges[:-1] + edges[1:] - 1) / 2 / count
+    spectra = 1 + _STRENGTHS / (1 + _MEMORIES**2 - 2 * _MEMORIES * np.cos(angles))
+    spectra = spectra.reshape(-1, len(angles))
+    weighed = np.tensordot(1 / spectra, grams, 1)
+    own, shared = weighed[:, :terms, :terms], weighed[:, :terms, terms:]
+    # The centred terms of one tag add up to nothing.
+    ridge = np.eye(terms) * (1e-9 * own.diagonal(axis1=1, axis2=2)[:, None] + 1e-12)
+    coefficients = np.linalg.solve(own + ridge, shared)
+    totals = weighed.diagonal(axis1=1, axis2=2)[:, terms:]
+    left = (totals - (coefficients * shared).sum(axis=1)).clip(min=1e-9 * totals)
+    deviances = (count - terms) * np.log(left) + (np.log(spectra) @ np.diff(edges))[:, None]
+    best, sources = deviances.argmin(axis=0), np.arange(values.shape[1])
+    return coefficients[best, :, sources].T, deviances[best, sources]
+
+
+def _fitted(coordinates: Array, trend: Array, taken: list[_Candidate]) -> Accepted:
+    if not taken:
+        return Accepted([], None, {})
+    design = np.hstack([*(each.design for each in taken), trend])
+    ends = np.cumsum([each.design.shape[1] for each in taken])
+    coefficients = np.split(_regress(coordinates, design)[0], ends)
+    adjustments, in_turn, left = [], dict[str, list[str]](), coordinates.copy()
+    for each, own in zip(taken, coefficients, strict=False):
+        if each.blank:
+            left -= each.design @ own
+            offsets = own - each.means @ own
+            adjustments.append(each.blank.model_copy(update={"offsets": offsets.tolist()}))
+            room = MOST_IN_TURN - sum(map(len, in_turn.values()))
+            if 0 < len(each.blank.values) <= room and not each.column.comes_in_runs:
+                in_turn[each.blank.tag] = each.blank.values
+    lots = [Lots.fit(each.column, left) for each in taken if not each.blank]
+    return Accepted(adjustments, lots[0] if lots else None, in_turn)

@@ -360,7 +360,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"support 1 to {most}."
             )
 
-    def _own_scoring(self, most_missing: float = 1, worth_locating: float = np.inf) -> Scoring:
+    def _own_scoring(self, most_missing: float = 1, worth_locating: float = 1) -> Scoring:
         fitted = self.autoencoder_, self.scale_, self.point_weights_, self.standardisation_
         return Scoring(self.recipe_, *fitted, self.directions_, most_missing, worth_locating)
 

@@ -63,10 +63,14 @@ class Assessment:
         return np.asarray(~np.isnan(self.statistics["t2"]))
 
     def only(self, rows: Array) -> Self:
-        statistics, applied = ({n: v[rows] for n, v in each.items()} for each in (self.statistics, self.applied))
+        statistics, applied = (
+            {n: v[rows] for n, v in each.items()} for each in (self.statistics, self.applied)
+        )
         adjusted = None if self.adjusted is None else self.adjusted[rows]
         others = (each[rows] for each in (self.severity, self.reasons, self.poses, self.spots))
-        return type(self)(self.sources, self.coordinates[rows], adjusted, statistics, applied, *others)
+        return type(self)(
+            self.sources, self.coordinates[rows], adjusted, statistics, applied, *others
+        )
 
     @cached_property
     def columns(self) -> dict[str, Array]:

@@ -166,7 +166,9 @@ def _length_ratio(scores: Scores, limits: FlagLimits) -> Array:
 
 def _length_reason(case: Flagged) -> str:
     assert case.limits.length
-    length, low, high = (quantity(each, "", 4) for each in (float(case.part.length), *case.limits.length))
+    length, low, high = (
+        quantity(each, "", 4) for each in (float(case.part.length), *case.limits.length)
+    )
     return f"a length of {length}, where {low} to {high} is usual"
 
 

@@ -88,7 +88,7 @@ def test_a_choice_that_gives_no_limits_is_refused_with_the_cause(line, monkeypat
 
     assert "chooses 10 scans" in refusal(last_sequence=10)
     line.send(40, z=GOOD[0].tolist())
-    assert "leaving out 39 unusable" in refusal(latest=40)
+    assert "parts are all the same" in refusal(latest=40)
     monkeypatch.setattr(new_limits, "MOST_BYTES", 50 * GOOD[0].nbytes)
     assert "at most 50 " in refusal()
     monkeypatch.setitem(new_limits.MOST_SCANS, "profile", 40)

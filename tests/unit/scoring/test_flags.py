@@ -162,7 +162,10 @@ def test_new_limits_leave_out_unscored_parts_and_gross_outliers(model):
         (beads(20, 1), "Too few parts: 20"),
         (beads(0, 1), "Too few parts: 0"),
         (np.repeat(beads(2, 1), 30, axis=0), "Too few parts: 2 after leaving out 58"),
-        (beads(60, 1) + np.outer(np.sin(range(60)), dent(0.3, 0.05, 0.3)), "no longer describes.*retrain"),
+        (
+            beads(60, 1) + np.outer(np.sin(range(60)), dent(0.3, 0.05, 0.3)),
+            "no longer describes.*retrain",
+        ),
         (beads(60, 1) * np.nan, "Too few parts: 0 after leaving out 60 .* no readings"),
         (np.vstack([beads(40, 1), beads(60, 1) * np.nan]), "can score only 40 of these 100"),
     ],

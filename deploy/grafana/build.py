@@ -167,6 +167,7 @@ def chart(title: str, query: str, width: int = COLUMNS) -> Json:
         "defaults": {"color": _fixed("blue"), "custom": {"drawStyle": "points", "pointSize": 3}},
         "overrides": [
             _override(".* limit", limit),
+            _override("usual .*", limit | {"color": _fixed("gray")}),
             _override("undated .*", {"color": _fixed("purple")}),
             _override("flagged", flagged),
         ],
@@ -174,7 +175,8 @@ def chart(title: str, query: str, width: int = COLUMNS) -> Json:
     return panel("timeseries", title, [sql("charted", query, form="time_series")], width, 8) | {
         "description": "The range's latest 2,000 live parts, 1,000 spread over the time before "
         "them, and its latest 1,000 flagged ones. A part is red if any chart flags it. A part "
-        "with no time of measurement is purple, and stands where it arrived.",
+        "with no time of measurement is purple, and stands where it arrived. Each has the limit "
+        "that was applied to it. A source's usual range flags nothing.",
         "fieldConfig": config,
     }
 

@@ -31,7 +31,7 @@ GRANT SELECT (id, name, settings, state, last_sequence, heard_at) ON streams TO 
 GRANT SELECT (stream_id, sequence, part_id, measured_at, arrived_at, history, model_id, paused)
     ON scans TO varisource_reader;
 GRANT SELECT (stream_id, sequence, model_id, coordinates, t2, residual, local, missing, severity,
-              flag, reason)
+              flag, reason, adjusted, t2_limit, residual_limit)
     ON scores TO varisource_reader;
 GRANT SELECT (stream_id, sequence, name, value) ON tags TO varisource_reader;
 GRANT SELECT (id, stream_id, created_at, description) ON models TO varisource_reader;
@@ -39,7 +39,7 @@ GRANT SELECT (id, model_id, bounds) ON limits TO varisource_reader;
 GRANT SELECT (id, stream_id, limits_id, first_sequence, started_at, cause, parts, flagged)
     ON chart_periods TO varisource_reader;
 GRANT SELECT (id, stream_id, raised_sequence, raised_at, ended_at, closed_at, state, kind, source,
-              diagnosis, cause, action)
+              diagnosis, cause, action, accepted)
     ON alarms TO varisource_reader;
 GRANT SELECT (stream_id, number, name) ON source_names TO varisource_reader;
 GRANT SELECT (id, stream, received_at, cause, sequence) ON rejections TO varisource_reader;

@@ -36,7 +36,9 @@ class Alarm(Diagnosis):
     model: int | None
     raised_sequence: int
     raised_at: datetime
-    ended_sequence: int | None = Field(description="Where the process was back to normal.")
+    ended_sequence: int | None = Field(
+        description="Where the process was back to normal, or its change was accepted."
+    )
     ended_at: datetime | None
     repeats: int | None = Field(
         description="An alarm for the same change: one left open by an earlier period, or one "
@@ -48,6 +50,10 @@ class Alarm(Diagnosis):
     closed_by: str | None
     cause: str | None
     action: str | None
+    accepted: bool = Field(
+        default=False,
+        description="New limits made its change the normal, which ended and closed it.",
+    )
 
 
 class AlarmShapes(Reply):

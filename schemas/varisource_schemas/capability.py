@@ -18,6 +18,7 @@ Feature = Literal[
     "length",
 ]
 FEATURES: tuple[Feature, ...] = get_args(Feature)
+StudySpan = Literal["limits", "baseline", "all"]
 SPECIFICATION_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 MAX_SPECIFICATIONS = 50
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]
@@ -82,6 +83,10 @@ class Indices(Reply):
     ppk: Index
     expected_within: float = Field(description="The share out of specification, if normal.")
     expected_overall: float
+    expected_by_tails: float = Field(
+        description="That share if each tail goes on falling off exponentially, as its outermost "
+        "values do. It assumes no normal process, and is too high for one."
+    )
 
 
 class Caution(Reply):
@@ -94,7 +99,13 @@ class Histogram(Reply):
     counts: list[int]
 
 
+class Conclusion(Reply):
+    kind: Literal["capable", "not_capable", "undecided"]
+    message: str = Field(description="Why.")
+
+
 class Capability(Reply):
+    conclusion: Conclusion
     parts: int = Field(description="Those with a value.")
     missing: int = Field(description="Those with none.")
     below: int
@@ -124,9 +135,16 @@ class CapabilityStudy(Reply):
     """Every specification of a stream, on the same scans."""
 
     model: int | None
+    span: StudySpan = Field(
+        description="limits: the scans since the present limits. baseline: none has come since, so "
+        "those from the start of the limits' baseline. all: whatever limits judged them."
+    )
     scans: int
+    rescans: int = Field(description="Those among them that repeat a part, which counts once.")
     most_scans: int = Field(description="The most that one study of this stream takes.")
     cut_short: bool = Field(description="Earlier scans pass the filter too, and are left out.")
+    first_sequence: int | None
+    last_sequence: int | None
     first_measured_at: datetime | None
     last_measured_at: datetime | None
     items: list[SpecifiedCapability]

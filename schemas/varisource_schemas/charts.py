@@ -6,6 +6,7 @@ from typing import Literal, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from varisource_schemas.base import Reply, Request
+from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
 ChartType = Literal[
     "individuals", "moving_range", "xbar_r", "xbar_s", "ewma", "cusum", "t2", "mewma"
@@ -81,9 +82,15 @@ class ChartOptions(Request):
 class ControlLimits(Reply):
     t2: float
     residual: float
+    local: float | None = Field(None, description="Null in limits that release 0.1.0 stored.")
     missing: float
     length: tuple[float, float] | None = Field(description="Where curves vary in length.")
     sources: list[tuple[float, float]] = Field(description="Low and high, for each source.")
+    flag_rate: float = Field(DEFAULT_FLAG_RATE, description="Of good parts, as they were set for.")
+    adjusted_for: list[str] = Field(
+        default=[], description="The tags whose effect is taken out of the charted coordinates."
+    )
+    accepted: list[str] = Field(default=[], description="What is accepted as normal, in words.")
 
 
 class ChartPoint(Reply):
@@ -91,15 +98,17 @@ class ChartPoint(Reply):
     part_id: str
     measured_at: datetime | None
     value: float | None = Field(description="Null for a scan that couldn't be scored.")
+    limit: float | None = Field(None, description="The one applied to it, if that is not `high`.")
     flag: bool = Field(description="The scan is flagged, on this chart or another.")
 
 
 class Chart(Reply):
-    """With the limits that flag a single part."""
+    """With the limit that flags a single part. Those of a source only show its usual range."""
 
     statistic: str = Field(description="source_1, source_2…, t2, residual, local or missing.")
     source: int | None
     name: str | None = Field(None, description="Of a source: the one given to it, or the model's.")
+    adjusted_for: list[str] = Field([], description="Of a source: tags whose effect is taken out.")
     model: int
     period: int = Field(description="A span of the stream with one model and one set of limits.")
     parts: int = Field(description="Live scans in this period.")

@@ -13,7 +13,7 @@ from varisource_schemas.streams import JobState, Seed
 
 MAX_REASON_LENGTH = 2_000
 
-JobKind = Literal["first_model", "training", "rescoring"]
+JobKind = Literal["first_model", "training", "rescoring", "new_limits"]
 
 
 class TrainingRequest(Request):
@@ -46,7 +46,9 @@ JobRequest = Annotated[TrainingRequest | RescoringRequest, Field(discriminator="
 
 class Job(Reply):
     id: int
-    kind: JobKind
+    kind: JobKind = Field(
+        description="new_limits: a training that new limits needed. It puts its model to use."
+    )
     state: JobState
     progress: float = Field(description="From 0 to 1.")
     step: str
@@ -54,5 +56,6 @@ class Job(Reply):
     model: int | None = Field(description="The model that it has fitted, or scores with.")
     request: JobRequest | None = Field(description="With its defaults; null for a first model.")
     scans: int | None = Field(description="How many scans the request chose.")
+    reason: str | None = Field(default=None, description="That was given for new limits.")
     requested_by: str
     created_at: datetime | None

@@ -1,4 +1,4 @@
-"""Chart periods, and limits that are taken anew without retraining."""
+"""Chart periods, and limits that are taken anew."""
 
 from datetime import datetime
 from typing import Literal
@@ -9,6 +9,7 @@ from varisource_schemas.alarms import Note
 from varisource_schemas.base import Reply, Request
 from varisource_schemas.baselines import BaselineChoice
 from varisource_schemas.charts import ControlLimits
+from varisource_schemas.jobs import Job
 from varisource_schemas.models import LeftOutScan
 
 PeriodCause = Literal["model", "rollback", "limits", "paused", "resumed"]
@@ -34,6 +35,7 @@ class LimitsOrigin(Reply):
     excluded: int = Field(description="How many scans `baseline.exclude` kept out.")
     left_out: list[LeftOutScan] = Field(description="Chosen scans that the model couldn't score.")
     set_aside: int = Field(description="How many more were gross outliers, or repeated another.")
+    accepted_alarms: list[int] = Field(default=[], description="Those that the limits ended.")
 
 
 class ChartPeriod(Reply):
@@ -53,3 +55,10 @@ class ChartPeriod(Reply):
     limits_id: int = Field(description="The same for periods that share their limits.")
     limits: ControlLimits
     origin: LimitsOrigin | None = Field(description="Null where the limits are the model's own.")
+
+
+class Retraining(Reply):
+    """The model no longer describes the chosen parts, so a new one is being trained on them."""
+
+    message: str = Field(description="Why, and what happens next.")
+    job: Job

@@ -46,6 +46,17 @@ class Score(Reply):
     reason: str = Field(description="Why it is flagged; empty if it isn't.")
     pose: Pose | None = Field(default=None, description="Of a surface that registered.")
     spot: Spot | None = Field(default=None, description="Of a surface that was scored.")
+    adjusted: list[float | None] | None = Field(
+        default=None,
+        description="`coordinates`, less what is accepted as normal for the scan's tags. T² and "
+        "the control charts are of these. Null where no tag is accepted.",
+    )
+    t2_limit: float | None = Field(
+        default=None,
+        description="The limit that was applied to `t2`, such as a wider one for a scan with "
+        "dropouts. Null where that is the limit as it stands.",
+    )
+    residual_limit: float | None = Field(default=None, description="Likewise, for `residual`.")
 
 
 class StoredScan(Reply):
@@ -67,6 +78,9 @@ class StoredScan(Reply):
     reason: str | None
     pose: Pose | None = None
     spot: Spot | None = None
+    adjusted: list[float | None] | None = None
+    t2_limit: float | None = None
+    residual_limit: float | None = None
 
 
 class Part(StoredScan):

@@ -29,6 +29,10 @@ class SeriesStatistic(Reply):
     name: str | None = Field(description="Of a source: the one given to it, or the model's.")
     unit: str
     values: list[float | None] = Field(description="By the model of each point's chart period.")
+    limits: list[float | None] | None = Field(
+        default=None,
+        description="For t2 and residual: the limit applied to each point, if not its period's.",
+    )
 
 
 class SeriesPeriod(Reply):
@@ -38,13 +42,17 @@ class SeriesPeriod(Reply):
     first_sequence: int
     last_sequence: int
     limits: dict[str, tuple[float | None, float]] = Field(
-        description="Low and high, by statistic. Only the active model's periods have `local`."
+        description="Low and high, by statistic. An old period of another model may lack `local`."
+    )
+    adjusted_for: list[str] = Field(
+        default=[], description="The tags whose effect is taken out of the sources' values."
     )
 
 
 class AlarmSpan(Reply):
     id: int
     state: AlarmState
+    accepted: bool = False
     kind: AlarmKind
     source: int | None
     sentence: str

@@ -14,6 +14,7 @@ from varisource.scans import Array, Scan
 from varisource.scoring.assessment import NOT_SCORED, UNSCORED_SEVERITY, Assessment
 from varisource.scoring.statistics import STORED
 from varisource.spc.watch.monitor import Monitor
+from varisource_schemas.charts import ControlLimits
 from varisource_schemas.parts import Pose, Score, Spot
 from varisource_schemas.shapes import Shape, Surface
 from varisource_services.errors import LostScanError
@@ -87,16 +88,16 @@ class Scorer:
         return Shape(model=self.model_id, x=model.x_.tolist(), z=z, x_unit=units.x, unit=units.z)
 
     def _as_scores(self, assessed: Assessment) -> list[Score]:
-        coordinates = np.full((len(assessed.severity), max(assessed.sources)), None)
-        coordinates[:, np.array(assessed.sources) - 1] = assessed.coordinates
-        placed = np.asarray(np.isfinite(assessed.coordinates).all(axis=1))
         fields: dict[str, list[Any]] = {
-            "coordinates": [
-                each if ok else None for each, ok in zip(coordinates.tolist(), placed, strict=True)
-            ],
+            "coordinates": _by_number(assessed.coordinates, assessed.sources),
             **{name: or_none(values) for name, values in assessed.statistics.items()},
             **{name: assessed[name].tolist() for name in ("severity", "flag", "reason")},
         }
+        if assessed.adjusted is not None:
+            fields["adjusted"] = _by_number(assessed.adjusted, assessed.sources)
+        for name, applied in assessed.applied.items():
+            is_own = assessed.scored & (applied != getattr(self.model.limits_, name))
+            fields[f"{name}_limit"] = or_none(np.where(is_own, applied, np.nan))
         if assessed.poses.shape[1]:
             fields |= {"pose": _each(Pose, assessed.poses), "spot": _each(Spot, assessed.spots)}
         rows = zip(*fields.values(), strict=True)
@@ -131,6 +132,21 @@ class Scorers:
         with self._database.read() as connection:
             taken = periods.taken_limits(connection, limits_id)
         return Scorer(model_id, own.model.with_limits(taken)) if taken else own
+
+
+def control_limits(model: VariationModel) -> ControlLimits:
+    """What is stored and shown of the limits that the model judges by."""
+    limits = model.limits_
+    worded = {"adjusted_for": [each.tag for each in limits.accepted], "accepted": model.accepted_}
+    return ControlLimits(**dict(limits) | worded)
+
+
+def _by_number(coordinates: Array, sources: Sequence[int]) -> list[list[float | None] | None]:
+    """Each part's list has source n at n − 1. A part that lacks one coordinate has no list."""
+    spread = np.full((len(coordinates), max(sources)), None)
+    spread[:, np.array(sources) - 1] = coordinates
+    placed = np.asarray(np.isfinite(coordinates).all(axis=1))
+    return [each if ok else None for each, ok in zip(spread.tolist(), placed, strict=True)]
 
 
 def _each(kind: type[Pose | Spot], rows: Array) -> list[Pose | Spot | None]:

@@ -140,7 +140,7 @@ def test_a_source_is_drawn_with_the_limits_of_each_parts_period(plant, source):
     live = plant.bead.items("/parts", limit=1000, order="oldest")[150:]
     drawn = rows(plant, SOURCE, source=source)
     assert column(drawn, "part") == [part["coordinates"][source - 1] for part in live]
-    assert [[row["low limit"], row["high limit"]] for row in drawn] == [before] * 80 + [after] * 20
+    assert [[row["usual low"], row["usual high"]] for row in drawn] == [before] * 80 + [after] * 20
     assert [row["flagged"] is not None for row in drawn] == column(live, "flag")
 
 

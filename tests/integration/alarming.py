@@ -70,7 +70,7 @@ def events_queued(bead):
 def assert_charts_equal_a_replay(line):
     """In one pass over the stored scores."""
     parts = line.bead.items("/parts", limit=1000)
-    names = ("sequence", "coordinates", "residual", "local", "missing")
+    names = ("sequence", "coordinates", "residual", "local", "missing", "part_id", "tags")
     readings = Readings(*(np.array(column(parts, name)) for name in names))
     state, _ = Monitor(fitted().limits_, [1, 2]).advance(MonitorState(), readings)
     with line.bead.database.read() as connection:

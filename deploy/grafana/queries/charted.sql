@@ -50,7 +50,8 @@ WITH stream AS (
     FROM (TABLE latest UNION TABLE earlier UNION TABLE thinned_undated UNION TABLE flagged) part
     JOIN periods ON sequence >= first_sequence AND (sequence < next_sequence OR next_sequence IS NULL)
     CROSS JOIN LATERAL (
-        SELECT coordinates, t2, residual, flag FROM scores
+        SELECT coalesce(adjusted, coordinates) AS coordinates, t2, t2_limit, residual, residual_limit, flag
+        FROM scores
         WHERE stream_id = (SELECT id FROM stream) AND scores.sequence = part.sequence
             AND scores.model_id = periods.model_id
         LIMIT 1

@@ -3,7 +3,7 @@
 SELECT
     time, CASE WHEN is_dated THEN coordinate END AS part,
     CASE WHEN NOT is_dated THEN coordinate END AS "undated part, at its arrival",
-    (pair ->> 0)::float8 AS "low limit", (pair ->> 1)::float8 AS "high limit",
+    (pair ->> 0)::float8 AS "usual low", (pair ->> 1)::float8 AS "usual high",
     CASE WHEN flag THEN coordinate END AS flagged
 FROM charted, unnest(numbers) WITH ORDINALITY AS source (number, place), LATERAL (
     SELECT (coordinates ->> (number - 1))::float8 AS coordinate,

@@ -2,7 +2,10 @@
 -- states no unit is an arc length, in the readings' unit.
 SELECT DISTINCT ON (source.number)
     source.number || ': ' || coalesce(given.name, source.name)
-        || coalesce(' (' || nullif(coalesce(source.unit, models.description ->> 'unit'), '') || ')', '') AS __text,
+        || coalesce(' (' || nullif(coalesce(source.unit, models.description ->> 'unit'), '') || ')', '')
+        || coalesce(', adjusted for ' || (
+            SELECT string_agg(tag, ', ') FROM json_array_elements_text(limits.bounds -> 'adjusted_for') tag
+        ), '') AS __text,
     source.number::text AS __value
 FROM streams
 JOIN chart_periods period ON period.stream_id = streams.id

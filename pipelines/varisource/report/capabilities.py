@@ -7,9 +7,13 @@ from varisource.model import VariationModel
 from varisource.report.figures import Figure
 from varisource.scans import Scan
 from varisource.scoring.assessment import Assessment
-from varisource.spc.capability import capability
+from varisource.scoring.readings import Readings
+from varisource.spc.capability import capability, once_each
 from varisource.spc.features import unit_of, values_of
+from varisource.units import quantity
 from varisource_schemas.capability import Capability, Specification
+
+_DIGITS = 10  # a limit is shown as it was given
 
 
 @dataclass(frozen=True)
@@ -17,15 +21,15 @@ class CapabilityView:
     specification: Specification
     unit: str
     found: Capability
+    rescans: int
 
     @property
     def limits(self) -> str:
         low, high = self.specification.low, self.specification.high
         if low is None or high is None:
-            words = f"at most {high:.10g}" if low is None else f"at least {low:.10g}"
-        else:
-            words = f"{low:.10g} to {high:.10g}"
-        return f"{words} {self.unit}".strip()
+            side, limit = ("at most", high) if low is None else ("at least", low)
+            return f"{side} {quantity(limit or 0, self.unit, _DIGITS)}"
+        return f"{quantity(low, '', _DIGITS)} to {quantity(high, self.unit, _DIGITS)}"
 
     @property
     def figure(self) -> Figure:
@@ -47,7 +51,11 @@ def capability_views(
     if not specifications:
         return []
     columns = values_of(model, specifications, scans, assessed)
+    readings, reference = Readings.of(assessed, scans), model.limits_.reference
+    counted = (once_each(values, readings, reference) for values in columns)
     return [
-        CapabilityView(each, unit_of(model, each), capability(values, each))
-        for each, values in zip(specifications, columns, strict=True)
+        CapabilityView(
+            each, unit_of(model, each), capability(values, each), len(scans) - len(values)
+        )
+        for each, values in zip(specifications, counted, strict=True)
     ]

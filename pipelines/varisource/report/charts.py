@@ -14,6 +14,7 @@ from varisource.report.rendering import label_of
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import Assessment
 from varisource.spc.charts import ChartOptions, Drawing, Process, Trace, draw
+from varisource.spc.charts.drawing import adjustment_notes, charted
 from varisource.spc.charts.flag_charts import flag_charts
 from varisource.spc.charts.rules import run_rules
 from varisource.spc.charts.thinning import thin
@@ -54,7 +55,7 @@ class Charts:
         options: ReportOptions,
     ) -> None:
         self._model, self._scans, self._assessed, self._options = model, scans, assessed, options
-        self.limited, self._flags = flag_charts(model, model.limits_), assessed.flags
+        self.limited, self._flags = flag_charts(model), assessed.flags
         self._drawn = np.zeros(len(scans), bool)
 
     def parts(self) -> dict[str, Any]:
@@ -88,10 +89,17 @@ class Charts:
     def control(
         self, statistic: str, within: slice = slice(None), group: Suspect | None = None
     ) -> Figure:
-        values, limited = self._assessed[statistic], self.limited[statistic]
+        values, limited = charted(self._assessed, statistic), self.limited[statistic]
         every = np.arange(len(values))[within]
         rows = every[thin(values[every], self._flags[every], _MOST_PARTS)]
         points = self._points(rows, value=values[rows])
+        if statistic in self._assessed.applied:
+            applied = self._assessed.applied[statistic][rows]
+            matters = (applied != limited.high) & (
+                values[rows] > np.fmin(applied, limited.high or 0)
+            )
+            if matters.any():
+                points["limit"] = numbers(np.where(matters, applied, np.nan))
         if group:
             points["group"] = [_text(self._scans[row].tags.get(group.tag)) for row in rows]
         chart = {
@@ -144,13 +152,17 @@ class Charts:
         return points
 
     def _about_limits(self, statistic: str) -> str:
-        chart, values = self.limited[statistic], self._assessed[statistic]
-        low, count = chart.low, (~np.isnan(values)).sum()
-        beyond = ((values > chart.high) | (values < (-np.inf if low is None else low))).sum()
-        limits = "its limit" if low is None else "its limits"
-        return (
-            f"{beyond:,} of {count:,} parts are beyond {limits}. A flagged part is "
-            "marked on every chart, whichever statistic flagged it."
+        chart, values = self.limited[statistic], charted(self._assessed, statistic)
+        beyond = values > self._assessed.applied.get(statistic, chart.high)
+        where = "beyond their limit"
+        if chart.low is not None:
+            beyond, where = beyond | (values < chart.low), "outside its usual range"
+        return " ".join(
+            [
+                f"{beyond.sum():,} of {(~np.isnan(values)).sum():,} parts are {where}. A flagged "
+                "part is marked on every chart, whichever statistic flagged it.",
+                *adjustment_notes(self._model.limits_, statistic),
+            ]
         )
 
 

@@ -4,7 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from varisource.scans import Scan
-from varisource.units import percent
+from varisource.units import percent, quantity
 
 
 def render(template: str, **values: object) -> str:
@@ -12,7 +12,7 @@ def render(template: str, **values: object) -> str:
         loader=PackageLoader("varisource.report"), autoescape=True, undefined=StrictUndefined
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.globals["percent"] = percent
+    templates.globals |= {"percent": percent, "quantity": quantity}
     return templates.get_template(template).render(plotly=get_plotlyjs(), **values)
 
 

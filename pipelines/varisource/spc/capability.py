@@ -1,18 +1,22 @@
 """How well a process keeps to a specification: Cp and Cpk at its best, Pp and Ppk as it ran."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from varisource.calibration.in_control import InControl
 from varisource.errors import FitError
 from varisource.scans import Array
+from varisource.scoring.readings import Readings
 from varisource.spc.charts.constants import d2, d3
 from varisource.spc.charts.process import Process, as_readings
+from varisource.units import percent, quantity
 from varisource_schemas.capability import (
     Capability,
     Caution,
+    Conclusion,
     Histogram,
     Index,
     Indices,
@@ -21,6 +25,9 @@ from varisource_schemas.capability import (
 
 LEAST_PARTS = 10
 ENOUGH_PARTS = 50
+CAPABLE = 1.33
+_OUTSIDE_IF_CAPABLE = 2 * stats.norm.sf(3 * CAPABLE)
+_OUTSIDE_AT_INDEX_ONE = stats.norm.sf(3)
 _TAIL = 0.025
 _CHANCE = 0.001  # a warning needs a p-value under this, and an effect large enough to matter
 _MOST_MISSING = 0.05
@@ -46,6 +53,7 @@ def capability(values: Any, specification: Specification) -> Capability:
             indices = _indices(process, series, low, high)
             warnings += _on_the_values((found - process.centre) / process.overall, process)
     return Capability(
+        conclusion=_conclusion(indices, below + above, len(found), warnings),
         parts=len(found),
         missing=len(series) - len(found),
         below=below,
@@ -57,13 +65,20 @@ def capability(values: Any, specification: Specification) -> Capability:
     )
 
 
+def once_each(values: Array, readings: Readings, reference: InControl) -> Array:
+    """`values` (scans,) less those of rescans. A part counts by its first scan that gave one."""
+    order = np.argsort(np.isnan(values), kind="stable")
+    return values[np.sort(order[~reference.rescans(readings[order])])]
+
+
 def _limits(specification: Specification) -> tuple[float, float]:
     low, high = specification.low, specification.high
     return -np.inf if low is None else low, np.inf if high is None else high
 
 
 def _indices(process: Process, series: Array, low: float, high: float) -> Indices:
-    parts, mean = int((~np.isnan(series)).sum()), process.centre
+    found = series[~np.isnan(series)]
+    parts, mean = len(found), process.centre
 
     def spread_index(sigma: float, freedom: float) -> Index | None:
         if np.isinf(high - low):
@@ -93,7 +108,60 @@ def _indices(process: Process, series: Array, low: float, high: float) -> Indice
         ppk=nearer_side_index(process.overall, parts - 1),
         expected_within=outside(process.within),
         expected_overall=outside(process.overall),
+        expected_by_tails=_share_above(found, high) + _share_above(-found, -low),
     )
+
+
+def _share_above(values: Array, limit: float) -> float:
+    """By the exponential tail that fits the highest √parts values (peaks over a threshold)."""
+    count = round(np.sqrt(len(values)))
+    threshold, *highest = np.sort(values)[-count - 1 :]
+    excess = float(np.mean(highest) - threshold)
+    if limit <= threshold or excess <= 0:
+        return float((values > limit).mean())
+    return float(count / len(values) * stats.expon.sf(limit, threshold, excess))
+
+
+def _conclusion(
+    indices: Indices | None, outside: int, parts: int, warnings: Sequence[Caution]
+) -> Conclusion:
+    """The indices assume a normal process, so the parts themselves must bear them out.
+
+    They count by their intervals, so that a few lucky parts can't make a process look capable.
+    """
+    counted = (
+        f"{outside:,} of {parts:,} parts {'is' if outside == 1 else 'are'} out of specification, "
+        f"where a capable process has at most {_rarely(_OUTSIDE_IF_CAPABLE)}."
+    )
+    if stats.binom.sf(outside - 1, parts, _OUTSIDE_IF_CAPABLE) < _TAIL:
+        return Conclusion(kind="not_capable", message=counted)
+    if indices is None:
+        return Conclusion(kind="undecided", message="These parts give no indices.")
+    cautions = {warning.kind for warning in warnings}
+    # The tails overstate a normal process's share. For any other, they are all there is to go by.
+    most = _OUTSIDE_IF_CAPABLE if "not_normal" in cautions else _OUTSIDE_AT_INDEX_ONE
+    both = {"Ppk": indices.ppk, "Cpk": indices.cpk}
+    if short := [name for name, index in both.items() if index.high < CAPABLE]:
+        return Conclusion(kind="not_capable", message=f"{short[0]} is clearly below {CAPABLE}.")
+    if unsure := [name for name, index in both.items() if index.low < CAPABLE]:
+        doubt = f"The interval of {unsure[0]} reaches below {CAPABLE}. More parts will narrow it."
+    elif outside > _OUTSIDE_IF_CAPABLE * parts:
+        doubt = counted
+    elif indices.expected_by_tails > most:
+        doubt = (
+            "The outermost values lie nearer to a limit than the indices suggest. By them, "
+            f"{_rarely(indices.expected_by_tails)} of parts would be out of specification."
+        )
+    elif "missing" in cautions:
+        doubt = "The indices are high enough, but too many parts gave no value."
+    else:
+        message = f"Cpk and Ppk are clearly above {CAPABLE}, and the parts bear them out."
+        return Conclusion(kind="capable", message=message)
+    return Conclusion(kind="undecided", message=doubt)
+
+
+def _rarely(share: float) -> str:
+    return percent(share) if share >= 0.001 else quantity(1e6 * share, "ppm")
 
 
 def _moving_range_freedom(series: Array) -> float:

@@ -12,17 +12,23 @@ from varisource_services.scoring import Scorer
 from varisource_services.store import alarms, charts, deliveries, models, periods
 from varisource_services.store.alarms import Json
 from varisource_services.store.periods import Period
+from varisource_services.store.scans import NewScan
 from varisource_services.store.streams import StreamState
 
 
 def watch(
-    connection: Connection, stream: StreamState, scorer: Scorer, live: Mapping[int, Score]
+    connection: Connection,
+    stream: StreamState,
+    scorer: Scorer,
+    live: Mapping[int, Score],
+    scans: Mapping[int, NewScan],
 ) -> None:
     """Chart scans that have just been stored. `scorer` is the period's."""
     period, numbers = _period_of(stream), scorer.model.source_numbers_
     state = period.state
     if stream.state == "running":
-        readings = charts.as_readings(live.keys(), live.values(), numbers)
+        labels = (scans[n].part_id for n in live), (scans[n].tags for n in live)
+        readings = charts.as_readings(live.keys(), live.values(), numbers, *labels)
         state = _advance(connection, stream, scorer, [readings])
     flagged = sum([score.flag for score in live.values()])
     periods.advance(connection, period, state, len(live), flagged)

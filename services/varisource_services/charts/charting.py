@@ -24,7 +24,7 @@ from varisource_schemas.parts import StoredScan
 from varisource_services.charts import subgroups
 from varisource_services.errors import NotFoundError, ServiceError
 from varisource_services.scoring import or_none
-from varisource_services.store import charts, models, parts, periods
+from varisource_services.store import charts, models, parts
 from varisource_services.store.parts import PartFilter, Search
 from varisource_services.store.queries import Window
 from varisource_services.store.streams import StreamState
@@ -33,10 +33,10 @@ from varisource_services.store.streams import StreamState
 def overview(
     connection: Connection, stream: StreamState, model: VariationModel, window: Window
 ) -> Page[Chart]:
+    """`model` has the current period's limits, as below."""
     period = stream.period
     assert period
-    limits = periods.full_limits(connection, period, model)
-    search = Search.plan(connection, stream, PartFilter(charted=True))
+    search = Search.plan(connection, stream, PartFilter(live=True), period.first_sequence)
     sequences, cursor = search.page(connection, window)
     rows = parts.load(connection, stream, sequences, period.model_id)
     names = names_of_sources(connection, stream, model)
@@ -45,6 +45,7 @@ def overview(
             statistic=statistic,
             source=chart.source,
             name=names[chart.source] if chart.source else None,
+            adjusted_for=period.limits.adjusted_for if chart.source else [],
             model=period.model_id,
             period=period.id,
             parts=period.parts,
@@ -53,10 +54,15 @@ def overview(
             low=chart.low,
             high=chart.high,
             points=[
-                ChartPoint(**vars(row), value=_value(row, statistic, chart.source)) for row in rows
+                ChartPoint(
+                    **vars(row),
+                    value=_value(row, statistic, chart.source),
+                    limit=getattr(row, f"{statistic}_limit", None),
+                )
+                for row in rows
             ],
         )
-        for statistic, chart in flag_charts(model, limits).items()
+        for statistic, chart in flag_charts(model).items()
         if chart.high is not None
     ]
     return Page(items=items, next=cursor)
@@ -81,9 +87,8 @@ def textbook_chart(
     table = charts.assessed(
         connection, stream.id, period.model_id, sources, np.array(slots, np.int64)
     )
-    limits = periods.full_limits(connection, period, model)
     try:
-        drawn = library.draw(limits, table, statistic, options)
+        drawn = library.draw(model.limits_, table, statistic, options)
     except VarisourceError as error:
         raise ServiceError(str(error)) from error
     shown = planned.subgroups[-window.limit :]
@@ -121,7 +126,8 @@ def names_of_sources(
 
 def _value(row: StoredScan, statistic: str, source: int | None) -> float | None:
     if source:
-        return row.coordinates[source - 1] if row.coordinates else None
+        charted = row.adjusted or row.coordinates
+        return charted[source - 1] if charted else None
     value: float | None = getattr(row, statistic)
     return value
 

@@ -6,13 +6,16 @@ from functools import cache, partial
 import numpy as np
 from sqlalchemy import Connection
 
+from varisource.calibration.limits import Limits
 from varisource.model import VariationModel
 from varisource.scoring.statistics import CHARTED, source_name
 from varisource.spc.charts.thinning import Thinning
+from varisource_schemas.charts import ControlLimits
 from varisource_schemas.events import LineEvent
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.series import Series, SeriesPeriod, SeriesPoints, SeriesStatistic
 from varisource_services.charts.reading import Reader
+from varisource_services.scoring import or_none
 from varisource_services.store import alarms, charts, events, models, periods, scans, tags
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, span_of_time
@@ -22,6 +25,7 @@ from varisource_services.store.streams import StreamState
 MOST_SCANS = 5_000_000
 MOST_SCANS_BY_TAG = 2_000_000
 MOST_EVENTS = 1_000
+_WITH_LIMITS = (*CHARTED, "t2_limit", "residual_limit")
 
 
 def assemble(
@@ -51,7 +55,10 @@ def assemble(
     with database.read() as connection:
         rows = scans.listed(connection, stream.id, thinning.sequences.tolist())
         kept = [row.sequence for row in rows]
-        flags, values = charts.judged(connection, stream.id, shown, np.array(kept, np.int64))
+        flags, columns = charts.judged(
+            connection, stream.id, shown, np.array(kept, np.int64), _WITH_LIMITS
+        )
+        values = {name: or_none(column) for name, column in columns.items()}
         cut_short = len(span) < len(wanted)
         if kept and (only.since or only.until):  # a long time is only narrowed down by the pass
             span = range(kept[0], kept[-1] + 1)
@@ -75,7 +82,8 @@ def assemble(
                     statistic=statistic,
                     name=name,
                     unit=unit,
-                    values=values.get(statistic, np.full(len(kept), np.nan)).tolist(),
+                    values=values.get(statistic, [None] * len(kept)),
+                    limits=values.get(f"{statistic}_limit"),
                 )
                 for statistic, (name, unit) in labels.items()
             ],
@@ -104,8 +112,9 @@ def _periods(
         limits: dict[str, tuple[float | None, float]] = dict(
             zip(names, period.limits.sources, strict=True)
         )
-        is_active = period.model_id == stream.active_model
-        known = periods.full_limits(connection, period, model) if is_active else period.limits
+        known: Limits | ControlLimits = period.limits
+        if known.local is None and period.model_id == stream.active_model:
+            known = periods.taken_limits(connection, period.limits_id) or model.limits_
         limits |= {name: (None, high) for name in CHARTED if (high := getattr(known, name, None))}
         found.append(
             SeriesPeriod(
@@ -115,6 +124,7 @@ def _periods(
                 first_sequence=period.first_sequence,
                 last_sequence=stop - 1,
                 limits=limits,
+                adjusted_for=period.limits.adjusted_for,
             )
         )
     return found

@@ -31,7 +31,7 @@ def plan_pass(
     them without counting a whole period. A block's last one may be short.
     """
     assert stream.period
-    search = Search.plan(connection, stream, replace(only, charted=True))
+    search = Search.plan(connection, stream, replace(only, live=True), stream.period.first_sequence)
     wanted = replace(window, limit=(window.limit + WARM_UP_POINTS + 1) * size)
     found, earlier = search.page(connection, wanted)
     if not found:

@@ -3,20 +3,23 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Self, TypeAlias
 
 from varisource.report.score_table import spreadsheet_text
 from varisource.scoring.assessment import COLUMNS
-from varisource.scoring.statistics import source_name
+from varisource.scoring.statistics import adjusted_name, source_name
+from varisource_schemas.charts import ControlLimits
 from varisource_schemas.parts import Pose, Spot, StoredScan
 from varisource_schemas.tags import TagValue
 from varisource_services.errors import ServiceError
-from varisource_services.store import models, parts, tags
+from varisource_services.store import models, parts, periods, tags
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, Search
+from varisource_services.store.periods import Period
 from varisource_services.store.queries import pieces
 from varisource_services.store.streams import StreamState
 
@@ -27,6 +30,7 @@ MAX_TAG_COLUMNS = 1_000
 _TYPES_PER_TAG = 4
 _LEADING = {"part_id": str, "measured_at": datetime, "sequence": int, "history": bool}
 _TRAILING = dict.fromkeys(COLUMNS, float) | {"flag": bool, "reason": str, "model": int}
+_APPLIED = {"t2_limit": "t2", "residual_limit": "residual"}
 _OF_SURFACES = {
     f"{whole}_{name}": (whole, name)
     for whole, kind in (("pose", Pose), ("spot", Spot))
@@ -44,6 +48,8 @@ class PartTable:
     search: Search
     tag_types: Mapping[str, type]
     sources: list[int]
+    periods: Sequence[Period]
+    own_limits: Mapping[int, ControlLimits]  # by model
 
     @classmethod
     def plan(cls, database: Database, stream: StreamState, only: PartFilter) -> Self:
@@ -68,16 +74,25 @@ class PartTable:
                 )
         with database.read() as connection:
             versions = [models.get(connection, stream.id, each) for each in model_ids if each]
+            every = periods.of_stream(connection, stream.id)
         sources = sorted({source.number for version in versions for source in version.sources})
         tag_types = {name: _common_type(seen[name]) for name in sorted(seen)}
-        return cls(database, stream, only.model, search, tag_types, sources)
+        own_limits = {version.id: version.limits for version in versions}
+        return cls(database, stream, only.model, search, tag_types, sources, every, own_limits)
 
     @property
     def columns(self) -> dict[str, type]:
         headings = _headings(self.tag_types, self._places)
         tagged = dict(zip(headings, self.tag_types.values(), strict=True))
         sources = dict.fromkeys(map(source_name, self.sources), float)
-        return _LEADING | tagged | sources | _TRAILING | dict.fromkeys(self._places, float)
+        last = [*self._places, *_APPLIED, *map(adjusted_name, self._adjusted_sources)]
+        return _LEADING | tagged | sources | _TRAILING | dict.fromkeys(last, float)
+
+    @cached_property
+    def _adjusted_sources(self) -> list[int]:
+        used = [each.limits for each in self.periods if each.model_id in self.own_limits]
+        adjusting = any(each.adjusted_for for each in (*used, *self.own_limits.values()))
+        return self.sources if adjusting else []
 
     @property
     def _places(self) -> Mapping[str, tuple[str, str]]:
@@ -93,13 +108,24 @@ class PartTable:
 
     def _row(self, scan: StoredScan) -> Row:
         coordinates = dict(enumerate(scan.coordinates or (), 1))
+        adjusted = dict(enumerate(scan.adjusted or scan.coordinates or (), 1))
         return [
             *(getattr(scan, name) for name in _LEADING),
             *(_cell(scan.tags.get(name), kind) for name, kind in self.tag_types.items()),
             *map(coordinates.get, self.sources),
             *(getattr(scan, name) for name in _TRAILING),
             *(getattr(getattr(scan, whole), name, None) for whole, name in self._places.values()),
+            *self._applied(scan),
+            *map(adjusted.get, self._adjusted_sources),
         ]
+
+    def _applied(self, scan: StoredScan) -> list[float | None]:
+        """A score holds only those that differ from the limits as they stand."""
+        if not (scan.model and scan.coordinates):
+            return [None] * len(_APPLIED)
+        period = periods.judge_of(self.periods, scan.sequence, scan.model)
+        plain = period.limits if period else self.own_limits.get(scan.model)
+        return [getattr(scan, own) or getattr(plain, name, None) for own, name in _APPLIED.items()]
 
 
 def _common_type(types: set[type]) -> type:
@@ -118,11 +144,11 @@ def _headings(names: Collection[str], places: Collection[str]) -> list[str]:
     def as_read(name: str) -> str:
         return str(spreadsheet_text(name)).casefold()
 
-    taken, headings = {*_LEADING, *_TRAILING, *places}, {}
+    taken, headings = {*_LEADING, *_TRAILING, *_APPLIED, *places}, {}
     # Those that already start with tag_ choose first, so that none has to make way.
     for name in sorted(names, key=lambda name: not name.startswith("tag_")):
         heading = name
-        while as_read(heading) in taken or re.fullmatch(r"source_\d+", as_read(heading)):
+        while as_read(heading) in taken or re.fullmatch(r"(source|adjusted)_\d+", as_read(heading)):
             heading = f"tag_{heading}"
         taken.add(as_read(heading))
         headings[name] = heading

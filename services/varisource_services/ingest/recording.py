@@ -83,7 +83,7 @@ def record(
     if period := stream.period:
         scores.add(connection, stream.id, period.model_id, scored)
         if live := {n: score for n, score in scored.items() if not accepted[n].history}:
-            watching.watch(connection, stream, scorers.of(period), live)
+            watching.watch(connection, stream, scorers.of(period), live, accepted)
             messaging.queue_results(connection, stream.id, period.model_id, min(live), max(live))
     elif accepted and max(accepted) >= stream.settings.baseline_parts:
         jobs.request(connection, stream.id)

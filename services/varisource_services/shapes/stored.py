@@ -8,7 +8,7 @@ from varisource_schemas.wire import OutgoingScan, encode_binary
 from varisource_services.errors import RemovedScanError
 from varisource_services.scoring import Scorers
 from varisource_services.shapes import curves, drawing, surfaces
-from varisource_services.store import parts, raw, streams
+from varisource_services.store import parts, periods, raw, streams
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
 
@@ -16,22 +16,26 @@ from varisource_services.store.streams import StreamState
 def detail(
     database: Database, scorers: Scorers, name: str, sequence: int, model: int | None
 ) -> ScanDetail:
-    """By default, under the model that it is shown with."""
+    """By default, under the model that it is shown with. Limits may correct a model's shapes, so
+    it is rebuilt under those that judged it."""
     with database.read() as connection:
         stream = streams.get_with(connection, name, model)
         stored = parts.get_scan(connection, stream, sequence, model)
         scores = parts.scores_of(connection, stream, sequence)
         scan = raw.load(database, connection, stream, [sequence]).get(sequence)
+        every = periods.of_stream(connection, stream.id)
     if scan is None:
         why = str(RemovedScanError(sequence))
         return ScanDetail(**dict(stored), scores=scores, raw=None, prepared=None, removed=why)
     model, scan = model or stored.model, raw.in_memory(scan)
+    period = periods.judge_of(every, sequence, model) if model else None
+    scorer = scorers.of(period) if period else scorers(model) if model else None
     prepare = surfaces.prepared_surface if scan.views else curves.prepared_scan
     return ScanDetail(
         **dict(stored),
         scores=scores,
         raw=surfaces.raw_surface(scan) if scan.views else curves.raw_curve(scan, stream.settings),
-        prepared=prepare(scorers(model), scan, scores) if model else None,
+        prepared=prepare(scorer, scan, scores) if scorer else None,
     )
 
 

@@ -63,7 +63,7 @@ _ROWS: Select[*tuple[Any, ...]] = select(
 
 _FIRST = alarms.c.diagnosis["first_sequence"].as_float()  # as_integer has 32 bits
 _SPANS: Select[*tuple[Any, ...]] = select(
-    *alarms.c["id", "state", "kind", "source", "ended_sequence", "closed_sequence"],
+    *alarms.c["id", "state", "accepted", "kind", "source", "ended_sequence", "closed_sequence"],
     alarms.c.diagnosis["sentence"].as_string().label("sentence"),
     _FIRST.label("first_sequence"),
     alarms.c.diagnosis["last_sequence"].as_float().label("over_at"),
@@ -170,6 +170,16 @@ def close(
     connection.execute(change.values(closed_sequence=sequence, window_last=_at_most(sequence)))
 
 
+def accept(
+    connection: Connection, alarm: Alarm, actor: str, closing: Closing, sequence: int
+) -> None:
+    """End it, if it has not ended, and close it. Needs the stream's lock."""
+    if alarm.ended_sequence is None:
+        end(connection, alarm.id, sequence)
+    close(connection, alarm.id, actor, closing, sequence)
+    connection.execute(update(alarms).where(alarms.c.id == alarm.id).values(accepted=True))
+
+
 def cut_windows(connection: Connection, stream_id: int, last: int) -> None:
     """No scan after `last` enters the diagnosis of an alarm that the stream has now."""
     growing = update(alarms).where(alarms.c.stream_id == stream_id, alarms.c.window_last.is_(None))
@@ -250,10 +260,17 @@ def unsettled_before(
     query = _ROWS.where(
         alarms.c.stream_id == later.stream_id,
         alarms.c.id < later.alarm.id,
+        ~alarms.c.accepted,
         or_(left_open, alarms.c.closed_sequence.between(closed_since, later.alarm.raised_sequence)),
     )
     rows = connection.execute(query.order_by(alarms.c.id.desc()).limit(most)).mappings()
     return list(map(_alarm, rows))
+
+
+def not_closed(connection: Connection, stream_id: int) -> list[Alarm]:
+    """The oldest first, each as it was last diagnosed."""
+    query = _ROWS.where(alarms.c.stream_id == stream_id, NOT_CLOSED).order_by(alarms.c.id)
+    return list(map(_alarm, connection.execute(query).mappings()))
 
 
 def count_open(connection: Connection, stream_id: int) -> int:

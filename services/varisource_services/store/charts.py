@@ -7,7 +7,7 @@ scan, so nothing can outdate a block. Tags, which may come late, stay out.
 History, and what came while the stream was paused, is never among the live scans.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
@@ -31,7 +31,7 @@ BLOCK_SCANS = 2_048
 _LARGEST = float(np.finfo(np.float32).max)
 PIECE_SCANS = 5_000
 _WATCHED = ~scans.c.history & ~scans.c.paused
-_SCORE = ("coordinates", "residual", "local", "missing", "reason")
+_SCORE = ("coordinates", "adjusted", "residual", "local", "missing", "reason")
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Scored(Protocol):
     @property
     def coordinates(self) -> Sequence[float | None] | None: ...
     @property
+    def adjusted(self) -> Sequence[float | None] | None: ...
+    @property
     def residual(self) -> float | None: ...
     @property
     def local(self) -> float | None: ...
@@ -60,18 +62,20 @@ def assessed(
     model_id: int,
     sources: Sequence[int],
     sequences: NDArray[np.int64],
+    statistics: Collection[str] = CHARTED,
+    adjusted: bool = True,
 ) -> dict[str, NDArray[np.float64]]:
-    """The flag, sources and charted statistics of these scans, by name. All are NaN where this
-    model has not scored."""
-    names = ["flag", *CHARTED, *map(source_name, sources)]
+    """The flag, sources and `statistics` of these scans, by name. All are NaN where this model
+    has not scored. The sources are as control charts show them, unless `adjusted` is false."""
+    names = ["flag", *statistics, *map(source_name, sources)]
+    wanted = ("coordinates", "adjusted", "flag", *statistics)
     table, order = np.full((len(names), len(sequences)), np.nan), np.argsort(sequences)
     for piece in pieces(range(len(sequences)), PIECE_SCANS):
-        some, wanted = (
-            sequences[piece.start : piece.stop].tolist(),
-            ("coordinates", "flag", *CHARTED),
-        )
+        some = sequences[piece.start : piece.stop].tolist()
         if rows := stored_scores.of_model(connection, stream_id, model_id, some, *wanted):
-            found, places, *columns = zip(*rows, strict=True)
+            found, places, net, *columns = zip(*rows, strict=True)
+            if adjusted and any(net):
+                places = tuple(own or plain for own, plain in zip(net, places, strict=True))
             columns += [tuple(each and each[n - 1] for each in places) for n in sources]
             table[:, order[np.searchsorted(sequences, found, sorter=order)]] = columns
     return dict(zip(names, table, strict=True))
@@ -88,6 +92,7 @@ def judged(
     stream_id: int,
     periods: Sequence[SeriesPeriod],
     sequences: NDArray[np.int64],
+    statistics: Collection[str] = CHARTED,
 ) -> tuple[NDArray[np.bool_], dict[str, NDArray[np.float64]]]:
     """The flags and the statistics of these ascending scans, with NaN for no value."""
     flags = np.zeros(len(sequences), bool)
@@ -95,7 +100,7 @@ def judged(
     for period in periods:
         its = slice(*np.searchsorted(sequences, [period.first_sequence, period.last_sequence + 1]))
         sources = [int(name.removeprefix("source_")) for name in period.limits.keys() - CHARTED]
-        columns = assessed(connection, stream_id, period.model, sources, sequences[its])
+        columns = assessed(connection, stream_id, period.model, sources, sequences[its], statistics)
         flags[its] = columns.pop("flag") == 1
         for name, column in columns.items() if len(sequences[its]) else ():
             values.setdefault(name, np.full(len(sequences), np.nan))[its] = column
@@ -138,11 +143,17 @@ def keep_blocks(connection: Connection, stream_id: int, by_last: Mapping[int, Bl
 
 
 def as_readings(
-    sequences: Collection[int], scored: Collection[Scored], source_numbers: Sequence[int]
+    sequences: Collection[int],
+    scored: Collection[Scored],
+    source_numbers: Sequence[int],
+    part_ids: Iterable[str],
+    tagged: Iterable[Mapping[str, TagValue]],
 ) -> Readings:
     """In one pass over the scores, since every live scan comes this way."""
     unscored = [None] * max(source_numbers)
-    rows = [(s.residual, s.local, s.missing, *(s.coordinates or unscored)) for s in scored]
+    rows = [
+        (s.residual, s.local, s.missing, *(s.adjusted or s.coordinates or unscored)) for s in scored
+    ]
     table = np.array(rows, dtype=np.float64).reshape(len(rows), 3 + len(unscored))
     return Readings(
         numbers=np.fromiter(sequences, np.int64, len(sequences)),
@@ -150,6 +161,8 @@ def as_readings(
         residual=table[:, 0],
         local=table[:, 1],
         missing=table[:, 2],
+        part_ids=np.fromiter(part_ids, object, len(rows)),
+        tags=np.fromiter(tagged, object, len(rows)),
     )
 
 
@@ -169,11 +182,11 @@ def history(
         found += its_scans
         scored += its_scores
         tagged |= tags.load(connection, stream.id, [row.sequence for row in its_scans])
-    times = [row.measured_at for row in found]
+    part_ids, times = [row.part_id for row in found], [row.measured_at for row in found]
     dated = list(filter(None, times))
     return History(
-        readings=as_readings(tagged.keys(), scored, source_numbers),
-        part_ids=[row.part_id for row in found],
+        readings=as_readings(tagged.keys(), scored, source_numbers, part_ids, tagged.values()),
+        part_ids=part_ids,
         times=times,
         tags=list(tagged.values()),
         reasons=[row.reason for row in scored],
@@ -188,10 +201,13 @@ def readings_of(
     source_numbers: Sequence[int],
     span: range,
 ) -> Iterator[Readings]:
-    """As `load`, for the charts alone and a piece at a time."""
+    """As `history`, for the charts alone and a piece at a time."""
     for piece in pieces(span, PIECE_SCANS):
-        if scored := _read(connection, stream_id, model_id, piece)[1]:
-            yield as_readings([row.sequence for row in scored], scored, source_numbers)
+        found, scored = _read(connection, stream_id, model_id, piece)
+        if found:
+            tagged = tags.load(connection, stream_id, [row.sequence for row in found])
+            part_ids = (row.part_id for row in found)
+            yield as_readings(tagged.keys(), scored, source_numbers, part_ids, tagged.values())
 
 
 def first_live(connection: Connection, stream_id: int, span: range, most: int) -> Sequence[int]:

@@ -50,6 +50,8 @@ class Order(BaseModel):
     request: JobRequest
     last_sequence: int
     scans: int
+    reason: str | None = None  # for new limits, as is the next
+    replaces: int | None = None  # the id of the limits that were in force
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class PartFilter:
     flag: bool | None = None
     part_id: str | None = None
     coordinates: Sequence[CoordinateRange] = ()
-    charted: bool = False  # only the live scans of the current chart period
+    live: bool = False  # none that was sent as history
     model: int | None = None  # whose scores are read, in place of the shown ones
 
 
@@ -65,11 +65,13 @@ class Search:
     _tests: Sequence[_Test]  # the first is read by its index, so it should be the narrowest
 
     @classmethod
-    def plan(cls, connection: Connection, stream: StreamState, only: PartFilter) -> Self:
+    def plan(
+        cls, connection: Connection, stream: StreamState, only: PartFilter, first: int = 1
+    ) -> Self:
+        """Among the scans from `first` on."""
         tests = [_tag_test(connection, stream.id, tag) for tag in only.tags]
-        span = range(1, stream.last_sequence + 1)
-        if only.charted:
-            span = span[stream.period.first_sequence - 1 :] if stream.period else span[:0]
+        span = range(first, stream.last_sequence + 1)
+        if only.live:
             tests.append(_Test(rows := scans.alias(), ~rows.c.history))
         if len(tests) > 1:  # the first may be a cavity, and another the one lot
             for test in tests:

@@ -1,9 +1,12 @@
 """Chart periods: spans of a stream with one model and one set of limits."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
 from itertools import starmap
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row, RowMapping, Select, func, insert, select, update
@@ -17,7 +20,6 @@ from varisource_services.store.tables import chart_periods, limits
 
 if TYPE_CHECKING:
     from varisource.calibration.limits import Limits
-    from varisource.model import VariationModel
 
 CARRIED_ON = ("paused", "resumed")
 _PERIODS: Select[*tuple[Any, ...]] = select(
@@ -106,17 +108,26 @@ def of_stream(connection: Connection, stream_id: int) -> list[Period]:
     return list(map(_period, connection.execute(query)))
 
 
+def judge_of(every: Sequence[Period], sequence: int, model_id: int) -> Period | None:
+    """Of a stream's periods, the one whose limits went into this model's score of this scan.
+
+    None where they were the model's own, as in a re-scoring.
+    """
+    begun = bisect_right(every, sequence, key=attrgetter("first_sequence"))
+    return every[begun - 1] if begun and every[begun - 1].model_id == model_id else None
+
+
+def origin_of(connection: Connection, limits_id: int) -> LimitsOrigin | None:
+    origin = connection.scalar(select(limits.c.origin).where(limits.c.id == limits_id))
+    return LimitsOrigin.model_validate(origin) if origin else None
+
+
 def charts_began(connection: Connection, stream_id: int) -> int:
     """The sequence number at which the stream's charts last started from nothing."""
     query = select(func.max(chart_periods.c.first_sequence)).where(
         chart_periods.c.stream_id == stream_id, chart_periods.c.cause.not_in(CARRIED_ON)
     )
     return int(connection.scalar(query) or 1)
-
-
-def full_limits(connection: Connection, period: Period, model: "VariationModel") -> "Limits":
-    """`model` is the period's, as its file holds it."""
-    return taken_limits(connection, period.limits_id) or model.limits_
 
 
 def taken_limits(connection: Connection, limits_id: int) -> "Limits | None":

@@ -11,8 +11,10 @@ from varisource_services.store.queries import among, insert_all
 from varisource_services.store.tables import models, scans, scores
 
 _OF_SURFACES = ("pose", "spot")
-_FIELDS = [name for name in Score.model_fields if name not in ("model", *_OF_SURFACES)]
-_values_of = attrgetter(*_FIELDS)
+_OFTEN_NULL = ("adjusted", "t2_limit", "residual_limit")
+_FIELDS = [
+    name for name in Score.model_fields if name not in ("model", *_OF_SURFACES, *_OFTEN_NULL)
+]
 
 
 def add(
@@ -21,8 +23,10 @@ def add(
     """Needs the stream's lock."""
     if not by_sequence:
         return
-    rows = [(stream_id, n, model_id, *_values_of(score)) for n, score in by_sequence.items()]
-    names = ["stream_id", "sequence", "model_id", *_FIELDS]
+    used = [name for name in _OFTEN_NULL if any(map(attrgetter(name), by_sequence.values()))]
+    values_of = attrgetter(*_FIELDS, *used)
+    rows = [(stream_id, n, model_id, *values_of(score)) for n, score in by_sequence.items()]
+    names = ["stream_id", "sequence", "model_id", *_FIELDS, *used]
     if any(score.pose or score.spot for score in by_sequence.values()):
         names += _OF_SURFACES
         rows = [

@@ -1,16 +1,18 @@
 """Capability studies: a stream's specifications, held against its latest parts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from varisource.scans import Array, Scan
-from varisource.scoring.statistics import source_name
+from varisource.scans import Scan
+from varisource.scoring.readings import Readings
+from varisource.scoring.statistics import STORED, source_name
 from varisource.spc import features
-from varisource.spc.capability import capability
+from varisource.spc.capability import capability, once_each
 from varisource_schemas.capability import (
     Capability,
     CapabilityStudy,
@@ -18,10 +20,11 @@ from varisource_schemas.capability import (
     Specification,
     SpecifiedCapability,
     StoredSpecification,
+    StudySpan,
 )
 from varisource_services.errors import ServiceError
 from varisource_services.scoring import Scorer, Scorers
-from varisource_services.store import charts, parts, raw, streams
+from varisource_services.store import charts, models, periods, raw, scans, streams
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, Search
 from varisource_services.store.queries import Window
@@ -29,7 +32,7 @@ from varisource_services.store.streams import StreamState
 from varisource_services.studies.specifications import described, fault
 
 MOST_SCANS = {"profile": 5_000, "surface": 200}
-USUAL_SCANS = {"profile": 500, "surface": 50}
+USUAL_SCANS = {"profile": 5_000, "surface": 50}  # each surface may take a registration
 MOST_READINGS = 20_000_000  # of profiles, which may be long
 _SCANS_AT_ONCE = 50
 
@@ -41,10 +44,13 @@ def study(
     only: PartFilter,
     count: int | None,
     history: bool,
+    span: Literal["limits", "all"] | None,
 ) -> CapabilityStudy:
-    """Without a `count`, a span of time is taken whole."""
+    """Without a `count`, a span of time is taken whole. Asking for either reaches back past the
+    present limits, unless `span` says otherwise."""
     stream = streams.look_up(database, name)
-    scorer = scorers(stream.active_model) if stream.active_model else None
+    scorer = scorers.of(stream.period) if stream.period else None
+    span = span or ("all" if count or only.since or only.until else "limits")
     kind = stream.settings.kind
     most = MOST_SCANS[kind]
     if count and count > most:
@@ -52,20 +58,32 @@ def study(
     with database.read() as connection:
         stored = described(connection, stream)
         count = count or (most if only.since else USUAL_SCANS[kind])
-        found, earlier = _latest(connection, stream, only, count, history)
+        covered, first = _start(connection, stream) if span == "limits" else (span, 1)
+        found, earlier = _latest(connection, stream, only, first, count, history)
     problems = {each.name: _problem(each, scorer) for each in stored}
     wanted = {each.name: each.definition for each in stored if not problems[each.name]}
-    used, values = _measure(database, stream, scorer, wanted, found) if scorer else ([], {})
-    studied = {name: _capability(stream, used, values[name], wanted[name]) for name in values}
-    with database.read() as connection:
-        ends = parts.load(connection, stream, {*used[:1], *used[-1:]}, None)
+    listed, studied, rescans = [], {}, 0
+    if scorer:
+        values, table = _measure(database, stream, scorer, wanted, found)
+        with database.read() as connection:
+            listed = list(scans.listed(connection, stream.id, values.index.tolist()))
+        readings = Readings.of(table, [Scan(part_id=row.part_id) for row in listed])
+        reference = scorer.model.limits_.reference
+        rescans = int(reference.rescans(readings).sum())
+        for name, column in values.items():
+            once = once_each(column.to_numpy(), readings, reference)
+            studied[name] = _noting_removed(capability(once, wanted[name]), stream, column)
     return CapabilityStudy(
         model=stream.active_model,
-        scans=len(used),
+        span=covered,
+        scans=len(listed),
+        rescans=rescans,
         most_scans=most,
-        cut_short=earlier or len(used) < len(found),
-        first_measured_at=ends[0].measured_at if ends else None,
-        last_measured_at=ends[-1].measured_at if ends else None,
+        cut_short=earlier or len(listed) < len(found),
+        first_sequence=listed[0].sequence if listed else None,
+        last_sequence=listed[-1].sequence if listed else None,
+        first_measured_at=listed[0].measured_at if listed else None,
+        last_measured_at=listed[-1].measured_at if listed else None,
         items=[
             SpecifiedCapability(
                 **dict(each),
@@ -78,11 +96,9 @@ def study(
     )
 
 
-def _capability(
-    stream: StreamState, sequences: Sequence[int], values: Array, definition: Specification
-) -> Capability:
-    found = capability(values, definition)
-    removed = int(np.isnan(values[np.array(sequences) <= stream.removed_until]).sum())
+def _noting_removed(found: Capability, stream: StreamState, values: pd.Series) -> Capability:
+    """`values` are by sequence number."""
+    removed = int(values[values.index <= stream.removed_until].isna().sum())
     if not removed:
         return found
     message = (
@@ -104,14 +120,29 @@ def _problem(specification: StoredSpecification, scorer: Scorer | None) -> str |
     return fault(scorer, specification.definition)
 
 
+def _start(connection: Connection, stream: StreamState) -> tuple[StudySpan, int]:
+    """Of the time since the present limits. Until a scan comes, their baseline stands in."""
+    first, period = periods.charts_began(connection, stream.id), stream.period
+    if period is None or first <= max(stream.last_sequence, 1):
+        return "limits", first
+    if origin := periods.origin_of(connection, period.limits_id):
+        return "baseline", origin.spans[0][0]
+    trained_from = models.get(connection, stream.id, period.model_id).first_sequence
+    return ("baseline", trained_from) if trained_from else ("all", 1)
+
+
 def _latest(
-    connection: Connection, stream: StreamState, only: PartFilter, count: int, history: bool
+    connection: Connection,
+    stream: StreamState,
+    only: PartFilter,
+    first: int,
+    count: int,
+    history: bool,
 ) -> tuple[list[int], bool]:
-    """In order of arrival, and whether there are earlier ones."""
+    """From the scan `first` on, in order of arrival, and whether there are earlier ones."""
     if stream.period is None:
         return [], False
-    every_period = replace(stream, period=replace(stream.period, first_sequence=1))
-    search = Search.plan(connection, every_period, replace(only, charted=not history))
+    search = Search.plan(connection, stream, replace(only, live=not history), first)
     found, cursor = search.page(connection, Window(count, newest_first=True))
     return found[::-1], cursor is not None
 
@@ -122,8 +153,9 @@ def _measure(
     scorer: Scorer,
     wanted: Mapping[str, Specification],
     sequences: list[int],
-) -> tuple[list[int], dict[str, Array]]:
-    """The last of these scans, as far back as `MOST_READINGS` allows, and their values by name.
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The last of these scans, as far back as `MOST_READINGS` allows: their values by name, and
+    their stored scores.
 
     A scan that the active model has not scored is scored now, and that score is not stored.
     """
@@ -137,6 +169,8 @@ def _measure(
             scorer.model_id,
             model.source_numbers_,
             np.array(sequences, np.int64),
+            STORED,
+            adjusted=False,
         )
     stored = {name: table[source_name(number)] for name, number in sources.items()}
     values = pd.DataFrame(stored, sequences, list(wanted), np.float64)
@@ -146,18 +180,18 @@ def _measure(
     while needed and readings < MOST_READINGS:
         needed, some = needed[:-_SCANS_AT_ONCE], needed[-_SCANS_AT_ONCE:]
         with database.read() as connection:
-            scans = raw.load(database, connection, stream, some)
-        readings += sum(len(scan.z) for scan in scans.values())
-        if on_scans and scans:
-            readable = (raw.unless_lost(scan) or Scan() for scan in scans.values())  # or no value
+            loaded = raw.load(database, connection, stream, some)
+        readings += sum(len(scan.z) for scan in loaded.values())
+        if on_scans and loaded:
+            readable = (raw.unless_lost(scan) or Scan() for scan in loaded.values())  # or no value
             found = features.measure(model, list(on_scans.values()), readable)
-            values.loc[list(scans), list(on_scans)] = found
-        if fresh := [sequence for sequence in scans if sequence in unscored]:
-            places = [score.coordinates for score in scorer.score([scans[at] for at in fresh])]
+            values.loc[list(loaded), list(on_scans)] = found
+        if fresh := [sequence for sequence in loaded if sequence in unscored]:
+            places = [score.coordinates for score in scorer.score([loaded[at] for at in fresh])]
             rows = [
                 [place and place[number - 1] for number in sources.values()] for place in places
             ]
             values.loc[fresh, list(sources)] = np.array(rows, dtype=np.float64)
     if needed:
         values = values[values.index > needed[-1]]
-    return values.index.tolist(), {name: values[name].to_numpy() for name in wanted}
+    return values, pd.DataFrame(table, sequences).loc[values.index]

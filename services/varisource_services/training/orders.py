@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
+from varisource_schemas.jobs import Job, JobKind, RescoringRequest, TrainingRequest
 from varisource_schemas.sizes import MAX_BASELINE_PARTS, MIN_BASELINE_PARTS
 from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.store import audit, baselines, jobs, models, streams
@@ -27,11 +27,25 @@ def submit(editor: Editor, name: str, request: TrainingRequest | RescoringReques
     came = edits.Subject(*edits.MODEL.actions, model=model_id)
     went = edits.Subject(*edits.MODEL.actions, previous=model_id)
     with editor.changing(stream, *((came, went) if model_id else ())) as (connection, _):
-        job_id = jobs.add(connection, stream.id, request.kind, editor.actor, order, model_id)
-        asked = order.request.model_dump(mode="json", exclude={"kind"})
-        action = f"{request.kind}.requested"
-        audit.record(connection, editor.actor, action, name, job=job_id, scans=order.scans, **asked)
-        return jobs.get(connection, stream.id, job_id)
+        return queue(connection, stream, request.kind, editor.actor, order, model_id)
+
+
+def queue(
+    connection: Connection,
+    stream: StreamState,
+    kind: JobKind,
+    actor: str,
+    order: Order,
+    model_id: int | None = None,
+) -> Job:
+    """Needs the stream's lock."""
+    job_id = jobs.add(connection, stream.id, kind, actor, order, model_id)
+    asked = order.request.model_dump(mode="json", exclude={"kind"})
+    asked |= order.model_dump(include={"scans", "reason"}, exclude_none=True)
+    audit.record(
+        connection, actor, f"{order.request.kind}.requested", stream.name, job=job_id, **asked
+    )
+    return jobs.get(connection, stream.id, job_id)
 
 
 def cancel(connection: Connection, name: str, job_id: int, actor: str) -> Job:

@@ -75,7 +75,7 @@ def start_afresh(
 ) -> None:
     """Start a chart period. Needs the stream's lock.
 
-    Open alarms stay open, but parts that other limits judge don't enter their diagnoses.
+    Parts that other limits judge don't enter the diagnoses of the alarms so far.
     """
     first = stream.last_sequence + 1 if stream.period else 1
     periods.start(connection, stream.id, limits_id, first, cause)

@@ -104,9 +104,14 @@ class Trainer:
         # A trainer that never gets a job spends no time or memory on PyTorch.
         from varisource_services.training.backlog import score_past
         from varisource_services.training.fitting import fit
+        from varisource_services.training.new_limits import conclude_retraining
 
         if job.kind == "training":
             fit(lease, stream, self._device, lease.report)
+            return
+        if job.kind == "new_limits":
+            trained = job.model_id or fit(lease, stream, self._device, lease.report)
+            lease.persist(lambda: conclude_retraining(lease, trained))
             return
         fitting = 0.95 if job.requested_by == jobs.TRAINER else 0
         model_id = job.model_id or fit(

@@ -12,7 +12,6 @@ from varisource.scans import Scan
 from varisource.sources.matching import Match, match_sources
 from varisource.sources.numbering import carry_over, relabelled
 from varisource_schemas.baselines import BaselineChoice, Exclusions
-from varisource_schemas.charts import ControlLimits
 from varisource_schemas.models import (
     Comparison,
     Excluded,
@@ -25,7 +24,7 @@ from varisource_schemas.models import (
     VersionReview,
 )
 from varisource_schemas.recipe import RecipeOptions
-from varisource_services.scoring import Scorer
+from varisource_services.scoring import Scorer, control_limits
 from varisource_services.store import baselines, models, raw, streams
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
@@ -190,6 +189,6 @@ def _describe(
         provisional=summary.provisional,
         notes=summary.notes,
         sources=sources,
-        limits=ControlLimits(**model.limits_.model_dump()),
+        limits=control_limits(model),
         comparison=new.comparison,
     )

@@ -65,6 +65,12 @@ def test_a_line_is_followed_from_its_first_part_to_new_limits_and_capability(api
     expect(page.get_by_text(f"since part {MARKUP}41")).to_have_count(1)
     expect(page.get_by_role("link", name=f"{MARKUP}100", exact=True)).to_be_visible()
 
+    page.goto("#/")
+    tile = page.get_by_role("region", name="bead")
+    expect(tile).to_contain_text("Alarm")
+    expect(tile.locator(".notice")).to_contain_text(f"{MARKUP}41")
+
+    page.goto("#/streams/bead")
     choose("Colour by", "nozzle")
     expect(chart.locator(".legend")).to_contain_text(f"nozzle {MARKUP}")
     choose("Split by", "nozzle")
@@ -92,6 +98,8 @@ def test_a_line_is_followed_from_its_first_part_to_new_limits_and_capability(api
     press("Take new limits…")
     page.get_by_label("Reason").fill("New die")
     press("Take limits")
+    expect(page.get_by_text("Ended as accepted: alarm 1.")).to_be_visible()
+    expect(page.get_by_text("Alarm, accepted")).to_be_visible()
     press("Log an event")
     assert api.get(f"{PATH}/limits").json()["items"][0]["origin"]["spans"] == [[41, 100]]
     page.get_by_label("Note").fill(MARKUP)
@@ -108,9 +116,7 @@ def test_a_line_is_followed_from_its_first_part_to_new_limits_and_capability(api
     page.wait_for_function("() => window.went === '#/streams/bead/parts/1'")
 
     page.goto("#/")
-    tile = page.get_by_role("region", name="bead")
-    expect(tile).to_contain_text(re.compile(r"Paused.*Alarm.*110.*60 / h"))
-    expect(tile.locator(".notice")).to_contain_text(f"{MARKUP}41")
+    expect(tile).to_contain_text(re.compile(r"Paused.*110.*60 / h"))
 
     page.goto("#/streams/bead/capability")
     press("Add a specification")
@@ -118,6 +124,7 @@ def test_a_line_is_followed_from_its_first_part_to_new_limits_and_capability(api
     page.get_by_label("Quantity").select_option("source_1")
     page.get_by_label("High limit (mm)").fill("1000")
     press("Save")
+    expect(page.get_by_text("Since the present limits: 10 scans (101 to 110)")).to_be_visible()
     expect(page.get_by_text("Capable", exact=True)).to_be_visible()
     promote_a_model(api)
     page.reload()

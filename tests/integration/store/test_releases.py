@@ -91,6 +91,16 @@ def test_a_database_shows_what_it_did_and_goes_on(http, database, expected):
     assert retrain(bead, method="pca") == 2
 
 
+@pytest.mark.parametrize("database", ["data folder", "backup to postgresql"], indirect=True)
+def test_no_part_that_was_not_flagged_lies_beyond_the_limit_that_is_shown(http, database):
+    bead = Bead(http, database)
+    plain = bead.items("/limits", order="oldest")[0]["limits"]
+    passed = bead.items("/parts", flag=False, limit=1000)
+    assert any(part["residual"] > plain["residual"] for part in passed)
+    for name in "t2", "residual":
+        assert all(part[name] <= (part[f"{name}_limit"] or plain[name]) for part in passed)
+
+
 @pytest.mark.parametrize("database", ["data folder"], indirect=True)
 def test_a_retrained_source_keeps_the_scale_of_its_number(http, database, release, expected):
     bead, old = Bead(http, database), load(release / "bead.model")

@@ -73,6 +73,35 @@ def test_values_that_give_no_sigma_are_still_counted(values, kind):
     )
 
 
+@pytest.mark.parametrize(
+    ("values", "limits", "kind", "cause"),
+    [
+        (NOISE, "-6..6", "capable", "clearly above"),
+        (np.exp(NOISE / 2), "..20", "capable", "clearly above"),
+        (NOISE, "-4..3.3", "not_capable", "Ppk is clearly below"),
+        (NOISE[:40], "-4..4", "undecided", "interval"),
+        (np.append(NOISE, [8.1] * 4), "-8..8", "not_capable", "4 of 404 parts are out"),
+        (np.append(np.tile(NOISE, 5), 8.1), "-8..8", "undecided", "1 of 2,001 parts is out"),
+        (NOISE + 6 * (np.arange(400) % 32 == 0), "..8", "undecided", "outermost values"),
+        (NOISE + np.maximum(np.arange(400) - 385, 0) / 2, "..8", "undecided", "outermost values"),
+        (np.where(np.arange(400) % 10, NOISE, np.nan), "-6..6", "undecided", "gave no value"),
+        (NOISE[:5], "-6..6", "undecided", "no indices"),
+    ],
+    ids=["good", "skewed", "wide", "few", "strays", "one", "cavity", "drift", "missing", "none"],
+)
+def test_capable_needs_high_indices_and_parts_that_bear_them_out(values, limits, kind, cause):
+    conclusion = study(values, limits).conclusion
+    assert conclusion.kind == kind and cause in conclusion.message
+
+
+def test_a_skewed_process_with_one_percent_out_is_not_called_capable_on_its_indices():
+    studies = [
+        study(np.exp(row), "..10.24") for row in np.random.default_rng(1).normal(size=(40, 150))
+    ]
+    assert sum(min(each.indices.cpk.low, each.indices.ppk.low) > 1.33 for each in studies) > 10
+    assert all(each.conclusion.kind != "capable" for each in studies)
+
+
 @given(st.lists(st.floats(), min_size=10, max_size=40))
 def test_no_values_give_an_index_that_is_not_a_number(values):
     found = study(values)

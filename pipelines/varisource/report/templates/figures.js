@@ -23,12 +23,12 @@ globalThis.Figures = (() => {
   const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
   const titled = (name, unit) => (unit ? `${name} (${unit})` : name);
   const known = Number.isFinite;
-  const short = (value) => (known(value) ? String(Number(value.toPrecision(4))) : "no value");
+  const short = (value) => (known(value) ? value.toLocaleString("en", { maximumSignificantDigits: 4 }) : "no value");
   const pluck = (items, key) => items.map((item) => item[key]);
   const extent = (values) =>
     values.reduce(([low, high], v) => (known(v) ? [Math.min(low, v), Math.max(high, v)] : [low, high]), [Infinity, -Infinity]);
 
-  const axis = (title, more) => ({ title: { text: plain(title) }, gridcolor: "#eef1f4", zeroline: false, automargin: true, ...more });
+  const axis = (title, more) => ({ title: { text: plain(title) }, gridcolor: "#eef1f4", zeroline: false, automargin: true, exponentformat: "none", ...more });
   const layoutOf = (x, y, more) => ({
     xaxis: axis(x),
     yaxis: axis(y),
@@ -98,8 +98,23 @@ globalThis.Figures = (() => {
     return { data: data.filter((trace) => trace.x.length), layout };
   }
 
-  // Each part beside the limits that flag it. With a `group` { tag, value }, parts are coloured by
-  // whether their own `group` is that value. `thinned` points are the extremes of each stretch.
+  // A limit at `level`, from one scan to another. It steps to a point's own `limit`, such as the wider
+  // one of a scan with dropouts, wherever the value lies above either. `top` is the chart's edge.
+  function limitLine([first, last], level, points, top) {
+    const steps = points
+      .filter(({ sequence, value, limit }) => sequence >= first && sequence <= last && known(limit) && value > Math.min(limit, level))
+      .flatMap(({ sequence, limit }) => [[sequence - 0.5, level], [sequence - 0.5, limit], [sequence + 0.5, limit], [sequence + 0.5, level]]);
+    const corners = [[first - 0.5, level], ...steps, [last + 0.5, level]];
+    return { x: corners.map(([x]) => x), y: corners.map(([, y]) => Math.min(y, top)) };
+  }
+
+  // Sources flag a part only together, through T², so their two-sided bounds must not look like limits.
+  const boundsOf = (low) => (known(low) ? { name: "usual range", color: DROPOUT, dash: "dot" } : { name: "limit", color: INK, dash: "dash" });
+  const ownLimit = (limit) => known(limit) && `its own limit: ${short(limit)}`;
+
+  // Each part beside the limit that flags it, or a source's usual range. With a `group` { tag, value },
+  // parts are coloured by whether their own `group` is that value.
+  // `thinned` points are the extremes of each stretch.
   function controlChart({ chart, title, unit, group, thinned, ...context }) {
     const { points, low, high, centre } = chart;
     const scored = points.filter(({ value }) => known(value));
@@ -108,7 +123,7 @@ globalThis.Figures = (() => {
       ? [[`other ${group.tag}`, { ...PART, color: GREY }], [`${group.tag} ${group.value}`, { color: PINK, size: 7, symbol: "square", opacity: 0.95 }]]
       : [["part", PART], ["flagged part", SIGNAL]];
     const kindOf = (point) => Number(group ? String(point.group) === String(group.value) : point.flag);
-    const text = (point) => hover(point, group && point.group != null && `${group.tag} ${point.group}`, point.flag && "flagged");
+    const text = (point) => hover(point, ownLimit(point.limit), group && point.group != null && `${group.tag} ${point.group}`, point.flag && "flagged");
     const data = kinds.map(([name, style], kind) => dots(scored.filter((point) => kindOf(point) === kind), name, style, scale, text));
     if (thinned) {
       // With nothing between them, the extremes would look like two populations.
@@ -116,9 +131,12 @@ globalThis.Figures = (() => {
       data.unshift(line(x, y, "parts between", "#8fc1dd", { width: 2 }, { hoverinfo: "skip" }));
     }
 
-    const ends = extent(pluck(points, "sequence")).filter(known).map((end, at) => end + at - 0.5);
-    const level = (y, name, color, dash, showlegend) => known(y) && line(ends, [y, y], name, color, { width: 1, dash }, { showlegend, hoverinfo: "y+name" });
-    data.push(...[level(high, "limit", INK, "dash", true), level(low, "limit", INK, "dash", false), level(centre, "centre", GREY, "solid", false)].filter(Boolean));
+    const ends = extent(pluck(points, "sequence"));
+    const level = (at, { name, color, dash }, showlegend, own = []) => {
+      const { x, y } = limitLine(ends, at, own, scale[1]);
+      return known(at) && points.length > 0 && line(x, y, name, color, { width: 1, dash }, { showlegend, hoverinfo: "y+name" });
+    };
+    data.push(...[level(high, boundsOf(low), true, scored), level(low, boundsOf(low), false), level(centre, { name: "centre", color: GREY, dash: "solid" }, false)].filter(Boolean));
 
     const unscored = points.filter(({ value, flag }) => flag && !known(value));
     const floor = Math.max(extent([low ?? 0, ...pluck(scored, "value")])[0], scale[0]);
@@ -241,7 +259,7 @@ globalThis.Figures = (() => {
   function errorCurve({ shares, pca = [], chosen, unexplained }) {
     const layout = layoutOf("number of sources", "unexplained variation (%)");
     layout.xaxis.dtick = 1;
-    Object.assign(layout.yaxis, { rangemode: "tozero", hoverformat: ".3~g" });
+    Object.assign(layout.yaxis, { rangemode: "tozero", hoverformat: ".3~r" });
     const joined = (values, name, color, dash, symbol) =>
       line(values.map((_, at) => at + 1), values.map((share) => 100 * share), name, color, { width: 2, dash }, { mode: "lines+markers", marker: { symbol } });
     const data = [
@@ -330,10 +348,10 @@ globalThis.Figures = (() => {
   // ---- Surfaces. An image is rows of values, plain or in Plotly's base64 form, on `cells`:
   // { x0, y0, dx, dy }.
 
-  const colourBar = (title) => ({ title: { text: plain(title), side: "right" }, thickness: 10, outlinewidth: 0 });
+  const colourBar = (title) => ({ title: { text: plain(title), side: "right" }, thickness: 10, outlinewidth: 0, exponentformat: "none" });
   const heatmap = (cells, z, title, more) => ({
     ...cells, type: "heatmap", z, colorscale: "Viridis", colorbar: colourBar(title), hoverongaps: false,
-    hovertemplate: "%{z:.4g}<extra></extra>", ...more,
+    hovertemplate: "%{z:.4~r}<extra></extra>", ...more,
   });
 
   function planLayout(unit) {
@@ -401,7 +419,7 @@ globalThis.Figures = (() => {
       colorbar: colourBar(titled("deviation", unit)),
       lighting: { ambient: 0.5, diffuse: 0.65, specular: 0.05, fresnel: 0 },
       lightposition: { x: -20000, y: 30000, z: 40000 },
-      hovertemplate: "(%{x:.4g}, %{y:.4g}): %{intensity:.3g}<extra></extra>",
+      hovertemplate: "(%{x:.4~r}, %{y:.4~r}): %{intensity:.3~r}<extra></extra>",
     };
     return { data: [mesh], layout: { scene, font: { ...FONT }, margin: { l: 0, r: 0, t: 0, b: 0 }, uirevision: "kept" } };
   }
@@ -409,6 +427,6 @@ globalThis.Figures = (() => {
   return Object.freeze({
     controlChart, textbookChart, scatter, driver, capability, errorCurve,
     curve, sourceProfile, movedProfile, partProfile, changeProfile, surfaceMap, cloudMap, sourceSurface, movedSurface,
-    plain, extent, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
+    plain, extent, limitLine, boundsOf, ownLimit, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
   });
 })();

@@ -9,8 +9,8 @@ from varisource.calibration.in_control import Behaviour
 from varisource.calibration.limits import Limits
 from varisource.errors import VarisourceError
 from varisource.scans import Array
-from varisource.scoring.assessment import Columns, source_columns, stacked
-from varisource.scoring.statistics import CHARTED
+from varisource.scoring.assessment import Columns, charted_columns, source_columns, stacked
+from varisource.scoring.statistics import CHARTED, STORED
 from varisource.spc.charts.base import ControlChart, Trace
 from varisource.spc.charts.cusum import Cusum
 from varisource.spc.charts.ewma import USUAL_WEIGHT, Ewma
@@ -59,15 +59,15 @@ def draw(
                 f"A chart of type {options.type} takes all sources together. Ask for it on the "
                 f"statistic t2, not on {statistic}."
             )
-        values, scale = stacked(assessed, sources), "linear"
+        values, scale = stacked(assessed, charted_columns(assessed)), "linear"
         chart = _joint_chart(limits, options)
     else:
         chart = _chart(_process(limits, sources, statistic), options, scale != "linear")
-        values = _rescaled(np.asarray(assessed[statistic], np.float64), scale)
+        values = _rescaled(charted(assessed, statistic), scale)
     whole = len(values) - len(values) % size
     present = np.isfinite(values if values.ndim == 1 else values.sum(axis=1))
     behaviours = dict(zip(sources, limits.reference.sources, strict=True))
-    notes = _notes(statistic, scale, behaviours)
+    notes = adjustment_notes(limits, statistic) + _notes(statistic, scale, behaviours)
     return Drawing(
         chart.process,
         scale,
@@ -76,6 +76,21 @@ def draw(
         present[:whole].reshape(-1, size).sum(axis=1),
         notes,
     )
+
+
+def charted(assessed: Columns, statistic: str) -> Array:
+    """(parts,): its values as the limits mean them, which for a source are the adjusted ones."""
+    columns = dict(zip(source_columns(assessed), charted_columns(assessed), strict=True))
+    return np.asarray(assessed[columns.get(statistic, statistic)], np.float64)
+
+
+def adjustment_notes(limits: Limits, statistic: str) -> list[str]:
+    if not limits.accepted or (statistic in STORED and statistic != "t2"):
+        return []
+    tags = " and ".join(each.tag for each in limits.accepted)
+    return [
+        f"Sources are adjusted for {tags}: each part is taken less what is normal for its tags."
+    ]
 
 
 def _process(limits: Limits, sources: list[str], statistic: str) -> Process:

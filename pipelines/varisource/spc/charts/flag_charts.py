@@ -14,18 +14,19 @@ class FlagChart:
     source: int | None
     title: str
     unit: str
-    low: float | None
+    low: float | None  # only a source has one; its pair is a usual range, and flags nothing
     high: float | None  # None where the statistic has no limit
     centre: float | None  # of good parts: a source's mean, or a skewed statistic's median
 
 
-def flag_charts(model: VariationModel, limits: Limits) -> dict[str, FlagChart]:
+def flag_charts(model: VariationModel) -> dict[str, FlagChart]:
     """By statistic: each source, and then each of the others that is stored."""
-    units, charts = model.source_units_, {}
+    limits, units, charts = model.limits_, model.source_units_, {}
+    title = "adjusted coordinate" if limits.accepted else "coordinate"
     for number, bounds, mean in zip(
         model.source_numbers_, limits.sources, limits.centre, strict=True
     ):
-        charts[source_name(number)] = FlagChart(number, "coordinate", units[number], *bounds, mean)
+        charts[source_name(number)] = FlagChart(number, title, units[number], *bounds, mean)
     for name, each in STORED.items():
         charts[name] = FlagChart(
             None,

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Path, Query
 from pydantic import Field
@@ -27,8 +27,13 @@ class StudyQuery(Selection):
         default=None,
         ge=1,
         le=max(capability.MOST_SCANS.values()),
-        description="The latest so many: 500 profiles or 50 surfaces, or all from `since`. "
-        "At most 5,000 profiles or 200 surfaces.",
+        description="The latest so many: at most 5,000 profiles or 200 surfaces. By default that "
+        "many, but only 50 surfaces without `since`.",
+    )
+    span: Literal["limits", "all"] | None = Field(
+        default=None,
+        description="limits: only the scans since the present limits. That is the default, unless "
+        "`parts`, `since` or `until` is given.",
     )
     history: bool = Field(default=False, description="Take scans sent as history too.")
 
@@ -62,7 +67,13 @@ def delete_specification(editor: Editing, stream: StreamName, name: Name) -> Non
 def get_capability(
     service: Service, stream: StreamName, query: Annotated[StudyQuery, Query()]
 ) -> CapabilityStudy:
-    """Cp, Cpk, Pp and Ppk of each specification, on the latest scans that pass the filters."""
+    """Cp, Cpk, Pp and Ppk of each specification, by default since the present limits."""
     return capability.study(
-        service.database, service.scorers, stream, query.filter, query.parts, query.history
+        service.database,
+        service.scorers,
+        stream,
+        query.filter,
+        query.parts,
+        query.history,
+        query.span,
     )

@@ -63,9 +63,9 @@ def list_charts(
 ) -> Page[Chart]:
     """One chart per statistic, each with its latest `limit` points. `next` leads back in time."""
     state = streams.look_up(service.database, stream)
-    if state.active_model is None:
+    if state.period is None:
         return Page(items=[])
-    model = service.scorers(state.active_model).model
+    model = service.scorers.of(state.period).model
     with service.database.read() as connection:
         return charting.overview(connection, state, model, window_of(limit, cursor))
 
@@ -81,7 +81,9 @@ def get_chart(
     pass the filters. The types `t2` and `mewma` take all sources together, as the statistic `t2`.
     """
     state = streams.look_up(service.database, stream)
-    model = service.scorers(state.needed_model()).model
+    state.needed_model()
+    assert state.period
+    model = service.scorers.of(state.period).model
     latest = window_of(query.limit, query.cursor)
     with service.database.read() as connection:
         return charting.textbook_chart(

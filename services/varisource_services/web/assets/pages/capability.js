@@ -10,14 +10,22 @@ import { badge, button, card, empty, field, heading, notice, select, table } fro
 import { labelOf, limitsOf, specify } from "./capability/specify.js";
 import { askForTag, chip } from "./stream/choices.js";
 
-const CAPABLE = 1.33;
 const MOST_SPECIFICATIONS = 50;
-const SIZES = { profile: [[100, 500, 1000, 5000], 500], surface: [[25, 50, 100, 200], 50] };
+const SIZES = { profile: [100, 500, 1000, 5000], surface: [25, 50, 100, 200] };
+const CONCLUSIONS = { capable: ["Capable", "good"], not_capable: ["Not capable", "bad"], undecided: ["Undecided", "warn"] };
+const SPANS = {
+  limits: "Since the present limits",
+  baseline: "No part has come since the present limits, so from the start of their baseline",
+  all: "Whatever limits judged them",
+};
 
-// By the interval of the worse index, so that a few lucky parts can't make a process look capable.
-function verdict({ cpk, ppk }) {
-  if (Math.min(cpk.low, ppk.low) >= CAPABLE) return badge("Capable", "good");
-  return Math.min(cpk.high, ppk.high) < CAPABLE ? badge("Not capable", "bad") : badge("Undecided", "warn");
+function spanOf(study, zone) {
+  const { span, scans, rescans, first_sequence: first, last_sequence: last, first_measured_at: from, last_measured_at: to } = study;
+  return [
+    `${SPANS[span]}: ${study.cut_short ? "the latest " : ""}${counted(scans, "scan")} (${count(first)} to ${count(last)})`,
+    from && to && [", measured from ", when(from, zone), " to ", when(to, zone)],
+    rescans ? `. A part counts once, which leaves out ${counted(rescans, "rescan")}.` : ".",
+  ];
 }
 
 const fixed = (value) => value.toFixed(2).replace("-", "−");
@@ -51,8 +59,7 @@ function histogramOf(item) {
 export default async function (view) {
   const route = view.route();
   const stream = await view.api.get(route);
-  const [sizes, usual] = SIZES[stream.kind];
-  const asked = { parts: view.query.get("parts") ?? usual, tag: view.query.getAll("tag"), history: view.query.has("history") };
+  const asked = { parts: view.query.get("parts") ?? "", tag: view.query.getAll("tag"), history: view.query.has("history") };
   const [study, model, tags] = await Promise.all([
     view.api.get(`${route}/capability`, asked),
     stream.active_model && view.api.get(`${route}/models/${stream.active_model}`),
@@ -85,8 +92,9 @@ export default async function (view) {
       `These limits were set for model ${item.model}, and the source may mean something else now. `,
       exists ? [h("a", { href: links.sources(stream.name) }, "Check the source"), ", then confirm or change them."] : "The active model doesn't have this source, so change or delete them.",
     ];
-    return card({ title: [name, " ", capability?.indices && verdict(capability.indices), !item.confirmed && badge("To be confirmed", "warn")], about: `${labelOf(item)}: ${limitsOf(item)}`, actions },
+    return card({ title: [name, " ", capability?.parts > 0 && badge(...CONCLUSIONS[capability.conclusion.kind]), !item.confirmed && badge("To be confirmed", "warn")], about: `${labelOf(item)}: ${limitsOf(item)}`, actions },
       problem && notice("warn", item.confirmed ? problem : unconfirmed),
+      capability?.parts > 0 && h("p", capability.conclusion.message),
       capability && h(".columns", h(".stack.tight.study", figures(item)), histogram),
       capability?.warnings.map(({ message }) => notice("warn", message)),
     );
@@ -95,18 +103,18 @@ export default async function (view) {
   const onparts = ({ target }) => choose(view, { parts: target.value });
   const onhistory = ({ target }) => choose(view, { history: target.checked ? 1 : null });
   const about = study.scans
-    ? [counted(study.scans, "scan"), study.first_measured_at && study.last_measured_at && [", measured from ", when(study.first_measured_at, stream.time_zone), " to ", when(study.last_measured_at, stream.time_zone)], "."]
-    : stream.active_model ? "No scan matches. Remove a filter, or include history." : "Indices appear once the stream has a model.";
+    ? spanOf(study, stream.time_zone)
+    : stream.active_model ? `No scan ${study.span === "all" ? "" : "since the present limits "}matches. Choose other parts, remove a filter, or include history.` : "Indices appear once the stream has a model.";
   view.show(
     heading("Capability", { about, actions: add }),
     h(".row.fields.chart-bar",
-      field("Parts", select({ name: "parts", value: asked.parts, onchange: onparts }, sizes.map((size) => [size, `Last ${count(size)}`]))),
+      field("Parts", select({ name: "parts", value: asked.parts, onchange: onparts }, [["", SPANS.limits], ...SIZES[stream.kind].map((size) => [size, `Last ${count(size)}`])])),
       tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, (changes) => choose(view, changes))),
       asked.tag.map((tag) => chip(tag.replace(":", " "), () => choose(view, { tag: asked.tag.filter((each) => each !== tag) }))),
       field("Include history", h("input", { name: "history", type: "checkbox", checked: asked.history, onchange: onhistory })),
     ),
     study.items.map(section),
-    h("small", `Under each index is its 95% interval. Capable: the intervals of Cpk and Ppk both lie above ${CAPABLE}. Not capable: one lies wholly below it.`),
+    h("small", "Under each index is its 95% interval. The indices assume a normal process, so “Capable” also needs the parts themselves to bear them out."),
   );
   for (const [element, figure] of histograms) await view.draw(element, figure);
 }

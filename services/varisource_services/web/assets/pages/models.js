@@ -9,8 +9,7 @@ import { showTraining } from "./models/training.js";
 import { unexplained, versionCard } from "./models/version.js";
 import { firstModelCard, jobProgress } from "./start/progress.js";
 import { FEWEST_PARTS } from "./start/streams.js";
-
-const isOpen = ({ state }) => state === "queued" || state === "running";
+import { isOpen } from "./stream/progress.js";
 
 // As the service decides it: a return to earlier limits undoes the periods between.
 function modelBefore(periods) {
@@ -37,9 +36,9 @@ function versionsCard(stream, versions, chosen, choose) {
 }
 
 function jobCard(job, cancel) {
-  const title = { first_model: "Training the first model", training: `Training on ${counted(job.scans, "scan")}`, rescoring: `Re-scoring ${counted(job.scans, "scan")} with model ${job.model}` }[job.kind];
+  const title = { first_model: "Training the first model", training: `Training on ${counted(job.scans, "scan")}`, new_limits: `Training for new limits on ${counted(job.scans, "scan")}`, rescoring: `Re-scoring ${counted(job.scans, "scan")} with model ${job.model}` }[job.kind];
   if (job.state === "failed") return notice("bad", h("strong", `${title} failed. `), job.error);
-  return card({ title, about: `Asked for by ${job.requested_by}`, actions: cancel && button("Cancel", () => cancel(job)) }, jobProgress(job));
+  return card({ title, about: `Asked for by ${job.requested_by}${job.reason ? `, to be put to use when it is done: ${job.reason}` : ""}`, actions: cancel && button("Cancel", () => cancel(job)) }, jobProgress(job));
 }
 
 export default async function (view) {
@@ -55,8 +54,8 @@ export default async function (view) {
     const [now, { items }] = await Promise.all([view.api.get(route), view.api.get(`${route}/jobs`, { order: "newest", limit: 30 })]);
     jobs = items;
     for (const job of jobs.filter(({ id, state }) => state === "done" && awaited.includes(id))) {
-      toast(job.kind === "rescoring" ? "The re-scoring is done." : `Model ${job.model} is trained.`);
-      if (job.kind === "training") view.remember({ model: job.model });
+      toast(job.kind === "rescoring" ? "The re-scoring is done." : `Model ${job.model} is trained${job.reason ? ", and in use" : ""}.`);
+      if (job.request?.kind === "training") view.remember({ model: job.model });
     }
     const state = JSON.stringify([now.revision, jobs.map(({ id, state: own }) => [id, own])]);
     if (changed || state !== known) {

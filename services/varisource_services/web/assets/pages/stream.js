@@ -1,12 +1,12 @@
 // One stream, live: its open alarms and its charts, or how far it is from a first model.
 import { h, refresh } from "../kit/dom.js";
-import { count, counted, since } from "../kit/format.js";
+import { count, counted, percent, since } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, button, card, heading, notice } from "../kit/widgets.js";
 import { FEWEST_PARTS } from "./start/streams.js";
 import { logEvent, pause, resume } from "./stream/actions.js";
 import { Charts } from "./stream/charts.js";
-import { progressOf, phaseOf } from "./stream/progress.js";
+import { isOpen, progressOf, phaseOf } from "./stream/progress.js";
 
 const MOST_ALARMS = 3;
 const ALARM_SECONDS = 10; // asking for an alarm has it diagnosed anew
@@ -24,10 +24,18 @@ function openAlarms(stream, alarms) {
   ];
 }
 
+// The latest job, if new limits ordered it and it has not done its work.
+function retraining(stream, job) {
+  if (job?.kind !== "new_limits") return null;
+  const models = h("a", { href: links.models(stream.name) }, "See the models");
+  if (job.state === "failed") return notice("bad", h("strong", "The new limits were not put to use. "), job.error, " ", models);
+  return isOpen(job) && notice("info", `The model no longer describes the parts that were chosen for new limits, so a new one is being trained on those ${counted(job.scans, "scan")} (${percent(job.progress)}). It is put to use when it is done. `, models);
+}
+
 function beforeModel(view, stream) {
   const phase = phaseOf(stream);
   const failed = phase.tone === "bad";
-  const underWay = !failed && ["queued", "running"].includes(stream.training?.state);
+  const underWay = !failed && isOpen(stream.training);
   const advice = failed
     ? "It is tried again as more parts arrive. If the cause lies in the recipe or the baseline, change that."
     : underWay ? "The charts appear here as soon as the model is ready. Scans that come meanwhile are kept and scored."
@@ -49,8 +57,8 @@ export default async function (view) {
   const route = view.route();
   const [head, notices, waiting] = [h("div"), h(".stack.tight"), h("div")];
   const changed = () => update(true);
-  const charts = new Charts(view, changed);
-  let stream, alarms = [], alarmsDue = 0;
+  const charts = new Charts(view, changed, (sentences) => (told = sentences));
+  let stream, job, told, alarms = [], alarmsDue = 0;
 
   function header() {
     const about = [
@@ -66,10 +74,25 @@ export default async function (view) {
     return heading("Charts", { about, actions });
   }
 
+  async function followJob() {
+    const awaited = job?.kind === "new_limits" && isOpen(job) && job.id;
+    [job] = (await view.api.get(`${route}/jobs`, { order: "newest", limit: 1 })).items;
+    if (job?.id !== awaited || job.state !== "done") return;
+    const { limits } = await view.api.get(`${route}/models/${job.model}`);
+    told = [`Model ${job.model} is trained, and in use with its limits. The alarms for its change have ended as accepted.`, ...limits.accepted];
+  }
+
+  function dismiss() {
+    told = null;
+    return changed();
+  }
+
   async function update(atOnce) {
     const known = stream?.open_alarms;
     const now = await view.api.get(route);
-    if (atOnce || now.open_alarms !== known || (known && performance.now() > alarmsDue)) {
+    const due = atOnce || now.open_alarms !== known || (known && performance.now() > alarmsDue);
+    if (due || isOpen(job)) await followJob();
+    if (due) {
       alarms = (await view.api.get(`${route}/alarms`, { state: ["open", "acknowledged"], limit: MOST_ALARMS })).items;
       alarmsDue = performance.now() + 1000 * ALARM_SECONDS;
     }
@@ -81,6 +104,8 @@ export default async function (view) {
       stream.state === "paused" && notice("warn", "This stream is paused. Scans are stored and scored, but raise no alarm."),
       stream.state === "archived" && notice("", "This stream is archived, and so read-only."),
       rejected && notice("warn", "A scan was rejected: ", rejected.message, " ", h("a", { href: links.rejections({ stream: stream.name }) }, "See the rejections")),
+      retraining(stream, job),
+      told && notice("good", told.map((each) => h("p", each)), button("Dismiss", dismiss, "small")),
       openAlarms(stream, alarms),
     ).hidden = !notices.childElementCount;
     const body = stream.active_model ? charts.element : refresh(waiting, beforeModel(view, stream));

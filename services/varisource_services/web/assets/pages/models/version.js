@@ -18,6 +18,8 @@ function figures(version, active) {
     ["Baseline scans", ...both.map(({ baseline_parts }) => count(baseline_parts))],
     ["Sources", ...both.map(({ sources }) => count(sources.length))],
     ["Unexplained variation", ...both.map(unexplained)],
+    ["Flag rate", ...both.map(({ limits }) => `${number(100 * limits.flag_rate)}%`)],
+    ["Adjusted for", ...both.map(({ limits }) => limits.adjusted_for.join(", ") || "no tag")],
     tried && [`Flagged, of ${counted(comparison.scans, "scan")}*`, ...tried.map((each) => percent(each?.flagged))],
     tried && ["Median residual*", ...tried.map((each) => number(each?.residual, unitOf(version)))],
   ].filter(Boolean));

@@ -1,31 +1,40 @@
-// A part's values, each on a bar between the limits that it was judged by.
+// A part's values, each on a bar with the limit that was applied to it.
 import { h } from "../../kit/dom.js";
-import { known, number, percent, sigmas } from "../../kit/format.js";
+import { known, number, percent } from "../../kit/format.js";
 import { card } from "../../kit/widgets.js";
-import { inSigmas, titleOf } from "../shapes/common.js";
+import { titleOf } from "../shapes/common.js";
+import { adjustedFor } from "../stream/figure.js";
 
 const MARGIN = 0.25; // of the room between the limits, shown beyond each
 
+// With a `low`, these are a source's usual range, and a part outside it has exceeded nothing.
 function gauge(name, value, [low, high], text, limitText) {
-  const beyond = value > high || (low !== null && value < low);
+  const outside = value > high || (low !== null && value < low);
   const room = high - (low ?? 0);
   const [left, right] = [low === null ? 0 : low - MARGIN * room, high + MARGIN * room];
   const place = (at) => `${100 * Math.max(0, Math.min((at - left) / (right - left), 1))}%`;
-  return h(`.gauge.${beyond ? "beyond" : ""}`,
+  return h(`.gauge.${outside && low === null ? "beyond" : ""}`,
     h("span", name),
     h("b", text),
     h(".bar", { "aria-hidden": true, style: `--low: ${place(low ?? 0)}; --high: ${place(high)}; --value: ${place(value)}` }),
-    h("small", limitText, beyond && [" · ", h("b", "exceeded")]),
+    h("small", limitText, outside && [" · ", low === null ? h("b", "exceeded") : "unusual"]),
   );
 }
 
 export function gaugesOf({ scan, model, limits }) {
-  const upTo = (name, key, format) => known(scan[key]) && limits[key] > 0 && gauge(name, scan[key], [null, limits[key]], format(scan[key]), `limit ${format(limits[key])}`);
-  return card({ title: "Against the limits", about: "The sources flag a part together, through T², and not one by one." },
+  function upTo(name, key, format) {
+    const own = scan[`${key}_limit`];
+    const limit = own ?? limits[key];
+    const words = `limit ${format(limit)}`;
+    const differs = known(own) && format(own) !== format(limits[key]);
+    return known(scan[key]) && limit > 0 && gauge(name, scan[key], [null, limit], format(scan[key]), differs ? `${words} for this scan, ${format(limits[key])} as a rule` : words);
+  }
+  const adjusted = scan.adjusted ? ` They are ${adjustedFor(limits.adjusted_for)}.` : "";
+  return card({ title: "Against the limits", about: `The sources flag a part together, through T², and not one by one.${adjusted}` },
     model.sources.map((source, at) => {
-      const [value, bounds] = [scan.coordinates[source.number - 1], limits.sources[at]];
-      const text = `${sigmas(inSigmas(scan, source))} · ${number(value, source.unit)}`;
-      return gauge(titleOf(source), value, bounds, text, `limits ${number(bounds[0])} to ${number(bounds[1], source.unit)}`);
+      const [value, [low, high]] = [(scan.adjusted ?? scan.coordinates)[source.number - 1], limits.sources[at]];
+      const measured = scan.adjusted ? `${number(scan.coordinates[source.number - 1], source.unit)} as measured · ` : "";
+      return gauge(titleOf(source), value, [low, high], number(value, source.unit), `${measured}usually ${number(low)} to ${number(high, source.unit)}`);
     }),
     upTo("All sources together (T²)", "t2", number),
     upTo("Residual", "residual", (value) => number(value, model.unit)),

@@ -44,12 +44,13 @@ export function onPart(element, open) {
   element.on?.("plotly_click", ({ points: [{ customdata }] }) => customdata && open(customdata));
 }
 
-// The limits of the chart period that `isIt` picks, or else the model's own. Only the current
-// charts tell the one for a patch.
+// The limits of the chart period that `isIt` picks, or else the model's own. Where they lack the one
+// for a patch, the current charts may tell it.
 export async function limitsOf(view, model, isIt) {
-  const [periods, charts] = await Promise.all([view.api.all(view.route("/limits")), view.api.get(view.route("/charts"), { limit: 1 })]);
+  const periods = await view.api.all(view.route("/limits"));
   const period = periods.find((each) => each.model === model.id && isIt(each));
-  if (!period) return model.limits;
+  if (!period || known(period.limits.local)) return (period ?? model).limits;
+  const charts = await view.api.get(view.route("/charts"), { limit: 1 });
   const shared = (id) => periods.find((each) => each.id === id)?.limits_id === period.limits_id;
   return { ...period.limits, local: charts.items.find((chart) => chart.statistic === "local" && shared(chart.period))?.high };
 }

@@ -2,7 +2,8 @@
 import { path } from "../../kit/api.js";
 import { h } from "../../kit/dom.js";
 import { askToChange, change, confirmChange } from "../../kit/edits.js";
-import { count, counted, sentenceCase } from "../../kit/format.js";
+import { count, counted, number, sentenceCase } from "../../kit/format.js";
+import { links } from "../../kit/links.js";
 import { ask, field, select, toast } from "../../kit/widgets.js";
 
 const EVENTS = ["tool_change", "recalibration", "changeover", "maintenance", "material_change", "other"];
@@ -44,7 +45,17 @@ async function limitsInForce(view, { name }) {
   return `Model ${model} is now active, with ${limits}. Yours would replace them.`;
 }
 
-export const takeLimits = (view, stream, { first, last }) =>
+function outcomeOf({ limits, origin }) {
+  const alarms = origin.accepted_alarms.map((id) => `alarm ${id}`);
+  return [
+    `New limits, from ${counted(origin.parts, "part")}, apply from the next part on, and aim to flag ${number(100 * limits.flag_rate)}% of good parts.`,
+    ...limits.accepted,
+    alarms.length ? `Ended as accepted: ${alarms.join(", ")}.` : "No alarm ended: none is open for a change that most of these parts have.",
+  ];
+}
+
+// `tell` gets what new limits did, in sentences. A retraining shows on the page as a job.
+export const takeLimits = (view, stream, { first, last }, tell) =>
   askToChange(view, stream,
     {
       title: "Take new limits",
@@ -52,12 +63,12 @@ export const takeLimits = (view, stream, { first, last }) =>
       present: () => limitsInForce(view, stream),
       async submit({ reason, unflagged }, base) {
         const baseline = { first_sequence: first, last_sequence: last, exclude: { flagged: Boolean(unflagged) } };
-        const { origin } = await view.api.post(path`streams/${stream.name}/limits`, { baseline, reason }, base);
-        toast(`New limits, from ${counted(origin.parts, "part")}, apply from the next part on.`);
+        const taken = await view.api.post(path`streams/${stream.name}/limits`, { baseline, reason }, base);
+        if (!taken.job) tell(outcomeOf(taken));
       },
     },
-    h("p", `Scans ${count(first)} to ${count(last)}, whatever their tags, become the picture of a good process. The model stays, and open alarms stay open.`),
-    h("p.quiet", "Do this after a deliberate change, never to quiet an alarm whose cause is unknown."),
+    h("p", `Scans ${count(first)} to ${count(last)} become the picture of a good process, and the alarms for their change end as accepted. If the model no longer describes them, a new one is trained and put to use.`),
+    h("p.quiet", "Do this after a deliberate change, never to quiet an alarm whose cause is unknown. The flag rate and the tags to accept are the stream's ", h("a", { href: links.settings(stream.name) }, "settings"), "."),
     field("Reason", h("textarea", { name: "reason", required: true, maxlength: 2000, rows: 2 })),
     field("Leave out the parts that are flagged now", h("input", { name: "unflagged", type: "checkbox" })),
   );

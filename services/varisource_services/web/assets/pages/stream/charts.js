@@ -28,10 +28,10 @@ export class Charts {
   #lists = h(".columns");
   #span = spanFields(() => this.stream.scans, (span) => this.#mark(span));
 
-  // `changed` is called once something has been done to the stream.
-  constructor(view, changed) {
+  // `changed` is called once something has been done to the stream, and `tell` with what it did.
+  constructor(view, changed, tell) {
     this.#view = view;
-    this.changed = changed;
+    Object.assign(this, { changed, tell });
     const foot = h(".row.fields.chart-foot", this.#modes, this.#span.fields, this.#uses);
     this.element = h(".stack", card({}, h(".row.fields.chart-bar", this.#bar, this.#state), this.#chart, this.#notes, foot), this.#lists);
     // A redraw in the middle of a drag would end it.
@@ -151,7 +151,7 @@ export class Charts {
     if (!span) return refresh(this.#uses, h("span.quiet.beside", "Click a point to open the part.", this.#mayChange && " Select a span to take new limits or train on it."));
     const size = span.last - span.first + 1;
     const limits = async () => {
-      if (!(await takeLimits(view, this.#shown.drawnFrom ?? stream, this.#selection))) return;
+      if (!(await takeLimits(view, this.#shown.drawnFrom ?? stream, this.#selection, this.tell))) return;
       await this.#select(null);
       await this.changed();
     };

@@ -1,7 +1,7 @@
 // A series from the API as a Plotly figure: one panel above another, on one axis of scan numbers.
 import { known, number, sentenceCase } from "../../kit/format.js";
 
-const { plain, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK } } = Figures;
+const { plain, limitLine, boundsOf, ownLimit, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK } } = Figures;
 const QUIET = "#52606d";
 const GROUPS = [[BLUE, "circle"], [AMBER, "square"], [GREEN, "star-triangle-up"], [PINK, "cross"], ["#56b4e9", "pentagon"], [INK, "x"]];
 export const MOST_GROUPS = GROUPS.length;
@@ -11,6 +11,7 @@ const MOST_LABELS = 6;
 
 export const labelOf = ({ statistic, name }) =>
   ({ t2: "T²", local: "Local residual" })[statistic] ?? [sentenceCase(statistic), name].filter(Boolean).join(" · ");
+export const adjustedFor = (tags) => (tags.length ? `adjusted for ${new Intl.ListFormat("en-GB").format(tags)}` : "");
 export const inOrder = (values) => values.toSorted((a, b) => a.localeCompare(b, "en", { numeric: true }));
 
 export function byFrequency(values) {
@@ -60,10 +61,10 @@ function groupsOf({ points }, tag) {
   ];
 }
 
-function tracesOf({ series, statistic: { statistic, values, unit } }, [bottom, top], times, tag) {
+function tracesOf({ series, statistic: { statistic, values, limits: own, unit } }, [bottom, top], times, tag) {
   const { sequence, part_id, flag, colour } = series.points;
   const height = (at) => Math.min(Math.max(values[at] ?? bottom, bottom), top);
-  const text = (at) => [part_id[at], times[at], known(values[at]) ? `${Number(values[at].toPrecision(4))} ${unit}` : "not scored", tag && colour?.[at] != null && `${tag.name} ${colour[at]}`, flag[at] && "flagged"];
+  const text = (at) => [part_id[at], times[at], known(values[at]) ? number(values[at], unit, 4) : "not scored", ownLimit(own?.[at]), tag && colour?.[at] != null && `${tag.name} ${colour[at]}`, flag[at] && "flagged"];
   const dots = ({ name = "", marker, members, graded }) => ({
     name: plain(name), showlegend: !graded, mode: "markers", hoverinfo: "text", cliponaxis: false,
     x: members.map((at) => sequence[at]), y: members.map(height),
@@ -76,18 +77,17 @@ function tracesOf({ series, statistic: { statistic, values, unit } }, [bottom, t
   const judged = series.periods.filter(({ limits }) => limits[statistic]);
   const isJudged = (at) => judged.some((period) => sequence[at] >= period.first_sequence && sequence[at] <= period.last_sequence);
   const unscored = [...sequence.keys()].filter((at) => flag[at] && !known(values[at]) && isJudged(at));
-  const levels = judged.flatMap((period) => period.limits[statistic].filter(known).map((y) => [period, y]));
+  const points = own ? sequence.map((each, at) => ({ sequence: each, value: values[at], limit: own[at] })) : [];
+  const endsOf = (period) => [Math.max(period.first_sequence, series.first_sequence), Math.min(period.last_sequence, series.last_sequence)];
+  const lines = judged.flatMap((period) => period.limits[statistic].filter(known).map((level) => limitLine(endsOf(period), level, points, top)));
+  const { name, ...style } = boundsOf(judged[0]?.limits[statistic][0]);
   const between = series.bucket > 1 ? [...sequence.keys()].filter((at) => known(values[at]) && !flag[at]) : [];
   return [
     // With nothing between them, the extremes would look like two populations.
     { name: "parts between", mode: "lines", hoverinfo: "skip", line: { color: "#cfe3f0", width: 2 }, x: between.map((at) => sequence[at]), y: between.map(height) },
     ...groupsOf(series, tag).map((group) => dots({ ...group, members: group.members.filter((at) => known(values[at])) })),
     dots({ name: "not scored", marker: { color: INK, size: 7, symbol: "x-thin-open" }, members: unscored }),
-    {
-      name: "limit", mode: "lines", hoverinfo: "skip", line: { color: INK, width: 1, dash: "dash" },
-      x: levels.flatMap(([period]) => [Math.max(period.first_sequence, series.first_sequence) - 0.5, Math.min(period.last_sequence, series.last_sequence) + 0.5, null]),
-      y: levels.flatMap(([, y]) => [y, y, null]),
-    },
+    { name, mode: "lines", hoverinfo: "skip", line: { width: 1, ...style }, x: lines.flatMap(({ x }) => [...x, null]), y: lines.flatMap(({ y }) => [...y, null]) },
   ].filter((trace) => trace.x.length);
 }
 
@@ -162,9 +162,10 @@ export function seriesFigure({ series, panels, zone, tag, alike, selection, drag
     const [suffix, top] = [n ? n + 1 : "", 1 - n * pitch];
     const [low, high] = scaleOf(alike ? panels : [panel]);
     const room = 0.06 * (high - low || 1);
-    layout[`yaxis${suffix}`] = { domain: [Math.max(top - pitch + gap, 0), top], range: [low - room, high + room], fixedrange: true, gridcolor: "#eef1f4", zerolinecolor: "#c9d1d9", nticks: 6 };
-    const unit = panel.statistic.unit ? ` (${plain(panel.statistic.unit)})` : "";
-    layout.annotations.push({ xref: "paper", yref: "paper", x: 0, y: top, xanchor: "left", yanchor: "bottom", showarrow: false, text: `<b>${plain(panel.title)}</b>${unit}` });
+    layout[`yaxis${suffix}`] = { domain: [Math.max(top - pitch + gap, 0), top], range: [low - room, high + room], fixedrange: true, gridcolor: "#eef1f4", zerolinecolor: "#c9d1d9", nticks: 6, exponentformat: "none", automargin: true };
+    const tags = panel.statistic.statistic.startsWith("source_") ? panel.series.periods.flatMap((period) => period.adjusted_for) : [];
+    const about = [panel.statistic.unit, adjustedFor([...new Set(tags)])].filter(Boolean).join(", ");
+    layout.annotations.push({ xref: "paper", yref: "paper", x: 0, y: top, xanchor: "left", yanchor: "bottom", showarrow: false, text: `<b>${plain(panel.title)}</b>${about && ` (${plain(about)})`}` });
     return tracesOf(panel, [low, high], times.get(panel.series), tag).map((trace) => {
       const showlegend = trace.showlegend !== false && !listed.has(trace.name);
       listed.add(trace.name);

@@ -24,7 +24,7 @@ export function timeline(stream, series, told, remove) {
     return above ? `Alarm ${id}: ${KINDS[above.kind]}` : sentence;
   };
   const entries = [
-    ...series.alarms.map((alarm) => [alarm.first_sequence, badge(`Alarm, ${alarm.state}`, TONES[alarm.state]), h("a", { href: links.alarm(stream.name, alarm.id) }, wordsOf(alarm))]),
+    ...series.alarms.map((alarm) => [alarm.first_sequence, badge(`Alarm, ${alarm.accepted ? "accepted" : alarm.state}`, TONES[alarm.state]), h("a", { href: links.alarm(stream.name, alarm.id) }, wordsOf(alarm))]),
     ...series.periods.filter(({ first_sequence: first }) => first > 1 && first >= series.first_sequence).map((period) => [period.first_sequence, badge("Change"), changeOf(period)]),
     ...series.events.map((event) => [
       event.sequence ?? Infinity,

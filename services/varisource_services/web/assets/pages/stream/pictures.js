@@ -2,13 +2,25 @@
 import { path } from "../../kit/api.js";
 import { clock, count, counted, number } from "../../kit/format.js";
 import { isJoint, partsOf, statisticOf, textbookOf } from "./choices.js";
-import { MOST_GROUPS, byFrequency, heightOf, inOrder, labelOf, seriesFigure } from "./figure.js";
+import { MOST_GROUPS, adjustedFor, byFrequency, heightOf, inOrder, labelOf, seriesFigure } from "./figure.js";
 
 const MOST_TEXTBOOK_POINTS = 1000;
 const SPLIT_POINTS = 1000;
 
+// Limits differ in what they accept, so a span with several says which scans are adjusted.
+function adjustments({ periods, first_sequence: first, last_sequence: last }) {
+  const runs = [];
+  for (const { adjusted_for: tags, first_sequence: from, last_sequence: to } of periods) {
+    if (runs.at(-1)?.words === adjustedFor(tags)) runs.at(-1).to = to;
+    else runs.push({ words: adjustedFor(tags), from, to });
+  }
+  const where = ({ from, to }) => (runs.length > 1 ? ` in scans ${count(Math.max(from, first))} to ${count(Math.min(to, last))}` : "");
+  return runs.filter(({ words }) => words).map((run) => `Sources are ${run.words}${where(run)}: each part is drawn less what is normal for its tags.`);
+}
+
 function stacked(series, panels, notes, more) {
   const height = heightOf(panels.length, panels.length > 3 ? 96 : panels.length > 1 ? 112 : 280);
+  notes.push(...adjustments(series));
   if (series.cut_short) notes.push(`The span is too long for one chart, so it starts at scan ${count(series.first_sequence)}.`);
   if (panels.some((panel) => panel.series.bucket > 1)) {
     const bucket = Math.max(...panels.map((panel) => panel.series.bucket));

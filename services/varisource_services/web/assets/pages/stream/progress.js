@@ -2,6 +2,8 @@
 import { h } from "../../kit/dom.js";
 import { count } from "../../kit/format.js";
 
+export const isOpen = (job) => ["queued", "running"].includes(job?.state);
+
 export function phaseOf({ training, scans, baseline_parts, state }) {
   if (state === "archived") return { title: "No model", words: "It was archived before a model was trained." };
   if (training?.error && training.state !== "running") return { title: "Training failed", tone: "bad", words: training.error };

@@ -20,7 +20,8 @@ class Refusal(Reply):
     cause: Cause = Field(
         description="malformed: not a scan message. conflict: another measurement is stored for "
         "this part and time. mismatch: of another kind than the stream, or another layout than the "
-        "model's baseline. blob: the blob that it refers to is missing, altered or out of reach. "
+        "model's baseline, or with no part number that its station takes. "
+        "blob: the blob that it refers to is missing, altered or out of reach. "
         "unknown_stream: its stream didn't exist. archived: its stream was archived. "
         "internal: varisource failed on it."
     )
@@ -35,7 +36,10 @@ class Rejection(Refusal):
     received_at: datetime
     size: int = Field(description="Of the message, in bytes.")
     payload: str = Field(description="The start of the message, as text.")
-    sequence: int | None = Field(description="The scan that it has since been stored as.")
+    sequence: int | None = Field(
+        description="The scan that it has since been stored as; at a station, in the stream of "
+        "its part number."
+    )
 
 
 _Id = Annotated[int, Field(ge=1, lt=2**63)]

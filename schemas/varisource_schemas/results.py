@@ -12,6 +12,8 @@ class Result(StoredScan):
 
     version: Literal[1] = 1
     stream: str
+    station: str | None = Field(default=None, description="If the stream belongs to one.")
+    part_number: str | None = Field(default=None, description="The stream's, at that station.")
     id: str = Field(
         description="It follows from the scan alone, so it holds across a restore, where "
         "`sequence` doesn't.",

@@ -119,6 +119,9 @@ class Outcome(Reply):
 
     status: Status
     part_id: str | None = Field(description="Null where a malformed scan has no readable id.")
+    stream: str | None = Field(
+        default=None, description="From a station: the stream that has the scan, or that scored it."
+    )
     sequence: int | None = Field(default=None, description="The stored scan's place in order.")
     score: Score | None = Field(default=None, description="A duplicate has the first one's.")
     rejection: Refusal | None = None

@@ -1,10 +1,10 @@
-"""One part type at one measuring station."""
+"""One part type at one measuring station, or a station that has a stream for each."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, field_validator
 
 from varisource_schemas.base import Reply, Request, storable, with_example
 from varisource_schemas.changes import change_of
@@ -12,19 +12,28 @@ from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import (
     DEFAULT_FLAG_RATE,
+    DEFAULT_PART_NUMBERS,
     FLAG_RATE_RANGE,
     MAX_BASELINE_PARTS,
+    MAX_PART_NUMBERS,
     MAX_SOURCES,
+    MAX_TAG_TEXT_LENGTH,
     MAX_TAGS,
     MIN_BASELINE_PARTS,
 )
 from varisource_schemas.tags import TagName
 
-STREAM_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+MAX_STREAM_NAME_LENGTH = 64
+STREAM_NAME_PATTERN = rf"^[A-Za-z0-9][A-Za-z0-9._-]{{0,{MAX_STREAM_NAME_LENGTH - 1}}}$"
 MOST_PACE_SECONDS = 30 * 24 * 3600
 
 StreamName = Annotated[str, Field(pattern=STREAM_NAME_PATTERN)]
 Unit = Annotated[str, Field(max_length=32), AfterValidator(storable)]
+PartNumber = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TAG_TEXT_LENGTH),
+    AfterValidator(storable),
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Kind = Literal["profile", "surface"]
 RunState = Literal["running", "paused", "archived"]
@@ -75,6 +84,22 @@ class StreamSettings(Request):
         le=MOST_PACE_SECONDS,
         description="Seconds between parts. With it, a line that goes silent raises an alarm.",
     )
+    part_number_tag: TagName | None = Field(
+        default=None,
+        description="It makes the stream a station: each value of this tag gets a stream of its "
+        "own, with its own model, limits and specifications.",
+    )
+    own_part_number: PartNumber | None = Field(
+        default=None,
+        description="The value whose scans stay in the station's own stream, as those from before "
+        "it was a station did.",
+    )
+    max_part_numbers: int = Field(
+        default=DEFAULT_PART_NUMBERS,
+        ge=1,
+        le=MAX_PART_NUMBERS,
+        description="A station rejects further values while this many are not archived.",
+    )
 
     @field_validator("time_zone")
     @classmethod
@@ -90,16 +115,19 @@ class StreamSettings(Request):
         return time.replace(tzinfo=time.tzinfo or ZoneInfo(self.time_zone)).astimezone(UTC)
 
 
+def _ignored(instead: str) -> Any:
+    about = f"Ignored, so that what was read can be sent back. {instead}"
+    return Field(default=None, exclude=True, description=about)
+
+
 class StreamChange(change_of(StreamSettings)):  # type: ignore[misc]
     """A setting that is left out stays as it is, and null resets one. So too within `recipe`."""
 
     model_config = StreamSettings.model_config
 
-    revision: int | None = Field(
-        default=None,
-        exclude=True,
-        description="Ignored, so that what was read can be sent back. The check is `based_on`.",
-    )
+    revision: int | None = _ignored("The check is `based_on`.")
+    station: str | None = _ignored("It follows from `part_number_tag`.")
+    part_number: str | None = _ignored("It comes from the scans, or from `own_part_number`.")
 
 
 class Training(Reply):
@@ -116,6 +144,10 @@ class Stream(StreamSettings):
     model_config = ConfigDict(extra="ignore", json_schema_extra=None)
 
     name: str
+    station: str | None = Field(
+        default=None, description="Of a part number's stream. A station has its own name here."
+    )
+    part_number: str | None = Field(default=None, description="Whose scans the station sends here.")
     state: RunState
     open_alarms: int = Field(description="Those not yet closed, acknowledged or not.")
     last_scan_at: datetime | None = Field(description="The latest time of measurement of a scan.")

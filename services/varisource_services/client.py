@@ -26,7 +26,7 @@ class StreamClient(HttpSender):
     def create(self, settings: StreamSettings) -> Stream | None:
         """None if it exists, though someone else may have created it only just now."""
         try:
-            body = settings.model_dump(mode="json")
+            body = settings.model_dump(mode="json", exclude_defaults=True)
             return self._call(Stream, "PUT", json=body, params={"based_on": 0})
         except ClientError as error:
             if error.status != 409 or self.find() is None:

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from varisource_services.alarms import first_diagnosis
-from varisource_services.store import alarms, charts, deliveries, streams
+from varisource_services.store import alarms, charts, deliveries, stations, streams
 from varisource_services.store.database import Database
-from varisource_services.store.streams import PacedLine
+from varisource_services.store.streams import PacedLine, StreamState
 
 LEAST_SECONDS = 60.0
 BLIND_AFTER = timedelta(seconds=30)
@@ -55,11 +55,17 @@ def _raise(connection: Connection, name: str, since: datetime, time: datetime) -
     if not (stream and lines):
         return False
     last, quiet = stream.last_sequence, (time - lines[0].heard_at).total_seconds()
-    (heard,) = charts.first_live(connection, stream.id, range(last, 0, -1), 1) or [last]
-    part = charts.part_at(connection, stream.id, heard)
-    diagnosis = first_diagnosis.of_silence(quiet, lines[0].pace, heard, *part)
+    diagnosis = first_diagnosis.of_silence(quiet, lines[0].pace, *_last_part(connection, stream))
     period_id = stream.period.id if stream.period else None
     alarm_id = alarms.add(connection, stream.id, period_id, last, diagnosis)
     streams.mark_silence(connection, stream.id, alarm_id)
     deliveries.add(connection, name, alarm_id, "alarm.raised")
     return True
+
+
+def _last_part(connection: Connection, stream: StreamState) -> tuple[int, str, datetime | None]:
+    """Its sequence number, id and time. The number is 0 if a part number's stream has it."""
+    holder = stations.last_to_get_a_scan(connection, stream) if stream.is_station else stream
+    last = holder.last_sequence
+    (heard,) = charts.first_live(connection, holder.id, range(last, 0, -1), 1) or [last]
+    return heard if holder.id == stream.id else 0, *charts.part_at(connection, holder.id, heard)

@@ -73,6 +73,9 @@ def send(
     ] = None,
     method: Annotated[str | None, _setting("auto by default.")] = None,
     sources: Annotated[int | None, _setting("By default the data decide.")] = None,
+    part_number_tag: Annotated[
+        str | None, _setting("Each value of this tag gets its own model.")
+    ] = None,
 ) -> None:
     """Send scans to a running service, or to Kafka. Sending the same ones again adds nothing."""
     from varisource_services.client import client_errors_as_ours
@@ -89,6 +92,7 @@ def send(
         "time_zone": time_zone,
         "method": method,
         "n_sources": sources,
+        "part_number_tag": part_number_tag,
     }
     settings = {name: value for name, value in given.items() if value is not None}
     with (

@@ -12,9 +12,11 @@ from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
 from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.errors import UnavailableError
+from varisource_services.ingest import lookalikes, routing
 from varisource_services.ingest.arrivals import Arrival, crashed
 from varisource_services.ingest.readiness import Readiness
 from varisource_services.ingest.recording import Prepared, file_rejections, record
+from varisource_services.ingest.routing import Plan
 from varisource_services.metrics import Metrics
 from varisource_services.scoring import Scorers
 from varisource_services.store import raw, scans, streams
@@ -57,20 +59,20 @@ class Ingestor:
 
     def begin(self, name: str | None, arrivals: Sequence[Arrival]) -> Callable[[], list[Outcome]]:
         """Do the scoring of `ingest` now, and return the storing, for another thread to do."""
-        stream = batch = None
+        stream = plan = None
         if name:
             with self.database.read() as connection:
                 stream = streams.find(connection, name)
         if stream:
             with suppress(Exception):  # it comes again in storing, which deals with it
-                batch = self._prepare(stream, arrivals)
+                plan = self._prepare(stream, arrivals)
 
         def finish() -> list[Outcome]:
             with self.readiness.storing():
                 if stream is None:
                     outcomes = self._reject(arrivals)
                 else:
-                    outcomes = self._store_around_crashes(stream, arrivals, batch)
+                    outcomes = self._store_around_crashes(stream, arrivals, plan)
             arrived_at = [arrival.delivery.arrived_at for arrival in arrivals]
             self._metrics.count(stream.name if stream else "", outcomes, arrived_at)
             return outcomes
@@ -78,29 +80,39 @@ class Ingestor:
         return finish
 
     def try_out(
-        self, stream: StreamState, model: int, arrivals: Sequence[Arrival]
+        self, stream: StreamState, model: int | None, arrivals: Sequence[Arrival]
     ) -> list[Outcome]:
-        """Score, and store nothing."""
+        """Score, and store nothing. With no `model`, a station takes each part number's."""
+        batch = _unpacked(stream, arrivals)
+        if model:
+            return self._try_out(stream, model, batch)
+        plan = routing.plan_by_tag(self.database, stream, batch)
+        tried = (self._try_out(each, each.active_model, share) for each, share in plan.shares)
+        return routing.in_order(plan, tried)
+
+    def _try_out(
+        self, stream: StreamState, model: int | None, batch: list[Prepared]
+    ) -> list[Outcome]:
         return [
             Outcome(
-                status="rejected" if each.refusal else "scored",
+                status="scored" if each.score else "rejected",
                 part_id=each.arrival.part_id,
                 score=each.score,
-                rejection=each.refusal,
+                rejection=None if each.score else each.refusal or _no_model(stream.name),
             )
-            for each in self._score(stream, model, _unpacked(stream, arrivals))
+            for each in self._score(stream, model, batch)
         ]
 
     def _store_around_crashes(
         self,
         stream: StreamState,
         arrivals: Sequence[Arrival],
-        batch: list[Prepared] | None = None,
+        plan: Plan | None = None,
         again: bool = False,
     ) -> list[Outcome]:
         """Halve a batch that crashes, and park the scan that does so twice by itself."""
         try:
-            return self._store(stream, arrivals, batch)
+            return self._store(stream, arrivals, plan)
         except UnavailableError:
             raise
         except Exception as error:
@@ -117,27 +129,40 @@ class Ingestor:
         return self._store_around_crashes(stream, parked, again=not again)
 
     def _store(
-        self, seen: StreamState, arrivals: Sequence[Arrival], batch: list[Prepared] | None
+        self, seen: StreamState, arrivals: Sequence[Arrival], plan: Plan | None
     ) -> list[Outcome]:
         while True:
-            batch = batch or self._prepare(seen, arrivals)
+            plan = plan or self._prepare(seen, arrivals)
             with self.database.write() as connection:
                 stream = streams.find(connection, seen.name, lock=True)
-                if stream and _terms(stream) == _terms(seen):
-                    return record(connection, stream, batch, self.scorers)
+                if stream and stream.terms == seen.terms:
+                    if not stream.is_station:
+                        return record(connection, stream, plan.batch, self.scorers)
+                    if (
+                        outcomes := routing.store(connection, stream, plan, self.scorers)
+                    ) is not None:
+                        return outcomes
             if stream is None:
                 return self._reject(arrivals)
             # What the scans were prepared under has changed since.
-            seen, batch = stream, None
+            seen, plan = stream, None
 
-    def _prepare(self, stream: StreamState, arrivals: Sequence[Arrival]) -> list[Prepared]:
+    def _prepare(self, stream: StreamState, arrivals: Sequence[Arrival]) -> Plan:
         batch = _unpacked(stream, arrivals)
-        if stream.state == "archived":
-            for each in batch:
-                each.refusal = each.refusal or _archived(stream.name)
-            return batch
+        _refuse_if_archived(stream, batch)
+        if stream.is_station:
+            plan = routing.plan(self.database, stream, batch)
+        else:
+            plan = Plan(batch, [(stream, batch)])
+        for each, share in plan.shares:
+            self._prepare_share(each, share)
+        return plan
+
+    def _prepare_share(self, stream: StreamState, batch: list[Prepared]) -> None:
+        _refuse_if_archived(stream, batch)
         if stream.settings.kind == "profile":
-            return self._score(stream, stream.active_model, batch)
+            self._score(stream, stream.active_model, batch)
+            return
         # A repeat or a conflict needs neither a registration nor a blob.
         with self.database.read() as connection:
             known = scans.find_known(connection, stream, (e.new.identity for e in batch if e.new))
@@ -146,14 +171,14 @@ class Ingestor:
             for each in batch
             if (new := each.new) and (new.an_hour_on or new.identity not in known)
         ]
+        folder = stream.station or stream.name  # where a line that sends by reference has put it
         for each in self._score(stream, stream.active_model, fresh):
             if isinstance(scan := each.arrival.scan, ReceivedSurface) and not each.refusal:
                 try:
-                    each.kept = raw.keep_surface(self.database, stream.name, scan)
+                    each.kept = raw.keep_surface(self.database, folder, scan)
                 except BlobError as error:
                     message = f"Its blob {error}. Mend that, and replay."
                     each.refusal = Refusal(cause="blob", message=message)
-        return batch
 
     def _score(
         self, stream: StreamState, model: int | None, batch: list[Prepared]
@@ -168,11 +193,15 @@ class Ingestor:
             for each, _ in sound:
                 each.refusal = Refusal(cause="internal", message=f"Model {model} is {error}")
             return batch
-        for each, scan in sound:
+        # At a station, another layout may be another part number. That is flagged, not refused.
+        for each, scan in [] if stream.part_number else sound:
             if mismatch := scorer.model.mismatch(scan):
                 each.refusal = Refusal(cause="mismatch", message=mismatch)
         sound = [(each, scan) for each, scan in sound if not each.refusal]
-        scores = scorer.score([scan for _, scan in sound], flag_crashes=False)
+        taken = [scan for _, scan in sound]
+        scores = scorer.score(taken, flag_crashes=False)
+        if stream.part_number:
+            scores = lookalikes.named(self.database, self.scorers, stream, taken, scores)
         for (each, _), score in zip(sound, scores, strict=True):
             each.score = score
         if period:  # so that the charts aren't set up under the lock
@@ -192,12 +221,6 @@ class Ingestor:
         with self.database.write() as connection:
             file_rejections(connection, arrivals, outcomes)
         return outcomes
-
-
-def _terms(stream: StreamState) -> tuple[object, ...]:
-    """All that preparing a scan depends on. The limits stand for their model too."""
-    limits_id = stream.period and stream.period.limits_id
-    return stream.id, limits_id, stream.settings, stream.state == "archived"
 
 
 def _unpacked(stream: StreamState, arrivals: Sequence[Arrival]) -> list[Prepared]:
@@ -222,9 +245,16 @@ def _other_kind(stream: StreamState, scan: ReceivedScan | None) -> Refusal:
     )
 
 
-def _archived(name: str) -> Refusal:
-    message = f"Stream {name!r} is archived. Resume it, and replay its rejections."
-    return Refusal(cause="archived", message=message)
+def _refuse_if_archived(stream: StreamState, batch: Sequence[Prepared]) -> None:
+    if stream.state == "archived":
+        message = f"Stream {stream.name!r} is archived. Resume it, and replay the rejections."
+        for each in batch:
+            each.refusal = each.refusal or Refusal(cause="archived", message=message)
+
+
+def _no_model(name: str) -> Refusal:
+    message = f"Stream {name!r} has no active model yet. Send its baseline first."
+    return Refusal(cause="mismatch", message=message)
 
 
 def _no_stream(arrival: Arrival) -> Refusal:

@@ -22,7 +22,8 @@ def try_out(
 ) -> list[Outcome]:
     """With the active model by default. Nothing is stored."""
     stream = streams.look_up(ingestor.database, name, model)
-    model = model or stream.needed_model("Send its baseline first.")
+    if not (model or stream.settings.part_number_tag):
+        model = stream.needed_model("Send its baseline first.")
     batches = _batches(ingestor, name, deliveries)
     return [outcome for batch in batches for outcome in ingestor.try_out(stream, model, batch)]
 

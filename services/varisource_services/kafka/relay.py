@@ -58,7 +58,8 @@ class Relay:
                 return 0
             scans = parts.load_fields(connection, stream, span.sequences, span.model_id)
         live = (scan for scan in scans if not scan["history"])
-        results = (Result(stream=name, id=parts.lasting_id(stream, scan), **scan) for scan in live)
+        origin = {"stream": name, "station": stream.station, "part_number": stream.part_number}
+        results = (Result(id=parts.lasting_id(stream, scan), **origin, **scan) for scan in live)
         _publish(producer, self._kafka.results_topic, name.encode(), results)
         with self._database.write() as connection:
             messaging.remove_results(connection, stream.id, span.sequences[-1])

@@ -25,6 +25,7 @@ from varisource_schemas.streams import StreamSettings
 from varisource_services.client import StreamClient, outgoing
 from varisource_services.sending.receipts import Receipt
 from varisource_services.sending.zones import local_zone
+from varisource_services.terminal import printable
 
 SCANS_PER_STEP = 500
 
@@ -155,6 +156,8 @@ class ToService(Destination):
             return None
         stream = self._client.get()
         scans = f"{stream.scans:,}"
+        if tag := stream.part_number_tag:
+            return printable(f"Station {stream.name} has a stream and a model for each {tag}.")
         if stream.active_model:
             kind = "provisional model" if stream.provisional else "model"
             return f"Stream {stream.name} has {scans} scans, and {kind} {stream.active_model}."

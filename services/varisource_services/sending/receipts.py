@@ -46,10 +46,13 @@ class Receipt:
             return f"Kafka confirmed {counted(self.confirmed, 'scan')}."
         counts = self.counts
         retagged = f" ({self.retagged:,} with new tags)" if self.retagged else ""
+        streams = Counter(outcome.stream for outcome in self.outcomes if outcome.stream)
+        shares = "".join(f"\n  {count:,} in stream {name}" for name, count in streams.items())
         return (
             f"Sent {counted(len(self.outcomes), 'scan')}: {counts['scored']:,} scored "
             f"({self.flagged:,} flagged), {counts['waiting']:,} waiting, "
             f"{counts['duplicate']:,} duplicate{retagged}, {counts['rejected']:,} rejected."
+            f"{shares}"
         )
 
     def problems(self) -> list[str]:

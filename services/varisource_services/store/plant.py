@@ -18,7 +18,7 @@ from varisource_services.store import alarms, jobs, models, rejections
 from varisource_services.store.database import Database
 from varisource_services.store.queries import Window, clock
 from varisource_services.store.rejections import RejectionFilter
-from varisource_services.store.streams import StreamState, find
+from varisource_services.store.streams import HAS_SCANS, StreamState, find
 from varisource_services.store.tables import probes, scans, scores, streams
 
 RECENT_SCANS = 300
@@ -80,6 +80,8 @@ def describe(connection: Connection, stream: StreamState) -> Stream:
     return Stream(
         **stream.settings.model_dump(),
         name=stream.name,
+        station=stream.station,
+        part_number=stream.part_number,
         state=stream.state,
         open_alarms=alarms.count_open(connection, stream.id),
         last_scan_at=connection.scalar(latest),
@@ -91,8 +93,11 @@ def describe(connection: Connection, stream: StreamState) -> Stream:
     )
 
 
-def page(connection: Connection, window: Window, states: Collection[RunState]) -> Page[Stream]:
+def page(
+    connection: Connection, window: Window, states: Collection[RunState], station: str | None = None
+) -> Page[Stream]:
     query = select(streams.c.id, streams.c.name).where(streams.c.state.in_(states))
+    query = query.where(streams.c.station == station) if station else query
     rows, cursor = window.fetch(connection, query, streams.c.id)
     return Page(items=describe_each(connection, [row["name"] for row in rows]), next=cursor)
 
@@ -140,7 +145,7 @@ def remove_probes(connection: Connection) -> None:
 def quiet_seconds(connection: Connection) -> dict[str, float]:
     """Since the last live scan or the resumption, for running streams that have had a scan."""
     query = select(streams.c.name, streams.c.heard_at).where(
-        streams.c.state == "running", streams.c.last_sequence > 0, streams.c.heard_at.is_not(None)
+        streams.c.state == "running", HAS_SCANS, streams.c.heard_at.is_not(None)
     )
     rows, time = connection.execute(query).all(), clock(connection)
     return {name: max((time - heard_at).total_seconds(), 0) for name, heard_at in rows}

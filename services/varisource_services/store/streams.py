@@ -13,7 +13,16 @@ from varisource_services.store.database import Database
 from varisource_services.store.queries import clock
 from varisource_services.store.tables import alarms, nominals, streams
 
-_DOOMED = "deleting"  # a stored state, in which the stream is not found but keeps its name
+DOOMED = "deleting"  # a stored state, in which the stream is not found but keeps its name
+_member = streams.alias()
+# A station's scans may all be in the streams of its part numbers.
+HAS_SCANS = or_(
+    streams.c.last_sequence > 0,
+    select(_member)
+    .where(_member.c.station == streams.c.name, _member.c.state != DOOMED)
+    .where(_member.c.last_sequence > 0)
+    .exists(),
+)
 
 
 class NoStreamError(NotFoundError, LeaseLostError):
@@ -33,10 +42,22 @@ class StreamState:
     period: periods.Period | None
     state: RunState
     removed_until: int  # up to this scan, retention has left only the raw scans of baselines
+    station: str | None  # a station has its own name here
+    part_number: str | None
+
+    @property
+    def is_station(self) -> bool:
+        return self.station == self.name
 
     @property
     def active_model(self) -> int | None:
         return self.period.model_id if self.period else None
+
+    @property
+    def terms(self) -> tuple[object, ...]:
+        """All that preparing a scan depends on. The limits stand for their model too."""
+        limits_id = self.period and self.period.limits_id
+        return self.id, limits_id, self.settings, self.station, self.state == "archived"
 
     def needed_model(self, way_out: str = "Wait for its training.") -> int:
         """The active one, for work that can't do without."""
@@ -61,7 +82,7 @@ class MeshFile:
 
 def find(connection: Connection, name: str, *, lock: bool = False) -> StreamState | None:
     """With `lock`, others who ask for the lock wait until this transaction ends."""
-    return _find(connection, name, streams.c.state != _DOOMED, lock)
+    return _find(connection, name, streams.c.state != DOOMED, lock)
 
 
 def names(connection: Connection) -> set[str]:
@@ -70,7 +91,7 @@ def names(connection: Connection) -> set[str]:
 
 def find_doomed(connection: Connection, name: str) -> StreamState | None:
     """One whose deletion has begun."""
-    return _find(connection, name, streams.c.state == _DOOMED, lock=False)
+    return _find(connection, name, streams.c.state == DOOMED, lock=False)
 
 
 def get(connection: Connection, name: str, *, lock: bool = False) -> StreamState:
@@ -137,7 +158,9 @@ def reset_silence(connection: Connection, stream: StreamState) -> None:
 
 
 def doom(connection: Connection, stream: StreamState) -> None:
-    connection.execute(update(streams).where(streams.c.id == stream.id).values(state=_DOOMED))
+    """Its part number is free at once, for a new stream."""
+    its_row = update(streams).where(streams.c.id == stream.id)
+    connection.execute(its_row.values(state=DOOMED, part_number=None))
 
 
 def hold(connection: Connection, stream: StreamState) -> bool:
@@ -166,7 +189,7 @@ def paced_lines(connection: Connection, name: str | None = None) -> list[PacedLi
     query = (
         select(*streams.c["name", "heard_at", "settings"])
         .outerjoin_from(streams, alarms, alarms.c.id == streams.c.silence_id)
-        .where(streams.c.state == "running", streams.c.last_sequence > 0)
+        .where(streams.c.state == "running", HAS_SCANS)
         .where(streams.c.heard_at.is_not(None), or_(alarms.c.id.is_(None), resumed_since))
     )
     lines = []
@@ -205,5 +228,13 @@ def _find(
     settings = StreamSettings.model_validate(row.settings)
     period = periods.current_period(connection, row.id)
     return StreamState(
-        row.id, row.name, settings, row.last_sequence, period, row.state, row.removed_until
+        row.id,
+        row.name,
+        settings,
+        row.last_sequence,
+        period,
+        row.state,
+        row.removed_until,
+        row.station,
+        row.part_number,
     )

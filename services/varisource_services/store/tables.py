@@ -81,6 +81,11 @@ streams = Table(
     Column("silence_id", Integer),  # the alarm for a silence that no live scan has ended yet
     # Up to this scan, retention has left only the raw scans of baselines.
     Column("removed_until", BigInteger, nullable=False, server_default="0"),
+    # A station's name, in its own row and in those of its part numbers. It is no foreign key,
+    # whose check would wait for the station's lock while holding a part number's.
+    Column("station", Text),
+    Column("part_number", Text),
+    Index(None, "station", "part_number", unique=True),
 )
 
 scans = Table(

@@ -144,10 +144,10 @@ def describe(connection: Connection, name: str) -> StreamDetail:
 
 
 def page(
-    connection: Connection, window: Window, states: Collection[RunState]
+    connection: Connection, window: Window, states: Collection[RunState], station: str | None
 ) -> Page[StreamDetail]:
     """As `describe`."""
-    listed = plant.page(connection, window, states)
+    listed = plant.page(connection, window, states, station)
     return Page(items=[_with_revision(connection, each) for each in listed.items], next=listed.next)
 
 

@@ -9,6 +9,7 @@ from tests.integration.harness import HEIGHTS, column, message, messages
 from varisource import VariationModel
 from varisource_schemas.results import Result
 from varisource_schemas.wire import OutgoingScan, encode_binary
+from varisource_services.training.trainer import Trainer
 
 
 def keyed(scans, stream="bead"):
@@ -38,6 +39,22 @@ def test_both_forms_get_the_numbers_that_http_gives_and_reach_the_results_topic(
     assert worker.metric("varisource_scans_total") == 4
     assert worker.metric("varisource_score_delay_seconds_count") == 4
     assert worker.stop() == 0
+
+
+def test_a_station_passes_each_scan_to_its_part_number_and_results_name_it(plant, model):
+    plant.add_stream("press", part_number_tag="part")
+    first = {"scans": [message(0, tags={"part": "A"})]}
+    plant.http.post("/v1/streams/press/scans", json=first).raise_for_status()
+    plant.promote("press.A", model)
+    assert Trainer(plant.database).run_one()
+    scans = [message(n, tags={"part": "AB"[n % 2]}) for n in range(1, 7)]
+    plant.produce(keyed([*scans, message(1, tags={"part": "A"}), message(7)], "press"))
+    plant.start("ingest")
+    plant.drain()
+    assert plant.part_ids("press.B") == ["p1", "p3", "p5"]
+    told = {(r["stream"], r["station"], r["part_number"], r["part_id"]) for r in plant.results()}
+    assert told == {("press.A", "press", "A", part) for part in ("p0", "p2", "p4", "p6")}
+    assert column(plant.items("streams/press/rejections"), "part_id") == ["p7"]
 
 
 def test_scans_for_a_missing_or_misspelt_stream_are_kept_and_can_be_replayed(plant, model):

@@ -32,6 +32,12 @@ def test_a_copy_of_a_file_with_no_ids_or_times_adds_nothing(service, tmp_path):
     assert service.get("undated").items() >= {"scans": 700, "unit": "mm"}.items()
 
 
+def test_a_station_is_made_and_says_where_its_scans_went(service, tmp_path):
+    data = table(tmp_path / "parts.csv", HEIGHTS[:3], part_id=list("abc"), variant=list("ABA"))
+    sent = service.send(data, "press", "--part-number-tag", "variant").stdout
+    assert "2 in stream press.A" in sent and "a model for each variant" in sent
+
+
 def test_undated_files_may_use_the_same_ids(service, tmp_path):
     for rows in (slice(0, 2), slice(2, 4)):
         data = table(tmp_path / "parts.csv", HEIGHTS[rows], part_id=["a", "b"])

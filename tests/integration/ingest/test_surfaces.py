@@ -189,6 +189,18 @@ def test_an_uploaded_blob_becomes_a_scan_by_reference(housing, store):
 
 
 @on_sqlite
+def test_a_stations_blob_is_kept_once_and_goes_with_the_station(housing, store):
+    housing.http.put(PATH, json={"part_number_tag": "part"}).raise_for_status()
+    address = housing.post("/blobs", content=packed(replace(frames()[0], tags={"part": "A"})))
+    assert housing.send(reference(address))["stream"] == "housing.A"
+    assert blobs_in(store) == [store / address["key"]]
+    assert housing.http.get(f"{PATH}.A/scans/1").status_code == 200
+    housing.post("/archive")
+    housing.http.delete(PATH, params={"confirm": "housing"}).raise_for_status()
+    assert blobs_in(store) == []
+
+
+@on_sqlite
 def test_a_missing_or_altered_blob_is_rejected_until_it_is_written_and_replayed(housing, store):
     content = packed(frames()[0])
     address = BlobAddress.of("housing", content).model_copy(update={"key": "housing/latest"})

@@ -12,9 +12,16 @@ router = guarded_router("streams")
 
 
 @router.get("/streams")
-def list_streams(service: Service, window: Paging, states: States) -> Page[StreamDetail]:
+def list_streams(
+    service: Service,
+    window: Paging,
+    states: States,
+    station: Annotated[
+        str | None, Query(description="Only this station, and the streams of its part numbers.")
+    ] = None,
+) -> Page[StreamDetail]:
     with service.database.snapshot() as connection:
-        return edits.page(connection, window, states)
+        return edits.page(connection, window, states, station)
 
 
 @router.put(

@@ -1,7 +1,7 @@
 // Finds the page for the address, and puts the navigation around it. All pages are loaded at once,
 // since a browser never asks again for a script that it once failed to get.
 import { actAs } from "./kit/api.js";
-import { fill, h } from "./kit/dom.js";
+import { fill, h, refresh } from "./kit/dom.js";
 import { links } from "./kit/links.js";
 import { View } from "./kit/view.js";
 import { button, empty } from "./kit/widgets.js";
@@ -13,10 +13,12 @@ import models from "./pages/models.js";
 import part from "./pages/part.js";
 import parts from "./pages/parts.js";
 import plant from "./pages/plant.js";
+import { hasParts } from "./pages/plant/tiles.js";
 import rejections from "./pages/rejections.js";
 import settings from "./pages/settings.js";
 import sources from "./pages/sources.js";
 import start from "./pages/start.js";
+import partNumbers from "./pages/station.js";
 import charts from "./pages/stream.js";
 import { currentHolder, forget, linkToken, signInForm, signOut } from "./session.js";
 
@@ -29,6 +31,7 @@ const PAGES = [
   ["/rejections", rejections, "Rejections"],
   ["/admin", admin, "Admin"],
   [STREAM, charts, "Charts"],
+  [`${STREAM}/part-numbers`, partNumbers, "Part numbers"],
   [`${STREAM}/sources`, sources, "Sources"],
   [`${STREAM}/parts`, parts, "Parts"],
   [`${STREAM}/parts/(?<sequence>\\d+)`, part, "Parts"],
@@ -48,15 +51,24 @@ const TABS = {
   Models: links.models,
   Settings: links.settings,
 };
+const STATION_TABS = { "Part numbers": links.partNumbers, Alarms: links.streamAlarms, Settings: links.settings };
 
 const [top, page] = ["top", "page"].map((id) => document.getElementById(id));
 const brand = h("a.brand", { href: links.plant() }, h("img", { src: "assets/logo.svg", alt: "", width: 26 }), "varisource");
 const home = () => h("a.button", { href: links.plant() }, "Go to the plant");
 let holder = null;
 let view = null;
+let lastStream = null;
+
+function tabsOf(stream) {
+  if (!stream || stream.station !== stream.name) return TABS;
+  return hasParts(stream) ? { "Part numbers": links.partNumbers, ...TABS } : STATION_TABS;
+}
 
 function navigation(current) {
   const stream = view?.params.stream;
+  const known = lastStream?.name === stream ? lastStream : null;
+  const title = known?.station && known.station !== stream ? [h("a", { href: links.partNumbers(known.station) }, known.station), ` / ${known.part_number}`] : stream;
   const link = (label, href, here) => h("a", { href, "aria-current": here && label === current ? "page" : null }, label);
   const main = holder && [
     h("nav", { "aria-label": "Main" },
@@ -69,8 +81,8 @@ function navigation(current) {
     h("span.who", holder.name === holder.role ? holder.name : `${holder.name} · ${holder.role}`),
     button("Sign out", signOut),
   ];
-  const tabs = stream && Object.entries(TABS).map(([label, to]) => link(label, to(stream), true));
-  fill(top, h(".bar", h("div", brand, main)), tabs && h(".tabs", h("div", h("strong", stream), h("nav", { "aria-label": "Stream" }, tabs))));
+  const tabs = stream && Object.entries(tabsOf(known)).map(([label, to]) => link(label, to(stream), true));
+  refresh(top, h(".bar", h("div", brand, main)), tabs && h(".tabs", h("div", h("strong", title), h("nav", { "aria-label": "Stream" }, tabs))));
 }
 
 function leave() {
@@ -105,6 +117,11 @@ async function open(event) {
   fill(page, own.root).focus({ preventScroll: true });
   if (!match) return own.show(empty("There is no such page", "Check the address, or start from the plant.", home()));
   try {
+    if (own.params.stream) {
+      lastStream = await own.api.get(own.route());
+      if (!(entry in tabsOf(lastStream))) return location.replace(Object.values(tabsOf(lastStream))[0](lastStream.name));
+      navigation(entry);
+    }
     await show(own);
     if (control && document.activeElement === page) own.root.querySelector(`[name="${control}"]`)?.focus();
   } catch (error) {

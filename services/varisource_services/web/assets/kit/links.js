@@ -10,6 +10,7 @@ export const links = {
   rejections: (query) => withQuery("#/rejections", query),
   admin: (query) => withQuery("#/admin", query),
   stream: (stream, query) => of(stream, "", query),
+  partNumbers: (station) => of(station, "/part-numbers"),
   sources: (stream, query) => of(stream, "/sources", query),
   parts: (stream, query) => of(stream, "/parts", query),
   part: (stream, sequence, query) => of(stream, `/parts/${sequence}`, query),

@@ -74,7 +74,7 @@ function rejectionRow(view, streams, rejection) {
     h(".breaks", badge(CAUSES[rejection.cause], sequence ? "" : "warn"), " ", rejection.message),
     h(".row.actions",
       button("Message", () => showMessage(rejection), "small"),
-      sequence ? known && h("a", { href: links.part(stream, sequence) }, "Open the part") : view.may("engineer") && actionsOn(view, streams, rejection),
+      sequence ? known && known.station !== stream && h("a", { href: links.part(stream, sequence) }, "Open the part") : view.may("engineer") && actionsOn(view, streams, rejection),
     ),
   ];
 }

@@ -14,6 +14,8 @@ const ADJUSTING = [["auto", "The tags that the model chooses"], ["named", "Only 
 const LATER = "A change takes effect with the next model or the next new limits.";
 
 const tidy = (number) => Number(number.toPrecision(12)); // 0.0027 × 100 is not quite 0.27
+const isPartNumber = ({ name, station }) => station !== null && station !== name;
+
 const valuesOf = (element) => Object.fromEntries([...element.querySelectorAll("[name]")].map(({ name, value }) => [name, value]));
 
 function recipeInWords({ kind, recipe: { surface, no_reading, builtin_codes, ...profile } }) {
@@ -63,11 +65,11 @@ function watchingFields(stream, disabled = false) {
     field("Accept as normal", select({ name: "adjusting", value: stream.adjust_for ? "named" : "auto", disabled }, ADJUSTING),
       `Each part is charted against what is expected of its tags, such as its cavity or its tool's age. ${LATER}`),
     h(".named-tags", field("Tags to accept", h("input", { name: "adjust_for", value: stream.adjust_for?.join(", "), placeholder: "None", disabled }), "With commas between them.")),
-    field("Expected pace, in seconds", h("input", { name: "expected_pace", type: "number", step: "any", min: 0.001, max: 2592000, value: stream.expected_pace, placeholder: "None", disabled }),
+    !isPartNumber(stream) && field("Expected pace, in seconds", h("input", { name: "expected_pace", type: "number", step: "any", min: 0.001, max: 2592000, value: stream.expected_pace, placeholder: "None", disabled }),
       "The time between parts. With it, a line that goes silent raises an alarm."),
     !stream.active_model && field("Baseline size", baselineInput(stream.baseline_parts, disabled), "Scans for the first model. A change starts its training afresh."),
     !stream.unit && !stream.active_model && field("Unit", h("input", { name: "unit", maxlength: 32, disabled }), "Of the readings. It can be stated until there is a model."),
-    !stream.scans && field("Time zone", zoneSelect(stream.time_zone, disabled), "For times that name none. It is fixed by the first scan."),
+    !stream.scans && !stream.station && field("Time zone", zoneSelect(stream.time_zone, disabled), "For times that name none. It is fixed by the first scan."),
   );
   function value() {
     const { alarm_budget, flag_rate, adjusting, adjust_for, expected_pace, baseline_parts, ...texts } = valuesOf(element);
@@ -83,13 +85,38 @@ function watchingFields(stream, disabled = false) {
   return { element, value };
 }
 
+function stationFields(stream, disabled = false) {
+  const text = (name, maxlength) => h("input", { name, maxlength, value: stream[name], placeholder: "None", autocomplete: "off", disabled });
+  const element = h(".stack",
+    field("Part number tag", text("part_number_tag", 128), "Scans without it are rejected. If you name another, part numbers that have no model yet are archived."),
+    Boolean(stream.scans || stream.active_model || stream.own_part_number) && field("This stream's own part number", text("own_part_number", 512), "Its scans stay here, with this model, these limits and these specifications."),
+    field("Most part numbers", h("input", { name: "max_part_numbers", type: "number", required: true, min: 1, max: 1000, value: stream.max_part_numbers, disabled }), "Scans of further ones are rejected. Archived ones don't count."),
+  );
+  function value() {
+    const { part_number_tag, own_part_number, max_part_numbers } = valuesOf(element);
+    return { part_number_tag: part_number_tag.trim() || null, own_part_number: own_part_number?.trim() || null, max_part_numbers: Number(max_part_numbers) };
+  }
+  return { element, value };
+}
+
+function stationCard(view, stream, onpresent) {
+  if (isPartNumber(stream)) {
+    const about = `Station ${stream.station} sends the scans of part number ${stream.part_number} here. A setting follows the station's until you change it here.`;
+    return card({ title: "Part number", about });
+  }
+  const about = "If this station makes several, name the tag that tells them apart. Each value then gets a stream with these settings, and its own model, limits and specifications.";
+  const fields = view.mayChange(stream) ? settingsForm(view, stream, { label: "Apply", saved: "Saved.", fieldsOf: stationFields, onpresent }) : stationFields(stream, true).element;
+  return card({ title: "Part numbers", about }, fields);
+}
+
 function fixed(stream) {
   const [byScans, byModel] = [stream.scans ? "By its scans" : "", stream.active_model ? "By its model" : ""];
+  const byStation = stream.station ? "By the station's first scan" : "";
   const rows = [
-    ["Kind", `${sentenceCase(stream.kind)}s`, byScans || byModel],
+    ["Kind", `${sentenceCase(stream.kind)}s`, byScans || byModel || byStation],
     ["Unit", stream.unit || "Not stated", (stream.unit && byScans) || byModel],
     stream.x_unit && ["Unit of x", stream.x_unit, byScans || byModel],
-    ["Time zone", stream.time_zone, byScans],
+    ["Time zone", stream.time_zone, byScans || byStation],
     ["Recipe", recipeInWords(stream), byModel],
     ["Method", stream.method, byModel],
     ["Sources", stream.n_sources ?? "The data decide", byModel],
@@ -112,10 +139,10 @@ function recipeCard(view, stream, onpresent) {
 }
 
 function ending(view, stream) {
-  const { name, state, scans } = stream;
+  const { name, state, scans, station } = stream;
   const route = view.route();
   async function archive() {
-    const text = "It becomes read-only and leaves the plant's list. Its jobs are cancelled, and scans that still arrive are kept as rejections.";
+    const text = `It becomes read-only and leaves the plant's list. Its jobs are cancelled, and scans that still arrive are kept as rejections.${station === name ? " Its part numbers go with it." : ""}`;
     const send = (base) => view.api.post(`${route}/archive`, undefined, base);
     if (await confirmChange(stream, { title: `Archive ${name}?`, label: "Archive", send }, h("p", text))) view.reload();
   }
@@ -128,7 +155,8 @@ function ending(view, stream) {
       toast(`Deleted ${name}.`);
       location.hash = links.plant();
     }
-    const warning = notice("bad", `This removes its ${counted(scans, "scan")}, its models and its alarms, and its lines' tokens stop working for it. It can't be undone.`);
+    const what = station === name ? "the scans, models and alarms of all its part numbers" : `its ${counted(scans, "scan")}, its models and its alarms`;
+    const warning = notice("bad", `This removes ${what}, and its lines' tokens stop working for it. It can't be undone.`);
     const asked = await confirmChange(stream, { title: `Delete ${name}?`, label: "Delete for good", danger: true, send }, warning, field("Type its name to confirm", typed));
     if (asked) view.reload();
   }
@@ -152,7 +180,7 @@ export default async function (view) {
   view.show(
     heading("Settings", { actions }),
     archived && (view.may("engineer") ? ending(view, stream) : notice("info", "This stream is archived. An engineer can bring it back.")),
-    h(".columns", card({ title: "Watching" }, watching), setUp),
-    mayChange && [!stream.active_model && recipeCard(view, stream, onpresent), snippetsCard(view, stream), ending(view, stream)],
+    h(".columns", card({ title: "Watching" }, watching), h(".stack", setUp, stationCard(view, stream, onpresent))),
+    mayChange && [!stream.active_model && recipeCard(view, stream, onpresent), !isPartNumber(stream) && snippetsCard(view, stream), ending(view, stream)],
   );
 }

@@ -23,6 +23,12 @@ function baselineAdvice({ scans, first_time: dated }, baseline) {
   return h("p.quiet", `The model learns from the ${dated ? "oldest" : "first"} ${counted(baseline, "scan")}${rest}. They should be good parts.${small}`);
 }
 
+function stationAdvice({ tags }, name) {
+  const tag = tags.find((each) => each.name === name);
+  if (!tag) return notice("warn", `The file has no tag ${name}, so its scans would be rejected.`);
+  return h("p.quiet", `The file has ${counted(tag.values, "part number")}. Each learns from its own first scans, once it has as many as the baseline size.`);
+}
+
 // `oncreated` gets the stream's name, and a notice of the import if there was one.
 export function creating(view, oncreated) {
   let [file, withoutFile, created] = [null, view.query.has("empty"), null];
@@ -33,15 +39,17 @@ export function creating(view, oncreated) {
     x_unit: h("input", { name: "x_unit", maxlength: 32, placeholder: "Such as s" }),
     time_zone: zoneSelect(Intl.DateTimeFormat().resolvedOptions().timeZone),
     baseline: baselineInput(USUAL_BASELINE),
+    tag: h("input", { name: "part_number_tag", maxlength: 128, placeholder: "None", autocomplete: "off", list: "file-tags" }),
   };
   const typed = new Set(controls.name.value ? [controls.name] : []);
   const [zoneName, advice, progress, history] = [h("span"), h("div"), h(".stack.tight", { hidden: true }), historyField(false)];
+  const fileTags = h("datalist", { id: "file-tags" });
   const units = () => ({ unit: controls.unit.value.trim(), x_unit: (controls.kind.value === "profile" && controls.x_unit.value.trim()) || null });
   const recipe = recipeCard(view, () => ({ file, units: units() }));
 
   async function submit(values) {
     const [name, chosen] = [controls.name.value, file];
-    const settings = { kind: controls.kind.value, ...units(), time_zone: controls.time_zone.value, baseline_parts: Number(controls.baseline.value), recipe: recipe.value() };
+    const settings = { kind: controls.kind.value, ...units(), time_zone: controls.time_zone.value, baseline_parts: Number(controls.baseline.value), part_number_tag: controls.tag.value.trim() || null, recipe: recipe.value() };
     // After an import that failed, the stream is this page's own, and may have been of the other kind.
     const base = { based_on: name === created?.name ? created.revision : 0 };
     created = await changeSettings(view, name, { ...settings, recipe: { surface: null, ...settings.recipe } }, base).catch((error) => {
@@ -52,13 +60,15 @@ export function creating(view, oncreated) {
     await oncreated(name, chosen && (await importFile({ name, ...settings }, chosen, values.history, progress)));
   }
 
-  const fields = h(".grid", { oninput: ({ target }) => { typed.add(target); follow(target !== controls.name && target !== controls.baseline); } },
-    field("Name", controls.name, "One part type at one station"),
+  const fields = h(".grid", { oninput: ({ target }) => { typed.add(target); follow(![controls.name, controls.baseline, controls.tag].includes(target)); } },
+    field("Name", controls.name, "One part type, or one station"),
     field("Kind", controls.kind, "Curves, or 3D scans"),
     field("Unit", controls.unit, "Of the readings"),
     field("Unit of x", controls.x_unit, "Unless it is the same length as the readings'"),
     field("Time zone", controls.time_zone, "For times that name none"),
     field("Baseline size", controls.baseline, "Scans to train on"),
+    field("Part number tag", controls.tag, "Each of its values gets its own model"),
+    fileTags,
   );
   const last = form({ label: "Create", submit }, history, progress);
   last.classList.add("finish");
@@ -80,7 +90,8 @@ export function creating(view, oncreated) {
     controls.kind.disabled = Boolean(file);
     controls.x_unit.disabled = controls.kind.value === "surface";
     fill(last.querySelector("[type=submit]"), file ? "Create and import" : "Create the stream");
-    fill(advice, file && baselineAdvice(file.found, Number(controls.baseline.value))).hidden = !file;
+    fill(advice, file && (controls.tag.value.trim() ? stationAdvice(file.found, controls.tag.value.trim()) : baselineAdvice(file.found, Number(controls.baseline.value)))).hidden = !file;
+    fill(fileTags, file?.found.tags.map(({ name }) => h("option", name)));
     if (previewToo) recipe.follow(controls.kind.value);
   }
   const chooser = fileCard(view, "Start from a file", zoneName, (read) => {

@@ -31,6 +31,10 @@ export function firstModelCard(view, stream) {
   if (stream.state === "archived") {
     return card({ title: "This stream is archived", about: "It takes no scans and trains no model until it is brought back.", actions: link("Settings", links.settings(name)) });
   }
+  if (stream.part_number_tag) {
+    const about = `Each value of the tag ${stream.part_number_tag} collects its own baseline of ${counted(stream.baseline_parts, "scan")}, and then trains by itself.`;
+    return card({ title: "A model for each part number", about, actions: link("See the part numbers", links.partNumbers(name), "primary") });
+  }
   if (stream.active_model) {
     const about = `${counted(stream.scored, "scan")} scored.${stream.provisional ? " It is provisional: its baseline was small or unstable." : ""}`;
     return card({ title: "The model is ready", about, actions: [link("Review it", links.models(name)), link("Charts", links.stream(name)), link("See the sources", links.sources(name), "primary")] });

@@ -6,14 +6,14 @@ import { nameInput } from "./streams.js";
 
 const SCANS = {
   profile: {
-    json: '"tags": {"cavity": 3}, "x0": 0, "dx": 0.5, "z": [0.02, 0.61, null, 0.58, 0.01]',
+    json: '"x0": 0, "dx": 0.5, "z": [0.02, 0.61, null, 0.58, 0.01]',
     imports: "",
-    python: 'scan = OutgoingScan("A17/0042", datetime.now(UTC), z=[0.02, 0.61, None, 0.58, 0.01], dx=0.5)',
+    python: 'scan = OutgoingScan("A17/0042", datetime.now(UTC), z=[0.02, 0.61, None, 0.58, 0.01], dx=0.5',
   },
   surface: {
     json: '"views": [{"kind": "depth", "metres": 0.001, "depth": [[700, 701], [0, 699]],\n             "intrinsics": {"fx": 525, "fy": 525, "cx": 0.5, "cy": 0.5}}]',
     imports: "DepthFrame, Intrinsics, ",
-    python: 'frame = DepthFrame([[700, 701], [0, 699]], Intrinsics(525, 525, 0.5, 0.5), metres=0.001)\nscan = OutgoingScan("A17/0042", datetime.now(UTC), views=[frame])',
+    python: 'frame = DepthFrame([[700, 701], [0, 699]], Intrinsics(525, 525, 0.5, 0.5), metres=0.001)\nscan = OutgoingScan("A17/0042", datetime.now(UTC), views=[frame]',
   },
 };
 
@@ -54,8 +54,14 @@ with KafkaSender(KafkaSettings(), "${stream}") as line:
   ],
 });
 
+// A station rejects a scan that doesn't say its part number.
+function exampleFor({ kind, part_number_tag: tag }) {
+  const [{ json, imports, python }, tags] = [SCANS[kind], `{${JSON.stringify(tag ?? "cavity")}: ${tag ? '"A17"' : 3}}`];
+  return { imports, json: `"tags": ${tags.replaceAll("'", "\\u0027")}, ${json}`, python: `${python}${tag ? `, tags=${tags}` : ""})` };
+}
+
 export function snippetsCard(view, stream) {
-  const ways = waysFor(new URL(".", location.href).href.slice(0, -1), stream.name, SCANS[stream.kind]);
+  const ways = waysFor(new URL(".", location.href).href.slice(0, -1), stream.name, exampleFor(stream));
   const [shown, token] = [h(".stack.tight"), h(".stack.tight", { hidden: true })];
   const tabs = Object.keys(ways).map((way) => button(way, () => {
     view.remember({ way });

@@ -9,6 +9,7 @@ from rich.table import Table
 
 from varisource.errors import FitError
 from varisource.readers import ReadOptions
+from varisource_schemas.sizes import DEFAULT_FLAG_RATE, FLAG_RATE_RANGE
 from varisource_services.cli.outputs import check_output
 from varisource_services.cli.progress import show_progress
 from varisource_services.cli.reading import read_data, with_read_options
@@ -38,6 +39,20 @@ def fit(
             help="Leave out a part or a range, such as p17 or 'p1..p80=warm-up'. May be repeated.",
         ),
     ] = None,
+    flag_rate: Annotated[
+        float,
+        typer.Option(
+            min=FLAG_RATE_RANGE[0], max=FLAG_RATE_RANGE[1], help="The share of good parts to flag."
+        ),
+    ] = DEFAULT_FLAG_RATE,
+    adjust_for: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TAG,…",
+            help="The tags whose effect is accepted as normal, or '' for none. By default the "
+            "model chooses.",
+        ),
+    ] = None,
     *,
     choices: RecipeChoices,
     read_options: ReadOptions,
@@ -62,6 +77,8 @@ def fit(
         x_unit=choices.x_unit,
         nominal=nominal,
         device=device,
+        flag_rate=flag_rate,
+        adjust_for=None if adjust_for is None else _tag_names(adjust_for),
     )
     with show_progress() as progress:
         try:
@@ -74,6 +91,10 @@ def fit(
     model.save(out)
     _print_findings(model)
     print(f"Saved {out}")
+
+
+def _tag_names(listed: str) -> list[str]:
+    return [name for each in listed.split(",") if (name := each.strip())]
 
 
 def _print_findings(model: "VariationModel") -> None:

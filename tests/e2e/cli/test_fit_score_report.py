@@ -5,9 +5,10 @@ import trimesh
 
 from tests.e2e.processes import run, succeed
 from tests.e2e.reports import MARKUP, in_process
-from varisource import load
+from varisource import load, read
 from varisource.scoring.assessment import POSE_COLUMNS
 from varisource.simulate.kinect import Dent, KinectLine
+from varisource.simulate.mould_line import MouldLine
 from varisource.simulate.shapes import SHAPES
 
 GASKET = SHAPES["gasket"]
@@ -35,6 +36,22 @@ def test_the_recipe_is_frozen_into_the_model(folder):
     model = load(folder / "model")
     assert model.recipe.despike
     assert 18.5 < model.x_[-1] <= 19
+
+
+def test_fit_takes_a_flag_rate_and_the_tags_to_accept(tmp_path):
+    scans = MouldLine(400, 1).make(400)
+    table = pd.DataFrame([scan.z for scan in scans]).add_prefix("z")
+    pd.DataFrame([scan.tags for scan in scans]).join(table).to_csv(tmp_path / "a.csv", index=False)
+
+    def fitted(*options):
+        out = tmp_path / "model"
+        in_process("fit", tmp_path / "a.csv", "--out", out, "--method", "pca", *options)
+        return load(out)
+
+    named = fitted("--adjust-for", "tool_age, cavity", "--flag-rate", 0.05)
+    assert sorted(each.tag for each in named.limits_.accepted) == ["cavity", "tool_age"]
+    assert 0.02 < named.assess(read(tmp_path / "a.csv"))["flag"].mean() < 0.08
+    assert fitted("--adjust-for", "").accepted_ == []
 
 
 def test_a_slider_moves_the_part_and_users_text_stays_text(folder, open_report):

@@ -2,8 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.integration.harness import BASELINE, PATH, column, message, messages
+from tests.integration.harness import BASELINE, PATH, column, message, messages, on_sqlite
 from tests.integration.trainers import audit_log
+from varisource import VariationModel
 
 
 def test_a_new_stream_has_defaults_and_nothing_in_it(http):
@@ -89,3 +90,12 @@ def test_a_change_is_audited_with_its_old_and_new_values(bead):
     _, changed = audit_log(bead.database)
     assert (changed["actor"], changed["action"]) == ("admin", "stream.changed")
     assert changed["detail"] == {"old": {"seed": 0}, "new": {"seed": 7}}
+
+
+@on_sqlite
+def test_a_training_follows_the_flag_rate_and_the_tags_to_accept(bead):
+    bead.set_up(flag_rate=0.02, adjust_for=["cavity"]).raise_for_status()
+    bead.send([message(n, tags={"cavity": "AB"[n % 2]}) for n in range(BASELINE)])
+    assert bead.train()
+    model = VariationModel.from_bytes(bead.http.get(f"{PATH}/models/1/file").content)
+    assert model.flag_rate == 0.02 and "cavity" in model.accepted_[0]

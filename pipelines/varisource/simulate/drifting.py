@@ -16,7 +16,8 @@ class DriftingLine(ABC):
     letter: ClassVar[str]
     parts_per_lot: ClassVar[int]
     drift_mm: ClassVar[float]
-    pace: ClassVar[timedelta]
+    pace: ClassVar[timedelta]  # of one part
+    parts_per_cycle: ClassVar[int] = 1  # those that are made at once
 
     def __init__(
         self, steady_parts: int, drifting_parts: int, made: int = 0, seed: int = 0

@@ -9,6 +9,7 @@ from varisource_services.cli.stopping import until_stopped
 
 class LineName(StrEnum):
     gasket = "gasket"
+    mould = "mould"
     kinect = "kinect"
 
 
@@ -24,7 +25,7 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
     url: Annotated[
         str | None,
-        typer.Option(help="Feed this running service instead, as demo-gasket and demo-kinect."),
+        typer.Option(help="Feed this running service instead, as streams named demo-LINE."),
     ] = None,
     token: Annotated[
         str,
@@ -35,7 +36,7 @@ def demo(
         ),
     ] = "",
 ) -> None:
-    """Run a virtual plant: a laser's line and a Kinect's, each with a fault to come."""
+    """Run a virtual plant: two lasers' lines and a Kinect's, each with a fault to come."""
     with until_stopped():
         from varisource_services.demo.run import feed, run_demo
 

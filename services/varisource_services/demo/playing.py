@@ -55,23 +55,28 @@ class Playing:
             self._say(
                 f"Source {source.number} is {source.share:.0%} of the variation: +1σ is {move}"
             )
+        for sentence in model.accepted_:
+            self._say(sentence)
 
         self._say(f"Production starts. In {story.steady_parts} parts, {story.fault}.")
         production, self.producing = [], True
+        cycle = line.parts_per_cycle * line.pace.total_seconds()
         while line.made < line.steady_parts + story.faulty_parts:
             production += self._produce(line)
-            yield line.pace.total_seconds()
+            if line.made == line.steady_parts and not self._client.alarms():
+                self._say(f"After {story.steady_parts} good parts: no alarm.")
+            yield cycle
         self._conclude(line)
         if self._report:
             _write_report(model, production, story.title, self._report)
             self._say(f"Report: {self._report.resolve().as_uri()}")
         self.told = True
         while True:
-            yield line.pace.total_seconds()
+            yield cycle
             self._produce(line)
 
     def _produce(self, line: DriftingLine) -> list[Scan]:
-        scans = line.make(1)
+        scans = line.make(line.parts_per_cycle)
         self._client.send(map(outgoing, scans))
         if line.made % 4 == 0 and self._client.get().open_alarms:
             for alarm in self._client.alarms():

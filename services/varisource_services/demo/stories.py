@@ -6,6 +6,7 @@ from typing import Literal
 from varisource.simulate.drifting import DriftingLine
 from varisource.simulate.gasket_line import LOOSE_NOZZLE, GasketLine
 from varisource.simulate.housing_line import HousingLine
+from varisource.simulate.mould_line import SHOTS_PER_TOOL, SLIPPED_CAVITY, MouldLine
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,19 @@ STORIES = {
         opening="Four nozzles lay gasket beads, and a laser scans {count:,} good ones.",
         fault="one nozzle works loose",
         truth=f"nozzle {LOOSE_NOZZLE} moved {{mm:g}} mm to the right",
+    ),
+    "mould": Story(
+        title="Mould line",
+        kind="profile",
+        line=MouldLine,
+        baseline_parts=1000,
+        steady_parts=320,
+        drifting_parts=1,
+        faulty_parts=160,
+        opening=f"Four unequal cavities mould a sealing lip, with a tool that wears out in "
+        f"{SHOTS_PER_TOOL} shots, and a laser scans {{count:,}} good ones.",
+        fault="the insert of one cavity slips",
+        truth=f"cavity {SLIPPED_CAVITY} moved {{mm:g}} mm to the right",
     ),
     "kinect": Story(
         title="Kinect line",

@@ -18,6 +18,20 @@ def test_the_demo_finds_the_nozzle_and_leaves_only_its_report(tmp_path):
     assert "Gasket line" in report.read_text()
 
 
+def test_the_mould_line_is_quiet_through_cavities_and_wear_until_one_cavity_moves(tmp_path):
+    result = run("demo", "--exit", "--line", "mould", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    before, after = result.stdout.split("After 320 good parts: no alarm.")
+    accepted = " ".join(re.findall(r"Accepted as normal: .*", before))
+    assert "cavity" in accepted and "tool_age" in accepted
+    [sentence] = re.findall(r"faulty parts: (.*)", after)
+    [(began, moved)] = re.findall(
+        r"part M(\d+),.* on cavity 2 only: .*?([\d.]+) mm to the right", sentence
+    )
+    assert float(moved) == pytest.approx(0.3, rel=0.2)
+    assert int(began) == pytest.approx(1322, abs=8)
+
+
 def test_the_kinect_line_raises_its_alarm_and_runs_until_it_is_stopped(tmp_path):
     report = tmp_path / "report.html"
     with started("demo", "--line", "kinect", "--report", report) as demo:

@@ -14,7 +14,7 @@ from varisource_services.streams.edits import Editor
 # They say what the stored numbers and times mean.
 FIXED_BY_SCANS = ("kind", "unit", "x_unit", "time_zone")
 FIXED_BY_MODEL = ("kind", "unit", "x_unit", "recipe", "method", "n_sources", "seed")
-# A part number's stream has neither: it isn't silent just because another is being made.
+# A part number's stream has none of these: it isn't silent just because another is being made.
 OF_THE_STATION = ("part_number_tag", "own_part_number", "max_part_numbers", "expected_pace")
 # A station reads a scan by these before it knows which stream has it.
 SHARED_WITH_THE_STATION = ("kind", "time_zone")

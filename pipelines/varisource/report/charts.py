@@ -95,11 +95,7 @@ class Charts:
         points = self._points(rows, value=values[rows])
         if statistic in self._assessed.applied:
             applied = self._assessed.applied[statistic][rows]
-            matters = (applied != limited.high) & (
-                values[rows] > np.fmin(applied, limited.high or 0)
-            )
-            if matters.any():
-                points["limit"] = numbers(np.where(matters, applied, np.nan))
+            points["limit"] = numbers(np.where(applied == limited.high, np.nan, applied))
         if group:
             points["group"] = [_text(self._scans[row].tags.get(group.tag)) for row in rows]
         chart = {

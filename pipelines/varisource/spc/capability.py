@@ -140,11 +140,15 @@ def _conclusion(
     cautions = {warning.kind for warning in warnings}
     # The tails overstate a normal process's share. For any other, they are all there is to go by.
     most = _OUTSIDE_IF_CAPABLE if "not_normal" in cautions else _OUTSIDE_AT_INDEX_ONE
-    both = {"Ppk": indices.ppk, "Cpk": indices.cpk}
-    if short := [name for name, index in both.items() if index.high < CAPABLE]:
-        return Conclusion(kind="not_capable", message=f"{short[0]} is clearly below {CAPABLE}.")
-    if unsure := [name for name, index in both.items() if index.low < CAPABLE]:
-        doubt = f"The interval of {unsure[0]} reaches below {CAPABLE}. More parts will narrow it."
+    if indices.ppk.high < CAPABLE:
+        return Conclusion(kind="not_capable", message=f"Ppk is clearly below {CAPABLE}.")
+    if indices.cpk.high < CAPABLE:
+        doubt = (
+            f"Cpk is below {CAPABLE}, but it is too low where neighbouring parts differ most, as "
+            "those of cavities in turn do. Study each by itself."
+        )
+    elif min(indices.ppk.low, indices.cpk.low) < CAPABLE:
+        doubt = f"The interval of Cpk or Ppk reaches below {CAPABLE}. More parts will narrow it."
     elif outside > _OUTSIDE_IF_CAPABLE * parts:
         doubt = counted
     elif indices.expected_by_tails > most:

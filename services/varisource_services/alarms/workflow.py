@@ -9,14 +9,14 @@ from varisource_schemas.alarms import Alarm, Closing
 from varisource_services.alarms import watching
 from varisource_services.errors import ConflictError
 from varisource_services.scoring import Scorers
-from varisource_services.store import alarms, audit, deliveries, periods, streams, tags
+from varisource_services.store import alarms, audit, deliveries, periods, scans, streams, tags
 from varisource_services.store.queries import pieces
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits
 from varisource_services.streams.edits import Editor
 
 _NEVER_NORMAL = ("silence", "unscored")
-_TAGS_AT_ONCE = 1_000
+_SCANS_AT_ONCE = 1_000
 
 
 def acknowledge(editor: Editor, name: str, alarm_id: int) -> None:
@@ -56,12 +56,19 @@ def close(editor: Editor, scorers: Scorers, name: str, alarm_id: int, closing: C
 
 def covered_by(connection: Connection, stream_id: int, baseline: Sequence[int]) -> list[Alarm]:
     """The open alarms whose change is in most of these scans, whose sequence numbers ascend."""
+    if not (waiting := alarms.not_closed(connection, stream_id)):
+        return []
+    # When a scan of history arrived says nothing of when it was made.
+    live = [
+        row.sequence
+        for some in pieces(baseline, _SCANS_AT_ONCE)
+        for row in scans.listed(connection, stream_id, some)
+        if not row.history
+    ]
 
     def is_covered(alarm: Alarm) -> bool:
         last = alarm.last_sequence or alarm.ended_sequence or baseline[-1]
-        changed = baseline[
-            bisect_left(baseline, alarm.first_sequence) : bisect_right(baseline, last)
-        ]
+        changed = live[bisect_left(live, alarm.first_sequence) : bisect_right(live, last)]
         if alarm.kind in _NEVER_NORMAL or 2 * len(changed) <= len(baseline):
             return False
         if not alarm.suspects or (suspect := alarm.suspects[0]).kind != "group":
@@ -70,10 +77,10 @@ def covered_by(connection: Connection, stream_id: int, baseline: Sequence[int]) 
         value = tags.as_stored(suspect.value)[0]
         return any(
             value in tags.texts_of(connection, stream_id, suspect.tag, some)
-            for some in pieces(changed, _TAGS_AT_ONCE)
+            for some in pieces(changed, _SCANS_AT_ONCE)
         )
 
-    return list(filter(is_covered, alarms.not_closed(connection, stream_id)))
+    return list(filter(is_covered, waiting))
 
 
 def accept(

@@ -111,21 +111,33 @@ def _order_retraining(
     with _changing(editor, seen) as (connection, stream):
         assert stream.period
         active = models.get(connection, stream.id, stream.period.model_id)
-        settings = {name: getattr(active, name) for name in orders.FIT_SETTINGS}
-        settings["seed"] = stream.settings.seed  # an upload may have none
+        training = TrainingRequest(
+            kind="training",
+            baseline=request.baseline,
+            method=active.method,
+            n_sources=active.n_sources,
+            seed=stream.settings.seed,
+            recipe=active.recipe,
+        )
         order = Order(
-            request=TrainingRequest(kind="training", baseline=request.baseline, **settings),
+            request=training,
             last_sequence=seen.last_sequence,
             scans=scans,
             reason=request.reason,
             replaces=stream.period.limits_id,
         )
-        return Retraining(
-            message=f"Model {active.id} no longer describes these parts, and new limits alone "
-            f"would hide faults. So a new model is being trained on the {scans:,} scans, and is "
-            "put to use when it is done. Until then, the present limits apply.",
-            job=orders.queue(connection, stream, "new_limits", editor.actor, order),
+        job = orders.queue(connection, stream, "new_limits", editor.actor, order)
+    message = (
+        f"Model {active.id} no longer describes these parts, and new limits alone would hide "
+        f"faults. So a new model is being trained on the {scans:,} scans, and is put to use when "
+        "it is done. Until then, the present limits apply."
+    )
+    if active.n_sources:
+        message += (
+            f" Its number of sources stays set at {active.n_sources}. If the parts now vary in a "
+            "further way, train a model with more."
         )
+    return Retraining(message=message, job=job)
 
 
 @contextmanager

@@ -107,6 +107,7 @@ def test_the_report_leads_from_each_alarm_to_its_cause(line, open_report):
         "Cpk",
         "Ppk",
     ]
+    assert page.locator(".capability .conclusion.good").inner_text().startswith("Capable.")
     assert page.get_by_text(f"60 parts: excluded: {MARKUP}").count() == 1
     assert page.locator("img, svg a").count() == 0
 

@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 
+import numpy as np
 from playwright.sync_api import expect
 
 from tests.integration.alarming import GOOD, Line, fitted
@@ -26,9 +27,9 @@ def send(api, start, stop, shift=0):
     api.post(f"{PATH}/scans", json={"scans": scans}).raise_for_status()
 
 
-def promote_a_model(api):
-    model = api.post(f"{PATH}/models", content=fitted().to_bytes()).json()["id"]
-    api.post(f"{PATH}/models/{model}/promote").raise_for_status()
+def promote_a_model(api, path=PATH):
+    model = api.post(f"{path}/models", content=fitted().to_bytes()).json()["id"]
+    api.post(f"{path}/models/{model}/promote").raise_for_status()
 
 
 def drag(page, start, end):
@@ -134,3 +135,22 @@ def test_a_line_is_followed_from_its_first_part_to_new_limits_and_capability(api
     press("Delete specification")
     expect(page.get_by_text("No specifications yet")).to_be_visible()
     assert page.locator("#page img").count() == 0
+
+
+def test_new_limits_that_need_a_new_model_say_so_and_put_it_to_use(api, page):
+    path, line = "/v1/streams/reshaped", Line(None)
+    api.put(path, json={"unit": "mm"}).raise_for_status()
+    promote_a_model(api, path)
+    ripples = np.random.default_rng(1).normal(0, 0.04, (60, 1)) * (-1) ** np.arange(GOOD.shape[1])
+    api.post(f"{path}/scans", json={"scans": line.messages(60, extra=ripples)}).raise_for_status()
+    page.goto("#/streams/reshaped")
+    expect(page.locator(".plot")).to_contain_text("Residual")
+    page.get_by_label("From scan").fill("1")
+    page.get_by_label("To scan").click()
+    page.keyboard.type("60\n")
+    page.get_by_role("button", name="Take new limits…").click()
+    page.get_by_label("Reason").fill("New die")
+    page.get_by_role("button", name="Take limits", exact=True).click()
+    expect(page.get_by_text("A new model is being trained on these parts.")).to_be_visible()
+    expect(page.get_by_text("is trained, and in use with its limits")).to_be_visible()
+    expect(page.get_by_text("Alarm, accepted").first).to_be_visible()

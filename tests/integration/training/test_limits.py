@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from sqlalchemy import insert
@@ -75,7 +77,10 @@ def test_an_alarm_stays_open_unless_most_of_the_chosen_parts_have_its_change(lin
     line.send(20, shift=8, extra=0.8 * np.sin(2 * np.linspace(0, np.pi, GOOD.shape[1])))
     assert column(line.alarms(), "kind") == ["shift", "unscored", "shift"]
     assert ask(line, last_sequence=35).json()["origin"]["accepted_alarms"] == []
-    assert ask(line, first_sequence=21).json()["origin"]["accepted_alarms"] == [1]
+    line.send(40, history=True)
+    assert ask(line, latest=40).json()["origin"]["accepted_alarms"] == []
+    changed = ask(line, first_sequence=21, last_sequence=240)
+    assert changed.json()["origin"]["accepted_alarms"] == [1]
     assert column(line.alarms(), "state") == ["open", "open", "closed"]
 
 
@@ -112,7 +117,7 @@ def test_where_limits_alone_would_hide_faults_the_same_request_retrains(reshaped
     job = reply.json()["job"]
     assert (reply.status_code, job["kind"], job["scans"]) == (202, "new_limits", 120)
     assert (job["reason"], job["request"]["method"]) == ("New die", "pca")
-    assert "a new model is being trained" in reply.json()["message"]
+    assert re.search("a new model is being trained.*stays set at 2", reply.json()["message"])
     assert (bead.get()["active_model"], line.alarms()[-1]["state"]) == (1, "open")
 
     assert bead.train()

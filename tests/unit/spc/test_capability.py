@@ -79,6 +79,7 @@ def test_values_that_give_no_sigma_are_still_counted(values, kind):
         (NOISE, "-6..6", "capable", "clearly above"),
         (np.exp(NOISE / 2), "..20", "capable", "clearly above"),
         (NOISE, "-4..3.3", "not_capable", "Ppk is clearly below"),
+        (NOISE + 4 * (np.arange(400) % 2), "-8..12", "undecided", "cavities in turn"),
         (NOISE[:40], "-4..4", "undecided", "interval"),
         (np.append(NOISE, [8.1] * 4), "-8..8", "not_capable", "4 of 404 parts are out"),
         (np.append(np.tile(NOISE, 5), 8.1), "-8..8", "undecided", "1 of 2,001 parts is out"),
@@ -87,7 +88,19 @@ def test_values_that_give_no_sigma_are_still_counted(values, kind):
         (np.where(np.arange(400) % 10, NOISE, np.nan), "-6..6", "undecided", "gave no value"),
         (NOISE[:5], "-6..6", "undecided", "no indices"),
     ],
-    ids=["good", "skewed", "wide", "few", "strays", "one", "cavity", "drift", "missing", "none"],
+    ids=[
+        "good",
+        "skewed",
+        "wide",
+        "turns",
+        "few",
+        "strays",
+        "one",
+        "cavity",
+        "drift",
+        "missing",
+        "none",
+    ],
 )
 def test_capable_needs_high_indices_and_parts_that_bear_them_out(values, limits, kind, cause):
     conclusion = study(values, limits).conclusion

@@ -109,7 +109,7 @@ globalThis.Figures = (() => {
   }
 
   // Sources flag a part only together, through T², so their two-sided bounds must not look like limits.
-  const boundsOf = (low) => (known(low) ? { name: "usual range", color: DROPOUT, dash: "dot" } : { name: "limit", color: INK, dash: "dash" });
+  const boundsOf = (low) => (known(low) ? { name: "usual range", color: DROPOUT, dash: "dot" } : { name: "limit", color: INK, dash: "solid" });
   const ownLimit = (limit) => known(limit) && `its own limit: ${short(limit)}`;
 
   // Each part beside the limit that flags it, or a source's usual range. With a `group` { tag, value },

@@ -108,7 +108,7 @@ export default async function (view) {
   view.show(
     heading("Capability", { about, actions: add }),
     h(".row.fields.chart-bar",
-      field("Parts", select({ name: "parts", value: asked.parts, onchange: onparts }, [["", SPANS.limits], ...SIZES[stream.kind].map((size) => [size, `Last ${count(size)}`])])),
+      field("Parts", select({ name: "parts", value: asked.parts, onchange: onparts }, [["", "Since the limits"], ...SIZES[stream.kind].map((size) => [size, `Last ${count(size)}`])])),
       tags.items.length > 0 && button("Tag…", () => askForTag(tags.items, asked.tag, (changes) => choose(view, changes))),
       asked.tag.map((tag) => chip(tag.replace(":", " "), () => choose(view, { tag: asked.tag.filter((each) => each !== tag) }))),
       field("Include history", h("input", { name: "history", type: "checkbox", checked: asked.history, onchange: onhistory })),

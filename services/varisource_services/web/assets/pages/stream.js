@@ -4,7 +4,7 @@ import { count, counted, percent, since } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, button, card, heading, notice } from "../kit/widgets.js";
 import { FEWEST_PARTS } from "./start/streams.js";
-import { logEvent, pause, resume } from "./stream/actions.js";
+import { logEvent, outcomeOf, pause, resume } from "./stream/actions.js";
 import { Charts } from "./stream/charts.js";
 import { isOpen, progressOf, phaseOf } from "./stream/progress.js";
 
@@ -24,12 +24,20 @@ function openAlarms(stream, alarms) {
   ];
 }
 
-// The latest job, if new limits ordered it and it has not done its work.
-function retraining(stream, job) {
-  if (job?.kind !== "new_limits") return null;
-  const models = h("a", { href: links.models(stream.name) }, "See the models");
-  if (job.state === "failed") return notice("bad", h("strong", "The new limits were not put to use. "), job.error, " ", models);
-  return isOpen(job) && notice("info", `The model no longer describes the parts that were chosen for new limits, so a new one is being trained on those ${counted(job.scans, "scan")} (${percent(job.progress)}). It is put to use when it is done. `, models);
+const isRetraining = (job) => job?.kind === "new_limits" && isOpen(job);
+
+const retraining = (stream, job) =>
+  notice("info",
+    `The model no longer describes the parts that were chosen for new limits, so a new one is being trained on those ${counted(job.scans, "scan")} (${percent(job.progress)}). It is put to use when it is done. `,
+    h("a", { href: links.models(stream.name) }, "See the models"),
+  );
+
+async function endOfRetraining(view, { state, error, model }) {
+  if (state !== "done") return { tone: "bad", sentences: ["The new limits were not put to use.", error ?? "Their training was cancelled."] };
+  const { limits, n_sources: fixed } = await view.api.get(view.route(`/models/${model}`));
+  const sentences = [`Model ${model} is trained, and in use with its limits. Any alarm for the change in its parts has ended as accepted.`, ...limits.accepted];
+  if (fixed) sentences.push(`Its number of sources stayed set at ${fixed}. If the parts now vary in a further way, train a model with more.`);
+  return { tone: "good", sentences };
 }
 
 function beforeModel(view, stream) {
@@ -57,7 +65,7 @@ export default async function (view) {
   const route = view.route();
   const [head, notices, waiting] = [h("div"), h(".stack.tight"), h("div")];
   const changed = () => update(true);
-  const charts = new Charts(view, changed, (sentences) => (told = sentences));
+  const charts = new Charts(view, changed, limitsTaken);
   let stream, job, told, alarms = [], alarmsDue = 0;
 
   function header() {
@@ -74,12 +82,16 @@ export default async function (view) {
     return heading("Charts", { about, actions });
   }
 
+  function limitsTaken(reply) {
+    job = reply.job;
+    told = !job && { tone: "good", sentences: outcomeOf(reply) };
+  }
+
   async function followJob() {
-    const awaited = job?.kind === "new_limits" && isOpen(job) && job.id;
-    [job] = (await view.api.get(`${route}/jobs`, { order: "newest", limit: 1 })).items;
-    if (job?.id !== awaited || job.state !== "done") return;
-    const { limits } = await view.api.get(`${route}/models/${job.model}`);
-    told = [`Model ${job.model} is trained, and in use with its limits. The alarms for its change have ended as accepted.`, ...limits.accepted];
+    if (isRetraining(job)) {
+      job = await view.api.get(`${route}/jobs/${job.id}`);
+      if (!isOpen(job)) told = await endOfRetraining(view, job);
+    } else [job] = (await view.api.get(`${route}/jobs`, { order: "newest", limit: 1 })).items;
   }
 
   function dismiss() {
@@ -91,7 +103,7 @@ export default async function (view) {
     const known = stream?.open_alarms;
     const now = await view.api.get(route);
     const due = atOnce || now.open_alarms !== known || (known && performance.now() > alarmsDue);
-    if (due || isOpen(job)) await followJob();
+    if (due || isRetraining(job)) await followJob();
     if (due) {
       alarms = (await view.api.get(`${route}/alarms`, { state: ["open", "acknowledged"], limit: MOST_ALARMS })).items;
       alarmsDue = performance.now() + 1000 * ALARM_SECONDS;
@@ -104,8 +116,8 @@ export default async function (view) {
       stream.state === "paused" && notice("warn", "This stream is paused. Scans are stored and scored, but raise no alarm."),
       stream.state === "archived" && notice("", "This stream is archived, and so read-only."),
       rejected && notice("warn", "A scan was rejected: ", rejected.message, " ", h("a", { href: links.rejections({ stream: stream.name }) }, "See the rejections")),
-      retraining(stream, job),
-      told && notice("good", told.map((each) => h("p", each)), button("Dismiss", dismiss, "small")),
+      isRetraining(job) && retraining(stream, job),
+      told && notice(told.tone, told.sentences.map((each) => h("p", each)), button("Dismiss", dismiss, "small")),
       openAlarms(stream, alarms),
     ).hidden = !notices.childElementCount;
     const body = stream.active_model ? charts.element : refresh(waiting, beforeModel(view, stream));

@@ -45,7 +45,7 @@ async function limitsInForce(view, { name }) {
   return `Model ${model} is now active, with ${limits}. Yours would replace them.`;
 }
 
-function outcomeOf({ limits, origin }) {
+export function outcomeOf({ limits, origin }) {
   const alarms = origin.accepted_alarms.map((id) => `alarm ${id}`);
   return [
     `New limits, from ${counted(origin.parts, "part")}, apply from the next part on, and aim to flag ${number(100 * limits.flag_rate)}% of good parts.`,
@@ -54,7 +54,7 @@ function outcomeOf({ limits, origin }) {
   ];
 }
 
-// `tell` gets what new limits did, in sentences. A retraining shows on the page as a job.
+// `tell` gets the reply: the new period, or the job that retrains.
 export const takeLimits = (view, stream, { first, last }, tell) =>
   askToChange(view, stream,
     {
@@ -64,7 +64,8 @@ export const takeLimits = (view, stream, { first, last }, tell) =>
       async submit({ reason, unflagged }, base) {
         const baseline = { first_sequence: first, last_sequence: last, exclude: { flagged: Boolean(unflagged) } };
         const taken = await view.api.post(path`streams/${stream.name}/limits`, { baseline, reason }, base);
-        if (!taken.job) tell(outcomeOf(taken));
+        toast(taken.job ? "A new model is being trained on these parts." : "The new limits are in use.");
+        tell(taken);
       },
     },
     h("p", `Scans ${count(first)} to ${count(last)} become the picture of a good process, and the alarms for their change end as accepted. If the model no longer describes them, a new one is trained and put to use.`),

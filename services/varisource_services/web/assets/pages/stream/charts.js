@@ -28,7 +28,7 @@ export class Charts {
   #lists = h(".columns");
   #span = spanFields(() => this.stream.scans, (span) => this.#mark(span));
 
-  // `changed` is called once something has been done to the stream, and `tell` with what it did.
+  // `changed` is called once something has been done to the stream, and `tell` with what came of new limits.
   constructor(view, changed, tell) {
     this.#view = view;
     Object.assign(this, { changed, tell });

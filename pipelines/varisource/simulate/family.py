@@ -114,14 +114,18 @@ class DrawnShape:
             noise *= 1 + (_ON_FLANKS - 1) * steepness
         return Parts(sources, clean, clean + self.noise * noise)
 
-    def sample(self, n_parts: int, seed: int = 0) -> Parts:
-        rng, size = np.random.default_rng(seed), (n_parts, self.n_sources)
+    def draw_sources(self, n_parts: int, rng: np.random.Generator) -> Array:
+        size = n_parts, self.n_sources
         if self.distribution == "uniform":
-            return self.measure(rng.uniform(-1, 1, size) * np.sqrt(3), rng)
+            return np.asarray(rng.uniform(-1, 1, size) * np.sqrt(3))
         if self.distribution == "skewed":
             skewed = rng.gamma(_SKEWED_SHAPE, size=size) - _SKEWED_SHAPE
-            return self.measure(skewed / np.sqrt(_SKEWED_SHAPE), rng)
-        return self.measure(rng.normal(size=size), rng)
+            return np.asarray(skewed / np.sqrt(_SKEWED_SHAPE))
+        return rng.normal(size=size)
+
+    def sample(self, n_parts: int, seed: int = 0) -> Parts:
+        rng = np.random.default_rng(seed)
+        return self.measure(self.draw_sources(n_parts, rng), rng)
 
 
 def draw_shape(seed: int) -> DrawnShape:

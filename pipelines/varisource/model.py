@@ -137,7 +137,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.limits_, tags = limits, labels_of(parts)[1][baseline.rows]
         assessed = judge(scores, tags, limits, self.source_numbers_, self.units_)
         left_out = {part.row: part.reason for part in baseline.left_out}
-        review = review_assessed(parts, baseline.rows, assessed, left_out, limits.reference.lots)
+        review = review_assessed(parts, baseline.rows, assessed, left_out, limits.reference)
         summary = summarise(fit, baseline, sources, review)
         self.summary_ = summary.revised(sources, summary.left_out, review, self.accepted_)
         progress(1, "Done")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from varisource.calibration.groups import PLACE_IN_CYCLE
 from varisource.calibration.limits import Limits
 from varisource.scans import Array
 from varisource.units import quantity
@@ -37,6 +38,12 @@ def describe_accepted(limits: Limits, units: Mapping[int, str]) -> list[str]:
                 f"parts follow {each.tag}, by {span} as it goes from {low} to {high}. A part is "
                 "judged against that, and what goes further counts as a change."
             )
+    for cycle in (each for each in limits.reference.groups if each.tag == PLACE_IN_CYCLE):
+        sentences.append(
+            f"a pattern repeats every {len(cycle.values)} parts, with levels up to "
+            f"{sizes(np.ptp(cycle.means, axis=0)[:-2])} apart. Alarms compare a part with its "
+            "place in it. With a tag for the cavity, flags and charts would too."
+        )
     if lots := limits.reference.lots:
         sentences.append(
             f"each {lots.tag} has a level of its own, with a standard deviation of "

@@ -13,16 +13,15 @@ import numpy as np
 from scipy import stats
 from scipy.fft import dct
 
-from varisource.calibration.in_control import MOST_IN_TURN
+from varisource.numerics.tails import log_chance
 from varisource.calibration.lots import FEWEST_LOTS, Lots
 from varisource.scans import Array
-from varisource.scoring.adjustment import Adjustment, Tags, adjust
+from varisource.scoring.adjustment import MOST_VALUES, Adjustment, Tags, adjust
 from varisource.tags import TagColumn, spelling, tag_columns
 
 _BY_CHANCE = 1e-3  # of baselines, all tags and sources together
 _WORTH_IT = 0.05  # of a source's variance
 _MOST_TAGS = 4
-_MOST_VALUES = 200
 _PARTS_PER_VALUE = 5
 _MOSTLY = 0.5  # of the parts must have the tag
 _UNEVEN = 3.0  # cavities make about as many parts each, which a verdict such as "ok" does not
@@ -30,7 +29,9 @@ _RUNS_PER_VALUE = 1.25  # from which values come back, as part numbers do and lo
 _SHORTEST_RUN = 5
 _SLOW = 0.8  # the lag-one autocorrelation of a number that upsets a chart
 _ONE_WAY = 0.8  # the rank correlation with time of a number that never came back
-_BEYOND_RANGE = 0.25  # of a number's range: the next tool may last a little longer
+# How far beyond its range a number is followed, as a share of that. The next tool may last a
+# little longer, and the next week may be a good deal warmer.
+_BEYOND_A_COUNT, _BEYOND_A_MEASURE = 0.15, 0.5
 _BANDS = 48
 _MEMORIES = np.array([0.5, 0.8, 0.95, 0.99, 1.0])[:, None, None]
 _STRENGTHS = np.append(0, np.geomspace(1e-5, 100, 15))[:, None]
@@ -40,16 +41,21 @@ _STRENGTHS = np.append(0, np.geomspace(1e-5, 100, 15))[:, None]
 class Accepted:
     adjustments: list[Adjustment]
     lots: Lots | None
-    in_turn: dict[str, list[str]]  # of the adjusted tags, those whose values mix, as cavities do
+    in_turn: list[str]  # of the adjusted tags, those whose values mix, as cavities do
 
     @property
     def tags(self) -> list[str]:
         return [each.tag for each in (*self.adjustments, self.lots) if each]
 
+    @property
+    def slow_terms(self) -> int:
+        slow = [each for each in self.adjustments if each.tag not in self.in_turn]
+        return sum(len(each.offsets) for each in slow) + 2 * bool(self.lots)
+
     def lasting(self, wanted: Sequence[str] | None) -> "Accepted":
         tags = set(self.tags if wanted is None else wanted) - set(self.in_turn)
         lots = self.lots if self.lots and self.lots.tag in tags else None
-        return Accepted([each for each in self.adjustments if each.tag in tags], lots, {})
+        return Accepted([each for each in self.adjustments if each.tag in tags], lots, [])
 
     def adjusted(self, coordinates: Array, tags: Tags) -> Array:
         """Of a baseline, which itself tells how good parts scatter."""
@@ -83,7 +89,7 @@ def accept(
 
     Of `kept`, what needs a long baseline stays as it is, and cavities get their centres anew.
     """
-    kept = (kept or Accepted([], None, {})).lasting(wanted)
+    kept = (kept or Accepted([], None, [])).lasting(wanted)
     coordinates = kept.adjusted(coordinates, tags)
     columns = [each for each in tag_columns(list(tags)) if wanted is None or each.name in wanted]
     columns = [each for each in columns if each.name not in kept.tags]
@@ -102,7 +108,7 @@ def accept(
             for each in candidates
             if each.column is not best.column and (each.blank or best.blank)
         ]
-    new = _fitted(coordinates, trend, taken)
+    new = _fitted(coordinates, taken)
     return Accepted(kept.adjustments + new.adjustments, kept.lots or new.lots, new.in_turn)
 
 
@@ -112,7 +118,7 @@ def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
         return
     counts = np.bincount(column.codes[known])
     common = np.flatnonzero(counts >= _PARTS_PER_VALUE)
-    if column.has_groups and 2 <= len(common) <= _MOST_VALUES:
+    if column.has_groups and 2 <= len(common) <= MOST_VALUES:
         ones = np.where(
             np.isin(column.codes, common)[:, None], column.codes[:, None] == common, np.nan
         )
@@ -126,9 +132,12 @@ def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
             yield _Candidate(column, Adjustment(tag=column.name, values=values, offsets=[]), ones)
     numbers = column.numbers[np.isfinite(column.numbers)]
     if column.is_number and np.ptp(numbers) and (not choosing or _comes_and_goes(numbers)):
+        steps = np.sign(np.diff(numbers))
+        is_count = abs(steps.sum()) > _ONE_WAY * np.abs(steps).sum()
+        margins = (_BEYOND_A_COUNT if is_count else _BEYOND_A_MEASURE) * np.array([-1, 1])
         for count in (2, 5):
             knots = np.unique(np.quantile(numbers, np.linspace(0.002, 0.998, count)))
-            knots[[0, -1]] += _BEYOND_RANGE * np.ptp(knots) * np.array([-1, 1])
+            knots[[0, -1]] += margins * np.ptp(knots)
             if len(knots) > 1:
                 blank = Adjustment(tag=column.name, knots=knots.tolist(), offsets=[])
                 yield _Candidate(column, blank, blank.hats(column.numbers))
@@ -147,10 +156,8 @@ def _evidence(coordinates: Array, known: Array, design: Array) -> float:
     without = _regress(coordinates, known)[1]
     coefficients, deviance = _regress(coordinates, np.hstack([known, design]))
     shares = (design @ coefficients[known.shape[1] :]).var(axis=0) / coordinates.var(axis=0)
-    # Chernoff's bound on the tail of χ², which never underflows.
-    freedom = max(design.shape[1] - 1, 1)
-    ratio = np.max((without - deviance) / freedom, initial=1, where=shares >= _WORTH_IT)
-    return float(freedom / 2 * (ratio - 1 - np.log(ratio)))
+    gain = np.max(without - deviance, initial=0, where=shares >= _WORTH_IT)
+    return -float(log_chance(gain, max(design.shape[1] - 1, 1)))
 
 
 def _regress(values: Array, design: Array) -> tuple[Array, Array]:
@@ -175,20 +182,19 @@ def _regress(values: Array, design: Array) -> tuple[Array, Array]:
     return coefficients[best, :, sources].T, deviances[best, sources]
 
 
-def _fitted(coordinates: Array, trend: Array, taken: list[_Candidate]) -> Accepted:
+def _fitted(coordinates: Array, taken: list[_Candidate]) -> Accepted:
     if not taken:
-        return Accepted([], None, {})
-    design = np.hstack([*(each.design for each in taken), trend])
+        return Accepted([], None, [])
+    design = np.hstack([each.design for each in taken])
     ends = np.cumsum([each.design.shape[1] for each in taken])
     coefficients = np.split(_regress(coordinates, design)[0], ends)
-    adjustments, in_turn, left = [], dict[str, list[str]](), coordinates.copy()
+    adjustments, in_turn, left = [], [], coordinates.copy()
     for each, own in zip(taken, coefficients, strict=False):
         if each.blank:
             left -= each.design @ own
             offsets = own - each.means @ own
             adjustments.append(each.blank.model_copy(update={"offsets": offsets.tolist()}))
-            room = MOST_IN_TURN - sum(map(len, in_turn.values()))
-            if 0 < len(each.blank.values) <= room and not each.column.comes_in_runs:
-                in_turn[each.blank.tag] = each.blank.values
+            if each.blank.values and not each.column.comes_in_runs:
+                in_turn.append(each.blank.tag)
     lots = [Lots.fit(each.column, left) for each in taken if not each.blank]
     return Accepted(adjustments, lots[0] if lots else None, in_turn)

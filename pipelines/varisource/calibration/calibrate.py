@@ -9,6 +9,8 @@ from varisource.calibration.accepting import Accepted, accept
 from varisource.calibration.baseline import Baseline
 from varisource.calibration.in_control import InControl
 from varisource.calibration.limits import Limits
+from varisource.calibration.groups import Groups
+from varisource.scoring.adjustment import value_codes
 from varisource.errors import FitError
 from varisource.models.base import Fit
 from varisource.numerics.batching import batches
@@ -77,15 +79,32 @@ def calibrate(
     if accepted.lots:
         to_come = accepted.lots.to_come(adjusted, tags)
 
-    statistics = in_order.coordinates, in_order.residual, in_order.local, in_order.missing
+    statistics = in_order.coordinates, in_order.standardised, in_order.local, in_order.missing
     readings = Readings(places[order] + 1, *statistics, tags=tags[order])
-    reference = InControl.fit(readings, unseen.residual, unseen.local, accepted.lots).model_copy(
+    residuals = np.full((2, len(order)), np.nan)
+    residuals[:, held_out] = unseen.standardised, unseen.local
+    as_new = replace(readings, residual=residuals[0, order], local=residuals[1, order])
+    groups = _groups(readings, accepted, with_cycle=wishes.adjust_for is None)
+    reference = InControl.fit(readings, as_new, accepted.lots, groups).model_copy(
         update={
             "unscored": baseline.unscorable / len(parts),
-            "in_turn": accepted.in_turn,
+            "slow_terms": accepted.slow_terms,
             "ids_name_parts": baseline.ids_name_parts,
         }
     )
     lengths_vary = scoring.recipe.lengths_vary
     limits = Limits.fit(in_order, unseen, to_come, lengths_vary, wishes.flag_rate, reference)
     return limits.model_copy(update={"accepted": accepted.adjustments}), scores
+
+
+def _groups(in_order: Readings, accepted: Accepted, with_cycle: bool) -> list[Groups]:
+    groups, channels = [], in_order.channels
+    for each in accepted.adjustments:
+        codes = value_codes(in_order.tags, each.tag, each.values)
+        # New limits may rest on a run in which some part numbers weren't made.
+        if each.values and np.bincount(codes + 1, minlength=len(each.values) + 1)[1:].min() > 1:
+            in_turn = each.tag in accepted.in_turn
+            groups.append(Groups.fit(each.tag, each.values, in_turn, codes, channels))
+            channels = groups[-1].evened(channels, codes)
+    cycle = with_cycle and not groups and Groups.of_cycle(in_order)
+    return [cycle] if cycle else groups

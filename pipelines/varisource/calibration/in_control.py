@@ -4,6 +4,8 @@ A statistic is mapped to normal scores, which takes out skew and bounds. An auto
 takes out what earlier parts foretell of it. What is left is its innovation.
 """
 
+from collections.abc import Sequence
+from varisource.calibration.groups import Groups
 from typing import Self
 
 import numpy as np
@@ -17,7 +19,6 @@ from varisource.scoring.readings import Readings
 
 WILD = 3.0  # no innovation counts for more, so that one bad part is a flag and not an alarm
 MOST_LAGS = 24
-MOST_IN_TURN = 128
 _MOST_SCANS = 60  # of one part, as in a gauge study; with more, the id has stuck
 _REMEMBERED_PARTS = 32
 _FARTHEST_SCORE = 8.0
@@ -62,7 +63,7 @@ class Behaviour(BaseModel):
         found = cls._distributed_as(values, least_sigma)
         return found.model_copy(
             update={
-                "within": float(np.abs(np.diff(in_order)).mean() / _D2) or found.overall,
+                "within": _within(in_order) or found.overall,
                 "centre": centre,
                 "lags": lags.tolist(),
                 "noise": noise,
@@ -70,6 +71,13 @@ class Behaviour(BaseModel):
                 "scatter": (float(roots.mean()), spread * _wander(roots / spread)),
             }
         )
+
+    @classmethod
+    def of_source(cls, watched: Array, drawn: Array) -> Self:
+        """The σ are those of the coordinates as a chart draws them, and the rest is of what the
+        monitor makes of those."""
+        sigmas = {"overall": float(drawn.std(ddof=1)), "within": _within(drawn)}
+        return cls.fit(watched).model_copy(update={k: v for k, v in sigmas.items() if v})
 
     @classmethod
     def normal(cls, mean: float, sigma: float, parts: int) -> Self:
@@ -142,29 +150,36 @@ class InControl(BaseModel):
     local: Behaviour | None = None
     unscored: float = 0.0  # the share of parts
     lots: Lots | None = None  # with these, a source's `knots` and `lags` are those within a lot
-    in_turn: dict[str, list[str]] = {}  # the tags whose values each have charts of their own
+    groups: list[Groups] = []
+    slow_terms: int = 0  # estimates that adjust many parts in a row alike, and so err alike
     ids_name_parts: bool = False  # as against pallets, say
 
     @classmethod
     def fit(
         cls,
         in_order: Readings,
-        residual: Array | None = None,
-        local: Array | None = None,
+        unseen: Readings | None = None,
         lots: Lots | None = None,
+        groups: Sequence[Groups] = (),
     ) -> Self:
-        """`residual` and `local` are those of parts that the fit did not see."""
+        """`unseen` has the residuals of the same parts from fits that did not see them, or NaN."""
         scored = in_order[in_order.scored]
-        watched = scored.coordinates
+        own, held_out = scored.channels, (unseen or in_order)[in_order.scored].channels
+        for each in groups:
+            codes = each.codes(scored, [])
+            own, held_out = each.evened(own, codes), each.evened(held_out, codes)
+        watched = own[:, :-2]
         watched = lots.split(watched, scored.tags)[0] + watched.mean(axis=0) if lots else watched
-        sources = [Behaviour.fit(column) for column in watched.T]
+        sources = list(map(Behaviour.of_source, watched.T, scored.coordinates.T))
         for column, overall in enumerate(np.hypot(lots.within, lots.between) if lots else ()):
             sources[column] = sources[column].model_copy(update={"overall": float(overall)})
+        residual, local = (_of_residuals(own[:, n], held_out[:, n]) for n in (-2, -1))
         return cls(
             sources=sources,
-            residual=_of_residuals(scored.residual, residual),
-            local=_of_residuals(scored.local, local),
+            residual=residual,
+            local=local,
             lots=lots,
+            groups=list(groups),
             ids_name_parts=True,
         )
 
@@ -193,23 +208,28 @@ class InControl(BaseModel):
 
     def rearranged(self, order: Array, factors: Array) -> Self:
         sources = [self.sources[column].scaled(float(factors[column])) for column in order]
+        groups = [each.rearranged(order, factors) for each in self.groups]
         lots = self.lots and self.lots.rearranged(order, factors)
-        return self.model_copy(update={"sources": sources, "lots": lots})
+        return self.model_copy(update={"sources": sources, "lots": lots, "groups": groups})
 
     def fault(self, n_sources: int) -> str | None:
         sound = all(each.is_sound() for each in self.channels if each) and 0 <= self.unscored < 1
         sound &= not self.lots or self.lots.is_sound(n_sources)
-        sound &= sum(map(len, self.in_turn.values())) <= MOST_IN_TURN
+        sound &= all(each.is_sound(n_sources) for each in self.groups) and self.slow_terms >= 0
         if sound and len(self.sources) == n_sources:
             return None
         return "its record of how good parts behave is out of range"
 
 
-def _of_residuals(in_order: Array, held_out: Array | None) -> Behaviour | None:
+def _within(in_order: Array) -> float:
+    return float(np.abs(np.diff(in_order)).mean() / _D2)
+
+
+def _of_residuals(in_order: Array, held_out: Array) -> Behaviour | None:
     in_order = in_order[np.isfinite(in_order)]
     if len(in_order) < _PARTS_BEYOND_KNOTS:
         return None
-    values = in_order if held_out is None else held_out[np.isfinite(held_out)]
+    values = held_out[np.isfinite(held_out)]
     return Behaviour.fit(in_order, values, _SMALLEST_RESIDUAL_SIGMA * float(np.median(values)))
 
 

@@ -62,7 +62,8 @@ def take_limits(
     scoring = replace(own, autoencoder=fit.autoencoder, standardisation=standardisation)
     # A short run can't show what a whole tool's life or several lots do.
     is_short = 2 * len(coordinates) < old.reference.sources[0].parts
-    kept = Accepted(old.accepted, old.reference.lots, old.reference.in_turn) if is_short else None
+    in_turn = [each.tag for each in old.reference.groups if each.in_turn]
+    kept = Accepted(old.accepted, old.reference.lots, in_turn) if is_short else None
     limits = calibrate(parts, baseline, scoring, fit, measured, wishes, kept)[0]
     groups = standardisation.state() | {"correction": fit.autoencoder.state()}
     return limits.model_copy(update={"arrays": pack_arrays(groups)})

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import stats
 
-from varisource.calibration.lots import Lots
+from varisource.calibration.in_control import InControl
 from varisource.calibration.stability import FALSE_FINDING_RATE, Span, find_spans
 from varisource.numerics.tails import far_limit
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
 from varisource.scans import Array
 from varisource.scoring.assessment import Assessment
-from varisource.scoring.readings import labels_of
+from varisource.scoring.readings import Readings, labels_of
 from varisource.scoring.statistics import UNUSUAL_COORDINATES, coordinates_cause
 from varisource_schemas.reviews import (
     BaselineReview,
@@ -31,7 +31,7 @@ _MOST_WILD = 100
 
 
 def review_assessed(
-    parts: Parts, rows: Array, assessed: Assessment, left_out: Mapping[int, str], lots: Lots | None
+    parts: Parts, rows: Array, assessed: Assessment, left_out: Mapping[int, str], reference: InControl
 ) -> BaselineReview:
     """`assessed` is of these `rows` of `parts`, and `left_out` goes by row too."""
     places = np.argsort(time_order(parts))[rows]
@@ -39,9 +39,14 @@ def review_assessed(
     rows, assessed = rows[in_order], assessed.only(in_order)
     if assessed.adjusted is not None:
         assessed = replace(assessed, coordinates=assessed.adjusted)
-    series = assessed.coordinates
-    series = lots.unexplained(series, labels_of(parts)[1][rows]) if lots else series
-    found = find_spans(np.vstack([series.T, assessed["residual"]]), places[in_order])
+    tags = labels_of(parts)[1][rows]
+    readings = replace(Readings.of(assessed), tags=tags)
+    series = readings.channels
+    for each in reference.groups:
+        series = each.evened(series, each.codes(readings, []))
+    if reference.lots:
+        series[:, :-2] = reference.lots.unexplained(series[:, :-2], tags)
+    found = find_spans(series.T[:-1], places[in_order])
     remaining = np.ones(len(rows), dtype=bool)
     for span in found:
         remaining[span.start : span.stop] &= not span.separable

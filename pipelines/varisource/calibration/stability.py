@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import stats
 
-from varisource.numerics.tails import upper_limit
+from varisource.numerics.tails import log_chance, upper_limit
 from varisource.scans import Array
 from varisource_schemas.reviews import SpanKind
 
@@ -21,6 +21,7 @@ _AUTOCORRELATION = 0.6  # that a steady process may have
 _MOST_BLOCKS = 48
 _SHORTEST_BLOCK = 4
 _LONGEST_CYCLE = 64
+_CLEAR_CYCLE = np.log(1e-5)
 _SIMULATIONS = 1500
 _LEAST_SIGMAS = 0.5  # smaller changes hardly widen a limit, however sure they are
 _FEWEST_PARTS = 24
@@ -42,7 +43,7 @@ def find_spans(series: Array, places: Array) -> list[Span]:
 
     A span is set aside before the next is sought, so that one event is found once.
     """
-    series = np.array([_without_cycle(values, places) for values in series])
+    series = np.array([v - _phase_means(v, places % period_of(v, places)[0]) for v in series])
     kept, spans = np.arange(len(places)), list[Span]()
     rate = FALSE_FINDING_RATE / len(series)
     while len(spans) < _MOST_SPANS and len(kept) >= _FEWEST_PARTS:
@@ -59,25 +60,21 @@ def find_spans(series: Array, places: Array) -> list[Span]:
     return spans
 
 
-def _without_cycle(values: Array, places: Array) -> Array:
-    """Less the mean of each phase, for the period that explains most, if one clearly does."""
-    centred, best, least_chance = values - values.mean(), np.zeros(len(values)), 1e-5
-    total = centred @ centred
+def period_of(values: Array, places: Array) -> tuple[int, float]:
+    """The period that explains most, and its share of the variance; or 1 and 0 if none is clear."""
+    centred = values - values.mean()
     periods = np.arange(2, min(_LONGEST_CYCLE, len(values) // 6) + 1)
-    if not total or not len(periods):
-        return np.asarray(centred)
-    means = [
-        np.bincount(places % n, centred, n) / np.bincount(places % n, minlength=n).clip(1)
-        for n in periods
-    ]
-    shares = np.array([each[places % len(each)] @ centred / total for each in means]).clip(0, 0.99)
-    # The logarithm of the chance, by Chernoff's bound, which never underflows.
-    freedom, gain = periods - 1, -(len(values) - periods) * np.log1p(-shares)
-    ratio = (gain / freedom).clip(min=1)
-    chances = freedom / 2 * (1 + np.log(ratio) - ratio)
-    if chances.min() < np.log(least_chance):
-        best = means[chances.argmin()][places % periods[chances.argmin()]]
-    return np.asarray(centred - best)
+    if not centred.any() or not len(periods):
+        return 1, 0.0
+    products = [_phase_means(centred, places % n) @ centred for n in periods]
+    shares = (np.array(products) / (centred @ centred)).clip(0, 0.99)
+    chances = log_chance(-(len(values) - periods) * np.log1p(-shares), periods - 1)
+    best = chances.argmin()
+    return (int(periods[best]), float(shares[best])) if chances[best] < _CLEAR_CYCLE else (1, 0.0)
+
+
+def _phase_means(values: Array, phases: Array) -> Array:
+    return np.asarray((np.bincount(phases, values) / np.bincount(phases).clip(1))[phases])
 
 
 def _clearest(index: int, values: Array, rate: float) -> tuple[float, Span] | None:

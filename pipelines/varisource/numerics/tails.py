@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from varisource.scans import Array
 
 _SHAPES = np.linspace(-0.29, 0.51, 21)[:, None]  # 0 is an exponential tail, as χ² has
-_LIKELY_SHAPE, _SHAPE_DOUBT = -0.02, 0.1
+_LIKELY_SHAPE, _SHAPE_DOUBT = 0.02, 0.12  # a skewed source has about 0.2
 _SCALES = np.geomspace(0.05, 5, 90)  # in mean excesses
 
 
@@ -53,6 +53,12 @@ def far_limit(values: Array, rate: float) -> float:
     """As `upper_limit`, but rough and unmoved by the top twentieth, which it is there to judge."""
     low, high = np.quantile(values, [0.5, 0.95])
     return float(high + (high - low) * np.log10(0.05 / rate))
+
+
+def log_chance(gain: Array, freedom: Array | int) -> Array:
+    """Of a χ² above `gain`, by Chernoff's bound, which never underflows."""
+    ratio = np.maximum(gain / freedom, 1)
+    return np.asarray(freedom / 2 * (1 + np.log(ratio) - ratio))
 
 
 def _tail_size(count: int) -> int:

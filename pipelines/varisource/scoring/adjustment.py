@@ -12,6 +12,7 @@ from varisource.scans import Array, TagValue
 from varisource.tags import spelling
 
 Tags = Sequence[Mapping[str, TagValue]] | Array
+MOST_VALUES = 200
 _CHOICES = 41
 
 
@@ -54,7 +55,7 @@ class Adjustment(BaseModel):
     def is_sound(self, n_sources: int) -> bool:
         rows = len(self.values or self.knots)
         ascend = bool((np.diff(self.knots) > 0).all())
-        return rows > 1 and ascend and np.shape(self.offsets) == (rows, n_sources)
+        return 1 < rows <= MOST_VALUES and ascend and np.shape(self.offsets) == (rows, n_sources)
 
 
 def adjust(

@@ -21,12 +21,14 @@ class Readings:
     missing: Array  # (parts,)
     part_ids: Array = field(default_factory=lambda: np.empty(0))  # (parts,) of text or None
     tags: Array = field(default_factory=lambda: np.empty(0))  # (parts,) of mappings
+    # (parts,): the limit that was applied to `residual`, or NaN for the usual one
+    residual_limit: Array = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
-        blanks: dict[str, object] = {"part_ids": None, "tags": {}}
+        blanks: dict[str, object] = {"part_ids": None, "tags": {}, "residual_limit": np.nan}
         for name, blank in blanks.items():
             if not len(getattr(self, name)):
-                object.__setattr__(self, name, np.full(len(self), blank, object))
+                object.__setattr__(self, name, np.full(len(self), blank))
 
     @classmethod
     def of(cls, assessed: Columns, scans: Sequence[Scan] | Array = ()) -> Self:
@@ -34,7 +36,8 @@ class Readings:
         coordinates = stacked(assessed, charted_columns(assessed))
         residual, local, missing = stacked(assessed, ("residual", "local", "missing")).T
         numbers = np.arange(1, len(coordinates) + 1)
-        return cls(numbers, coordinates, residual, local, missing, *labels_of(scans))
+        (ids, tags), limit = labels_of(scans), np.asarray(assessed["residual_limit"], float)
+        return cls(numbers, coordinates, residual, local, missing, ids, tags, limit)
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -22,5 +22,5 @@ def review(model: VariationModel, scans: Any) -> BaselineReview:
     scored = assessed.scored
     left_out |= zip(rows[~scored].tolist(), assessed.reasons[~scored], strict=True)
     require_parts(int(scored.sum()), list(left_out.values()))
-    lots = model.limits_.reference.lots
-    return review_assessed(parts, rows[scored], assessed.only(scored), left_out, lots)
+    reference = model.limits_.reference
+    return review_assessed(parts, rows[scored], assessed.only(scored), left_out, reference)

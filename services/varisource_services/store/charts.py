@@ -51,6 +51,8 @@ class Scored(Protocol):
     @property
     def residual(self) -> float | None: ...
     @property
+    def residual_limit(self) -> float | None: ...
+    @property
     def local(self) -> float | None: ...
     @property
     def missing(self) -> float | None: ...
@@ -163,6 +165,7 @@ def as_readings(
         missing=table[:, 2],
         part_ids=np.fromiter(part_ids, object, len(rows)),
         tags=np.fromiter(tagged, object, len(rows)),
+        residual_limit=np.array([s.residual_limit for s in scored], dtype=np.float64),
     )
 
 

@@ -19,7 +19,8 @@ def good(parts, seed, autocorrelation=0.0):
 
 
 def monitor_of(baseline, budget=DEFAULT_BUDGET):
-    return Monitor(SimpleNamespace(reference=InControl.fit(baseline), missing=0.05), [1, 2], budget)
+    limits = SimpleNamespace(reference=InControl.fit(baseline), missing=0.05, residual=1.3)
+    return Monitor(limits, [1, 2], budget)
 
 
 def raised(monitor, readings):

@@ -10,9 +10,9 @@ from itertools import product
 
 import numpy as np
 
-from varisource.calibration.in_control import WILD, InControl
+from varisource.calibration.in_control import WILD
+from varisource.calibration.limits import Limits
 from varisource.scans import Array
-from varisource.scoring.adjustment import value_codes
 from varisource.scoring.readings import Readings
 from varisource.spc.watch.lot_levels import LotLevels
 from varisource.spc.watch.state import Memory
@@ -31,7 +31,6 @@ _LOT_SHARE = 0.2
 _FOLLOW_UP_K = 0.75
 _RAREST_COUNT = 0.005
 _FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
-_NEAREST_RIM = 1.75
 _USUALLY_MARKED = 0.01
 _LONGEST_RECOVERY = 20.0
 
@@ -48,9 +47,10 @@ class Chart:
 
 
 class CusumSet:
-    def __init__(self, reference: InControl, most_missing: float, budget: int) -> None:
+    def __init__(self, limits: Limits, budget: int) -> None:
+        reference = limits.reference
         self.n_sources = count = len(reference.sources)
-        self._most_missing = most_missing
+        self._most_missing, self._residual_limit = limits.missing, limits.residual
         watched = {channel: each for channel, each in enumerate(reference.channels) if each}
         self._channels, behaviours = list(watched), list(watched.values())
         self._tables = [each.table() for each in behaviours]
@@ -60,14 +60,14 @@ class CusumSet:
         self._lags = np.zeros((max(len(each.lags) for each in behaviours), len(behaviours)))
         for column, each in enumerate(behaviours):
             self._lags[: len(each.lags), column] = each.lags
-        self._reaches = np.array([max(each.reach, _NEAREST_RIM) for each in reference.sources])
-        self._at_rim = np.array([0 if n == count else np.inf for n in self._channels[count:]])
         self._scatter = np.array([each.scatter for each in reference.sources]).T
 
         self._fitted_parts = _FITTED_PARTS * reference.inertia**2
-        self._reference, self._lots, self._in_turn = reference, None, reference.in_turn
+        self._slow_terms = reference.slow_terms
+        self._reference, self._lots = reference, None
+        in_turn = [each for each in reference.groups if each.in_turn]
         # Each further kind of chart has a share of the budget on top, which the rest make room for.
-        shares = 1 + _GROUP_SHARE * len(reference.in_turn) + _LOT_SHARE * bool(reference.lots)
+        shares = 1 + _GROUP_SHARE * len(in_turn) + _LOT_SHARE * bool(reference.lots)
         budget = round(budget * shares)
         if reference.lots:
             centre = np.array([each.mean for each in reference.sources])
@@ -87,7 +87,7 @@ class CusumSet:
         self.follow_ups = [Chart(*side, _FOLLOW_UP_K, height) for side in sides]
 
         self._all_parts = len(self.charts)
-        for tag, values in reference.in_turn.items():
+        for tag, values in ((each.tag, each.values) for each in in_turn):
             parts = max(reference.sources[0].parts // len(values), 2)
             height = threshold(_GROUP_K, _GROUP_SHARE / budget / count / 2, parts)
             self.charts += [
@@ -121,10 +121,21 @@ class CusumSet:
         again = self._reference.rescans(readings, memory.recent)
         return readings[~again] if again.any() else readings
 
-    def series(self, readings: Readings, memory: Memory) -> Array:
-        """(parts, series), with zeros for an unscored part. This brings `memory` up to date."""
+    def series(self, readings: Readings, memory: Memory) -> tuple[Array, Array]:
+        """(parts, series), with zeros for an unscored part; and (parts, charts) whether each chart
+        takes the part. This brings `memory` up to date."""
         scored, depth = readings.scored, len(self._lags)
         values = readings.channels[scored]
+        # Where the baseline had few parts, good ones fit badly too, and they come in runs.
+        values[:, -2] *= np.fmin(self._residual_limit / readings.residual_limit[scored], 1)
+        counted = [scored[:, None].repeat(self._all_parts, axis=1)]
+        for each in self._reference.groups:
+            codes = each.codes(readings, memory.cycle)
+            values = each.evened(values, codes[scored])
+            if each.in_turn:
+                own = (codes[:, None] == np.arange(len(each.values))) & scored[:, None]
+                counted.append(own.repeat(2 * self.n_sources, axis=1))
+        counted.append(np.ones((len(readings), len(self._count_steps)), dtype=bool))
         scores = np.zeros((depth + len(values), len(self._channels)))
         if memory.earlier:
             scores[:depth] = memory.earlier
@@ -135,31 +146,17 @@ class CusumSet:
             scores[depth:, column] = np.interp(values[:, channel], *self._tables[column])
         scores[depth:] -= self._centres
         scores[np.isnan(scores)] = 0
-        at_rim = (np.abs(scores[depth:, : self.n_sources]) > self._reaches).any(axis=1)
         innovations = scores[depth:].copy()
         for lag, weights in enumerate(self._lags, start=1):
             innovations -= weights * scores[depth - lag : len(scores) - lag]
         innovations /= self._noises
-        # Where the baseline had few parts, good ones fit badly too, and they come in runs.
-        innovations[at_rim, self.n_sources :] = np.minimum(
-            innovations[at_rim, self.n_sources :], self._at_rim
-        )
         roots = np.sqrt(np.abs(innovations[:, : self.n_sources]).clip(max=WILD))
         series = np.zeros((len(readings), self.n_series))
         series[scored] = np.hstack(
             [innovations / self._wanders, (roots - self._scatter[0]) / self._scatter[1]]
         )
         memory.earlier = scores[-depth:].tolist()
-        return _whole(series)
-
-    def counted(self, readings: Readings) -> Array:
-        """(parts, charts) bool: whether the chart takes the part."""
-        columns = [np.ones((len(readings), self._all_parts), dtype=bool)]
-        for tag, values in self._in_turn.items():
-            own = value_codes(readings.tags, tag, values)[:, None] == np.arange(len(values))
-            columns.append(own.repeat(2 * self.n_sources, axis=1))
-        everyone = np.ones((len(readings), len(self._count_steps)), dtype=bool)
-        return np.hstack([np.hstack(columns) & readings.scored[:, None], everyone])
+        return _whole(series), np.hstack(counted)
 
     def steps(self, readings: Readings, series: Array, counted: Array) -> Array:
         """(parts, charts)."""
@@ -185,7 +182,7 @@ class CusumSet:
         parts: int,
         doubt: float,
     ) -> None:
-        counted = max(parts**2 // int(parts + self._fitted_parts), 2)
+        counted = max(parts**2 // int(parts + self._fitted_parts) // (1 + self._slow_terms), 2)
         sides = (1, -1) if kind == "shift" else (1,)
         for k, share in shares.items():
             height = threshold(k, share / budget / len(sides), counted, doubt)

@@ -38,7 +38,7 @@ class Monitor:
         low, high = BUDGET_RANGE
         if not low <= budget <= high:
             raise VarisourceError(f"The alarm budget must be one in {low:,} to {high:,} parts.")
-        self._bank = CusumSet(limits.reference, limits.missing, budget)
+        self._bank = CusumSet(limits, budget)
         self._source_numbers = list(source_numbers)
 
     def advance(self, state: MonitorState, readings: Readings) -> tuple[MonitorState, list[Change]]:
@@ -83,7 +83,7 @@ class _Run:
 
     def take(self, readings: Readings) -> None:
         readings = self.cusums.without_rescans(readings, self.memory)
-        series, counted = self.cusums.series(readings, self.memory), self.cusums.counted(readings)
+        series, counted = self.cusums.series(readings, self.memory)
         steps, done = self.cusums.steps(readings, series, counted), 0
         while done < len(readings):
             rows = slice(done, done + min([len(readings), *self._parts_to_deadlines()]))

@@ -60,6 +60,7 @@ class Memory(BaseModel):
 
     earlier: list[list[float]] = []  # the latest parts' normal scores
     lots: list[OpenLot] = []
+    cycle: list[float] = []  # the cost of each place in a repeating pattern
     recent: dict[str, int] = {}  # the latest parts' ids, and how often each was scanned
 
 

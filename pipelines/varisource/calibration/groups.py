@@ -1,0 +1,105 @@
+"""Cavities and part numbers, each with a level and a spread of its own on every statistic.
+
+A tag tells them apart or, where they come in turn, their place in the repeating pattern does.
+"""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from varisource.calibration.stability import period_of
+from varisource.scans import Array
+from varisource.scoring.adjustment import MOST_VALUES, value_codes
+from varisource.scoring.readings import Readings
+
+PLACE_IN_CYCLE = "place in the cycle"  # stands for a tag
+_FIRST_PARTS = 400  # in which a cycle is sought, since a lost part puts the later ones out of step
+_CLEAR_CYCLE = 0.2  # of a source's variance
+# In χ². One odd part never looks like a slip of the cycle, and two in a row may.
+_ODD, _SLIP = 12.0, 15.0
+
+
+class Groups(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    tag: str
+    values: list[str]
+    in_turn: bool  # as cavities come, each of which then needs charts of its own
+    # Over the channels of `Readings`:
+    means: list[list[float]]  # (values, channels)
+    sigmas: list[list[float]]
+    pooled: tuple[list[float], list[float]]  # the mean and the σ that all are brought to
+
+    @classmethod
+    def fit(cls, tag: str, values: list[str], in_turn: bool, codes: Array, channels: Array) -> Self:
+        table = pd.DataFrame(np.nan_to_num(channels[codes >= 0])).groupby(codes[codes >= 0])
+        sizes, variances = table.size().to_numpy()[:, None], table.var().to_numpy().clip(min=1e-300)
+        sigma = np.sqrt(np.average(variances, axis=0, weights=sizes[:, 0]))
+        means = _shrunk(table.mean().to_numpy(), sigma**2 / sizes)
+        sigmas = np.exp(_shrunk(np.log(variances.clip(min=sigma**2 / 100)), 3 / sizes) / 2)
+        pooled = np.average(means, axis=0, weights=sizes[:, 0]).tolist(), sigma.tolist()
+        own = {"means": means.tolist(), "sigmas": sigmas.tolist(), "pooled": pooled}
+        return cls(tag=tag, values=values, in_turn=in_turn, **own)
+
+    @classmethod
+    def of_cycle(cls, in_order: Readings) -> Self | None:
+        """If a repeating pattern clearly explains a source."""
+        first = in_order[:_FIRST_PARTS]
+        found = [period_of(column, first.numbers) for column in first.coordinates.T]
+        period, share = max(found, key=lambda each: each[1])
+        if share < _CLEAR_CYCLE:
+            return None
+        places = [str(n + 1) for n in range(period)]
+        codes = (first.numbers - 1) % period
+        if np.bincount(codes, minlength=period).min() < 2:
+            return None
+        rough = cls.fit(PLACE_IN_CYCLE, places, True, codes, first.channels)
+        return cls.fit(PLACE_IN_CYCLE, places, True, rough.codes(in_order, []), in_order.channels)
+
+    def codes(self, readings: Readings, costs: list[float]) -> Array:
+        """(parts,): each one's place among `values`, or −1.
+
+        The place in a cycle is the end of the likeliest path so far, on which a part may have been
+        lost. `costs` are those of the paths to each place, and this brings them up to date.
+        """
+        if self.tag != PLACE_IN_CYCLE:
+            return value_codes(readings.tags, self.tag, self.values)
+        count, period = readings.coordinates.shape[1], len(self.values)
+        means, sigmas = np.array([self.means, self.sigmas])[:, :, :count]
+        squares = np.nan_to_num(np.square((readings.coordinates[:, None] - means) / sigmas)).sum(2)
+        misfits = (squares - squares.min(axis=1, keepdims=True)).clip(max=_ODD)
+        paths, before = np.array(costs or [0.0] * period), np.arange(period) - 1
+        codes = np.empty(len(readings), dtype=int)
+        for row, misfit in enumerate(misfits):
+            paths = np.minimum(paths[before] - paths.min(), _SLIP) + misfit
+            codes[row] = paths.argmin()
+        costs[:] = paths.tolist()
+        return codes
+
+    def evened(self, channels: Array, codes: Array) -> Array:
+        """(parts, channels) as they would be if all the groups were alike."""
+        mean, sigma = np.array(self.pooled)
+        means, sigmas = np.vstack([self.means, mean]), np.vstack([self.sigmas, sigma])
+        return np.asarray(mean + (channels - means[codes]) * sigma / sigmas[codes])
+
+    def rearranged(self, order: Array, factors: Array) -> Self:
+        factors, order = np.append(factors, [1, 1]), np.append(order, [-2, -1])
+        means, sigmas, pooled = (
+            (factors * each)[:, order] for each in (self.means, self.sigmas, self.pooled)
+        )
+        own = {"means": means.tolist(), "sigmas": np.abs(sigmas).tolist()}
+        return self.model_copy(update=own | {"pooled": (list(pooled[0]), list(abs(pooled[1])))})
+
+    def is_sound(self, n_sources: int) -> bool:
+        table = np.array([*self.means, self.pooled[0], *self.sigmas, self.pooled[1]])
+        sized = table.shape == (2 * len(self.values) + 2, n_sources + 2) and 1 < len(self.values) <= MOST_VALUES
+        return sized and bool(np.min([*self.sigmas, self.pooled[1]]) > 0)
+
+
+def _shrunk(estimates: Array, by_chance: Array) -> Array:
+    """(groups, channels), drawn towards their mean by as much as their errors' variances explain."""
+    mean = estimates.mean(axis=0)
+    real = (estimates.var(axis=0, ddof=1) - by_chance.mean(axis=0)).clip(min=0)
+    return np.asarray(mean + (estimates - mean) * real / (real + by_chance))

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import stats
 from scipy.fft import dct
 
-from varisource.numerics.tails import log_chance
 from varisource.calibration.lots import FEWEST_LOTS, Lots
+from varisource.numerics.tails import log_chance
 from varisource.scans import Array
 from varisource.scoring.adjustment import MOST_VALUES, Adjustment, Tags, adjust
 from varisource.tags import TagColumn, spelling, tag_columns

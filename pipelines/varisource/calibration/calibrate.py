@@ -7,16 +7,16 @@ import numpy as np
 
 from varisource.calibration.accepting import Accepted, accept
 from varisource.calibration.baseline import Baseline
+from varisource.calibration.groups import Groups
 from varisource.calibration.in_control import InControl
 from varisource.calibration.limits import Limits
-from varisource.calibration.groups import Groups
-from varisource.scoring.adjustment import value_codes
 from varisource.errors import FitError
 from varisource.models.base import Fit
 from varisource.numerics.batching import batches
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared
+from varisource.scoring.adjustment import value_codes
 from varisource.scoring.readings import Readings, labels_of
 from varisource.scoring.scorer import Scoring
 from varisource.scoring.standardisation import Measured

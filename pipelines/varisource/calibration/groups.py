@@ -94,12 +94,15 @@ class Groups(BaseModel):
 
     def is_sound(self, n_sources: int) -> bool:
         table = np.array([*self.means, self.pooled[0], *self.sigmas, self.pooled[1]])
-        sized = table.shape == (2 * len(self.values) + 2, n_sources + 2) and 1 < len(self.values) <= MOST_VALUES
+        sized = (
+            table.shape == (2 * len(self.values) + 2, n_sources + 2)
+            and 1 < len(self.values) <= MOST_VALUES
+        )
         return sized and bool(np.min([*self.sigmas, self.pooled[1]]) > 0)
 
 
 def _shrunk(estimates: Array, by_chance: Array) -> Array:
-    """(groups, channels), drawn towards their mean by as much as their errors' variances explain."""
+    """(groups, channels), drawn towards their mean by as much as chance explains."""
     mean = estimates.mean(axis=0)
     real = (estimates.var(axis=0, ddof=1) - by_chance.mean(axis=0)).clip(min=0)
     return np.asarray(mean + (estimates - mean) * real / (real + by_chance))

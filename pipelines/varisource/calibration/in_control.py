@@ -5,7 +5,6 @@ takes out what earlier parts foretell of it. What is left is its innovation.
 """
 
 from collections.abc import Sequence
-from varisource.calibration.groups import Groups
 from typing import Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from scipy.linalg import solve_toeplitz
 from scipy.special import chdtri, ndtr, ndtri
 
+from varisource.calibration.groups import Groups
 from varisource.calibration.lots import Lots
 from varisource.scans import Array
 from varisource.scoring.readings import Readings

@@ -46,8 +46,7 @@ def take_limits(
     whitened = np.linalg.solve(np.linalg.cholesky(old.covariance), coordinates.T)
     if np.linalg.eigvalsh(np.atleast_2d(np.cov(whitened))).min() < 1e-8:
         raise RetrainingNeededError(
-            "These parts don't vary in every source. Check that the scanner was measuring, "
-            "or retrain on them."
+            "A source of the model can't tell these parts apart. Retrain on them instead."
         )
 
     fit = fit_correction(own.autoencoder, baseline.vectors, own.scale.codes(coordinates))

@@ -31,7 +31,11 @@ _MOST_WILD = 100
 
 
 def review_assessed(
-    parts: Parts, rows: Array, assessed: Assessment, left_out: Mapping[int, str], reference: InControl
+    parts: Parts,
+    rows: Array,
+    assessed: Assessment,
+    left_out: Mapping[int, str],
+    reference: InControl,
 ) -> BaselineReview:
     """`assessed` is of these `rows` of `parts`, and `left_out` goes by row too."""
     places = np.argsort(time_order(parts))[rows]

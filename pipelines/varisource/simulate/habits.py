@@ -1,4 +1,4 @@
-"""Healthy lines: each has a habit in one or two of its sources, and the tag that a plant would log."""
+"""Healthy lines: each has a habit in one or two sources, and the tag that a plant would log."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

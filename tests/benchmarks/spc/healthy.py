@@ -27,7 +27,9 @@ def is_named(line, model, trial):
     moves[line.values[rows] == cavity, rng.integers(line.shape.n_sources)] = rng.choice([-3, 3])
     moves[:STEADY] = 0
     scans = line.scans(rows, trial + 1, moves)
-    alarms = [each for each in find_alarms(model, scans, model.assess(scans)) if each.raised > STEADY]
+    alarms = [
+        each for each in find_alarms(model, scans, model.assess(scans)) if each.raised > STEADY
+    ]
     first = [suspect for each in alarms for suspect in each.finding.diagnosis.suspects[:1]]
     return any((each.tag, each.value) == ("cavity", cavity) for each in first)
 
@@ -45,7 +47,9 @@ def run(seed, habit):
 def healthy(seeds=REPORT_SEEDS[:30]):
     rows, named = [], []
     for habit in HABITS:
-        flagged, rates, unstable, trials = zip(*run_all(run, [(n, habit) for n in seeds]), strict=True)
+        flagged, rates, unstable, trials = zip(
+            *run_all(run, [(n, habit) for n in seeds]), strict=True
+        )
         named += [trial for each in trials for trial in each]
         shares = f"{np.mean(flagged):.2%} ({np.median(flagged):.2%})"
         rows.append([habit, shares, f"{np.mean(rates):.2f}", f"{np.mean(unstable):.0%}"])

@@ -31,7 +31,7 @@ BLOCK_SCANS = 2_048
 _LARGEST = float(np.finfo(np.float32).max)
 PIECE_SCANS = 5_000
 _WATCHED = ~scans.c.history & ~scans.c.paused
-_SCORE = ("coordinates", "adjusted", "residual", "local", "missing", "reason")
+_SCORE = ("coordinates", "adjusted", "residual", "residual_limit", "local", "missing", "reason")
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def describe_accepted(limits: Limits, units: Mapping[int, str]) -> list[str]:
             low, high = (quantity(each.knots[end], "", 3) for end in (0, -1))
             sentences.append(
                 f"parts follow {each.tag}, by {span} as it goes from {low} to {high}. A part is "
-                "judged against that, and what goes further counts as a change."
+                "judged against that, and what goes well beyond it counts as a change."
             )
     for cycle in (each for each in limits.reference.groups if each.tag == PLACE_IN_CYCLE):
         sentences.append(

@@ -22,6 +22,7 @@ from varisource.tags import TagColumn, spelling, tag_columns
 _BY_CHANCE = 1e-3  # of baselines, all tags and sources together
 _WORTH_IT = 0.05  # of a source's variance
 _MOST_TAGS = 4
+_MOST_PARTS = 20_000
 _PARTS_PER_VALUE = 5
 _MOSTLY = 0.5  # of the parts must have the tag
 _UNEVEN = 3.0  # cavities make about as many parts each, which a verdict such as "ok" does not
@@ -90,7 +91,7 @@ def accept(
     Of `kept`, what needs a long baseline stays as it is, and cavities get their centres anew.
     """
     kept = (kept or Accepted([], None, [])).lasting(wanted)
-    coordinates = kept.adjusted(coordinates, tags)
+    coordinates, tags = kept.adjusted(coordinates, tags)[-_MOST_PARTS:], tags[-_MOST_PARTS:]
     columns = [each for each in tag_columns(list(tags)) if wanted is None or each.name in wanted]
     columns = [each for each in columns if each.name not in kept.tags]
     candidates = [each for column in columns for each in _candidates(column, wanted is None)]
@@ -98,7 +99,8 @@ def accept(
     trend, taken = np.linspace(-1, 1, len(coordinates))[:, None], list[_Candidate]()
     while candidates and (wanted or len(taken) < _MOST_TAGS):
         known = np.hstack([trend, *(each.design for each in taken)])
-        evidence = [_evidence(coordinates, known, each.design) for each in candidates]
+        without = _regress(coordinates, known)[1]
+        evidence = [_evidence(coordinates, known, without, each.design) for each in candidates]
         best = candidates[int(np.argmax(evidence))]
         if wanted is None and max(evidence) < least:
             break
@@ -123,23 +125,24 @@ def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
             np.isin(column.codes, common)[:, None], column.codes[:, None] == common, np.nan
         )
         lengths = np.diff([0, *column.changes, len(known)])
-        recur = (lengths >= _SHORTEST_RUN).sum() >= _RUNS_PER_VALUE * len(common)
+        recur = (lengths >= min(_SHORTEST_RUN, np.median(lengths))).sum() >= _RUNS_PER_VALUE * len(
+            common
+        )
         even = counts.max() <= _UNEVEN * (counts.sum() - counts.max()) / (len(counts) - 1)
-        if column.comes_in_runs and not recur and len(common) >= FEWEST_LOTS:
+        if not recur and len(common) >= FEWEST_LOTS:
             yield _Candidate(column, None, ones)
-        elif (recur if column.comes_in_runs else even) or not choosing:
+        elif (recur and (even or column.comes_in_runs)) or not choosing:
             values = [spelling(column.values[code]) for code in common]
             yield _Candidate(column, Adjustment(tag=column.name, values=values, offsets=[]), ones)
     numbers = column.numbers[np.isfinite(column.numbers)]
     if column.is_number and np.ptp(numbers) and (not choosing or _comes_and_goes(numbers)):
         steps = np.sign(np.diff(numbers))
         is_count = abs(steps.sum()) > _ONE_WAY * np.abs(steps).sum()
-        margins = (_BEYOND_A_COUNT if is_count else _BEYOND_A_MEASURE) * np.array([-1, 1])
+        margin = _BEYOND_A_COUNT if is_count else _BEYOND_A_MEASURE
         for count in (2, 5):
             knots = np.unique(np.quantile(numbers, np.linspace(0.002, 0.998, count)))
-            knots[[0, -1]] += margins * np.ptp(knots)
             if len(knots) > 1:
-                blank = Adjustment(tag=column.name, knots=knots.tolist(), offsets=[])
+                blank = Adjustment(tag=column.name, knots=knots.tolist(), margin=margin, offsets=[])
                 yield _Candidate(column, blank, blank.hats(column.numbers))
 
 
@@ -151,9 +154,9 @@ def _comes_and_goes(numbers: Array) -> bool:
     return bool(np.mean(ranks[1:] * ranks[:-1]) > _SLOW and one_way < _ONE_WAY)
 
 
-def _evidence(coordinates: Array, known: Array, design: Array) -> float:
-    """Minus the log of the chance, for the source that `design` explains best."""
-    without = _regress(coordinates, known)[1]
+def _evidence(coordinates: Array, known: Array, without: Array, design: Array) -> float:
+    """Minus the log of the chance, for the source that `design` explains best. `without` are
+    the deviances that the `known` terms leave."""
     coefficients, deviance = _regress(coordinates, np.hstack([known, design]))
     shares = (design @ coefficients[known.shape[1] :]).var(axis=0) / coordinates.var(axis=0)
     gain = np.max(without - deviance, initial=0, where=shares >= _WORTH_IT)

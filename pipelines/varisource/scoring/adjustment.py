@@ -19,7 +19,8 @@ _CHOICES = 41
 class Adjustment(BaseModel):
     """A centre for each of the tag's `values`, or a broken line over its `knots`.
 
-    The line is level beyond its ends, so wear that goes further than any in the baseline shows.
+    The line goes on for a `margin` beyond its ends and is then level, so that wear shows once it
+    goes further than any in the baseline.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -27,6 +28,7 @@ class Adjustment(BaseModel):
     tag: str
     values: list[str] = []
     knots: list[float] = []
+    margin: float = 0.0  # as a share of the range of the knots
     offsets: list[list[float]]  # (values or knots, sources), from the mean of the baseline
 
     def weights(self, tags: Tags) -> Array:
@@ -34,12 +36,18 @@ class Adjustment(BaseModel):
         if self.values:
             rows = np.vstack([np.eye(len(self.values)), np.full(len(self.values), np.nan)])
             return np.asarray(rows[value_codes(tags, self.tag, self.values)])
-        given = np.array([str(of_part.get(self.tag)) for of_part in tags], dtype=object)
-        return self.hats(pd.to_numeric(given, errors="coerce").astype(float))
+        return self.hats(self._numbers(tags))
+
+    def extrapolated(self, tags: Tags) -> Array:
+        """(parts, sources): what of their offsets rests on no part of the baseline."""
+        beyond = np.nan_to_num(self._beyond(self._numbers(tags)))
+        return np.outer(beyond, np.subtract(self.offsets[-1], self.offsets[0]))
 
     def hats(self, numbers: Array) -> Array:
         """(numbers, knots)."""
-        return np.column_stack([np.interp(numbers, self.knots, n) for n in np.eye(len(self.knots))])
+        ones = np.eye(len(self.knots))
+        inside = np.column_stack([np.interp(numbers, self.knots, one) for one in ones])
+        return inside + np.outer(self._beyond(numbers), ones[-1] - ones[0])
 
     def choices(self) -> Array:
         """(any, sources): the offsets that a part may have if its tag isn't known."""
@@ -54,8 +62,17 @@ class Adjustment(BaseModel):
 
     def is_sound(self, n_sources: int) -> bool:
         rows = len(self.values or self.knots)
-        ascend = bool((np.diff(self.knots) > 0).all())
+        ascend = bool((np.diff(self.knots) > 0).all()) and self.margin >= 0
         return 1 < rows <= MOST_VALUES and ascend and np.shape(self.offsets) == (rows, n_sources)
+
+    def _numbers(self, tags: Tags) -> Array:
+        given = np.array([str(of_part.get(self.tag)) for of_part in tags], dtype=object)
+        return np.asarray(pd.to_numeric(given, errors="coerce"), dtype=float)
+
+    def _beyond(self, numbers: Array) -> Array:
+        low, high = self.knots[0], self.knots[-1]
+        shares = (numbers - numbers.clip(low, high)) / (high - low)
+        return np.asarray(shares.clip(-self.margin, self.margin))
 
 
 def adjust(

@@ -19,7 +19,9 @@ def good(parts, seed, autocorrelation=0.0):
 
 
 def monitor_of(baseline, budget=DEFAULT_BUDGET):
-    limits = SimpleNamespace(reference=InControl.fit(baseline), missing=0.05, residual=1.3)
+    limits = SimpleNamespace(
+        reference=InControl.fit(baseline), missing=0.05, residual=1.3, accepted=[]
+    )
     return Monitor(limits, [1, 2], budget)
 
 

@@ -28,6 +28,7 @@ _RESIDUAL = {0.5: 0.06, 1.3: 0.03}
 _COUNT_SHARE = 0.02
 _GROUP_K, _GROUP_SHARE = 1.0, 0.2
 _LOT_SHARE = 0.2
+_GUESS_ERROR = 0.5  # of what is expected beyond the baseline's range; it raises each k
 _FOLLOW_UP_K = 0.75
 _RAREST_COUNT = 0.005
 _FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
@@ -63,6 +64,8 @@ class CusumSet:
         self._scatter = np.array([each.scatter for each in reference.sources]).T
 
         self._fitted_parts = _FITTED_PARTS * reference.inertia**2
+        self._lines = [each for each in limits.accepted if each.knots]
+        self._sigmas = np.array([each.within for each in reference.sources])
         self._slow_terms = reference.slow_terms
         self._reference, self._lots = reference, None
         in_turn = [each for each in reference.groups if each.in_turn]
@@ -164,7 +167,11 @@ class CusumSet:
         gappy = scored & (readings.missing > self._most_missing)
         marked = (series[:, self.n_sources : len(self._channels)] >= self._mark).any(axis=1)
         counts = np.where(np.column_stack([~scored, gappy, marked]), *self._count_steps.T)
-        return np.asarray(np.hstack([self._measured.steps(series), counts]) * counted)
+        measured = self._measured.steps(series)
+        for line in self._lines:
+            guessed = np.linalg.norm(line.extrapolated(readings.tags) / self._sigmas, axis=1)
+            measured -= _whole(_GUESS_ERROR * guessed)[:, None]
+        return np.asarray(np.hstack([measured, counts]) * counted)
 
     def follow_up_steps(self, series: Array, sums: Array, squares: Array) -> Array:
         """(parts, follow-ups), from the sums over the settling parts."""

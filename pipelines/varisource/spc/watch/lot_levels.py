@@ -11,7 +11,7 @@ from varisource.scans import Array
 from varisource.scoring.adjustment import Tags
 from varisource.spc.watch.thresholds import threshold
 
-_K = 1.0  # the reference value of the CUSUM over lots, in σ between them
+_K = 1.5  # the reference value of the CUSUM over lots, in σ between them
 _REMEMBERED = 4  # lots, which may mix at a changeover
 
 
@@ -23,7 +23,7 @@ class OpenLot(BaseModel):
 
 
 class LotLevels:
-    """A lot's level is estimated from its parts so far, as by a Kalman filter.
+    """A lot's level is the mean of its parts so far.
 
     It may lie only as far out as a CUSUM over the lots allows. What is beyond that stays in the
     parts, and so an odd lot raises an alarm, and so do several that are off the same way.
@@ -45,15 +45,11 @@ class LotLevels:
             low, high = self._bounds(lot)
             tamed = run.clip(low - WILD * self._within, high + WILD * self._within)
             totals = np.vstack([lot.totals, tamed]).cumsum(axis=0)
-            doubts = self._doubts(lot.parts + np.arange(len(run))[:, None])
-            run -= (totals[:-1] * doubts).clip(low, high)
-            run /= np.sqrt(1 + doubts)
+            earlier = lot.parts + np.arange(len(run))[:, None]
+            run -= (totals[:-1] / earlier.clip(min=1)).clip(low, high)
+            run *= np.sqrt(earlier / (earlier + 1))
             lot.parts, lot.totals = lot.parts + len(run), totals[-1].tolist()
         return np.asarray(found + self._centre)
-
-    def _doubts(self, parts: Array | int) -> Array:
-        """The variance of a lot's level after so many parts, over that within lots."""
-        return np.asarray(self._between**2 / (parts * self._between**2 + self._within**2))
 
     def _bounds(self, lot: OpenLot) -> Array:
         return np.asarray((self._height + _K - np.array(lot.sums)) * self._between * [[-1], [1]])
@@ -63,7 +59,9 @@ class LotLevels:
             return known[0]
         sums = np.zeros((2, len(self._centre)))
         for last in open_lots[-1:]:
-            level = last.totals * self._doubts(last.parts) / self._between
+            level = np.divide(last.totals, last.parts) / np.hypot(
+                self._between, self._within / last.parts**0.5
+            )
             sums = (last.sums + level * [[-1], [1]] - _K).clip(0, self._height)
         open_lots.append(OpenLot(name=name, totals=[0.0] * len(self._centre), sums=sums.tolist()))
         del open_lots[:-_REMEMBERED]

@@ -36,7 +36,7 @@ def unit_name(metres: float | None) -> str:
     if metres is None:
         return "not stated"
     named = (name for name, size in METRES.items() if math.isclose(size, metres))
-    return next(named, f"{metres * 1000:g} mm")
+    return next(named, quantity(metres * 1000, "mm", 6))
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,10 @@ def unit_of_x(unit: str, x_unit: str | None) -> str:
 
 
 def quantity(value: float, unit: str, digits: int = 2) -> str:
+    """To so many significant digits, and never with an exponent. Whole numbers up to 999 keep
+    all of theirs, since 455 is as short as 460."""
+    if 10**digits <= abs(value) < 1000:
+        digits = len(f"{abs(value):.0f}")
     number = np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
     return f"{number} {unit}".strip()
 

@@ -33,7 +33,9 @@ class Move(Reply):
     after: float = Field(description="Its mean since the start, or where a drift has got to.")
     sigmas: float = Field(description="The difference, in standard deviations of good parts.")
     scatter: float = Field(description="The standard deviation since, over that of good parts.")
-    words: str = Field(description='The physical change, such as "peak 0.14 mm to the right".')
+    words: str = Field(
+        description='Its part of the change in the scans, such as "peak 0.14 mm to the right".'
+    )
 
 
 class Pattern(Reply):
@@ -56,6 +58,14 @@ class Diagnosis(Reply):
     start_range: tuple[int, int] = Field(description="The sequence numbers it likely began within.")
     parts: int = Field(description="How many parts since the start this rests on.")
     moves: list[Move] = Field(description="That of `source`, then any other that clearly moved.")
+    change: str = Field(
+        default="",
+        description="The whole physical change from the scans just before to those since. It is "
+        "empty for scatter, for a dent or a bump, and where no scans could be compared.",
+    )
+    misfit: bool = Field(
+        default=False, description="Whether the scans and the source's chart disagree on it."
+    )
     residual_ratio: float | None = Field(description="The median residual since, over the usual.")
     share: float | None = Field(
         description="Of the parts since: unscored, with dropouts, or with a residual far too high."

@@ -12,8 +12,8 @@ from varisource.sources.readouts import Readout
 _SEEDS = range(500, 700)
 _KINDS = {"place": "shift", "size": "height", "gain": "height", "stretch": "width"}
 # The width that a read-out states, over the feature's parameter. Others have no one such width.
-_WIDTHS = {"step": 1.1, "bead": 1.665, "groove": 1, "gap": 2, "ramp": 2.4, "plateau": 2.82}
-_WIDTHS |= {"rise": 4.39, "decay": 1.39}
+WIDTHS = {"step": 1.1, "bead": 1.665, "groove": 1, "gap": 2, "ramp": 2.4, "plateau": 2.82}
+WIDTHS |= {"rise": 4.39, "decay": 1.39}
 
 
 def judge_names(seeds: Iterable[int]) -> dict[str, float]:
@@ -41,7 +41,7 @@ def _judge(found: Readout, shape: DrawnShape, movement: Movement, true: float) -
         placed = found.at is not None and abs(found.at - feature.place) <= max(
             2 * feature.width, 0.03
         )
-        true *= feature.width * _WIDTHS.get(feature.kind, np.nan) if kind == "width" else 1
+        true *= feature.width * WIDTHS.get(feature.kind, np.nan) if kind == "width" else 1
     placed &= right_kind
     return right_kind, placed, placed and abs(abs(found.amount / true) - 1) <= 0.1
 

@@ -24,6 +24,19 @@ _READOUTS: dict[Kind, Callable[[Any, Array], list[Readout]]] = {
     ),
     "surface": surface_readouts.measure,
 }
+# For a path that is known only at its ends: how many steps it needs, and its read-outs.
+_CHANGES: dict[Kind, tuple[int, Callable[[Any, Array, list[Readout]], list[Readout]]]] = {
+    "profile": (
+        4 * _PATH_STEPS,
+        lambda recipe, path, expected: profile_readouts.measure_between(
+            recipe.x, recipe.heights_at_x(path), recipe.lengths(path), expected
+        ),
+    ),
+    "surface": (
+        _PATH_STEPS // 2,
+        lambda recipe, path, _: surface_readouts.measure_between(recipe, path),
+    ),
+}
 # From the recipe, a path along a source, and that source's read-outs in proportion to the path.
 _MOVES: dict[Kind, Callable[[Any, Array, list[Readout]], list[Readout]]] = {
     "profile": lambda recipe, path, scaled: [
@@ -50,6 +63,15 @@ def measure_move(recipe: Recipe, source: Source, path: Array, distance: float) -
     the coordinate, so its words agree with the source's name and with its chart."""
     scaled = [each.times(distance / source.sigma) for each in source.readouts]
     return _MOVES[recipe.kind](recipe, path, scaled)
+
+
+def measure_change(
+    recipe: Recipe, way: Callable[[Array], Array], expected: list[Readout]
+) -> list[Readout]:
+    """What leads from one vector to another. `way` turns shares (steps, 1) from 0 to 1 into the
+    vectors between them, as well as they can be guessed."""
+    steps, measure = _CHANGES[recipe.kind]
+    return measure(recipe, way(np.linspace(0, 1, steps + 1)[:, None]), expected)
 
 
 def describe_sources(

@@ -1,5 +1,8 @@
 """What a move along a source does to a profile: the one or two plain movements that fit it."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from scipy.interpolate import Akima1DInterpolator
@@ -9,10 +12,11 @@ from torch.nn.functional import normalize
 
 from varisource.models.plain_movements import Movement, of_features, of_sections, of_whole_part
 from varisource.scans import Array
+from varisource.sources.morphing import morph
 from varisource.sources.profile_features import PROMINENT, feature_of
 from varisource.sources.readouts import SHAPE, WHOLE, Readout
 
-_MOST_POINTS = 321
+_FEWEST_POINTS, _MOST_POINTS = 5, 321
 _CLOSE, _LOOSE = 0.03, 0.25  # the share of a change that its movements may leave
 _NEAR = 0.025  # of the range of x
 _TRAVELS = 0.6  # the share of a path's bend that a travelling feature must account for
@@ -22,6 +26,10 @@ _OVERLAP = 0.5  # the cosine from which two movements of one kind are of the sam
 # Prices, in the log of what is left: of a second movement, of a place for it that is not the
 # first one's, of a stretch in place of the whole part, and of that stretch's length.
 _SECOND, _ELSEWHERE, _LOCAL, _LONG = 0.5, 0.8, 0.1, 0.5
+_EXPECTED = 0.4  # taken off the price, and less than that of a second movement
+_TOLD_APART = 0.35  # the cosine up to which two movements are fitted to scans unexpectedly
+_FAMILY = {"gain": "height", "stretch": "width"}
+_SUMMIT = 0.9  # of an effect's height
 
 
 def measure(x: Array, path: Array, lengths: Array) -> list[Readout]:
@@ -31,9 +39,43 @@ def measure(x: Array, path: Array, lengths: Array) -> list[Readout]:
         readouts = [largest_change(x, path)]
     if left > _CLOSE and readouts[0].kind != "shift":
         readouts = _travel(x, path) or readouts
-    if abs(lengths[-1] - lengths[0]) > 0.05 * np.ptp(x) * _relative_size(path):
-        readouts.insert(0, Readout(kind="length", amount=lengths[-1] - lengths[0], feature=WHOLE))
-    return readouts
+    return _lengthening(x, path, lengths) + readouts
+
+
+def measure_between(
+    x: Array, path: Array, lengths: Array, expected: Sequence[Readout]
+) -> list[Readout]:
+    """As `measure`, where only the ends of `path` are known and the way between is a guess.
+
+    A feature that has moved by more than its own width must travel on the way, or the move would
+    be misread. The guess may have it fade out and in, so the ends are also registered.
+    Of movements that fit about as well, those like the `expected` are preferred.
+    """
+    # Past a curve's end there is only its last height, which says nothing.
+    longer, shared = _lengthening(x, path, lengths), x - x[0] <= lengths.min()
+    if longer:
+        least = _WORTH_SAYING * abs(longer[0].amount) / np.ptp(x)
+        if shared.sum() < _FEWEST_POINTS or _relative_size(path[[0, -1]][:, shared]) < least:
+            return longer
+        x, path = x[shared], path[:, shared]
+    ways = path, morph(x, path[0], path[-1], len(path))
+    readouts, left = min((_plain(x, way, expected) for way in ways), key=lambda fit: fit[1])
+    if left > _LOOSE:
+        readouts = [largest_change(x, path)]
+    return longer + [_from_the_start(each, float(np.ptp(x))) for each in readouts]
+
+
+def _from_the_start(readout: Readout, extent: float) -> Readout:
+    """A stretch compounds along the way, and is told against the part as it was."""
+    if readout.kind != "stretch":
+        return readout
+    return readout.model_copy(update={"amount": extent * math.expm1(readout.amount / extent)})
+
+
+def _lengthening(x: Array, path: Array, lengths: Array) -> list[Readout]:
+    longer = lengths[-1] - lengths[0]
+    is_clear = abs(longer) > 0.05 * np.ptp(x) * _relative_size(path)
+    return [Readout(kind="length", amount=longer, feature=WHOLE)] if is_clear else []
 
 
 def largest_change(x: Array, path: Array) -> Readout:
@@ -42,7 +84,9 @@ def largest_change(x: Array, path: Array) -> Readout:
     return Readout(kind="shape", amount=change[most], at=_rounded(x[most], x), feature=SHAPE)
 
 
-def _plain(x: Array, path: Array) -> tuple[list[Readout], float]:
+def _plain(
+    x: Array, path: Array, expected: Sequence[Readout] | None = None
+) -> tuple[list[Readout], float]:
     """The movements that fit best, and the share of the change that they leave.
 
     A movement's effect is linear in the profile, so its effects all along the path add up to
@@ -56,16 +100,30 @@ def _plain(x: Array, path: Array) -> tuple[list[Readout], float]:
     relief = (profile - profile[0]).float()
     movements = [*of_whole_part(profile), *of_features(relief), *of_sections(relief)]
     movements = [each for each in movements if each.kind != "spread"]  # it is told as two
-    chosen = _choose(movements, normalize(change, dim=0, eps=1e-150).float())
+    chosen = _choose(movements, normalize(change, dim=0, eps=1e-150).float(), expected)
     effects = torch.stack([movement.effects[row].double() for movement, row in chosen])
     amounts = torch.linalg.lstsq(effects.T, change).solution
     left = (change - amounts @ effects).square().sum() / (change @ change)
+    heights = np.ones(len(chosen))
+    for n, (movement, _) in enumerate(chosen):
+        if movement.kind in ("height", "gain"):
+            fitted = (amounts[:, None] * effects).numpy()
+            alone = np.interp(even, x, path[-1] - path[0]) - fitted.sum(axis=0) + fitted[n]
+            heights[n] = _height_against(fitted[n], alone)
     sizes, order = (amounts.abs() * effects.norm(dim=1)).sort(descending=True)
-    first, *others = (_readout(even, *chosen[n]).times(float(amounts[n])) for n in order)
+    first, *others = (
+        _readout(even, *chosen[n]).times(float(amounts[n] * heights[n])) for n in order
+    )
     if others and _alike(first, others[0], np.ptp(x)):
         first = first.model_copy(update={"amount": first.amount + others.pop().amount})
     said = [first, *others] if sizes[-1] >= _WORTH_SAYING * sizes[0] else [first]
     return said, float(left.nan_to_num(1))
+
+
+def _height_against(fitted: Array, change: Array) -> float:
+    """A fit that is smoothed, or cut off at a stretch's ends, falls short of a sharp summit."""
+    summit = fitted * (np.abs(fitted) >= _SUMMIT * np.abs(fitted).max())
+    return float(summit @ change / (summit @ summit)) if summit.any() else 1.0
 
 
 def _alike(first: Readout, second: Readout, extent: float) -> bool:
@@ -74,7 +132,9 @@ def _alike(first: Readout, second: Readout, extent: float) -> bool:
     return (first.kind, first.feature) == (second.kind, second.feature) and not apart
 
 
-def _choose(movements: list[Movement], change: Tensor) -> list[tuple[Movement, int]]:
+def _choose(
+    movements: list[Movement], change: Tensor, expected: Sequence[Readout] | None
+) -> list[tuple[Movement, int]]:
     """The one or two, each with its stretch, that leave least of `change` for their prices."""
     counts = [len(each.effects) for each in movements]
     owners = torch.repeat_interleave(torch.tensor(counts))
@@ -84,6 +144,11 @@ def _choose(movements: list[Movement], change: Tensor) -> list[tuple[Movement, i
     shares = torch.cat([each.shares for each in movements])
     places, prices = stretches.where(shares > 0, -1), _LOCAL * (shares > 0) + _LONG * shares
     prices -= (1 - torch.cat([each.doubts for each in movements]) ** 2).clamp(min=1e-9).log()
+    known = torch.zeros(len(shares), dtype=torch.bool)
+    for each in expected or ():
+        like = [_FAMILY.get(name, name) == _FAMILY.get(each.kind, each.kind) for name in names]
+        known |= torch.tensor(like)[owners] & ((shares > 0) == (each.at is not None))
+    prices -= _EXPECTED * known
     effects = normalize(torch.cat([each.effects.float() for each in movements]), eps=1e-30)
     fits = effects @ change
     alone = (1 - fits**2 / (1 + _RIDGE)).log() + prices
@@ -96,6 +161,10 @@ def _choose(movements: list[Movement], change: Tensor) -> list[tuple[Movement, i
         costs = (1 - explained / ((1 + _RIDGE) ** 2 - cosines**2)).log() + prices[firsts] + _SECOND
         costs += (places != places[firsts]) * (_ELSEWHERE + prices)
         repeats = (kinds == kinds[firsts]) & (places != places[firsts]) & (cosines.abs() > _OVERLAP)
+        if expected is not None:  # a few scans can't share a change between two like effects
+            repeats |= (cosines.abs() > _TOLD_APART) & ~(
+                known & known[firsts] & (kinds != kinds[firsts])
+            )
         costs, seconds = costs.masked_fill(repeats, torch.inf).min(dim=1)
     best = costs.argmin()
     rows = [alone.argmin()] if alone.min() <= costs[best] else [firsts[best, 0], seconds[best]]
@@ -132,7 +201,10 @@ def _travel(x: Array, path: Array) -> list[Readout]:
         return []
     # Both are noisy, so a regression of one on the other would fall short.
     distance = -len(steps) * np.sign(slopes @ bends) * np.sqrt((bends @ bends) / (slopes @ slopes))
-    feature = feature_of(x, np.cumsum(path[0] - path[-1]) * distance)
+    outline = np.cumsum((path[0] - path[-1]) * np.gradient(x)) / distance
+    if np.ptp(outline) > 2 * np.ptp(path):  # so short a move would take a feature that is not there
+        return []
+    feature = feature_of(x, outline)
     at = _rounded(feature.at, x)
     return [Readout(kind="shift", amount=distance, at=at, feature=feature.name)]
 

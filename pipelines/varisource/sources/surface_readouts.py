@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from varisource.scans import Array
 from varisource.sources.readouts import Readout
 from varisource.sources.surface_movements import DEFORMING, RIGID, Sheet
+from varisource.sources.surface_travel import travel
 
 if TYPE_CHECKING:
     from varisource.prepare.surfaces.recipe import SurfaceRecipe
@@ -19,6 +20,8 @@ _EXPLAINED_ENOUGH = 0.75
 _WORTH_SAYING = 0.1  # of the change's energy
 _MOST_READOUTS = 3
 _OF_A_FEATURE = ("move_x", "move_y", "size_x", "size_y", "turn")
+_MAY_TRAVEL = ("move_x", "move_y", "region", "bulge")
+_FAR = 1.5  # samples
 _OF_A_PLANE = ("move_z", "tilt_x", "tilt_y")
 _LARGEST_FEATURE = 0.5  # of the samples
 _MOST_OF_IT = 0.7
@@ -30,6 +33,26 @@ _SHEETS: WeakKeyDictionary["SurfaceRecipe", Sheet] = WeakKeyDictionary()
 def measure(recipe: "SurfaceRecipe", path: Array) -> list[Readout]:
     """The main changes along `path` (steps, points), the most telling first."""
     return measure_sheet(_sheet(recipe), path, registered=recipe.reference is not None)
+
+
+def measure_between(recipe: "SurfaceRecipe", path: Array) -> list[Readout]:
+    """As `measure`, where only the ends of `path` are known and the way between is a guess. A long
+    move would be misread from that, so the ends are also registered."""
+    found, sheet = measure(recipe, path), _sheet(recipe)
+    if found[0].kind not in _MAY_TRAVEL:
+        return found
+    ends = recipe.shapes((sheet.smoothing @ path[[0, -1]].T).T)
+    moved = travel(*ends)
+    if moved is None or np.linalg.norm(moved[0]) < _FAR * recipe.step:
+        return found
+    (across, along), (x, y) = moved
+    at = None if found[0].at is None else (x - across / 2, y - along / 2)
+    moves = [
+        Readout(kind="move_x", amount=across, at=at),
+        Readout(kind="move_y", amount=along, at=at),
+    ]
+    said = [each for each in moves if each.amount**2 > _WORTH_SAYING * (across**2 + along**2)]
+    return sorted(said, key=lambda each: -abs(each.amount))
 
 
 def _sheet(recipe: "SurfaceRecipe") -> Sheet:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -45,12 +46,12 @@ def find_alarms(
     def load(numbers: Sequence[int]) -> list[Scan]:
         return [scans[number - 1] for number in numbers]
 
-    alarms = []
-    for signal in (change.signal for change in changes if change.kind == "raised"):
+    signals, alarms = [change.signal for change in changes if change.kind == "raised"], []
+    for signal, later in zip_longest(signals, signals[1:]):
         ended = ends.get(signal.raised)
         last = min(signal.raised + PARTS_AFTER, ended or len(scans))
+        if later:
+            last = min(last, later.last_before(signal.raised))
         window = history[max(signal.began - 1 - PARTS_BEFORE, 0) : last]
-        alarms.append(
-            FoundAlarm(signal.raised, ended, diagnose(model, limits, signal, window, load))
-        )
+        alarms.append(FoundAlarm(signal.raised, ended, diagnose(model, signal, window, load)))
     return alarms

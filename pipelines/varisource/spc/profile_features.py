@@ -12,6 +12,7 @@ from scipy import ndimage
 from varisource.prepare.profiles import steps
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
+from varisource.units import quantity
 from varisource_schemas.capability import Specification
 
 _BRIDGED_STEPS = 3.5  # two missing readings in a row
@@ -28,7 +29,7 @@ class ProfileGauge:
         if feature.y is not None:
             return "a profile has no y; give x alone, with a decimal point"
         if feature.x is not None and not first - self._slack <= feature.x <= last + self._slack:
-            return f"the profiles run from x = {first:g} to {last:g}"
+            return f"the profiles run from x = {quantity(first, '', 6)} to {quantity(last, '', 6)}"
         return None
 
     def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]:

@@ -11,6 +11,7 @@ import numpy as np
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.prepare.surfaces.sampling import REACH
 from varisource.scans import Array, Scan
+from varisource.units import quantity
 from varisource_schemas.capability import Specification
 
 FEATURES = ("peak_height", "lowest_height", "mean_height", "height_at")
@@ -31,10 +32,11 @@ class SurfaceGauge:
         if feature.y is None:
             return "a place on a surface needs x and y"
         if self._triangle_at(feature.x, feature.y) is None:
-            (left, near), (right, far) = np.quantile(self.typical[:, :2], [0, 1], axis=0)
+            corners = np.quantile(self.typical[:, :2], [0, 1], axis=0).ravel()
+            left, near, right, far = (quantity(each, "", 4) for each in corners)
             return (
-                f"the model has no samples there; they lie within x = {left:.4g} to {right:.4g} "
-                f"and y = {near:.4g} to {far:.4g}"
+                f"the model has no samples there; they lie within x = {left} to {right} "
+                f"and y = {near} to {far}"
             )
         return None
 

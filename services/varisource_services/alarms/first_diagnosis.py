@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from varisource.spc.watch.monitor import Signal
+from varisource.units import quantity
 from varisource_schemas.diagnoses import AlarmKind, Diagnosis
 
 _SEEN: dict[AlarmKind, str] = {
@@ -41,7 +42,7 @@ def _lasting(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
-    return "second" if seconds == 1 else f"{seconds:.3g} seconds"
+    return "second" if seconds == 1 else quantity(seconds, "seconds", 3)
 
 
 def _bare(

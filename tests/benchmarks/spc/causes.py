@@ -10,7 +10,7 @@ from tests.benchmarks.harness import print_table, run_all
 from tests.benchmarks.measures import pair_sources
 from tests.benchmarks.spc.fits import FITS, NAMES, fitted
 from tests.benchmarks.spc.runs import (
-    diagnosis_at,
+    finding_at,
     good_sources,
     history_of,
     signals,
@@ -64,7 +64,8 @@ def run(name, seed):
         def after(parts):
             """None, which counts as a miss, if there was no alarm."""
             if raised:
-                return diagnosis_at(raised[0].raised + parts, model, raised[0], history, scans)
+                last = raised[0].raised + parts
+                return finding_at(last, model, raised[0], history, scans).diagnosis
             return None
 
         return table, raised, after

@@ -15,10 +15,10 @@ def good_sources(shape, parts, rng, autocorrelation=0.0):
     return lfilter([np.sqrt(1 - autocorrelation**2)], [1, -autocorrelation], white, axis=0)[100:]
 
 
-def history_of(model, table, tags=None):
+def history_of(model, table, tags=None, x=None):
     tags = tags or [{}] * len(table)
-    scans = [Scan(z, tags=of_part) for z, of_part in zip(table, tags, strict=True)]
-    return History.of(scans, model.assess(table)), scans
+    scans = [Scan(z, x, tags=of_part) for z, of_part in zip(table, tags, strict=True)]
+    return History.of(scans, model.assess(scans)), scans
 
 
 def signals(monitor, readings):
@@ -26,13 +26,13 @@ def signals(monitor, readings):
     return [change.signal for change in changes if change.kind == "raised"]
 
 
-def diagnosis_at(last, model, signal, history, scans):
+def finding_at(last, model, signal, history, scans):
     """As it stands once `last` parts have arrived."""
 
     def load(numbers):
         return [scans[number - 1] for number in numbers]
 
-    return diagnose(model, model.limits_, signal, history[:last], load).diagnosis
+    return diagnose(model, signal, history[:last], load)
 
 
 def unrelated_tags(count, rng):

@@ -273,3 +273,18 @@ def test_an_alarm_is_found_only_on_its_own_stream_and_closed_only_with_words(lin
         refused = http.post(f"{PATH}/alarms/{number}/close", json=FIX | {"cause": cause})
         assert "cause" in refused.json()["error"]["message"]
     assert line.alarms()[0]["state"] == "open"
+
+
+@on_sqlite
+def test_a_later_change_is_a_new_alarm_and_leaves_the_first_as_it_was(line):
+    line.send(40)
+    line.send(40, shift=5)
+    (first,) = line.alarms()
+    for _ in range(6):  # the first is also diagnosed while the second is not yet raised
+        line.send(4, shift=-9)
+        found = line.alarms()
+    second, kept = found
+    assert kept == first | {"diagnosis": "final"}
+    assert (second["first_part_id"], second["parts"]) == ("p81", 24)
+    assert second["moves"][0]["sigmas"] == pytest.approx(-9, abs=1)
+    assert f"{second['change']}; against the usual part, " in second["sentence"]

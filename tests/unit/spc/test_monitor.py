@@ -222,3 +222,51 @@ def test_a_source_that_is_turned_round_keeps_its_scores():
 def test_a_budget_out_of_range_is_refused():
     with pytest.raises(VarisourceError, match="one in 100 to"):
         monitor_of(good(100, 0), budget=5)
+
+
+@pytest.mark.parametrize("levels", [(12, 25, 15, -20), (4, 0, 4, 9)])
+def test_each_step_under_an_open_alarm_is_an_alarm_unless_it_leads_back(levels):
+    readings = good(260, 1)
+    readings.coordinates[100:, 0] += np.repeat(levels, 40)
+    changes = MONITOR.advance(MonitorState(), readings)[1]
+    starts = [101 + 40 * turn for turn, level in enumerate(levels) if level]
+    assert [change.signal.began for change in changes] == pytest.approx(starts, abs=1)
+    assert {change.kind for change in changes} == {"raised"}
+
+
+def test_an_alarm_that_another_has_taken_over_ends_only_once_the_process_is_back():
+    readings = good(1200, 1)
+    readings.coordinates[100:600, 0] += np.repeat([3, 9], [100, 400])
+    changes = MONITOR.advance(MonitorState(), readings)[1]
+    assert [change.kind for change in changes] == ["raised"] * 2 + ["ended"] * 2
+    assert changes[2].number > 600
+
+
+@pytest.mark.parametrize("parts", [20, 60, 300])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_warm_up_is_one_alarm_and_hides_no_sudden_fault(parts, seed):
+    readings = good(900, seed)
+    warmth = -np.expm1(-np.arange(800) / parts)
+    readings.coordinates[100:, 0] += 15 * warmth
+    readings.residual[100:] *= 1 + 2 * warmth**4
+    readings.coordinates[700:, 1] += 4
+    first, second = raised(MONITOR, readings)
+    assert (first.source, second.source, second.began) == (1, 2, pytest.approx(701, abs=3))
+
+
+def test_an_open_alarm_of_release_0_1_0_is_followed_on():
+    readings = good(600, 1)
+    readings.coordinates[100:, 0] += np.repeat([3, 9], [300, 200])
+    stored = MONITOR.advance(MonitorState(), readings[:300])[0].model_dump(
+        include={"parts", "earlier", "sums", "zero_at", "episodes"}
+    )
+    del stored["episodes"][0]["lost"]
+    stored["episodes"][0] |= {"totals": [1] * 6, "drifted_at": None}
+    stored["follow_up"] = {
+        "settled_at": 154,
+        "totals": [1] * 6,
+        "squares": [1] * 6,
+        "sums": [0] * 8,
+    }
+    (change,) = MONITOR.advance(MonitorState.model_validate(stored), readings[300:])[1]
+    assert (change.kind, change.signal.began) == ("raised", 401)

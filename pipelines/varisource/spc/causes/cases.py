@@ -6,11 +6,13 @@ from datetime import tzinfo
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from varisource.calibration.limits import Limits
+from varisource.model import VariationModel
 from varisource.ordering import epoch_seconds
 from varisource.scans import Array
 from varisource.spc.causes import leads
+from varisource.spc.causes.earlier import Earlier
 from varisource.spc.causes.history import History
 from varisource.spc.causes.leads import Lead
 from varisource.spc.causes.onset import Onset, locate
@@ -35,6 +37,7 @@ class Case:
     suspects: list[Suspect]
     group: Array  # (parts,) bool: the parts that the first suspect names, or else all
     raised: int
+    earlier: Earlier
     only: bool = False
 
     @property
@@ -42,8 +45,17 @@ class Case:
         return self.onset.start + np.flatnonzero(self.group[self.onset.rows])
 
 
-def investigate(limits: Limits, signal: Signal, history: History, zone: tzinfo | None) -> Case:
-    readings = history.readings
+def investigate(
+    model: VariationModel,
+    signal: Signal,
+    history: History,
+    sizes: Array,
+    zone: tzinfo | None,
+    channel: int | None = None,
+) -> Case:
+    """`sizes` (sources,) say how much one σ of each changes a part. Where the scans have
+    shown which `channel` it is about, that leads."""
+    readings, limits = history.readings, model.limits_
     climbing = np.flatnonzero(
         (readings.numbers >= signal.began) & (readings.numbers <= signal.raised)
     )
@@ -51,20 +63,27 @@ def investigate(limits: Limits, signal: Signal, history: History, zone: tzinfo |
     # A drift is under way well before a chart starts to climb. Further back lie other events.
     back = _LOOK_BACK_ON_TOP if signal.on_top else max(2 * (raised - began), _LOOK_BACK)
     earliest = max(began - back, 0)
-    settled = slice(max(earliest - SETTLING_PARTS // 2, 0) if signal.on_top else earliest, earliest)
+    own = model.n_sources_ if signal.source is None else model.column_of(signal.source)
+    earlier = Earlier.of(signal, own, readings, limits.reference, slice(began, raised + 1))
+    columns, events = tag_columns(history.tags), _moments(history, zone)
     if signal.kind in ("unscored", "dropouts"):
         hits = ~readings.scored if signal.kind == "unscored" else readings.missing > limits.missing
         lead, earliest = Lead(signal.kind, None, hits.astype(float), _COUNT_NOISE), began
     else:
         until = raised + 1 + SETTLING_PARTS  # what comes later has an alarm of its own
-        every = leads.candidates(readings, limits.reference, signal.aside, settled)
+        every = leads.candidates(readings, limits.reference, earlier, sizes)
+        if signal.group and own in earlier.channels:
+            for column in (each for each in columns if each.name == signal.group[0]):
+                every = [_from_own_levels(each, column, began) for each in every]
+        wanted = None if channel == model.n_sources_ else channel
+        shown = [each for each in every if each.column == wanted and each.kind != "scatter"]
+        every = shown if shown and channel is not None else every
         lead = leads.choose(every, readings, limits.reference, earliest, raised, until)
-    columns, events = tag_columns(history.tags), _moments(history, zone)
 
     def examine(lead: Lead) -> Case:
         onset = locate(lead.values, earliest, raised, lead.noise, ramps=lead.kind == "shift")
         suspects = find_suspects(lead.values, onset, columns, events)
-        case = Case(lead, onset, suspects, np.ones(len(readings), dtype=bool), raised)
+        case = Case(lead, onset, suspects, np.ones(len(readings), dtype=bool), raised, earlier)
         return _narrowed(case, columns, earliest)
 
     case = examine(lead)
@@ -79,6 +98,13 @@ def investigate(limits: Limits, signal: Signal, history: History, zone: tzinfo |
         return leads.mean_square(each.lead, each.onset, each.changed, readings, limits.reference)
 
     return max(rivals, key=size, default=case)
+
+
+def _from_own_levels(lead: Lead, column: TagColumn, began: int) -> Lead:
+    """One cavity may already be off when another goes wrong."""
+    rows = slice(max(began - _FEWEST_FOR_A_LEVEL * len(column.values), 0), began)
+    levels = pd.Series(lead.values[rows]).groupby(column.codes[rows]).mean()
+    return replace(lead, values=lead.values - levels.reindex(column.codes).fillna(0).to_numpy())
 
 
 def _narrowed(case: Case, columns: Sequence[TagColumn], earliest: int) -> Case:

@@ -1,33 +1,34 @@
 """What an alarm means: which source, how far, since when, and what goes with it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from statistics import mode
 from types import MappingProxyType
 
 import numpy as np
-from scipy.stats import trim_mean
 
 from varisource.calibration.in_control import WILD
-from varisource.calibration.limits import Limits
 from varisource.model import VariationModel
-from varisource.scans import Array, Scan
+from varisource.scans import Array
 from varisource.scoring.assessment import NOT_SCORED
-from varisource.spc.causes import leads, sentences
-from varisource.spc.causes.cases import Case, investigate, level_before
+from varisource.sources.readouts import Readout
+from varisource.spc.causes import sentences
+from varisource.spc.causes.cases import Case, investigate
+from varisource.spc.causes.comparison import Comparison, by_the_model, compare
 from varisource.spc.causes.history import History
-from varisource.spc.causes.patterns import common_pattern
+from varisource.spc.causes.moves import Levels
+from varisource.spc.causes.samples import Load, usual_residual
 from varisource.spc.watch.cusum_set import SETTLING_PARTS
 from varisource.spc.watch.state import Signal
-from varisource_schemas.diagnoses import Diagnosis, Move, Pattern
+from varisource_schemas.diagnoses import Diagnosis
 
 PARTS_BEFORE = 1000
 PARTS_AFTER = 1000
-_MOST_SCANS = 40
-_FEWEST_MARKED = 5
 _CONFIRMED = 6.0  # log likelihood
-_TRIM = 0.1
+_COUNTED = ("unscored", "dropouts")
+_LOOKS_LIKE = "; looks like "  # ends the reason of a part that another part number's model accepts
 
 
 @dataclass(frozen=True)
@@ -38,32 +39,30 @@ class Finding:
     before: Array
     after: Array
     pattern: Array | None
+    readouts: Sequence[Readout] = ()  # what `diagnosis.change` says, as numbers
 
 
 def diagnose(
     model: VariationModel,
-    limits: Limits,
     signal: Signal,
     history: History,
-    load: Callable[[Sequence[int]], Sequence[Scan]],
+    load: Load,
     names: Mapping[int, str] = MappingProxyType({}),
     zone: tzinfo | None = None,
-    known_pattern: tuple[Array | None, Pattern | None] = (None, None),
+    known: Comparison | None = None,
 ) -> Finding:
     """`history` reaches from well before the signal to the latest part that belongs to it.
 
-    Where `load` returns nothing, since the scans are gone, `known_pattern` stands.
+    Where `load` returns nothing, since the scans are gone, what is `known` of them stands.
     """
-    counted = signal.kind in ("unscored", "dropouts")
+    counted = signal.kind in _COUNTED
     history = history if counted else history.only(np.flatnonzero(history.readings.scored))
     history = history.in_time_order()
-    case = investigate(limits, signal, history, zone)
+    case, levels, seen = _examine(model, signal, history, load, zone, known)
+    if seen.channel is not None:
+        case, levels, seen = _examine(model, signal, history, load, zone, known, seen.channel)
     lead, onset, changed, readings = case.lead, case.onset, case.changed, history.readings
-    moves = [] if counted else _moves(model, limits, signal, case, history)
-    usual = limits.reference.residual and limits.reference.residual.median
-    pattern = shape = None
-    if lead.kind == "residual" and usual:
-        shape, pattern = _pattern(model, case, history, load, usual) or known_pattern
+    usual = usual_residual(model)
     hits = changed[lead.values[changed] >= (1 if counted else WILD)].tolist()
     last = int(changed[-1]) if onset.end < len(readings) else None
     found = Diagnosis(
@@ -76,12 +75,14 @@ def diagnose(
         last_sequence=None if last is None else readings.numbers[changed].max(),
         start_range=tuple(sorted(readings.numbers[list(onset.plausible)].tolist())),
         parts=len(changed),
-        moves=moves,
+        moves=[each.model_copy(update={"words": seen.words[each.source]}) for each in levels.moves],
+        change=seen.change,
+        misfit=seen.misfit,
         residual_ratio=np.median(readings.residual[changed]) / usual
         if usual and not counted
         else None,
         share=len(hits) / len(changed) if lead.column is None else None,
-        pattern=pattern,
+        pattern=seen.pattern,
         suspects=case.suspects,
         advice="",
     )
@@ -91,16 +92,57 @@ def diagnose(
         zone,
         None if last is None else history.part_ids[last],
         case.only,
-        mode([history.reasons[row] for row in hits] or [""]).removeprefix(NOT_SCORED),
+        mode([history.reasons[row] for row in hits] or [""])
+        .removeprefix(NOT_SCORED)
+        .partition(_LOOKS_LIKE)[0],
         _unconfirmed_since(case, history),
+        levels.on_top,
+        _lookalike([history.reasons[row] for row in changed]),
     )
     words = {
         "sentence": sentences.sentence(found, telling),
         "advice": sentences.advice(found, telling),
     }
-    before, after = _shapes(model, limits, found)
-    after = after if shape is None else after + np.nan_to_num(shape)
-    return Finding(found.model_copy(update=words), before, after, shape)
+    found = found.model_copy(update=words)
+    return Finding(found, seen.before, seen.after, seen.mark, seen.readouts)
+
+
+def _examine(
+    model: VariationModel,
+    signal: Signal,
+    history: History,
+    load: Load,
+    zone: tzinfo | None,
+    known: Comparison | None,
+    channel: int | None = None,
+) -> tuple[Case, Levels, Comparison]:
+    """The charts say which statistic has changed, and the scans may overrule them."""
+    sizes, readings = _sizes(model), history.readings
+    case = investigate(model, signal, history, sizes, zone, channel)
+    if signal.kind in _COUNTED:
+        centre = np.array(model.limits_.centre)
+        levels = Levels(centre, centre, centre, [])
+        return case, levels, by_the_model(model, case, levels)
+    levels = Levels.of(model.limits_.reference, model.source_numbers_, case, readings, sizes)
+    if seen := compare(model, case, levels, readings, load):
+        return case, levels, seen
+    modelled = by_the_model(model, case, levels)
+    return case, levels, replace(known, words=modelled.words | known.words) if known else modelled
+
+
+def _sizes(model: VariationModel) -> Array:
+    """(sources,): the root mean square by which one σ of each changes the usual part. Their
+    coordinates can't be compared, since each counts in the unit of its own movement."""
+    sources = model.limits_.reference.sources
+    centre, steps = [each.mean for each in sources], np.diag([each.overall / 2 for each in sources])
+    changes = model.decode(centre + steps) - model.decode(centre - steps)
+    return np.asarray(np.sqrt((changes**2).mean(axis=1)).clip(min=1e-150))
+
+
+def _lookalike(reasons: Sequence[str]) -> tuple[str, int] | None:
+    """The other part number that most of the parts look like, and how many do."""
+    ((other, count),) = Counter(each.partition(_LOOKS_LIKE)[2] for each in reasons).most_common(1)
+    return (other, count) if other and 2 * count > len(reasons) else None
 
 
 def _unconfirmed_since(case: Case, history: History) -> int:
@@ -108,65 +150,3 @@ def _unconfirmed_since(case: Case, history: History) -> int:
     later = len(history.readings) - 1 - case.raised
     weak = case.group.all() and case.onset.evidence < _CONFIRMED
     return later if weak and later >= SETTLING_PARTS else 0
-
-
-def _moves(
-    model: VariationModel, limits: Limits, signal: Signal, case: Case, history: History
-) -> list[Move]:
-    changed, shape = case.changed, case.onset.shape(len(history.readings))
-    early = changed[changed <= max(case.raised, changed[0]) + SETTLING_PARTS]
-    moves: list[Move] = []
-    for column, behaviour in enumerate(limits.reference.sources):
-        values = leads.in_sigmas(history.readings.coordinates[:, column], behaviour)
-        level = level_before(values, case.group, case.onset.start)
-        values = values - level
-        leading = column == case.lead.column
-        evidence = len(early) * (np.median(values[early]) / behaviour.inertia) ** 2 / 2
-        if not leading and (column in signal.aside or evidence < leads.CLEAR):
-            continue
-        size = float(trim_mean(values[changed], _TRIM))
-        if leading and case.onset.ramp > 1:
-            size += case.onset.size * (1 - shape[changed].mean())  # where the drift has got to
-        left = values[changed] - size * shape[changed]
-        scatter = float(np.abs(left).mean() * np.sqrt(np.pi / 2))
-        before = behaviour.mean + level * behaviour.overall
-        told = scatter if leading and case.lead.kind == "scatter" else size
-        number, reached = model.source_numbers_[column], before + (told or 1e-6) * behaviour.overall
-        move = Move(
-            source=number,
-            before=before,
-            after=before + size * behaviour.overall,
-            sigmas=size,
-            scatter=scatter,
-            words=model.describe_move(number, reached, before),
-        )
-        moves.insert(0 if leading else len(moves), move)
-    return moves
-
-
-def _pattern(
-    model: VariationModel,
-    case: Case,
-    history: History,
-    load: Callable[[Sequence[int]], Sequence[Scan]],
-    usual: float,
-) -> tuple[Array | None, Pattern | None] | None:
-    values = case.lead.values[case.changed]
-    least = WILD if (values >= WILD).sum() >= _FEWEST_MARKED else values.mean()
-    rows = case.changed[values >= min(least, values.max())]  # the mark may be on some parts only
-    rows = rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_SCANS).astype(int))]
-    readings = history.readings[rows]
-    if not (scans := load(readings.numbers.tolist())):
-        return None
-    return common_pattern(model, scans, readings.coordinates, usual) or (None, None)
-
-
-def _shapes(model: VariationModel, limits: Limits, found: Diagnosis) -> Array:
-    coordinates = np.tile([each.mean for each in limits.reference.sources], (2, 1))
-    for move in found.moves:
-        column = model.column_of(move.source)
-        coordinates[:, column] = move.before, move.after
-        if found.kind == "scatter" and move.source == found.source:
-            sigma = limits.reference.sources[column].overall
-            coordinates[:, column] += 2 * sigma, 2 * sigma * move.scatter
-    return model.recipe_.curves(model.decode(coordinates))

@@ -7,7 +7,9 @@ import numpy as np
 from varisource.calibration.in_control import Behaviour, InControl
 from varisource.scans import Array
 from varisource.scoring.readings import Readings
-from varisource.spc.causes.onset import Onset, locate, tamed
+from varisource.spc.causes.earlier import Earlier
+from varisource.spc.causes.onset import Onset, locate
+from varisource.spc.watch.steps import standardised, tamed
 from varisource_schemas.diagnoses import AlarmKind
 
 CLEAR = 9.0  # log likelihood
@@ -21,6 +23,7 @@ class Lead:
     column: int | None  # of the source
     values: Array  # (parts,): 0 on good parts, with a standard deviation of about 1
     noise: float  # the same for the mean of many, times the root of their number
+    size: float = 0.0  # of a source: the root mean square by which one σ of it changes a part
 
 
 def in_sigmas(values: Array, behaviour: Behaviour) -> Array:
@@ -32,29 +35,30 @@ def _levels(readings: Readings, reference: InControl, column: int) -> Array:
 
 
 def candidates(
-    readings: Readings, reference: InControl, aside: list[int], settled: slice
+    readings: Readings, reference: InControl, earlier: Earlier, sizes: Array
 ) -> list[Lead]:
-    """Each is measured from its level in the rows `settled`, if there are any."""
+    """What was already off is measured from where it stood, and only if it has gone elsewhere."""
 
-    def from_level(values: Array) -> Array:
-        return values - values[settled].mean() if len(values[settled]) else values
+    def from_level(values: Array, channel: int) -> Array:
+        return values - earlier.level(values) if channel in earlier.channels else values
 
-    leads = []
-    for column in range(len(reference.sources)):
+    leads, count, aside = [], len(reference.sources), earlier.still + earlier.back
+    for column in range(count):
         if column not in aside:
-            values, noise = (
-                from_level(_levels(readings, reference, column)),
-                reference.sources[column].inertia,
-            )
-            spread = (np.abs(values) - _SCATTER_MEAN) / _SCATTER_SIGMA
+            values = from_level(_levels(readings, reference, column), column)
+            spread = from_level((np.abs(values) - _SCATTER_MEAN) / _SCATTER_SIGMA, column)
+            noise = reference.sources[column].inertia
             leads += [
-                Lead("shift", column, values, noise),
-                Lead("scatter", column, spread, max(noise, 1)),
+                Lead("shift", column, values, noise, sizes[column]),
+                Lead("scatter", column, spread, max(noise, 1), sizes[column]),
             ]
     residuals = (readings.residual, reference.residual), (readings.local, reference.local)
-    for values, behaviour in residuals:
-        if behaviour and len(reference.sources) not in aside:
-            scores = from_level(tamed(np.nan_to_num(behaviour.scores(values))))
+    on_top = standardised(readings, reference)[:, count:].T
+    for (values, behaviour), unbounded in zip(residuals, on_top, strict=True):
+        if behaviour and count not in aside:
+            # Normal scores level off, and so would hide a second rise.
+            scores = unbounded if count in earlier.channels else behaviour.scores(values)
+            scores = from_level(tamed(np.nan_to_num(scores)), count)
             leads.append(Lead("residual", None, scores, behaviour.inertia))
     return leads
 
@@ -92,7 +96,7 @@ def mean_square(
 ) -> float:
     """What a shift, or a rise in the residual, adds to each of the changed parts."""
     if lead.column is not None:
-        return (onset.size * reference.sources[lead.column].overall) ** 2
+        return (onset.size * lead.size) ** 2
     assert reference.residual
     return float(np.median(readings.residual[rows]) ** 2 - reference.residual.median**2)
 
@@ -109,4 +113,4 @@ def _weigh(
     steps = np.diff(_levels(readings, reference, lead.column)[onset.rows])
     within = reference.sources[lead.column].within / sigma
     ratio = max(float(steps @ steps / max(len(steps), 1) / 2 / within**2), 1)
-    return len(steps) / 3 * (ratio - 1 - float(np.log(ratio))), (ratio - 1) * sigma**2
+    return len(steps) / 3 * (ratio - 1 - float(np.log(ratio))), (ratio - 1) * lead.size**2

@@ -3,16 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from varisource.scans import Array
 
 _SHORTEST_RAMP = 16
 _RAMP_EVIDENCE = 4.0  # log likelihood that a ramp must gain over a step
 _END_EVIDENCE = 6.0
-_FEWEST_GOOD = 40
+_FEWEST_GOOD, _ENOUGH_GOOD = 4, 40
+_LOOKS_GOOD = 2.0
 _PLAUSIBLE = 3.0
-_WILD = 4.0
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,6 @@ class Onset:
         return np.asarray(((rows - self.start + 1) / self.ramp).clip(0, 1) * (rows < self.end))
 
 
-def tamed(values: Array) -> Array:
-    """Single wild parts are drawn in towards their neighbours, which leaves a step as it is."""
-    local = median_filter(values, 9, mode="mirror")
-    return np.asarray(values.clip(local - _WILD, local + _WILD))
-
-
 def locate(
     values: Array, earliest: int, raised: int, noise: float = 1.0, ramps: bool = False
 ) -> Onset:
@@ -69,7 +62,9 @@ def _end(values: Array, start: int, raised: int) -> int:
     gains = since.cumsum() ** 2 / np.arange(1, len(since) + 1) / 2
     length = raised - start + 1 + int(gains[raised - start :].argmax())
     after = since[length:]
-    if len(after) < _FEWEST_GOOD or gains[length - 1] - gains[-1] < _END_EVIDENCE:
+    lulls = (np.sum(np.abs(since[:length]) < _LOOKS_GOOD) + 1) / (length + 2)
+    needed = np.clip(2 * _END_EVIDENCE / -np.log(lulls), _FEWEST_GOOD, _ENOUGH_GOOD)
+    if len(after) < needed or gains[length - 1] - gains[-1] < _END_EVIDENCE:
         return len(values)
     leeway = 2.5 / np.sqrt(len(after))
     calm = abs(after.mean()) < leeway + 0.2 and np.mean(after**2) < 1.2 + np.sqrt(2) * leeway

@@ -1,47 +1,61 @@
 """The shape that the parts of a residual alarm have in common."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from varisource.model import VariationModel
-from varisource.scans import Array, Scan
-from varisource.spc.reconstruction import reconstruct
+from varisource.scans import Array
+from varisource.spc.causes.samples import Sample, coordinates_of, usual_residual
 from varisource_schemas.diagnoses import Pattern
 
 _FEWEST_PARTS = 3
 _BY_CHANCE = 0.01
+_RIM = 0.05  # of a mark's depth
+_LARGEST_MARK = 0.3  # of the points
+_MASKINGS = 3
 
 
 def common_pattern(
-    model: VariationModel, scans: Sequence[Scan], coordinates: Array, usual: float
+    model: VariationModel, sample: Sample, before: Array, change: Array
 ) -> tuple[Array, Pattern] | None:
-    """The mean residual at `model.x_` and its strongest place, unless the parts share none.
+    """What the parts have gained at `model.x_`, and its strongest place, unless they share none.
 
-    `usual` is the residual of good parts.
+    `before` (features,) is the misfit of earlier parts, and `change` a first guess.
     """
-    if len(scans) < _FEWEST_PARTS:
+    if len(sample.vectors) < _FEWEST_PARTS:
         return None
-    pairs = zip(scans, coordinates, strict=True)
-    table = pd.DataFrame(np.array([reconstruct(model, *pair).residual for pair in pairs]))
-    counts = table.count().to_numpy()
+    usual = usual_residual(model)
+    recipe, decoded = model.recipe_, _beside_the_mark(model, sample, before, change)
+    table = pd.DataFrame(recipe.heights(sample.vectors) - recipe.heights(decoded + before))
+    counts, count = table.count().to_numpy(), len(table)
     shape = np.where(counts >= _FEWEST_PARTS, table.mean(), np.nan)
     variances = table.var().to_numpy()
     # A few parts say little about one point's scatter, so it is pooled with the usual.
-    pooled = ((counts - 1) * variances + len(scans) * usual**2) / (counts - 1 + len(scans))
+    pooled = ((counts - 1) * variances + count * usual**2) / (counts - 1 + count)
     errors = np.sqrt(pooled / counts.clip(1))
-    clear = np.abs(shape) > errors * stats.t.isf(_BY_CHANCE / 2 / len(shape), 2 * len(scans))
+    clear = np.abs(shape) > errors * stats.t.isf(_BY_CHANCE / 2 / len(shape), 2 * count)
     if not clear.any():
         return None
     peak = int(np.where(clear, np.abs(shape), 0).argmax())
     shared = np.nanmean(shape**2 - variances / counts.clip(1))
     rise = np.nanmean(table.to_numpy() ** 2) - usual**2
-    (usual_part,) = model.decode(coordinates.mean(axis=0, keepdims=True))
     return shape, Pattern(
-        at=model.recipe_.place(usual_part, peak),
+        at=recipe.place(decoded.mean(axis=0), peak),
         depth=shape[peak],
-        extent=model.recipe_.extent(shape * np.sign(shape[peak]) >= abs(shape[peak]) / 2, peak),
+        extent=recipe.extent(shape * np.sign(shape[peak]) >= abs(shape[peak]) / 2, peak),
         share=float(np.clip(shared / max(rise, shared, 1e-300), 0, 1)),
     )
+
+
+def _beside_the_mark(model: VariationModel, sample: Sample, before: Array, change: Array) -> Array:
+    """(parts, features): what the sources make of each part. They would follow a dent some of the
+    way down and leave it looking shallow, so they are read from the rest of the part."""
+    decoded = sample.decoded
+    for _ in range(_MASKINGS):
+        deepest = change[np.abs(change).argmax()]
+        if (marked := change * deepest >= _RIM * deepest**2).mean() > _LARGEST_MARK:
+            break
+        decoded = model.decode(coordinates_of(model, np.where(marked, np.nan, sample.vectors)))
+        change = pd.DataFrame(sample.vectors - decoded - before).mean().fillna(0).to_numpy()
+    return decoded

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 
+from varisource.spc.causes.comparison import NOTHING_OF_ITS_OWN
 from varisource.units import Units, dent_or_bump, place_on_profile, place_on_surface, quantity
 from varisource_schemas.diagnoses import Diagnosis, Pattern
 
@@ -27,6 +28,8 @@ class Telling:
     only: bool  # whether the first suspect's group alone has changed
     reason: str  # the commonest, for unscored parts
     unconfirmed: int  # the parts since the signal, if they don't bear it out
+    on_top: bool  # whether the parts just before were not the usual ones
+    lookalike: tuple[str, int] | None  # another part number, and how many parts look like it
 
 
 def sentence(found: Diagnosis, telling: Telling) -> str:
@@ -51,6 +54,8 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
         }[found.kind]
         what = f"Source {move.source} ({telling.names[move.source]}) {verb}"
         detail = f"{move.words} ({move.sigmas:+.1f}σ)"
+        if telling.on_top and found.change:
+            detail = f"{found.change}; against the usual part, {detail}"
         if found.kind == "scatter":
             detail = f"one standard deviation {'was' if over else 'is now'} {move.words}"
     where = also = ""
@@ -59,17 +64,25 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
         where = f", {group} only" if telling.only else f", most {group}"
     elif found.suspects:
         also = f"; {found.suspects[0].evidence}"
-    if others := [each for each in found.moves if each.source != found.source]:
+    others = [e for e in found.moves if e.source != found.source and e.words != NOTHING_OF_ITS_OWN]
+    if others:
         move = max(others, key=lambda each: abs(each.sigmas))
         leading = abs(found.moves[0].sigmas) if found.source else 0
-        if abs(move.sigmas) >= max(_WORTH_A_MENTION, leading / 2):
-            detail += f", with source {move.source} off by {move.sigmas:+.1f}σ"
+        if abs(move.sigmas) >= max(_WORTH_A_MENTION, leading / 2) or move.words in found.change:
+            detail += f", with source {move.source} off by {move.sigmas:+.1f}σ: {move.words}"
+    if telling.lookalike:
+        other, count = telling.lookalike
+        also += f"; {count:,} of the {found.parts:,} parts look like {other}"
+    elif found.misfit:
+        also += "; the model no longer fits these parts, so trust this size over the chart's"
     return f"{what} {when}{where}: {detail}{also}."
 
 
 def advice(found: Diagnosis, telling: Telling) -> str:
     if telling.unconfirmed:
         return "This may be one of the false alarms that the budget allows."
+    if telling.lookalike:
+        return "Check the tag that the line sends."
     groups = [each for each in found.suspects[:1] if each.kind == "group"]
     first = [f"Look at {each.tag} {each.value} first." for each in groups]
     return " ".join(filter(None, [*first, _usual_advice(found, telling, bool(groups))]))
@@ -119,7 +132,8 @@ def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str
     only_some = hits > 1 and share < 0.5 and ratio < _RAISED_FOR_ALL
     parts = f"{count if only_some else 'Parts'} {'had' if over else 'have had'}"
     if found.pattern:
-        return f"{parts} a shape that no source explains", _mark(found.pattern, telling.units)
+        what = found.change or _mark(found.pattern, telling.units)
+        return f"{parts} a shape that no source explains", what
     size = "far above" if only_some else f"{ratio:.2f} times"
     return f"{parts} a higher residual", f"{size} the usual, in no one place"
 

@@ -1,21 +1,31 @@
 """Turning the signals of many charts into one alarm per event.
 
 The first signal raises an alarm. Channels that signal while the process settles belong to it too.
-After that, another channel raises an alarm only by moving from the level that it has settled at,
-while those of the first alarm stand still: side effects raise nothing, and a second fault does.
-A channel that is already off raises another only by a sudden leap.
+After that there are two ways to a further one. The other channels' charts go on, with an allowance
+for the level that they have settled at, and raise one unless the process is creeping further out:
+side effects raise nothing, and a second fault does. And a sudden step raises one on any channel.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from varisource.calibration.in_control import InControl
 from varisource.errors import VarisourceError
 from varisource.scans import Array
 from varisource.scoring.readings import Readings
 from varisource.spc.watch.cusum_set import SETTLING_PARTS, UNIT, Chart, CusumSet
-from varisource.spc.watch.state import Change, Episode, FollowUp, Memory, MonitorState, Signal
+from varisource.spc.watch.state import Aftermath, Change, Episode, Memory, MonitorState, Signal
+from varisource.spc.watch.steps import (
+    FEWEST_BEFORE,
+    channels_of,
+    find_step,
+    is_off,
+    scatter_of,
+    standardised,
+)
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 
 if TYPE_CHECKING:
@@ -25,9 +35,10 @@ __all__ = ["GRACE_PARTS", "QUIET_PARTS", "Change", "Monitor", "MonitorState", "S
 
 GRACE_PARTS = 50  # those made before a repair may still be on their way to the scanner
 QUIET_PARTS = 50
-_WAKE_OF_A_DRIFT = 250
-_JUMP, _STILL_OFF = 2.5, 1.75  # σ
-_JUMP_PARTS, _LATEST_PARTS = 5, 30
+_LATEST_PARTS, _LOOK_EVERY = 80, 10  # in which a step is looked for, and how often
+_STEP_SHARE = 0.1  # of the budget, for each look
+_RECENT_PARTS = 30
+_DOUBT, _CREPT = 2.0, 3.0  # standard errors
 _PARTS_AT_ONCE = 1024
 
 
@@ -38,13 +49,14 @@ class Monitor:
         low, high = BUDGET_RANGE
         if not low <= budget <= high:
             raise VarisourceError(f"The alarm budget must be one in {low:,} to {high:,} parts.")
-        self._bank = CusumSet(limits, budget)
-        self._source_numbers = list(source_numbers)
+        self.cusums = CusumSet(limits, budget)
+        self.reference: InControl = limits.reference
+        self.source_numbers, self.budget = list(source_numbers), budget
 
     def advance(self, state: MonitorState, readings: Readings) -> tuple[MonitorState, list[Change]]:
         if not len(readings):
             return state, []
-        run = _Run(self._bank, self._source_numbers, state, int(readings.numbers[0]))
+        run = _Run(self, state, int(readings.numbers[0]))
         for start in range(0, len(readings), _PARTS_AT_ONCE):
             run.take(readings[start : start + _PARTS_AT_ONCE])
         return run.state(), run.changes
@@ -60,16 +72,16 @@ class Monitor:
 class _Run:
     """One call's work. It goes from one signal or deadline to the next, in whole arrays."""
 
-    def __init__(
-        self, cusums: CusumSet, sources: list[int], state: MonitorState, first: int
-    ) -> None:
-        self.cusums, self.sources, self.parts = cusums, sources, state.parts
+    def __init__(self, monitor: Monitor, state: MonitorState, first: int) -> None:
+        self.cusums, self.sources = monitor.cusums, monitor.source_numbers
+        self.reference, self.budget, self.parts = monitor.reference, monitor.budget, state.parts
         self.memory = Memory(**state.model_dump(include=set(Memory.model_fields)))
-        self.sums = np.array(state.sums or [0] * len(cusums.charts))
-        self.zero_at = np.array(state.zero_at or [first - 1] * len(cusums.charts))
+        self.sums = np.array(state.sums or [0] * len(self.cusums.charts))
+        self.zero_at = np.array(state.zero_at or [first - 1] * len(self.cusums.charts))
         self.episodes = [episode.model_copy(deep=True) for episode in state.episodes]
-        self.follow_up = state.follow_up and state.follow_up.model_copy()
+        self.aftermath = state.aftermath and state.aftermath.model_copy()
         self.changes: list[Change] = []
+        self._keep_track()
 
     def state(self) -> MonitorState:
         return MonitorState(
@@ -78,154 +90,161 @@ class _Run:
             sums=self.sums.tolist(),
             zero_at=self.zero_at.tolist(),
             episodes=self.episodes,
-            follow_up=self.follow_up,
+            aftermath=self.aftermath,
         )
 
     def take(self, readings: Readings) -> None:
         readings = self.cusums.without_rescans(readings, self.memory)
         series, counted = self.cusums.series(readings, self.memory)
         steps, done = self.cusums.steps(readings, series, counted), 0
+        values = cache(lambda: standardised(readings, self.reference).round(2))  # seldom needed
         while done < len(readings):
             rows = slice(done, done + min([len(readings), *self._parts_to_deadlines()]))
-            done += self._stretch(readings.numbers[rows], series[rows], steps[rows], counted[rows])
+            count = self._climb(readings.numbers[rows], steps[rows], counted[rows])
+            rows, done = slice(done, done + count), done + count
+            if since := self.aftermath:
+                self._remember(
+                    since, readings.numbers[rows], values()[rows], steps[rows], counted[rows]
+                )
+            self._decide(int(readings.numbers[done - 1]))
 
     def _parts_to_deadlines(self) -> list[int]:
         deadlines = [episode.ends for episode in self.episodes]
-        deadlines.append(self.follow_up.settled_at if self.follow_up else None)
+        if self.aftermath:
+            deadlines += [self.aftermath.settled_at, (self.parts // _LOOK_EVERY + 1) * _LOOK_EVERY]
         return [at - self.parts for at in deadlines if at and at > self.parts]
 
-    def _stretch(self, numbers: Array, series: Array, steps: Array, counted: Array) -> int:
+    def _climb(self, numbers: Array, steps: Array, counted: Array) -> int:
         """Take parts up to the first signal or recovery, and return how many."""
-        scored = counted[:, 0]
-        cusums, follow_up, goals = self.cusums, self.follow_up, self.cusums.thresholds
-        if off := [chart for episode in self.episodes for chart in episode.off]:
-            # Recovery is judged at half of k, so that a marginal change doesn't come and go.
-            steps, goals = steps.copy(), goals.copy()
-            steps[:, off] = -steps[:, off] - cusums.ks[off] // 2 * counted[:, off]
-            goals[off] = cusums.recoveries[off]
-        sums = _cusum(self.sums, steps)
-        due = (sums >= goals).any(axis=1)
-        following = None
-        if follow_up and self.parts >= follow_up.settled_at:
-            moves = cusums.follow_up_steps(series, *np.array([follow_up.totals, follow_up.squares]))
-            following = _cusum(np.array(follow_up.sums), moves * scored[:, None])
-            due |= (following >= cusums.follow_up_threshold).any(axis=1)
+        off, ks = self._off(), self.cusums.ks
+        charted = steps - self._allowances() * counted if self._has_settled() else steps.copy()
+        # Recovery is judged at half of k, so that a marginal change doesn't come and go.
+        charted[:, off] = -steps[:, off] - ks[off] // 2 * counted[:, off]
+        sums = _cusum(self.sums, charted)
+        due = (sums >= self._goals()).any(axis=1)
         count = int(due.argmax()) + 1 if due.any() else len(sums)
-
-        self.parts, number = self.parts + count, int(numbers[count - 1])
+        self.parts += count
         self.sums, self.zero_at = sums[count - 1], _last_zero(self.zero_at, sums[:count], numbers)
-        if follow_up:
-            kept = series[:count][scored[:count]][-_LATEST_PARTS:].tolist()
-            follow_up.latest = [*follow_up.latest, *kept][-_LATEST_PARTS:]
-        if follow_up and following is not None:
-            follow_up.sums = following[count - 1].tolist()
-            zero_at = _last_zero(np.array(follow_up.zero_at), following[:count], numbers)
-            follow_up.zero_at = zero_at.tolist()
-            if max(follow_up.sums) >= cusums.follow_up_threshold:
-                self._moved_again(follow_up, number)
-        elif follow_up:
-            follow_up.totals = (follow_up.totals + series[:count].sum(axis=0)).tolist()
-            follow_up.squares = (follow_up.squares + (series[:count] ** 2).sum(axis=0)).tolist()
-            follow_up.zero_at = [number] * len(follow_up.zero_at)
-        for chart in np.flatnonzero(self.sums >= goals).tolist():
-            self._recovered(chart) if chart in off else self._signalled(chart, number)
-            self.sums[chart], self.zero_at[chart] = 0, number
+        return count
+
+    def _decide(self, number: int) -> None:
+        """What is due at this part."""
+        off = self._off()
+        for chart in np.flatnonzero(self.sums >= self._goals()).tolist():
+            if self.sums[chart]:  # unless a new alarm has just started it afresh
+                self._recovered(chart) if chart in off else self._signalled(chart, number)
+                self.sums[chart], self.zero_at[chart] = 0, number
+        if self.aftermath and self.parts % _LOOK_EVERY == 0:
+            self._look_for_a_step(self.aftermath, number)
         for episode in [each for each in self.episodes if each.ends == self.parts]:
             self._end(episode, number)
-        return count
+
+    def _off(self) -> list[int]:
+        return [chart for episode in self.episodes for chart in episode.off]
+
+    def _goals(self) -> Array:
+        goals, off = self.cusums.thresholds.copy(), self._off()
+        goals[off] = self.cusums.recoveries[off]
+        return np.asarray(goals)
+
+    def _remember(
+        self, since: Aftermath, numbers: Array, values: Array, steps: Array, counted: Array
+    ) -> None:
+        scored = counted[:, 0]
+        since.latest = [*since.latest, *values[scored].tolist()][-_LATEST_PARTS:]
+        since.numbers = [*since.numbers, *numbers[scored].tolist()][-_LATEST_PARTS:]
+        if self.parts <= since.settled_at:
+            since.totals = (since.totals + (steps + self.cusums.ks * counted).sum(axis=0)).tolist()
+            since.counts = (since.counts + counted.sum(axis=0)).tolist()
+        if self.parts == since.settled_at and since.latest:
+            since.level = np.mean(since.latest, axis=0).tolist()
+
+    def _has_settled(self) -> bool:
+        return bool(self.aftermath and self.parts >= self.aftermath.settled_at)
+
+    def _allowances(self) -> Array:
+        """(charts,): how far each may be off through a side effect of the open alarms."""
+        assert self.aftermath
+        counts = np.array(self.aftermath.counts)
+        highest = (self.aftermath.totals + _DOUBT * UNIT * np.sqrt(counts)) / counts.clip(min=1)
+        # A channel that is off has no side effect to allow for, but its other cavities may.
+        own = self._measured_channels()
+        applies = [
+            self._is_measured(chart.channel) and (chart.channel not in own or bool(chart.group))
+            for chart in self.cusums.charts
+        ]
+        return np.asarray(highest.clip(min=0).astype(np.int64) * applies)
 
     def _signalled(self, index: int, number: int) -> None:
         chart = self.cusums.charts[index]
         episode = self._owner(chart.channel)
-        if not episode and self.episodes and self.parts - self.episodes[-1].since <= SETTLING_PARTS:
-            episode = self.episodes[-1]
-            self._join(episode, chart)
-        if not episode:
-            if self.follow_up and self._is_measured(chart.channel):
-                return  # it may be a side effect, which the follow-up charts can tell
-            episode = self._raise(chart, int(self.zero_at[index]) + 1, number)
+        if not episode or self._is_another_group(chart, episode):
+            if not self._follows_the_latest(chart):
+                episode = self._raise(chart, int(self.zero_at[index]) + 1, number, [chart.channel])
+            elif not episode:
+                episode = self.episodes[-1]
+                episode.channels.append(chart.channel)
+                self._keep_track()
         episode.off.append(index)
         episode.ends = episode.ends if episode.closed else None
+
+    def _is_another_group(self, chart: Chart, episode: Episode) -> bool:
+        """As when a second cavity goes wrong in the same way as the first."""
+        known = {episode.signal.group, *(self.cusums.charts[each].group for each in episode.off)}
+        return bool(episode.signal.group and chart.group and chart.group not in known)
+
+    def _follows_the_latest(self, chart: Chart) -> bool:
+        """Whether its signal is part of the latest alarm's event."""
+        if self.episodes and self.parts - self.episodes[-1].since <= SETTLING_PARTS:
+            return True
+        if not (self.aftermath and self._is_measured(chart.channel)):
+            return False
+        return not self._has_settled() or self._is_creeping(self.aftermath)
+
+    def _is_creeping(self, since: Aftermath) -> bool:
+        """A drift that leaves the baseline's range raises the residual and pulls at the rest."""
+        if not since.level or len(since.latest) < 2:
+            return False
+        recent = np.array(since.latest[-_RECENT_PARTS:])
+        spread = self._inertias() * scatter_of(recent)
+        errors = spread * np.sqrt(1 / len(recent) + 1 / SETTLING_PARTS)
+        further = np.abs(recent.mean(axis=0)) - np.abs(since.level) > _CREPT * errors
+        return bool({*channels_of(further, len(self.sources))} & {*self._measured_channels()})
+
+    def _look_for_a_step(self, since: Aftermath, number: int) -> None:
+        latest, inertias = np.array(since.latest), self._inertias()
+        doubts = np.zeros(len(inertias))
+        if lots := self.reference.lots:
+            sigmas = [each.overall for each in self.reference.sources]
+            doubts[: len(sigmas)] = 2 * (lots.between / sigmas) ** 2
+        if not (
+            step := find_step(latest, inertias, doubts, _STEP_SHARE * _LOOK_EVERY / self.budget)
+        ):
+            return
+        since.latest, since.numbers = since.latest[step.row :], since.numbers[step.row :]
+        # A step back to the usual is no new fault, and nor is what follows the closing of an alarm.
+        sizes = step.sizes * is_off(latest[step.row :], inertias)
+        channels = channels_of(sizes != 0, len(self.sources))
+        owners = map(self._owner, channels)
+        if step.row < FEWEST_BEFORE or all(owner and owner.closed for owner in owners):
+            return
+        of_sources = sizes[: len(self.sources)]
+        column = int(np.abs(of_sources if of_sources.any() else sizes).argmax())
+        channel, side = min(column, len(self.sources)), int(np.sign(sizes[column]))
+        chart = Chart("shift" if of_sources.any() else "residual", channel, column, side, 0, 0)
+        self._raise(chart, since.numbers[0], number, channels)
 
     def _recovered(self, index: int) -> None:
         episode = next(each for each in self.episodes if index in each.off)
         episode.off.remove(index)
+        self._wind_down(episode)
+
+    def _wind_down(self, episode: Episode) -> None:
         if not (episode.off or episode.closed):
             episode.ends = self.parts + QUIET_PARTS
 
-    def _moved_again(self, follow_up: FollowUp, number: int) -> None:
-        charts, index = self.cusums.follow_ups, int(np.argmax(follow_up.sums))
-        chart, owner = charts[index], self._owner(charts[index].channel)
-        stirring = [
-            (episode, each)
-            for each, height in zip(charts, follow_up.sums, strict=True)
-            if (episode := self._owner(each.channel))
-            and 2 * height > self.cusums.follow_up_threshold
-        ]
-        self._note_creep(follow_up)
-        # A drift that leaves the baseline's range raises the residual and pulls at other sources.
-        follows_drift = any(
-            chart.kind != "shift" or self.parts - each.drifted_at < _WAKE_OF_A_DRIFT
-            for each in self.episodes
-            if each.drifted_at
-        )
-        if owner:
-            jumps = (n for n, each in enumerate(charts) if self._jumped(follow_up, n, each))
-            index = max(jumps, key=lambda n: charts[n].kind == "shift", default=-1)
-            is_new = index >= 0 and not (follows_drift or owner.drifted_at or owner.closed)
-        else:
-            is_new = not (stirring or follows_drift)
-        if is_new:
-            self._raise_on_top(charts[index], follow_up.zero_at[index] + 1, number)
-        else:
-            for episode, each in stirring:
-                off = {
-                    (self.cusums.charts[n].series, self.cusums.charts[n].side) for n in episode.off
-                }
-                if each.kind == "shift" and (each.series, each.side) in off:
-                    episode.drifted_at = self.parts
-        self._settle(number)
-
-    def _note_creep(self, follow_up: FollowUp) -> None:
-        """A drift too slow for the follow-up charts shows against the level that it first had."""
-        if len(follow_up.latest) < _LATEST_PARTS:
-            return
-        lately = np.array(follow_up.latest[: _LATEST_PARTS // 2]).mean(axis=0)
-        for episode in self.episodes:
-            episode.totals = episode.totals or follow_up.totals
-            outwards = np.abs(lately) - np.abs(episode.totals) / SETTLING_PARTS
-            sources = [channel for channel in episode.channels if channel < len(self.sources)]
-            if (outwards[sources] > UNIT).any():
-                episode.drifted_at = self.parts
-
-    def _jumped(self, follow_up: FollowUp, index: int, chart: Chart) -> bool:
-        """Whether a level has leapt in a few parts, further out or to the other side."""
-        if len(follow_up.latest) < _LATEST_PARTS:
-            return False
-        if chart.kind == "scatter" or 2 * follow_up.sums[index] <= self.cusums.follow_up_threshold:
-            return False
-        old = follow_up.totals[chart.series] / SETTLING_PARTS
-        sigma = max(follow_up.squares[chart.series] / SETTLING_PARTS - old**2, UNIT**2) ** 0.5
-        latest = chart.side * np.array(follow_up.latest)[:, chart.series]
-        before, now = latest[: -2 * _JUMP_PARTS].mean(), np.median(latest[-_JUMP_PARTS:])
-        leap = now - max(chart.side * old, before if chart.side * old > 0 else -np.inf)
-        return bool(leap >= _JUMP * sigma and now >= _STILL_OFF * sigma)
-
-    def _raise_on_top(self, chart: Chart, began: int, number: int) -> None:
-        """The new alarm takes the channel over. An alarm that is left with none has ended."""
-        own = [each.channel == chart.channel for each in self.cusums.charts]
-        if owner := self._owner(chart.channel):
-            owner.channels.remove(chart.channel)
-            owner.off = [index for index in owner.off if not own[index]]
-            self.sums[own], self.zero_at[own] = 0, number
-            if not owner.channels:
-                self.episodes.remove(owner)
-                self.changes.append(Change("ended", number, owner.signal))
-            elif not (owner.off or owner.ends):
-                owner.ends = self.parts + QUIET_PARTS
-        self._raise(chart, began, number, on_top=True).ends = self.parts + QUIET_PARTS
-
-    def _raise(self, chart: Chart, began: int, number: int, on_top: bool = False) -> Episode:
+    def _raise(self, chart: Chart, began: int, number: int, channels: list[int]) -> Episode:
+        """The new alarm takes these channels, from any earlier one that had them."""
         signal = Signal(
             raised=number,
             began=began,
@@ -234,33 +253,38 @@ class _Run:
             side=chart.side,
             group=chart.group,
             aside=[channel for episode in self.episodes for channel in episode.channels],
-            on_top=on_top,
+            on_top=bool(self.aftermath) and self._is_measured(chart.channel),
         )
-        episode = Episode(signal=signal, since=self.parts, channels=[])
+        for channel in channels:
+            if owner := self._owner(channel):
+                own = [each.channel == channel for each in self.cusums.charts]
+                self.sums[own], self.zero_at[own] = 0, number
+                owner.channels.remove(channel)
+                owner.lost.append(channel)
+                owner.off = [index for index in owner.off if not own[index]]
+                self._wind_down(owner)
+        episode = Episode(signal=signal, since=self.parts, channels=channels)
         self.episodes.append(episode)
-        self._join(episode, chart)
+        self._wind_down(episode)
+        if self._is_measured(chart.channel):
+            self._settle()
         self.changes.append(Change("raised", number, signal))
         return episode
 
-    def _join(self, episode: Episode, chart: Chart) -> None:
-        episode.channels.append(chart.channel)
-        if self._is_measured(chart.channel) and not self.follow_up:
-            self._settle(episode.signal.raised)
+    def _keep_track(self) -> None:
+        if self._measured_channels() and not self.aftermath:
+            self._settle()
 
-    def _settle(self, number: int) -> None:
-        series, charts = [0] * self.cusums.n_series, len(self.cusums.follow_ups)
-        self.follow_up = FollowUp(
-            settled_at=self.parts + SETTLING_PARTS,
-            totals=series,
-            squares=series,
-            sums=[0] * charts,
-            zero_at=[number] * charts,
-        )
+    def _settle(self) -> None:
+        nothing = [0] * len(self.cusums.charts)
+        at = self.parts + SETTLING_PARTS
+        self.aftermath = Aftermath(settled_at=at, totals=nothing, counts=nothing)
 
     def _end(self, episode: Episode, number: int) -> None:
-        own = [chart.channel in episode.channels for chart in self.cusums.charts]
-        if not episode.closed and (3 * self.sums > self.cusums.thresholds)[own].any():
-            episode.ends = self.parts + QUIET_PARTS  # a slower chart is still climbing
+        own = [each.channel in episode.channels + episode.lost for each in self.cusums.charts]
+        climbing = (3 * self.sums > self.cusums.thresholds)[own].any()  # a slower chart may be
+        if not episode.closed and (climbing or any(map(self._owner, episode.lost))):
+            episode.ends = self.parts + QUIET_PARTS
             return
         self.episodes.remove(episode)
         if episode.closed:
@@ -268,24 +292,23 @@ class _Run:
             self.sums[afresh], self.zero_at[afresh] = 0, number
         else:
             self.changes.append(Change("ended", number, episode.signal))
-        if not any(self._is_measured(c) for each in self.episodes for c in each.channels):
-            self.follow_up = None
-        elif episode.closed:
-            self._watch_again(episode)
-
-    def _watch_again(self, closed: Episode) -> None:
-        """Beside another alarm, only the follow-up charts raise one. Give them the good level."""
-        assert self.follow_up
-        again = {c.series for c in self.cusums.follow_ups if c.channel in closed.channels}
-        for name in ("totals", "squares"):
-            values = getattr(self.follow_up, name)
-            setattr(self.follow_up, name, [0 if n in again else v for n, v in enumerate(values)])
+        if not self._measured_channels():
+            self.aftermath = None
+        elif self.aftermath:  # its own level was no side effect of the others
+            self.aftermath.totals = np.where(own, 0, self.aftermath.totals).tolist()
 
     def _owner(self, channel: int) -> Episode | None:
         return next((each for each in self.episodes if channel in each.channels), None)
 
     def _is_measured(self, channel: int) -> bool:
         return channel <= len(self.sources)
+
+    def _measured_channels(self) -> list[int]:
+        """Those that belong to an alarm, but for the one of what is missing."""
+        return [c for each in self.episodes for c in each.channels if self._is_measured(c)]
+
+    def _inertias(self) -> Array:
+        return np.array([each.inertia if each else 1 for each in self.reference.channels])
 
 
 def _cusum(start: Array, steps: Array) -> Array:

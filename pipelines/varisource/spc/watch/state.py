@@ -23,6 +23,10 @@ class Signal(BaseModel):
     aside: list[int] = []  # channels that were already off, under an earlier alarm
     on_top: bool = False  # it came while the process was already off
 
+    def last_before(self, raised: int) -> int:
+        """The last part that still belongs to an earlier alarm, which was raised at that part."""
+        return max(self.began - 1, raised)
+
 
 @dataclass(frozen=True)
 class Change:
@@ -37,22 +41,21 @@ class Episode(BaseModel):
     signal: Signal
     since: int
     channels: list[int]
+    lost: list[int] = []  # channels that a later alarm has taken over
     off: list[int] = []  # charts that have signalled and not recovered
     ends: int | None = None
     closed: bool = False
-    totals: list[int] = []  # of the series, as the process first settled
-    drifted_at: int | None = None  # when a source of it last moved further out
 
 
-class FollowUp(BaseModel):
-    """The level that the process has settled at during an alarm, and the charts against it."""
+class Aftermath(BaseModel):
+    """Where the process has stood since the latest alarm, to tell a further change from it."""
 
     settled_at: int
-    totals: list[int]
-    squares: list[int]
-    sums: list[int]
-    zero_at: list[int]
-    latest: list[list[int]] = []  # the series of the last few parts
+    totals: list[int]  # of each chart's statistic, until then
+    counts: list[int]  # of the parts in those
+    level: list[float] = []  # of each standardised statistic, as it settled
+    latest: list[list[float]] = []  # the standardised statistics of the parts since the last step
+    numbers: list[int] = []  # of those parts
 
 
 class Memory(BaseModel):
@@ -69,4 +72,4 @@ class MonitorState(Memory):
     sums: list[int] = []  # of each chart: towards its signal or, while it is off, its recovery
     zero_at: list[int] = []  # the number of the last part that left each sum at zero
     episodes: list[Episode] = []
-    follow_up: FollowUp | None = None
+    aftermath: Aftermath | None = None

@@ -1,10 +1,11 @@
 // The chart that shows an alarm best, around its start. It fills up as parts come.
 import { fill, h } from "../../kit/dom.js";
-import { known } from "../../kit/format.js";
+import { capital, known } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card } from "../../kit/widgets.js";
 import { axisTitleOf, limitsOf, onPart, reachOf, tagOf } from "../shapes/common.js";
+import { adjustedFor } from "../stream/figure.js";
 
 const CONTEXT = [150, 500]; // parts on either side
 const MOST_PARTS = 5000;
@@ -22,14 +23,15 @@ function statisticOf({ kind, source: number, first_sequence: first, ended_sequen
   const at = model.sources.findIndex((source) => source.number === number);
   if (at >= 0 && kind !== "residual") {
     const [low, high] = limits.sources[at];
-    return { title: axisTitleOf(model.sources[at]), unit: model.sources[at].unit, low, high, read: (scan) => scan.coordinates?.[number - 1] };
+    const { unit } = model.sources[at];
+    return { title: axisTitleOf(model.sources[at]), unit, low, high, read: (scan) => (scan.adjusted ?? scan.coordinates)?.[number - 1], adjusted: adjustedFor(limits.adjusted_for) };
   }
   if (kind !== "residual") return { title: "Points with no reading", unit: "share", low: null, high: limits.missing, read: (scan) => scan.missing };
   // A small dent hardly raises the residual of a whole surface.
   const since = scans.filter(({ sequence }) => sequence >= first && sequence <= (ended ?? Infinity));
   const against = (key) => reachOf(since.map((scan) => scan[key]), 0.75) / limits[key];
   if (against("local") > against("residual")) return { title: "Most unusual patch", unit: "", low: null, high: limits.local, read: (scan) => scan.local };
-  return { title: "Residual", unit: model.unit, low: null, high: limits.residual, read: (scan) => scan.residual };
+  return { title: "Residual", unit: model.unit, low: null, high: limits.residual, read: (scan) => scan.residual, own: "residual_limit" };
 }
 
 export function chartOf(view, model) {
@@ -56,15 +58,15 @@ export function chartOf(view, model) {
   }
 
   async function draw(alarm) {
-    const { title, unit, low, high, read } = statisticOf(alarm, model, limits, scans);
+    const { title, unit, low, high, read, own, adjusted } = statisticOf(alarm, model, limits, scans);
     const group = alarm.suspects[0]?.kind === "group" ? alarm.suspects[0] : null;
     const points = scans.filter((scan) => scan.model && !scan.history).map((scan) => ({
-      sequence: scan.sequence, part_id: scan.part_id, flag: scan.flag, value: known(read(scan)) ? read(scan) : null, group: group && tagOf(scan, group.tag),
+      sequence: scan.sequence, part_id: scan.part_id, flag: scan.flag, value: known(read(scan)) ? read(scan) : null, limit: scan[own], group: group && tagOf(scan, group.tag),
     }));
     const spans = [{ first: alarm.first_sequence, last: alarm.last_sequence ?? alarm.ended_sequence, label: `alarm ${alarm.id}` }];
     await view.draw(picture, Figures.controlChart({ chart: { points, low, high }, title, unit, group, spans, events }));
     onPart(picture, (sequence) => (location.hash = links.part(name, sequence, { model: model.id })));
-    fill(about, "Click a part to open it, see ", h("a", { href: links.stream(name, { first: spanOf(alarm)[0] }) }, "all charts"), ", or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");
+    fill(about, adjusted && `${capital(adjusted)}. `, "Click a part to open it, see ", h("a", { href: links.stream(name, { first: spanOf(alarm)[0] }) }, "all charts"), ", or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");
   }
 
   return { element: card({ title: "Around its start", about }, picture), update };

@@ -40,8 +40,8 @@ export function historyOf(alarm, stream) {
     [alarm.first_measured_at, silent ? "The last part was measured" : "The change began", at(alarm.first_sequence)],
     [alarm.raised_at, "The alarm was raised", at(alarm.raised_sequence)],
     [alarm.acknowledged_at, `Acknowledged by ${alarm.acknowledged_by}`],
-    [alarm.ended_at, silent ? "Scans resumed" : "Back to normal", at(alarm.ended_sequence)],
-    [alarm.closed_at, `Closed by ${alarm.closed_by}`],
+    [alarm.ended_at, silent ? "Scans resumed" : alarm.accepted ? "Ended" : "Back to normal", at(alarm.ended_sequence)],
+    [alarm.closed_at, `${alarm.accepted ? "Accepted as normal" : "Closed"} by ${alarm.closed_by}`],
   ].filter(([time]) => time).sort(([a], [b]) => new Date(a) - new Date(b));
   if (!silent && !alarm.first_measured_at) steps.unshift([null, "The change began", at(alarm.first_sequence)]);
   return card({ title: "History", about: `Times in ${stream.time_zone}.` }, h("ol.history", steps.map(([time, ...text]) => h("li", h("p", text), time && h("small", when(time, stream.time_zone))))));

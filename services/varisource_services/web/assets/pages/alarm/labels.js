@@ -14,7 +14,8 @@ export const TONES = { open: "bad", acknowledged: "warn", closed: "" };
 
 export const stateOf = ({ state }) => badge(state, TONES[state]);
 
-export function courseOf({ state, kind, ended_at: ended }) {
+export function courseOf({ state, kind, accepted, ended_at: ended }) {
+  if (accepted) return badge("accepted as normal", "good");
   if (ended) return badge(kind === "silence" ? "scans resumed" : "back to normal", "good");
   return state !== "closed" && badge("still going on");
 }

@@ -64,7 +64,7 @@ def quantity(value: float, unit: str, digits: int = 2) -> str:
     """To so many significant digits, and never with an exponent. Whole numbers up to 999 keep
     all of theirs, since 455 is as short as 460."""
     if 10**digits <= abs(value) < 1000:
-        digits = len(f"{abs(value):.0f}")
+        digits = len(str(int(abs(value))))
     number = np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
     return f"{number} {unit}".strip()
 

@@ -1,6 +1,7 @@
 """An alarm's words against what the generator did."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from varisource.spc.capability import capability
 from varisource.spc.causes.diagnosis import diagnose
 from varisource.spc.features import values_of
 from varisource.spc.watch.monitor import Monitor
+from varisource.units import quantity
 from varisource_schemas.capability import Specification
 from varisource_schemas.views import HeightMap
 
@@ -187,7 +189,8 @@ def test_one_cavity_is_compared_with_itself_and_a_second_one_is_a_second_alarm()
     def moulded(count, seed, right=0):
         cavities = np.arange(count) % 4
         rng = np.random.default_rng(seed)
-        place = rng.normal(5, 0.02, count) + np.array([-0.15, -0.05, 0.05, 0.15])[cavities] + right
+        levels, sigmas = np.array([[4.85, 4.95, 5.05, 5.15], [0.02, 0.04, 0.02, 0.03]])[:, cavities]
+        place = rng.normal(levels, sigmas) + right
         z = rng.normal(2, 0.05, count) * np.exp(-(((X[:, None] - place) / 1.5) ** 2))
         tags = [{"cavity": each + 1} for each in cavities.tolist()]
         return as_scans(z.T + rng.normal(0, 0.01, z.T.shape), tags)
@@ -196,7 +199,7 @@ def test_one_cavity_is_compared_with_itself_and_a_second_one_is_a_second_alarm()
     moved = (rows >= 100) & (rows % 4 == 0)
     scans = moulded(900, 1, 0.2 * moved - 0.1 * ((rows >= 700) & (rows % 4 == 2)))
     first, second = (each.diagnosis for each in found_in(model, scans))
-    assert first.moves[0].sigmas == pytest.approx(10, abs=1)
+    assert first.moves[0].sigmas == pytest.approx(10, rel=0.15)
     assert ", on cavity 1 only: peak 0.2 mm to the right" in first.sentence
     assert model.assess(scans).flag[moved].mean() > 0.95
     assert second.suspects[0].value == 3
@@ -231,3 +234,34 @@ def test_a_dent_that_a_surfaces_sources_follow_part_of_the_way_has_its_depth(of_
 def test_a_surfaces_move_is_told_at_its_size(of_plates, right):
     (finding,) = found_in(of_plates, plates(60, 1, right=right * (np.arange(60) >= 40)))
     assert size_of(finding.diagnosis.sentence, r"towards \+x") == pytest.approx(right, rel=0.15)
+
+
+def test_rescans_of_one_part_dont_outweigh_the_others(model):
+    scans = as_scans(beads(140, 1, higher=0.2 * SINCE[:140]))
+    scans += [replace(scans[-1], z=z) for z in beads(3, 2, higher=1)]
+    assert found_in(model, scans)[0].diagnosis.parts == 40
+
+
+def test_parts_that_look_like_another_part_number_are_named_as_that(model):
+    scans = as_scans(beads(140, 1, higher=0.6 * SINCE[:140]))
+    assessed = model.assess(scans)
+    assessed.loc[110:, "reason"] += "; looks like part_number B"
+    found = find_alarms(model, scans, assessed, 10**6)[0].finding.diagnosis
+    assert found.sentence.endswith("; 30 of the 40 parts look like part_number B.")
+    assert found.advice == "Check the tag that the line sends."
+
+
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [(200.4, "200"), (454.6, "455"), (999.7, "1000"), (1234567, "1200000"), (-2.04e-5, "-0.00002")],
+)
+def test_numbers_read_as_people_write_them(value, written):
+    assert quantity(value, "ms") == f"{written} ms"
+
+
+def test_a_real_move_beside_a_dent_is_told_too(model):
+    dent = 0.6 * np.exp(-(((X - 8.6) / 0.3) ** 2))
+    (finding,) = found_in(model, as_scans(beads(200, 1, 0.15 * SINCE) - SINCE[:, None] * dent))
+    assert size_of(finding.diagnosis.sentence, "deep") == pytest.approx(0.6, abs=0.03)
+    assert size_of(finding.diagnosis.sentence, "higher") == pytest.approx(0.15, abs=0.02)
+    assert (finding.after - finding.before).max() == pytest.approx(0.15, abs=0.02)

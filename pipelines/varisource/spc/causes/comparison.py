@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import Self
 
 import numpy as np
 
@@ -11,13 +13,14 @@ from varisource.scans import Array
 from varisource.scoring.readings import Readings
 from varisource.sources.describe import measure_change
 from varisource.sources.readouts import Readout, describe
+from varisource.sources.source import Source
 from varisource.spc.causes.cases import Case
 from varisource.spc.causes.moves import Levels
 from varisource.spc.causes.patterns import common_pattern
 from varisource.spc.causes.samples import Load, Sample
 from varisource_schemas.diagnoses import Move, Pattern
 
-NOTHING_OF_ITS_OWN = "nothing that shows apart from that change"
+NOTHING_OF_ITS_OWN = "no change of its own shows in the scans"
 _LATEST_PARTS = 100
 _FEWEST_MARKED = 5
 _DISAGREEMENT = 0.2  # of the change
@@ -40,63 +43,117 @@ class Comparison:
     mark: Array | None = None  # the shape that no source explains
     pattern: Pattern | None = None  # its strongest place
     readouts: Sequence[Readout] = ()  # of the whole change
-    channel: int | None = (
-        None  # the source's column, or one more for the residual, if the scans tell
-    )
+    # Where the scans overrule the charts: a source's column, or the next one for the residual.
+    channel: int | None = None
+
+
+@dataclass(frozen=True)
+class _State:
+    """The two add up to what the scans show, however wrong the model is."""
+
+    coordinates: Array  # (sources,)
+    misfit: Array  # (features,)
+
+
+@dataclass(frozen=True)
+class _Change:
+    old: _State
+    new: _State
+    vectors: Array  # (2, features): before and after
+    readouts: list[Readout]
+
+    @classmethod
+    def between(cls, model: VariationModel, old: _State, new: _State, moves: list[Move]) -> Self:
+        def way(shares: Array) -> Array:
+            coordinates = old.coordinates + shares * (new.coordinates - old.coordinates)
+            misfit = old.misfit + shares * (new.misfit - old.misfit)
+            return np.asarray(model.decode(coordinates) + misfit)
+
+        expected = [each for move in moves for each in _source_of(model, move).readouts]
+        readouts = measure_change(model.recipe_, way, expected)
+        return cls(old, new, way(np.array([[0.0], [1.0]])), readouts)
+
+    @property
+    def difference(self) -> Array:
+        return np.asarray(self.vectors[1] - self.vectors[0])
+
+    @property
+    def unexplained(self) -> float:
+        """The share of it that the sources don't account for."""
+        misfit = np.linalg.norm(self.new.misfit - self.old.misfit)
+        return float(misfit / (np.linalg.norm(self.difference) or np.inf))
 
 
 def compare(
     model: VariationModel, case: Case, levels: Levels, readings: Readings, load: Load
 ) -> Comparison | None:
-    """None if the changed parts' scans are gone."""
+    """None if the changed parts' scans are gone. For want of earlier ones, the model's own shape
+    stands in."""
     if case.lead.kind == "scatter":
         return by_the_model(model, case, levels)
     if not (later := Sample.of(model, readings[_changed_rows(case)], load)):
         return None
-    earlier = Sample.of(model, readings[_unchanged_rows(case)], load)
-    then, now = levels.before + later.accepted, levels.after + later.accepted
-    new = now, later.misfit(model, now)
-    old = then, earlier.misfit(model, then) if earlier else 0 * new[1]
-    sources = [model.sources_[model.column_of(move.source)] for move in levels.moves]
-    expected = [each for source in sources for each in source.readouts]
-    ends, readouts = _measure(model, old, new, expected)
-    before, after = model.recipe_.curves(ends)
-    change = describe(readouts, model.units_)
-    first, unexplained = readouts[0], _unexplained(ends, new[1] - old[1])
-    # What moves sideways soon outruns a model, and then looks like a dent beside a bump.
-    movers = [m for m in levels.moves if first.kind in _SIDEWAYS and _counterpart(model, m, first)]
-    is_whole = first.kind in _SIDEWAYS and first.at is None
-    is_mark = _is_a_mark(after - before) and not (movers or is_whole)
-    if case.lead.kind == "residual":
-        mark, pattern = common_pattern(model, later, old[1], ends[1] - ends[0]) or (None, None)
-        if pattern is None or is_mark or first.kind in _NO_MOVEMENT:
-            change, readouts = "", []
-            after = before if mark is None else before + np.nan_to_num(mark)
-        words = dict.fromkeys((move.source for move in levels.moves), NOTHING_OF_ITS_OWN)
-        mover = model.column_of(movers[0].source) if movers and change else None
-        return Comparison(before, after, words, change, False, mark, pattern, readouts, mover)
 
-    channel = model.n_sources_ if is_mark and unexplained > _MOSTLY_NEW else None
-    from_usual = readouts
+    def state(level: Array, sample: Sample | None) -> _State:
+        level = level + later.accepted
+        return _State(level, sample.misfit(model, level) if sample else 0 * later.decoded[0])
+
+    earlier = Sample.of(model, readings[_unchanged_rows(case)], load)
+    new = state(levels.after, later)
+    change = _Change.between(model, state(levels.before, earlier), new, levels.moves)
+    if case.lead.kind == "residual":
+        return _as_a_new_shape(model, change, levels.moves, later)
+    whole = None
     if levels.on_top:
-        old = levels.usual + later.accepted, 0 * new[1]
-        from_usual = _measure(model, old, new, expected)[1]
-    shared = _shared_out(model, levels.moves, from_usual)
-    lead, *others = levels.moves
-    misfit = unexplained > _DISAGREEMENT or _misread(model, lead, shared[lead.source][0])
+        whole = _Change.between(model, state(levels.usual, None), new, levels.moves)
+    return _as_a_move(model, change, levels.moves, whole)
+
+
+def _as_a_move(
+    model: VariationModel, change: _Change, moves: list[Move], from_usual: _Change | None
+) -> Comparison:
+    """`moves` count from the usual part, which is not the one before if that was already off."""
+    shared, (lead, *others) = _shared_out(model, moves, (from_usual or change).readouts), moves
+    misread = _misread(model, lead, shared[lead.source][0])
+    misfit = misread or (from_usual or change).unexplained > _DISAGREEMENT
     words = {source: describe(own, model.units_) for source, own in shared.items()}
-    low, high = model.sources_[model.column_of(lead.source)].span
-    for move in others:
-        # Beside a far larger change, only a model that is on known ground can tell a small one.
-        told = model.describe_move(move.source, move.after, move.before)
-        trusted = low <= lead.after <= high and not misfit
-        words.setdefault(move.source, told if trusted else NOTHING_OF_ITS_OWN)
-    if from_usual is readouts:
-        readouts = [each for own in shared.values() for each in own]
-    change = describe(readouts, model.units_)
-    return Comparison(
-        before, after, words, change, bool(misfit), readouts=readouts, channel=channel
-    )
+    # Beside a far larger change, only a model that is on known ground can tell a small one.
+    low, high = _source_of(model, lead).span
+    trusted = low <= lead.after <= high and not misfit
+    for move in (each for each in others if each.source not in words):
+        words[move.source] = _by_model(model, move) if trusted else NOTHING_OF_ITS_OWN
+    readouts = change.readouts if from_usual else [*chain.from_iterable(shared.values())]
+    is_new = change.unexplained > _MOSTLY_NEW and _is_a_mark(model, change, moves)
+    before, after = model.recipe_.curves(change.vectors)
+    told, channel = describe(readouts, model.units_), model.n_sources_ if is_new else None
+    return Comparison(before, after, words, told, misfit, readouts=readouts, channel=channel)
+
+
+def _as_a_new_shape(
+    model: VariationModel, change: _Change, moves: list[Move], later: Sample
+) -> Comparison:
+    before, after = model.recipe_.curves(change.vectors)
+    found = common_pattern(model, later, change.old.misfit, change.difference)
+    words = dict.fromkeys((move.source for move in moves), NOTHING_OF_ITS_OWN)
+    if (
+        found
+        and change.readouts[0].kind not in _NO_MOVEMENT
+        and not _is_a_mark(model, change, moves)
+    ):
+        told, mover = describe(change.readouts, model.units_), _mover(model, change, moves)
+        channel = model.column_of(mover.source) if mover else None
+        return Comparison(before, after, words, told, False, *found, change.readouts, channel)
+    mark, pattern = found or (None, None)
+    marked = before if mark is None else before + np.nan_to_num(mark)
+    rest, after = np.nan_to_num(after - marked), marked
+    # A source that has only followed the mark accounts for nothing besides it.
+    for move in moves:
+        ends = np.tile(change.old.coordinates, (2, 1))
+        ends[1, model.column_of(move.source)] += move.after - move.before
+        effect = np.nan_to_num(np.diff(model.inverse_transform(ends), axis=0)[0])
+        if rest @ effect > effect @ effect / 2:
+            words[move.source], after = _by_model(model, move), after + effect
+    return Comparison(before, after, words, mark=mark, pattern=pattern)
 
 
 def by_the_model(model: VariationModel, case: Case, levels: Levels) -> Comparison:
@@ -131,31 +188,29 @@ def _unchanged_rows(case: Case) -> Array:
     return rows[np.abs(case.lead.values[rows]) < WILD][-_LATEST_PARTS:]
 
 
-def _measure(
-    model: VariationModel,
-    old: tuple[Array, Array],
-    new: tuple[Array, Array],
-    expected: list[Readout],
-) -> tuple[Array, list[Readout]]:
-    """Each state is its coordinates and the model's misfit there. The two add up to what the
-    scans show, however wrong the model is. This gives both vectors, and the change."""
-
-    def way(shares: Array) -> Array:
-        coordinates, misfit = (a + shares * (b - a) for a, b in zip(old, new, strict=True))
-        return np.asarray(model.decode(coordinates) + misfit)
-
-    return way(np.array([[0.0], [1.0]])), measure_change(model.recipe_, way, expected)
+def _source_of(model: VariationModel, move: Move) -> Source:
+    return model.sources_[model.column_of(move.source)]
 
 
-def _unexplained(ends: Array, misfit: Array) -> float:
-    """The share of the change between two vectors that the sources don't account for."""
-    return float(np.linalg.norm(misfit) / (np.linalg.norm(ends[1] - ends[0]) or np.inf))
+def _by_model(model: VariationModel, move: Move) -> str:
+    return model.describe_move(move.source, move.after, move.before)
 
 
-def _is_a_mark(change: Array) -> bool:
-    """A dent or a bump lies in one place, and goes one way."""
-    change = np.nan_to_num(change)
-    depths = change * np.sign(change[np.abs(change).argmax()])
+def _mover(model: VariationModel, change: _Change, moves: list[Move]) -> Move | None:
+    """The source that is known for this change, if that is a movement sideways. Those soon outrun
+    a model, and then leave it a dent beside a bump."""
+    if (first := change.readouts[0]).kind not in _SIDEWAYS:
+        return None
+    return next((move for move in moves if _counterpart(model, move, first)), None)
+
+
+def _is_a_mark(model: VariationModel, change: _Change, moves: list[Move]) -> bool:
+    """A dent or a bump lies in one place and goes one way. So does an edge that has moved."""
+    first = change.readouts[0]
+    if (first.kind in _SIDEWAYS and first.at is None) or _mover(model, change, moves):
+        return False
+    depths = np.nan_to_num(np.diff(model.recipe_.heights(change.vectors), axis=0)[0])
+    depths *= np.sign(depths[np.abs(depths).argmax()])
     half = depths.max() / 2
     return bool(-depths.min() < half and (depths > half).mean() <= _LARGEST_MARK)
 
@@ -176,7 +231,7 @@ def _shared_out(
 
 def _counterpart(model: VariationModel, move: Move, readout: Readout) -> Readout | None:
     """The same movement, as large as the model makes it in this move."""
-    source, travels = model.sources_[model.column_of(move.source)], readout.kind == "shift"
+    source, travels = _source_of(model, move), readout.kind == "shift"
     reach = _SAME_PLACE * np.ptp(model.x_, axis=0).max() + travels * abs(readout.amount) / 2
     for own in source.readouts:
         is_alike = own.kind == readout.kind and (travels or own.feature == readout.feature)

@@ -56,6 +56,7 @@ def diagnose(
     Where `load` returns nothing, since the scans are gone, what is `known` of them stands.
     """
     counted = signal.kind in _COUNTED
+    history = history.only(np.flatnonzero(~model.limits_.reference.rescans(history.readings, {})))
     history = history if counted else history.only(np.flatnonzero(history.readings.scored))
     history = history.in_time_order()
     case, levels, seen = _examine(model, signal, history, load, zone, known)

@@ -37,7 +37,7 @@ class Levels:
         early = changed[changed <= max(case.raised, changed[0]) + SETTLING_PARTS]
         usual, before, shifts, trust = np.zeros((4, len(numbers)))
         moves: list[Move] = []
-        on_top = False
+        on_top, spreads = False, _own_spreads(reference, case, readings)
         for column, behaviour in enumerate(reference.sources):
             values = leads.in_sigmas(readings.coordinates[:, column], behaviour)
             level = level_before(values, case.group, case.onset.start)
@@ -61,8 +61,8 @@ class Levels:
                     source=numbers[column],
                     before=usual[column],
                     after=usual[column] + size * behaviour.overall,
-                    sigmas=size,
-                    scatter=np.abs(left).mean() * np.sqrt(np.pi / 2),
+                    sigmas=size / spreads[column],
+                    scatter=np.abs(left).mean() * np.sqrt(np.pi / 2) / spreads[column],
                     words="",
                 )
                 moves.insert(0 if leading else len(moves), move)
@@ -71,3 +71,13 @@ class Levels:
         sigmas, inertias = np.array([(each.overall, each.inertia) for each in reference.sources]).T
         trust = np.maximum(trust, spill / (spill + inertias**2 / len(changed)))
         return cls(usual, before, usual + trust * shifts * sigmas, moves, on_top)
+
+
+def _own_spreads(reference: InControl, case: Case, readings: Readings) -> Array:
+    """(channels,): where the change is in one cavity, its σ over that of all parts."""
+    for groups in reference.groups:
+        if not case.group.all() and groups.tag == case.suspects[0].tag:
+            (code,) = groups.codes(readings[case.changed[:1]], [])
+            if code >= 0:
+                return np.asarray(np.divide(groups.sigmas[code], groups.pooled[1]))
+    return np.ones(len(reference.channels))

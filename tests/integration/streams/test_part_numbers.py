@@ -153,7 +153,8 @@ def test_parts_with_the_wrong_tag_are_flagged_raise_an_alarm_and_are_named(stati
     scores = column(station.send(wrong), "score")
     assert all(column(scores, "flag"))
     assert sum(each["reason"].endswith("; looks like part B") for each in scores) >= 98
-    assert len(station.items(".A/alarms")) == 1
+    (alarm,) = station.items(".A/alarms")
+    assert "like part B" in alarm["sentence"] and "tag" in alarm["advice"]
     (dented,) = line.send(1, extra=0.1 * (np.arange(GOOD.shape[1]) == 9), **as_a)
     assert dented["score"]["flag"] and "looks like" not in dented["score"]["reason"]
 

@@ -1,7 +1,7 @@
 """Finding the tags whose effect on a baseline is normal: cavities, wear, weather and lots.
 
 Two slow series always look related, and any drift makes lots differ. So a tag must explain more
-than a trend in time and a wander of any speed could, by a likelihood ratio. Under the cosine
+than a trend in time and a wander of any speed could, by a Bayes factor. Under the cosine
 transform such noise is uncorrelated, which makes that a weighted regression.
 """
 
@@ -14,7 +14,7 @@ from scipy import stats
 from scipy.fft import dct
 
 from varisource.calibration.lots import FEWEST_LOTS, Lots
-from varisource.numerics.tails import log_chance
+from varisource.errors import FitError
 from varisource.scans import Array
 from varisource.scoring.adjustment import MOST_VALUES, Adjustment, Tags, adjust
 from varisource.tags import TagColumn, spelling, tag_columns
@@ -33,6 +33,7 @@ _ONE_WAY = 0.8  # the rank correlation with time of a number that never came bac
 # How far beyond its range a number is followed, as a share of that. The next tool may last a
 # little longer, and the next week may be a good deal warmer.
 _BEYOND_A_COUNT, _BEYOND_A_MEASURE = 0.15, 0.5
+_VAGUE = 1e6
 _BANDS = 48
 _MEMORIES = np.array([0.5, 0.8, 0.95, 0.99, 1.0])[:, None, None]
 _STRENGTHS = np.append(0, np.geomspace(1e-5, 100, 15))[:, None]
@@ -92,8 +93,13 @@ def accept(
     """
     kept = (kept or Accepted([], None, [])).lasting(wanted)
     coordinates, tags = kept.adjusted(coordinates, tags)[-_MOST_PARTS:], tags[-_MOST_PARTS:]
-    columns = [each for each in tag_columns(list(tags)) if wanted is None or each.name in wanted]
-    columns = [each for each in columns if each.name not in kept.tags]
+    named = {each.name: each for each in tag_columns(list(tags))}
+    if unknown := [tag for tag in wanted or () if tag not in named]:
+        raise FitError(
+            f"Can't adjust for the tag {unknown[0]!r}: no part of the baseline has it. "
+            f"Its tags are: {', '.join(named) or 'none'}."
+        )
+    columns = [named[tag] for tag in (named if wanted is None else wanted) if tag not in kept.tags]
     candidates = [each for column in columns for each in _candidates(column, wanted is None)]
     least = np.log(len(columns) * coordinates.shape[1] / _BY_CHANCE + 1)
     trend, taken = np.linspace(-1, 1, len(coordinates))[:, None], list[_Candidate]()
@@ -155,17 +161,17 @@ def _comes_and_goes(numbers: Array) -> bool:
 
 
 def _evidence(coordinates: Array, known: Array, without: Array, design: Array) -> float:
-    """Minus the log of the chance, for the source that `design` explains best. `without` are
+    """The log Bayes factor, for the source that `design` explains best. `without` are
     the deviances that the `known` terms leave."""
     coefficients, deviance = _regress(coordinates, np.hstack([known, design]))
     shares = (design @ coefficients[known.shape[1] :]).var(axis=0) / coordinates.var(axis=0)
-    gain = np.max(without - deviance, initial=0, where=shares >= _WORTH_IT)
-    return -float(log_chance(gain, max(design.shape[1] - 1, 1)))
+    return float(np.max(without - deviance, initial=0, where=shares >= _WORTH_IT) / 2)
 
 
-def _regress(values: Array, design: Array) -> tuple[Array, Array]:
-    """Coefficients (terms, sources) and deviances (sources,), each source under the noise that
-    suits it best: white, plus an autoregression."""
+def _regress(values: Array, design: Array, prior: float = 1.0) -> tuple[Array, Array]:
+    """Coefficients (terms, sources) and marginal deviances (sources,), each source under the noise
+    that suits it best: white, plus an autoregression. `prior` is a coefficient's variance over
+    that of the white noise."""
     count, terms = design.shape
     waves = dct(np.hstack([design, values]), norm="ortho", axis=0)
     edges = np.unique(np.geomspace(1, count, _BANDS).round().astype(int))
@@ -175,12 +181,12 @@ def _regress(values: Array, design: Array) -> tuple[Array, Array]:
     spectra = spectra.reshape(-1, len(angles))
     weighed = np.tensordot(1 / spectra, grams, 1)
     own, shared = weighed[:, :terms, :terms], weighed[:, :terms, terms:]
-    # The centred terms of one tag add up to nothing.
-    ridge = np.eye(terms) * (1e-9 * own.diagonal(axis1=1, axis2=2)[:, None] + 1e-12)
-    coefficients = np.linalg.solve(own + ridge, shared)
+    own = own + np.eye(terms) / prior
+    coefficients = np.linalg.solve(own, shared)
     totals = weighed.diagonal(axis1=1, axis2=2)[:, terms:]
     left = (totals - (coefficients * shared).sum(axis=1)).clip(min=1e-9 * totals)
-    deviances = (count - terms) * np.log(left) + (np.log(spectra) @ np.diff(edges))[:, None]
+    volumes = np.log(spectra) @ np.diff(edges) + np.linalg.slogdet(prior * own)[1]
+    deviances = (count - 1) * np.log(left) + volumes[:, None]
     best, sources = deviances.argmin(axis=0), np.arange(values.shape[1])
     return coefficients[best, :, sources].T, deviances[best, sources]
 
@@ -190,7 +196,7 @@ def _fitted(coordinates: Array, taken: list[_Candidate]) -> Accepted:
         return Accepted([], None, [])
     design = np.hstack([each.design for each in taken])
     ends = np.cumsum([each.design.shape[1] for each in taken])
-    coefficients = np.split(_regress(coordinates, design)[0], ends)
+    coefficients = np.split(_regress(coordinates, design, _VAGUE)[0], ends)
     adjustments, in_turn, left = [], [], coordinates.copy()
     for each, own in zip(taken, coefficients, strict=False):
         if each.blank:

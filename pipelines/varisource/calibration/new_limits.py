@@ -3,13 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from varisource.calibration.accepting import Accepted
 from varisource.calibration.baseline import MIN_PARTS, choose_baseline, require_parts
 from varisource.calibration.calibrate import Wishes, calibrate, score_baseline
 from varisource.calibration.limits import Limits
 from varisource.errors import FitError, RetrainingNeededError
+from varisource.models.auto.checks import noise_ceiling, patterns
 from varisource.models.misfit import Corrected, fit_correction
+from varisource.numerics.batching import Vectors, sample_size
 from varisource.numerics.packing import pack_arrays
 from varisource.numerics.tails import far_limit
 from varisource.prepare.inputs import Parts
@@ -21,7 +24,8 @@ from varisource.scoring.statistics import Scores
 
 _GROSS_RATE = 1e-9
 _PARTS_PER_SOURCE = 5
-_UNDESCRIBED = 1.5  # times the usual residual of the model's own baseline
+# The most that the usual residual may grow. A new model would learn a pattern, and not noise.
+_WITH_A_PATTERN, _WITH_MORE_NOISE = 1.05, 1.5
 
 
 def take_limits(
@@ -53,9 +57,10 @@ def take_limits(
     standardisation, measured = ResidualStandardisation.fit(
         own.recipe, fit.autoencoder, baseline.vectors, fit.unseen, own.standardisation
     )
-    if (ratio := standardisation.noise.usual / own.standardisation.noise.usual) > _UNDESCRIBED:
+    ratio = standardisation.noise.usual / own.standardisation.noise.usual
+    if ratio > (_WITH_A_PATTERN if _has_pattern(fit.unseen.residuals) else _WITH_MORE_NOISE):
         raise RetrainingNeededError(
-            f"The model no longer describes these parts: their residual is {ratio:.1f} times the "
+            f"The model no longer describes these parts: their residual is {ratio:.2f} times the "
             "usual. Limits that wide would hide faults, so retrain on them instead."
         )
     scoring = replace(own, autoencoder=fit.autoencoder, standardisation=standardisation)
@@ -77,6 +82,11 @@ def under(limits: Limits, own: Scoring) -> Scoring:
         autoencoder=Corrected(own.autoencoder, **limits.groups["correction"]),
         standardisation=ResidualStandardisation.from_state(own.recipe, limits.groups),
     )
+
+
+def _has_pattern(residuals: Vectors) -> bool:
+    variances = patterns(torch.as_tensor(residuals[: sample_size(residuals.shape[1], 1000)]))
+    return float(variances[0]) > noise_ceiling(variances)
 
 
 def _gross(scores: Scores) -> Array:

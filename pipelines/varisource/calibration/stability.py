@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import stats
 
-from varisource.numerics.tails import log_chance, upper_limit
+from varisource.numerics.tails import upper_limit
 from varisource.scans import Array
 from varisource_schemas.reviews import SpanKind
 
@@ -68,7 +68,10 @@ def period_of(values: Array, places: Array) -> tuple[int, float]:
         return 1, 0.0
     products = [_phase_means(centred, places % n) @ centred for n in periods]
     shares = (np.array(products) / (centred @ centred)).clip(0, 0.99)
-    chances = log_chance(-(len(values) - periods) * np.log1p(-shares), periods - 1)
+    # The logarithm of the chance, by Chernoff's bound, which never underflows.
+    freedom, gain = periods - 1, -(len(values) - periods) * np.log1p(-shares)
+    ratio = (gain / freedom).clip(min=1)
+    chances = freedom / 2 * (1 + np.log(ratio) - ratio)
     best = chances.argmin()
     return (int(periods[best]), float(shares[best])) if chances[best] < _CLEAR_CYCLE else (1, 0.0)
 

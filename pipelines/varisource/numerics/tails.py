@@ -55,12 +55,6 @@ def far_limit(values: Array, rate: float) -> float:
     return float(high + (high - low) * np.log10(0.05 / rate))
 
 
-def log_chance(gain: Array, freedom: Array | int) -> Array:
-    """Of a χ² above `gain`, by Chernoff's bound, which never underflows."""
-    ratio = np.maximum(gain / freedom, 1)
-    return np.asarray(freedom / 2 * (1 + np.log(ratio) - ratio))
-
-
 def _tail_size(count: int) -> int:
     return min(round(2.5 * count**0.5), count // 2)
 

@@ -47,7 +47,7 @@ class Adjustment(BaseModel):
         """(numbers, knots)."""
         ones = np.eye(len(self.knots))
         inside = np.column_stack([np.interp(numbers, self.knots, one) for one in ones])
-        return inside + np.outer(self._beyond(numbers), ones[-1] - ones[0])
+        return np.asarray(inside + np.outer(self._beyond(numbers), ones[-1] - ones[0]))
 
     def choices(self) -> Array:
         """(any, sources): the offsets that a part may have if its tag isn't known."""

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from varisource import Scan, VariationModel, find_alarms
-from varisource.errors import FitError, VarisourceError
+from varisource.calibration.limits import Limits
+from varisource.errors import FitError, RetrainingNeededError, VarisourceError
 from varisource.scoring.local_on_profiles import ProfileLocalResidual
 from varisource.scoring.variance_inflation import VarianceInflation
 from varisource.validation import validate
@@ -147,6 +148,70 @@ def test_new_limits_follow_a_deliberate_change(model):
     assert moved.assess(later).flag.mean() < 0.008
     assert moved.limits_.reference.sources[0].mean == pytest.approx(moved.limits_.centre[0])
     assert moved.limits_.residual == pytest.approx(1.3 * before.residual, rel=0.1)
+
+
+def test_new_limits_learn_the_new_shape_and_still_find_dents(model):
+    def after(count, seed):
+        return beads(count, seed, height=1.6) + dent(0.3, 0.1, 0.1)
+
+    limits = Limits.model_validate(model.take_limits(after(300, 1)).model_dump(mode="json"))
+    moved = VariationModel.from_bytes(model.with_limits(limits).to_bytes())
+    assert moved.assess(after(2000, 2)).flag.mean() < 0.008
+    dents = dents_in(moved.assess(after(100, 3) + dent(0.81, 0.03, 0.04)))
+    assert len(dents) >= 95
+    assert np.median(dents, axis=0) == pytest.approx([0.04, 0.81], abs=0.01)
+    back = moved.with_limits(model.limits_)
+    assert back.assess(beads(50, 4)).equals(model.assess(beads(50, 4)))
+
+
+def test_a_new_source_of_variation_gets_a_new_model_in_one_step():
+    def after(count, seed):
+        sizes = np.random.default_rng(seed + 9).normal(size=count)
+        return beads(count, seed) + np.outer(sizes, dent(0.15, 0.05, 0.03))
+
+    old = VariationModel().fit(beads(300, 0))
+    with pytest.raises(RetrainingNeededError):
+        old.take_limits(after(300, 1))
+    new = old.rebaseline(after(300, 1))
+    assert (old.source_numbers_, new.source_numbers_) == ([1, 2], [1, 2, 3])
+    assert new.assess(after(100, 2) + dent(0.81, 0.03, 0.04)).flag.mean() > 0.95
+
+
+@pytest.mark.parametrize("rate", [0.0005, 0.02])
+def test_the_flag_rate_is_a_setting(rate):
+    model = VariationModel(2, "pca", flag_rate=rate).fit(beads(3000, 0))
+    assert model.assess(beads(20_000, 1)).flag.mean() == pytest.approx(rate, abs=rate / 4 + 3e-4)
+
+
+@pytest.mark.parametrize("rate", [0, 0.5, "1%", np.nan])
+def test_a_flag_rate_out_of_range_is_refused(rate):
+    with pytest.raises(FitError, match=r"from 0\.00001 to 0\.05"):
+        VariationModel(flag_rate=rate).fit(beads(40, 0))
+
+
+def test_only_a_flagged_part_lies_above_the_limit_that_was_applied(model):
+    table = beads(3000, 1, 1.15 * NOISE, height=1.15)
+    table[::2, 40:60] = np.nan
+    assessed = model.with_limits(
+        model.limits_.model_copy(update={"gap": 1.0, "missing": 0.5})
+    ).assess(table)
+    above = (assessed.t2 > assessed.t2_limit) | (assessed.residual > assessed.residual_limit)
+    above |= assessed.local > model.limits_.local
+    assert above.equals(assessed.flag)
+    assert (assessed.residual[~assessed.flag] > model.limits_.residual).any()
+
+
+def test_a_part_far_out_on_a_source_gets_no_dent_that_it_does_not_have():
+    def shifted(count, seed, mean=0.0):
+        rng = np.random.default_rng(seed)
+        places = 0.5 + 0.01 * rng.normal(mean, 1, (count, 1))
+        return np.exp(-(((X - places) / 0.15) ** 2)) + rng.normal(0, NOISE / 2, (count, len(X)))
+
+    model = VariationModel(1, "pca", unit="mm").fit(as_scans(shifted(500, 0)))
+    assessed = model.assess(shifted(100, 1, mean=8))
+    assert (assessed.local > model.limits_.local).mean() > 0.9
+    assert assessed.reason.str.contains("unusual coordinates").all()
+    assert not assessed.reason.str.contains("dent|bump").any()
 
 
 def test_new_limits_leave_out_unscored_parts_and_gross_outliers(model):

@@ -76,13 +76,16 @@ class AlarmFilter:
     states: Collection[AlarmState] = ()
     kinds: Collection[AlarmKind] = ()
     source: int | None = None
+    station: str | None = None
 
     def conditions(self) -> list[ColumnElement[bool]]:
+        members = select(streams.c.id).where(streams.c.station == self.station).correlate(None)
         every = (
             (self.stream_id, alarms.c.stream_id == self.stream_id),
             (self.states, alarms.c.state.in_(self.states)),
             (self.kinds, alarms.c.kind.in_(self.kinds)),
             (self.source, alarms.c.source == self.source),
+            (self.station, alarms.c.stream_id.in_(members)),
         )
         # Those of an archived stream can't be closed, so only the stream itself lists them.
         in_use = select(streams.c.id).where(streams.c.state.in_(IN_USE)).correlate(None)

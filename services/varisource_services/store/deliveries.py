@@ -51,11 +51,12 @@ class HeldDelivery:
 
 
 def add(connection: Connection, stream_name: str, alarm_id: int, event: AlarmEvent) -> None:
-    """Queue it for each webhook that wants this stream."""
+    """Queue it for each webhook that wants this stream, or its station."""
+    station = connection.scalar(select(streams.c.station).where(streams.c.name == stream_name))
     # The lock keeps a webhook from being deleted under the alarm's transaction.
     every = select(*webhooks.c["name", "streams"]).with_for_update(read=True, key_share=True)
     for name, wanted in connection.execute(every).all():
-        if wanted is None or stream_name in wanted:
+        if wanted is None or stream_name in wanted or station in wanted:
             _queue(connection, name, alarm_id, event)
 
 

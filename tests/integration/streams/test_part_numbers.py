@@ -172,6 +172,18 @@ def test_silence_is_the_stations_and_any_part_number_ends_it(station):
     assert station.items("/alarms")[0]["ended_at"]
 
 
+def test_a_stations_webhook_and_its_list_of_alarms_cover_its_part_numbers(station):
+    for name in "bead", "other":
+        hook = {"url": "https://andon.example/in", "streams": [name]}
+        station.http.put(f"/v1/webhooks/{name}", json=hook).raise_for_status()
+    station.send([made(0, "A")])
+    station.promote("A", fitted())
+    Line(station, sent=10).send(40, shift=5, tags={"part": "A"})
+    for name, expected in ("bead", ["bead.A"]), ("other", []):
+        for path in f"/v1/webhooks/{name}/deliveries", f"/v1/alarms?station={name}":
+            assert column(station.http.get(path).json()["items"], "stream") == expected
+
+
 def test_part_numbers_pause_and_go_with_their_station(station):
     token = {"name": "line", "role": "line", "streams": ["bead"]}
     line = {

@@ -30,8 +30,11 @@ Filter = Annotated[AlarmFilter, Depends(_filter)]
 
 
 @router.get("/alarms")
-def list_all_alarms(service: Service, window: NewestFirst, only: Filter) -> Page[Alarm]:
-    """Those of every stream."""
+def list_all_alarms(
+    service: Service, window: NewestFirst, only: Filter, station: str | None = None
+) -> Page[Alarm]:
+    """Those of every stream, or of one station and its part numbers."""
+    only = replace(only, station=station)
     return describing.page(service.database, service.scorers, only, window)
 
 

@@ -10,8 +10,10 @@ const PAGE_ITEMS = 25;
 
 export default async function (view) {
   const name = view.params.stream;
-  const route = name ? view.route("/alarms") : "alarms";
-  const streams = name ? [await view.api.get(view.route())] : await view.api.all("streams");
+  const own = name && (await view.api.get(view.route()));
+  const station = own && own.station === name && own.state !== "archived" ? name : null;
+  const route = own && !station ? view.route("/alarms") : "alarms";
+  const streams = own && !station ? [own] : await view.api.all("streams", { station });
   const zones = new Map(streams.map((stream) => [stream.name, stream.time_zone]));
   const sources = name ? (await view.api.get(view.route("/sources"))).items : [];
   const wanted = Object.fromEntries(Object.keys(STATES).map((state) => [state, PAGE_ITEMS]));
@@ -35,7 +37,7 @@ export default async function (view) {
     const items = [];
     let cursor;
     do {
-      const page = await view.api.get(route, { state, kind: menus.kind.value, source: menus.source.value, limit: Math.min(wanted[state] - items.length, 1000), cursor });
+      const page = await view.api.get(route, { station, state, kind: menus.kind.value, source: menus.source.value, limit: Math.min(wanted[state] - items.length, 1000), cursor });
       items.push(...page.items);
       cursor = page.next;
     } while (cursor && items.length < wanted[state]);
@@ -44,7 +46,7 @@ export default async function (view) {
 
   const rowOf = (alarm) => h("li",
     h(".what",
-      h(".row", stateOf(alarm), h("b", `${KINDS[alarm.kind]}${name ? "" : ` on ${alarm.stream}`}`), h("small", `alarm ${alarm.id}`, alarm.repeats && `, repeats alarm ${alarm.repeats}`)),
+      h(".row", stateOf(alarm), h("b", `${KINDS[alarm.kind]}${alarm.stream === name ? "" : ` on ${alarm.stream}`}`), h("small", `alarm ${alarm.id}`, alarm.repeats && `, repeats alarm ${alarm.repeats}`)),
       h("a", { href: links.alarm(alarm.stream, alarm.id) }, alarm.sentence),
       alarm.cause && h("p.quiet", `Cause: ${alarm.cause} · Action: ${alarm.action}`),
       alarm.state === "acknowledged" && h("p.quiet", `Acknowledged by ${alarm.acknowledged_by}`),

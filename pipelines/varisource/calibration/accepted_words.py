@@ -29,8 +29,8 @@ def describe_accepted(limits: Limits, units: Mapping[int, str]) -> list[str]:
         span = sizes(np.ptp(each.offsets, axis=0))
         if each.values:
             sentences.append(
-                f"each of the {len(each.values)} values of {each.tag} has a centre of its own, "
-                f"up to {span} apart. A part is judged against its own."
+                f"each of the {len(each.values)} values of {each.tag} has a centre of its own. "
+                f"They span {span}. A part is judged against its own."
             )
         else:
             low, high = (quantity(each.knots[end], "", 3) for end in (0, -1))
@@ -40,8 +40,8 @@ def describe_accepted(limits: Limits, units: Mapping[int, str]) -> list[str]:
             )
     for cycle in (each for each in limits.reference.groups if each.tag == PLACE_IN_CYCLE):
         sentences.append(
-            f"a pattern repeats every {len(cycle.values)} parts, with levels up to "
-            f"{sizes(np.ptp(cycle.means, axis=0)[:-2])} apart. Alarms compare a part with its "
+            f"a pattern repeats every {len(cycle.values)} parts, with levels that span "
+            f"{sizes(np.ptp(cycle.means, axis=0)[:-2])}. Alarms compare a part with its "
             "place in it. With a tag for the cavity, flags and charts would too."
         )
     if lots := limits.reference.lots:

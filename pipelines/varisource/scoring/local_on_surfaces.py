@@ -74,13 +74,16 @@ class SurfaceLocalResidual:
         return replace(spots, spreads=np.array(spreads))
 
     def find(self, residuals: Array) -> tuple[Array, Array, Array]:
-        """Each part's strongest patch: its strength, its point, and the mean residual there."""
+        """Each part's strongest patch: its strength, its point, and its depth."""
         sizes = self._averaged(residuals)
         strengths = np.max(
             [np.abs(a) / s[:, None] for a, s in zip(sizes, self.spreads, strict=True)], axis=0
         )
         at = strengths.argmax(axis=0), np.arange(len(residuals))
-        return strengths[at], at[0], sizes[0][at]
+        # A mean flattens a narrow dent, which the reading itself shows if it is clear of the noise.
+        means, own = sizes[0][at], np.nan_to_num(residuals[at[::-1]])
+        noise = self.spreads[0, at[0]]
+        return strengths[at], at[0], np.where(np.abs(own) - noise > np.abs(means), own, means)
 
     def _averaged(self, residuals: Array) -> list[Array]:
         """For each size, (points, parts). A dropout counts as no deviation."""

@@ -17,6 +17,10 @@ from varisource.scoring.statistics import Scores
 from varisource.sources.arc_length import ArcLengthScale
 
 _WIDE_PARTS_AT_ONCE = 32
+_MASKINGS = 3
+_RIM = 0.05  # of a mark's depth
+_ABOVE_NOISE = 2.0  # standard deviations
+_LARGEST_MARK = 0.3  # of the points
 
 
 def missing_share(vectors: Array) -> Array:
@@ -87,7 +91,8 @@ class Scoring:
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], standardised[rows] = measured.residual, measured.standardised
             if (marked := measured.local > self.worth_locating).any():
-                reach[rows[marked]] = self._reach(found[marked])
+                own = judged[marked], residuals[marked]
+                spots[rows[marked]], reach[rows[marked]] = self._marks(*own)
             straight[rows] = project(block, self.directions)
             if gappy.any():
                 rebuilt = self.autoencoder.decode(found[gappy])
@@ -114,9 +119,20 @@ class Scoring:
             poses=np.empty((count, 0)) if prepared.poses is None else prepared.poses,
         )
 
-    def _reach(self, codes: Array) -> Array:
+    def _marks(self, vectors: Array, residuals: Array) -> tuple[Array, Array]:
+        """The spots and reaches of parts with a dent or a bump. The sources follow one some of the
+        way and leave it looking shallow, so they are read again from the rest of the part."""
+        noise = _ABOVE_NOISE * np.sqrt(self.standardisation.noise.variances)
+        for _ in range(_MASKINGS):
+            left = np.nan_to_num(residuals)
+            deepest = np.take_along_axis(left, np.abs(left).argmax(axis=1, keepdims=True), 1)
+            marked = left * np.sign(deepest) > np.maximum(_RIM * np.abs(deepest), noise)
+            marked &= marked.mean(axis=1, keepdims=True) < _LARGEST_MARK
+            codes = self.autoencoder.encode(np.where(marked, np.nan, vectors))
+            residuals = vectors - (shapes := self.autoencoder.decode(codes))
+        spots = self.standardisation.places.measure(self.recipe, vectors, residuals, np.zeros(1))[1]
         ordinary = self.autoencoder.decode(self.standardisation.inflation.drawn_in(codes))
-        return np.asarray(np.abs(self.autoencoder.decode(codes) - ordinary).max(axis=1))
+        return spots, np.abs(shapes - ordinary).max(axis=1)
 
     def _blur(self, codes: Array, gaps: Array) -> Array:
         """(parts, sources, sources): the noise in coordinates from the valid points, less that

@@ -57,6 +57,12 @@ def test_a_dent_is_flagged_with_its_place_and_depth(model, width, depth):
     assert (assessed.residual > model.limits_.residual).mean() < 0.9
 
 
+def test_a_dent_that_a_source_would_follow_has_its_whole_depth(model):
+    dents = dents_in(model.assess(beads(50, 1) + dent(0.5, 0.06, 0.3)))
+    assert len(dents) >= 48
+    assert np.median(dents[:, 0]) == pytest.approx(0.3, rel=0.1)
+
+
 def test_a_dent_is_found_among_dropouts(model):
     table = beads(200, 1) + dent(0.81, 0.03, 0.06)
     table[np.random.default_rng(0).random(table.shape) < 0.3] = np.nan
@@ -263,7 +269,7 @@ def test_a_surface_takes_new_limits_and_keeps_its_spot():
     assert model.assess(plates(100, 2)).flag.mean() <= 0.02
     assessed = model.assess(plates(10, 3, dented=0.2))
     assert assessed.reason.str.contains("a dent .* y = ").all()
-    assert assessed.spot_depth.median() == pytest.approx(-0.2, rel=0.3)
+    assert assessed.spot_depth.median() == pytest.approx(-0.2, rel=0.15)
 
 
 def test_a_gross_part_is_flagged_where_the_fit_turns_back_on_itself():

@@ -29,7 +29,6 @@ _COUNT_SHARE = 0.02
 _GROUP_K, _GROUP_SHARE = 1.0, 0.2
 _LOT_SHARE = 0.2
 _GUESS_ERROR = 0.5  # of what is expected beyond the baseline's range; it raises each k
-_FOLLOW_UP_K = 0.75
 _RAREST_COUNT = 0.005
 _FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
 _USUALLY_MARKED = 0.01
@@ -84,11 +83,6 @@ class CusumSet:
                 self._add("scatter", channel, scatter, _SCATTER, count * budget, each.parts, 0)
             else:
                 self._add("residual", count, series, _RESIDUAL, 2 * budget, each.parts, doubt)
-        sides = list(dict.fromkeys((c.kind, c.channel, c.series, c.side) for c in self.charts))
-        # They run only during an alarm, against the level that the process has settled at.
-        height = threshold(_FOLLOW_UP_K, 1 / budget / len(sides), SETTLING_PARTS)
-        self.follow_ups = [Chart(*side, _FOLLOW_UP_K, height) for side in sides]
-
         self._all_parts = len(self.charts)
         for tag, values in ((each.tag, each.values) for each in in_turn):
             parts = max(reference.sources[0].parts // len(values), 2)
@@ -99,7 +93,7 @@ class CusumSet:
             ]
 
         self.n_series = len(watched) + count
-        self._measured, self._followed = _Columns(self.charts), _Columns(self.follow_ups)
+        self._series, self._sides = np.array([(each.series, each.side) for each in self.charts]).T
         # Few parts tell little of the tail, so a mark must then stand further out.
         self._mark = (WILD + 30 / min(each.parts for each in behaviours)) * UNIT
         self._count_steps = np.array(
@@ -118,7 +112,6 @@ class CusumSet:
         self.thresholds = _whole(np.array([chart.threshold for chart in self.charts])).clip(min=1)
         self.recoveries = self.thresholds.clip(max=int(_LONGEST_RECOVERY * UNIT))
         self.ks = _whole(np.array([chart.k for chart in self.charts]))
-        self.follow_up_threshold = int(self.follow_ups[0].threshold * UNIT)
 
     def without_rescans(self, readings: Readings, memory: Memory) -> Readings:
         again = self._reference.rescans(readings, memory.recent)
@@ -167,17 +160,12 @@ class CusumSet:
         gappy = scored & (readings.missing > self._most_missing)
         marked = (series[:, self.n_sources : len(self._channels)] >= self._mark).any(axis=1)
         counts = np.where(np.column_stack([~scored, gappy, marked]), *self._count_steps.T)
-        measured = self._measured.steps(series)
+        tamed = series.clip(-int(WILD * UNIT), int(WILD * UNIT))
+        measured = tamed[:, self._series] * self._sides - self.ks[: len(self._series)]
         for line in self._lines:
             guessed = np.linalg.norm(line.extrapolated(readings.tags) / self._sigmas, axis=1)
             measured -= _whole(_GUESS_ERROR * guessed)[:, None]
         return np.asarray(np.hstack([measured, counts]) * counted)
-
-    def follow_up_steps(self, series: Array, sums: Array, squares: Array) -> Array:
-        """(parts, follow-ups), from the sums over the settling parts."""
-        mean = sums / SETTLING_PARTS
-        sigma = np.sqrt((squares / SETTLING_PARTS - mean**2).clip(min=UNIT**2))
-        return self._followed.steps(_whole((series - mean) / sigma))
 
     def _add(
         self,
@@ -194,16 +182,6 @@ class CusumSet:
         for k, share in shares.items():
             height = threshold(k, share / budget / len(sides), counted, doubt)
             self.charts += [Chart(kind, channel, series, side, k, height) for side in sides]
-
-
-class _Columns:
-    def __init__(self, charts: list[Chart]) -> None:
-        self._series, self._sides = np.array([(chart.series, chart.side) for chart in charts]).T
-        self._ks = _whole(np.array([chart.k for chart in charts]))
-
-    def steps(self, series: Array) -> Array:
-        tamed = series.clip(-int(WILD * UNIT), int(WILD * UNIT))
-        return np.asarray(tamed[:, self._series] * self._sides - self._ks)
 
 
 def _count_steps(usual: float, run: float) -> Array:

@@ -53,7 +53,7 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
             f"{move.scatter:.1f} times as much as usual",
         }[found.kind]
         what = f"Source {move.source} ({telling.names[move.source]}) {verb}"
-        detail = f"{move.words} ({move.sigmas:+.1f}σ)"
+        detail = f"{move.words} ({move.sigmas:+.1f}σ{' on its chart' * found.misfit})"
         if telling.on_top and found.change:
             detail = f"{found.change}; against the usual part, {detail}"
         if found.kind == "scatter":
@@ -74,7 +74,7 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
         other, count = telling.lookalike
         also += f"; {count:,} of the {found.parts:,} parts look like {other}"
     elif found.misfit:
-        also += "; the model no longer fits these parts, so trust this size over the chart's"
+        also += "; the model no longer fits these parts, so the size is from the scans alone"
     return f"{what} {when}{where}: {detail}{also}."
 
 

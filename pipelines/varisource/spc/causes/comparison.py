@@ -233,15 +233,20 @@ def _counterpart(model: VariationModel, move: Move, readout: Readout) -> Readout
     """The same movement, as large as the model makes it in this move."""
     source, travels = _source_of(model, move), readout.kind == "shift"
     reach = _SAME_PLACE * np.ptp(model.x_, axis=0).max() + travels * abs(readout.amount) / 2
-    for own in source.readouts:
-        is_alike = own.kind == readout.kind and (travels or own.feature == readout.feature)
-        if own.at is None or readout.at is None:
-            is_near = own.at is readout.at
-        else:
-            is_near = bool(np.linalg.norm(np.subtract(own.at, readout.at)) <= reach)
-        if is_alike and is_near:
-            return own.times((move.after - move.before) / source.sigma)
-    return None
+    alike = [
+        own
+        for own in source.readouts
+        if own.kind == readout.kind
+        and (travels or own.feature == readout.feature)
+        and (own.at is None) == (readout.at is None)
+    ]
+
+    def distance(own: Readout) -> float:
+        return float(np.linalg.norm(np.subtract(own.at or 0, readout.at or 0)))
+
+    if not alike or distance(nearest := min(alike, key=distance)) > reach:
+        return None
+    return nearest.times((move.after - move.before) / source.sigma)
 
 
 def _misread(model: VariationModel, move: Move, readout: Readout) -> bool:

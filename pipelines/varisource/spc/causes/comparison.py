@@ -1,7 +1,7 @@
 """What has happened to the parts, measured on their scans before and after the start."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Self
 
@@ -104,9 +104,24 @@ def compare(
     if case.lead.kind == "residual":
         return _as_a_new_shape(model, change, levels.moves, later)
     whole = None
+    if not levels.on_top:
+        change = _as_its_source_is_named(model, change, levels.moves[0])
     if levels.on_top:
         whole = _Change.between(model, state(levels.usual, None), new, levels.moves)
     return _as_a_move(model, change, levels.moves, whole)
+
+
+def _as_its_source_is_named(model: VariationModel, change: _Change, move: Move) -> _Change:
+    """A feature that has run into its neighbour fits other movements too. Where the scans bear out
+    the source's own path, its name settles which one it was."""
+    source, first = _source_of(model, move), change.readouts[0]
+    if source.readouts[0].kind not in _SIDEWAYS or _counterpart(model, move, first):
+        return change
+    left = change.difference - np.diff(_alone(model, change, move), axis=0)[0]
+    if np.linalg.norm(left) > _DISAGREEMENT * np.linalg.norm(change.difference):
+        return change
+    distance = (move.after - move.before) / source.sigma
+    return replace(change, readouts=[each.times(distance) for each in source.readouts])
 
 
 def _as_a_move(
@@ -148,9 +163,8 @@ def _as_a_new_shape(
     rest, after = np.nan_to_num(after - marked), marked
     # A source that has only followed the mark accounts for nothing besides it.
     for move in moves:
-        ends = np.tile(change.old.coordinates, (2, 1))
-        ends[1, model.column_of(move.source)] += move.after - move.before
-        effect = np.nan_to_num(np.diff(model.inverse_transform(ends), axis=0)[0])
+        ends = model.recipe_.heights(_alone(model, change, move))
+        effect = np.nan_to_num(ends[1] - ends[0])
         if rest @ effect > effect @ effect / 2:
             words[move.source], after = _by_model(model, move), after + effect
     return Comparison(before, after, words, mark=mark, pattern=pattern)
@@ -190,6 +204,13 @@ def _unchanged_rows(case: Case) -> Array:
 
 def _source_of(model: VariationModel, move: Move) -> Source:
     return model.sources_[model.column_of(move.source)]
+
+
+def _alone(model: VariationModel, change: _Change, move: Move) -> Array:
+    """(2, features): the model's part before and after this one move."""
+    ends = np.tile(change.old.coordinates, (2, 1))
+    ends[1, model.column_of(move.source)] += move.after - move.before
+    return model.decode(ends)
 
 
 def _by_model(model: VariationModel, move: Move) -> str:

@@ -36,7 +36,8 @@ class Readings:
         coordinates = stacked(assessed, charted_columns(assessed))
         residual, local, missing = stacked(assessed, ("residual", "local", "missing")).T
         numbers = np.arange(1, len(coordinates) + 1)
-        (ids, tags), limit = labels_of(scans), np.asarray(assessed["residual_limit"], float)
+        ids, tags = labels_of(scans)
+        limit = stacked(assessed, [name for name in assessed if name == "residual_limit"]).ravel()
         return cls(numbers, coordinates, residual, local, missing, ids, tags, limit)
 
     def __len__(self) -> int:

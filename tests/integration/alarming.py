@@ -67,12 +67,16 @@ def events_queued(bead):
     return column(rows(bead.database, tables.deliveries), "event")
 
 
+def readings_of(parts):
+    names = ("sequence", "coordinates", "residual", "local", "missing", "part_id", "tags")
+    limits = np.array(column(parts, "residual_limit"), dtype=float)
+    return Readings(*(np.array(column(parts, name)) for name in names), limits)
+
+
 def assert_charts_equal_a_replay(line):
     """In one pass over the stored scores."""
     parts = line.bead.items("/parts", limit=1000)
-    names = ("sequence", "coordinates", "residual", "local", "missing", "part_id", "tags")
-    readings = Readings(*(np.array(column(parts, name)) for name in names))
-    state, _ = Monitor(fitted().limits_, [1, 2]).advance(MonitorState(), readings)
+    state, _ = Monitor(fitted().limits_, [1, 2]).advance(MonitorState(), readings_of(parts))
     with line.bead.database.read() as connection:
         stored = periods.current_period(connection, streams.get(connection, "bead").id).state
     assert MonitorState.model_validate(stored) == state

@@ -79,10 +79,10 @@ def calibrate(
     if accepted.lots:
         to_come = accepted.lots.to_come(adjusted, tags)
 
-    statistics = in_order.coordinates, in_order.standardised, in_order.local, in_order.missing
+    statistics = in_order.coordinates, in_order.residual, in_order.local, in_order.missing
     readings = Readings(places[order] + 1, *statistics, tags=tags[order])
     residuals = np.full((2, len(order)), np.nan)
-    residuals[:, held_out] = unseen.standardised, unseen.local
+    residuals[:, held_out] = unseen.residual, unseen.local
     as_new = replace(readings, residual=residuals[0, order], local=residuals[1, order])
     groups = _groups(readings, accepted, with_cycle=wishes.adjust_for is None)
     reference = InControl.fit(readings, as_new, accepted.lots, groups).model_copy(

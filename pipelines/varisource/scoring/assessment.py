@@ -30,6 +30,7 @@ COLUMNS = (*_FIRST, *(name for name in STORED if name not in _FIRST), "reason")
 POSE_COLUMNS = tuple(f"pose_{name}" for name in Pose.model_fields)
 SPOT_COLUMNS = tuple(f"spot_{name}" for name in Spot.model_fields)
 _MAX_SEVERITY = 1e12
+_CLEARLY = 1.5
 
 
 class Columns(Protocol):
@@ -111,7 +112,7 @@ def judge(
         beyond = [STATISTICS[n] for n in np.argsort(-ratios[:, part]) if ratios[n, part] > 1]
         names = {each.name for each in beyond}
         # Far out the model is a guess, and what it leaves there may be its own error.
-        if "t2" in names and abs(case.part.spots[-1]) < case.part.reach:
+        if "t2" in names and abs(case.part.spots[-1]) < _CLEARLY * case.part.reach:
             beyond = [each for each in beyond if each.name != "local"]
         reasons[part] = "; ".join(
             each.reason(case) for each in beyond if each.implied_by not in names

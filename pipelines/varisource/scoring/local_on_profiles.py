@@ -15,6 +15,7 @@ from varisource.scans import Array
 _FEWEST_STRETCHES = 8  # of the widest kind; anything wider shows in the total
 _PRIOR_PARTS = 10
 _LEAST_COVER = 0.25
+_PLAIN = 3.0  # the strength of the narrowest stretch
 _LARGEST = 1e15  # of a residual over `unit`, so that float32 holds its square
 
 
@@ -115,10 +116,11 @@ class ProfileLocalResidual:
         reach = 2.0 ** (level + 1)
         inside = np.abs(np.arange(residuals.shape[1])[:, None] - points) < reach
         peaks = (np.abs(sums[: len(inside)]) * inside).argmax(axis=0)
-        is_narrow = (
-            np.abs(sums[peaks, parts]) / _norm(2.0) >= np.abs(sums[strongest, parts]) / _norm(reach)
-        ) & ~np.isnan(own := residuals[parts, peaks])
-        return np.where(is_narrow, peaks, points), np.where(is_narrow, own, depths)
+        heights, own = np.abs(sums[peaks, parts]), residuals[parts, peaks]
+        is_narrow = heights / _norm(2.0) >= np.abs(sums[strongest, parts]) / _norm(reach)
+        # A dent that is far above the noise needs no averaging either.
+        is_plain = (is_narrow | (heights > _PLAIN * self.spreads[peaks])) & ~np.isnan(own)
+        return np.where(is_plain, peaks, points), np.where(is_plain, own, depths)
 
     @cached_property
     def _inverse_spreads(self) -> Array:

@@ -91,7 +91,7 @@ class Scoring:
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], standardised[rows] = measured.residual, measured.standardised
             if (marked := measured.local > self.worth_locating).any():
-                own = judged[marked], residuals[marked]
+                own = judged[marked], found[marked], residuals[marked]
                 spots[rows[marked]], reach[rows[marked]] = self._marks(*own)
             straight[rows] = project(block, self.directions)
             if gappy.any():
@@ -119,20 +119,24 @@ class Scoring:
             poses=np.empty((count, 0)) if prepared.poses is None else prepared.poses,
         )
 
-    def _marks(self, vectors: Array, residuals: Array) -> tuple[Array, Array]:
+    def _marks(self, vectors: Array, codes: Array, residuals: Array) -> tuple[Array, Array]:
         """The spots and reaches of parts with a dent or a bump. The sources follow one some of the
         way and leave it looking shallow, so they are read again from the rest of the part."""
         noise = _ABOVE_NOISE * np.sqrt(self.standardisation.noise.variances)
+        reach = self._reach(codes)
         for _ in range(_MASKINGS):
             left = np.nan_to_num(residuals)
             deepest = np.take_along_axis(left, np.abs(left).argmax(axis=1, keepdims=True), 1)
             marked = left * np.sign(deepest) > np.maximum(_RIM * np.abs(deepest), noise)
             marked &= marked.mean(axis=1, keepdims=True) < _LARGEST_MARK
             codes = self.autoencoder.encode(np.where(marked, np.nan, vectors))
-            residuals = vectors - (shapes := self.autoencoder.decode(codes))
+            residuals = vectors - self.autoencoder.decode(codes)
         spots = self.standardisation.places.measure(self.recipe, vectors, residuals, np.zeros(1))[1]
+        return spots, np.minimum(reach, self._reach(codes))
+
+    def _reach(self, codes: Array) -> Array:
         ordinary = self.autoencoder.decode(self.standardisation.inflation.drawn_in(codes))
-        return spots, np.abs(shapes - ordinary).max(axis=1)
+        return np.asarray(np.abs(self.autoencoder.decode(codes) - ordinary).max(axis=1))
 
     def _blur(self, codes: Array, gaps: Array) -> Array:
         """(parts, sources, sources): the noise in coordinates from the valid points, less that

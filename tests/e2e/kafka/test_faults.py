@@ -16,6 +16,7 @@ from sqlalchemy import func, select
 
 from tests.e2e.kafka.faults import commit_offsets_first
 from tests.e2e.processes import eventually
+from tests.integration.alarming import readings_of
 from tests.integration.harness import START, column
 from tests.plant import AUTHORIZATION, running_plant
 from varisource import VariationModel
@@ -177,7 +178,7 @@ def assert_charts_equal_a_replay(plant, name, heights, parts):
     model_id = plant.get(f"streams/{name}")["active_model"]
     file = plant.http.get(f"/v1/streams/{name}/models/{model_id}/file").content
     model = VariationModel.from_bytes(file)
-    assessed, stored = model.assess(np.array(heights)), Readings(*map(np.array, _columns(parts)))
+    assessed, stored = model.assess(np.array(heights)), readings_of(parts)
     np.testing.assert_allclose(stored.channels, Readings.of(assessed).channels, atol=1e-9)
 
     baseline_end = plant.get(f"streams/{name}/models/{model_id}")["last_sequence"] or 0
@@ -194,10 +195,6 @@ def assert_charts_equal_a_replay(plant, name, heights, parts):
     found = [(alarm["raised_sequence"], alarm["ended_sequence"]) for alarm in alarms]
     assert found[::-1] == list(expected.items())
     assert alarms, "the shifted parts raised no alarm"
-
-
-def _columns(parts):
-    return (column(parts, n) for n in ("sequence", "coordinates", "residual", "local", "missing"))
 
 
 def test_nothing_is_lost_or_doubled_while_workers_and_servers_are_killed(kafka, postgres, model):

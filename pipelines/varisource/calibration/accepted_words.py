@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from varisource.calibration.groups import PLACE_IN_CYCLE
 from varisource.calibration.limits import Limits
 from varisource.scans import Array
 from varisource.units import quantity
@@ -38,7 +37,7 @@ def describe_accepted(limits: Limits, units: Mapping[int, str]) -> list[str]:
                 f"parts follow {each.tag}, by {span} as it goes from {low} to {high}. A part is "
                 "judged against that, and what goes well beyond it counts as a change."
             )
-    for cycle in (each for each in limits.reference.groups if each.tag == PLACE_IN_CYCLE):
+    for cycle in (each for each in limits.reference.groups if not each.tagged):
         sentences.append(
             f"a pattern repeats every {len(cycle.values)} parts, with levels that span "
             f"{sizes(np.ptp(cycle.means, axis=0)[:-2])}. Alarms compare a part with its "

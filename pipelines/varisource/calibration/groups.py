@@ -14,7 +14,7 @@ from varisource.scans import Array
 from varisource.scoring.adjustment import MOST_VALUES, value_codes
 from varisource.scoring.readings import Readings
 
-PLACE_IN_CYCLE = "place in the cycle"  # stands for a tag
+_IN_THE_CYCLE = "cycle position"  # stands for a tag
 _FIRST_PARTS = 400  # in which a cycle is sought, since a lost part puts the later ones out of step
 _CLEAR_CYCLE = 0.2  # of a source's variance
 # In χ². One odd part never looks like a slip of the cycle, and two in a row may.
@@ -27,6 +27,7 @@ class Groups(BaseModel):
     tag: str
     values: list[str]
     in_turn: bool  # as cavities come, each of which then needs charts of its own
+    tagged: bool = True
     # Over the channels of `Readings`:
     means: list[list[float]]  # (values, channels)
     sigmas: list[list[float]]
@@ -44,7 +45,7 @@ class Groups(BaseModel):
         return cls(tag=tag, values=values, in_turn=in_turn, **own)
 
     @classmethod
-    def of_cycle(cls, in_order: Readings) -> Self | None:
+    def of_cycle(cls, in_order: Readings) -> "Groups | None":
         """If a repeating pattern clearly explains a source."""
         first = in_order[:_FIRST_PARTS]
         found = [period_of(column, first.numbers) for column in first.coordinates.T]
@@ -55,8 +56,12 @@ class Groups(BaseModel):
         codes = (first.numbers - 1) % period
         if np.bincount(codes, minlength=period).min() < 2:
             return None
-        rough = cls.fit(PLACE_IN_CYCLE, places, True, codes, first.channels)
-        return cls.fit(PLACE_IN_CYCLE, places, True, rough.codes(in_order, []), in_order.channels)
+
+        def untagged(codes: Array, readings: Readings) -> "Groups":
+            fitted = cls.fit(_IN_THE_CYCLE, places, True, codes, readings.channels)
+            return fitted.model_copy(update={"tagged": False})
+
+        return untagged(untagged(codes, first).codes(in_order, []), in_order)
 
     def codes(self, readings: Readings, costs: list[float]) -> Array:
         """(parts,): each one's place among `values`, or −1.
@@ -64,7 +69,7 @@ class Groups(BaseModel):
         The place in a cycle is the end of the likeliest path so far, on which a part may have been
         lost. `costs` are those of the paths to each place, and this brings them up to date.
         """
-        if self.tag != PLACE_IN_CYCLE:
+        if self.tagged:
             return value_codes(readings.tags, self.tag, self.values)
         count, period = readings.coordinates.shape[1], len(self.values)
         means, sigmas = np.array([self.means, self.sigmas])[:, :, :count]

@@ -122,7 +122,7 @@ def run(seed):
         return [Scan(z, shape.x) for z in scans]
 
     def possible(level, source, sigmas):
-        ways = rng.permutation([sigmas, -sigmas])
+        ways = [way for size in range(sigmas, 0, -1) for way in rng.permutation([size, -size])]
         return next(way for way in ways if is_possible(shape, level + way * alone[source]))
 
     baseline = table(shape.sample(BASELINE, 2 * seed).scans)

@@ -1,5 +1,6 @@
 """Healthy lines stay quiet, and what really changes on them still shows."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.benchmarks.spc.runs import signals, unrelated_tags
-from varisource import VariationModel
+from varisource import VariationModel, find_alarms
 from varisource.calibration.accepting import accept
 from varisource.errors import FitError
 from varisource.scoring.readings import Readings
@@ -182,8 +183,24 @@ def test_a_repeating_pattern_is_followed_without_a_tag_and_over_lost_parts():
     assert "repeats every 6 parts" in model.accepted_[0]
     assert raised(model, [s for n, s in enumerate(untagged(later(line, 3000))) if n % 400]) == []
     own = (line.values[BASELINE:][:600] == 4) & (AT[:600] > 300)
-    first = raised(model, untagged(later(line, 600, -3.0 * own)))[0]
-    assert (first.group, 300 < first.raised < 360) == (("place in the cycle", "5"), True)
+    scans = untagged(later(line, 600, -3.0 * own))
+    (alarm,) = find_alarms(model, scans, model.assess(scans))
+    found = alarm.finding.diagnosis
+    assert 300 < alarm.raised < 360
+    assert own[found.first_sequence - 1]
+    told = re.search(r"on cycle position 5 only: peak (\S+) mm lower", found.sentence)
+    assert float(told[1]) == pytest.approx(0.15, rel=0.15)
+    assert found.moves[0].sigmas == pytest.approx(-3, rel=0.15)
+
+
+def test_one_cavity_of_many_is_named():
+    line = line_with(np.sin(AT % 16) * 4, "cavity", AT % 16)
+    model = fit(line.scans(range(BASELINE)))
+    for cavity in range(0, 16, 3):
+        own = (line.values[BASELINE:][:700] == cavity) & (AT[:700] > 300)
+        scans = later(line, 700, 3.0 * own)
+        found = find_alarms(model, scans, model.assess(scans))[-1].finding.diagnosis
+        assert f"on cavity {cavity} only" in found.sentence
 
 
 def test_new_limits_from_a_short_run_keep_what_a_long_one_showed():

@@ -11,6 +11,7 @@ import pandas as pd
 from varisource.model import VariationModel
 from varisource.ordering import epoch_seconds
 from varisource.scans import Array
+from varisource.scoring.adjustment import value_codes
 from varisource.spc.causes import leads
 from varisource.spc.causes.earlier import Earlier
 from varisource.spc.causes.history import History
@@ -80,17 +81,21 @@ def investigate(
         every = shown if shown and channel is not None else every
         lead = leads.choose(every, readings, limits.reference, earliest, raised, until)
 
-    def examine(lead: Lead) -> Case:
+    def examine(lead: Lead, among: Array | None = None) -> Case:
         onset = locate(lead.values, earliest, raised, lead.noise, ramps=lead.kind == "shift")
+        onset = onset if among is None else _among(lead, among, onset, earliest, raised)
         suspects = find_suspects(lead.values, onset, columns, events)
         case = Case(lead, onset, suspects, np.ones(len(readings), dtype=bool), raised, earlier)
         return _narrowed(case, columns, earliest)
 
-    case = examine(lead)
-    if lead.kind not in ("scatter", "residual") or not any(each.has_groups for each in columns):
+    case, charted = examine(lead), None
+    if signal.group:
+        charted = value_codes(history.tags, signal.group[0], signal.group[1:]) == 0
+    may_hide_one = lead.kind in ("scatter", "residual") and any(c.has_groups for c in columns)
+    if charted is None and not may_hide_one:
         return case
-    # One cavity that shifts looks like scatter or a poor fit, until the parts are told apart.
-    shifts = [examine(each) for each in every if each.kind == "shift"]
+    # One cavity that shifts looks like scatter, a poor fit or nothing, until it is told apart.
+    shifts = [examine(each, charted) for each in every if each.kind == "shift"]
     clear = [s for s in shifts if not s.group.all() and s.suspects[0].p_value < _CLEAR_GROUP]
     rivals = [*clear, *[case] * (lead.kind == "residual")]
 
@@ -113,23 +118,31 @@ def _narrowed(case: Case, columns: Sequence[TagColumn], earliest: int) -> Case:
         return case
     column = next(each for each in columns if each.name == first.tag)
     group, lead = column.has(first.value), case.lead
-    rows, others = np.flatnonzero(group), lead.values[case.onset.rows][~group[case.onset.rows]]
-    low, high = np.searchsorted(rows, [earliest, case.raised + 1]).tolist()
-    if high <= low:
+    others = lead.values[case.onset.rows][~group[case.onset.rows]]
+    onset = _among(lead, group, case.onset, earliest, case.raised)
+    if onset is case.onset:
         return case
-    values = lead.values[rows] - level_before(lead.values, group, case.onset.start)
+    rest = abs(others.mean() - level_before(lead.values, ~group, onset.start))
+    only = rest < max(0.2 * abs(onset.size), 2.5 * others.std() / np.sqrt(len(others)))
+    return replace(case, onset=onset, group=group, only=bool(only))
+
+
+def _among(lead: Lead, group: Array, of_all: Onset, earliest: int, raised: int) -> Onset:
+    """The onset on the parts of `group` (parts,) alone, if any came in time."""
+    rows = np.flatnonzero(group)
+    low, high = np.searchsorted(rows, [earliest, raised + 1]).tolist()
+    if high <= low:
+        return of_all
+    values = lead.values[rows] - level_before(lead.values, group, of_all.start)
     own = locate(values, low, high - 1, min(lead.noise, 1), ramps=lead.kind == "shift")
-    onset = replace(
+    return replace(
         own,
-        likelihoods=case.onset.likelihoods,
+        likelihoods=of_all.likelihoods,
         start=int(rows[own.start]),
         end=int(rows[own.end - 1]) + 1 if own.end < len(rows) else len(group),
         ramp=int(rows[own.start + own.ramp - 1] - rows[own.start]) + 1,
         plausible=(int(rows[own.plausible[0]]), int(rows[own.plausible[1]])),
     )
-    rest = abs(others.mean() - level_before(lead.values, ~group, onset.start))
-    only = rest < max(0.2 * abs(own.size), 2.5 * others.std() / np.sqrt(len(others)))
-    return replace(case, onset=onset, group=group, only=bool(only))
 
 
 def level_before(values: Array, group: Array, row: int) -> float:

@@ -17,6 +17,7 @@ from varisource.sources.readouts import Readout
 from varisource.spc.causes import sentences
 from varisource.spc.causes.cases import Case, investigate
 from varisource.spc.causes.comparison import Comparison, by_the_model, compare
+from varisource.spc.causes.cycles import as_if_tagged
 from varisource.spc.causes.history import History
 from varisource.spc.causes.moves import Levels
 from varisource.spc.causes.samples import Load, usual_residual
@@ -57,6 +58,7 @@ def diagnose(
     """
     counted = signal.kind in _COUNTED
     history = history.only(np.flatnonzero(~model.limits_.reference.rescans(history.readings, {})))
+    model, history = as_if_tagged(model, history)
     history = history if counted else history.only(np.flatnonzero(history.readings.scored))
     history = history.in_time_order()
     case, levels, seen = _examine(model, signal, history, load, zone, known)

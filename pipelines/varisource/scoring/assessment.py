@@ -24,6 +24,7 @@ from varisource_schemas.parts import Pose, Spot
 
 UNSCORED_SEVERITY = 10.0
 NOT_SCORED = "not scored: "
+LOOKS_LIKE = "; looks like "  # ends the reason of a part that another part number's model accepts
 # Those of every table of scores, after the sources. Users' programs rely on the first six.
 _FIRST = ("t2", "residual", "severity", "flag", "missing", "local")
 COLUMNS = (*_FIRST, *(name for name in STORED if name not in _FIRST), "reason")

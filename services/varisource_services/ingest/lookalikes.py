@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from varisource.errors import ModelFileError
 from varisource.scans import Scan
+from varisource.scoring.assessment import LOOKS_LIKE
 from varisource_schemas.parts import Score
 from varisource_schemas.sizes import DEFAULT_PART_NUMBERS
 from varisource_services.scoring import Scorers
@@ -42,7 +43,7 @@ def named(
                     passed.setdefault(row, []).append((score.severity, words))
     renamed = list(scores)
     for row, passes in passed.items():
-        reason = f"{scores[row].reason.removesuffix('.')}; looks like {min(passes)[1]}"
+        reason = f"{scores[row].reason.removesuffix('.')}{LOOKS_LIKE}{min(passes)[1]}"
         renamed[row] = scores[row].model_copy(update={"reason": reason})
     return renamed
 

@@ -25,6 +25,7 @@ from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, Fit, refine, register
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
+from varisource.units import quantity
 
 _POOLED_POINTS = 250_000
 _SHEET_POINTS = 30_000  # of each part
@@ -117,8 +118,9 @@ def to_nominal(
     fit = register(seen.points, whole, False) if 0.2 < seen.size / whole.size < 2 else None
     if fit is None or fit.on_part < FEWEST_ON_PART:
         raise FitError(
-            f"The scans won't register to the nominal shape, which is about {whole.size:.3g} "
-            f"across where they are {seen.size:.3g}. Check that it is this part, in this unit."
+            f"The scans won't register to the nominal shape, which is about "
+            f"{quantity(whole.size, '', 3)} across where they are {quantity(seen.size, '', 3)}. "
+            "Check that it is this part, in this unit."
         )
     points, normals = snapped(moved(seen.points, fit.motion), vertices, faces)
     reference = replace(seen, points=points, normals=normals, seated=False)

@@ -22,7 +22,7 @@ from varisource.prepare.surfaces.scene import FEWEST_POINTS, Cut, Scene
 from varisource.prepare.surfaces.strays import StraySearch
 from varisource.progress import Progress
 from varisource.scans import Array, Scan
-from varisource.units import METRES, Units
+from varisource.units import METRES, Units, quantity
 from varisource_schemas.parts import Pose
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.streams import Kind
@@ -124,7 +124,7 @@ class SurfaceRecipe:
         way = "as heights on a grid" if self.sampler.is_grid else "along the surface's normals"
         return (
             f"Scans are compared {way}, at {len(self.samples):,} points "
-            f"{f'{self.step:.3g} {self.unit}'.strip()} apart; {'; '.join(steps)}."
+            f"{quantity(self.step, self.unit, 3)} apart; {'; '.join(steps)}."
         )
 
     def prepare(self, scans: Parts) -> Prepared:
@@ -221,7 +221,7 @@ class SurfaceRecipe:
             ratio = size_of(some(points, 2000)) / reference.size
             if not 0.1 < ratio < 5:
                 return _Outcome(
-                    failure=f"what was scanned is {ratio:.2g} times the size of the reference "
+                    failure=f"what was scanned is {quantity(ratio, '')} times the size of the reference "
                     "part; check the part and the unit"
                 )
             fit = register(points, reference, self.scene.has_table)

@@ -12,7 +12,7 @@ import numpy as np
 from varisource.calibration.in_control import WILD
 from varisource.model import VariationModel
 from varisource.scans import Array
-from varisource.scoring.assessment import NOT_SCORED
+from varisource.scoring.assessment import LOOKS_LIKE, NOT_SCORED
 from varisource.sources.readouts import Readout
 from varisource.spc.causes import sentences
 from varisource.spc.causes.cases import Case, investigate
@@ -29,7 +29,6 @@ PARTS_BEFORE = 1000
 PARTS_AFTER = 1000
 _CONFIRMED = 6.0  # log likelihood
 _COUNTED = ("unscored", "dropouts")
-_LOOKS_LIKE = "; looks like "  # ends the reason of a part that another part number's model accepts
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def diagnose(
         case.only,
         mode([history.reasons[row] for row in hits] or [""])
         .removeprefix(NOT_SCORED)
-        .partition(_LOOKS_LIKE)[0],
+        .partition(LOOKS_LIKE)[0],
         _unconfirmed_since(case, history),
         levels.on_top,
         _lookalike([history.reasons[row] for row in changed]),
@@ -144,7 +143,7 @@ def _sizes(model: VariationModel) -> Array:
 
 def _lookalike(reasons: Sequence[str]) -> tuple[str, int] | None:
     """The other part number that most of the parts look like, and how many do."""
-    ((other, count),) = Counter(each.partition(_LOOKS_LIKE)[2] for each in reasons).most_common(1)
+    ((other, count),) = Counter(each.partition(LOOKS_LIKE)[2] for each in reasons).most_common(1)
     return (other, count) if other and 2 * count > len(reasons) else None
 
 

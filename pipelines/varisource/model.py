@@ -132,7 +132,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, scale
         self.point_weights_, self.standardisation_ = point_weights(vectors), standardisation
-        self.directions_, self.sources_ = fit_directions(vectors, codes), sources
+        self.directions_, self.sources_ = fit_directions(fit.autoencoder, vectors, codes), sources
         limits, scores = calibrate(parts, baseline, self._own_scoring(), fit, measured, wishes)
         self.limits_, tags = limits, labels_of(parts)[1][baseline.rows]
         assessed = judge(scores, tags, limits, self.source_numbers_, self.units_)

@@ -23,7 +23,8 @@ _ENOUGH_HELD_OUT = 4000
 class Autoencoder(ABC):
     """Maps vectors (parts, features), in the scan's unit, to codes (parts, sources) and back."""
 
-    # Whether a code is in proportion to what it moves, and so needs no straightening.
+    # Whether a code is in proportion to what it moves, and so needs no straightening, and
+    # can't turn back on itself.
     evenly_paced: ClassVar[bool] = False
 
     @abstractmethod

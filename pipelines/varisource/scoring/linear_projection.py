@@ -6,6 +6,7 @@ ordinary coordinates and a small residual. A linear projection is coarse, but ca
 
 import numpy as np
 
+from varisource.models.base import Autoencoder
 from varisource.numerics.batching import Rows, batches
 from varisource.numerics.tails import two_sided
 from varisource.scans import Array
@@ -14,8 +15,10 @@ _RATE = 2e-5  # on each side, so that all together take no noticeable share of t
 _FEW_PARTS = 80
 
 
-def fit_directions(vectors: Rows, codes: Array) -> Array:
-    """(features, sources): a vector times these is the least-squares reading of each code."""
+def fit_directions(autoencoder: Autoencoder, vectors: Rows, codes: Array) -> Array:
+    """(features, sources or 0): a vector times these is the least-squares reading of each code."""
+    if autoencoder.evenly_paced:
+        return np.empty((vectors.shape[1], 0))
     centred = (codes - codes.mean(axis=0)) / codes.std(axis=0).clip(min=1e-30)
     products, (totals, counts) = 0, np.zeros((2, vectors.shape[1]))
     pieces = batches(*vectors.shape)
@@ -35,5 +38,6 @@ def project(vectors: Array, directions: Array) -> Array:
 def bounds(readings: Array) -> list[tuple[float, float]]:
     """`readings` are (parts, sources), of good parts. A curved source gives them long tails."""
     wider, middles = 1 + _FEW_PARTS / len(readings), np.median(readings, axis=0)
-    ends = np.array([two_sided(column, _RATE) for column in readings.T]) - middles[:, None]
+    ends = np.array([two_sided(column, _RATE) for column in readings.T])
+    ends = ends.reshape(-1, 2) - middles[:, None]
     return [(low, high) for low, high in (middles[:, None] + wider * ends).tolist()]

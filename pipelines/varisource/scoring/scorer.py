@@ -40,7 +40,7 @@ class Scoring:
     scale: ArcLengthScale
     point_weights: Array
     standardisation: ResidualStandardisation
-    directions: Array  # (features, sources), for the linear projections
+    directions: Array  # (features, sources or 0), for the linear projections
     most_missing: float = 1  # beyond this share, a part gets no coordinates
     worth_locating: float = 1  # the least strength of a dent whose place is wanted
 
@@ -64,7 +64,7 @@ class Scoring:
         residual, standardised, local = np.full((3, count), np.nan)
         missing, gap, reach = np.zeros((3, count))
         spots = np.full((count, self.recipe.points[0].size + 1), np.nan)
-        straight = np.full((count, n_sources), np.nan)
+        straight = np.full((count, self.directions.shape[1]), np.nan)
         for batch in batches(*vectors.shape):
             block, rows = vectors[batch], np.arange(count)[batch]
             # One pass finds both the parts with dropouts and those with absurd readings.

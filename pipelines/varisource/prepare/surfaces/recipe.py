@@ -221,7 +221,8 @@ class SurfaceRecipe:
             ratio = size_of(some(points, 2000)) / reference.size
             if not 0.1 < ratio < 5:
                 return _Outcome(
-                    failure=f"what was scanned is {quantity(ratio, '')} times the size of the reference "
+                    failure=f"what was scanned is {quantity(ratio, '')} times the size of "
+                    "the reference "
                     "part; check the part and the unit"
                 )
             fit = register(points, reference, self.scene.has_table)

@@ -1,5 +1,6 @@
 """A tag's values over a run of parts, read as groups or as numbers."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ _MOST_NUMBERED_GROUPS = 32
 _FEWEST_NUMBERS = 6
 _MOSTLY = 0.9
 _LONG_RUN = 20
+_WHOLE = re.compile(r"(-?)0*([1-9][0-9]*|0)(?:\.0+)?")
 _SERIAL = 1e9  # a whole number this large is a name
 
 
@@ -53,16 +55,24 @@ class TagColumn:
 
 
 def spelling(value: TagValue) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    """The numbers 3 and 3.0 and the texts "3" and " 03" are one value."""
+    text = str(value).strip()
+    return "".join(whole.groups()) if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def value_of(tags: Mapping[str, TagValue], name: str) -> TagValue:
+    """In whichever letter case the tag is named, or "" if a part lacks it."""
+    if name in tags:
+        return tags[name]
+    return next((tags[each] for each in tags if each.casefold() == name.casefold()), "")
 
 
 def tag_columns(tags: Sequence[Mapping[str, TagValue]]) -> list[TagColumn]:
-    """The text "3" and the numbers 3 and 3.0 are one value."""
     columns = []
     for name in sorted({name for of_part in tags for name in of_part}):
         given = [of_part.get(name) for of_part in tags]
         codes, _ = pd.factorize(
-            np.array([None if v is None else spelling(v) for v in given], object)
+            np.array([None if v is None else spelling(v).casefold() for v in given], object)
         )
         first_rows = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
         values = [tags[row][name] for row in first_rows]

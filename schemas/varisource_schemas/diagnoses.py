@@ -10,7 +10,9 @@ from varisource_schemas.tags import TagValue
 DEFAULT_BUDGET = 10_000  # good parts per false alarm
 BUDGET_RANGE = (100, 100_000_000)
 
-AlarmKind = Literal["shift", "drift", "scatter", "residual", "unscored", "dropouts", "silence"]
+AlarmKind = Literal[
+    "shift", "drift", "scatter", "residual", "unscored", "dropouts", "untagged", "silence"
+]
 
 
 class Suspect(Reply):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.fft import dct
 
@@ -145,11 +146,14 @@ def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
         steps = np.sign(np.diff(numbers))
         is_count = abs(steps.sum()) > _ONE_WAY * np.abs(steps).sum()
         margin = _BEYOND_A_COUNT if is_count else _BEYOND_A_MEASURE
+        filled = pd.Series(column.numbers).ffill().to_numpy()  # a jump to the mean would count
         for count in (2, 5):
-            knots = np.unique(np.quantile(numbers, np.linspace(0.002, 0.998, count)))
+            knots = np.unique(
+                np.quantile(numbers, np.linspace(0.002, 0.998, count), method="nearest")
+            )
             if len(knots) > 1:
                 blank = Adjustment(tag=column.name, knots=knots.tolist(), margin=margin, offsets=[])
-                yield _Candidate(column, blank, blank.hats(column.numbers))
+                yield _Candidate(column, blank, blank.hats(filled))
 
 
 def _comes_and_goes(numbers: Array) -> bool:

@@ -16,7 +16,7 @@ from varisource.numerics.batching import batches
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared
-from varisource.scoring.adjustment import value_codes
+from varisource.scoring.adjustment import lack, value_codes
 from varisource.scoring.readings import Readings, labels_of
 from varisource.scoring.scorer import Scoring
 from varisource.scoring.standardisation import Measured
@@ -88,6 +88,7 @@ def calibrate(
     reference = InControl.fit(readings, as_new, accepted.lots, groups).model_copy(
         update={
             "unscored": baseline.unscorable / len(parts),
+            "untagged": float(lack(accepted.adjustments, tags).mean()),
             "slow_terms": accepted.slow_terms,
             "ids_name_parts": baseline.ids_name_parts,
         }

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel, ConfigDict
 
 from varisource.calibration.stability import period_of
@@ -19,6 +20,13 @@ _FIRST_PARTS = 400  # in which a cycle is sought, since a lost part puts the lat
 _CLEAR_CYCLE = 0.2  # of a source's variance
 # In χ². One odd part never looks like a slip of the cycle, and two in a row may.
 _ODD, _SLIP = 12.0, 15.0
+
+
+class Track(BaseModel):
+    """Where a line stands in its cycle."""
+
+    costs: list[float] = []  # of the likeliest path to each place
+    latest: list[list[float]] = []  # the coordinates of one cycle's parts, from their usual mean
 
 
 class Groups(BaseModel):
@@ -61,26 +69,31 @@ class Groups(BaseModel):
             fitted = cls.fit(_IN_THE_CYCLE, places, True, codes, readings.channels)
             return fitted.model_copy(update={"tagged": False})
 
-        return untagged(untagged(codes, first).codes(in_order, []), in_order)
+        return untagged(untagged(codes, first).codes(in_order), in_order)
 
-    def codes(self, readings: Readings, costs: list[float]) -> Array:
+    def codes(self, readings: Readings, track: Track | None = None) -> Array:
         """(parts,): each one's place among `values`, or −1.
 
         The place in a cycle is the end of the likeliest path so far, on which a part may have been
-        lost. `costs` are those of the paths to each place, and this brings them up to date.
+        lost. This brings `track` up to date.
         """
         if self.tagged:
             return value_codes(readings.tags, self.tag, self.values)
-        count, period = readings.coordinates.shape[1], len(self.values)
-        means, sigmas = np.array([self.means, self.sigmas])[:, :, :count]
-        squares = np.nan_to_num(np.square((readings.coordinates[:, None] - means) / sigmas)).sum(2)
+        track, period = track or Track(), len(self.values)
+        means, sigmas = np.array([self.means, self.sigmas])[:, :, :-2]
+        own = np.nan_to_num(readings.coordinates - means.mean(axis=0))
+        latest = np.vstack([track.latest or np.zeros_like(means), own])
+        # All may have moved together, as the mean over one cycle shows.
+        levels = np.stack([0 * own, sliding_window_view(latest, period, axis=0).mean(axis=2)[1:]])
+        squares = np.square(((readings.coordinates - levels)[:, :, None] - means) / sigmas)
+        squares = np.nan_to_num(squares).sum(axis=3).min(axis=0)
         misfits = (squares - squares.min(axis=1, keepdims=True)).clip(max=_ODD)
-        paths, before = np.array(costs or [0.0] * period), np.arange(period) - 1
+        paths, before = np.array(track.costs or [0.0] * period), np.arange(period) - 1
         codes = np.empty(len(readings), dtype=int)
         for row, misfit in enumerate(misfits):
             paths = np.minimum(paths[before] - paths.min(), _SLIP) + misfit
             codes[row] = paths.argmin()
-        costs[:] = paths.tolist()
+        track.costs, track.latest = paths.tolist(), latest[-period:].tolist()
         return codes
 
     def evened(self, channels: Array, codes: Array) -> Array:

@@ -149,6 +149,7 @@ class InControl(BaseModel):
     residual: Behaviour | None = None
     local: Behaviour | None = None
     unscored: float = 0.0  # the share of parts
+    untagged: float = 0.0  # the share that lack a known value of a tag that they are adjusted for
     lots: Lots | None = None  # with these, a source's `knots` and `lags` are those within a lot
     groups: list[Groups] = []
     slow_terms: int = 0  # estimates that adjust many parts in a row alike, and so err alike
@@ -166,7 +167,7 @@ class InControl(BaseModel):
         scored = in_order[in_order.scored]
         own, held_out = scored.channels, (unseen or in_order)[in_order.scored].channels
         for each in groups:
-            codes = each.codes(scored, [])
+            codes = each.codes(scored)
             own, held_out = each.evened(own, codes), each.evened(held_out, codes)
         watched = own[:, :-2]
         watched = lots.split(watched, scored.tags)[0] + watched.mean(axis=0) if lots else watched

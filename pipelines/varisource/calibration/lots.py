@@ -9,7 +9,7 @@ from scipy import stats
 
 from varisource.scans import Array
 from varisource.scoring.adjustment import Tags
-from varisource.tags import TagColumn, spelling
+from varisource.tags import TagColumn, spelling, value_of
 
 FEWEST_LOTS = 5
 _DRAWS = 20_000
@@ -40,7 +40,7 @@ class Lots(BaseModel):
 
     def names(self, tags: Tags) -> Array:
         """(parts,). Those without the tag are one lot."""
-        return np.array([spelling(of_part.get(self.tag, "")) for of_part in tags], dtype=object)
+        return np.array([spelling(value_of(of_part, self.tag)) for of_part in tags], dtype=object)
 
     def split(self, coordinates: Array, tags: Tags) -> tuple[Array, Array, Array]:
         """Each part's deviation from its lot's mean, as large as from the true level; its lot

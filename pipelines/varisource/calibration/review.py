@@ -47,7 +47,7 @@ def review_assessed(
     readings = replace(Readings.of(assessed), tags=tags)
     series = readings.channels
     for each in reference.groups:
-        series = each.evened(series, each.codes(readings, []))
+        series = each.evened(series, each.codes(readings))
     if reference.lots:
         series[:, :-2] = reference.lots.unexplained(series[:, :-2], tags)
     found = find_spans(series.T[:-1], places[in_order])

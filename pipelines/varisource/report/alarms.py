@@ -39,7 +39,7 @@ class AlarmView:
         """For the charts. On those of other statistics it is faint."""
         found = self.diagnosis
         sources = [source_name(move.source) for move in found.moves]
-        others = {"residual": ["residual", "local"], "unscored": [], "dropouts": []}
+        others = {"residual": ["residual", "local"], "unscored": [], "dropouts": [], "untagged": []}
         return {
             "number": self.number,
             "first": found.first_sequence,

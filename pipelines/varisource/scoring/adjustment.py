@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict
 
 from varisource.scans import Array, TagValue
-from varisource.tags import spelling
+from varisource.tags import spelling, value_of
 
 Tags = Sequence[Mapping[str, TagValue]] | Array
 MOST_VALUES = 200
@@ -66,7 +66,7 @@ class Adjustment(BaseModel):
         return 1 < rows <= MOST_VALUES and ascend and np.shape(self.offsets) == (rows, n_sources)
 
     def _numbers(self, tags: Tags) -> Array:
-        given = np.array([str(of_part.get(self.tag)) for of_part in tags], dtype=object)
+        given = np.array([str(value_of(of_part, self.tag)) for of_part in tags], dtype=object)
         return np.asarray(pd.to_numeric(given, errors="coerce"), dtype=float)
 
     def _beyond(self, numbers: Array) -> Array:
@@ -92,6 +92,12 @@ def adjust(
     return np.asarray(left)
 
 
+def lack(adjustments: Sequence[Adjustment], tags: Tags) -> Array:
+    """(parts,) bool: those without a known value of each of these tags."""
+    firsts = [each.weights(tags)[:, 0] for each in adjustments]
+    return np.asarray(np.isnan(np.reshape(firsts, (len(firsts), len(tags)))).any(axis=0))
+
+
 def likeliest(deviations: Array, offsets: Array, covariance: ArrayLike) -> Array:
     """(parts,): the row of `offsets` whose removal leaves the least T²."""
     weighed = offsets @ np.linalg.inv(np.asarray(covariance))
@@ -100,5 +106,6 @@ def likeliest(deviations: Array, offsets: Array, covariance: ArrayLike) -> Array
 
 def value_codes(tags: Tags, tag: str, values: Sequence[str]) -> Array:
     """(parts,): each part's place among `values`, or −1."""
-    places = {value: place for place, value in enumerate(values)}
-    return np.array([places.get(spelling(of_part.get(tag, "")), -1) for of_part in tags], int)
+    places = {value.casefold(): place for place, value in enumerate(values)}
+    given = (spelling(value_of(of_part, tag)).casefold() for of_part in tags)
+    return np.array([places.get(value, -1) for value in given], int)

@@ -12,6 +12,7 @@ _SEEN: dict[AlarmKind, str] = {
     "scatter": "{} has scattered more than usual",
     "residual": "Parts have had a shape that the sources don't explain",
     "unscored": "Parts could not be scored",
+    "untagged": "Parts have lacked a known value of a tag that they are adjusted for",
     "dropouts": "Scans have had more dropouts than usual",
 }
 

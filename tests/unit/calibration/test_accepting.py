@@ -193,6 +193,64 @@ def test_a_repeating_pattern_is_followed_without_a_tag_and_over_lost_parts():
     assert found.moves[0].sigmas == pytest.approx(-3, rel=0.15)
 
 
+def diagnoses(model, scans):
+    return [each.finding.diagnosis for each in find_alarms(model, scans, model.assess(scans))]
+
+
+def test_a_step_of_all_cavities_leaves_a_cycle_in_step():
+    line, model = cycling()
+    (found,) = diagnoses(model, untagged(later(line, 500, 4.0 * (AT[:500] >= 300))))
+    assert (found.kind, found.suspects) == ("shift", [])
+    assert found.first_sequence == pytest.approx(301, abs=3)
+    assert found.moves[0].sigmas == pytest.approx(4, rel=0.1)
+
+
+def test_ordinary_lots_take_no_blame_for_another_sources_fault():
+    line, model = healthy("lots")
+    for start in (250, 400, 550):
+        moves = np.outer(AT[:1000] >= start, [0, 3])
+        (found,) = diagnoses(model, line.scans(range(BASELINE, BASELINE + 1000), moves=moves))
+        assert (found.source, found.last_sequence, len(found.moves)) == (2, None, 1)
+        assert found.first_sequence == pytest.approx(start + 1, abs=2)
+
+
+def test_two_cavities_are_both_named_and_a_step_of_all_is_a_second_alarm():
+    line, model = healthy("cavities")
+    cavities, at = line.values[BASELINE:][:900], AT[:900]
+    (both,) = diagnoses(model, later(line, 900, 4.0 * (np.isin(cavities, (2, 3)) & (at >= 300))))
+    assert {each.value for each in both.suspects} == {2, 3}
+    assert re.search("most on cavity .*; cavity . has changed too", both.sentence)
+    moves = 4.0 * ((cavities == 3) & (at >= 300)) + 4.0 * (at >= 600)
+    first, second = diagnoses(model, later(line, 900, moves))
+    assert "on cavity 3 only" in first.sentence
+    assert (second.first_sequence, second.suspects) == (pytest.approx(601, abs=2), [])
+
+
+def test_a_tag_may_be_spelt_another_way_and_one_that_is_lost_raises_an_alarm():
+    line, model = healthy("cavities")
+    scans = later(line, 100)
+    respelt = [replace(scan, tags={"Cavity": f" {scan.tags['cavity']:02d}"}) for scan in scans]
+    assert model.assess(respelt).equals(model.assess(scans))
+    (found,) = diagnoses(model, scans[:60] + untagged(scans[60:]))
+    assert found.kind == "untagged"
+    assert found.sentence.startswith(
+        "All 40 parts have had no known value of cavity since part P2061"
+    )
+
+
+def test_wear_keeps_its_size_where_some_parts_lack_the_tag_and_is_no_suspect():
+    line, whole = healthy("wear")
+    baseline = line.scans(range(BASELINE))
+    baseline[::3] = untagged(baseline[::3])
+    model = fit(baseline)
+    spans = [np.ptp(each.limits_.accepted[0].offsets, axis=0)[0] for each in (model, whole)]
+    assert spans[0] == pytest.approx(spans[1], rel=0.1)
+    assert model.summary_.review.stable
+    for start in (500, 620, 740):
+        scans = later(line, start + 60, 3.0 * (AT[: start + 60] >= start))
+        assert diagnoses(whole, scans)[-1].suspects == []
+
+
 def test_one_cavity_of_many_is_named():
     line = line_with(np.sin(AT % 16) * 4, "cavity", AT % 16)
     model = fit(line.scans(range(BASELINE)))

@@ -20,7 +20,7 @@ def good(parts, seed, autocorrelation=0.0):
 
 def monitor_of(baseline, budget=DEFAULT_BUDGET):
     limits = SimpleNamespace(
-        reference=InControl.fit(baseline), missing=0.05, residual=1.3, accepted=[]
+        reference=InControl.fit(baseline), missing=0.05, residual=1.3, accepted=[], arrays=b""
     )
     return Monitor(limits, [1, 2], budget)
 

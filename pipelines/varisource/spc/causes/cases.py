@@ -11,7 +11,7 @@ import pandas as pd
 from varisource.model import VariationModel
 from varisource.ordering import epoch_seconds
 from varisource.scans import Array
-from varisource.scoring.adjustment import value_codes
+from varisource.scoring.adjustment import lack, value_codes
 from varisource.spc.causes import leads
 from varisource.spc.causes.earlier import Earlier
 from varisource.spc.causes.history import History
@@ -23,6 +23,7 @@ from varisource.spc.watch.state import Signal
 from varisource.tags import TagColumn, tag_columns
 from varisource_schemas.diagnoses import Suspect
 
+COUNTED = ("unscored", "dropouts", "untagged")
 _CLEAR_GROUP = 0.01
 _COUNT_NOISE = 0.25
 _FEWEST_FOR_A_LEVEL = 10
@@ -67,8 +68,12 @@ def investigate(
     own = model.n_sources_ if signal.source is None else model.column_of(signal.source)
     earlier = Earlier.of(signal, own, readings, limits.reference, slice(began, raised + 1))
     columns, events = tag_columns(history.tags), _moments(history, zone)
-    if signal.kind in ("unscored", "dropouts"):
-        hits = ~readings.scored if signal.kind == "unscored" else readings.missing > limits.missing
+    if signal.kind in COUNTED:
+        hits = {
+            "unscored": ~readings.scored,
+            "dropouts": readings.missing > limits.missing,
+            "untagged": lack(limits.accepted, history.tags),
+        }[signal.kind]
         lead, earliest = Lead(signal.kind, None, hits.astype(float), _COUNT_NOISE), began
     else:
         until = raised + 1 + SETTLING_PARTS  # what comes later has an alarm of its own
@@ -124,6 +129,7 @@ def _narrowed(case: Case, columns: Sequence[TagColumn], earliest: int) -> Case:
         return case
     rest = abs(others.mean() - level_before(lead.values, ~group, onset.start))
     only = rest < max(0.2 * abs(onset.size), 2.5 * others.std() / np.sqrt(len(others)))
+    only &= not any((each.kind, each.tag) == (first.kind, first.tag) for each in case.suspects[1:])
     return replace(case, onset=onset, group=group, only=bool(only))
 
 

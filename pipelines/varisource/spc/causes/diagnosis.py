@@ -12,14 +12,15 @@ import numpy as np
 from varisource.calibration.in_control import WILD
 from varisource.model import VariationModel
 from varisource.scans import Array
+from varisource.scoring.adjustment import lack
 from varisource.scoring.assessment import LOOKS_LIKE, NOT_SCORED
 from varisource.sources.readouts import Readout
 from varisource.spc.causes import sentences
-from varisource.spc.causes.cases import Case, investigate
+from varisource.spc.causes.cases import COUNTED, Case, investigate
 from varisource.spc.causes.comparison import Comparison, by_the_model, compare
-from varisource.spc.causes.cycles import as_if_tagged
 from varisource.spc.causes.history import History
 from varisource.spc.causes.moves import Levels
+from varisource.spc.causes.normal_variation import as_if_tagged, without_lots
 from varisource.spc.causes.samples import Load, usual_residual
 from varisource.spc.watch.cusum_set import SETTLING_PARTS
 from varisource.spc.watch.state import Signal
@@ -28,7 +29,6 @@ from varisource_schemas.diagnoses import Diagnosis
 PARTS_BEFORE = 1000
 PARTS_AFTER = 1000
 _CONFIRMED = 6.0  # log likelihood
-_COUNTED = ("unscored", "dropouts")
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ def diagnose(
 
     Where `load` returns nothing, since the scans are gone, what is `known` of them stands.
     """
-    counted = signal.kind in _COUNTED
+    counted = signal.kind in COUNTED
     history = history.only(np.flatnonzero(~model.limits_.reference.rescans(history.readings, {})))
     model, history = as_if_tagged(model, history)
     history = history if counted else history.only(np.flatnonzero(history.readings.scored))
-    history = history.in_time_order()
+    history = without_lots(model, signal, history).in_time_order()
     case, levels, seen = _examine(model, signal, history, load, zone, known)
     if seen.channel is not None:
         case, levels, seen = _examine(model, signal, history, load, zone, known, seen.channel)
@@ -94,9 +94,7 @@ def diagnose(
         zone,
         None if last is None else history.part_ids[last],
         case.only,
-        mode([history.reasons[row] for row in hits] or [""])
-        .removeprefix(NOT_SCORED)
-        .partition(LOOKS_LIKE)[0],
+        _commonest_reason(model, signal, history.only(np.array(hits, dtype=int))),
         _unconfirmed_since(case, history),
         levels.on_top,
         _lookalike([history.reasons[row] for row in changed]),
@@ -121,7 +119,7 @@ def _examine(
     """The charts say which statistic has changed, and the scans may overrule them."""
     sizes, readings = _sizes(model), history.readings
     case = investigate(model, signal, history, sizes, zone, channel)
-    if signal.kind in _COUNTED:
+    if signal.kind in COUNTED:
         centre = np.array(model.limits_.centre)
         levels = Levels(centre, centre, centre, [])
         return case, levels, by_the_model(model, case, levels)
@@ -139,6 +137,12 @@ def _sizes(model: VariationModel) -> Array:
     centre, steps = [each.mean for each in sources], np.diag([each.overall / 2 for each in sources])
     changes = model.decode(centre + steps) - model.decode(centre - steps)
     return np.asarray(np.sqrt((changes**2).mean(axis=1)).clip(min=1e-150))
+
+
+def _commonest_reason(model: VariationModel, signal: Signal, hits: History) -> str:
+    if signal.kind == "untagged":
+        return " or ".join(e.tag for e in model.limits_.accepted if lack([e], hits.tags).any())
+    return mode(hits.reasons or [""]).removeprefix(NOT_SCORED).partition(LOOKS_LIKE)[0]
 
 
 def _lookalike(reasons: Sequence[str]) -> tuple[str, int] | None:

@@ -77,7 +77,7 @@ def _own_spreads(reference: InControl, case: Case, readings: Readings) -> Array:
     """(channels,): where the change is in one cavity, its σ over that of all parts."""
     for groups in reference.groups:
         if not case.group.all() and groups.tag == case.suspects[0].tag:
-            (code,) = groups.codes(readings[case.changed[:1]], [])
+            (code,) = groups.codes(readings[case.changed[:1]])
             if code >= 0:
                 return np.asarray(np.divide(groups.sigmas[code], groups.pooled[1]))
     return np.ones(len(reference.channels))

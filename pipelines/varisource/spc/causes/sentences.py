@@ -26,7 +26,7 @@ class Telling:
     zone: tzinfo | None
     last_part_id: str | None  # if the change is over
     only: bool  # whether the first suspect's group alone has changed
-    reason: str  # the commonest, for unscored parts
+    reason: str  # the commonest, for unscored parts; or the tags that they lack
     unconfirmed: int  # the parts since the signal, if they don't bear it out
     on_top: bool  # whether the parts just before were not the usual ones
     lookalike: tuple[str, int] | None  # another part number, and how many parts look like it
@@ -62,6 +62,11 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
     if found.suspects and (first := found.suspects[0]).kind == "group":
         group = f"on {first.tag} {first.value}"
         where = f", {group} only" if telling.only else f", most {group}"
+        also = "".join(
+            f"; {each.evidence}"
+            for each in found.suspects[1:]
+            if (each.kind, each.tag) == (first.kind, first.tag)
+        )
     elif found.suspects:
         also = f"; {found.suspects[0].evidence}"
     others = [e for e in found.moves if e.source != found.source and e.words != NOTHING_OF_ITS_OWN]
@@ -89,6 +94,8 @@ def advice(found: Diagnosis, telling: Telling) -> str:
 
 
 def _usual_advice(found: Diagnosis, telling: Telling, of_a_group: bool) -> str:
+    if found.kind == "untagged":
+        return "Send the tag as the baseline had it. For a value that is new, take new limits."
     if found.kind in ("unscored", "dropouts"):
         return "Check the scanner's window, its trigger, and how the parts lie."
     if found.kind == "residual":
@@ -127,6 +134,9 @@ def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str
     count = f"All {hits:,} parts" if hits == found.parts else f"{hits:,} of {found.parts:,} parts"
     if found.kind == "unscored":
         return f"{count} could not be scored", telling.reason
+    if found.kind == "untagged":
+        what = f"{count} {'had' if over else 'have had'} no known value of {telling.reason}"
+        return what, "a change that stays within what is normal for other values doesn't show"
     if found.kind == "dropouts":
         return f"{count} {'lacked' if over else 'have lacked'} readings", telling.reason
     only_some = hits > 1 and share < 0.5 and ratio < _RAISED_FOR_ALL

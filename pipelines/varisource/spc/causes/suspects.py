@@ -5,7 +5,7 @@ give a very small one, so they share half of the allowance, and the others the o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -17,6 +17,7 @@ from varisource.units import quantity
 from varisource_schemas.diagnoses import Suspect
 
 FALSE_SUSPECT_RATE = 0.08
+_BESIDE_ANOTHER = 0.001
 _FEWEST_RUNS = 3
 _CLEARLY_MORE = 0.5
 _BLOCKS = 8
@@ -59,7 +60,25 @@ def find_suspects(
     for each in sorted(corrected, key=lambda each: each.p_value):
         if each.p_value <= FALSE_SUSPECT_RATE:
             named.setdefault((each.tag, each.kind == "event"), each)
-    return list(named.values())
+    suspects = list(named.values())
+    for first in (each for each in suspects[:1] if each.kind == "group"):
+        column = next(each for each in columns if each.name == first.tag)
+        suspects[1:1] = _other_groups(values, onset, column, first)
+    return suspects
+
+
+def _other_groups(values: Array, onset: Onset, column: TagColumn, first: Suspect) -> list[Suspect]:
+    """The one or two that have changed beside the `first`, each against those that are left."""
+    found = [first]
+    for sign, way in ((1, "too"), (-1, "the other way")):
+        named = np.any([column.has(each.value) for each in found], axis=0)
+        rest = replace(column, codes=np.where(named, -1, column.codes))
+        other = _group(sign * values, onset, rest)
+        if other and other.p_value < _BESIDE_ANOTHER:
+            own = (sign * values)[onset.rows][column.has(other.value)[onset.rows]]
+            words = {"evidence": f"{column.name} {other.value} has changed {way}"}
+            found += [other.model_copy(update=words)] * bool(own.mean() > 1)
+    return found[1:]
 
 
 def _group(values: Array, onset: Onset, column: TagColumn) -> Suspect | None:
@@ -140,7 +159,8 @@ def _tracks(values: Array, onset: Onset, column: TagColumn) -> Suspect | None:
     if len(before) < _FEWEST_BEFORE or len(since) < _FEWEST_RUNS or not tag.std():
         return None
     moved = since.mean() - before.mean()
-    chance = _leaves_its_course(before, since)
+    low, high = np.quantile(before, [0.05, 0.95])  # within these it has often been, as a tool's age
+    chance = 1.0 if low < since.mean() < high else _leaves_its_course(before, since)
     if abs(moved) > 3 * before.std() * np.sqrt(1 / len(since) + 1 / len(before)):
         surprises = _surprises(values[known], shape), _surprises(tag * np.sign(moved), shape)
         if min(each.std() for each in surprises) > 1e-6:

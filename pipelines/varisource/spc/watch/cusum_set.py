@@ -1,7 +1,8 @@
 """The CUSUM charts that share a stream's budget, and what each part adds to each.
 
-A channel is a source, then the residuals together, then what is missing. A series is a level or a
-source's scatter, made standard normal. A chart watches one side of a series, or counts parts.
+A channel is a source, then the residuals together, then what is missing, then the tags.
+A series is a level or a source's scatter, made standard normal. A chart watches one side of a
+series, or counts parts.
 Steps are whole numbers, so that sums don't depend on how the parts were batched.
 """
 
@@ -13,6 +14,7 @@ import numpy as np
 from varisource.calibration.in_control import WILD
 from varisource.calibration.limits import Limits
 from varisource.scans import Array
+from varisource.scoring.adjustment import lack
 from varisource.scoring.readings import Readings
 from varisource.spc.watch.lot_levels import LotLevels
 from varisource.spc.watch.state import Memory
@@ -62,8 +64,8 @@ class CusumSet:
             self._lags[: len(each.lags), column] = each.lags
         self._scatter = np.array([each.scatter for each in reference.sources]).T
 
-        self._fitted_parts = _FITTED_PARTS * reference.inertia**2
-        self._lines = [each for each in limits.accepted if each.knots]
+        self._fitted_parts = 0 if limits.arrays else _FITTED_PARTS * reference.inertia**2
+        self._accepted = limits.accepted
         self._sigmas = np.array([each.within for each in reference.sources])
         self._slow_terms = reference.slow_terms
         self._reference, self._lots = reference, None
@@ -101,6 +103,7 @@ class CusumSet:
                 _count_steps(1.5 * reference.unscored, 0.3),
                 _count_steps(0, 0.3),
                 _count_steps(_USUALLY_MARKED, 0.1),
+                *[_count_steps(1.5 * reference.untagged, 0.1)] * bool(limits.accepted),
             ]
         )
         height = float(np.log(budget / _COUNT_SHARE))  # Lorden's bound on the run length
@@ -108,6 +111,7 @@ class CusumSet:
             Chart("unscored", count + 1, -1, 1, 0, height),
             Chart("dropouts", count + 1, -1, 1, 0, height),
             Chart("residual", count, -1, 1, 0, height),  # a mark on one part in ten moves no mean
+            *[Chart("untagged", count + 2, -1, 1, 0, height)] * bool(limits.accepted),
         ]
         self.thresholds = _whole(np.array([chart.threshold for chart in self.charts])).clip(min=1)
         self.recoveries = self.thresholds.clip(max=int(_LONGEST_RECOVERY * UNIT))
@@ -159,10 +163,12 @@ class CusumSet:
         scored = readings.scored
         gappy = scored & (readings.missing > self._most_missing)
         marked = (series[:, self.n_sources : len(self._channels)] >= self._mark).any(axis=1)
-        counts = np.where(np.column_stack([~scored, gappy, marked]), *self._count_steps.T)
+        hits = [~scored, gappy, marked]
+        hits += [lack(self._accepted, readings.tags)] if self._accepted else []
+        counts = np.where(np.column_stack(hits), *self._count_steps.T)
         tamed = series.clip(-int(WILD * UNIT), int(WILD * UNIT))
         measured = tamed[:, self._series] * self._sides - self.ks[: len(self._series)]
-        for line in self._lines:
+        for line in (each for each in self._accepted if each.knots):
             guessed = np.linalg.norm(line.extrapolated(readings.tags) / self._sigmas, axis=1)
             measured -= _whole(_GUESS_ERROR * guessed)[:, None]
         return np.asarray(np.hstack([measured, counts]) * counted)

@@ -199,7 +199,10 @@ class _Run:
             return True
         if not (self.aftermath and self._is_measured(chart.channel)):
             return False
-        return not self._has_settled() or self._is_creeping(self.aftermath)
+        is_other_cavity = bool(chart.group and self._owner(chart.channel))
+        return not self._has_settled() or (
+            not is_other_cavity and self._is_creeping(self.aftermath)
+        )
 
     def _is_creeping(self, since: Aftermath) -> bool:
         """A drift that leaves the baseline's range raises the residual and pulls at the rest."""
@@ -224,6 +227,7 @@ class _Run:
         since.latest, since.numbers = since.latest[step.row :], since.numbers[step.row :]
         # A step back to the usual is no new fault, and nor is what follows the closing of an alarm.
         sizes = step.sizes * is_off(latest[step.row :], inertias)
+        sizes[len(self.sources) :] = sizes[len(self.sources) :].clip(min=0)  # nor is a better fit
         channels = channels_of(sizes != 0, len(self.sources))
         owners = map(self._owner, channels)
         if step.row < FEWEST_BEFORE or all(owner and owner.closed for owner in owners):

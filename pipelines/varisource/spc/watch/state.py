@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from varisource.calibration.groups import Track
 from varisource.spc.watch.lot_levels import OpenLot
 from varisource_schemas.diagnoses import AlarmKind
 
@@ -63,7 +64,7 @@ class Memory(BaseModel):
 
     earlier: list[list[float]] = []  # the latest parts' normal scores
     lots: list[OpenLot] = []
-    cycle: list[float] = []  # the cost of each place in a repeating pattern
+    cycle: Track = Track()
     recent: dict[str, int] = {}  # the latest parts' ids, and how often each was scanned
 
 

@@ -60,7 +60,8 @@ export function chartOf(view, model) {
   async function draw(alarm) {
     const { title, unit, low, high, read, own, adjusted } = statisticOf(alarm, model, limits, scans);
     const group = alarm.suspects[0]?.kind === "group" ? alarm.suspects[0] : null;
-    const points = scans.filter((scan) => scan.model && !scan.history).map((scan) => ({
+    // Other limits judge the parts that follow an accepted change.
+    const points = scans.filter((scan) => scan.model && !scan.history && !(alarm.accepted && scan.sequence > alarm.ended_sequence)).map((scan) => ({
       sequence: scan.sequence, part_id: scan.part_id, flag: scan.flag, value: known(read(scan)) ? read(scan) : null, limit: scan[own], group: group && tagOf(scan, group.tag),
     }));
     const spans = [{ first: alarm.first_sequence, last: alarm.last_sequence ?? alarm.ended_sequence, label: `alarm ${alarm.id}` }];

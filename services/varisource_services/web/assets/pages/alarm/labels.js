@@ -8,6 +8,7 @@ export const KINDS = {
   residual: "New shape",
   unscored: "Scans not scored",
   dropouts: "Dropouts",
+  untagged: "Tag missing",
   silence: "Silence",
 };
 export const TONES = { open: "bad", acknowledged: "warn", closed: "" };

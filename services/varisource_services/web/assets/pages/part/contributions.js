@@ -22,6 +22,6 @@ export function contributionsOf({ view, stream, scan, model, canvas }) {
     for (const [at, figure] of canvas.beside(shapes, "this source").entries()) await view.draw(panels[at].element, small(figure));
   }
 
-  const figureOf = ({ source, words, element }) => h("figure", h("figcaption", h("h3", titleOf(source), " ", h("small", sigmas(inSigmas(scan, source)))), words), element);
+  const figureOf = ({ source, words, element }) => h("figure", h("figcaption", h("h3", titleOf(source), " ", h("small", `${sigmas(inSigmas(scan, source))}${scan.adjusted ? " among all parts" : ""}`)), words), element);
   return { element: card({ title: "What each source contributes", about, actions: sliders }, h(".contributions", panels.map(figureOf))), start };
 }

@@ -92,7 +92,8 @@ def accept(
 
     Of `kept`, what needs a long baseline stays as it is, and cavities get their centres anew.
     """
-    kept = (kept or Accepted([], None, [])).lasting(wanted)
+    earlier = kept or Accepted([], None, [])
+    kept = earlier.lasting(wanted)
     coordinates, tags = kept.adjusted(coordinates, tags)[-_MOST_PARTS:], tags[-_MOST_PARTS:]
     named = {each.name: each for each in tag_columns(list(tags))}
     if unknown := [tag for tag in wanted or () if tag not in named]:
@@ -118,7 +119,20 @@ def accept(
             if each.column is not best.column and (each.blank or best.blank)
         ]
     new = _fitted(coordinates, taken)
-    return Accepted(kept.adjustments + new.adjustments, kept.lots or new.lots, new.in_turn)
+    # Each cavity may have too few parts for a new centre.
+    stand = [
+        each
+        for each in earlier.adjustments
+        if each.tag in {column.name for column in columns} - {*new.tags}
+        and _still_holds(each, coordinates, tags)
+    ]
+    adjustments, in_turn = kept.adjustments + new.adjustments + stand, [each.tag for each in stand]
+    return Accepted(adjustments, kept.lots or new.lots, new.in_turn + in_turn)
+
+
+def _still_holds(adjustment: Adjustment, coordinates: Array, tags: Tags) -> bool:
+    left = coordinates - np.nan_to_num(adjustment.weights(tags) @ adjustment.offsets)
+    return bool(np.log(left.var(axis=0) / coordinates.var(axis=0)).sum() < 0)
 
 
 def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
@@ -132,9 +146,8 @@ def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
             np.isin(column.codes, common)[:, None], column.codes[:, None] == common, np.nan
         )
         lengths = np.diff([0, *column.changes, len(known)])
-        recur = (lengths >= min(_SHORTEST_RUN, np.median(lengths))).sum() >= _RUNS_PER_VALUE * len(
-            common
-        )
+        runs = (lengths >= min(_SHORTEST_RUN, np.median(lengths))).sum()
+        recur = runs >= _RUNS_PER_VALUE * len(common)
         even = counts.max() <= _UNEVEN * (counts.sum() - counts.max()) / (len(counts) - 1)
         if not recur and len(common) >= FEWEST_LOTS:
             yield _Candidate(column, None, ones)

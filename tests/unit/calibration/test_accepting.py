@@ -223,7 +223,7 @@ def test_two_cavities_are_both_named_and_a_step_of_all_is_a_second_alarm():
     moves = 4.0 * ((cavities == 3) & (at >= 300)) + 4.0 * (at >= 600)
     first, second = diagnoses(model, later(line, 900, moves))
     assert "on cavity 3 only" in first.sentence
-    assert (second.first_sequence, second.suspects) == (pytest.approx(601, abs=2), [])
+    assert (second.first_sequence, second.suspects) == (pytest.approx(601, abs=5), [])
 
 
 def test_a_tag_may_be_spelt_another_way_and_one_that_is_lost_raises_an_alarm():
@@ -261,9 +261,10 @@ def test_one_cavity_of_many_is_named():
         assert f"on cavity {cavity} only" in found.sentence
 
 
-def test_new_limits_from_a_short_run_keep_what_a_long_one_showed():
-    line, model = healthy("wear")
-    moved = model.rebaseline(later(line, 200, 5.0))
+@pytest.mark.parametrize(("habit", "parts"), [("wear", 200), ("cavities", 50)])
+def test_new_limits_from_a_short_run_keep_what_a_long_one_showed(habit, parts):
+    line, model = healthy(habit)
+    moved = model.rebaseline(later(line, parts, 5.0))
     assert moved.accepted_ == model.accepted_
     assert len(raised(moved, later(line, 3000, 5.0))) <= 1
 

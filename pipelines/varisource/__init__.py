@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from varisource.errors import VarisourceError
 from varisource.scans import Scan
+from varisource_schemas.channels import Channel
 
 if TYPE_CHECKING:
     from varisource.model import VariationModel, load
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from varisource_schemas.recipe import RecipeOptions
 
 __all__ = [
+    "Channel",
     "RecipeOptions",
     "Scan",
     "VariationModel",

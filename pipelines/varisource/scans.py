@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from varisource_schemas.channels import Channel
 from varisource_schemas.views import View
 
 Array: TypeAlias = NDArray[Any]
@@ -22,7 +23,8 @@ class Scan:
     """A profile: heights `z` (points,) with NaN for a dropout, at positions `x` (points,).
 
     Without `x`, the positions are the sample numbers 0, 1, 2 and so on.
-    `measured_at` has no zone where the file gave none. A surface has `views`, and an empty `z`.
+    `measured_at` has no zone where the file gave none. A surface has `views`, and a scan of
+    several curves has `channels` by name. Both have an empty `z`.
     """
 
     z: Array = field(default_factory=lambda: np.empty(0))
@@ -32,6 +34,7 @@ class Scan:
     tags: Mapping[str, TagValue] = field(default_factory=dict)
     views: Sequence[View] = ()
     file: str = ""  # tells apart the files that scans were read from, each with its own order
+    channels: Mapping[str, Channel] = field(default_factory=dict)
 
 
 def mask_no_readings(

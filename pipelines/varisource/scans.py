@@ -36,6 +36,16 @@ class Scan:
     file: str = ""  # tells apart the files that scans were read from, each with its own order
     channels: Mapping[str, Channel] = field(default_factory=dict)
 
+    @property
+    def curves(self) -> Mapping[str, Channel]:
+        """Its channels, or else its one profile under the name ""."""
+        return self.channels or {"": Channel(self.z, self.x)}
+
+    @property
+    def points(self) -> int:
+        """How many readings and dropouts its curves hold. A surface has none."""
+        return sum(len(curve.z) for curve in self.curves.values())
+
 
 def mask_no_readings(
     z: Array, builtin_codes: bool = True, extra_codes: Iterable[float] = ()

@@ -19,6 +19,7 @@ from varisource_schemas.sizes import (
     MAX_SOURCES,
     MAX_TAG_TEXT_LENGTH,
     MAX_TAGS,
+    MAX_UNIT_LENGTH,
     MIN_BASELINE_PARTS,
 )
 from varisource_schemas.tags import TagName
@@ -28,7 +29,7 @@ STREAM_NAME_PATTERN = rf"^[A-Za-z0-9][A-Za-z0-9._-]{{0,{MAX_STREAM_NAME_LENGTH -
 MOST_PACE_SECONDS = 30 * 24 * 3600
 
 StreamName = Annotated[str, Field(pattern=STREAM_NAME_PATTERN)]
-Unit = Annotated[str, Field(max_length=32), AfterValidator(storable)]
+Unit = Annotated[str, Field(max_length=MAX_UNIT_LENGTH), AfterValidator(storable)]
 PartNumber = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TAG_TEXT_LENGTH),

@@ -4,12 +4,14 @@ import glob
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 from varisource.errors import ReadError
+from varisource.readers.channel_files import ChannelFile, files_found, files_named, joined
 from varisource.readers.endings import (
     READER_OF,
     holds_scans,
@@ -25,9 +27,19 @@ from varisource.scans import Scan
 from varisource_schemas.views import Cloud
 
 
-def read(data: str | os.PathLike[str], options: ReadOptions | None = None) -> Reading:
-    """Read a file, a folder with its sub-folders, or a glob. Raises `ReadError`."""
+def read(
+    data: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    channels: Sequence[str] = (),
+) -> Reading:
+    """Read a file, a folder with its sub-folders, or a glob. Raises `ReadError`.
+
+    `channels` is short for that option: the columns, or the files, that make up each scan.
+    """
     path, options = Path(data).expanduser(), options or ReadOptions()
+    if said := (channels,) if isinstance(channels, str) else tuple(channels):
+        options = replace(options, channels=said)
     try:
         if path.is_file() or is_views(path):
             return read_file(path, path.parent, options)
@@ -79,6 +91,8 @@ def read_file(
     reader = import_module(f"varisource.readers.formats.{READER_OF[suffix_of(path)]}")
     of_views = (read_file,) if suffix_of(path) == VIEWS else ()  # each view is a file of any format
     reading: Reading = reader.read(file, options, *of_views)
+    if options.channels and not reading[0].channels:
+        raise file.error("is no table with a row per point, so it has no columns for --channels.")
     return replace(reading, scans=[replace(scan, file=file.part_id) for scan in reading])
 
 
@@ -92,6 +106,9 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
                 strays.append(path)
     if not paths:
         raise ReadError(f"{data}: no file here ends in {', '.join(READER_OF)}.")
+
+    if named := files_named(data, options.channels, (_part_id(path, root) for path in paths)):
+        return _read_channel_files(data, root, paths, named, replace(options, channels=()))
 
     way_out = "To leave a file out, move it or give a glob."
     readings: list[Reading] = []
@@ -122,8 +139,36 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
         if reading[0].part_id == part_id and named_by.setdefault(part_id, path) != path:
             raise ReadError(f"{path}: gives the same part id as {named_by[part_id]}. {way_out}")
 
-    scans = _with_one_type_per_tag([scan for reading in readings for scan in reading])
-    notes = [f"{counted(len(paths), 'file')}, {counted(len(scans), 'scan')}"]
+    readings = _with_one_type_per_tag(readings)
+    files, notes = files_found(data, readings)
+    if files:
+        scans, notes = joined(data, files)
+        notes.insert(0, "the files hold the same parts, so each is a channel")
+    else:
+        scans = [scan for reading in readings for scan in reading]
+    return _of_files(root, paths, strays, readings, scans, notes)
+
+
+def _read_channel_files(
+    data: Path, root: Path, paths: list[Path], named: dict[str, str], options: ReadOptions
+) -> Reading:
+    place = {file: number for number, file in enumerate(named)}
+    others = [path for path in paths if _part_id(path, root) not in named]
+    paths = sorted(set(paths) - set(others), key=lambda path: (place[_part_id(path, root)], path))
+    readings = _with_one_type_per_tag([read_file(path, root, options) for path in paths])
+    files = [ChannelFile(named[reading[0].file], reading) for reading in readings]
+    return _of_files(root, paths, others, readings, *joined(data, files))
+
+
+def _of_files(
+    root: Path,
+    paths: list[Path],
+    strays: list[Path],
+    readings: list[Reading],
+    scans: list[Scan],
+    notes: list[str],
+) -> Reading:
+    notes = [f"{counted(len(paths), 'file')}, {counted(len(scans), 'scan')}", *notes]
     side_cars = frozenset(path for reading in readings for path in reading.side_cars)
     if left_out := [path.relative_to(root).as_posix() for path in strays if path not in side_cars]:
         notes.append(f"files left out: {listed(left_out)}")
@@ -137,15 +182,17 @@ def natural_order(path: Path) -> list[str | int]:
     return [*(int(piece) if i % 2 else piece for i, piece in enumerate(pieces))]
 
 
-def _with_one_type_per_tag(scans: list[Scan]) -> list[Scan]:
+def _with_one_type_per_tag(readings: list[Reading]) -> list[Reading]:
     types = defaultdict(set)
-    for scan in scans:
+    for scan in chain.from_iterable(readings):
         for name, value in scan.tags.items():
             types[name].add(type(value))
     mixed = {name: str if str in seen else float for name, seen in types.items() if len(seen) > 1}
     if not mixed:
-        return scans
-    return [
-        replace(scan, tags={k: mixed[k](v) if k in mixed else v for k, v in scan.tags.items()})
-        for scan in scans
-    ]
+        return readings
+
+    def retyped(scan: Scan) -> Scan:
+        tags = {k: mixed[k](v) if k in mixed else v for k, v in scan.tags.items()}
+        return replace(scan, tags=tags)
+
+    return [replace(reading, scans=[*map(retyped, reading)]) for reading in readings]

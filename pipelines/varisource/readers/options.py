@@ -168,7 +168,17 @@ class ReadOptions:
         ),
         Control("Row spacing"),
     ] = None
-    # Left out of the repr, which names the state that `send --watch` has kept so far.
+    # These are left out of the repr, which names the state that `send --watch` has kept so far.
+    channels: Annotated[
+        tuple[str, ...],
+        Wording(
+            "These columns of a long table are the channels of one scan, over --x-column. "
+            "In a folder, they may name a file for each channel instead.",
+            "A,B,C",
+            in_api="Columns of a long table, as A,B or FIRST:LAST, or the files of a zip.",
+        ),
+        Control("Channels", "force,travel"),
+    ] = field(default=(), repr=False)
     builtin_codes: Annotated[
         bool,
         Wording(

@@ -1,11 +1,13 @@
 """What a reader returns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import overload
 
 from varisource.scans import Scan
+from varisource_schemas.sizes import MAX_CHANNELS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,6 +19,9 @@ class Reading(Sequence[Scan]):
     layout: str = ""
     kind: str = "profile"
     side_cars: frozenset[Path] = frozenset()  # other files that said how to read these
+    has_ids: bool = False  # whether the file states them; otherwise they are made up
+    unit: str = ""  # of z, and of x, where a table's headers say
+    x_unit: str = ""
 
     def describe(self) -> list[str]:
         """Say in a few plain lines how the data was understood."""
@@ -39,6 +44,18 @@ class Reading(Sequence[Scan]):
 def profile_reading(scan: Scan, notes: Sequence[str]) -> Reading:
     """Of an instrument's file, which holds one profile."""
     return Reading([scan], ["layout: xz (one part, a row per point), 1 part", *notes], "xz")
+
+
+def channel_notes(scans: Sequence[Scan], names: Sequence[str]) -> list[str]:
+    units = {name: each.unit for scan in scans for name, each in scan.channels.items()}
+    held = Counter(name for scan in scans for name in scan.channels)
+    labels = [f"{name} [{units[name]}]" if units.get(name) else name for name in names]
+    lacking = [
+        f"{n} in {counted(len(scans) - held[n], 'scan')}" for n in names if held[n] < len(scans)
+    ]
+    return [f"channels: {listed(labels, MAX_CHANNELS)}"] + (
+        [f"channels missing: {listed(lacking)}"] if lacking else []
+    )
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

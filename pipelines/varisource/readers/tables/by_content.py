@@ -24,6 +24,7 @@ def assign_by_content(table: Table, roles: Roles) -> None:
     numeric = [column for column in free if column not in text]
 
     by_point = roles.layout in ("long", "xz") or roles.x is not None or len(roles.samples) == 1
+    by_point |= roles.are_channels
     if not roles.layout and not by_point and len(numeric) <= 2:
         by_point = roles.id is None or table.repeats(roles.id)
     if by_point:

@@ -136,8 +136,9 @@ def _refuse_a_column_per_part(table: Table, roles: Roles) -> None:
     positions = named(table.names, names.X_NAMES, [0]) and not _holds_times(table, 0)
     if positions and table.is_numeric(0) and is_ordered(table.numbers([0])[0][:, 0]):
         raise table.error(
-            "holds positions, as if each part had a column. Transpose the table, or pass "
-            "--layout wide if each row is a part.",
+            "holds positions, as if each part had a column. Transpose the table; or name the "
+            "columns with --channels if they are curves of one part, or pass --layout wide if "
+            "each row is a part.",
             column=0,
         )
 
@@ -170,6 +171,12 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
 
     if roles.x is None:
         roles.x = first_of(named(table.names, names.X_NAMES, numeric()))
+    if roles.are_channels:
+        if roles.x is None:  # any other column may be a channel that wasn't asked for
+            roles.x = first_of(
+                [c for c in numeric() if c < min(roles.samples) and _rises(table, c)]
+            )
+        return
     roles.samples = roles.samples or named(table.names, names.Z_NAMES, roles.free(table))[:1]
     left = numeric()
     if roles.x is None and not roles.samples and len(left) == 2:
@@ -181,9 +188,9 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
                 "if each row is a part, pass --layout wide.",
                 column=left[0],
             )
-    elif not roles.samples and len(left) == 1 and _changes(table, roles, left[0]):
+    elif not roles.samples and len(left) == 1 and roles.changes(table, left[0]):
         roles.samples = left
-    elif roles.x is None and (changing := [c for c in left if _changes(table, roles, c)]):
+    elif roles.x is None and (changing := [c for c in left if roles.changes(table, c)]):
         if len(changing) > 1:
             roles.samples = []
         roles.x = changing[0]
@@ -201,18 +208,16 @@ def _holds_times(table: Table, column: int) -> bool:
     return 2 * sum(is_date(t) or bool(from_number(t, table.decimal)) for t in texts) > len(texts)
 
 
-def _changes(table: Table, roles: Roles, column: int) -> bool:
-    """Whether a column takes several values within a scan."""
-    scan = [table.codes(c) for c in (roles.id, roles.time) if c is not None]
-    keys = np.column_stack([np.zeros(len(table.rows), int), *scan, table.codes(column)])[:10_000]
-    return len(np.unique(keys, axis=0)) > len(np.unique(keys[:, :-1], axis=0))
-
-
 def _run(table: Table, column: int) -> Array:
     """A column's numbers without neighbouring repeats, which get a message of their own."""
     values = table.numbers([column])[0][:, 0]
     values = values[np.isfinite(values)]
     return np.asarray(values[np.diff(values, prepend=np.nan) != 0])
+
+
+def _rises(table: Table, column: int) -> bool:
+    values = table.numbers([column])[0][:, 0]
+    return bool(np.isfinite(values).all() and 4 * (np.diff(values) > 0).sum() >= 3 * len(values))
 
 
 def _may_be_long(table: Table, roles: Roles) -> bool:

@@ -23,6 +23,7 @@ def read_cloud_table(table: Table, options: ReadOptions, form: str) -> Reading |
         or options.layout
         or options.wants_grid
         or options.sample_columns
+        or options.channels
         or options.x_column
         or options.id_column
         or named(table.names, ID_NAMES, range(len(table.names)))

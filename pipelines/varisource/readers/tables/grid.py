@@ -106,8 +106,9 @@ def to_table(
     if len(left_out):
         notes.append(f"rows left out as titles, units or totals: {listed([*map(str, left_out)])}")
     lengths = grid.lengths[rows] if ragged else None
+    units = grid.row(start) if names and is_units_row(grid.row(start)) else []
     names = names or [""] * len(columns)
-    return Table(file, names, columns, grid.numbers[rows], decimal, lengths, notes)
+    return Table(file, names, columns, grid.numbers[rows], decimal, lengths, notes, units)
 
 
 def _data_rows(grid: Grid, start: int, names: list[str]) -> Array:

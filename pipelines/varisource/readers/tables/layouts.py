@@ -7,6 +7,7 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.tables.by_content import assign_by_content
 from varisource.readers.tables.by_name import assign_by_name
+from varisource.readers.tables.channels import refuse_unnamed_channels
 from varisource.readers.tables.clouds import read_cloud_table
 from varisource.readers.tables.long import read_long
 from varisource.readers.tables.roles import Roles, roles_as_told
@@ -20,6 +21,11 @@ _MEANING = {"wide": "a row per part", "long": "a row per point", "xz": "one part
 
 def read_table(table: Table, options: ReadOptions, form: str) -> Reading:
     """`form` names the file's format, for the notes."""
+    if options.channels and (options.wants_grid or options.layout in ("wide", "cloud")):
+        raise table.error(
+            "--channels names the columns of a table with a row per point, so leave out --layout "
+            "and --y-step. With a row per part, give each channel a file."
+        )
     if cloud := read_cloud_table(table, options, form):
         return cloud
     if options.wants_grid:
@@ -37,8 +43,10 @@ def _assign_roles(table: Table, options: ReadOptions) -> Roles:
         assign_by_name(table, roles)
     else:
         assign_by_content(table, roles)
+    if not roles.are_channels:
+        refuse_unnamed_channels(table, roles, options)
     if roles.layout != "wide":
-        if len(roles.samples) != 1:
+        if len(roles.samples) != 1 and not roles.are_channels:
             raise table.error(
                 "can't tell which columns are x and z. Name them with --x-column and "
                 "--sample-columns."
@@ -75,4 +83,8 @@ def described(
         notes.append("if the rows are the lines of one height map, pass --layout grid")
     if roles.ignored:
         notes.append(f"columns left out: {listed([*map(table.label, roles.ignored)])}")
-    return Reading(scans, [note.rstrip() for note in notes], layout)
+    reading = Reading(scans, [n.rstrip() for n in notes], layout, has_ids=roles.id is not None)
+    if layout == "wide" or not roles.samples:
+        return reading
+    x_unit = "" if roles.x is None else table.quantities[roles.x][1]
+    return replace(reading, unit=table.quantities[roles.samples[0]][1], x_unit=x_unit)

@@ -1,8 +1,13 @@
-"""Tables with one row per point: many parts (part, x, z) or just one (x, z)."""
+"""Tables with one row per point: many parts (part, x, z) or just one (x, z).
+
+In place of z, there may be a column for each channel.
+"""
 
 import numpy as np
 
 from varisource.readers.options import ReadOptions
+from varisource.readers.reading import channel_notes, listed
+from varisource.readers.tables.channels import channel_labels, channels_of, restarted_rows
 from varisource.readers.tables.names import key
 from varisource.readers.tables.roles import Roles
 from varisource.readers.tables.table import Table
@@ -17,7 +22,8 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     Tags that change within a scan move to `roles.ignored`.
     """
     table.require_cells(len(table.names))
-    z = mask_no_readings(table.numbers(roles.samples)[0][:, 0], options.builtin_codes)
+    labels = channel_labels(table, roles.samples) if roles.are_channels else {}
+    z = table.numbers(roles.samples)[0]
     x = np.arange(len(z)) if roles.x is None else table.numbers([roles.x])[0][:, 0]
     if not np.isfinite(x).all():
         row = int(np.argmin(np.isfinite(x)))
@@ -29,7 +35,11 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
 
     scan, firsts = _number(part if roles.time is None else _split_by_time(table, roles, part, x))
     order = np.lexsort((x, scan))
-    sizes = np.bincount(scan)
+    if labels and len(strays := restarted_rows(scan, x)):
+        order = order[~np.isin(order, strays)]
+        rows_left_out = listed([*map(str, table.rows[strays])], 4)
+        table.notes.append(f"last rows left out, since x starts again in them: {rows_left_out}")
+    sizes = np.bincount(scan[order])
     table.file.check_size(points=int(sizes.max()))
     if sizes.max() == 1:
         raise table.error(
@@ -37,24 +47,35 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
             "pass --layout wide and --sample-columns FIRST:LAST."
         )
     tags = _read_steady_tags(table, roles, scan, firsts, options)
-    x, z = x[order], z[order]
-    if len(same := np.flatnonzero((np.diff(x) == 0) & (np.diff(scan[order]) == 0))):
-        raise table.error(
-            f"repeats the position in row {table.rows[order[same[0]]]} for the same part. Tell "
-            "parts apart with --id-column, and scans of one part with --time-column.",
-            order[same[0] + 1],
-            roles.x,
-        )
+    z = np.ascontiguousarray(z[order].T)
+    filled = ~np.isnan(z)
+    # Channels may each have a row of their own at one position.
+    for rows in (order[own] for own in filled) if labels else [order]:
+        if len(same := np.flatnonzero((np.diff(x[rows]) == 0) & (np.diff(scan[rows]) == 0))):
+            raise table.error(
+                f"repeats the position in row {table.rows[rows[same[0]]]} for the same part. Tell "
+                "parts apart with --id-column, and scans of one part with --time-column.",
+                rows[same[0] + 1],
+                roles.x,
+            )
+    x, z = x[order], mask_no_readings(z, options.builtin_codes)
 
     ids = [table.file.part_id] * len(firsts) if roles.id is None else table.texts(roles.id, firsts)
     times = read_times(table, roles.time, roles.clock, firsts, options.day_first)
     ends = np.cumsum(sizes)
-    scans = [
-        Scan(z[a:b], None if roles.x is None else x[a:b], ids[i], times[i], tags[i])
-        for i, (a, b) in enumerate(zip(ends - sizes, ends, strict=True))
-    ]
+    x_unit = "" if roles.x is None else table.quantities[roles.x][1]
+    scans = []
+    for i, span in enumerate(map(slice, ends - sizes, ends)):
+        at = None if roles.x is None else x[span]
+        if labels:
+            channels = channels_of(labels, x_unit, at, z[:, span], filled[:, span])
+            scans.append(Scan(np.empty(0), None, ids[i], times[i], tags[i], channels=channels))
+        else:
+            scans.append(Scan(z[0, span], at, ids[i], times[i], tags[i]))
     points = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
     positions = "the order of the rows" if roles.x is None else table.label(roles.x)
+    if labels:
+        return scans, [f"x: {positions}; {points} rows a scan", *channel_notes(scans, [*labels])]
     return scans, [f"x: {positions}; z: {table.label(roles.samples[0])}; {points} points a scan"]
 
 
@@ -110,7 +131,7 @@ def _read_steady_tags(
         changes = filled[codes[filled] != codes[rows][scan[filled]]]
         if not len(changes):
             rows_of[column] = rows
-        elif key(table.names[column]) == "y" and not options.sample_columns:
+        elif key(table.names[column]) == "y" and not (options.sample_columns or options.channels):
             raise table.error(
                 "changes within a scan, so this is a point cloud and not a profile. Save each "
                 "part's cloud as a file of its own. To read x and z anyway, name z with "

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from varisource.readers.options import Layout, ReadOptions
 from varisource.readers.reading import listed
+from varisource.readers.tables.names import name_and_unit
 from varisource.readers.tables.table import Table
 
 FEW_TAGS = 8
@@ -12,7 +15,7 @@ FEW_TAGS = 8
 
 @dataclass
 class Roles:
-    """Column indices. Where a row is a point, `samples` is the z column alone."""
+    """Column indices. Where a row is a point, `samples` is the z column, or the channels."""
 
     layout: Layout | None = None
     id: int | None = None
@@ -22,6 +25,7 @@ class Roles:
     samples: list[int] = field(default_factory=list)
     tags: list[int] = field(default_factory=list)
     ignored: list[int] = field(default_factory=list)
+    are_channels: bool = False
 
     def taken(self) -> list[int]:
         single = [c for c in (self.id, self.time, self.clock, self.x) if c is not None]
@@ -29,6 +33,13 @@ class Roles:
 
     def free(self, table: Table) -> list[int]:
         return sorted(set(range(len(table.names))) - set(self.taken()))
+
+    def changes(self, table: Table, column: int) -> bool:
+        """Whether a column takes several values within a scan."""
+        scan = [table.codes(c) for c in (self.id, self.time) if c is not None]
+        keys = np.column_stack([np.zeros(len(table.rows), int), *scan, table.codes(column)])
+        keys = keys[keys[:, -1] >= 0][:10_000]
+        return len(np.unique(keys, axis=0)) > len(np.unique(keys[:, :-1], axis=0))
 
 
 def roles_as_told(table: Table, options: ReadOptions) -> Roles:
@@ -45,9 +56,15 @@ def roles_as_told(table: Table, options: ReadOptions) -> Roles:
     taken = set(roles.taken())
     if len(taken) < len(roles.taken()):
         raise table.error("the options give one column two roles. Name each column once.")
+    if options.channels and options.sample_columns:
+        raise table.error("--channels and --sample-columns both name the readings. Pass one.")
     samples = _columns(table, options.sample_columns, "--sample-columns")
+    samples += _columns(table, options.channels, "--channels")
     roles.samples = [column for column in samples if column not in taken]
-    if len(roles.samples) > 1 and roles.x is None:
+    roles.are_channels = bool(options.channels)
+    if roles.are_channels and not roles.samples:
+        raise table.error("the options give one column two roles. Name each column once.")
+    if len(roles.samples) > 1 and roles.x is None and not roles.are_channels:
         roles.layout = roles.layout or "wide"
     if roles.layout == "wide" and roles.x is not None:
         raise table.error("--x-column is for tables with a row per point, not --layout wide.")
@@ -55,11 +72,15 @@ def roles_as_told(table: Table, options: ReadOptions) -> Roles:
 
 
 def _find(table: Table, said: str) -> int | None:
-    """A header wins over a column number; #3 is always the third column."""
+    """A header, with or without its unit, wins over a column number; #3 is always the third."""
     said = said.strip()
     for spell in (str, str.casefold):
         if said and spell(said) in (headers := [*map(spell, table.names)]):
             return headers.index(spell(said))
+    name, unit = name_and_unit(said)
+    for column, (own, own_unit) in enumerate(table.quantities):
+        if own.casefold() == name.casefold() and unit in ("", own_unit):
+            return column
     number = said.removeprefix("#")
     return int(number) - 1 if number.isdecimal() and 0 < int(number) <= len(table.names) else None
 

@@ -1,7 +1,9 @@
 """Named columns of cells, whatever file they came from."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 from varisource.errors import ReadError
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import DecimalMark
+from varisource.readers.tables.names import name_and_unit
 from varisource.readers.tables.numbers import is_blank, to_number, to_numbers
 from varisource.scans import Array
 
@@ -32,6 +35,19 @@ class Table:
     decimal: DecimalMark = "point"
     lengths: Array | None = None
     notes: list[str] = field(default_factory=list)
+    units: Sequence[str] = ()  # a row of them under the header
+
+    @cached_property
+    def quantities(self) -> list[tuple[str, str]]:
+        """Each column's name and unit. Brackets that tell two headers apart stay in the name."""
+        split = [name_and_unit(self.label(column)) for column in range(len(self.names))]
+        uses = Counter(name.casefold() for name, _ in split)
+        below = [name_and_unit(f"_ [{unit.strip('[]()')}]")[1] for unit in self.units]
+        below += [""] * len(split)
+        return [
+            (name, unit or below[c]) if uses[name.casefold()] == 1 else (self.label(c), below[c])
+            for c, (name, unit) in enumerate(split)
+        ]
 
     def label(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"

@@ -18,8 +18,17 @@ class FileCurve(Reply):
     """Of a long profile, only the lowest and the highest reading of each stretch."""
 
     part_id: str
+    channel: str = Field(default="", description="Empty where scans have no channels.")
     x: list[float | None]
     z: list[float | None]
+
+
+class FileChannel(Reply):
+    name: str
+    unit: str
+    x_unit: str
+    has_positions: bool
+    scans: int = Field(description="How many have it.")
 
 
 class FileReading(Reply):
@@ -39,6 +48,7 @@ class FileReading(Reply):
     tags: list[FileTag]
     notes: list[str] = Field(description="How it was understood, with each column's role.")
     curves: list[FileCurve] = Field(description="A few from across the file; none for surfaces.")
+    channels: list[FileChannel] = Field(default=[], description="None if scans are plain.")
 
 
 class PreviewPanel(Reply):

@@ -53,5 +53,12 @@ def client_errors_as_ours() -> Iterator[None]:
 def outgoing(scan: Scan, history: bool = False) -> OutgoingScan:
     part_id, time = scan.part_id or "", scan.measured_at
     return OutgoingScan(
-        part_id, time, scan.z, scan.x, tags=scan.tags, history=history, views=scan.views
+        part_id,
+        time,
+        scan.z,
+        scan.x,
+        tags=scan.tags,
+        history=history,
+        views=scan.views,
+        channels=scan.channels,
     )

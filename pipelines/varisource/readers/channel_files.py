@@ -76,7 +76,7 @@ def files_found(data: Path, readings: Sequence[Reading]) -> tuple[list[ChannelFi
     parts_of: dict[str, list[str | None]] = defaultdict(list)
     for file in files:
         parts_of[file.name.casefold()] += {scan.part_id for scan in file.reading}
-    most = set(max(parts_of.values(), key=len))
+    most = max(map(set, parts_of.values()), key=len)
     if not all(
         len(parts) == len(set(parts)) < 2 * len(most.intersection(parts))
         for parts in parts_of.values()

@@ -75,14 +75,14 @@ def split_glob(path: Path) -> tuple[Path, str]:
     return root, str(path.relative_to(root))
 
 
-def _part_id(path: Path, root: Path) -> str:
+def part_id_of(path: Path, root: Path) -> str:
     return path.relative_to(root).as_posix().removesuffix(path.name[-len(suffix_of(path)) :])
 
 
 def read_file(
     path: Path, root: Path, options: ReadOptions, original: Path | None = None
 ) -> Reading:
-    file = InputFile(path, _part_id(path, root), original)
+    file = InputFile(path, part_id_of(path, root), original)
     if not suffix_of(path):
         raise file.error(f"is not of a known type. The name must end in {', '.join(READER_OF)}.")
     if path.is_file() and path.stat().st_size == 0:
@@ -107,7 +107,7 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
     if not paths:
         raise ReadError(f"{data}: no file here ends in {', '.join(READER_OF)}.")
 
-    if named := files_named(data, options.channels, (_part_id(path, root) for path in paths)):
+    if named := files_named(data, options.channels, (part_id_of(path, root) for path in paths)):
         return _read_channel_files(data, root, paths, named, replace(options, channels=()))
 
     way_out = "To leave a file out, move it or give a glob."
@@ -135,7 +135,7 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
                 f"{path}: has the layout {reading.layout}, but {paths[0].name} has "
                 f"{readings[0].layout}. {way_out}"
             )
-        part_id = _part_id(path, root)
+        part_id = part_id_of(path, root)
         if reading[0].part_id == part_id and named_by.setdefault(part_id, path) != path:
             raise ReadError(f"{path}: gives the same part id as {named_by[part_id]}. {way_out}")
 
@@ -153,8 +153,8 @@ def _read_channel_files(
     data: Path, root: Path, paths: list[Path], named: dict[str, str], options: ReadOptions
 ) -> Reading:
     place = {file: number for number, file in enumerate(named)}
-    others = [path for path in paths if _part_id(path, root) not in named]
-    paths = sorted(set(paths) - set(others), key=lambda path: (place[_part_id(path, root)], path))
+    others = [path for path in paths if part_id_of(path, root) not in named]
+    paths = sorted(set(paths) - set(others), key=lambda path: (place[part_id_of(path, root)], path))
     readings = _with_one_type_per_tag([read_file(path, root, options) for path in paths])
     files = [ChannelFile(named[reading[0].file], reading) for reading in readings]
     return _of_files(root, paths, others, readings, *joined(data, files))

@@ -103,6 +103,16 @@ class ReadOptions:
     x_column: Annotated[
         str | None, Wording("Positions, if a row is a point.", "COLUMN"), Control("Position column")
     ] = None
+    channels: Annotated[
+        tuple[str, ...],
+        Wording(
+            "These columns of a long table are the channels of one scan, over --x-column. "
+            "In a folder, they may name a file for each channel instead.",
+            "A,B,C",
+            in_api="Columns of a long table, as A,B or FIRST:LAST, or the files of a zip.",
+        ),
+        Control("Channels", "force,travel"),
+    ] = field(default=(), repr=False, kw_only=True)
     header: Annotated[
         bool | None,
         Wording("Whether the first row is a header.", flags="--header/--no-header"),
@@ -168,17 +178,7 @@ class ReadOptions:
         ),
         Control("Row spacing"),
     ] = None
-    # These are left out of the repr, which names the state that `send --watch` has kept so far.
-    channels: Annotated[
-        tuple[str, ...],
-        Wording(
-            "These columns of a long table are the channels of one scan, over --x-column. "
-            "In a folder, they may name a file for each channel instead.",
-            "A,B,C",
-            in_api="Columns of a long table, as A,B or FIRST:LAST, or the files of a zip.",
-        ),
-        Control("Channels", "force,travel"),
-    ] = field(default=(), repr=False)
+    # Left out of the repr, which names the state that `send --watch` has kept so far.
     builtin_codes: Annotated[
         bool,
         Wording(

@@ -1,12 +1,13 @@
 """What a reader returns."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import overload
 
 from varisource.scans import Scan
+from varisource_schemas.channels import Channel
 from varisource_schemas.sizes import MAX_CHANNELS
 
 
@@ -44,6 +45,15 @@ class Reading(Sequence[Scan]):
 def profile_reading(scan: Scan, notes: Sequence[str]) -> Reading:
     """Of an instrument's file, which holds one profile."""
     return Reading([scan], ["layout: xz (one part, a row per point), 1 part", *notes], "xz")
+
+
+def by_channel(scans: Iterable[Scan]) -> dict[str, list[Channel]]:
+    """Each channel's curves, from the scans that have it."""
+    curves: dict[str, list[Channel]] = {}
+    for scan in scans:
+        for name, channel in scan.channels.items():
+            curves.setdefault(name, []).append(channel)
+    return curves
 
 
 def channel_notes(scans: Sequence[Scan], names: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ the other kinds.
 """
 
 import codecs
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from varisource_schemas import view_arrays
 from varisource_schemas.base import explain
+from varisource_schemas.channels import Channel
 from varisource_schemas.gunzip import NotGzipError, UnpacksTooFarError, gunzip
 from varisource_schemas.scans import (
     BinaryHeader,
@@ -24,6 +26,7 @@ from varisource_schemas.scans import (
     PartId,
     ScanFields,
     ScanMessage,
+    Spacing,
 )
 from varisource_schemas.sizes import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES, MAX_SURFACE_BYTES
 from varisource_schemas.streams import StreamName
@@ -36,12 +39,16 @@ from varisource_schemas.wire.framing import HEADER_AT, header_length, is_binary
 _TYPES: dict[str, np.dtype[Any]] = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
 
 Floats = NDArray[np.float64]
+_Curve = tuple[Floats, Floats | None]  # z and x
 Fields = TypeVar("Fields", bound=MessageFields)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class ReceivedScan:
-    """`measured_at` is as it was sent, so it may have no zone. `z` and `x` are (points,)."""
+    """`measured_at` is as it was sent, so it may have no zone. `z` and `x` are (points,).
+
+    One that has `channels` has an empty `z`.
+    """
 
     stream: str | None
     part_id: str
@@ -50,6 +57,7 @@ class ReceivedScan:
     history: bool
     z: Floats
     x: Floats | None
+    channels: Mapping[str, Channel]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -99,8 +107,12 @@ def decode(payload: bytes) -> ReceivedScan:
         if other.field == "blob":
             raise ByReferenceError(_validate(ReferenceMessage, payload)) from None
         return _decode_plain_surface(payload)
-    x = None if message.x is None else np.array(message.x, dtype=np.float64)
-    return _received(message, np.array(message.z, dtype=np.float64), x)
+    curves = message.channels.values() if message.channels else [message]
+    return _received(message, [_as_arrays(each.z, each.x) for each in curves])
+
+
+def _as_arrays(z: list[float | None] | None, x: list[float] | None) -> _Curve:
+    return np.array(z, dtype=np.float64), None if x is None else np.array(x, dtype=np.float64)
 
 
 def _decode_binary(payload: bytes) -> ReceivedScan:
@@ -118,10 +130,10 @@ def _decode_binary(payload: bytes) -> ReceivedScan:
     except _NoProfileError:
         return _decode_binary_surface(payload, data_at)
     try:
-        arrays = _read_arrays(header, payload[data_at:])
+        curves = _read_curves(header, payload[data_at:])
     except ValueError as error:
         raise MalformedError(str(error), header.part_id, header.stream) from None
-    return _received(header, arrays["z"], arrays.get("x"))
+    return _received(header, curves)
 
 
 def _decode_binary_surface(payload: bytes, data_at: int) -> ReceivedSurface:
@@ -149,22 +161,28 @@ def _received_surface(
     fields: PartFields, views: tuple[View, ...], message: bytes
 ) -> ReceivedSurface:
     named = fields.stream, fields.part_id, fields.measured_at, fields.tags, fields.history
-    return ReceivedSurface(*named, np.empty(0), None, views, message)
+    return ReceivedSurface(*named, np.empty(0), None, {}, views, message)
 
 
-def _read_arrays(header: BinaryHeader, data: bytes) -> dict[str, Floats]:
-    size = sum(_TYPES[array.type].itemsize * array.shape[0] for array in header.arrays)
+def _read_curves(header: BinaryHeader, data: bytes) -> list[_Curve]:
+    layouts = (
+        [each.arrays for each in header.channels.values()] if header.channels else [header.arrays]
+    )
+    size = sum(_TYPES[array.type].itemsize * array.shape[0] for own in layouts for array in own)
     data = _array_bytes(header, data, size)
-    arrays: dict[str, Floats] = {}
-    at = 0
-    with np.errstate(invalid="ignore"):  # a signalling NaN is a dropout like any other
-        for array in header.arrays:
-            values = np.frombuffer(data, _TYPES[array.type], array.shape[0], at)
-            arrays[array.name] = values.astype(np.float64)
-            at += values.nbytes
-    if "x" in arrays and not np.isfinite(arrays["x"]).all():
-        raise ValueError("x: every position must be a finite number.")
-    return arrays
+    curves, at = [], 0
+    for name, layout in zip(header.channels or [""], layouts, strict=True):
+        arrays: dict[str, Floats] = {}
+        with np.errstate(invalid="ignore"):  # a signalling NaN is a dropout like any other
+            for array in layout:
+                values = np.frombuffer(data, _TYPES[array.type], array.shape[0], at)
+                arrays[array.name] = values.astype(np.float64)
+                at += values.nbytes
+        if "x" in arrays and not np.isfinite(arrays["x"]).all():
+            place = f"channels.{name}.x" if name else "x"
+            raise ValueError(f"{place}: every position must be a finite number.")
+        curves.append((arrays["z"], arrays.get("x")))
+    return curves
 
 
 def _array_bytes(header: BinaryHeader | SurfaceHeader, data: bytes, size: int) -> bytes:
@@ -183,17 +201,28 @@ def _array_bytes(header: BinaryHeader | SurfaceHeader, data: bytes, size: int) -
     return data
 
 
-def _received(fields: ScanFields, z: Floats, x: Floats | None) -> ReceivedScan:
+def _received(fields: ScanMessage | BinaryHeader, curves: list[_Curve]) -> ReceivedScan:
+    """`curves` has the profile, or one for each of the channels."""
+    named = fields.stream, fields.part_id, fields.measured_at, fields.tags, fields.history
+    if not fields.channels:
+        return ReceivedScan(*named, *_normalised(*curves[0], fields), {})
+    channels = {
+        name: Channel(*_normalised(z, x, own if own.dx else fields), own.unit, own.x_unit)
+        for (name, own), (z, x) in zip(fields.channels.items(), curves, strict=True)
+        if len(z)
+    }
+    return ReceivedScan(*named, np.empty(0), None, channels)
+
+
+def _normalised(z: Floats, x: Floats | None, spacing: Spacing) -> _Curve:
     """Gives every dropout one bit pattern, and every zero: JSON's -0 is read as 0."""
     z[~np.isfinite(z)] = np.nan
     z += 0.0
     if x is not None:
         x += 0.0
-    elif fields.dx is not None:
-        x = (fields.x0 or 0) + fields.dx * np.arange(len(z))
-    return ReceivedScan(
-        fields.stream, fields.part_id, fields.measured_at, fields.tags, fields.history, z, x
-    )
+    elif spacing.dx is not None:
+        x = (spacing.x0 or 0) + spacing.dx * np.arange(len(z))
+    return z, x
 
 
 class _PartNamed(BaseModel):

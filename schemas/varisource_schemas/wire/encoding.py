@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from varisource_schemas import view_arrays
 from varisource_schemas.arrays import as_lists, layouts, narrowed
 from varisource_schemas.blobs import BlobAddress
+from varisource_schemas.channels import Channel
 from varisource_schemas.scans import VERSION
 from varisource_schemas.sizes import USUAL_BROKER_BYTES
 from varisource_schemas.tags import TagValue
@@ -20,12 +21,17 @@ from varisource_schemas.wire.framing import framed
 
 BINARY_FROM_POINTS = 1000  # below this, being readable in any Kafka tool is worth more than size
 
+_Arrays = dict[str, NDArray[np.float64]]
+
 _SURFACE_LEVEL = 1  # of gzip; higher ones gain little on readings, and hold a camera up
 
 
 @dataclass(frozen=True, eq=False)
 class OutgoingScan:
-    """A profile to send, or the `views` of a surface. NaN, None and masked values are dropouts."""
+    """A profile to send, several `channels` by name, or the `views` of a surface.
+
+    NaN, None and masked values are dropouts. `x0` and `dx` serve the channels that have no `x`.
+    """
 
     part_id: str | int
     measured_at: datetime | None
@@ -37,11 +43,14 @@ class OutgoingScan:
     history: bool = False
     stream: str | None = None
     views: Sequence[View] = ()
+    channels: Mapping[str, Channel] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
         """How many numbers it holds."""
-        return view_arrays.count(self.views) if self.views else int(np.size(self.z))
+        if self.views:
+            return view_arrays.count(self.views)
+        return int(np.size(self.z) + sum(np.size(each.z) for each in self.channels.values()))
 
 
 def encode(scan: OutgoingScan) -> bytes:
@@ -58,7 +67,7 @@ def encode_json(scan: OutgoingScan) -> bytes:
     """Unchecked, so that a bad scan is rejected by the service, which keeps a record of it."""
     if scan.views:
         return _dump(scan, {"views": [view_arrays.as_json(view) for view in _views(scan)]})
-    return _dump(scan, as_lists(_arrays(scan)))
+    return _dump(scan, _curves(scan, as_lists))
 
 
 def encode_binary(scan: OutgoingScan, compress: bool = False) -> bytes:
@@ -66,9 +75,15 @@ def encode_binary(scan: OutgoingScan, compress: bool = False) -> bytes:
     if scan.views:
         views, data = view_arrays.pack(_views(scan))
         return _binary(scan, {"views": views}, data, _SURFACE_LEVEL if compress else 0)
-    arrays = {name: narrowed(values) for name, values in _arrays(scan).items()}
-    data = b"".join(values.tobytes() for values in arrays.values())
-    return _binary(scan, {"arrays": layouts(arrays)}, data, 6 if compress else 0)
+    pieces: list[bytes] = []
+
+    def listed(given: _Arrays) -> dict[str, object]:
+        arrays = {name: narrowed(values) for name, values in given.items()}
+        pieces.extend(values.tobytes() for values in arrays.values())
+        return {"arrays": layouts(arrays)}
+
+    layout = _curves(scan, listed)
+    return _binary(scan, layout, b"".join(pieces), 6 if compress else 0)
 
 
 def encode_reference(scan: OutgoingScan, blob: BlobAddress) -> bytes:
@@ -85,13 +100,27 @@ def _binary(scan: OutgoingScan, layout: Mapping[str, object], data: bytes, level
 
 
 def _views(scan: OutgoingScan) -> Sequence[View]:
-    if np.size(scan.z) or scan.x is not None:
-        raise ValueError("A scan is a profile or a surface: give either z or views.")
+    if np.size(scan.z) or scan.x is not None or scan.channels:
+        raise ValueError("A scan is a profile or a surface: give either z or views, or channels.")
     return scan.views
 
 
-def _arrays(scan: OutgoingScan) -> dict[str, NDArray[np.float64]]:
-    given = {"z": scan.z} if scan.x is None else {"z": scan.z, "x": scan.x}
+def _curves(scan: OutgoingScan, write: Callable[[_Arrays], dict[str, object]]) -> dict[str, object]:
+    """The fields of the profile or the channels. One with no readings is left out, as missing."""
+    has_own = not scan.channels or np.size(scan.z) or scan.x is not None
+    fields = write(_arrays(scan.z, scan.x)) if has_own else {}
+    if scan.channels:
+        fields["channels"] = {
+            name: {key: unit for key in ("unit", "x_unit") if (unit := getattr(each, key))}
+            | write(_arrays(each.z, each.x))
+            for name, each in scan.channels.items()
+            if np.size(each.z)
+        }
+    return fields
+
+
+def _arrays(z: ArrayLike, x: ArrayLike | None) -> _Arrays:
+    given = {"z": z} if x is None else {"z": z, "x": x}
     return {
         name: np.ma.asarray(values, dtype=np.float64).filled(np.nan)
         for name, values in given.items()

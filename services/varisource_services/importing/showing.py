@@ -11,11 +11,20 @@ from varisource.ordering import in_time_order
 from varisource.prepare.kinds import set_up
 from varisource.progress import silent
 from varisource.readers import Reading
+from varisource.readers.reading import by_channel
 from varisource.readers.surfaces import heights
 from varisource.report.figures import numbers
 from varisource.report.preview import try_recipe
 from varisource.scans import Scan
-from varisource_schemas.imports import FileCurve, FileReading, FileTag, PreviewRow, RecipePreview
+from varisource_schemas.channels import Channel
+from varisource_schemas.imports import (
+    FileChannel,
+    FileCurve,
+    FileReading,
+    FileTag,
+    PreviewRow,
+    RecipePreview,
+)
 from varisource_schemas.recipe import RecipeOptions
 from varisource_services.errors import ServiceError
 from varisource_services.importing.queries import PreviewRequest
@@ -29,7 +38,7 @@ def describe(reading: Reading) -> FileReading:
     sizes, valid = [], 0
     tags: dict[str, dict[str, None]] = defaultdict(dict)
     for scan in reading:
-        arrays = [heights(view) for view in scan.views] or [scan.z]
+        arrays = [heights(view) for view in scan.views] or [c.z for c in scan.curves.values()]
         sizes.append(sum(each.size for each in arrays))
         valid += sum(int(np.isfinite(each).sum()) for each in arrays)
         for name, value in scan.tags.items():
@@ -45,7 +54,7 @@ def describe(reading: Reading) -> FileReading:
         fewest_points=min(sizes),
         most_points=max(sizes),
         missing=1 - valid / (sum(sizes) or 1),
-        has_positions=surfaces or reading[0].x is not None,
+        has_positions=surfaces or all(c.x is not None for c in reading[0].curves.values()),
         first_part_ids=parts[:_EXAMPLES],
         undated=len(reading) - len(times),
         zoneless=sum(time.tzinfo is None for time in times),
@@ -56,14 +65,24 @@ def describe(reading: Reading) -> FileReading:
             for name, values in tags.items()
         ],
         notes=reading.describe(),
-        curves=[] if surfaces else [_curve(scan) for scan in _across(reading, _CURVES)],
+        curves=[] if surfaces else _curves(reading),
+        channels=[
+            FileChannel(
+                name=name,
+                unit=each[0].unit,
+                x_unit=each[0].x_unit,
+                has_positions=each[0].x is not None,
+                scans=len(each),
+            )
+            for name, each in by_channel(reading).items()
+        ],
     )
 
 
 def preview(reading: Reading, request: PreviewRequest) -> RecipePreview:
     most = _TRIED_SURFACES
     if reading.kind == "profile":
-        most = min(_TRIED_PROFILES, _TRIED_POINTS // max(1, *(len(scan.z) for scan in reading)))
+        most = min(_TRIED_PROFILES, _TRIED_POINTS // max(1, *(scan.points for scan in reading)))
     scans, options = _across(reading, most), RecipeOptions.model_validate_json(request.recipe)
     try:
         recipe = set_up(scans, options, request.unit, None, silent)
@@ -83,11 +102,22 @@ def _across(scans: Sequence[Scan], most: int) -> list[Scan]:
     return [scans[row] for row in rows.tolist()]
 
 
-def _curve(scan: Scan) -> FileCurve:
-    kept = np.arange(len(scan.z))
+def _curves(reading: Reading) -> list[FileCurve]:
+    """Of each channel, from the scans that have it."""
+    return [
+        _curve(scan.part_id or "", name, scan.curves[name])
+        for name in by_channel(reading) or [""]
+        for scan in _across(
+            [each for each in reading if not name or name in each.channels], _CURVES
+        )
+    ]
+
+
+def _curve(part_id: str, name: str, curve: Channel) -> FileCurve:
+    kept = np.arange(len(curve.z))
     if len(kept) > 2 * _STRETCHES:
         stretches = np.array_split(kept, _STRETCHES)
-        lows, highs = (np.where(np.isnan(scan.z), np.inf, sign * scan.z) for sign in (1, -1))
+        lows, highs = (np.where(np.isnan(curve.z), np.inf, sign * curve.z) for sign in (1, -1))
         kept = np.unique([rows[z[rows].argmin()] for rows in stretches for z in (lows, highs)])
-    x = kept if scan.x is None else scan.x[kept]
-    return FileCurve(part_id=scan.part_id or "", x=numbers(x), z=numbers(scan.z[kept]))
+    x = kept if curve.x is None else curve.x[kept]
+    return FileCurve(part_id=part_id, channel=name, x=numbers(x), z=numbers(curve.z[kept]))

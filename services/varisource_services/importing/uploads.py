@@ -89,9 +89,10 @@ def _read(name: str, content: bytes, options: ReadOptions) -> Reading:
             reading = read(unpack(name, content, folder), options)
         except ReadError as error:
             raise ServiceError(as_uploaded(str(error))) from None
-    if (points := max(len(scan.z) for scan in reading)) > MAX_POINTS:
+    if (points := max(scan.points for scan in reading)) > MAX_POINTS:
+        noun = "scan" if reading[0].channels else "profile"
         raise ServiceError(
-            f"{name}: has a profile of {points:,} points, and a stream takes {MAX_POINTS:,}. "
+            f"{name}: has a {noun} of {points:,} points, and a stream takes {MAX_POINTS:,}. "
             "Crop or thin the scans."
         )
     return replace(reading, notes=[as_uploaded(note) for note in reading.notes])

@@ -125,7 +125,7 @@ def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
     batch, points = [], 0
     for arrival in arrivals:
         batch.append(arrival)
-        points += (len(arrival.scan.z) if arrival.scan else 0) or _weight(arrival)
+        points += _weight(arrival)
         if points >= BATCH_POINTS:
             yield batch
             batch, points = [], 0
@@ -134,8 +134,10 @@ def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
 
 
 def _weight(arrival: Arrival) -> int:
-    """What is no profile, as the number of a profile's points that take as much memory."""
-    if not isinstance(scan := arrival.scan, wire.ReceivedSurface):
+    """The number of a profile's points that take as much memory."""
+    if (scan := arrival.scan) is None:
         return BATCH_POINTS if isinstance(arrival, Referral) else 0
+    if not isinstance(scan, wire.ReceivedSurface):
+        return len(scan.z) + sum(len(each.z) for each in scan.channels.values())
     size = view_arrays.nbytes(scan.views) + len(scan.message)
     return max(size // _POINT_BYTES, BATCH_POINTS // BATCH_SURFACES)

@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from varisource.errors import ReadError
-from varisource.readers import Reading, ReadOptions
+from varisource.readers import Reading, ReadOptions, read
+from varisource.readers.channel_files import files_named
 from varisource.readers.endings import (
     READERS,
     holds_scans,
@@ -26,10 +27,11 @@ from varisource.readers.endings import (
     suffix_of,
     whole_part,
 )
-from varisource.readers.files import natural_order, read_file, split_glob
+from varisource.readers.files import natural_order, part_id_of, read_file, split_glob
 from varisource.readers.input_file import InputFile, NotAScanError, SideCarError
 from varisource.readers.surfaces import heights
 from varisource.scans import Array, Scan
+from varisource_schemas.sizes import MAX_CHANNELS
 
 HELD_BACK = (
     "the last line has no ending, so it is held back. If the scanner leaves finished files so, "
@@ -41,6 +43,7 @@ _UNCOUNTED = (*_PLAIN_TEXT, ".xyz")  # nothing in such a file need say where it 
 _USUAL_AFTER_SURFACES = 3
 _USUAL_SHARE = 0.9
 _MOST_WAITS = 30
+_QUICK_TO_READ_BYTES = 32 * 2**20
 _TEMPORARY = re.compile(r"^~|\.(tmp|temp|partial)\.", re.IGNORECASE)
 _PADDING = " \t\0\x1a"
 
@@ -82,6 +85,23 @@ class Folder:
             self.root, self._pattern = split_glob(path)
         if not self.root.is_dir():
             raise ReadError(f"{self.root}: there is no such file or folder.")
+
+    def refuse_channel_files(self, options: ReadOptions) -> None:
+        """Each file is followed by itself, and nothing says when a part has all its channels."""
+        joined = False
+        with suppress(ReadError, OSError):  # each file's own turn says what is wrong
+            names = self.versions()
+            size = sum(version.size for version in names.values())
+            if options.channels:
+                stems = (part_id_of(name, Path()) for name in names)
+                joined = len(names) > 1 and bool(files_named(self.path, options.channels, stems))
+            elif 1 < len(names) <= MAX_CHANNELS and size <= _QUICK_TO_READ_BYTES:
+                joined = bool(read(self.path, options)[0].channels)
+        if joined:
+            raise ReadError(
+                f"{self.path}: has a file for each channel, which --watch can't follow. Send it "
+                "without --watch, or export one table with a column for each channel."
+            )
 
     def versions(self) -> dict[Path, Version]:
         """Raises OSError while the folder is away, as a network share may be."""
@@ -206,7 +226,10 @@ def _fingerprinted(reading: Reading) -> dict[bytes, Scan]:
     scans = {}
     for scan in reading:
         content = hashlib.sha256(f"{scan.measured_at}".encode())
-        content.update(_as_bytes(scan.z) + (b"" if scan.x is None else _as_bytes(scan.x)))
+        for name, curve in sorted(scan.curves.items()):
+            if name:
+                content.update(ascii((name, curve.unit, curve.x_unit)).encode())
+            content.update(_as_bytes(curve.z) + (b"" if curve.x is None else _as_bytes(curve.x)))
         # Without the camera, unit and pose: a side-car that is corrected makes no new scan.
         for view in scan.views:
             values = getattr(view, view.array_names[0])

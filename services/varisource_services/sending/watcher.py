@@ -83,7 +83,10 @@ def follow(
     state: Path | None,
 ) -> NoReturn:
     folder = Folder(data)
-    route = hashlib.sha256(ascii((str(folder.path), destination.name, options)).encode())
+    folder.refuse_channel_files(options)
+    route = hashlib.sha256(
+        ascii((str(folder.path), destination.name, options, *options.channels)).encode()
+    )
     name = route.hexdigest()[:16]
     state = (state or Path(typer.get_app_dir("varisource"), f"watch-{name}.db")).expanduser()
     if folder.path.is_dir() and state.resolve().is_relative_to(folder.root.resolve()):
@@ -185,7 +188,7 @@ class Watcher:
             whole = [key for key in whole if not isinstance(earlier, str) and key in earlier]
         done = self._ledger.sent(name) | file.too_large
         new = [key for key in whole if key not in done]
-        self._lengths.extend(len(found.scans[key].z) for key in new)
+        self._lengths.extend(found.scans[key].points for key in new)
 
         if settled and found.cut:
             _warn_once(file, f"{path}: {HELD_BACK}")
@@ -196,7 +199,7 @@ class Watcher:
 
     def _is_short(self, found: Snapshot, rested: float) -> bool:
         """Where all scans have one length, a shorter one is more likely a scanner that stalls."""
-        *before, last = [*self._lengths, *(len(scan.z) for scan in found.scans.values())]
+        *before, last = [*self._lengths, *(scan.points for scan in found.scans.values())]
         usual = before[-USUAL_AFTER_SCANS:]
         steady = len(usual) == USUAL_AFTER_SCANS and len(set(usual)) == 1
         return steady and last < usual[0] and rested < SHORT_SCAN_SETTLES * self._patience.settle

@@ -43,7 +43,9 @@ def message(database: Database, name: str, sequence: int) -> bytes:
     stream, stored, scan = _load(database, name, sequence)
     if scan.views:
         return raw.read_message(database, stream.id, sequence)
-    sent = OutgoingScan(stored.part_id, stored.measured_at, scan.z, scan.x, tags=stored.tags)
+    sent = OutgoingScan(
+        stored.part_id, stored.measured_at, scan.z, scan.x, tags=stored.tags, channels=scan.channels
+    )
     return encode_binary(sent)
 
 

@@ -9,10 +9,9 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 from sqlalchemy import Connection, Row, Table, func, select
 
-from varisource.scans import Array, Scan
+from varisource.scans import Scan
 from varisource_schemas import view_arrays, wire
 from varisource_schemas.blobs import BlobAddress, BlobError
 from varisource_schemas.tags import TagValue
@@ -20,6 +19,7 @@ from varisource_schemas.views import View
 from varisource_services.errors import LostScanError, RemovedScanError, UnavailableError
 from varisource_services.store import tags
 from varisource_services.store.database import Database
+from varisource_services.store.packing import Packed, unpack
 from varisource_services.store.queries import among, insert_all, pieces
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import measurements, scans, surfaces
@@ -74,7 +74,7 @@ def load(
     query = select(scans.c.part_id, scans.c.measured_at).join_from(table, scans)
     query = query.where(table.c.stream_id == stream.id).order_by(table.c.sequence)
     read: Callable[[Row[Any], Mapping[str, TagValue]], Scan] = _profile
-    columns = measurements.c["sequence", "z", "x"]
+    columns = measurements.c["sequence", "z", "x", "channels"]
     if table is surfaces:
         columns, read = surfaces.c["sequence", "views"], partial(_surface, database, stream.id)
     found: dict[int, Scan] = {}
@@ -167,8 +167,8 @@ def read_message(database: Database, stream_id: int, sequence: int) -> bytes:
 
 
 def _profile(row: Row[Any], tagged: Mapping[str, TagValue]) -> Scan:
-    x = None if row.x is None else _unpack(row.x)
-    return Scan(_unpack(row.z), x, row.part_id, row.measured_at, tagged)
+    z, x, channels = unpack(Packed(row.x, row.z, row.channels))
+    return Scan(z, x, row.part_id, row.measured_at, tagged, channels=channels)
 
 
 def _surface(
@@ -182,7 +182,3 @@ def _read_views(database: Database, stream_id: int, sequence: int) -> tuple[View
     scan = wire.decode(read_message(database, stream_id, sequence))
     assert isinstance(scan, wire.ReceivedSurface)
     return scan.views
-
-
-def _unpack(packed: bytes) -> Array:
-    return np.frombuffer(packed, "<f8").astype(np.float64)

@@ -1,13 +1,10 @@
 """Raw scans, kept bit for bit."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, Self, TypeAlias
 
-import numpy as np
 from sqlalchemy import (
     ARRAY,
     ColumnElement,
@@ -23,13 +20,14 @@ from sqlalchemy import (
     update,
 )
 
-from varisource.scans import Array, Scan
+from varisource.scans import Scan
 from varisource_schemas import view_arrays
 from varisource_schemas.parts import Score
 from varisource_schemas.streams import StreamSettings
 from varisource_schemas.tags import TagValue
 from varisource_schemas.wire import ReceivedScan, ReceivedSurface
-from varisource_services.store import tags
+from varisource_services.store import packing, tags
+from varisource_services.store.packing import Packed
 from varisource_services.store.queries import among, insert_all, one_of
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import UtcTime, measurements, now, scans, scores, streams
@@ -54,8 +52,7 @@ class NewScan:
     tags: Mapping[str, TagValue]
     history: bool
     scan: Scan
-    z: bytes
-    x: bytes | None
+    packed: Packed
     digest: bytes  # equal for equal measurements, however their numbers were spelt
     an_hour_on: datetime | None  # where the clock showed its time twice: the second time
 
@@ -64,18 +61,17 @@ class NewScan:
         """A surface's readings are stored apart, by `raw`."""
         if isinstance(sent, ReceivedSurface):
             scan = Scan(part_id=sent.part_id, tags=sent.tags, views=sent.views)
-            z, x, digest = b"", None, view_arrays.digest(sent.views)
+            packed, digest = Packed(), view_arrays.digest(sent.views)
         else:
-            scan = Scan(sent.z, sent.x, sent.part_id, tags=sent.tags)
-            z, x = _pack(sent.z), None if sent.x is None else _pack(sent.x)
-            digest = hashlib.sha256((x or _sample_numbers(len(sent.z))) + z).digest()
+            scan = Scan(sent.z, sent.x, sent.part_id, tags=sent.tags, channels=sent.channels)
+            packed, digest = packing.pack(scan), packing.digest(scan)
         time = later = None
         if given := sent.measured_at:
             time = settings.to_utc(given)
             if not given.tzinfo and (second := settings.to_utc(given.replace(fold=1))) > time:
                 later = second
         history = history or sent.history
-        return cls(sent.part_id, time, sent.tags, history, scan, z, x, digest, later)
+        return cls(sent.part_id, time, sent.tags, history, scan, packed, digest, later)
 
     @property
     def identity(self) -> Identity:
@@ -188,8 +184,8 @@ def append(
         insert_all(
             connection,
             measurements,
-            ("stream_id", "sequence", "x", "z"),
-            [(own, n, new.x, new.z) for n, new in numbered],
+            ("stream_id", "sequence", *Packed._fields),
+            [(own, n, *new.packed) for n, new in numbered],
         )
     tags.add(connection, own, {n: new.tags for n, new in numbered})
     counted = update(streams).where(streams.c.id == own).values(last_sequence=max(by_sequence))
@@ -210,12 +206,3 @@ def listed(
         scans.c.stream_id == stream_id, among(scans.c.sequence, sequences)
     )
     return connection.execute(query.order_by(scans.c.sequence)).all()
-
-
-def _pack(values: Array) -> bytes:
-    return values.astype("<f8", copy=False).tobytes()
-
-
-@lru_cache(16)
-def _sample_numbers(count: int) -> bytes:
-    return _pack(np.arange(count))

@@ -116,6 +116,7 @@ measurements = Table(
     Column("sequence", BigInteger, primary_key=True),
     Column("x", LargeBinary),
     Column("z", LargeBinary, nullable=False),
+    Column("channels", Text),  # how x and z divide: see packing.py
     _of_a_scan(),
 )
 

@@ -181,7 +181,7 @@ def _measure(
         needed, some = needed[:-_SCANS_AT_ONCE], needed[-_SCANS_AT_ONCE:]
         with database.read() as connection:
             loaded = raw.load(database, connection, stream, some)
-        readings += sum(len(scan.z) for scan in loaded.values())
+        readings += sum(scan.points for scan in loaded.values())
         if on_scans and loaded:
             readable = (raw.unless_lost(scan) or Scan() for scan in loaded.values())  # or no value
             found = features.measure(model, list(on_scans.values()), readable)

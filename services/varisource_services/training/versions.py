@@ -116,7 +116,7 @@ def _sample_size(database: Database, connection: Connection, stream: StreamState
     """Fewer scans where they are long, to bound the memory."""
     latest = range(1, stream.last_sequence + 1)[-_PROBE_SCANS:]
     probed = raw.load(database, connection, stream, latest).values()
-    points = max((len(scan.z) for scan in probed), default=0)
+    points = max((scan.points for scan in probed), default=0)
     return min(SAMPLE_SCANS[stream.settings.kind], _SAMPLE_VALUES // max(points, 1))
 
 

@@ -40,12 +40,13 @@ class Table:
     @cached_property
     def quantities(self) -> list[tuple[str, str]]:
         """Each column's name and unit. Brackets that tell two headers apart stay in the name."""
-        split = [name_and_unit(self.label(column)) for column in range(len(self.names))]
+        labels = [" ".join(self.label(column).split()) for column in range(len(self.names))]
+        split = [name_and_unit(label) for label in labels]
         uses = Counter(name.casefold() for name, _ in split)
         below = [name_and_unit(f"_ [{unit.strip('[]()')}]")[1] for unit in self.units]
         below += [""] * len(split)
         return [
-            (name, unit or below[c]) if uses[name.casefold()] == 1 else (self.label(c), below[c])
+            (name, unit or below[c]) if uses[name.casefold()] == 1 else (labels[c], below[c])
             for c, (name, unit) in enumerate(split)
         ]
 

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -27,10 +27,13 @@ from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
 from varisource.models.condensed import fit_condensed, restore
+from varisource.models.steering.fitting import Knowledge, steered
+from varisource.models.steering.pins import effect_of
 from varisource.numerics.batching import per_part
 from varisource.ordering import in_time_order
 from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts, as_scans
+from varisource.prepare.recipe import Recipe
 from varisource.progress import Progress, portion, silent
 from varisource.scans import Array, Scan
 from varisource.scoring.adjustment import Tags
@@ -49,6 +52,7 @@ from varisource.sources.source import Source
 from varisource.units import Units
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import DEFAULT_FLAG_RATE
+from varisource_schemas.steering import PlainMovement
 from varisource_schemas.streams import Kind
 from varisource_schemas.views import Cloud
 
@@ -65,6 +69,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     `flag_rate` is the share of good parts to flag. `adjust_for` names the tags whose effect is
     accepted as normal. By default the model chooses them, and an empty list accepts none.
+    `causes` names the tags that steer sources, likewise. Each of `movements` is made a source.
     """
 
     def __init__(
@@ -81,6 +86,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         nominal: Cloud | None = None,
         flag_rate: float = DEFAULT_FLAG_RATE,
         adjust_for: Sequence[str] | None = None,
+        causes: Sequence[str] | None = None,
+        movements: Sequence[PlainMovement] = (),
     ) -> None:
         self.n_sources = n_sources
         self.method = method
@@ -93,6 +100,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.nominal = nominal
         self.flag_rate = flag_rate
         self.adjust_for = adjust_for
+        self.causes = causes
+        self.movements = movements
 
     def fit(self, X: Any, y: object = None, *, progress: Progress = silent) -> Self:
         if self.method not in METHODS:
@@ -113,11 +122,13 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         recipe = kinds.set_up(ordered, options, self.unit, self.nominal, portion(progress, 0, 0.02))
         prepared_at = recipe.share_of_fit
         baseline = choose_baseline(parts, recipe, rng, portion(progress, 0.02, prepared_at))
-        vectors, method = baseline.vectors, METHODS[self.method]
+        vectors, tags = baseline.vectors, labels_of(parts)[1][baseline.rows]
+        method = steered(METHODS[self.method], self._knowledge(recipe))
         self._check_source_count(*vectors.shape)
         stage = portion(progress, prepared_at, 0.95)
         settings = self.method_options or {}
         training = Training(self.n_sources, rng, recipe.x, device, stage, settings, vectors.order)
+        training = replace(training, tags=tags, channels=[c.x for c in recipe.channels.values()])
         if recipe.is_wide:
             fit = fit_condensed(method, vectors, training)
         else:
@@ -134,8 +145,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.point_weights_, self.standardisation_ = point_weights(vectors), standardisation
         self.directions_, self.sources_ = fit_directions(fit.autoencoder, vectors, codes), sources
         limits, scores = calibrate(parts, baseline, self._own_scoring(), fit, measured, wishes)
-        self.limits_, tags = limits, labels_of(parts)[1][baseline.rows]
-        assessed = judge(scores, tags, limits, self.source_numbers_, self.units_)
+        self.limits_ = limits
+        assessed = self._judge(scores, tags)
         left_out = {part.row: part.reason for part in baseline.left_out}
         review = review_assessed(parts, baseline.rows, assessed, left_out, limits.reference)
         summary = summarise(fit, baseline, sources, review)
@@ -145,7 +156,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def kind_(self) -> Kind:
-        return self.recipe_.kind
+        """That of the streams that it can serve."""
+        return "surface" if self.recipe_.kind == "surface" else "profile"
 
     @property
     def n_sources_(self) -> int:
@@ -160,7 +172,10 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def source_units_(self) -> dict[int, str]:
         """The unit of each source's coordinate, by its number."""
         units = self.units_
-        return {each.number: readouts.unit_of(each.movement, units) for each in self.sources_}
+        return {
+            each.number: readouts.unit_of(each.movement, units.of(each.channel))
+            for each in self.sources_
+        }
 
     @property
     def n_features_in_(self) -> int:
@@ -168,7 +183,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def x_(self) -> Array:
-        """The position of each column that `inverse_transform` returns: x, or x, y and z."""
+        """The position of each column that `inverse_transform` returns: x, or x, y and z, or x
+        and the place of its channel in `recipe_.channels`."""
         return self.recipe_.points
 
     @property
@@ -217,7 +233,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def assessment(self, X: Any, *, progress: Progress = silent) -> Assessment:
         """What `assess` puts in a table, as arrays."""
-        return judge(*self._score(X, progress), self.limits_, self.source_numbers_, self.units_)
+        return self._judge(*self._score(X, progress))
 
     def with_sources(self, sources: Sequence[Source], factors: Array) -> Self:
         """A copy with these in the places of its own, scaled by `factors`, in order of number."""
@@ -312,7 +328,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 for name, value in parameters.items()
                 if name != "nominal"  # the recipe holds what it needs of that
             },
-            kind=self.kind_,
+            kind=self.recipe_.kind,
             recipe=recipe,
             sources=self.sources_,
             limits=self.limits_,
@@ -334,12 +350,13 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         try:
             model = cls(**header.parameters)
             model.recipe = model.recipe and RecipeOptions.model_validate(model.recipe)
+            model.movements = tuple(map(PlainMovement.model_validate, model.movements))
             model.recipe_ = kinds.RECIPES[header.kind].from_state(header.recipe, groups["recipe"])
             model.standardisation_ = ResidualStandardisation.from_state(model.recipe_, groups)
             model.point_weights_ = groups["limits"]["point_weights"]
             model.directions_ = groups["straight"]["directions"]
             model.scale_ = ArcLengthScale(**groups["gauge"])
-            model.autoencoder_ = restore(METHODS[model.method], groups["autoencoder"])
+            model.autoencoder_ = restore(steered(METHODS[model.method]), groups["autoencoder"])
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
             raise ModelFileError(f"a damaged model, or of an unknown method: {error}.") from error
         model.sources_, model.summary_ = header.sources, header.summary
@@ -359,6 +376,20 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"Can't fit {self.n_sources!r} sources: {n_parts} parts of {n_features} points "
                 f"support 1 to {most}."
             )
+
+    def _knowledge(self, recipe: Recipe) -> Knowledge:
+        """Unless they are told to, the published methods don't look at tags."""
+        if isinstance(self.causes, str):
+            raise FitError(
+                f"Give the tags that steer sources as a list, such as [{self.causes!r}]."
+            )
+        causes = [] if self.causes is None and self.method != "auto" else self.causes
+        movements = map(PlainMovement.model_validate, self.movements)
+        return Knowledge(causes, {each: effect_of(each, recipe) for each in movements})
+
+    def _judge(self, scores: Scores, tags: Tags) -> Assessment:
+        homes = [source.channel for source in self.sources_]
+        return judge(scores, tags, self.limits_, self.source_numbers_, self.units_, homes)
 
     def _own_scoring(self, most_missing: float = 1, worth_locating: float = 1) -> Scoring:
         fitted = self.autoencoder_, self.scale_, self.point_weights_, self.standardisation_

@@ -12,8 +12,8 @@ from varisource.calibration.limits import Limits
 from varisource.calibration.summary import Summary
 from varisource.errors import ModelFileError
 from varisource.numerics.packing import Groups, flattened, pack_arrays, unpack_arrays
+from varisource.prepare.recipe import RecipeKind
 from varisource.sources.source import Source
-from varisource_schemas.streams import Kind
 
 FORMAT_VERSION = 3
 _KEY = "varisource"
@@ -32,7 +32,7 @@ class Header(BaseModel):
     checksum: str = ""  # of the arrays, where damage would otherwise give wrong scores in silence
     header_checksum: str = ""  # of the other fields
     parameters: dict[str, Any]
-    kind: Kind = "profile"
+    kind: RecipeKind = "profile"
     recipe: dict[str, JsonValue]
     sources: list[Source]
     limits: Limits

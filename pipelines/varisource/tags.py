@@ -40,17 +40,17 @@ class TagColumn:
 
     @property
     def is_number(self) -> bool:
-        return self._is_numeric and len(self.values) >= _FEWEST_NUMBERS
+        return self.is_numeric and len(self.values) >= _FEWEST_NUMBERS
 
     @property
     def has_groups(self) -> bool:
         """Not so for a measured number, nor for a serial number."""
-        if self._is_numeric and len(self.values) > _MOST_NUMBERED_GROUPS and not self.comes_in_runs:
+        if self.is_numeric and len(self.values) > _MOST_NUMBERED_GROUPS and not self.comes_in_runs:
             return False
         return 2 <= len(self.values) <= (self.codes >= 0).sum() / 3
 
     @property
-    def _is_numeric(self) -> bool:
+    def is_numeric(self) -> bool:
         return bool(np.isfinite(self.numbers).sum() >= _MOSTLY * (self.codes >= 0).sum())
 
 

@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -44,6 +44,14 @@ class Units:
     x: str
     z: str
     of_surface: bool = False
+    channels: Mapping[str, "Units"] = field(default_factory=dict)  # if any, they have the units
+
+    def of(self, channel: str) -> "Units":
+        return self.channels.get(channel, self)
+
+    def channel_at(self, place: Sequence[float]) -> str:
+        """That of a place on a part, which among channels is x and then which one it is."""
+        return list(self.channels)[int(place[1])] if self.channels else ""
 
     @property
     def x_is_time(self) -> bool:
@@ -78,6 +86,10 @@ def dent_or_bump(depth: float, size: str, units: Units) -> str:
     """`size` is `depth` in words, without its sign. A signal has dips and peaks instead."""
     low, high = ("dip", "peak") if units.of_signal else ("dent", "bump")
     return f"a {low} {size} deep" if depth < 0 else f"a {high} {size} high"
+
+
+def in_channel(channel: str) -> str:
+    return f" in channel {channel}" if channel else ""
 
 
 def place_on_profile(x: float, units: Units, digits: int = 3) -> str:

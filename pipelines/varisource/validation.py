@@ -22,7 +22,7 @@ from varisource.prepare.recipe import Prepared
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import stacked
-from varisource.scoring.local_on_profiles import ProfileLocalResidual, count_stretches
+from varisource.scoring.local_on_profiles import ProfileLocalResidual
 from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
 from varisource_schemas.base import explain
 from varisource_schemas.streams import Kind, StreamSettings
@@ -183,7 +183,7 @@ def _profile(
         return "its recipe is out of range"
     if recipe.spikes and not recipe.spikes.fits(len(recipe.grid)):
         return "its usual spikes are for other points"
-    if local.spreads.shape != (count_stretches(len(recipe.x)),):
+    if local.spreads.shape != (local.count_stretches(len(recipe.x)),):
         return "its search for dents is for other points"
     if local.spreads.min() < _LEAST_SPREAD:
         return "its search for dents is out of range"

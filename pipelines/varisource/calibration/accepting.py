@@ -1,8 +1,7 @@
 """Finding the tags whose effect on a baseline is normal: cavities, wear, weather and lots.
 
 Two slow series always look related, and any drift makes lots differ. So a tag must explain more
-than a trend in time and a wander of any speed could, by a Bayes factor. Under the cosine
-transform such noise is uncorrelated, which makes that a weighted regression.
+than a trend in time and a wander of any speed could, by a Bayes factor.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,10 +11,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.fft import dct
 
 from varisource.calibration.lots import FEWEST_LOTS, Lots
 from varisource.errors import FitError
+from varisource.numerics.wandering import regress
 from varisource.scans import Array
 from varisource.scoring.adjustment import MOST_VALUES, Adjustment, Tags, adjust
 from varisource.tags import TagColumn, spelling, tag_columns
@@ -35,9 +34,6 @@ _ONE_WAY = 0.8  # the rank correlation with time of a number that never came bac
 # little longer, and the next week may be a good deal warmer.
 _BEYOND_A_COUNT, _BEYOND_A_MEASURE = 0.15, 0.5
 _VAGUE = 1e6
-_BANDS = 48
-_MEMORIES = np.array([0.5, 0.8, 0.95, 0.99, 1.0])[:, None, None]
-_STRENGTHS = np.append(0, np.geomspace(1e-5, 100, 15))[:, None]
 
 
 @dataclass(frozen=True)
@@ -107,7 +103,7 @@ def accept(
     trend, taken = np.linspace(-1, 1, len(coordinates))[:, None], list[_Candidate]()
     while candidates and (wanted or len(taken) < _MOST_TAGS):
         known = np.hstack([trend, *(each.design for each in taken)])
-        without = _regress(coordinates, known)[1]
+        without = regress(coordinates, known)[1]
         evidence = [_evidence(coordinates, known, without, each.design) for each in candidates]
         best = candidates[int(np.argmax(evidence))]
         if wanted is None and max(evidence) < least:
@@ -180,32 +176,9 @@ def _comes_and_goes(numbers: Array) -> bool:
 def _evidence(coordinates: Array, known: Array, without: Array, design: Array) -> float:
     """The log Bayes factor, for the source that `design` explains best. `without` are
     the deviances that the `known` terms leave."""
-    coefficients, deviance = _regress(coordinates, np.hstack([known, design]))
+    coefficients, deviance = regress(coordinates, np.hstack([known, design]))
     shares = (design @ coefficients[known.shape[1] :]).var(axis=0) / coordinates.var(axis=0)
     return float(np.max(without - deviance, initial=0, where=shares >= _WORTH_IT) / 2)
-
-
-def _regress(values: Array, design: Array, prior: float = 1.0) -> tuple[Array, Array]:
-    """Coefficients (terms, sources) and marginal deviances (sources,), each source under the noise
-    that suits it best: white, plus an autoregression. `prior` is a coefficient's variance over
-    that of the white noise."""
-    count, terms = design.shape
-    waves = dct(np.hstack([design, values]), norm="ortho", axis=0)
-    edges = np.unique(np.geomspace(1, count, _BANDS).round().astype(int))
-    grams = np.array([band.T @ band for band in np.split(waves, edges)[1:-1]])
-    angles = np.pi * (edges[:-1] + edges[1:] - 1) / 2 / count
-    spectra = 1 + _STRENGTHS / (1 + _MEMORIES**2 - 2 * _MEMORIES * np.cos(angles))
-    spectra = spectra.reshape(-1, len(angles))
-    weighed = np.tensordot(1 / spectra, grams, 1)
-    own, shared = weighed[:, :terms, :terms], weighed[:, :terms, terms:]
-    own = own + np.eye(terms) / prior
-    coefficients = np.linalg.solve(own, shared)
-    totals = weighed.diagonal(axis1=1, axis2=2)[:, terms:]
-    left = (totals - (coefficients * shared).sum(axis=1)).clip(min=1e-9 * totals)
-    volumes = np.log(spectra) @ np.diff(edges) + np.linalg.slogdet(prior * own)[1]
-    deviances = (count - 1) * np.log(left) + volumes[:, None]
-    best, sources = deviances.argmin(axis=0), np.arange(values.shape[1])
-    return coefficients[best, :, sources].T, deviances[best, sources]
 
 
 def _fitted(coordinates: Array, taken: list[_Candidate]) -> Accepted:
@@ -213,7 +186,7 @@ def _fitted(coordinates: Array, taken: list[_Candidate]) -> Accepted:
         return Accepted([], None, [])
     design = np.hstack([each.design for each in taken])
     ends = np.cumsum([each.design.shape[1] for each in taken])
-    coefficients = np.split(_regress(coordinates, design, _VAGUE)[0], ends)
+    coefficients = np.split(regress(coordinates, design, _VAGUE)[0], ends)
     adjustments, in_turn, left = [], [], coordinates.copy()
     for each, own in zip(taken, coefficients, strict=False):
         if each.blank:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ import torch
 from varisource.numerics.batching import Vectors, per_part
 from varisource.progress import Progress, silent
 from varisource.scans import Array
+from varisource_schemas.steering import PlainMovement, Steering
 
 State: TypeAlias = dict[str, Array]
 MAX_SOURCES = 12
@@ -23,9 +24,11 @@ _ENOUGH_HELD_OUT = 4000
 class Autoencoder(ABC):
     """Maps vectors (parts, features), in the scan's unit, to codes (parts, sources) and back."""
 
-    # Whether a code is in proportion to what it moves, and so needs no straightening, and
-    # can't turn back on itself.
-    evenly_paced: ClassVar[bool] = False
+    @property
+    def evenly_paced(self) -> bool:
+        """Whether a code is in proportion to what it moves, and so needs no straightening, and
+        can't turn back on itself."""
+        return False
 
     @abstractmethod
     def encode(self, vectors: Array) -> Array:
@@ -52,14 +55,21 @@ class Autoencoder(ABC):
 class Training:
     n_sources: int | None  # None: find the number
     rng: np.random.Generator
-    x: Array  # the position of each height; a vector may hold one more value, the length
+    x: Array  # the position of each height; a vector may hold lengths after them
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     progress: Progress = silent
     options: Mapping[str, Any] = field(default_factory=dict)
     times: Array | None = None  # (parts,): their order in time
+    tags: Array | None = None  # (parts,) of mappings
+    channels: Sequence[Array] = ()  # `x` in pieces, if it is that of several channels
     # Where the features are the scores of a far wider vector:
     places: Array | None = None  # (features, places): how each shows at some of its points
     beyond: float = 0.0  # the variance that they leave of it
+
+    @property
+    def widths(self) -> list[int]:
+        """How many heights each channel has. A profile is one channel."""
+        return [len(x) for x in self.channels or [self.x]]
 
 
 @dataclass(frozen=True)
@@ -87,6 +97,8 @@ class Fit:
     error_curve: list[float] = field(default_factory=list)  # held-out, for 1, 2, ... sources
     stability: Array | None = None  # (sources,): agreement with rival fits, from 0 to 1
     rivals: Array | None = None  # (sources,): the source that each one mixes with in those
+    steering: Mapping[int, Steering] = field(default_factory=dict)  # by code
+    pinned: Mapping[int, PlainMovement] = field(default_factory=dict)  # likewise
 
 
 @dataclass(frozen=True)

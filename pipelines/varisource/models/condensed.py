@@ -101,9 +101,11 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
     condensing, beyond = _condense(seen, finding)
     n_features, n_components = condensing.components.shape
     places = condensing.components[training.rng.permutation(n_features)[:_PLACES]].T.astype(float)
-    inner = replace(training, x=np.empty(0), places=places, beyond=beyond)
-    times = None if training.times is None else training.times[len(unseen) :]
-    inner = replace(inner, times=times, progress=portion(training.progress, 0.3, 1))
+    inner = replace(training, x=np.empty(0), channels=(), places=places, beyond=beyond)
+    times, tags = (
+        None if each is None else each[len(unseen) :] for each in (training.times, training.tags)
+    )
+    inner = replace(inner, times=times, tags=tags, progress=portion(training.progress, 0.3, 1))
     fit = method.fit(per_part(condensing.scores, seen), inner)
     whole = Condensed(condensing, fit.autoencoder)
     codes, residuals, rows = [], SpilledTable(n_features), np.arange(len(unseen))

@@ -23,6 +23,6 @@ def fit_default(vectors: Array, training: Training) -> Fit:
 
 
 def load_default(state: State) -> Autoencoder:
-    if "template.moves" in state:
+    if "template.0.moves" in state:
         return TemplateAutoencoder.from_state(state)
     return (ProjectingAutoencoder if "anchors" in state else Pca).from_state(state)

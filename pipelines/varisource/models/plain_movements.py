@@ -52,11 +52,11 @@ def of_whole_part(profile: Tensor) -> Iterator[Movement]:
         yield Movement(kind, effect[None], profile[None], x[:1], x[:1])
 
 
-def of_features(profile: Tensor) -> Iterator[Movement]:
+def of_features(profile: Tensor, ends: Tensor | None = None) -> Iterator[Movement]:
     """A feature's slope is the profile's, less the straight line between the slopes at the ends
     of its stretch, so that a tilted or bowed base stays where it is."""
     x = torch.arange(len(profile), **kind_of(profile))
-    slopes, along, shares = _stretches(profile)
+    slopes, along, shares = _stretches(profile, ends)
     feature = slopes - slopes[:, :1].lerp(slopes[:, -1:], along)
     size = feature.cumsum(dim=1) - feature / 2
     bowed = (slopes[:, -1] - slopes[:, 0]) * shares * len(x) / 2
@@ -76,10 +76,10 @@ def of_features(profile: Tensor) -> Iterator[Movement]:
         yield Movement(kind, effects, size, shares, doubts)
 
 
-def of_sections(profile: Tensor) -> Iterator[Movement]:
+def of_sections(profile: Tensor, ends: Tensor | None = None) -> Iterator[Movement]:
     """The slope that a stretch adds may last, as after a bend, and all that follows moves too.
     Or its level changes where the profile shows nothing, as in one phase of a cycle."""
-    slopes, along, shares = _stretches(profile)
+    slopes, along, shares = _stretches(profile, ends)
     bend = slopes - slopes[:, :1]
     size = bend.cumsum(dim=1) - bend / 2
     doubts = _against(_leaning(slopes[:, :1], profile), bend)
@@ -98,13 +98,15 @@ def _against(base: Tensor, feature: Tensor) -> Tensor:
     return _STANDS_OUT * base.abs().amax(dim=1) / feature.abs().amax(dim=1).clamp(min=1e-30)
 
 
-def _stretches(profile: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """For each stretch between two cuts: its slopes and the way along it from 0 to 1, which
-    are (stretches, points) and held beyond its ends, and its share of the profile's length."""
+def _stretches(profile: Tensor, ends: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    """For each stretch between two cuts, or for the one between the points `ends`: its slopes and
+    the way along it from 0 to 1, which are (stretches, points) and held beyond its ends, and its
+    share of the profile's length."""
     points = torch.arange(len(profile), device=profile.device)
     cuts = torch.linspace(0, len(points) - 1, min(_CUTS, len(points)), **kind_of(profile))
     cuts = cuts.round().long()
-    start, end = cuts[torch.triu_indices(len(cuts), len(cuts), 2, device=cuts.device)][:, :, None]
+    every = cuts[torch.triu_indices(len(cuts), len(cuts), 2, device=cuts.device)]
+    start, end = (every if ends is None else ends[:, None])[:, :, None]
     held, lengths = points.clamp(start, end), (end - start).to(profile)
     return torch.gradient(profile)[0][held], (held - start) / lengths, lengths[:, 0] / len(points)
 

@@ -10,6 +10,7 @@ from varisource.errors import VarisourceError
 from varisource.numerics.batching import WIDE_FEATURES
 from varisource.prepare.frames import samples_of
 from varisource.scans import Array, Scan
+from varisource_schemas.channels import Channel
 
 Parts: TypeAlias = Array | list[Scan]
 """A (parts, points) table with NaN for no reading, or one scan per part."""
@@ -66,8 +67,10 @@ def _readings(values: Any) -> Array:
 
 def _as_scan(item: Any) -> Scan:
     scan = item if isinstance(item, Scan) else Scan(_readings(item))
-    if np.ndim(scan.z) != 1:
-        raise ValueError("each part must be one list of heights")
-    if scan.x is not None and np.shape(scan.x) != np.shape(scan.z):
-        raise ValueError(f"a scan has {len(scan.x)} positions for {len(scan.z)} heights")
+    curves: list[Scan | Channel] = [scan, *scan.channels.values()]
+    for curve in curves:
+        if np.ndim(curve.z) != 1:
+            raise ValueError("each part must be one list of heights")
+        if curve.x is not None and np.shape(curve.x) != np.shape(curve.z):
+            raise ValueError(f"a scan has {len(curve.x)} positions for {len(curve.z)} heights")
     return scan

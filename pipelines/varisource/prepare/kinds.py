@@ -1,17 +1,22 @@
 """The kinds of recipe, and which of them a baseline gets."""
 
 from varisource.errors import FitError
+from varisource.prepare.channels.recipe import ChannelRecipe
+from varisource.prepare.channels.setup import set_up_channel_recipe
 from varisource.prepare.inputs import Parts
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.profiles.setup import set_up_recipe
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.recipe import Recipe, RecipeKind
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress
 from varisource_schemas.recipe import RecipeOptions
-from varisource_schemas.streams import Kind
 from varisource_schemas.views import Cloud
 
-RECIPES: dict[Kind, type[Recipe]] = {"profile": ProfileRecipe, "surface": SurfaceRecipe}
+RECIPES: dict[RecipeKind, type[Recipe]] = {
+    "profile": ProfileRecipe,
+    "channels": ChannelRecipe,
+    "surface": SurfaceRecipe,
+}
 
 
 def set_up(
@@ -25,4 +30,7 @@ def set_up(
         return set_up_surface_recipe(surfaces, options, unit, nominal, progress)
     if nominal is not None or options.surface != RecipeOptions().surface:
         raise FitError("These are profiles. A nominal shape and surface options are for surfaces.")
+    with_channels = [scan for scan in parts if scan.channels] if isinstance(parts, list) else []
+    if 2 * len(with_channels) > len(parts):
+        return set_up_channel_recipe(with_channels, options)
     return set_up_recipe(parts, options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Literal, Protocol, Self, TypeAlias
 
 from pydantic import JsonValue
 
@@ -12,7 +12,8 @@ from varisource.progress import Progress
 from varisource.scans import Array, Scan
 from varisource.units import Units
 from varisource_schemas.recipe import RecipeOptions
-from varisource_schemas.streams import Kind
+
+RecipeKind: TypeAlias = Literal["profile", "channels", "surface"]
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,19 @@ class Recipe(Protocol):
     A layer that has an algorithm of its own for each kind of scan keeps a table of them by `kind`.
     """
 
-    kind: ClassVar[Kind]
+    kind: ClassVar[RecipeKind]
     share_of_fit: ClassVar[float]  # of a fit's time, for preparing the baseline
 
     @property
     def options(self) -> RecipeOptions: ...
 
     @property
+    def channels(self) -> Mapping[str, "Recipe"]:
+        """Each one's own recipe, if the scans have channels."""
+
+    @property
     def points(self) -> Array:
-        """Where a shape's values lie: (points,) of x, or (points, 3)."""
+        """Where a shape's values lie: (points,) of x, (points, 2) on channels, or (points, 3)."""
 
     @property
     def x(self) -> Array:

@@ -54,7 +54,7 @@ class Assessment:
     severity: Array  # (parts,): the worst statistic, as a multiple of its limit
     reasons: Array  # (parts,): why it is flagged, or ""
     poses: Array  # (parts, 6) for surfaces, or (parts, 0)
-    spots: Array  # (parts, 2 or 4): the place of the local residual, and then its depth
+    spots: Array  # (parts, any): the place of the local residual, and then its depth
 
     @property
     def flags(self) -> Array:
@@ -94,9 +94,14 @@ class Assessment:
 
 
 def judge(
-    scores: Scores, tags: Tags, limits: FlagLimits, sources: Sequence[int], units: Units
+    scores: Scores,
+    tags: Tags,
+    limits: FlagLimits,
+    sources: Sequence[int],
+    units: Units,
+    homes: Sequence[str] = (),
 ) -> Assessment:
-    """`sources` are their numbers, in the order of the coordinates."""
+    """`sources` are their numbers, in the order of the coordinates, and `homes` their channels."""
     coordinates, adjusted = scores.coordinates, None
     if limits.accepted:
         adjusted = adjust(coordinates, tags, limits.accepted, limits.centre, limits.covariance)
@@ -109,7 +114,7 @@ def judge(
 
     reasons = np.full(len(severity), "", dtype=object)
     for part in np.flatnonzero(severity > 1).tolist():
-        case = Flagged(scores.only(part), tags[part], limits, sources, units)
+        case = Flagged(scores.only(part), tags[part], limits, sources, units, homes)
         beyond = [STATISTICS[n] for n in np.argsort(-ratios[:, part]) if ratios[n, part] > 1]
         names = {each.name for each in beyond}
         # Far out the model is a guess, and what it leaves there may be its own error.

@@ -12,7 +12,6 @@ from varisource.numerics.batching import Rows, working_batches
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array
 
-_FEWEST_STRETCHES = 8  # of the widest kind; anything wider shows in the total
 _PRIOR_PARTS = 10
 _LEAST_COVER = 0.25
 _PLAIN = 3.0  # the strength of the narrowest stretch
@@ -28,6 +27,7 @@ class ProfileLocalResidual:
     """
 
     group: ClassVar[str] = "stretches"
+    fewest: ClassVar[int] = 8  # stretches of the widest kind; anything wider shows in the total
 
     unit: Array  # (): a usual residual
     spreads: Array  # (stretches,): of all widths in a row, the narrowest first, in `unit`
@@ -46,7 +46,7 @@ class ProfileLocalResidual:
             working_batches(len(unseen.rows), vectors.shape[1]),
         )
         return cls.fit(
-            lambda: (_along_x(recipe, held_out[n], unseen.residuals[n]) for n in pieces), usual
+            lambda: (along_x(recipe, held_out[n], unseen.residuals[n]) for n in pieces), usual
         )
 
     anew = of_baseline  # since the noise of a flank moves with it
@@ -54,7 +54,7 @@ class ProfileLocalResidual:
     def measure(
         self, recipe: ProfileRecipe, vectors: Array, residuals: Array, least: Array
     ) -> tuple[Array, Array]:
-        heights, spots = _along_x(recipe, vectors, residuals), np.full((len(vectors), 2), np.nan)
+        heights, spots = along_x(recipe, vectors, residuals), np.full((len(vectors), 2), np.nan)
         strengths = self.strengths(heights)
         if (strong := strengths > least).any():
             at, depths = self.locate(heights[strong])
@@ -71,7 +71,7 @@ class ProfileLocalResidual:
             sums, cover = blank._sums(batch)
             squares = squares + np.einsum("kn,kn->k", sums, sums, dtype=np.float64)
             counts = counts + (np.ones_like(sums) if cover is None else cover > 0).sum(axis=1)
-            widths = _widths(batch.shape[1])
+            widths = cls._widths(batch.shape[1])
         for width in widths:
             # Few parts tell little about one place.
             usual = np.median(squares[width] / counts[width].clip(1))
@@ -101,7 +101,7 @@ class ProfileLocalResidual:
         """The point of each part's strongest stretch, and the mean residual at its middle."""
         sums, cover = self._sums(residuals)
         strongest = np.abs(sums * self._inverse_spreads).argmax(axis=0)
-        starts = np.array([width.start for width in _widths(residuals.shape[1])])
+        starts = np.array([width.start for width in self._widths(residuals.shape[1])])
         level = np.searchsorted(starts, strongest, side="right") - 1
         points = (strongest - starts[level]) << level
         # The width that finds a dent best also flattens it, so the next narrower one measures it.
@@ -133,14 +133,37 @@ class ProfileLocalResidual:
         with np.errstate(over="ignore"):
             np.multiply(residuals.T, 1 / self.unit, out=values, casting="same_kind")
         if values.min() >= -_LARGEST and values.max() <= _LARGEST:
-            return _pyramid(values), None
+            return self._pyramid(values), None
         valid = ~np.isnan(values)
-        cover = _pyramid(valid.astype(np.float32)) / _pyramid(np.ones_like(values[:, :1]))
-        sums = _pyramid(np.where(valid, values.clip(-_LARGEST, _LARGEST), 0))
+        cover = self._pyramid(valid.astype(np.float32)) / self._pyramid(np.ones_like(values[:, :1]))
+        sums = self._pyramid(np.where(valid, values.clip(-_LARGEST, _LARGEST), 0))
         return sums / np.sqrt(cover.clip(min=_LEAST_COVER)), cover
 
+    @classmethod
+    def count_stretches(cls, n_points: int) -> int:
+        return int(cls._widths(n_points)[-1].stop)
 
-def _along_x(recipe: ProfileRecipe, vectors: Array, residuals: Array) -> Array:
+    @classmethod
+    def _widths(cls, n_points: int) -> list[slice]:
+        """Where the stretches of each width stand among them all."""
+        widths, count = [slice(0, n_points)], n_points
+        while (count := (count + 1) // 2) >= cls.fewest:
+            widths.append(slice(widths[-1].stop, widths[-1].stop + count))
+        return widths
+
+    @classmethod
+    def _pyramid(cls, values: Array) -> Array:
+        """(points, parts) to (stretches, parts), by the weights 1, 2, 1."""
+        sums = np.empty((cls.count_stretches(len(values)), values.shape[1]), np.float32)
+        for width in cls._widths(len(values)):
+            level = np.add(values, values, out=sums[width])
+            level[1:] += values[:-1]
+            level[:-1] += values[1:]
+            values = level[::2]
+        return sums
+
+
+def along_x(recipe: ProfileRecipe, vectors: Array, residuals: Array) -> Array:
     """(parts, len(x)). What continues a short curve is no reading."""
     if recipe.options.reindex:
         heights = recipe.heights_at_x(vectors) - recipe.heights_at_x(vectors - residuals)
@@ -155,26 +178,3 @@ def _along_x(recipe: ProfileRecipe, vectors: Array, residuals: Array) -> Array:
 def _norm(reach: Array | float) -> Array:
     """Of a stretch's weights, which rise by 1 a point to `reach` at its middle."""
     return np.asarray(np.sqrt(reach * (2 * reach**2 + 1) / 3))
-
-
-def count_stretches(n_points: int) -> int:
-    return int(_widths(n_points)[-1].stop)
-
-
-def _widths(n_points: int) -> list[slice]:
-    """Where the stretches of each width stand among them all."""
-    widths, count = [slice(0, n_points)], n_points
-    while (count := (count + 1) // 2) >= _FEWEST_STRETCHES:
-        widths.append(slice(widths[-1].stop, widths[-1].stop + count))
-    return widths
-
-
-def _pyramid(values: Array) -> Array:
-    """(points, parts) to (stretches, parts), by the weights 1, 2, 1."""
-    sums = np.empty((count_stretches(len(values)), values.shape[1]), np.float32)
-    for width in _widths(len(values)):
-        level = np.add(values, values, out=sums[width])
-        level[1:] += values[:-1]
-        level[:-1] += values[1:]
-        values = level[::2]
-    return sums

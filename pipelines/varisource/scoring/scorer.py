@@ -7,10 +7,12 @@ import numpy as np
 from varisource.errors import ScanMismatchError
 from varisource.models.base import Autoencoder
 from varisource.numerics.batching import Vectors, batches, point_variances
+from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared, Recipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
+from varisource.scoring.channels import channel_means, culprits
 from varisource.scoring.linear_projection import project
 from varisource.scoring.standardisation import ResidualStandardisation
 from varisource.scoring.statistics import Scores
@@ -65,13 +67,14 @@ class Scoring:
         missing, gap, reach = np.zeros((3, count))
         spots = np.full((count, self.recipe.points[0].size + 1), np.nan)
         straight = np.full((count, self.directions.shape[1]), np.nan)
+        excess = np.zeros((len(self.recipe.channels), count))
         for batch in batches(*vectors.shape):
             block, rows = vectors[batch], np.arange(count)[batch]
             # One pass finds both the parts with dropouts and those with absurd readings.
             if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
                 missing[batch] = missing_share(block)
                 gap[batch] = self.recipe.hidden_share(block, self.point_weights)
-                fit_to_score = missing[batch] <= self.most_missing
+                fit_to_score = self._least_missing(block) <= self.most_missing
                 fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
                 block, rows = block[fit_to_score], rows[fit_to_score]
             if not len(rows):
@@ -90,6 +93,9 @@ class Scoring:
             )
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], standardised[rows] = measured.residual, measured.standardised
+            if isinstance(self.recipe, ChannelRecipe):
+                beyond = residuals**2 - self.standardisation.noise.variances
+                excess[:, rows] = channel_means(self.recipe, beyond)
             if (marked := measured.local > self.worth_locating).any():
                 own = judged[marked], found[marked], residuals[marked]
                 spots[rows[marked]], reach[rows[marked]] = self._marks(*own)
@@ -100,6 +106,9 @@ class Scoring:
                 blur[rows[gappy]] = self._blur(found[gappy], np.isnan(block[gappy]))
         failures = np.full(count, "", dtype=object)
         failures[list(prepared.failures)] = list(prepared.failures.values())
+        blamed = np.full(count, {})
+        if isinstance(self.recipe, ChannelRecipe):
+            blamed[:] = culprits(self.recipe, vectors, excess, self.point_weights)
         return Scores(
             coordinates=self.scale.coordinates(codes),
             blur=blur,
@@ -116,8 +125,15 @@ class Scoring:
             bare=np.full(count, np.nan) if prepared.bare is None else prepared.bare,
             strays=np.full((count, 5), np.nan) if prepared.strays is None else prepared.strays,
             failures=failures,
+            culprits=blamed,
             poses=np.empty((count, 0)) if prepared.poses is None else prepared.poses,
         )
+
+    def _least_missing(self, vectors: Array) -> Array:
+        """One channel is enough to score a part on."""
+        if isinstance(self.recipe, ChannelRecipe):
+            return np.asarray(channel_means(self.recipe, np.isnan(vectors)).min(axis=0))
+        return missing_share(vectors)
 
     def _marks(self, vectors: Array, codes: Array, residuals: Array) -> tuple[Array, Array]:
         """The spots and reaches of parts with a dent or a bump. The sources follow one some of the

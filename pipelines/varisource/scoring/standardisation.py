@@ -7,12 +7,12 @@ import numpy as np
 
 from varisource.models.base import Autoencoder, State, Unseen, mean_square
 from varisource.numerics.batching import Rows, point_variances, working_batches
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.recipe import Recipe, RecipeKind
 from varisource.scans import Array
+from varisource.scoring.channels import ChannelLocalResidual
 from varisource.scoring.local_on_profiles import ProfileLocalResidual
 from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
 from varisource.scoring.variance_inflation import VarianceInflation
-from varisource_schemas.streams import Kind
 
 _PRIOR_PARTS = 10
 
@@ -39,8 +39,9 @@ class LocalResidual(Protocol):
         """Strengths (parts,), and spots as in `Measured`: at least of those above `least`."""
 
 
-_LOCAL_RESIDUALS: dict[Kind, type[LocalResidual]] = {
+_LOCAL_RESIDUALS: dict[RecipeKind, type[LocalResidual]] = {
     "profile": ProfileLocalResidual,
+    "channels": ChannelLocalResidual,
     "surface": SurfaceLocalResidual,
 }
 
@@ -50,7 +51,7 @@ class Measured:
     residual: Array  # (parts,): root mean square over the valid points
     standardised: Array  # (parts,): what that comes to for an ordinary, complete part
     local: Array  # (parts,): strength of the most unusual place, likewise
-    spots: Array  # (parts, 2 or 4): its x, or x, y and z, and then its depth; NaN if not sought
+    spots: Array  # (parts, any): its place as in `Recipe.points`, and its depth; NaN if not sought
 
 
 @dataclass(frozen=True)

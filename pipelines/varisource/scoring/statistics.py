@@ -5,14 +5,14 @@ Flags, storage, the API, exports and charts all read `STATISTICS`.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from varisource.scans import Array, TagValue
 from varisource.scoring.adjustment import Adjustment, likeliest
-from varisource.units import Units, dent_or_bump, quantity
+from varisource.units import Units, dent_or_bump, in_channel, quantity
 from varisource_schemas.charts import Scale
 
 UNUSUAL_COORDINATES = "unusual coordinates"
@@ -26,7 +26,7 @@ class Scores:
     residual: Array  # (parts,): root mean square over the valid points
     standardised: Array  # (parts,): what that comes to for an ordinary, complete part
     local: Array  # (parts,): strength of the residual's most unusual place, likewise
-    spots: Array  # (parts, 2 or 4): its x, or x, y and z, and then its depth
+    spots: Array  # (parts, any): its place, as in `Recipe.points`, and then its depth
     reach: (
         Array  # (parts,): the most that its far-out coordinates add to a height, if it has a spot
     )
@@ -38,6 +38,7 @@ class Scores:
     bare: Array  # (parts,): share of the whole surface with no reading; NaN for profiles
     strays: Array  # (parts, 5): strength, place and height of what a surface's recipe set aside
     failures: Array  # (parts,): why the recipe gave no vector, or ""
+    culprits: Array  # (parts,): by statistic, the channel that adds most to it, if there are any
     poses: Array  # (parts, 6) for surfaces, or (parts, 0)
 
     @classmethod
@@ -89,6 +90,10 @@ class Flagged:
     limits: FlagLimits
     sources: Sequence[int]  # their numbers, in the order of the coordinates
     units: Units
+    homes: Sequence[str] = ()  # among channels, the one that each source moves most
+
+    def channel(self, statistic: str) -> str:
+        return str(cast(dict[str, str], self.part.culprits).get(statistic, ""))
 
 
 @dataclass(frozen=True)
@@ -148,6 +153,7 @@ def _t2_reason(case: Flagged) -> str:
     sigmas = (case.part.coordinates - limits.centre) / np.sqrt(np.diag(limits.covariance))
     furthest = int(np.abs(sigmas).argmax())
     cause = coordinates_cause(case.sources[furthest], sigmas[furthest])
+    cause += in_channel(case.homes[furthest] if case.homes else "")
     for each in limits.accepted:
         given = case.part.coordinates + each.weights([case.tags]) @ each.offsets
         (other,) = likeliest(given - limits.centre, each.choices(), limits.covariance)
@@ -169,7 +175,20 @@ def _length_reason(case: Flagged) -> str:
     length, low, high = (
         quantity(each, "", 4) for each in (float(case.part.length), *case.limits.length)
     )
-    return f"a length of {length}, where {low} to {high} is usual"
+    where = in_channel(case.channel("length"))
+    return f"a length of {length}{where}, where {low} to {high} is usual"
+
+
+def _missing_reason(case: Flagged) -> str:
+    if channel := case.channel("missing"):
+        return f"{case.part.missing:.0%} of the scan is missing, most{in_channel(channel)}"
+    return f"{case.part.missing:.0%} of the scan is missing"
+
+
+def _gap_reason(case: Flagged) -> str:
+    if (channel := case.channel("gap")) and np.isclose(case.part.gap, 1):
+        return f"channel {channel} is missing"
+    return f"one gap hides {case.part.gap:.0%} of what varies{in_channel(channel)}"
 
 
 def _projection_ratio(scores: Scores, limits: FlagLimits) -> Array:
@@ -185,6 +204,8 @@ def _projection_ratio(scores: Scores, limits: FlagLimits) -> Array:
 
 def _spot(spot: Array, units: Units) -> str:
     *place, depth = spot.tolist()
+    if channel := units.channel_at(place):
+        return _spot(spot[[0, -1]], units.of(channel)) + in_channel(channel)
     what = dent_or_bump(depth, quantity(abs(depth), units.z), units)
     return f"{what} at " + ", ".join(
         f"{axis} = {quantity(at, '', 3)}" if abs(at) < 100 else f"{axis} = {at:.0f}"
@@ -197,7 +218,9 @@ STATISTICS = (
     Statistic(
         "residual",
         "residual",
-        lambda case: "a shape that the sources don't explain",
+        lambda case: (
+            "a shape that the sources don't explain" + in_channel(case.channel("residual"))
+        ),
         lambda scores, limits: scores.standardised / limits.residual,
         stored=True,
         unit="scan",
@@ -213,7 +236,7 @@ STATISTICS = (
     Statistic(
         "missing",
         "missing",
-        lambda case: f"{case.part.missing:.0%} of the scan is missing",
+        _missing_reason,
         implied_by="bare",
         stored=True,
         unit="share",
@@ -221,9 +244,7 @@ STATISTICS = (
     Statistic(
         "bare", "bare surface", lambda case: f"{case.part.bare:.0%} of the surface is missing"
     ),
-    Statistic(
-        "gap", "largest gap", lambda case: f"one gap hides {case.part.gap:.0%} of what varies"
-    ),
+    Statistic("gap", "largest gap", _gap_reason),
     Statistic(
         "outside",
         "outside the grid",
@@ -244,7 +265,9 @@ STATISTICS = (
     Statistic(
         "straight",
         "linear projection",
-        lambda case: "a shape far outside the baseline's range",
+        lambda case: (
+            "a shape far outside the baseline's range" + in_channel(case.channel("residual"))
+        ),
         _projection_ratio,
         implied_by="t2",
     ),

@@ -1,5 +1,6 @@
 """Turning a method's codes into arc lengths, which are then scaled to each source's unit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,16 +25,17 @@ class ArcLengthScale:
     arcs: Array  # (sources, knots), strictly monotonic
 
     @classmethod
-    def fit(cls, autoencoder: Autoencoder, codes: Array) -> Self:
+    def fit(cls, autoencoder: Autoencoder, codes: Array, even: Sequence[int] = ()) -> Self:
         """Walk each source's path with the others at their medians. The arcs are the root mean
-        square of the vector's movement, and the source that moves it most comes first."""
+        square of the vector's movement, and the source that moves it most comes first.
+        The codes that `even` lists keep their own pace."""
         knots = np.linspace(codes.min(axis=0), codes.max(axis=0), _KNOTS, axis=1)
         arcs = np.zeros_like(knots)
         for source, positions in enumerate(knots):
             path = np.tile(np.median(codes, axis=0), (_KNOTS, 1))
             path[:, source] = positions
             steps = np.sqrt((np.diff(autoencoder.decode(path), axis=0) ** 2).mean(axis=1))
-            if autoencoder.evenly_paced:
+            if autoencoder.evenly_paced or source in even:
                 steps[:] = np.median(np.interp(codes[:, source], positions[1:], steps))
             arcs[source, 1:] = np.maximum(steps, 1e-3 * steps.mean()).cumsum()
         supported = int((arcs[:, -1] > 1e-6 * arcs[:, -1].max()).sum())

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.spatial import KDTree
 
+from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.profiles import steps
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.surfaces.geometry import dot, moved, some
@@ -51,6 +52,28 @@ def _positions(recipe: ProfileRecipe, other: ProfileRecipe) -> Array:
     if recipe.has_positions and not other.has_positions:
         return np.asarray(np.interp(recipe.x, recipe.sample_x, np.arange(len(recipe.sample_x))))
     return recipe.x
+
+
+def channels(
+    new: ChannelRecipe, new_typical: Array, old: ChannelRecipe, old_typical: Array
+) -> tuple[Change, Change] | None:
+    """Of the channels that both have, each against its noise in the new one."""
+    shared = [
+        (name, noise, changes)
+        for name, noise in zip(new.channels, new.noises, strict=True)
+        if name in old.channels
+        and (changes := profiles(new.channels[name], new_typical, old.channels[name], old_typical))
+    ]
+
+    def change(recipe: ChannelRecipe, side: int, up: Array, down: Array) -> Array:
+        return np.hstack(
+            [
+                changes[side](recipe.only(name, up), recipe.only(name, down)) / noise
+                for name, noise, changes in shared
+            ]
+        )
+
+    return (partial(change, new, 0), partial(change, old, 1)) if shared else None
 
 
 def surfaces(

@@ -7,40 +7,47 @@ import numpy as np
 
 from varisource.models.base import Autoencoder, Fit
 from varisource.numerics.batching import Vectors, point_variances
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.recipe import Recipe, RecipeKind
 from varisource.scans import Array
-from varisource.sources import profile_readouts, readouts, surface_readouts
+from varisource.sources import channel_readouts, profile_readouts, readouts, surface_readouts
 from varisource.sources.arc_length import ArcLengthScale
 from varisource.sources.effects import distinctness, effect_sizes
 from varisource.sources.readouts import Readout
 from varisource.sources.source import ARC_LENGTH, STABLE_ENOUGH, Source
 from varisource.units import Units
-from varisource_schemas.streams import Kind
 
 _PATH_STEPS = 16
-_READOUTS: dict[Kind, Callable[[Any, Array], list[Readout]]] = {
+_READOUTS: dict[RecipeKind, Callable[[Any, Array], list[Readout]]] = {
     "profile": lambda recipe, path: profile_readouts.measure(
         recipe.x, recipe.heights_at_x(path), recipe.lengths(path)
     ),
+    "channels": channel_readouts.measure,
     "surface": surface_readouts.measure,
 }
 # For a path that is known only at its ends: how many steps it needs, and its read-outs.
-_CHANGES: dict[Kind, tuple[int, Callable[[Any, Array, list[Readout]], list[Readout]]]] = {
+_CHANGES: dict[RecipeKind, tuple[int, Callable[[Any, Array, list[Readout]], list[Readout]]]] = {
     "profile": (
         4 * _PATH_STEPS,
         lambda recipe, path, expected: profile_readouts.measure_between(
             recipe.x, recipe.heights_at_x(path), recipe.lengths(path), expected
         ),
     ),
+    "channels": (4 * _PATH_STEPS, channel_readouts.measure_between),
     "surface": (
         _PATH_STEPS // 2,
         lambda recipe, path, _: surface_readouts.measure_between(recipe, path),
     ),
 }
 # From the recipe, a path along a source, and that source's read-outs in proportion to the path.
-_MOVES: dict[Kind, Callable[[Any, Array, list[Readout]], list[Readout]]] = {
+_MOVES: dict[RecipeKind, Callable[[Any, Array, list[Readout]], list[Readout]]] = {
     "profile": lambda recipe, path, scaled: [
         profile_readouts.largest_change(recipe.x, recipe.heights_at_x(path))
+        if each.kind == "shape"
+        else each
+        for each in scaled
+    ],
+    "channels": lambda recipe, path, scaled: [
+        channel_readouts.largest_change(recipe, path, each.channel)
         if each.kind == "shape"
         else each
         for each in scaled
@@ -78,7 +85,7 @@ def describe_sources(
     fit: Fit, recipe: Recipe, vectors: Vectors, codes: Array, units: Units
 ) -> tuple[ArcLengthScale, list[Source]]:
     """Each coordinate is the amount of its source's leading read-out, in that read-out's unit."""
-    scale = ArcLengthScale.fit(fit.autoencoder, codes)
+    scale = ArcLengthScale.fit(fit.autoencoder, codes, list(fit.steering))
     arcs = scale.coordinates(codes).std(axis=0, ddof=1)
     moves = [
         _READOUTS[recipe.kind](recipe, path_along(fit.autoencoder, scale, index, -arc / 2, arc / 2))
@@ -90,7 +97,13 @@ def describe_sources(
         [each.times(float(sign)) for each in move]
         for move, sign in zip(moves, np.sign(amounts), strict=True)
     ]
-    names = readouts.distinct([readouts.name(move, units) for move in moves])
+    steerings = [fit.steering.get(code) for code in scale.order]
+    names = readouts.distinct(
+        [
+            steering.tag if steering else readouts.name(move, units)
+            for steering, move in zip(steerings, moves, strict=True)
+        ]
+    )
     coordinates = scale.coordinates(codes)
     effects = effect_sizes(fit.autoencoder, codes)[scale.order]
     shares = effects / effects.sum() * (1 - share_of_variance(unexplained_by(fit), vectors))
@@ -102,6 +115,8 @@ def describe_sources(
         stability = None if fit.stability is None else float(fit.stability[code])
         rival = code if fit.rivals is None else fit.rivals[code]
         confused = stability is not None and stability < STABLE_ENOUGH and rival != code
+        if (steering := steerings[index]) and amounts[index] < 0:
+            steering = steering.turned_round()
         sources.append(
             Source(
                 number=index + 1,
@@ -114,6 +129,9 @@ def describe_sources(
                 stability=stability,
                 confused_with=int(numbers[rival]) if confused else None,
                 movement=move[0].kind if move[0].amount else ARC_LENGTH,
+                channel=move[0].channel,
+                steering=steering,
+                pinned_to=fit.pinned.get(code),
             )
         )
     return scale, sources

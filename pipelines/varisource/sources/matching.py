@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from varisource.prepare.recipe import RecipeKind
 from varisource.scans import Array, Scan
 from varisource.sources import comparing
 from varisource.sources.comparing import Change
 from varisource.sources.effects import normalised
 from varisource.sources.source import Source, WithSources
-from varisource_schemas.streams import Kind
 
 GOOD_MATCH = 0.8  # what is left of a source that has turned 26° towards another
 _CLEAR_LEAD = 0.3
@@ -25,8 +25,9 @@ _CONTRADICTION = 0.5
 _EFFECT_SCANS = 40
 _FEWEST_SCANS = 30
 # For two recipes, each with its typical vector: how to compare their changes, if they overlap.
-_COMPARISONS: dict[Kind, Callable[[Any, Array, Any, Array], tuple[Change, Change] | None]] = {
+_COMPARISONS: dict[RecipeKind, Callable[[Any, Array, Any, Array], tuple[Change, Change] | None]] = {
     "profile": comparing.profiles,
+    "channels": comparing.channels,
     "surface": comparing.surfaces,
 }
 

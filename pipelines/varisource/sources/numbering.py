@@ -21,6 +21,7 @@ class Label:
     name: str
     factor: float = 1  # for its coordinate; a negative one turns the source round
     movement: str | None = None  # what the coordinate then measures, if no longer its own
+    channel: str | None = None  # likewise
 
 
 def carry_over(model: WithSources, matches: Sequence[Match], first_unused: int) -> list[Label]:
@@ -36,8 +37,11 @@ def carry_over(model: WithSources, matches: Sequence[Match], first_unused: int) 
         source, match = sources[column], matches[column]
         if old := match.source:
             alike = old.movement == source.movement != "shape"  # whose size depends on its place
+            alike &= old.channel == source.channel
+            # A source is named after its tag for just as long as it follows one.
+            name = source.name if source.steering or old.steering else old.name
             factor = match.sign * (1 if alike else match.ratio)
-            labels[column] = Label(old.number, old.name, factor, old.movement)
+            labels[column] = Label(old.number, name, factor, old.movement, old.channel)
         else:
             labels[column] = Label(next(unused), source.name)
     names = dict(zip(labels, distinct([label.name for label in labels.values()]), strict=True))
@@ -56,11 +60,14 @@ def relabelled(model: _Model, labels: Sequence[Label]) -> _Model:
 
 
 def _labelled(source: Source, label: Label, renumbering: dict[int, int]) -> Source:
+    steering = source.steering
     return source.model_copy(
         update={
             "number": label.number,
             "name": label.name,
             "movement": label.movement or source.movement,
+            "channel": label.channel or source.channel,
+            "steering": steering.turned_round() if steering and label.factor < 0 else steering,
             "sigma": abs(label.factor) * source.sigma,
             "span": tuple(sorted(label.factor * end for end in source.span)),
             "readouts": [each.times(-1 if label.factor < 0 else 1) for each in source.readouts],

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
-from varisource.units import Units, place_on_profile, place_on_surface, quantity
+from varisource.units import Units, in_channel, place_on_profile, place_on_surface, quantity
 
 WHOLE, SHAPE = "whole profile", "change of shape"
 _PLACE_DIGITS = 9  # a feature's place is rounded as it is measured
@@ -75,6 +75,7 @@ class Readout(BaseModel):
     at: float | tuple[float, float] | None = None
     until: float | None = None  # where a section that begins `at` ends
     feature: str = ""  # of a profile, such as "peak"; a model of format 2 names none
+    channel: str = ""
 
     def times(self, factor: float) -> Self:
         return self.model_copy(update={"amount": float(factor * self.amount)})
@@ -88,12 +89,13 @@ def name(readouts: list[Readout], units: Units) -> str:
     """For example "Peak at x = 4 mm wider and lower"."""
     if readouts[0].kind in _ON_A_SURFACE:
         return _name_on_surface(readouts, units)
-    clauses = []
-    for subject, items in groupby(readouts[:2], lambda item: _subject(item, units)):
+    clauses, channel = [], readouts[0].channel
+    units, own = units.of(channel), [each for each in readouts[:2] if each.channel == channel]
+    for subject, items in groupby(own, lambda item: _subject(item, units)):
         ways = " and ".join(_way(item, units) for item in items)
         clauses.append(f"{subject} {ways}".strip())
     words = ", ".join(clauses)
-    return words[0].upper() + words[1:]
+    return f"{channel}: {words}" if channel else words[0].upper() + words[1:]
 
 
 def distinct(names: list[str]) -> list[str]:
@@ -109,6 +111,13 @@ def describe(readouts: list[Readout], units: Units) -> str:
     """For example "peak 0.14 mm to the right"."""
     if readouts[0].kind in _ON_A_SURFACE:
         return _describe_on_surface(readouts, units)
+    return "; ".join(
+        _describe_on_profile(list(own), units.of(channel)) + in_channel(channel)
+        for channel, own in groupby(readouts, lambda item: item.channel)
+    )
+
+
+def _describe_on_profile(readouts: list[Readout], units: Units) -> str:
     clauses = []
     for subject, group in groupby(readouts, lambda item: _subject(item, units)):
         items = list(group)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from varisource.prepare.recipe import Recipe
 from varisource.scans import Array, Scan
 from varisource.sources.readouts import Readout
+from varisource_schemas.steering import PlainMovement, Steering
 
 STABLE_ENOUGH = 0.95
 ARC_LENGTH = "arc length"
@@ -27,6 +28,9 @@ class Source(BaseModel):
     confused_with: int | None  # the source that it can't be told from
     # The kind of read-out that the coordinate is the amount of. In format 2 it is the arc length.
     movement: str = ARC_LENGTH
+    channel: str = ""  # the one on which that amount is measured
+    steering: Steering | None = None  # the tag that it follows
+    pinned_to: PlainMovement | None = None
 
     @property
     def uncertain(self) -> bool:

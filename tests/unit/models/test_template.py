@@ -59,7 +59,7 @@ def test_projection_finds_the_codes_from_the_valid_points():
 
 def test_registration_follows_each_of_two_features_whatever_the_level():
     first, second, level = (2 * CODES).T[:, :, None]
-    moves = register(bead(SAMPLES + 25 - first) - bead(SAMPLES - 25 - second) + level)
+    moves = register((bead(SAMPLES + 25 - first) - bead(SAMPLES - 25 - second) + level)[None])
     for place, shifts in ((25, first[:, 0]), (75, second[:, 0])):
         found = moves[:, (AT_KNOTS - place).abs().argmin()]
         assert found.tolist() == pytest.approx((shifts - shifts.mean()).tolist(), abs=0.3)

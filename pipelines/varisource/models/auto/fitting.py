@@ -43,7 +43,7 @@ def fit_auto(vectors: Array, training: Training) -> Fit:
     wide.require_directions(training.n_sources or 1)
 
     steps = [(fit_template, 0.0, _TEMPLATE_SHARE), (fit_free_form, _TEMPLATE_SHARE, 1.0)]
-    if len(training.x) < FEWEST_PROFILE_POINTS:
+    if min(training.widths) < FEWEST_PROFILE_POINTS:
         steps = [(fit_free_form, 0.0, 1.0)]
     fits, count = [], training.n_sources
     for fit_decoder, start, end in steps:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from varisource.models.auto.checks import is_clustered
 from varisource.models.auto.plainness import profile_views, scattered_views
+from varisource.models.auto.template import split
 from varisource.models.auto.unmixing import Unmixing
 from varisource.models.base import Training
 from varisource.models.compute import to_array, to_tensor
@@ -39,12 +40,16 @@ def separate(
     middle, n_parts = codes.median(dim=0, keepdim=True).values, len(codes)
     shapes, tangents = with_tangents(torch.cat([middle, codes[:_PROBES]]))
     effects, noise = tangents[0], 2 * residuals[:_PROBES].nan_to_num() / n_parts**0.5
-    views, points = [], min(len(training.x), shapes.shape[1])
-    if points >= FEWEST_PROFILE_POINTS:
-        views = profile_views(shapes[0, :points], effects[:, :points], noise[:, :points])
+    views = []
+    if max(training.widths) >= FEWEST_PROFILE_POINTS:
+        channels = zip(
+            *(split(z, training.widths) for z in (shapes[0], effects, noise)), strict=True
+        )
+        long = [each for each in channels if len(each[0]) >= FEWEST_PROFILE_POINTS]
+        views = [profile_views(*long[n]) for n in _most_moved([each[1] for each in long])]
     elif training.places is not None:
         places = to_tensor(training.places, codes.device)
-        views = scattered_views(effects @ places, noise @ places)
+        views = [scattered_views(effects @ places, noise @ places)]
     times = np.arange(n_parts) if training.times is None else training.times[:n_parts]
     in_time, grams = codes[to_tensor(times.argsort(), codes.device)], tangents @ tangents.mT
     evidence = _AMONG_CLUSTERS if is_clustered(codes / codes.std(dim=0)) else n_parts
@@ -58,3 +63,12 @@ def separate(
     blur = residuals.square().nanmean(dim=1).median() * scatter
     precision = (1 - blur).nan_to_num().clamp(0, 1).sqrt()
     return Separation(readers, to_array(stability * precision), to_array(rivals))
+
+
+def _most_moved(effects: list[Tensor]) -> list[int]:
+    """Of the channels, with these effects (codes, points) each, the few that tell most about the
+    codes, faint ones too. The search then costs no more with many channels."""
+    grams = torch.stack([each @ each.T for each in effects]).double()
+    shares = torch.linalg.pinv(grams.sum(dim=0)) @ grams
+    told = shares.diagonal(dim1=1, dim2=2).sum(dim=1)
+    return list(map(int, told.argsort(descending=True)[: max(2, grams.shape[1] // 2)]))

@@ -2,11 +2,13 @@
 
 Each point u of the template goes to x = u + Σ cₖ Dₖ(u), at the height T(u) + Σ cₖ Hₖ(u) + g(c)(u).
 A shift or a stretch is then exact however far it goes, also where no part of the baseline went.
-Positions are counted in samples of the scan.
+Positions are counted in samples of the scan. Each channel has a template, and all share the codes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 from torch import Tensor
 
@@ -138,7 +140,41 @@ class Template:
         return origins, density
 
 
-def step_towards(template: Template, scans: AnyArray, codes: AnyArray) -> tuple[AnyArray, ...]:
+@dataclass(frozen=True)
+class Templates:
+    """One for each channel, with the same `factors`. A profile is one channel."""
+
+    members: Sequence[Template]
+
+    @cached_property
+    def n_points(self) -> int:
+        return sum(each.n_points for each in self.members)
+
+    @property
+    def factors(self) -> AnyArray:
+        return self.members[0].factors
+
+    def __call__(self, codes: AnyArray) -> AnyArray:
+        return joined([each(codes) for each in self.members])
+
+    def with_tangents(self, codes: AnyArray) -> tuple[AnyArray, AnyArray]:
+        scans, tangents = zip(*(each.with_tangents(codes) for each in self.members), strict=True)
+        return joined(scans), joined(tangents)
+
+    def each_with(self, scans: AnyArray) -> list[tuple[Template, AnyArray]]:
+        pieces = split(scans, [each.n_points for each in self.members])
+        return list(zip(self.members, pieces, strict=True))
+
+
+def joined(channels: Sequence[AnyArray]) -> AnyArray:
+    return namespace(channels[0]).concat(list(channels), axis=-1) if channels[1:] else channels[0]
+
+
+def split(scans: AnyArray, widths: Sequence[int]) -> list[AnyArray]:
+    return [scans[..., start:end] for start, end in pairwise([0, *accumulate(widths)])]
+
+
+def step_towards(template: Templates, scans: AnyArray, codes: AnyArray) -> tuple[AnyArray, ...]:
     """The Gauss–Newton step of the codes on the valid points, and the residuals that it is
     expected to leave. Then (parts, 1) their sum of squares before it, and its expected gain."""
     xp = namespace(codes)
@@ -156,7 +192,7 @@ def step_towards(template: Template, scans: AnyArray, codes: AnyArray) -> tuple[
 
 
 def project(
-    template: Template, scans: AnyArray, codes: AnyArray, steps: int
+    template: Templates, scans: AnyArray, codes: AnyArray, steps: int
 ) -> tuple[AnyArray, AnyArray]:
     """Damped Gauss–Newton steps to the nearest shape: its codes, and the residuals that it leaves.
 

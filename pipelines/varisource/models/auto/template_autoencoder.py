@@ -8,7 +8,7 @@ import numpy as np
 
 from varisource.models.arrays import batches
 from varisource.models.auto.encoder import guess_codes
-from varisource.models.auto.template import Template, project, terms
+from varisource.models.auto.template import Template, Templates, project, terms
 from varisource.models.base import Autoencoder, State, mean_square
 from varisource.models.basis import Basis, fill_dropouts
 from varisource.models.compute import to_array
@@ -16,7 +16,7 @@ from varisource.scans import Array
 
 _STEPS = 12
 _GUESSED_UP_TO = 4.0  # standard deviations
-_ARRAYS = ("heights", "moves", "factors")
+_ARRAYS = ("n_points", "heights", "moves", "factors")
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,16 @@ class TemplateAutoencoder(Autoencoder):
     beyond the baseline, where the encoder has seen nothing.
     """
 
-    evenly_paced = True
-
     basis: Basis  # what the encoder reads
     encoder: list[Array]
-    template: Template
-    length: Array  # (terms, 0 or 1): the value that follows a ragged curve's heights
+    template: Templates
+    length: Array  # (terms, ragged channels): the values that follow the heights
     anchors: Array  # (anchors, sources)
     doubtful_misfit: float
+
+    @property
+    def evenly_paced(self) -> bool:
+        return True
 
     def encode(self, vectors: Array) -> Array:
         return self.explain(vectors)[0]
@@ -55,7 +57,7 @@ class TemplateAutoencoder(Autoencoder):
             better = mean_square(left) < 0.98 * misfits[again]
             codes[again[better]], residuals[again[better]] = other[better], left[better]
         if self.length.size:
-            residuals = np.hstack([residuals, vectors[:, -1:] - self._lengths(codes)])
+            residuals = np.hstack([residuals, vectors[:, scans.shape[1] :] - self._lengths(codes)])
         return codes, residuals
 
     def decode(self, codes: Array) -> Array:
@@ -70,7 +72,11 @@ class TemplateAutoencoder(Autoencoder):
         return (
             self.basis.state()
             | {f"encoder.{index}": layer for index, layer in enumerate(self.encoder)}
-            | {f"template.{name}": getattr(self.template, name) for name in _ARRAYS}
+            | {
+                f"template.{n}.{name}": np.asarray(getattr(own, name))
+                for n, own in enumerate(self.template.members)
+                for name in _ARRAYS
+            }
             | {"length": self.length, "anchors": self.anchors}
             | {"doubtful_misfit": np.array(self.doubtful_misfit)}
         )
@@ -78,11 +84,12 @@ class TemplateAutoencoder(Autoencoder):
     @classmethod
     def from_state(cls, state: State) -> Self:
         basis, depth = Basis.from_state(state), sum(name.startswith("encoder.") for name in state)
-        n_points = len(basis.mean) - state["length"].shape[1]
+        count = sum(name.endswith(".moves") for name in state)
+        members = ([state[f"template.{n}.{name}"] for name in _ARRAYS] for n in range(count))
         return cls(
             basis,
             [state[f"encoder.{index}"] for index in range(depth)],
-            Template(n_points, *(state[f"template.{name}"] for name in _ARRAYS)),
+            Templates([Template(int(n_points), *arrays) for n_points, *arrays in members]),
             state["length"],
             state["anchors"],
             float(state["doubtful_misfit"]),

@@ -1,5 +1,6 @@
 """Fitting a template to parts whose codes are roughly known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from math import ceil
@@ -13,8 +14,10 @@ from varisource.models.auto.template import (
     KNOTS,
     MARGIN,
     Template,
+    Templates,
     hats,
     interpolate,
+    joined,
     positions,
     step_towards,
     terms,
@@ -30,8 +33,8 @@ _BANDS = (1, 2, 4, 8, 16, 32)  # blurs, in places
 
 
 @dataclass(frozen=True)
-class Straightened:
-    """Parts with their displacements undone."""
+class StraightenedChannel:
+    """One channel of some parts, with their displacements undone."""
 
     n_points: int
     curves: Tensor  # (parts, places)
@@ -77,50 +80,98 @@ class Straightened:
         return moves @ hats(self.n_points, places) / (places[1] - places[0])  # type: ignore[no-any-return]
 
 
+@dataclass(frozen=True)
+class Straightened:
+    channels: Sequence[StraightenedChannel]
+
+    @classmethod
+    def of(cls, scans: Sequence[Tensor], moves: Sequence[Tensor]) -> Self:
+        return cls(list(map(StraightenedChannel.of, scans, moves)))
+
+    @classmethod
+    def by_template(cls, template: Templates, codes: Tensor, residuals: Tensor) -> Self:
+        pairs = template.each_with(residuals)
+        return cls([StraightenedChannel.by_template(own, codes, left) for own, left in pairs])
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return type(self)([each[rows] for each in self.channels])
+
+    def linearised(self) -> Tensor:
+        return joined([each.linearised() for each in self.channels])  # type: ignore[no-any-return]
+
+    def unmoved(self) -> Self:
+        return type(self)([replace(each, moves=0 * each.moves) for each in self.channels])
+
+    def template(self, codes: Tensor) -> Templates:
+        return Templates([each.template(codes) for each in self.channels])
+
+
 def alternate(
-    template: Template, scans: Tensor, codes: Tensor, rounds: int
-) -> tuple[Template, Tensor]:
+    template: Templates, scans: Tensor, codes: Tensor, rounds: int
+) -> tuple[Templates, Tensor]:
     """A Gauss–Newton step of the codes, then one of the displacements, then the heights."""
     for _ in range(rounds):
         step = step_towards(template, scans, codes)[0]
         codes = codes + step / step.norm(dim=1, keepdim=True).clamp(min=1)
-        curves, left = template.curves(codes), _straighten(template, codes, scans - template(codes))
-        pitch = template.places[1] - template.places[0]
-        lengths = (pitch + slope(codes @ template.displacements)).clamp(min=0.2 * pitch)
-        change = _step_of_moves(template, codes, curves + left, slope(curves) / lengths)
-        curves = _moved(curves, codes @ change @ template.spread / lengths) + left
-        template = replace(template, moves=template.moves + change)
+        fits = [_step_of_channel(own, z, codes) for own, z in template.each_with(scans)]
         # The codes take over what of g runs along their effects, or it would drift freely.
-        line, moved = terms(codes, template.factors[:0]), template.displacements / pitch
-        heights = regress(line, curves)
-        effects = (heights[1:] - slope(heights[0]) * moved) * template.inside
-        step = regress(effects.T, (curves - line @ heights).T).T.clamp(-1, 1)
-        codes, curves = codes + step, _moved(curves, step @ moved)
-        template = replace(template, heights=regress(terms(codes, template.factors), curves))
+        effects, bends = (joined([fit[n] for fit in fits]) for n in (2, 3))
+        step = regress(effects.T, bends.T).T.clamp(-1, 1)
+        codes, members = codes + step, []
+        for own, curves, _, _ in fits:
+            curves = _moved(curves, step @ (own.displacements / (own.places[1] - own.places[0])))
+            members.append(replace(own, heights=regress(terms(codes, own.factors), curves)))
+        template = Templates(members)
     return template, codes
 
 
-def refit_heights(template: Template, scans: Tensor, codes: Tensor, rounds: int) -> Template:
+def _step_of_channel(
+    template: Template, scans: Tensor, codes: Tensor
+) -> tuple[Template, Tensor, Tensor, Tensor]:
+    """With better displacements. Then the parts straightened by those, the codes' effects on them,
+    and what of them is not linear in the codes."""
+    curves, left = template.curves(codes), _straighten(template, codes, scans - template(codes))
+    pitch = template.places[1] - template.places[0]
+    lengths = (pitch + slope(codes @ template.displacements)).clamp(min=0.2 * pitch)
+    change = _step_of_moves(template, codes, curves + left, slope(curves) / lengths)
+    curves = _moved(curves, codes @ change @ template.spread / lengths) + left
+    template = replace(template, moves=template.moves + change)
+    line = terms(codes, template.factors[:0])
+    heights = regress(line, curves)
+    effects = (heights[1:] - slope(heights[0]) * (template.displacements / pitch)) * template.inside
+    return template, curves, effects, curves - line @ heights
+
+
+def refit_heights(template: Templates, scans: Tensor, codes: Tensor, rounds: int) -> Templates:
     """With each field kept only where, and at the scales at which, it stands above the noise."""
     basis, triangle = torch.linalg.qr(terms(codes, template.factors).double())
     triangle.diagonal().add_(1e-9 * triangle.diagonal().sign().add(0.5))
-    for _ in range(rounds):
-        left = _straighten(template, codes, scans - template(codes))
-        fields = _shrink(basis.T.to(left) @ (template.curves(codes) + left), left[:100])
+
+    def refit(own: Template, scans: Tensor) -> Template:
+        left = _straighten(own, codes, scans - own(codes))
+        fields = _shrink(basis.T.to(left) @ (own.curves(codes) + left), left[:100])
         heights = torch.linalg.solve_triangular(triangle, fields.double(), upper=True)
-        template = replace(template, heights=heights.to(left))
+        return replace(own, heights=heights.to(left))
+
+    for _ in range(rounds):
+        template = Templates([refit(*pair) for pair in template.each_with(scans)])
     return template
 
 
-def pruned(template: Template, codes: Tensor, noise: Tensor) -> Template:
+def pruned(template: Templates, codes: Tensor, noise: Tensor) -> Templates:
     """Without the terms of g that add less than they cost: scoring pays for each, and beyond
     the baseline each goes astray. `noise` is the variance of a reading."""
     design, linear = terms(codes, template.factors), 1 + codes.shape[1]
     triangle = torch.linalg.qr(design.double(), mode="r").R.to(codes)
-    gains = (triangle @ template.heights)[linear:, template.inside].square().mean(dim=1)
-    factors = template.factors[gains > _WORTH_A_TERM * noise]
-    heights = regress(terms(codes, factors), design) @ template.heights
-    return replace(template, heights=heights, factors=factors)
+    gains = [
+        (triangle @ own.heights)[linear:, own.inside].square().mean(dim=1)
+        for own in template.members
+    ]
+    factors = template.factors[torch.stack(gains).amax(dim=0) > _WORTH_A_TERM * noise]
+    fewer = regress(terms(codes, factors), design)
+    return Templates(
+        [replace(own, heights=fewer @ own.heights, factors=factors) for own in template.members]
+    )
 
 
 def list_products(codes: Tensor, cubic: bool = True) -> Tensor:

@@ -1,5 +1,7 @@
 """The steps of fitting a template, in order."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,7 +13,7 @@ from varisource.models.auto.checks import (
 )
 from varisource.models.auto.encoder import fit_encoder
 from varisource.models.auto.separation import Separation, separate
-from varisource.models.auto.template import Template, project, terms
+from varisource.models.auto.template import Template, Templates, joined, project, split, terms
 from varisource.models.auto.template_autoencoder import TemplateAutoencoder
 from varisource.models.auto.template_fit import (
     Straightened,
@@ -75,14 +77,21 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
     anchors = np.resize(_stored(codes), (_ANCHORS, codes.shape[1]))
     along = np.linspace(-_FARTHEST_ANCHOR, _FARTHEST_ANCHOR, _ANCHORS)
     anchors[range(_ANCHORS), np.arange(_ANCHORS) % codes.shape[1]] = along
-    heights, its_length = (_stored(each) * scale for each in (template.heights, length))
-    heights[0] += level
-    its_length[0] += level
+
+    def unscaled(fields: Tensor) -> Array:
+        stored = _stored(fields) * scale
+        stored[0] += level
+        return stored
+
+    members = [
+        Template(own.n_points, unscaled(own.heights), _stored(own.moves), to_array(own.factors))
+        for own in template.members
+    ]
     autoencoder = TemplateAutoencoder(
         Basis.from_state(basis.state()),  # on the CPU
         list(map(_stored, fit_encoder(basis.scores(filled), codes, training.rng))),
-        Template(n_points, heights, _stored(template.moves), to_array(template.factors)),
-        its_length,
+        Templates(members),
+        unscaled(length),
         anchors,
         min(3 * np.median(held_out.errors), np.quantile(held_out.errors, 0.99)),
     )
@@ -101,15 +110,20 @@ def _find_sources(
     """On a sample and a coarser grid: the parts straightened, their sources, and the mean squared
     errors with 1, 2, ... sources."""
     scans, filled, some = whole, whole_filled, slice(_SEARCH_PARTS)
-    if whole.shape[1] > _SEARCH_POINTS:
-        scans = filled = adaptive_avg_pool1d(whole_filled, _SEARCH_POINTS)
+    fine, clocks = split(whole_filled, training.widths), training.channels or [training.x]
+    coarse = [
+        adaptive_avg_pool1d(z, _SEARCH_POINTS) if z.shape[1] > _SEARCH_POINTS else z for z in fine
+    ]
+    if max(training.widths) > _SEARCH_POINTS:
+        scans = filled = joined(coarse)
+        training = replace(training, channels=[x[:_SEARCH_POINTS] for x in clocks])
 
-    def refit(kept: Tensor, codes: Tensor, rows: slice) -> tuple[Template, Tensor, Tensor]:
+    def refit(kept: Tensor, codes: Tensor, rows: slice) -> tuple[Templates, Tensor, Tensor]:
         template, codes = alternate(parts[kept].template(codes), scans[kept], codes, _ROUNDS)
         nearest = codes[torch.cdist(filled[rows], filled[kept]).argmin(dim=1)]
         return template, *project(template, scans[rows], nearest, _STEPS)
 
-    parts, misfits = starting_point(filled[some], training.rng)
+    parts, misfits = starting_point([z[some] for z in coarse], clocks, training.rng)
     for done in range(_MOST_PASSES):
         training.progress(0.05 + 0.07 * done, "Moving a template")
         kept, before = best_fitting(misfits, _SHARES[min(done, 1)]), misfits.mean()
@@ -128,14 +142,15 @@ def _find_sources(
     if scans is whole:
         parts = Straightened.by_template(template, codes, residuals)
     else:
-        finer = (whole.shape[1] - 1) / (scans.shape[1] - 1)
-        parts = Straightened.of(whole_filled, finer * codes @ template.moves)
+        pairs = zip(template.members, fine, strict=True)
+        moves = [(z.shape[1] - 1) / (own.n_points - 1) * codes @ own.moves for own, z in pairs]
+        parts = Straightened.of(fine, moves)
     codes = codes if is_clustered(codes) else _unbent(codes, template)
     last = separate(codes, residuals, template.with_tangents, training, nearly=True)
     return parts, standardise(codes @ last.readers), errors, last
 
 
-def _unbent(codes: Tensor, template: Template) -> Tensor:
+def _unbent(codes: Tensor, template: Templates) -> Tensor:
     """Take from each code what a product of those with larger effects clearly predicts of it.
     Such a bend would pass for a skewed or a heavy-tailed cause."""
     order = template.with_tangents(0 * codes[:1])[1][0].norm(dim=1).argsort(descending=True)

@@ -1,6 +1,6 @@
 """The start of a template's fit: the parts straightened, and their first codes."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from varisource.models.auto.checks import (
     noise_ceiling,
 )
 from varisource.models.auto.registration import blur, register, slope
-from varisource.models.auto.template import terms
+from varisource.models.auto.template import joined, terms
 from varisource.models.auto.template_fit import (
     Straightened,
     list_products,
@@ -21,6 +21,7 @@ from varisource.models.auto.template_fit import (
 )
 from varisource.models.base import MAX_FOUND_SOURCES
 from varisource.models.basis import fit_basis
+from varisource.scans import Array
 
 FIRST_SHARE = 0.85  # of the parts, the best fitting first: the rest may be misplaced
 _COMPONENTS = 32
@@ -29,23 +30,32 @@ _INEXACT = 1e-4  # of the variation that is movement: what straightening leaves 
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 
 
-def starting_point(scans: Tensor, rng: np.random.Generator) -> tuple[Straightened, Tensor]:
+def starting_point(
+    scans: Sequence[Tensor], clocks: Sequence[Array], rng: np.random.Generator
+) -> tuple[Straightened, Tensor]:
     """The parts registered, and how unlike the others (parts,) each one still is.
 
     Registration can also bend what was straight. The parts are left as they are if they are then
-    far nearer to linear.
+    far nearer to linear. Channels with the same x, their `clocks`, may share a displacement.
     """
-    moves, bends = register(scans), []
+    own, bends = [register(each[None]) for each in scans], []
+    ways, keys = [[0 * each for each in own], own], [x.tobytes() for x in clocks]
+    if len(set(keys)) < len(keys):
+        alike = {key: [z for z, k in zip(scans, keys, strict=True) if k == key] for key in keys}
+        shared = {key: register(torch.stack(each)) for key, each in alike.items()}
+        ways.append([shared[key] for key in keys])
     starts: list[tuple[Straightened, Tensor]] = []
-    for parts in (Straightened.of(scans, 0 * moves), Straightened.of(scans, moves)):
-        misfits = slope(blur(parts.curves - parts.curves.mean(dim=0), 2)).norm(dim=1)
+    for parts in (Straightened.of(scans, moves) for moves in ways):
+        offsets = (each.curves - each.curves.mean(dim=0) for each in parts.channels)
+        misfits = joined([slope(blur(each, 2)) for each in offsets]).norm(dim=1)
         best = parts[best_fitting(misfits, FIRST_SHARE)]
         if not starts:
             count = pick_codes(best, None, rng)[0].shape[1]
         basis = fit_basis(best.linearised(), rng, MAX_FOUND_SOURCES + 1)[0]
         bends.append(basis.variances[count] * basis.scale**2)
         starts.append((parts, misfits))
-    return starts[0] if 2 * bends[0] < bends[1] else starts[1]
+    bends[0] *= 2
+    return starts[int(torch.stack(bends).argmin())]
 
 
 def best_fitting(misfits: Tensor, share: float) -> Tensor:
@@ -66,7 +76,7 @@ def pick_codes(
     scores = basis.scores(linear) * basis.scale
     smoothing = basis.components @ blur(basis.components, _ALIASING).T
     beyond = (basis.scale**2 * (n_parts - 1) - scores.square().sum()).clamp(min=0)
-    moved = (linear - replace(parts, moves=0 * parts.moves).linearised()).var(dim=0).sum()
+    moved = (linear - parts.unmoved().linearised()).var(dim=0).sum()
     most = count or min(MAX_FOUND_SOURCES, round(n_parts / PARTS_PER_FOUND_SOURCE))
     picked, left = scores[:, :0], scores
     sources: list[int] = []

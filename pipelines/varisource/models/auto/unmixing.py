@@ -39,16 +39,23 @@ class Unmixing:
     """A mixing (sources, sources) makes the sources' effects from those of the whitened codes."""
 
     def __init__(
-        self, codes: Tensor, evidence: float, metric: Tensor, tangents: float, views: list[View]
+        self,
+        codes: Tensor,
+        evidence: float,
+        metric: Tensor,
+        tangents: float,
+        views: list[list[View]],
     ) -> None:
         """`codes` (parts, sources) are in time order, and count as `evidence` independent parts.
         `metric` (sources, sources) holds the mean inner products of their effects, and
-        `tangents` weighs their slant."""
+        `tangents` weighs their slant. `views` are those of each channel."""
         n_parts, centred = len(codes), codes - codes.mean(dim=0)
         root = torch.linalg.cholesky((centred.T @ centred).double() / n_parts)
         colour = root.T.to(codes)
         self._metric, self._tangents = colour @ metric @ colour.T, tangents
-        self._views = [replace(view, effects=colour @ view.effects) for view in views]
+        views = [[replace(view, effects=colour @ view.effects) for view in own] for own in views]
+        self._views, self._heights = [v for own in views for v in own], [own[0] for own in views]
+        self._plainness = len(views) / max(len(self._views), 1)
         self.as_given = torch.linalg.inv(root).T.to(codes)  # the mixing that undoes the whitening
         self._codes = codes = centred @ self.as_given
         pairs = (codes[:, :, None] * codes[:, None]).flatten(1)
@@ -80,7 +87,7 @@ class Unmixing:
                 break
         agreement = (_readers(best) @ _readers(others).mT).abs()
         changes = 1 - agreement.amax(dim=2) + 1e-6
-        margins = self._views[0].margins(best) if self._views else 0 * best[0]
+        margins = self._margins(best) if self._views else 0 * best[0]
         margin = _MARGIN + changes @ margins / changes.sum(dim=1)
         in_codes = self._dependence(_readers(others)) - self._dependence(_readers(best))
         leads = (behind - in_codes) / margin + in_codes / _CHANCE
@@ -89,6 +96,12 @@ class Unmixing:
         sources = torch.arange(len(best), device=best.device)
         blend = agreement[rival, :, agreement[rival, sources].argmax(dim=1)]
         return self.as_given @ _readers(best).T, 1 - doubt, blend.fill_diagonal_(0).argmax(dim=1)
+
+    def _margins(self, mixing: Tensor) -> Tensor:
+        """(sources,): each in the channel that it moves most."""
+        sizes = torch.stack([(mixing @ view.effects).norm(dim=1) for view in self._heights])
+        margins = torch.stack([view.margins(mixing) for view in self._heights])
+        return margins.gather(0, sizes.argmax(dim=0, keepdim=True))[0]
 
     def _best(self, mixings: Tensor) -> Tensor:
         return mixings[self._final_cost(mixings).argmin()]
@@ -105,7 +118,7 @@ class Unmixing:
         left = [v.cost(mixings, near, slack) for v, near in zip(self._views, nearest, strict=True)]
         slant = cosines(mixings @ self._metric @ mixings.mT).square()
         slant = -torch.log(1.05 - slant).sum(dim=-1)
-        return self._dependence(readers) + sum(left) / max(len(left), 1) + self._tangents * slant
+        return self._dependence(readers) + sum(left) * self._plainness + self._tangents * slant
 
     def _dependence(self, readers: Tensor) -> Tensor:
         """The terms that the codes give alone: correlation, their distributions, and time."""

@@ -1,5 +1,6 @@
 """The recipe for profiles."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -13,12 +14,11 @@ from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.profiles import steps
 from varisource.prepare.profiles.reindexing import Reindexing
 from varisource.prepare.profiles.spikes import Candidates, UsualSpikes
-from varisource.prepare.recipe import Prepared, PreparedBaseline
+from varisource.prepare.recipe import Prepared, PreparedBaseline, Recipe, RecipeKind
 from varisource.progress import Progress
 from varisource.scans import Array, Scan, is_mere_count, mask_no_readings
 from varisource.units import SAMPLES, Units, unit_of_x
 from varisource_schemas.recipe import RecipeOptions
-from varisource_schemas.streams import Kind
 
 _ALIGNING_ROUNDS = 4
 _STEP_WORDS: dict[tuple[str, object], str] = {
@@ -53,8 +53,9 @@ class ProfileRecipe:
     feature at its own x, so that shifts and widths keep their physical meaning.
     """
 
-    kind: ClassVar[Kind] = "profile"
+    kind: ClassVar[RecipeKind] = "profile"
     share_of_fit: ClassVar[float] = 0.05
+    channels: ClassVar[Mapping[str, Recipe]] = {}
 
     options: RecipeOptions
     has_positions: bool  # whether the baseline came with x
@@ -98,6 +99,8 @@ class ProfileRecipe:
     def mismatch(self, scan: Scan) -> str | None:
         if scan.views:
             return "is a surface, but the model was fitted on profiles"
+        if scan.channels:
+            return "has channels, but the model was fitted on single curves"
         if not self.has_positions and scan.x is not None and not is_mere_count(scan.x):
             return (
                 "has positions, but the model was fitted on scans with none, so they can't be "

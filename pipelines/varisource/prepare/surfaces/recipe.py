@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from varisource.errors import ScanMismatchError
 from varisource.numerics.batching import Rows, SpilledTable, batches
 from varisource.prepare.inputs import Parts
-from varisource.prepare.recipe import Prepared, PreparedBaseline
+from varisource.prepare.recipe import Prepared, PreparedBaseline, Recipe, RecipeKind
 from varisource.prepare.surfaces import storing
 from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.geometry import moved, size_of, some
@@ -25,7 +25,6 @@ from varisource.scans import Array, Scan
 from varisource.units import METRES, Units, quantity
 from varisource_schemas.parts import Pose
 from varisource_schemas.recipe import RecipeOptions
-from varisource_schemas.streams import Kind
 
 _LEAST_OVERLAP = 0.3
 _POSE_VALUES = len(Pose.model_fields)
@@ -62,8 +61,9 @@ class SurfaceRecipe:
     edge still take their readings, which then count neither as shape nor as out of place.
     """
 
-    kind: ClassVar[Kind] = "surface"
+    kind: ClassVar[RecipeKind] = "surface"
     share_of_fit: ClassVar[float] = 0.5
+    channels: ClassVar[Mapping[str, Recipe]] = {}
     x: ClassVar[Array] = np.empty(0)
     is_wide: ClassVar[bool] = True
     lengths_vary: ClassVar[bool] = False

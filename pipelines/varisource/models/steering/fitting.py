@@ -1,0 +1,179 @@
+"""Steering any method's sources by tags and by plain movements.
+
+Where the method's own codes hold a tag's cause, they are mixed anew so that one follows it. A cause
+that they miss, such as one too small to count by its variance, is read off the scan by regression,
+and the method is fitted again on what that leaves.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+from scipy.stats import zscore
+from sklearn.utils.extmath import randomized_svd
+
+from varisource.errors import FitError
+from varisource.models.base import MAX_FOUND_SOURCES, MAX_SOURCES, Fit, Method, Training, Unseen
+from varisource.models.basis import MAX_COMPONENTS, fit_basis
+from varisource.models.compute import to_array, to_tensor
+from varisource.models.steering.autoencoders import Regressed, Regression, load_steered
+from varisource.models.steering.choosing import (
+    Cause,
+    correlation,
+    describe,
+    distinct_causes,
+    is_clear,
+)
+from varisource.models.steering.reading import Reading
+from varisource.models.steering.targets import Target, targets_of
+from varisource.models.steering.turning import reader_of, turn, with_tangents
+from varisource.numerics.batching import per_part, sample_size
+from varisource.progress import portion
+from varisource.scans import Array
+from varisource_schemas.steering import PlainMovement
+
+_MOST_PARTS = 4000
+_PATTERNS = 200
+_MISSED = 0.05  # of a tag's variance: what the scans tell of it and the codes don't
+_REFITS = 2
+_FIRST_FIT = 0.8  # of the work
+_SHOWN = 0.5  # of a movement's effect must be within the sources' reach
+_DISTINCT = 0.95  # the correlation up to which two sources are not the same one
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    causes: Sequence[str] | None = ()  # None: choose them
+    # Each from the typical vector to its effect.
+    movements: Mapping[PlainMovement, Callable[[Array], Array]] = field(default_factory=dict)
+
+
+def steered(method: Method, knowledge: Knowledge | None = None) -> Method:
+    return Method(partial(_fit, method, knowledge or Knowledge()), partial(load_steered, method))
+
+
+def _fit(method: Method, knowledge: Knowledge, vectors: Array, training: Training) -> Fit:
+    assert training.times is not None and training.tags is not None
+    rows = training.times[: sample_size(vectors.shape[1], _MOST_PARTS)].argsort()
+    targets = targets_of(training.tags[rows], knowledge.causes)
+    if not targets and not knowledge.movements:
+        return method.fit(vectors, training)
+    first = replace(training, progress=portion(training.progress, 0, _FIRST_FIT))
+    fit, points = method.fit(vectors, first), _Points(vectors, rows)
+    clear = partial(is_clear, tried=2 * len(targets), named=knowledge.causes is not None)
+    by_points = [points.read(target) for target in targets]
+    direct: list[Reading] = []
+    for refits in range(_REFITS + 1):
+        codes = per_part(fit.autoencoder.encode, vectors[rows])
+        own = zscore(codes[:, len(direct) :])
+        readings = list(direct)
+        for reading in (each for each in by_points if each.tag not in {r.tag for r in direct}):
+            by_codes = Reading.of(reading.target, own)
+            missed = reading.explained > by_codes.in_order + _MISSED and refits < _REFITS
+            readings += [*filter(clear, [reading, by_codes] if missed else [by_codes])][:1]
+        causes = distinct_causes(readings, targets)
+        room = min((training.n_sources or MAX_SOURCES) - 1, MAX_FOUND_SOURCES)
+        wanted = [each.reading for each in causes if any(each.reading is r for r in by_points)]
+        if len(wanted[:room]) <= len(direct):
+            break
+        direct = wanted[:room]
+        shares = _FIRST_FIT + (1 - _FIRST_FIT) * (refits + np.arange(2)) / _REFITS
+        stage = replace(training, progress=portion(training.progress, *shares))
+        fit = points.fit(method, direct, stage)
+
+    codes[:, : len(direct)] = points.held_out(direct)
+    pinned = {each: _mix_like(each, fit, codes, own) for each, own in knowledge.movements.items()}
+    readers, followed = list(pinned.values()), []
+    for cause in causes:
+        reader = _mix_following(cause, causes, codes, [each.tag for each in direct])
+        if correlation(codes @ reader, codes @ _table(readers, codes)) < _DISTINCT:
+            readers.append(reader)
+            followed.append(cause)
+    if not readers:
+        return fit
+    if np.linalg.cond(zscore(codes @ _table(readers, codes))) > 1 / (1 - _DISTINCT):
+        raise FitError("The scans can't tell these movements apart. Pin fewer of them.")
+    in_time = replace(training, times=np.arange(len(rows)))
+    fit, places = turn(fit, codes, _table(readers, codes), in_time)
+    sources = codes @ fit.autoencoder.readers  # type: ignore[attr-defined]
+    steering = {
+        place: describe(cause, sources[:, place], targets)
+        for place, cause in zip(places[len(pinned) :], followed, strict=True)
+    }
+    return replace(fit, steering=steering, pinned=dict(zip(places, pinned, strict=False)))
+
+
+class _Points:
+    """A sample of the vectors in time order, from whose standardised points tags are read."""
+
+    def __init__(self, vectors: Array, rows: Array) -> None:
+        self._vectors, self._rows = vectors, rows
+        rng = np.random.default_rng(0)
+        self._basis, filled = fit_basis(to_tensor(vectors[rows]), rng, MAX_COMPONENTS)
+        self._filled = to_array(filled)
+        spread = self._filled.std(axis=0)
+        spread += 1e-6 * spread.max()
+        centred = self._filled - to_array(self._basis.mean)
+        patterns = randomized_svd(centred / spread, _PATTERNS, n_iter=2, random_state=0)[2]
+        self._patterns = (patterns / spread).T
+        self._scores = centred @ self._patterns
+
+    def read(self, target: Target) -> Reading:
+        return Reading.of(target, self._scores)
+
+    def held_out(self, readings: list[Reading]) -> Array:
+        """(parts, readings), on the scale of the codes that a fit makes of them."""
+        codes = [each.held_out / (self._scores @ each.weights).std() for each in readings]
+        return np.reshape(codes, (len(readings), len(self._rows))).T
+
+    def fit(self, method: Method, readings: list[Reading], training: Training) -> Fit:
+        weights = self._patterns @ np.column_stack([each.weights for each in readings])
+        regression, leverage = Regression.fit(self._basis, weights, self._filled)
+        read, count = per_part(regression.encode, self._vectors), len(readings)
+        total = training.n_sources or (
+            MAX_SOURCES if count + MAX_FOUND_SOURCES > MAX_SOURCES else 0
+        )
+        rest = replace(training, n_sources=total - count if total else None)
+        inner = method.fit(self._vectors - regression.decode(read), rest)
+        read[self._rows], shrunk = self.held_out(readings), np.ones((len(read), 1))
+        shrunk[self._rows, 0] -= leverage.clip(max=0.5)
+        rows = inner.unseen.rows
+        codes = np.hstack([read[rows], inner.unseen.codes])
+        return Fit(
+            Regressed(regression, inner.autoencoder),
+            Unseen(rows, codes, inner.unseen.residuals[:] / shrunk[rows]),
+            stability=None if inner.stability is None else np.r_[np.ones(count), inner.stability],
+            rivals=None if inner.rivals is None else np.r_[np.arange(count), inner.rivals + count],
+        )
+
+
+def _table(readers: list[Array], codes: Array) -> Array:
+    return np.reshape(readers, (len(readers), codes.shape[1])).T
+
+
+def _mix_following(cause: Cause, causes: list[Cause], codes: Array, direct: list[str]) -> Array:
+    """(codes,): the reader of this cause. The first codes are those of the `direct` tags."""
+    if cause.reading.tag in direct:
+        return np.asarray(np.eye(codes.shape[1])[direct.index(cause.reading.tag)])
+    known = cause.reading.target.known
+    others = np.array([each.goal for each in causes if each is not cause]).reshape(-1, len(codes))
+    return reader_of(cause.reading.goal, codes[known], others.T[known])
+
+
+def _mix_like(
+    movement: PlainMovement, fit: Fit, codes: Array, effect_on: Callable[[Array], Array]
+) -> Array:
+    """(codes,): the reader of the source whose effect is most like this movement's."""
+    spread, middle = codes.std(axis=0), np.median(codes, axis=0, keepdims=True)
+    (typical,), (tangents,) = with_tangents(fit.autoencoder, middle, np.diag(spread))
+    effect = effect_on(typical)
+    tangents, effect = tangents[:, np.isfinite(effect)].T, effect[np.isfinite(effect)]
+    # The ridge leaves out a source that this channel hardly shows.
+    direction = np.linalg.lstsq(tangents, effect, rcond=1e-3)[0]
+    if np.square(tangents @ direction).sum() <= _SHOWN * effect @ effect:
+        raise FitError(
+            f"The parts don't vary by this {movement.kind}, so no source can be pinned to it. "
+            "Choose another movement, or another stretch of x."
+        )
+    return np.asarray(np.linalg.solve(np.atleast_2d(np.cov(codes.T)), direction * spread))

@@ -1,0 +1,1 @@
+"""Scans of several named curves."""

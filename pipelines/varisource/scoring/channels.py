@@ -1,0 +1,92 @@
+"""Which channel of a scan is the unusual one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from varisource.models.base import Autoencoder, Unseen
+from varisource.numerics.batching import Rows, working_batches
+from varisource.prepare.channels.recipe import ChannelRecipe
+from varisource.scans import Array
+from varisource.scoring.local_on_profiles import ProfileLocalResidual, along_x
+
+
+class _OfAChannel(ProfileLocalResidual):
+    fewest = 2  # among many channels, even the whole of one is lost in the total
+
+
+@dataclass(frozen=True)
+class ChannelLocalResidual:
+    """The most unusual stretch of any channel. A spot is x, the channel's place, and the depth."""
+
+    group: ClassVar[str] = "stretches"
+
+    unit: Array  # (): a usual residual
+    spreads: Array  # (stretches,): those of each channel in turn
+    ends: Array  # (channels,): where each channel's spreads end
+
+    @classmethod
+    def of_baseline(
+        cls,
+        recipe: ChannelRecipe,
+        autoencoder: Autoencoder,
+        vectors: Rows,
+        unseen: Unseen,
+        usual: float,
+    ) -> tuple[Self, Array]:
+        held_out = vectors.only(unseen.rows)
+        pieces = working_batches(*held_out.shape)
+        heights = [_by_channel(recipe, held_out[n], unseen.residuals[n]) for n in pieces]
+        fits = [_OfAChannel.fit(own.__iter__, usual) for own in zip(*heights, strict=True)]
+        spreads, strengths = [fit.spreads for fit, _ in fits], [each for _, each in fits]
+        ends = np.cumsum(list(map(len, spreads)))
+        return cls(np.array(usual), np.concatenate(spreads), ends), np.max(strengths, axis=0)
+
+    anew = of_baseline
+
+    def measure(
+        self, recipe: ChannelRecipe, vectors: Array, residuals: Array, least: Array
+    ) -> tuple[Array, Array]:
+        heights, spots = _by_channel(recipe, vectors, residuals), np.full((len(vectors), 3), np.nan)
+        each = np.array([own.strengths(z) for own, z in zip(self._members, heights, strict=True)])
+        strengths, places = each.max(axis=0), each.argmax(axis=0)
+        for place in np.unique(places[strengths > least]).tolist():
+            rows = (places == place) & (strengths > least)
+            at, depths = self._members[place].locate(heights[place][rows])
+            x = list(recipe.channels.values())[place].x
+            spots[rows] = np.column_stack([x[at], places[rows], depths * recipe.noises[place]])
+        return strengths, spots
+
+    @cached_property
+    def _members(self) -> list[_OfAChannel]:
+        return [_OfAChannel(self.unit, own) for own in np.split(self.spreads, self.ends[:-1])]
+
+
+def _by_channel(recipe: ChannelRecipe, vectors: Array, residuals: Array) -> list[Array]:
+    return [
+        along_x(own, recipe.only(name, vectors), residuals[:, recipe.columns[name]])
+        for name, own in recipe.channels.items()
+    ]
+
+
+def channel_means(recipe: ChannelRecipe, values: Array) -> Array:
+    """(parts, features) to (channels, parts). NaN counts as 0."""
+    values = np.nan_to_num(values)
+    return np.array([values[:, columns].mean(axis=1) for columns in recipe.columns.values()])
+
+
+def culprits(
+    recipe: ChannelRecipe, vectors: Array, excess: Array, weights: Array
+) -> list[dict[str, str]]:
+    """For each part, by statistic: the channel that adds most to it. `excess` (channels, parts) is
+    how far the squared residuals exceed the usual."""
+    by_statistic = {
+        "residual": excess,
+        "missing": channel_means(recipe, np.isnan(vectors)),
+        "gap": recipe.hidden_shares(vectors, weights),
+    }
+    names, timed = list(recipe.channels), {"length": recipe.timed}
+    places = np.array([values.argmax(axis=0) for values in by_statistic.values()]).T.tolist()
+    return [dict(zip(by_statistic, (names[n] for n in own), strict=True)) | timed for own in places]

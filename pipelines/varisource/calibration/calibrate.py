@@ -99,13 +99,13 @@ def calibrate(
 
 
 def _groups(in_order: Readings, accepted: Accepted, with_cycle: bool) -> list[Groups]:
-    groups, channels = [], in_order.channels
+    groups, statistics = [], in_order.statistics
     for each in accepted.adjustments:
         codes = value_codes(in_order.tags, each.tag, each.values)
         # New limits may rest on a run in which some part numbers weren't made.
         if each.values and np.bincount(codes + 1, minlength=len(each.values) + 1)[1:].min() > 1:
             in_turn = each.tag in accepted.in_turn
-            groups.append(Groups.fit(each.tag, each.values, in_turn, codes, channels))
-            channels = groups[-1].evened(channels, codes)
+            groups.append(Groups.fit(each.tag, each.values, in_turn, codes, statistics))
+            statistics = groups[-1].evened(statistics, codes)
     cycle = with_cycle and not groups and Groups.of_cycle(in_order)
     return [cycle] if cycle else groups

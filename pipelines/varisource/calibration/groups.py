@@ -36,14 +36,16 @@ class Groups(BaseModel):
     values: list[str]
     in_turn: bool  # as cavities come, each of which then needs charts of its own
     tagged: bool = True
-    # Over the channels of `Readings`:
-    means: list[list[float]]  # (values, channels)
+    # Over the statistics of `Readings`:
+    means: list[list[float]]  # (values, statistics)
     sigmas: list[list[float]]
     pooled: tuple[list[float], list[float]]  # the mean and the σ that all are brought to
 
     @classmethod
-    def fit(cls, tag: str, values: list[str], in_turn: bool, codes: Array, channels: Array) -> Self:
-        table = pd.DataFrame(np.nan_to_num(channels[codes >= 0])).groupby(codes[codes >= 0])
+    def fit(
+        cls, tag: str, values: list[str], in_turn: bool, codes: Array, statistics: Array
+    ) -> Self:
+        table = pd.DataFrame(np.nan_to_num(statistics[codes >= 0])).groupby(codes[codes >= 0])
         sizes, variances = table.size().to_numpy()[:, None], table.var().to_numpy().clip(min=1e-300)
         sigma = np.sqrt(np.average(variances, axis=0, weights=sizes[:, 0]))
         means = _shrunk(table.mean().to_numpy(), sigma**2 / sizes)
@@ -66,7 +68,7 @@ class Groups(BaseModel):
             return None
 
         def untagged(codes: Array, readings: Readings) -> "Groups":
-            fitted = cls.fit(_IN_THE_CYCLE, places, True, codes, readings.channels)
+            fitted = cls.fit(_IN_THE_CYCLE, places, True, codes, readings.statistics)
             return fitted.model_copy(update={"tagged": False})
 
         return untagged(untagged(codes, first).codes(in_order), in_order)
@@ -96,11 +98,11 @@ class Groups(BaseModel):
         track.costs, track.latest = paths.tolist(), latest[-period:].tolist()
         return codes
 
-    def evened(self, channels: Array, codes: Array) -> Array:
-        """(parts, channels) as they would be if all the groups were alike."""
+    def evened(self, statistics: Array, codes: Array) -> Array:
+        """(parts, statistics) as they would be if all the groups were alike."""
         mean, sigma = np.array(self.pooled)
         means, sigmas = np.vstack([self.means, mean]), np.vstack([self.sigmas, sigma])
-        return np.asarray(mean + (channels - means[codes]) * sigma / sigmas[codes])
+        return np.asarray(mean + (statistics - means[codes]) * sigma / sigmas[codes])
 
     def rearranged(self, order: Array, factors: Array) -> Self:
         factors, order = np.append(factors, [1, 1]), np.append(order, [-2, -1])
@@ -120,7 +122,7 @@ class Groups(BaseModel):
 
 
 def _shrunk(estimates: Array, by_chance: Array) -> Array:
-    """(groups, channels), drawn towards their mean by as much as chance explains."""
+    """(groups, statistics), drawn towards their mean by as much as chance explains."""
     mean = estimates.mean(axis=0)
     real = (estimates.var(axis=0, ddof=1) - by_chance.mean(axis=0)).clip(min=0)
     return np.asarray(mean + (estimates - mean) * real / (real + by_chance))

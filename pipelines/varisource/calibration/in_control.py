@@ -165,7 +165,7 @@ class InControl(BaseModel):
     ) -> Self:
         """`unseen` has the residuals of the same parts from fits that did not see them, or NaN."""
         scored = in_order[in_order.scored]
-        own, held_out = scored.channels, (unseen or in_order)[in_order.scored].channels
+        own, held_out = scored.statistics, (unseen or in_order)[in_order.scored].statistics
         for each in groups:
             codes = each.codes(scored)
             own, held_out = each.evened(own, codes), each.evened(held_out, codes)
@@ -198,8 +198,8 @@ class InControl(BaseModel):
         return again
 
     @property
-    def channels(self) -> list[Behaviour | None]:
-        """In the order of `Readings.channels`."""
+    def statistics(self) -> list[Behaviour | None]:
+        """In the order of `Readings.statistics`."""
         return [*self.sources, self.residual, self.local]
 
     @property
@@ -214,7 +214,7 @@ class InControl(BaseModel):
         return self.model_copy(update={"sources": sources, "lots": lots, "groups": groups})
 
     def fault(self, n_sources: int) -> str | None:
-        sound = all(each.is_sound() for each in self.channels if each) and 0 <= self.unscored < 1
+        sound = all(each.is_sound() for each in self.statistics if each) and 0 <= self.unscored < 1
         sound &= not self.lots or self.lots.is_sound(n_sources)
         sound &= all(each.is_sound(n_sources) for each in self.groups) and self.slow_terms >= 0
         if sound and len(self.sources) == n_sources:

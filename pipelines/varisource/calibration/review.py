@@ -45,7 +45,7 @@ def review_assessed(
         assessed = replace(assessed, coordinates=assessed.adjusted)
     tags = labels_of(parts)[1][rows]
     readings = replace(Readings.of(assessed), tags=tags)
-    series = readings.channels
+    series = readings.statistics
     for each in reference.groups:
         series = each.evened(series, each.codes(readings))
     if reference.lots:

@@ -51,7 +51,7 @@ class Readings:
         return np.asarray(np.isfinite(self.coordinates).all(axis=1))
 
     @property
-    def channels(self) -> Array:
+    def statistics(self) -> Array:
         """(parts, sources + 2): the coordinates, the residual and the local residual."""
         return np.column_stack([self.coordinates, self.residual, self.local])
 

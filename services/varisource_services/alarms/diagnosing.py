@@ -104,7 +104,7 @@ def _as_compared(model: VariationModel, alarm: Diagnosis, drawn: AlarmShapes) ->
         alarm.misfit,
         _values(drawn.pattern) if drawn.pattern else None,
         alarm.pattern,
-        channel=model.column_of(alarm.source) if alarm.source else model.n_sources_,
+        statistic=model.column_of(alarm.source) if alarm.source else model.n_sources_,
     )
 
 

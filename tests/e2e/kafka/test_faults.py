@@ -179,7 +179,7 @@ def assert_charts_equal_a_replay(plant, name, heights, parts):
     file = plant.http.get(f"/v1/streams/{name}/models/{model_id}/file").content
     model = VariationModel.from_bytes(file)
     assessed, stored = model.assess(np.array(heights)), readings_of(parts)
-    np.testing.assert_allclose(stored.channels, Readings.of(assessed).channels, atol=1e-9)
+    np.testing.assert_allclose(stored.statistics, Readings.of(assessed).statistics, atol=1e-9)
 
     baseline_end = plant.get(f"streams/{name}/models/{model_id}")["last_sequence"] or 0
     monitor = Monitor(model.limits_, model.source_numbers_)

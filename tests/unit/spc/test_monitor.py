@@ -261,6 +261,7 @@ def test_an_open_alarm_of_release_0_1_0_is_followed_on():
         include={"parts", "earlier", "sums", "zero_at", "episodes"}
     )
     del stored["episodes"][0]["lost"]
+    stored["episodes"][0]["channels"] = stored["episodes"][0].pop("statistics")
     stored["episodes"][0] |= {"totals": [1] * 6, "drifted_at": None}
     stored["follow_up"] = {
         "settled_at": 154,

@@ -53,10 +53,10 @@ def investigate(
     history: History,
     sizes: Array,
     zone: tzinfo | None,
-    channel: int | None = None,
+    statistic: int | None = None,
 ) -> Case:
     """`sizes` (sources,) say how much one σ of each changes a part. Where the scans have
-    shown which `channel` it is about, that leads."""
+    shown which `statistic` it is about, that leads."""
     readings, limits = history.readings, model.limits_
     climbing = np.flatnonzero(
         (readings.numbers >= signal.began) & (readings.numbers <= signal.raised)
@@ -78,12 +78,12 @@ def investigate(
     else:
         until = raised + 1 + SETTLING_PARTS  # what comes later has an alarm of its own
         every = leads.candidates(readings, limits.reference, earlier, sizes)
-        if signal.group and own in earlier.channels:
+        if signal.group and own in earlier.statistics:
             for column in (each for each in columns if each.name == signal.group[0]):
                 every = [_from_own_levels(each, column, began) for each in every]
-        wanted = None if channel == model.n_sources_ else channel
+        wanted = None if statistic == model.n_sources_ else statistic
         shown = [each for each in every if each.column == wanted and each.kind != "scatter"]
-        every = shown if shown and channel is not None else every
+        every = shown if shown and statistic is not None else every
         lead = leads.choose(every, readings, limits.reference, earliest, raised, until)
 
     def examine(lead: Lead, among: Array | None = None) -> Case:

@@ -44,7 +44,7 @@ class Comparison:
     pattern: Pattern | None = None  # its strongest place
     readouts: Sequence[Readout] = ()  # of the whole change
     # Where the scans overrule the charts: a source's column, or the next one for the residual.
-    channel: int | None = None
+    statistic: int | None = None
 
 
 @dataclass(frozen=True)
@@ -140,8 +140,8 @@ def _as_a_move(
     readouts = change.readouts if from_usual else [*chain.from_iterable(shared.values())]
     is_new = change.unexplained > _MOSTLY_NEW and _is_a_mark(model, change, moves)
     before, after = model.recipe_.curves(change.vectors)
-    told, channel = describe(readouts, model.units_), model.n_sources_ if is_new else None
-    return Comparison(before, after, words, told, misfit, readouts=readouts, channel=channel)
+    told, statistic = describe(readouts, model.units_), model.n_sources_ if is_new else None
+    return Comparison(before, after, words, told, misfit, readouts=readouts, statistic=statistic)
 
 
 def _as_a_new_shape(
@@ -156,8 +156,8 @@ def _as_a_new_shape(
         and not _is_a_mark(model, change, moves)
     ):
         told, mover = describe(change.readouts, model.units_), _mover(model, change, moves)
-        channel = model.column_of(mover.source) if mover else None
-        return Comparison(before, after, words, told, False, *found, change.readouts, channel)
+        statistic = model.column_of(mover.source) if mover else None
+        return Comparison(before, after, words, told, False, *found, change.readouts, statistic)
     mark, pattern = found or (None, None)
     marked = before if mark is None else before + np.nan_to_num(mark)
     rest, after = np.nan_to_num(after - marked), marked
@@ -198,7 +198,7 @@ def _changed_rows(case: Case) -> Array:
 def _unchanged_rows(case: Case) -> Array:
     """The latest like parts before the start. Those of an earlier fault are left out."""
     rows = np.flatnonzero(case.group[: case.onset.plausible[0]])
-    rows = rows[rows >= case.earlier.rows.start] if case.earlier.channels else rows
+    rows = rows[rows >= case.earlier.rows.start] if case.earlier.statistics else rows
     return rows[np.abs(case.lead.values[rows]) < WILD][-_LATEST_PARTS:]
 
 

@@ -61,8 +61,8 @@ def diagnose(
     history = history if counted else history.only(np.flatnonzero(history.readings.scored))
     history = without_lots(model, signal, history).in_time_order()
     case, levels, seen = _examine(model, signal, history, load, zone, known)
-    if seen.channel is not None:
-        case, levels, seen = _examine(model, signal, history, load, zone, known, seen.channel)
+    if seen.statistic is not None:
+        case, levels, seen = _examine(model, signal, history, load, zone, known, seen.statistic)
     lead, onset, changed, readings = case.lead, case.onset, case.changed, history.readings
     usual = usual_residual(model)
     hits = changed[lead.values[changed] >= (1 if counted else WILD)].tolist()
@@ -114,11 +114,11 @@ def _examine(
     load: Load,
     zone: tzinfo | None,
     known: Comparison | None,
-    channel: int | None = None,
+    statistic: int | None = None,
 ) -> tuple[Case, Levels, Comparison]:
     """The charts say which statistic has changed, and the scans may overrule them."""
     sizes, readings = _sizes(model), history.readings
-    case = investigate(model, signal, history, sizes, zone, channel)
+    case = investigate(model, signal, history, sizes, zone, statistic)
     if signal.kind in COUNTED:
         centre = np.array(model.limits_.centre)
         levels = Levels(centre, centre, centre, [])

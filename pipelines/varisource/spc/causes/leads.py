@@ -39,8 +39,8 @@ def candidates(
 ) -> list[Lead]:
     """What was already off is measured from where it stood, and only if it has gone elsewhere."""
 
-    def from_level(values: Array, channel: int) -> Array:
-        return values - earlier.level(values) if channel in earlier.channels else values
+    def from_level(values: Array, statistic: int) -> Array:
+        return values - earlier.level(values) if statistic in earlier.statistics else values
 
     leads, count, aside = [], len(reference.sources), earlier.still + earlier.back
     for column in range(count):
@@ -57,7 +57,7 @@ def candidates(
     for (values, behaviour), unbounded in zip(residuals, on_top, strict=True):
         if behaviour and count not in aside:
             # Normal scores level off, and so would hide a second rise.
-            scores = unbounded if count in earlier.channels else behaviour.scores(values)
+            scores = unbounded if count in earlier.statistics else behaviour.scores(values)
             scores = from_level(tamed(np.nan_to_num(scores)), count)
             leads.append(Lead("residual", None, scores, behaviour.inertia))
     return leads

@@ -42,7 +42,7 @@ class Levels:
             values = leads.in_sigmas(readings.coordinates[:, column], behaviour)
             level = level_before(values, case.group, case.onset.start)
             stood = level
-            if column in case.earlier.channels:
+            if column in case.earlier.statistics:
                 stood += case.earlier.level(np.where(case.group, values - level, np.nan))
             level = stood if column in case.earlier.still else level
             on_top |= stood != level
@@ -74,10 +74,10 @@ class Levels:
 
 
 def _own_spreads(reference: InControl, case: Case, readings: Readings) -> Array:
-    """(channels,): where the change is in one cavity, its σ over that of all parts."""
+    """(statistics,): where the change is in one cavity, its σ over that of all parts."""
     for groups in reference.groups:
         if not case.group.all() and groups.tag == case.suspects[0].tag:
             (code,) = groups.codes(readings[case.changed[:1]])
             if code >= 0:
                 return np.asarray(np.divide(groups.sigmas[code], groups.pooled[1]))
-    return np.ones(len(reference.channels))
+    return np.ones(len(reference.statistics))

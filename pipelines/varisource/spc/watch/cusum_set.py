@@ -1,6 +1,6 @@
 """The CUSUM charts that share a stream's budget, and what each part adds to each.
 
-A channel is a source, then the residuals together, then what is missing, then the tags.
+A statistic is a source, then the residuals together, then what is missing, then the tags.
 A series is a level or a source's scatter, made standard normal. A chart watches one side of a
 series, or counts parts.
 Steps are whole numbers, so that sums don't depend on how the parts were batched.
@@ -40,7 +40,7 @@ _LONGEST_RECOVERY = 20.0
 @dataclass(frozen=True)
 class Chart:
     kind: AlarmKind
-    channel: int
+    statistic: int
     series: int
     side: int
     k: float
@@ -53,8 +53,8 @@ class CusumSet:
         reference = limits.reference
         self.n_sources = count = len(reference.sources)
         self._most_missing, self._residual_limit = limits.missing, limits.residual
-        watched = {channel: each for channel, each in enumerate(reference.channels) if each}
-        self._channels, behaviours = list(watched), list(watched.values())
+        watched = {statistic: each for statistic, each in enumerate(reference.statistics) if each}
+        self._statistics, behaviours = list(watched), list(watched.values())
         self._tables = [each.table() for each in behaviours]
         self._centres, self._noises, self._wanders = np.array(
             [(each.centre, each.noise, each.wander) for each in behaviours]
@@ -77,12 +77,12 @@ class CusumSet:
             centre = np.array([each.mean for each in reference.sources])
             self._lots = LotLevels(reference.lots, centre, _LOT_SHARE / budget)
         self.charts: list[Chart] = []
-        for series, (channel, each) in enumerate(watched.items()):
+        for series, (statistic, each) in enumerate(watched.items()):
             doubt = lag_doubt(each)
-            if channel < count:
-                self._add("shift", channel, series, _LEVEL, count * budget, each.parts, doubt)
-                scatter = len(watched) + channel
-                self._add("scatter", channel, scatter, _SCATTER, count * budget, each.parts, 0)
+            if statistic < count:
+                self._add("shift", statistic, series, _LEVEL, count * budget, each.parts, doubt)
+                scatter = len(watched) + statistic
+                self._add("scatter", statistic, scatter, _SCATTER, count * budget, each.parts, 0)
             else:
                 self._add("residual", count, series, _RESIDUAL, 2 * budget, each.parts, doubt)
         self._all_parts = len(self.charts)
@@ -125,7 +125,7 @@ class CusumSet:
         """(parts, series), with zeros for an unscored part; and (parts, charts) whether each chart
         takes the part. This brings `memory` up to date."""
         scored, depth = readings.scored, len(self._lags)
-        values = readings.channels[scored]
+        values = readings.statistics[scored]
         # Where the baseline had few parts, good ones fit badly too, and they come in runs.
         values[:, -2] *= np.fmin(self._residual_limit / readings.residual_limit[scored], 1)
         counted = [scored[:, None].repeat(self._all_parts, axis=1)]
@@ -136,14 +136,14 @@ class CusumSet:
                 own = (codes[:, None] == np.arange(len(each.values))) & scored[:, None]
                 counted.append(own.repeat(2 * self.n_sources, axis=1))
         counted.append(np.ones((len(readings), len(self._count_steps)), dtype=bool))
-        scores = np.zeros((depth + len(values), len(self._channels)))
+        scores = np.zeros((depth + len(values), len(self._statistics)))
         if memory.earlier:
             scores[:depth] = memory.earlier
         if self._lots:
             sources, tags = values[:, : self.n_sources], readings.tags[scored]
             sources[:] = self._lots.deviations(sources, tags, memory.lots)
-        for column, channel in enumerate(self._channels):
-            scores[depth:, column] = np.interp(values[:, channel], *self._tables[column])
+        for column, statistic in enumerate(self._statistics):
+            scores[depth:, column] = np.interp(values[:, statistic], *self._tables[column])
         scores[depth:] -= self._centres
         scores[np.isnan(scores)] = 0
         innovations = scores[depth:].copy()
@@ -162,7 +162,7 @@ class CusumSet:
         """(parts, charts)."""
         scored = readings.scored
         gappy = scored & (readings.missing > self._most_missing)
-        marked = (series[:, self.n_sources : len(self._channels)] >= self._mark).any(axis=1)
+        marked = (series[:, self.n_sources : len(self._statistics)] >= self._mark).any(axis=1)
         hits = [~scored, gappy, marked]
         hits += [lack(self._accepted, readings.tags)] if self._accepted else []
         counts = np.where(np.column_stack(hits), *self._count_steps.T)
@@ -176,7 +176,7 @@ class CusumSet:
     def _add(
         self,
         kind: AlarmKind,
-        channel: int,
+        statistic: int,
         series: int,
         shares: dict[float, float],
         budget: int,
@@ -187,7 +187,7 @@ class CusumSet:
         sides = (1, -1) if kind == "shift" else (1,)
         for k, share in shares.items():
             height = threshold(k, share / budget / len(sides), counted, doubt)
-            self.charts += [Chart(kind, channel, series, side, k, height) for side in sides]
+            self.charts += [Chart(kind, statistic, series, side, k, height) for side in sides]
 
 
 def _count_steps(usual: float, run: float) -> Array:

@@ -1,9 +1,9 @@
 """Turning the signals of many charts into one alarm per event.
 
-The first signal raises an alarm. Channels that signal while the process settles belong to it too.
-After that there are two ways to a further one. The other channels' charts go on, with an allowance
+The first signal raises an alarm. Statistics that signal while the process settles belong to it too.
+After that there are two ways to a further one. The charts of the others go on, with an allowance
 for the level that they have settled at, and raise one unless the process is creeping further out:
-side effects raise nothing, and a second fault does. And a sudden step raises one on any channel.
+side effects raise nothing, and a second fault does. And a sudden step raises one on any statistic.
 """
 
 from collections.abc import Sequence
@@ -20,11 +20,11 @@ from varisource.spc.watch.cusum_set import SETTLING_PARTS, UNIT, Chart, CusumSet
 from varisource.spc.watch.state import Aftermath, Change, Episode, Memory, MonitorState, Signal
 from varisource.spc.watch.steps import (
     FEWEST_BEFORE,
-    channels_of,
     find_step,
     is_off,
     scatter_of,
     standardised,
+    statistics_of,
 )
 from varisource_schemas.diagnoses import BUDGET_RANGE, DEFAULT_BUDGET
 
@@ -167,23 +167,25 @@ class _Run:
         assert self.aftermath
         counts = np.array(self.aftermath.counts)
         highest = (self.aftermath.totals + _DOUBT * UNIT * np.sqrt(counts)) / counts.clip(min=1)
-        # A channel that is off has no side effect to allow for, but its other cavities may.
-        own = self._measured_channels()
+        # A statistic that is off has no side effect to allow for, but its other cavities may.
+        own = self._measured_statistics()
         applies = [
-            self._is_measured(chart.channel) and (chart.channel not in own or bool(chart.group))
+            self._is_measured(chart.statistic) and (chart.statistic not in own or bool(chart.group))
             for chart in self.cusums.charts
         ]
         return np.asarray(highest.clip(min=0).astype(np.int64) * applies)
 
     def _signalled(self, index: int, number: int) -> None:
         chart = self.cusums.charts[index]
-        episode = self._owner(chart.channel)
+        episode = self._owner(chart.statistic)
         if not episode or self._is_another_group(chart, episode):
             if not self._follows_the_latest(chart):
-                episode = self._raise(chart, int(self.zero_at[index]) + 1, number, [chart.channel])
+                episode = self._raise(
+                    chart, int(self.zero_at[index]) + 1, number, [chart.statistic]
+                )
             elif not episode:
                 episode = self.episodes[-1]
-                episode.channels.append(chart.channel)
+                episode.statistics.append(chart.statistic)
                 self._keep_track()
         episode.off.append(index)
         episode.ends = episode.ends if episode.closed else None
@@ -197,9 +199,9 @@ class _Run:
         """Whether its signal is part of the latest alarm's event."""
         if self.episodes and self.parts - self.episodes[-1].since <= SETTLING_PARTS:
             return True
-        if not (self.aftermath and self._is_measured(chart.channel)):
+        if not (self.aftermath and self._is_measured(chart.statistic)):
             return False
-        is_other_cavity = bool(chart.group and self._owner(chart.channel))
+        is_other_cavity = bool(chart.group and self._owner(chart.statistic))
         return not self._has_settled() or (
             not is_other_cavity and self._is_creeping(self.aftermath)
         )
@@ -212,7 +214,7 @@ class _Run:
         spread = self._inertias() * scatter_of(recent)
         errors = spread * np.sqrt(1 / len(recent) + 1 / SETTLING_PARTS)
         further = np.abs(recent.mean(axis=0)) - np.abs(since.level) > _CREPT * errors
-        return bool({*channels_of(further, len(self.sources))} & {*self._measured_channels()})
+        return bool({*statistics_of(further, len(self.sources))} & {*self._measured_statistics()})
 
     def _look_for_a_step(self, since: Aftermath, number: int) -> None:
         latest, inertias = np.array(since.latest), self._inertias()
@@ -228,15 +230,15 @@ class _Run:
         # A step back to the usual is no new fault, and nor is what follows the closing of an alarm.
         sizes = step.sizes * is_off(latest[step.row :], inertias)
         sizes[len(self.sources) :] = sizes[len(self.sources) :].clip(min=0)  # nor is a better fit
-        channels = channels_of(sizes != 0, len(self.sources))
-        owners = map(self._owner, channels)
+        statistics = statistics_of(sizes != 0, len(self.sources))
+        owners = map(self._owner, statistics)
         if step.row < FEWEST_BEFORE or all(owner and owner.closed for owner in owners):
             return
         of_sources = sizes[: len(self.sources)]
         column = int(np.abs(of_sources if of_sources.any() else sizes).argmax())
-        channel, side = min(column, len(self.sources)), int(np.sign(sizes[column]))
-        chart = Chart("shift" if of_sources.any() else "residual", channel, column, side, 0, 0)
-        self._raise(chart, since.numbers[0], number, channels)
+        statistic, side = min(column, len(self.sources)), int(np.sign(sizes[column]))
+        chart = Chart("shift" if of_sources.any() else "residual", statistic, column, side, 0, 0)
+        self._raise(chart, since.numbers[0], number, statistics)
 
     def _recovered(self, index: int) -> None:
         episode = next(each for each in self.episodes if index in each.off)
@@ -247,36 +249,36 @@ class _Run:
         if not (episode.off or episode.closed):
             episode.ends = self.parts + QUIET_PARTS
 
-    def _raise(self, chart: Chart, began: int, number: int, channels: list[int]) -> Episode:
-        """The new alarm takes these channels, from any earlier one that had them."""
+    def _raise(self, chart: Chart, began: int, number: int, statistics: list[int]) -> Episode:
+        """The new alarm takes these statistics, from any earlier one that had them."""
         signal = Signal(
             raised=number,
             began=began,
             kind=chart.kind,
-            source=self.sources[chart.channel] if chart.channel < len(self.sources) else None,
+            source=self.sources[chart.statistic] if chart.statistic < len(self.sources) else None,
             side=chart.side,
             group=chart.group,
-            aside=[channel for episode in self.episodes for channel in episode.channels],
-            on_top=bool(self.aftermath) and self._is_measured(chart.channel),
+            aside=[statistic for episode in self.episodes for statistic in episode.statistics],
+            on_top=bool(self.aftermath) and self._is_measured(chart.statistic),
         )
-        for channel in channels:
-            if owner := self._owner(channel):
-                own = [each.channel == channel for each in self.cusums.charts]
+        for statistic in statistics:
+            if owner := self._owner(statistic):
+                own = [each.statistic == statistic for each in self.cusums.charts]
                 self.sums[own], self.zero_at[own] = 0, number
-                owner.channels.remove(channel)
-                owner.lost.append(channel)
+                owner.statistics.remove(statistic)
+                owner.lost.append(statistic)
                 owner.off = [index for index in owner.off if not own[index]]
                 self._wind_down(owner)
-        episode = Episode(signal=signal, since=self.parts, channels=channels)
+        episode = Episode(signal=signal, since=self.parts, statistics=statistics)
         self.episodes.append(episode)
         self._wind_down(episode)
-        if self._is_measured(chart.channel):
+        if self._is_measured(chart.statistic):
             self._settle()
         self.changes.append(Change("raised", number, signal))
         return episode
 
     def _keep_track(self) -> None:
-        if self._measured_channels() and not self.aftermath:
+        if self._measured_statistics() and not self.aftermath:
             self._settle()
 
     def _settle(self) -> None:
@@ -285,34 +287,34 @@ class _Run:
         self.aftermath = Aftermath(settled_at=at, totals=nothing, counts=nothing)
 
     def _end(self, episode: Episode, number: int) -> None:
-        own = [each.channel in episode.channels + episode.lost for each in self.cusums.charts]
+        own = [each.statistic in episode.statistics + episode.lost for each in self.cusums.charts]
         climbing = (3 * self.sums > self.cusums.thresholds)[own].any()  # a slower chart may be
         if not episode.closed and (climbing or any(map(self._owner, episode.lost))):
             episode.ends = self.parts + QUIET_PARTS
             return
         self.episodes.remove(episode)
         if episode.closed:
-            afresh = [not self._owner(chart.channel) for chart in self.cusums.charts]
+            afresh = [not self._owner(chart.statistic) for chart in self.cusums.charts]
             self.sums[afresh], self.zero_at[afresh] = 0, number
         else:
             self.changes.append(Change("ended", number, episode.signal))
-        if not self._measured_channels():
+        if not self._measured_statistics():
             self.aftermath = None
         elif self.aftermath:  # its own level was no side effect of the others
             self.aftermath.totals = np.where(own, 0, self.aftermath.totals).tolist()
 
-    def _owner(self, channel: int) -> Episode | None:
-        return next((each for each in self.episodes if channel in each.channels), None)
+    def _owner(self, statistic: int) -> Episode | None:
+        return next((each for each in self.episodes if statistic in each.statistics), None)
 
-    def _is_measured(self, channel: int) -> bool:
-        return channel <= len(self.sources)
+    def _is_measured(self, statistic: int) -> bool:
+        return statistic <= len(self.sources)
 
-    def _measured_channels(self) -> list[int]:
+    def _measured_statistics(self) -> list[int]:
         """Those that belong to an alarm, but for the one of what is missing."""
-        return [c for each in self.episodes for c in each.channels if self._is_measured(c)]
+        return [c for each in self.episodes for c in each.statistics if self._is_measured(c)]
 
     def _inertias(self) -> Array:
-        return np.array([each.inertia if each else 1 for each in self.reference.channels])
+        return np.array([each.inertia if each else 1 for each in self.reference.statistics])
 
 
 def _cusum(start: Array, steps: Array) -> Array:

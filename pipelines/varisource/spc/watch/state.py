@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from varisource.calibration.groups import Track
 from varisource.spc.watch.lot_levels import OpenLot
@@ -21,7 +21,7 @@ class Signal(BaseModel):
     source: int | None
     side: int = 1
     group: tuple[str, str] | None = None  # the tag and value, if a chart of those parts raised it
-    aside: list[int] = []  # channels that were already off, under an earlier alarm
+    aside: list[int] = []  # statistics that were already off, under an earlier alarm
     on_top: bool = False  # it came while the process was already off
 
     def last_before(self, raised: int) -> int:
@@ -41,8 +41,8 @@ class Episode(BaseModel):
 
     signal: Signal
     since: int
-    channels: list[int]
-    lost: list[int] = []  # channels that a later alarm has taken over
+    statistics: list[int] = Field(validation_alias=AliasChoices("statistics", "channels"))  # 0.1.0
+    lost: list[int] = []  # statistics that a later alarm has taken over
     off: list[int] = []  # charts that have signalled and not recovered
     ends: int | None = None
     closed: bool = False

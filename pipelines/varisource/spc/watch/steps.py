@@ -28,11 +28,11 @@ class Step:
 
 
 def standardised(readings: Readings, reference: InControl) -> Array:
-    """(parts, sources + 2): `readings.channels` in σ from the usual. Unlike normal scores they
+    """(parts, sources + 2): `readings.statistics` in σ from the usual. Unlike normal scores they
     never level off. A residual counts by its logarithm, since its scatter grows with it."""
-    found = np.zeros((len(readings), len(reference.channels)))
+    found = np.zeros((len(readings), len(reference.statistics)))
     for column, (values, each) in enumerate(
-        zip(readings.channels.T, reference.channels, strict=True)
+        zip(readings.statistics.T, reference.statistics, strict=True)
     ):
         if column < len(reference.sources) and each:
             found[:, column] = (values - each.mean) / each.overall
@@ -42,8 +42,8 @@ def standardised(readings: Readings, reference: InControl) -> Array:
     return np.nan_to_num(found).clip(-_FARTHEST, _FARTHEST)
 
 
-def channels_of(columns: Array, n_sources: int) -> list[int]:
-    """From a mask over the standardised statistics, whose two residuals are one channel."""
+def statistics_of(columns: Array, n_sources: int) -> list[int]:
+    """From a mask over the standardised statistics, in which the two residuals count as one."""
     return sorted({min(each, n_sources) for each in np.flatnonzero(columns).tolist()})
 
 

@@ -11,11 +11,11 @@ from varisource.scans import Array, Scan
 
 
 class DriftingLine(ABC):
-    """After `steady_parts`, one cause moves by `drift_mm` over `drifting_parts`, for good."""
+    """After `steady_parts`, one cause moves by `drift` over `drifting_parts`, for good."""
 
     letter: ClassVar[str]
     parts_per_lot: ClassVar[int]
-    drift_mm: ClassVar[float]
+    drift: ClassVar[float]  # in mm, unless the line says otherwise
     pace: ClassVar[timedelta]  # of one part
     parts_per_cycle: ClassVar[int] = 1  # those that are made at once
 
@@ -48,4 +48,4 @@ class DriftingLine(ABC):
 
     @abstractmethod
     def _scan(self, numbers: Array, drifted: Array) -> list[Scan]:
-        """`drifted` is the share of `drift_mm` that each part has."""
+        """`drifted` is the share of `drift` that each part has."""

@@ -26,11 +26,11 @@ def _boss_mm() -> float:
 class HousingLine(DriftingLine):
     """Depth frames. The boss grows taller."""
 
-    letter, parts_per_lot, drift_mm, pace = "H", 100, 4.0, timedelta(seconds=0.5)
+    letter, parts_per_lot, drift, pace = "H", 100, 4.0, timedelta(seconds=0.5)
 
     def _scan(self, numbers: Array, drifted: Array) -> list[Scan]:
         camera, scans = KinectLine(320, 240), []
-        for drift in drifted * self.drift_mm:
+        for drift in drifted * self.drift:
             sources = self._rng.normal(0, NORMAL_SIGMA, camera.n_sources)
             sources[_BOSS] += drift / _boss_mm()
             scans.append(camera.scan(sources, self._rng))

@@ -21,7 +21,7 @@ _WEAR = 3 * _SIGMA  # how much flatter it gets in one tool's life
 class MouldLine(DriftingLine):
     """Profiles of a sealing lip, in mm. The slipped cavity stays within the others' range."""
 
-    letter, parts_per_lot, drift_mm, pace = "M", 400, 0.3, timedelta(seconds=0.125)
+    letter, parts_per_lot, drift, pace = "M", 400, 0.3, timedelta(seconds=0.125)
     parts_per_cycle = len(_CAVITIES)
 
     def _scan(self, numbers: Array, drifted: Array) -> list[Scan]:
@@ -30,7 +30,7 @@ class MouldLine(DriftingLine):
         sources = self._rng.normal(0, _SIGMA, (len(numbers), _LIP.n_sources))
         sources[:, 0] += _WEAR * (ages / SHOTS_PER_TOOL - 0.5)
         sources[:, 1] += _CAVITIES[places]
-        sources[:, 1] += drifted * self.drift_mm / _SHIFT_MM * (cavities == SLIPPED_CAVITY)
+        sources[:, 1] += drifted * self.drift / _SHIFT_MM * (cavities == SLIPPED_CAVITY)
         heights = _LIP.measure(sources, self._rng).scans
         return [
             Scan(z, _LIP.x * _WIDTH_MM, tags={"cavity": cavity, "tool_age": age})

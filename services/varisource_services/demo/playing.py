@@ -89,7 +89,7 @@ class Playing:
         sentences = [alarm.sentence for alarm in self._client.alarms()]
         for sentence in sentences or ["No alarm was raised."]:
             self._say(f"After {self._story.faulty_parts} faulty parts: {sentence}")
-        truth, first = self._story.truth.format(mm=line.drift_mm), line.steady_parts + 1
+        truth, first = self._story.truth.format(mm=line.drift), line.steady_parts + 1
         self._say(f"The simulator's truth: {truth}, from part {line.part_id(first)} on.")
 
     def _say(self, words: str) -> None:

@@ -162,8 +162,9 @@ def assert_nothing_lost_or_doubled(plant, sent):
     ids = {(result.pop("id"), result["stream"], result["part_id"]) for result in results}
     assert len({each[0] for each in ids}) == len(ids) == len(found)
     published = {json.dumps(result, sort_keys=True) for result in results}
+    no_station = {"station": None, "part_number": None}
     assert published == {
-        json.dumps(part | {"version": 1, "stream": name}, sort_keys=True)
+        json.dumps(part | {"version": 1, "stream": name} | no_station, sort_keys=True)
         for name, parts in stored.items()
         for part in parts
     }

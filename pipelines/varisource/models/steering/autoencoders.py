@@ -14,28 +14,37 @@ from varisource.scans import Array
 
 _FARTHEST = 4.0  # standard deviations, beyond which the shape changes in proportion
 _PARTS_PER_TERM = 25
+_UNLIKE = 4.0  # times the noise of a whole part
 
 
 @dataclass(frozen=True)
 class Regression:
-    """Codes that are linear in the vector, and shapes that are quadratic in the codes."""
+    """Codes that are linear in the principal components, and shapes that are quadratic in the codes."""
 
-    basis: Basis  # fills dropouts
-    weights: Array  # (features, codes)
+    basis: Basis
+    weights: Array  # (components, codes)
     fields: Array  # (terms, features)
 
     @classmethod
     def fit(cls, basis: Basis, weights: Array, filled: Array) -> tuple[Self, Array]:
-        """With each part's leverage."""
-        codes = (filled - to_array(basis.mean)) @ weights
-        terms = _terms(codes / codes.std(axis=0))
-        terms = terms[:, : max(1 + codes.shape[1], len(codes) // _PARTS_PER_TERM)]
+        """`weights` give codes with a variance of 1. Also returns each part's leverage."""
+        terms = _terms(cls(basis, weights, np.empty(0)).encode(filled))
+        terms = terms[:, : max(1 + weights.shape[1], len(terms) // _PARTS_PER_TERM)]
         inverse = np.linalg.pinv(terms, rcond=1e-6)
         fields = inverse @ (filled - to_array(basis.mean))
-        return cls(basis, weights / codes.std(axis=0), fields), (terms * inverse.T).sum(axis=1)
+        return cls(basis, weights, fields), (terms * inverse.T).sum(axis=1)
 
     def encode(self, vectors: Array) -> Array:
-        return to_array(fill_dropouts(self.basis, vectors) - self.basis.mean) @ self.weights
+        """A part unlike any in the baseline would swamp the faint components, so they count for
+        less, as if as much that is new lay within the basis as beyond it."""
+        basis, mean = self.basis, to_array(self.basis.mean)
+        if np.isnan(vectors).any():
+            vectors = to_array(fill_dropouts(basis, vectors))
+        centred = (vectors - mean) / float(basis.scale)
+        scores, variances = centred @ to_array(basis.components).T, to_array(basis.variances)
+        beyond = np.square(centred).sum(axis=1) - np.square(scores).sum(axis=1)
+        new = (beyond - _UNLIKE * float(basis.noise) * len(mean)).clip(min=0) / len(variances)
+        return np.asarray(scores / (1 + new[:, None] / variances.clip(min=1e-30)) @ self.weights)
 
     def decode(self, codes: Array) -> Array:
         return np.asarray(_terms(codes)[:, : len(self.fields)] @ self.fields)

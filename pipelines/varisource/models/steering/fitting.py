@@ -11,7 +11,6 @@ from functools import partial
 
 import numpy as np
 from scipy.stats import zscore
-from sklearn.utils.extmath import randomized_svd
 
 from varisource.errors import FitError
 from varisource.models.base import MAX_FOUND_SOURCES, MAX_SOURCES, Fit, Method, Training, Unseen
@@ -34,7 +33,6 @@ from varisource.scans import Array
 from varisource_schemas.steering import PlainMovement
 
 _MOST_PARTS = 4000
-_PATTERNS = 200
 _MISSED = 0.05  # of a tag's variance: what the scans tell of it and the codes don't
 _REFITS = 2
 _FIRST_FIT = 0.8  # of the work
@@ -105,19 +103,14 @@ def _fit(method: Method, knowledge: Knowledge, vectors: Array, training: Trainin
 
 
 class _Points:
-    """A sample of the vectors in time order, from whose standardised points tags are read."""
+    """A sample of the vectors in time order, from whose principal components tags are read."""
 
     def __init__(self, vectors: Array, rows: Array) -> None:
         self._vectors, self._rows = vectors, rows
         rng = np.random.default_rng(0)
         self._basis, filled = fit_basis(to_tensor(vectors[rows]), rng, MAX_COMPONENTS)
-        self._filled = to_array(filled)
-        spread = self._filled.std(axis=0)
-        spread += 1e-6 * spread.max()
-        centred = self._filled - to_array(self._basis.mean)
-        patterns = randomized_svd(centred / spread, _PATTERNS, n_iter=2, random_state=0)[2]
-        self._patterns = (patterns / spread).T
-        self._scores = centred @ self._patterns
+        self._filled, self._noise = to_array(filled), float(self._basis.noise) ** 0.5
+        self._scores = to_array(self._basis.scores(filled)) / self._noise
 
     def read(self, target: Target) -> Reading:
         return Reading.of(target, self._scores)
@@ -128,7 +121,8 @@ class _Points:
         return np.reshape(codes, (len(readings), len(self._rows))).T
 
     def fit(self, method: Method, readings: list[Reading], training: Training) -> Fit:
-        weights = self._patterns @ np.column_stack([each.weights for each in readings])
+        weights = np.column_stack([each.weights for each in readings])
+        weights /= self._noise * (self._scores @ weights).std(axis=0)
         regression, leverage = Regression.fit(self._basis, weights, self._filled)
         read, count = per_part(regression.encode, self._vectors), len(readings)
         total = training.n_sources or (

@@ -10,7 +10,7 @@ from varisource.numerics.wandering import regress
 from varisource.scans import Array
 
 _RUNS, _FOLDS = 20, 5
-_RIDGES = np.geomspace(1e-6, 10, 15)  # against the variance of a standardised value
+_RIDGES = np.geomspace(1e-4, 1e3, 15)  # against a variance of 1
 
 
 @dataclass(frozen=True)

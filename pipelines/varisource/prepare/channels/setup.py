@@ -10,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from varisource.errors import FitError
 from varisource.prepare.channels.recipe import ChannelRecipe, channel_of, curves_of
 from varisource.prepare.profiles.setup import set_up_recipe
+from varisource.prepare.profiles.steps import resolution
 from varisource.scans import LARGEST_READING, Array, Scan
 from varisource.units import Units
 from varisource_schemas.recipe import RecipeOptions
@@ -48,11 +49,11 @@ def set_up_channel_recipe(scans: list[Scan], options: RecipeOptions) -> ChannelR
         except FitError as error:
             raise FitError(f"Channel {name}: {error}") from error
         vectors = recipe.prepare([each for each in curves if not recipe.mismatch(each)]).vectors
-        scales.append(_level_and_noise(vectors[:, : len(recipe.x)]))
+        scales.append(_level_and_noise(vectors[:, : len(recipe.x)], resolution(c.z for c in curves)))
     return ChannelRecipe(options, channels, stated, *np.array(scales).T)
 
 
-def _level_and_noise(heights: Array) -> tuple[float, float]:
+def _level_and_noise(heights: Array, rounding: float) -> tuple[float, float]:
     """Noise is what a few patterns leave of the parts, and at least the readings' rounding."""
     table = pd.DataFrame(np.where(np.abs(heights) < LARGEST_READING, heights, np.nan))
     typical = table.median().fillna(0).to_numpy()
@@ -68,9 +69,7 @@ def _level_and_noise(heights: Array) -> tuple[float, float]:
         patterns = randomized_svd(filled, count, random_state=0)[2]
         left = offsets - filled @ patterns.T @ patterns
     freedom = np.prod(1 - count / np.array(offsets.shape))
-    steps = np.diff(np.unique(table.dropna(axis=1, how="all").fillna(level)))
-    rounding = np.median(steps) / 12**0.5 if len(steps) else 0
-    noise = max(np.sqrt(np.square(left[valid]).mean() / freedom), rounding)
+    noise = max(np.sqrt(np.square(left[valid]).mean() / freedom), rounding / 12**0.5)
     return level, float(
         max(noise, _LEAST_NOISE * offsets.std()) or _LEAST_NOISE * (abs(level) or 1)
     )

@@ -11,6 +11,7 @@ from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.profiles.recipe import ProfileRecipe, clean
 from varisource.prepare.profiles.reindexing import height_range, require_points
 from varisource.prepare.profiles.spikes import Candidates, UsualSpikes
+from varisource.prepare.profiles.steps import resolution
 from varisource.scans import LARGEST_READING, Array, Scan
 from varisource_schemas.recipe import RecipeOptions
 
@@ -18,6 +19,8 @@ MAX_POINTS = 100_000
 _SAMPLE_PARTS = 1000
 _SPIKY_SHARE = 0.015
 _FEWEST_POINTS_FOR_SPIKES = 20
+_FLICKER = 3  # steps of a coarsely rounded reading
+_ROUNDED_PARTS = 100
 _MIN_COVERAGE = 0.25
 _LENGTH_VARIANCE_SHARE = 0.1
 
@@ -87,10 +90,11 @@ def _with_spikes(recipe: ProfileRecipe, sample: list[Scan]) -> ProfileRecipe:
 def _spiky(strays: list[tuple[Array, Candidates]], n_parts: int) -> bool:
     """Whether spikes, here and there, are too common to leave out as outliers and so large that
     they would pass for sources and hide real faults."""
-    places = []
+    places, rounding = [], resolution([np.empty(0), *(z for z, _ in strays[:_ROUNDED_PARTS])])
     for z, found in strays:
         sizes, readings = np.abs(found.heights), z[np.abs(z) < LARGEST_READING]
         enough = len(readings) >= _FEWEST_POINTS_FOR_SPIKES
+        enough &= sizes.max(initial=0) > _FLICKER * rounding
         if enough and sizes @ sizes > np.median(np.diff(readings) ** 2) * len(readings):
             places.append(20 * found.readings[sizes.argmax()] // len(z))
     # A narrow feature of a few parts is always in much the same place.

@@ -1,9 +1,11 @@
 """What can be done to one profile. Positions `x` ascend, and NaN in `z` is no reading."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import ndimage, signal
 
-from varisource.scans import Array
+from varisource.scans import LARGEST_READING, Array
 from varisource_schemas.recipe import Levelling
 
 DATUM_SHARE = 0.1  # of a profile, at each end
@@ -46,6 +48,13 @@ def spike_heights(z: Array) -> Array:
     if far.any() and not far.all():
         heights[valid[far]] = z[far] - np.interp(valid[far], valid[~far], z[~far])
     return heights
+
+
+def resolution(curves: Iterable[Array]) -> float:
+    """The step to which readings are rounded, or next to nothing if they are not."""
+    readings = np.concatenate([z[np.abs(z) < LARGEST_READING] for z in curves])
+    steps = np.diff(np.unique(readings))
+    return float(np.median(steps)) if len(steps) else 0.0
 
 
 def level(x: Array, z: Array, how: Levelling) -> Array:

@@ -81,6 +81,7 @@ class ResidualStandardisation:
         autoencoder: Autoencoder,
         vectors: Rows,
         unseen: Unseen,
+        flag_rate: float,
         earlier: Self | None = None,
     ) -> tuple[Self, Measured]:
         """With what it measures on the held-out parts. `earlier` is that of the model's own
@@ -92,7 +93,7 @@ class ResidualStandardisation:
         typical = float(np.median(residual / known))
         fit = earlier.places.anew if earlier else _LOCAL_RESIDUALS[recipe.kind].of_baseline
         places, local = fit(recipe, autoencoder, vectors, unseen, typical)
-        inflation, own = VarianceInflation.fit(unseen.codes, np.array([residual, local]) / known)
+        inflation, own = VarianceInflation.fit(unseen.codes, np.array([residual, local]) / known, flag_rate)
         standardised, local = np.array([residual, local]) / known / own
 
         variances = point_variances(unseen.residuals) * len(residual) + _PRIOR_PARTS * typical**2

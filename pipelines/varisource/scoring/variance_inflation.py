@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from varisource.scans import Array
+from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
 _MOST = 3.0
 _WELL_KNOWN = 2.0  # standard deviations
@@ -32,13 +33,15 @@ class VarianceInflation:
     weights: Array  # (statistics, terms)
 
     @classmethod
-    def fit(cls, codes: Array, statistics: Array) -> tuple[Self, Array]:
+    def fit(cls, codes: Array, statistics: Array, flag_rate: float = DEFAULT_FLAG_RATE) -> tuple[Self, Array]:
         """From held-out `statistics` (statistics, parts). With each part's own inflation, from the
         other parts: a part that set its own would look tamer than a new one."""
         span = np.array([codes.min(axis=0), codes.max(axis=0)])
         centre, spread = codes.mean(axis=0), codes.std(axis=0).clip(min=1e-30)
         distances = np.sort(np.linalg.norm((codes - centre) / spread, axis=1))
-        rim = np.array(distances[-round(np.interp(len(codes), *_PARTS_BEYOND_RIM))])
+        # At a higher rate the limits lie less far out, where fewer parts suffice to show them.
+        enough = len(codes) * max(flag_rate / DEFAULT_FLAG_RATE, 1)
+        rim = np.array(distances[-round(np.interp(enough, *_PARTS_BEYOND_RIM))])
         blank = cls(centre, spread, span, rim, np.empty(0))
         terms = blank._terms(codes)[0]
 

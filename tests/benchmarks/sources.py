@@ -11,6 +11,7 @@ from tests.benchmarks.family import print_family
 from tests.benchmarks.hardships import FURTHER_SHAPES, GASKET
 from tests.benchmarks.harness import SEEDS, print_table, run_all, run_parts
 from tests.benchmarks.measures import pair_sources, shift_response, squared_error, weakest_match
+from tests.benchmarks.steering import print_channels, print_tags
 from varisource import VariationModel, VarisourceError
 from varisource.models import METHODS
 from varisource.simulate.shapes import SHAPES
@@ -161,6 +162,8 @@ def main(parts):
     ]
     available = {
         "family": print_family,
+        "tags": print_tags,
+        "channels": print_channels,
         "suite": lambda: print_recovery("`auto` on the suite", SUITE),
         "methods": other_methods,
         "hardships": hard_baselines,

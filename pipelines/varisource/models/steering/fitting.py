@@ -63,7 +63,7 @@ def _fit(method: Method, knowledge: Knowledge, vectors: Array, training: Trainin
     by_points = [points.read(target) for target in targets]
     direct: list[Reading] = []
     for refits in range(_REFITS + 1):
-        codes = per_part(fit.autoencoder.encode, vectors[rows])
+        codes = _tamed(per_part(fit.autoencoder.encode, vectors[rows]))
         own = zscore(codes[:, len(direct) :])
         readings = list(direct)
         for reading in (each for each in by_points if each.tag not in {r.tag for r in direct}):
@@ -140,6 +140,12 @@ class _Points:
             stability=None if inner.stability is None else np.r_[np.ones(count), inner.stability],
             rivals=None if inner.rivals is None else np.r_[np.arange(count), inner.rivals + count],
         )
+
+
+def _tamed(codes: Array) -> Array:
+    """One part that the method has misplaced would otherwise decide every regression."""
+    low, high = np.quantile(codes, [0.01, 0.99], axis=0)
+    return np.asarray(codes.clip(1.2 * low - 0.2 * high, 1.2 * high - 0.2 * low))
 
 
 def _table(readers: list[Array], codes: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
+from scipy.stats import chi2
 from torch import Tensor
 
 from varisource.models.auto.separation import separate
@@ -14,24 +15,24 @@ from varisource.models.steering.autoencoders import Remixed
 from varisource.models.steering.choosing import dependence
 from varisource.scans import Array
 
-_SIGNIFICANT = 3.5  # standard errors
+_BY_CHANCE = 0.01
 _STEP = 0.01  # standard deviations
 
 
 def reader_of(goal: Array, codes: Array, others: Array) -> Array:
-    """(codes,): the mix that reads `goal` (parts,), given the `others` (parts, tags). A code is
-    left out unless it clearly helps, since a tag is often noisier than the scans' own evidence."""
-    kept = list(range(codes.shape[1]))
-    while True:
-        design = np.column_stack([codes[:, kept], others, np.ones(len(goal))])
-        inverse = np.linalg.pinv(design)
-        weights = inverse @ goal
-        left = goal - design @ weights
-        chance = np.square(inverse).sum(axis=1) * left.var() * dependence(left, design)
-        clearness = (weights**2 / chance.clip(min=1e-300))[: len(kept)]
-        if len(kept) == 1 or clearness.min() > _SIGNIFICANT**2:
-            return np.asarray(weights[: len(kept)] @ np.eye(codes.shape[1])[kept])
-        kept.pop(int(clearness.argmin()))
+    """(codes,): the mix that reads `goal` (parts,), given the `others` (parts, tags). It is one code
+    alone unless the rest clearly help, since a tag is often noisier than the scans' own evidence."""
+    design, count = np.column_stack([codes, others, np.ones(len(goal))]), codes.shape[1]
+    inverse = np.linalg.pinv(design)
+    left = goal - design @ (inverse @ goal)
+    chance = (inverse @ inverse.T)[:count, :count] * left.var() + 1e-300
+    weights, slow = (inverse @ goal)[:count], dependence(left, codes) ** 0.5
+    chance *= np.outer(slow, slow)
+    is_main = np.arange(count) == np.abs(weights * codes.std(axis=0)).argmax()
+    rest = weights[~is_main]
+    helps = rest @ np.linalg.pinv(chance[~is_main][:, ~is_main]) @ rest
+    kept = np.abs(weights) > np.sqrt(chance.diagonal())
+    return np.asarray(weights * (is_main | kept & (chi2.sf(helps, len(rest)) < _BY_CHANCE)))
 
 
 def with_tangents(autoencoder: Autoencoder, codes: Array, steps: Array) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ def tagged(table, tags):
 
 def with_tags(seed):
     """The weakest match, the share of causes named after their own tag, and idle tags taken."""
-    shape, rng = draw_shape(seed), np.random.default_rng(seed)
+    shape, rng = draw_shape(seed), np.random.default_rng([seed, 1])
     seen, unseen = (shape.sample(PARTS, 2 * seed + offset) for offset in (0, 1))
     logged = seen.sources + rng.normal(size=seen.sources.shape)
     tags = {f"setting_{n}": values for n, values in enumerate(logged.T)} | idle_tags(rng, PARTS)

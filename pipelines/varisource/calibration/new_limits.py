@@ -55,7 +55,12 @@ def take_limits(
 
     fit = fit_correction(own.autoencoder, baseline.vectors, own.scale.codes(coordinates))
     standardisation, measured = ResidualStandardisation.fit(
-        own.recipe, fit.autoencoder, baseline.vectors, fit.unseen, wishes.flag_rate, own.standardisation
+        own.recipe,
+        fit.autoencoder,
+        baseline.vectors,
+        fit.unseen,
+        wishes.flag_rate,
+        own.standardisation,
     )
     ratio = standardisation.noise.usual / own.standardisation.noise.usual
     if ratio > (_WITH_A_PATTERN if _has_pattern(fit.unseen.residuals) else _WITH_MORE_NOISE):

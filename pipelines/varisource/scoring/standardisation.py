@@ -93,7 +93,9 @@ class ResidualStandardisation:
         typical = float(np.median(residual / known))
         fit = earlier.places.anew if earlier else _LOCAL_RESIDUALS[recipe.kind].of_baseline
         places, local = fit(recipe, autoencoder, vectors, unseen, typical)
-        inflation, own = VarianceInflation.fit(unseen.codes, np.array([residual, local]) / known, flag_rate)
+        inflation, own = VarianceInflation.fit(
+            unseen.codes, np.array([residual, local]) / known, flag_rate
+        )
         standardised, local = np.array([residual, local]) / known / own
 
         variances = point_variances(unseen.residuals) * len(residual) + _PRIOR_PARTS * typical**2

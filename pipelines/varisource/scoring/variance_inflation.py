@@ -33,7 +33,9 @@ class VarianceInflation:
     weights: Array  # (statistics, terms)
 
     @classmethod
-    def fit(cls, codes: Array, statistics: Array, flag_rate: float = DEFAULT_FLAG_RATE) -> tuple[Self, Array]:
+    def fit(
+        cls, codes: Array, statistics: Array, flag_rate: float = DEFAULT_FLAG_RATE
+    ) -> tuple[Self, Array]:
         """From held-out `statistics` (statistics, parts). With each part's own inflation, from the
         other parts: a part that set its own would look tamer than a new one."""
         span = np.array([codes.min(axis=0), codes.max(axis=0)])

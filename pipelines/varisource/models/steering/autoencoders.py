@@ -1,7 +1,7 @@
 """Any method's autoencoder, with some sources read straight off the scan, or with its codes mixed
 anew."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -19,7 +19,7 @@ _UNLIKE = 4.0  # times the noise of a whole part
 
 @dataclass(frozen=True)
 class Regression:
-    """Codes that are linear in the principal components, and shapes that are quadratic in the codes."""
+    """Codes that are linear in the principal components, and shapes that are quadratic in them."""
 
     basis: Basis
     weights: Array  # (components, codes)
@@ -51,9 +51,14 @@ class Regression:
 
 
 def _terms(codes: Array) -> Array:
+    return np.column_stack([np.ones(len(codes)), codes, products(codes)])
+
+
+def products(codes: Array) -> Array:
+    """(parts, pairs), of standardised codes."""
     first, second = np.triu_indices(codes.shape[1])
     near = codes.clip(-_FARTHEST, _FARTHEST)
-    return np.column_stack([np.ones(len(codes)), codes, near[:, first] * near[:, second]])
+    return np.asarray(near[:, first] * near[:, second])
 
 
 @dataclass(frozen=True)
@@ -87,25 +92,41 @@ class Regressed(Autoencoder):
 
 @dataclass(frozen=True)
 class Remixed(Autoencoder):
+    """The inner model's codes mixed, each less what some products of larger ones have added."""
+
     inner: Autoencoder
     readers: Array  # (codes, sources)
+    middle: Array = field(default_factory=lambda: np.empty(0))  # (sources,)
+    bends: Array = field(default_factory=lambda: np.empty(0))  # (pairs, sources), if there are any
+
+    def sources(self, codes: Array) -> Array:
+        mixed = codes @ self.readers
+        return np.asarray(mixed - self._bend(mixed))
 
     @property
     def evenly_paced(self) -> bool:
         return self.inner.evenly_paced
 
     def encode(self, vectors: Array) -> Array:
-        return np.asarray(self.inner.encode(vectors) @ self.readers)
+        return self.sources(self.inner.encode(vectors))
 
     def explain(self, vectors: Array) -> tuple[Array, Array]:
         codes, residuals = self.inner.explain(vectors)
-        return codes @ self.readers, residuals
+        return self.sources(codes), residuals
 
     def decode(self, codes: Array) -> Array:
-        return self.inner.decode(codes @ self._mixing)
+        mixed = codes
+        for _ in codes.T:  # each round settles the next smaller source
+            mixed = codes + self._bend(mixed)
+        return self.inner.decode(mixed @ self._mixing)
 
     def state(self) -> State:
-        return self.inner.state() | {"remixed.readers": self.readers}
+        return self.inner.state() | {
+            f"remixed.{n}": getattr(self, n) for n in ("readers", "middle", "bends")
+        }
+
+    def _bend(self, mixed: Array) -> Array | float:
+        return products(mixed - self.middle) @ self.bends if self.bends.size else 0.0
 
     @cached_property
     def _mixing(self) -> Array:
@@ -115,12 +136,12 @@ class Remixed(Autoencoder):
 def load_steered(method: Method, state: State) -> Autoencoder:
     """The method's autoencoder, in whichever of these it was saved."""
     inner = dict(state)
-    readers = inner.pop("remixed.readers", None)
-    own = {
-        n.removeprefix("regression."): inner.pop(n) for n in state if n.startswith("regression.")
-    }
+    own, remixed = (
+        {name.removeprefix(prefix): inner.pop(name) for name in state if name.startswith(prefix)}
+        for prefix in ("regression.", "remixed.")
+    )
     autoencoder = method.load(inner)
     if own:
         regression = Regression(Basis.from_state(own), own["weights"], own["fields"])
         autoencoder = Regressed(regression, autoencoder)
-    return autoencoder if readers is None else Remixed(autoencoder, readers)
+    return Remixed(autoencoder, **remixed) if remixed else autoencoder

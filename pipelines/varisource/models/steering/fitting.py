@@ -8,6 +8,7 @@ and the method is fitted again on what that leaves.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from scipy.stats import zscore
@@ -16,7 +17,7 @@ from varisource.errors import FitError
 from varisource.models.base import MAX_FOUND_SOURCES, MAX_SOURCES, Fit, Method, Training, Unseen
 from varisource.models.basis import MAX_COMPONENTS, fit_basis
 from varisource.models.compute import to_array, to_tensor
-from varisource.models.steering.autoencoders import Regressed, Regression, load_steered
+from varisource.models.steering.autoencoders import Regressed, Regression, Remixed, load_steered
 from varisource.models.steering.choosing import (
     Cause,
     correlation,
@@ -26,7 +27,7 @@ from varisource.models.steering.choosing import (
 )
 from varisource.models.steering.reading import Reading
 from varisource.models.steering.targets import Target, targets_of
-from varisource.models.steering.turning import reader_of, turn, with_tangents
+from varisource.models.steering.turning import clear_weights, turn, with_tangents, without_crosstalk
 from varisource.numerics.batching import per_part, sample_size
 from varisource.progress import portion
 from varisource.scans import Array
@@ -82,19 +83,40 @@ def _fit(method: Method, knowledge: Knowledge, vectors: Array, training: Trainin
 
     codes[:, : len(direct)] = points.held_out(direct)
     pinned = {each: _mix_like(each, fit, codes, own) for each, own in knowledge.movements.items()}
+    in_time = replace(training, times=np.arange(len(rows)))
+    return _remixed(fit, codes, pinned, causes, [each.tag for each in direct], targets, in_time)
+
+
+def _remixed(
+    fit: Fit,
+    codes: Array,
+    pinned: Mapping[PlainMovement, Array],
+    causes: list[Cause],
+    direct: list[str],
+    targets: list[Target],
+    training: Training,
+) -> Fit:
+    """The first `codes` are those of the `direct` tags. A movement keeps its source from a tag."""
     readers, followed = list(pinned.values()), []
     for cause in causes:
-        reader = _mix_following(cause, causes, codes, [each.tag for each in direct])
+        reading = cause.reading
+        if reading.tag in direct:
+            reader = np.eye(codes.shape[1])[direct.index(reading.tag)]
+        else:
+            reader = clear_weights(reading.goal, codes[reading.target.known])
         if correlation(codes @ reader, codes @ _table(readers, codes)) < _DISTINCT:
             readers.append(reader)
             followed.append(cause)
     if not readers:
         return fit
-    if np.linalg.cond(zscore(codes @ _table(readers, codes))) > 1 / (1 - _DISTINCT):
+    given, goals = _table(readers, codes), dict(enumerate((c.goal for c in followed), len(pinned)))
+    if goals:
+        own = given[:, len(pinned) :]
+        own[:] = without_crosstalk(own, codes, np.column_stack(list(goals.values())))
+    if np.linalg.cond(zscore(codes @ given)) > 1 / (1 - _DISTINCT) and pinned:
         raise FitError("The scans can't tell these movements apart. Pin fewer of them.")
-    in_time = replace(training, times=np.arange(len(rows)))
-    fit, places = turn(fit, codes, _table(readers, codes), in_time)
-    sources = codes @ fit.autoencoder.readers  # type: ignore[attr-defined]
+    fit, places = turn(fit, codes, given, goals, training)
+    sources = cast(Remixed, fit.autoencoder).sources(codes)
     steering = {
         place: describe(cause, sources[:, place], targets)
         for place, cause in zip(places[len(pinned) :], followed, strict=True)
@@ -150,15 +172,6 @@ def _tamed(codes: Array) -> Array:
 
 def _table(readers: list[Array], codes: Array) -> Array:
     return np.reshape(readers, (len(readers), codes.shape[1])).T
-
-
-def _mix_following(cause: Cause, causes: list[Cause], codes: Array, direct: list[str]) -> Array:
-    """(codes,): the reader of this cause. The first codes are those of the `direct` tags."""
-    if cause.reading.tag in direct:
-        return np.asarray(np.eye(codes.shape[1])[direct.index(cause.reading.tag)])
-    known = cause.reading.target.known
-    others = np.array([each.goal for each in causes if each is not cause]).reshape(-1, len(codes))
-    return reader_of(cause.reading.goal, codes[known], others.T[known])
 
 
 def _mix_like(

@@ -1,5 +1,6 @@
 """Mixing a fit's codes anew, so that some follow given directions and the rest are separate."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,28 +12,52 @@ from torch import Tensor
 from varisource.models.auto.separation import separate
 from varisource.models.base import Autoencoder, Fit, Training
 from varisource.models.compute import one_thread, to_array
-from varisource.models.steering.autoencoders import Remixed
+from varisource.models.steering.autoencoders import Remixed, products
 from varisource.models.steering.choosing import dependence
 from varisource.scans import Array
 
 _BY_CHANCE = 0.01
+_PARTS_PER_BEND = 20
 _STEP = 0.01  # standard deviations
 
 
-def reader_of(goal: Array, codes: Array, others: Array) -> Array:
-    """(codes,): the mix that reads `goal` (parts,), given the `others` (parts, tags). It is one code
-    alone unless the rest clearly help, since a tag is often noisier than the scans' own evidence."""
-    design, count = np.column_stack([codes, others, np.ones(len(goal))]), codes.shape[1]
-    inverse = np.linalg.pinv(design)
-    left = goal - design @ (inverse @ goal)
-    chance = (inverse @ inverse.T)[:count, :count] * left.var() + 1e-300
-    weights, slow = (inverse @ goal)[:count], dependence(left, codes) ** 0.5
-    chance *= np.outer(slow, slow)
-    is_main = np.arange(count) == np.abs(weights * codes.std(axis=0)).argmax()
-    rest = weights[~is_main]
-    helps = rest @ np.linalg.pinv(chance[~is_main][:, ~is_main]) @ rest
-    kept = np.abs(weights) > np.sqrt(chance.diagonal())
-    return np.asarray(weights * (is_main | kept & (chi2.sf(helps, len(rest)) < _BY_CHANCE)))
+def clear_weights(values: Array, predictors: Array, main: int | None = None) -> Array:
+    """(predictors,): a regression on the `main` one, or else the strongest, and on the rest only
+    if together they clearly help. A tag is often noisier than the scans' own evidence."""
+    centred = predictors - predictors.mean(axis=0)
+    inverse = np.linalg.pinv(centred)
+    weights = inverse @ values
+    left = values - values.mean() - centred @ weights
+    inverse *= np.sqrt(left.var() * dependence(left, centred))[:, None]
+    chance = inverse @ inverse.T
+    main = int(np.abs(weights * centred.std(axis=0)).argmax()) if main is None else main
+    rest = np.arange(len(weights)) != main
+    helps = weights[rest] @ np.linalg.pinv(chance[rest][:, rest]) @ weights[rest]
+    kept = (weights**2 > chance.diagonal()) & (chi2.sf(helps, rest.sum()) < _BY_CHANCE)
+    return np.asarray(weights * (kept | ~rest))
+
+
+def without_crosstalk(readers: Array, codes: Array, goals: Array) -> Array:
+    """Where tags go together, the best reading of one also responds to the others. `readers` are
+    (codes, tags), and `goals` (parts, tags)."""
+    sources = codes @ readers
+    responses = np.array([clear_weights(own, goals, n) for n, own in enumerate(sources.T)])
+    return np.asarray(readers @ np.linalg.inv(responses.T))
+
+
+def unbent(remixed: Remixed, codes: Array, goals: Mapping[int, Array]) -> Remixed:
+    """A faint source picks up what the decoder leaves of the larger ones' curvature. Its tag, in
+    `goals` by its place, shows that for what it is."""
+    sources = codes @ remixed.readers
+    middle, count = sources.mean(axis=0), sources.shape[1]
+    sizes = np.linalg.norm(with_tangents(remixed, middle[None], np.eye(count))[1][0], axis=1)
+    bends, pairs = np.zeros((count * (count + 1) // 2, count)), np.array(np.triu_indices(count))
+    for place, goal in goals.items():
+        larger = (sizes[pairs] > sizes[place]).all(axis=0)
+        if 0 < _PARTS_PER_BEND * larger.sum() < len(codes):
+            predictors = np.column_stack([goal, products(sources - middle)[:, larger]])
+            bends[larger, place] = clear_weights(sources[:, place], predictors, 0)[1:]
+    return replace(remixed, middle=middle, bends=bends if bends.any() else np.empty(0))
 
 
 def with_tangents(autoencoder: Autoencoder, codes: Array, steps: Array) -> tuple[Array, Array]:
@@ -42,9 +67,12 @@ def with_tangents(autoencoder: Autoencoder, codes: Array, steps: Array) -> tuple
     return shapes, (moved - shapes[:, None]) / _STEP
 
 
-def turn(fit: Fit, codes: Array, given: Array, training: Training) -> tuple[Fit, list[int]]:
+def turn(
+    fit: Fit, codes: Array, given: Array, goals: Mapping[int, Array], training: Training
+) -> tuple[Fit, list[int]]:
     """`given` (codes, some) read sources off the `codes` (parts, codes). Each takes the place of
-    the code that it is most like, and these places are returned."""
+    the code that it is most like, and these places are returned. `goals` are the tags of any of
+    the `given` that follow one, by column."""
     spread, count = codes.std(axis=0), codes.shape[1]
     given = given / (codes @ given).std(axis=0)
     places = linear_sum_assignment(np.abs(given.T * spread), maximize=True)[1]
@@ -78,10 +106,12 @@ def turn(fit: Fit, codes: Array, given: Array, training: Training) -> tuple[Fit,
             found = separate(own, left, of_the_free, training, nearly=not mixed[free].any())
         readers[:, free] = readers[:, free] @ to_array(found.readers)
         stability[free], rivals[free] = found.stability, free[found.rivals]
+    at_places = {int(places[column]): goal for column, goal in goals.items()}
+    remixed = unbent(Remixed(fit.autoencoder, readers), codes, at_places)
     turned = replace(
         fit,
-        autoencoder=Remixed(fit.autoencoder, readers),
-        unseen=replace(fit.unseen, codes=fit.unseen.codes @ readers),
+        autoencoder=remixed,
+        unseen=replace(fit.unseen, codes=remixed.sources(fit.unseen.codes)),
         stability=None if fit.stability is None else stability,
         rivals=rivals,
     )

@@ -49,7 +49,9 @@ def set_up_channel_recipe(scans: list[Scan], options: RecipeOptions) -> ChannelR
         except FitError as error:
             raise FitError(f"Channel {name}: {error}") from error
         vectors = recipe.prepare([each for each in curves if not recipe.mismatch(each)]).vectors
-        scales.append(_level_and_noise(vectors[:, : len(recipe.x)], resolution(c.z for c in curves)))
+        scales.append(
+            _level_and_noise(vectors[:, : len(recipe.x)], resolution(c.z for c in curves))
+        )
     return ChannelRecipe(options, channels, stated, *np.array(scales).T)
 
 

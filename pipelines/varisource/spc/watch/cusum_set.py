@@ -31,6 +31,7 @@ _COUNT_SHARE = 0.02
 _GROUP_K, _GROUP_SHARE = 1.0, 0.2
 _LOT_SHARE = 0.2
 _GUESS_ERROR = 0.5  # of what is expected beyond the baseline's range; it raises each k
+_MOST_ALLOWED = 5.0  # for that; normal scores level off not far beyond, and nothing would alarm
 _RAREST_COUNT = 0.005
 _FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
 _USUALLY_MARKED = 0.01
@@ -166,11 +167,13 @@ class CusumSet:
         hits = [~scored, gappy, marked]
         hits += [lack(self._accepted, readings.tags)] if self._accepted else []
         counts = np.where(np.column_stack(hits), *self._count_steps.T)
-        tamed = series.clip(-int(WILD * UNIT), int(WILD * UNIT))
-        measured = tamed[:, self._series] * self._sides - self.ks[: len(self._series)]
+        wild, allowed = int(WILD * UNIT), np.zeros(len(readings))
         for line in (each for each in self._accepted if each.knots):
             guessed = np.linalg.norm(line.extrapolated(readings.tags) / self._sigmas, axis=1)
-            measured -= _whole(_GUESS_ERROR * guessed)[:, None]
+            allowed += _GUESS_ERROR * guessed
+        own = (series[:, self._series] * self._sides).clip(min=-wild)
+        own = own - _whole(allowed.clip(max=_MOST_ALLOWED))[:, None]
+        measured = own.clip(max=wild) - self.ks[: len(self._series)]
         return np.asarray(np.hstack([measured, counts]) * counted)
 
     def _add(

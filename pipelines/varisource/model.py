@@ -49,6 +49,7 @@ from varisource.sources.describe import describe_sources, measure_move, path_alo
 from varisource.sources.matching import match_sources
 from varisource.sources.numbering import carry_over, relabelled
 from varisource.sources.source import Source
+from varisource.sources.steering_words import describe_steering
 from varisource.units import Units
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import DEFAULT_FLAG_RATE
@@ -149,7 +150,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         assessed = self._judge(scores, tags)
         left_out = {part.row: part.reason for part in baseline.left_out}
         review = review_assessed(parts, baseline.rows, assessed, left_out, limits.reference)
-        summary = summarise(fit, baseline, sources, review)
+        summary = summarise(fit, baseline, sources, review, list(self.causes or ()))
         self.summary_ = summary.revised(sources, summary.left_out, review, self.accepted_)
         progress(1, "Done")
         return self
@@ -308,6 +309,10 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def describe_sigma(self, source: int) -> str:
         """What one standard deviation up the source with this number does to a part."""
         return readouts.describe(self.sources_[self.column_of(source)].readouts, self.units_)
+
+    def describe_steering(self, source: int) -> str:
+        """What tag or plain movement the source with this number follows, or "" if none."""
+        return describe_steering(self.sources_[self.column_of(source)], self.units_)
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
         return np.array(list(map(source_name, self.source_numbers_)), dtype=object)

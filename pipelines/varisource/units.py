@@ -12,6 +12,12 @@ SAMPLES = "samples"  # the unit of x where the scans have no positions
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
 METRES |= {"in": 0.0254, "inch": 0.0254}
 _TIMES = ("h", "min", "s", "sec", "ms", "us", "µs", "μs", "ns")
+_OF_SETTINGS = {unit.lower(): unit for unit in (
+    "bar", "mbar", "psi", "Pa", "kPa", "MPa", "kN", "Nm", "mm", "cm", "um", "µm", "s", "sec", "ms",
+    "rpm", "Hz", "kHz", "kV", "mA", "kA", "kW", "kg", "ml", "lpm", "sccm", "mTorr", "ppm", "deg",
+)} | {"pct": "%", "percent": "%", "degc": "°C", "celsius": "°C", "degf": "°F"}  # fmt: skip
+# One letter may as well name a zone or a nozzle, so it is a unit only of its own quantity.
+_LETTERS = {"temp": "°C", "volt": "V", "current": "A", "force": "N", "power": "W", "energy": "J"}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _LENGTH = re.compile(rf"(?:({_NUMBER})(?:\s*/\s*({_NUMBER}))?)?\s*({'|'.join(METRES)})")
 
@@ -30,6 +36,17 @@ def unit_in(headers: Iterable[str]) -> float | None:
     found = (re.search(r"[\s_/(\[]([^\W\d_]+)[)\]]?$", header) for header in headers)
     units = {in_metres(match[1]) if match else None for match in found}
     return units.pop() if len(units) == 1 else None
+
+
+def name_and_unit(tag: str) -> tuple[str, str]:
+    """Of "pressure [bar]", "pressure (bar)" or "pressure_bar". "pressure (left)" has no unit."""
+    if not (match := re.fullmatch(r"(.*[^\s_])[\s_]*(?:\[(.+)]|\((.+)\)|_([^\W_]+))", tag)):
+        return tag, ""
+    name, given = match[1], match[match.lastindex or 0].strip()
+    letters = {each[-1].lower(): each for word, each in _LETTERS.items() if word in name.lower()}
+    unit = (_OF_SETTINGS | letters).get(given.lower(), "")
+    is_stated = re.search(r"[/°%]", given) or (match[2] and not given.isdigit())
+    return (name, given) if is_stated else (name, unit) if unit else (tag, "")
 
 
 def unit_name(metres: float | None) -> str:
@@ -75,6 +92,13 @@ def quantity(value: float, unit: str, digits: int = 2) -> str:
         digits = len(str(int(abs(value))))
     number = np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
     return f"{number} {unit}".strip()
+
+
+def rounded(value: float, step: float, unit: str = "") -> str:
+    """To the decimal place of the first digit of `step`."""
+    decimals = -math.floor(math.log10(step))
+    number = f"{round(value, decimals) + 0.0:.{max(decimals, 0)}f}"
+    return number + (unit if unit == "%" else f" {unit}".rstrip())
 
 
 def percent(share: float) -> str:

@@ -24,6 +24,7 @@ from varisource.scans import Array, Scan
 from varisource.scoring.assessment import stacked
 from varisource.scoring.local_on_profiles import ProfileLocalResidual
 from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
+from varisource.sources.steering_words import with_setting
 from varisource_schemas.base import explain
 from varisource_schemas.streams import Kind, StreamSettings
 from varisource_schemas.views import Cloud
@@ -55,7 +56,8 @@ def validate(model: VariationModel) -> None:
 
 def _settings(model: VariationModel) -> str | None:
     try:
-        StreamSettings(unit=model.unit, x_unit=model.x_unit, n_sources=model.n_sources)
+        names = "unit", "x_unit", "n_sources", "causes", "movements"
+        StreamSettings(**{name: getattr(model, name) for name in names})
     except ValidationError as error:
         return explain(error.errors()).removesuffix(".")
     if model.n_sources not in (None, model.n_sources_):
@@ -230,7 +232,8 @@ def _trial(model: VariationModel) -> str | None:
     figures = _KINDS[model.kind_][1](model, model.recipe_, vectors)
     for source in model.sources_:
         model.describe_sigma(source.number)
-        model.describe_move(source.number, source.sigma)
+        model.describe_steering(source.number)
+        with_setting(model.describe_move(source.number, source.sigma), source, source.sigma)
     model.to_bytes()
     return None if np.isfinite(figures).all() else "it can't score the shapes of its own sources"
 

@@ -13,6 +13,7 @@ BUDGET_RANGE = (100, 100_000_000)
 AlarmKind = Literal[
     "shift", "drift", "scatter", "residual", "unscored", "dropouts", "untagged", "silence"
 ]
+Log = Literal["agrees", "partly", "unmoved", "unclear", "missing"]
 
 
 class Suspect(Reply):
@@ -49,6 +50,32 @@ class Pattern(Reply):
     share: float = Field(description="Of the rise in the squared residual that all parts share.")
 
 
+class Knob(Reply):
+    """What a moved source says of the tag that steers it. Numbers are in the tag's own unit."""
+
+    source: int
+    tag: str
+    log: Log = Field(
+        description="Whether the logged tag moved as the scans did: it agrees, explains them "
+        "partly, is unmoved (which points to its actuator or its sensor), is unclear from so few "
+        "parts, or is missing."
+    )
+    as_if: float | str = Field(description="The value or the group that the parts look like now.")
+    logged: float | str | None = Field(description="Its logged value now.")
+    usual: float | None = Field(default=None, description="Null if the limits accept any value.")
+    direction: Literal["raise", "lower"] | None = Field(
+        default=None, description="To bring the process back. Null for groups and if `unmoved`."
+    )
+    amount: float | None = Field(default=None, description="By how much; null beyond `span`.")
+    margin: float | None = Field(default=None, description="Half of its 95% interval.")
+    span: tuple[float, float] | None = Field(
+        default=None, description="The baseline's lowest and highest value; null for groups."
+    )
+    independent: bool = Field(default=False, description="If not, this rests on association.")
+    together: list[str] = Field(description="Tags that moved with this one in the baseline.")
+    also_moved: list[str] = Field(default=[], description="Suspects that do the same to parts.")
+
+
 class Diagnosis(Reply):
     kind: AlarmKind
     sentence: str
@@ -74,4 +101,7 @@ class Diagnosis(Reply):
     )
     pattern: Pattern | None
     suspects: list[Suspect] = Field(description="The likeliest first.")
+    knobs: list[Knob] = Field(
+        default=[], description="For each moved source that a tag steers, until the change is over."
+    )
     advice: str = Field(description="What to do next; may be empty.")

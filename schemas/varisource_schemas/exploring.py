@@ -25,7 +25,10 @@ class SourceMove(Reply):
     source: int
     coordinate: float
     sigmas: float = Field(description="The coordinate, in the baseline's standard deviations.")
-    words: str = Field(description='Such as "peak 0.14 mm to the right".')
+    words: str = Field(
+        description='Such as "peak 0.14 mm to the right", and if a tag steers the source, '
+        '", as if valve were at 82%".'
+    )
 
 
 class Cells(Reply):

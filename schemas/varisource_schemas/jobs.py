@@ -9,6 +9,7 @@ from varisource_schemas.base import Reply, Request, storable
 from varisource_schemas.baselines import BaselineChoice, TimeRange
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.sizes import MAX_SOURCES
+from varisource_schemas.steering import Causes, Movements
 from varisource_schemas.streams import JobState, Seed
 
 MAX_REASON_LENGTH = 2_000
@@ -32,6 +33,10 @@ class TrainingRequest(Request):
     )
     seed: Seed | None = None
     recipe: RecipeOptions | None = None
+    causes: Causes | None = Field(
+        default=None, description="The tags that steer sources. With null, the model chooses."
+    )
+    movements: Movements | None = Field(default=None, description="Each is made a source.")
 
 
 class RescoringRequest(TimeRange):

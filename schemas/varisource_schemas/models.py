@@ -10,6 +10,7 @@ from varisource_schemas.baselines import BaselineChoice, BaselineScan, Exclusion
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.recipe import RecipeOptions
 from varisource_schemas.reviews import SpanKind
+from varisource_schemas.steering import PlainMovement, Steering
 from varisource_schemas.streams import Kind
 
 Origin = Literal["first_model", "training", "upload"]
@@ -39,6 +40,9 @@ class SourceSummary(Reply):
         "other sources. Null if the method doesn't measure that."
     )
     distinctness: float = Field(description="1 if no mix of the other sources can imitate it.")
+    steering: Steering | None = Field(default=None, description="The tag that it follows.")
+    pinned_to: PlainMovement | None = None
+    steering_words: str = Field(default="", description="Either of those two, in sentences.")
     match: SourceMatch | None = Field(description="Null in a stream's first version.")
 
 
@@ -97,6 +101,8 @@ class FitSettings(Reply):
     n_sources: int | None = Field(description="As asked for; null if the data decided.")
     seed: int | None
     recipe: RecipeOptions
+    causes: list[str] | None = Field(default=None, description="As asked for; null if it chose.")
+    movements: list[PlainMovement] = Field(default=[], description="Each was made a source.")
     unit: str
     x_unit: str | None
 

@@ -1,11 +1,12 @@
 """What ties a source to something that the plant knows: a tag, or a plain movement."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from varisource_schemas.base import Reply, Request
-from varisource_schemas.sizes import MAX_CHANNEL_NAME_LENGTH
+from varisource_schemas.base import Reply, Request, storable
+from varisource_schemas.sizes import MAX_CHANNEL_NAME_LENGTH, MAX_SOURCES, MAX_TAGS
+from varisource_schemas.tags import TagName
 
 
 class Setting(Reply):
@@ -49,7 +50,9 @@ class PlainMovement(Request):
 
     kind: Literal["shift", "height", "width", "level", "tilt", "bow"]
     between: tuple[float, float] | None = Field(default=None, description="From this x to that.")
-    channel: str = Field(default="", max_length=MAX_CHANNEL_NAME_LENGTH)
+    channel: Annotated[str, Field(max_length=MAX_CHANNEL_NAME_LENGTH), AfterValidator(storable)] = (
+        ""
+    )
 
     @model_validator(mode="after")
     def _is_of_a_stretch(self) -> Self:
@@ -58,3 +61,7 @@ class PlainMovement(Request):
         if self.between and self.between[0] >= self.between[1]:
             raise ValueError("between must run from a lower x to a higher one")
         return self
+
+
+Causes = Annotated[list[TagName], Field(max_length=MAX_TAGS)]
+Movements = Annotated[list[PlainMovement], Field(max_length=MAX_SOURCES)]

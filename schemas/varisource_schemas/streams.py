@@ -22,6 +22,7 @@ from varisource_schemas.sizes import (
     MAX_UNIT_LENGTH,
     MIN_BASELINE_PARTS,
 )
+from varisource_schemas.steering import Causes, Movements
 from varisource_schemas.tags import TagName
 
 MAX_STREAM_NAME_LENGTH = 64
@@ -78,6 +79,14 @@ class StreamSettings(Request):
         max_length=MAX_TAGS,
         description="The tags whose effect is accepted as normal. If null, the model chooses. "
         "It takes effect with the next model or the next new limits.",
+    )
+    causes: Causes | None = Field(
+        default=None,
+        description="The tags that steer sources. If null, the model chooses. It takes effect with "
+        "the next model, and follows a promotion that changes it.",
+    )
+    movements: Movements = Field(
+        default=[], description="Each is made a source. It takes effect as `causes` does."
     )
     expected_pace: float | None = Field(
         default=None,

@@ -27,6 +27,7 @@ class Summary(BaseModel):
     notes: list[str]
     provisional: bool
     review: BaselineReview | None = None
+    causes: list[str] = []  # the tags that were named to steer sources
 
     def revised(
         self,
@@ -38,7 +39,8 @@ class Summary(BaseModel):
         """`accepted` is what the limits accept as normal, if that has changed."""
         if accepted is None:
             accepted = [note for note in self.notes if note.startswith(ACCEPTED)]
-        notes = _notes(sources, self.baseline_parts, left_out, review) + accepted
+        notes = _notes(sources, self.baseline_parts, left_out, review)
+        notes += [*filter(None, (_if_idle(tag, sources) for tag in self.causes)), *accepted]
         return self.model_copy(update={"left_out": left_out, "review": review, "notes": notes})
 
 
@@ -75,8 +77,20 @@ def _notes(
     return notes
 
 
+def _if_idle(tag: str, sources: list[Source]) -> str:
+    """Why a named tag steers no source, unless it does."""
+    why = "too few parts have it, or the scans show nothing of it that no other source has"
+    for source in sources:
+        if steering := source.steering:
+            if tag.casefold() == steering.tag.casefold():
+                return ""
+            if tag.casefold() in map(str.casefold, steering.together + steering.also):
+                why = f"the scans can't tell it from {steering.tag}, on source {source.number}"
+    return f"The tag {tag} was named as a cause, but steers no source: {why}."
+
+
 def summarise(
-    fit: Fit, baseline: Baseline, sources: list[Source], review: BaselineReview
+    fit: Fit, baseline: Baseline, sources: list[Source], review: BaselineReview, causes: list[str]
 ) -> Summary:
     n_parts = len(baseline.vectors)
     straight = pca_errors(fit, baseline.vectors, len(sources))
@@ -92,4 +106,5 @@ def summarise(
         notes=_notes(sources, n_parts, baseline.left_out, review),
         provisional=n_parts < SETTLED_PARTS or uncertain or not review.stable,
         review=review,
+        causes=causes,
     )

@@ -22,6 +22,7 @@ from varisource.scans import Scan, is_timed
 from varisource.scoring.assessment import Assessment
 from varisource.scoring.statistics import CHARTED, source_name
 from varisource.sources.source import Source
+from varisource.sources.steering_words import with_setting
 from varisource.spc.causes.drivers import drivers
 from varisource.spc.causes.events import check_events
 from varisource.spc.episodes import find_alarms
@@ -146,7 +147,7 @@ def _source_view(
     figure = drawings.source(model.decode(coordinates))
     figure["captions"] = [
         f"{step / source.sigma:+.1f}σ ({quantity(step, unit)}): "
-        f"{model.describe_move(source.number, step)}"
+        + with_setting(model.describe_move(source.number, step), source, step)
         if step
         else "The typical part"
         for step in steps

@@ -53,6 +53,13 @@ def fit(
             "model chooses.",
         ),
     ] = None,
+    causes: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TAG,…",
+            help="The tags that steer sources, or '' for none. By default the model chooses.",
+        ),
+    ] = None,
     *,
     choices: RecipeChoices,
     read_options: ReadOptions,
@@ -78,7 +85,8 @@ def fit(
         nominal=nominal,
         device=device,
         flag_rate=flag_rate,
-        adjust_for=None if adjust_for is None else _tag_names(adjust_for),
+        adjust_for=_tag_names(adjust_for),
+        causes=_tag_names(causes),
     )
     with show_progress() as progress:
         try:
@@ -93,7 +101,9 @@ def fit(
     print(f"Saved {out}")
 
 
-def _tag_names(listed: str) -> list[str]:
+def _tag_names(listed: str | None) -> list[str] | None:
+    if listed is None:
+        return None
     return [name for each in listed.split(",") if (name := each.strip())]
 
 
@@ -108,8 +118,13 @@ def _print_findings(model: "VariationModel") -> None:
     for source in model.sources_:
         stability = "" if source.stability is None else f"{source.stability:.2f}"
         move = model.describe_sigma(source.number)
-        table.add_row(str(source.number), source.name, percent(source.share), stability, move)
+        table.add_row(
+            str(source.number), printable(source.name), percent(source.share), stability, move
+        )
     Console(markup=False, highlight=False, emoji=False).print(table)
+    for number in model.source_numbers_:
+        if words := model.describe_steering(number):
+            print(printable(f"Source {number}: {words}"))
     for note in summary.notes:
         print(printable(note))
     for reason, parts in by_reason(summary.left_out).items():

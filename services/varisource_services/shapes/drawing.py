@@ -10,6 +10,7 @@ from varisource.report.figures import numbers
 from varisource.report.rasters import Plan, cloud_from_above
 from varisource.report.surface_figures import Mesh
 from varisource.scans import LARGEST_READING
+from varisource.sources.steering_words import with_setting
 from varisource_schemas.exploring import (
     Cells,
     DrawnMesh,
@@ -59,10 +60,11 @@ def moves(scorer: Scorer, coordinates: Sequence[float | None]) -> list[SourceMov
     """For each coordinate that is not typical."""
     model, found = scorer.model, []
     for source, coordinate in moved_sources(scorer, coordinates).items():
-        sigmas = coordinate / model.sources_[model.column_of(source)].sigma
+        own = model.sources_[model.column_of(source)]
+        sigmas = coordinate / own.sigma
         words = "far beyond any part that the model has seen"
         if abs(sigmas) <= _FURTHEST_SIGMAS:
-            words = model.describe_move(source, coordinate)
+            words = with_setting(model.describe_move(source, coordinate), own, coordinate)
         found.append(SourceMove(source=source, coordinate=coordinate, sigmas=sigmas, words=words))
     return found
 

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 from varisource.models import METHODS
 from varisource_schemas.streams import StreamChange, StreamSettings
 from varisource_services.errors import ConflictError, ServiceError
-from varisource_services.store import audit, jobs, stations, streams
+from varisource_services.store import audit, jobs, models, stations, streams
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits, life_cycle
 from varisource_services.streams.edits import Editor
@@ -62,6 +62,20 @@ def restart_first_model(
             jobs.request(connection, stream.id)
 
 
+def take_pins(connection: Connection, stream: StreamState, model_id: int, actor: str) -> None:
+    """Where the model that becomes active has other pins than the one before, later trainings
+    get them too. A setting that waits for the next model stays otherwise. Needs the lock."""
+    new, settings = models.get(connection, stream.id, model_id), stream.settings
+    old = models.get(connection, stream.id, stream.active_model) if stream.active_model else None
+    pins = {
+        name: getattr(new, name)
+        for name in ("causes", "movements")
+        if getattr(new, name) != getattr(old or StreamSettings(), name)
+    }
+    if (taken := settings.model_copy(update=pins)) != settings:
+        _record_change(connection, stream, taken, actor)
+
+
 def check_method(method: str) -> None:
     if method not in METHODS:
         raise ServiceError(f"method: must be one of {', '.join(METHODS)}.")
@@ -77,15 +91,22 @@ def _has_model(connection: Connection, stream: StreamState) -> bool:
     return bool(stream.active_model or jobs.pending_promotion(connection, stream.id))
 
 
-def _change(
+def _record_change(
     connection: Connection, stream: StreamState, settings: StreamSettings, actor: str
-) -> None:
+) -> set[str]:
+    """Return the names of the settings that differ."""
     before, values = (each.model_dump(mode="json") for each in (stream.settings, settings))
     changed = [field for field in values if values[field] != before[field]]
     old, new = ({field: side[field] for field in changed} for side in (before, values))
     streams.change(connection, stream, settings)
     audit.record(connection, actor, "stream.changed", stream.name, old=old, new=new)
-    if set(changed) - APART_FROM_TRAINING:
+    return set(changed)
+
+
+def _change(
+    connection: Connection, stream: StreamState, settings: StreamSettings, actor: str
+) -> None:
+    if _record_change(connection, stream, settings, actor) - APART_FROM_TRAINING:
         restart_first_model(connection, stream, settings)
     if settings.expected_pace and not stream.settings.expected_pace:
         streams.reset_silence(connection, stream)

@@ -43,6 +43,8 @@ def fit(lease: Lease, claimed: StreamState, device: str, progress: Progress) -> 
         nominal=task.nominal,
         flag_rate=settings.flag_rate,
         adjust_for=settings.adjust_for,
+        causes=settings.causes,
+        movements=settings.movements or (),
     )
     # Surfaces are read as the fit goes, so it may meet an outage.
     lease.persist(lambda: model.fit(task.baseline, progress=portion(progress, 0.01, 0.97)))

@@ -107,7 +107,7 @@ def conclude_retraining(lease: Lease, model_id: int) -> None:
 def _order_retraining(
     editor: Editor, seen: StreamState, request: LimitsRequest, scans: int
 ) -> Retraining:
-    """With the active model's settings, so that only the baseline differs."""
+    """With the active model's method, sources and recipe, so that the two are alike."""
     with _changing(editor, seen) as (connection, stream):
         assert stream.period
         active = models.get(connection, stream.id, stream.period.model_id)
@@ -118,6 +118,8 @@ def _order_retraining(
             n_sources=active.n_sources,
             seed=stream.settings.seed,
             recipe=active.recipe,
+            causes=stream.settings.causes,
+            movements=stream.settings.movements,
         )
         order = Order(
             request=training,

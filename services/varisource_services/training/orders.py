@@ -12,7 +12,7 @@ from varisource_services.streams import edits
 from varisource_services.streams.edits import Editor
 from varisource_services.streams.stream_setup import check_method
 
-FIT_SETTINGS = frozenset({"method", "n_sources", "seed", "recipe"})
+FIT_SETTINGS = frozenset({"method", "n_sources", "seed", "recipe", "causes", "movements"})
 
 
 def submit(editor: Editor, name: str, request: TrainingRequest | RescoringRequest) -> Job:
@@ -70,7 +70,7 @@ def check_baseline_size(stream: StreamState, count: int) -> None:
 
 def _training(connection: Connection, stream: StreamState, request: TrainingRequest) -> Order:
     given = set(request.model_dump(exclude_none=True))
-    given |= request.model_fields_set & {"n_sources"}  # there, null lets the data decide
+    given |= request.model_fields_set & {"n_sources", "causes"}  # there, null lets the data decide
     left_out = FIT_SETTINGS - given
     request = request.model_copy(update={name: getattr(stream.settings, name) for name in left_out})
     check_method(str(request.method))

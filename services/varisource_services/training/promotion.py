@@ -19,6 +19,7 @@ from varisource_services.store import (
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits
 from varisource_services.streams.edits import Editor
+from varisource_services.streams.stream_setup import take_pins
 from varisource_services.training import uploads, versions
 
 
@@ -86,5 +87,6 @@ def _became_active(
     connection: Connection, actor: str, action: str, stream: StreamState, model_id: int
 ) -> None:
     jobs.rewind_rescorings(connection, stream.id, model_id)
+    take_pins(connection, stream, model_id, actor)
     previous = stream.active_model
     audit.record(connection, actor, action, stream.name, model=model_id, previous=previous)

@@ -161,12 +161,15 @@ def _describe(
         found = matches[source.number]
         match = SourceMatch(status="matched" if found.source else "new", strength=found.strength)
         fields = source.model_dump(mode="json") | {"unit": model.source_units_[source.number]}
+        fields["steering_words"] = model.describe_steering(source.number)
         sources.append(SourceSummary(**fields, match=match if new.comparison else None))
     return ModelDescription(
         method=model.method,
         n_sources=model.n_sources,
         seed=model.random_state,
         recipe=model.recipe or RecipeOptions(),
+        causes=None if model.causes is None else list(model.causes),
+        movements=list(model.movements),
         kind=model.kind_,
         unit=model.units_.z,
         x_unit=model.x_unit,

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from tests.benchmarks.harness import run_parts
 
-PARTS = ("published", "flags", "faults", "alarms", "causes", "sizes", "healthy", "screws")
+PARTS = ("published", "flags", "faults", "alarms", "causes", "sizes", "knobs", "healthy", "screws")
 
 
 def main(parts):

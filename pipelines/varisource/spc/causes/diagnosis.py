@@ -19,6 +19,7 @@ from varisource.spc.causes import sentences
 from varisource.spc.causes.cases import COUNTED, Case, investigate
 from varisource.spc.causes.comparison import Comparison, by_the_model, compare
 from varisource.spc.causes.history import History
+from varisource.spc.causes.knobs import find_knobs
 from varisource.spc.causes.moves import Levels
 from varisource.spc.causes.normal_variation import as_if_tagged, without_lots
 from varisource.spc.causes.samples import Load, usual_residual
@@ -99,6 +100,9 @@ def diagnose(
         levels.on_top,
         _lookalike([history.reasons[row] for row in changed]),
     )
+    if not (telling.unconfirmed or telling.lookalike):
+        knobs = find_knobs(model, found, case, history, levels.on_top)
+        found = found.model_copy(update={"knobs": knobs})
     words = {
         "sentence": sentences.sentence(found, telling),
         "advice": sentences.advice(found, telling),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 
 from varisource.spc.causes.comparison import NOTHING_OF_ITS_OWN
+from varisource.spc.causes.knob_words import advise
 from varisource.units import Units, dent_or_bump, place_on_profile, place_on_surface, quantity
 from varisource_schemas.diagnoses import Diagnosis, Pattern
 
@@ -89,8 +90,8 @@ def advice(found: Diagnosis, telling: Telling) -> str:
     if telling.lookalike:
         return "Check the tag that the line sends."
     groups = [each for each in found.suspects[:1] if each.kind == "group"]
-    first = [f"Look at {each.tag} {each.value} first." for each in groups]
-    return " ".join(filter(None, [*first, _usual_advice(found, telling, bool(groups))]))
+    first = advise(found.knobs) or "".join(f"Look at {e.tag} {e.value} first." for e in groups)
+    return " ".join(filter(None, [first, _usual_advice(found, telling, bool(groups))]))
 
 
 def _usual_advice(found: Diagnosis, telling: Telling, of_a_group: bool) -> str:
@@ -109,7 +110,8 @@ def _usual_advice(found: Diagnosis, telling: Telling, of_a_group: bool) -> str:
             f"The residual is also {found.residual_ratio:.1f} times the usual, so the sources "
             "don't tell the whole change. If it was deliberate, retrain."
         )
-    no_new_level = found.kind == "scatter" or of_a_group or telling.last_part_id
+    unasked = any(each.log == "unmoved" for each in found.knobs)
+    no_new_level = found.kind == "scatter" or of_a_group or telling.last_part_id or unasked
     return "" if no_new_level else "If the change was deliberate, take new limits."
 
 

@@ -1,19 +1,21 @@
 // What can be changed about a stream, what can't, and the end of its life.
 import { fill, h, renew } from "../kit/dom.js";
 import { confirmChange, sender } from "../kit/edits.js";
-import { counted, sentenceCase } from "../kit/format.js";
+import { capital, counted, sentenceCase } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { button, card, field, form, heading, notice, select, table, toast } from "../kit/widgets.js";
+import { movementInWords } from "./shapes/common.js";
 import { recipeFields } from "./start/recipe.js";
 import { snippetsCard } from "./start/snippets.js";
 import { baselineInput, changeSettings, zoneSelect } from "./start/streams.js";
 import { resume } from "./stream/actions.js";
 
 const UNDECIDED = [null, "none", "auto"];
-const ADJUSTING = [["auto", "The tags that the model chooses"], ["named", "Only the tags that I name"]];
+const CHOOSING = [["auto", "The tags that the model chooses"], ["named", "Only the tags that I name"]];
 const LATER = "A change takes effect with the next model or the next new limits.";
 
 const tidy = (number) => Number(number.toPrecision(12)); // 0.0027 × 100 is not quite 0.27
+const tagsIn = (choosing, text) => (choosing === "named" ? text.split(",").map((tag) => tag.trim()).filter(Boolean) : null);
 const isPartNumber = ({ name, station }) => station !== null && station !== name;
 
 const valuesOf = (element) => Object.fromEntries([...element.querySelectorAll("[name]")].map(({ name, value }) => [name, value]));
@@ -57,14 +59,19 @@ function settingsForm(view, stream, { label, saved, fieldsOf, onpresent }) {
 }
 
 function watchingFields(stream, disabled = false) {
+  const tagFields = (name, label, namesLabel, hint) => h(".stack",
+    field(label, select({ name: `choosing_${name}`, value: stream[name] ? "named" : "auto", disabled }, CHOOSING), hint),
+    h(".named-tags", field(namesLabel, h("input", { name, value: stream[name]?.join(", "), placeholder: "None", disabled }), "With commas between them.")),
+  );
   const element = h(".stack",
     field("Alarm budget", h("input", { name: "alarm_budget", type: "number", required: true, min: 100, max: 1e8, value: stream.alarm_budget, disabled }),
       "One false alarm in this many good parts, all charts together. A smaller number finds a change sooner."),
     field("Flag rate, in percent", h("input", { name: "flag_rate", type: "number", step: "any", required: true, min: 0.001, max: 5, value: tidy(stream.flag_rate * 100), disabled }),
       `The share of good parts that are flagged. ${LATER}`),
-    field("Accept as normal", select({ name: "adjusting", value: stream.adjust_for ? "named" : "auto", disabled }, ADJUSTING),
-      `Each part is charted against what is expected of its tags, such as its cavity or its tool's age. ${LATER}`),
-    h(".named-tags", field("Tags to accept", h("input", { name: "adjust_for", value: stream.adjust_for?.join(", "), placeholder: "None", disabled }), "With commas between them.")),
+    tagFields("adjust_for", "Accept as normal", "Tags to accept", `Each part is charted against what is expected of its tags, such as its cavity or its tool's age. ${LATER}`),
+    tagFields("causes", "Steer sources by", "Tags that steer", "A source that follows a logged setting is named after it, and its alarms say which way to turn it. A change takes effect with the next model."),
+    stream.movements.length > 0 && field("Pinned movements", select({ name: "movements", disabled }, [["kept", capital(stream.movements.map(movementInWords).join(", "))], ["", "None"]]),
+      "Each is made a source of the next model. Pin others on the Sources page."),
     !isPartNumber(stream) && field("Expected pace, in seconds", h("input", { name: "expected_pace", type: "number", step: "any", min: 0.001, max: 2592000, value: stream.expected_pace, placeholder: "None", disabled }),
       "The time between parts. With it, a line that goes silent raises an alarm."),
     !stream.active_model && field("Baseline size", baselineInput(stream.baseline_parts, disabled), "Scans for the first model. A change starts its training afresh."),
@@ -72,12 +79,14 @@ function watchingFields(stream, disabled = false) {
     !stream.scans && !stream.station && field("Time zone", zoneSelect(stream.time_zone, disabled), "For times that name none. It is fixed by the first scan."),
   );
   function value() {
-    const { alarm_budget, flag_rate, adjusting, adjust_for, expected_pace, baseline_parts, ...texts } = valuesOf(element);
+    const { alarm_budget, flag_rate, choosing_adjust_for, adjust_for, choosing_causes, causes, movements, expected_pace, baseline_parts, ...texts } = valuesOf(element);
     return {
       ...texts,
       alarm_budget: Number(alarm_budget),
       flag_rate: tidy(flag_rate / 100),
-      adjust_for: adjusting === "named" ? adjust_for.split(",").map((tag) => tag.trim()).filter(Boolean) : null,
+      adjust_for: tagsIn(choosing_adjust_for, adjust_for),
+      causes: tagsIn(choosing_causes, causes),
+      movements: movements ? stream.movements : [],
       expected_pace: Number(expected_pace) || null,
       ...(baseline_parts && { baseline_parts: Number(baseline_parts) }),
     };

@@ -7,11 +7,17 @@ import { badge, button, card, table } from "../../kit/widgets.js";
 
 const MOST_LISTED = 8;
 
-function again(version) {
-  const { method, n_sources, seed, recipe, review, first_sequence, last_sequence } = version;
+// The request that would train this version once more, on the same scans.
+export function likeTraining(version) {
+  const { method, n_sources, seed, recipe, causes, movements, excluded, first_sequence, last_sequence } = version;
   // Without its ends, the choice would also take the scans that have come since.
-  const baseline = { ...version.baseline, first_sequence, last_sequence, latest: null, exclude: review.exclude };
-  return { kind: "training", method, n_sources, seed, recipe, baseline, exclusion_reason: review.exclusion_reason };
+  const baseline = { ...version.baseline, first_sequence, last_sequence, latest: null };
+  return { kind: "training", method, n_sources, seed, recipe, causes, movements, baseline, exclusion_reason: excluded?.reason ?? "" };
+}
+
+function again(version) {
+  const [request, { exclude, exclusion_reason }] = [likeTraining(version), version.review];
+  return { ...request, baseline: { ...request.baseline, exclude }, exclusion_reason };
 }
 
 export function reviewCard(view, stream, version, onqueued) {

@@ -5,9 +5,12 @@ import { confirmChange } from "../../kit/edits.js";
 import { count, counted, number, percent } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { badge, button, card, notice, table } from "../../kit/widgets.js";
+import { movementInWords } from "../shapes/common.js";
 
 export const unexplained = (version) => number(100 * version.unexplained, "%", 2).replace(" ", "");
 const unitOf = (version) => version.unit || (version.kind === "surface" ? "mm" : "");
+const steerer = ({ steering, pinned_to: pin }) => (steering ? `${steering.tag} (${steering.follows.toFixed(2)})` : pin && movementInWords(pin));
+const steeredBy = ({ sources: own }) => own.map(steerer).filter(Boolean).join(", ");
 
 function figures(version, active) {
   const both = [version, active].filter(Boolean);
@@ -20,6 +23,7 @@ function figures(version, active) {
     ["Unexplained variation", ...both.map(unexplained)],
     ["Flag rate", ...both.map(({ limits }) => `${number(100 * limits.flag_rate)}%`)],
     ["Adjusted for", ...both.map(({ limits }) => limits.adjusted_for.join(", ") || "no tag")],
+    both.some((each) => steeredBy(each)) && ["Steered by", ...both.map((each) => steeredBy(each) || "nothing")],
     tried && [`Flagged, of ${counted(comparison.scans, "scan")}*`, ...tried.map((each) => percent(each?.flagged))],
     tried && ["Median residual*", ...tried.map((each) => number(each?.residual, unitOf(version)))],
   ].filter(Boolean));

@@ -6,6 +6,7 @@ import { badge } from "../../kit/widgets.js";
 export const titleOf = (source) => `Source ${source.number}: ${source.name}`;
 export const axisTitleOf = (source) => (source.name.length > 24 ? `Source ${source.number}` : titleOf(source));
 export const unitsOf = (curve) => ({ x: curve.x_unit, z: curve.unit });
+export const movementInWords = ({ kind, between, channel }) => `the ${kind}${channel && ` of ${channel}`}${between ? ` from ${between.join(" to ")}` : ""}`;
 export const tagOf = (scan, name) => (Object.hasOwn(scan.tags, name) ? scan.tags[name] : null);
 export const tagNames = (scans) => [...new Set(scans.flatMap((scan) => Object.keys(scan.tags)))].sort();
 export const inSigmas = (scan, source) => (known(scan.coordinates?.[source.number - 1]) ? scan.coordinates[source.number - 1] / source.sigma : null);

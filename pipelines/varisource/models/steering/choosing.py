@@ -13,6 +13,7 @@ from varisource_schemas.steering import Setting, Steering
 _CLEAR = 0.15  # of the tag's variance must be read off held-out runs
 _BY_CHANCE = 1e-3  # of baselines, all tags together
 _AT_ALL = 3.0  # standard errors, for a tag that the user has named
+_AMONG_RUNS = 4.0  # likewise
 _TOGETHER = 0.8  # a correlation
 _UNRELATED = 0.3  # likewise
 _PARTS_PER_LEVEL = 10
@@ -34,7 +35,7 @@ def is_clear(reading: Reading, tried: int, named: bool) -> bool:
     if named:
         return reading.explained > _AT_ALL**2 / len(reading.goal)
     one_way = reading.explained >= _CLEAR > reading.besides
-    return one_way and reading.evidence > np.log(tried / _BY_CHANCE)
+    return one_way and reading.between_runs > _AMONG_RUNS and reading.evidence > np.log(tried / _BY_CHANCE)
 
 
 def distinct_causes(readings: list[Reading], targets: list[Target]) -> list[Cause]:

@@ -60,6 +60,17 @@ class Reading:
         with_tag = np.column_stack([trend, self.goal])
         return float((regress(values, trend)[1] - regress(values, with_tag)[1])[0] / 2)
 
+    @property
+    def between_runs(self) -> float:
+        """Student's t, where each run of one value counts as a single part. Settings are often
+        changed together, and then the scans step with every one of them."""
+        runs = np.append(0, np.cumsum(np.diff(self.goal) != 0))
+        counts, read = np.bincount(runs), self.held_out[self.target.known]
+        goal, means = (np.bincount(runs, each) / counts for each in (self.goal, read))
+        line, shared = np.polyfit(goal, means, 1, w=counts**0.5), counts @ (goal * means)
+        left = counts @ np.square(means - np.polyval(line, goal))
+        return float(shared * np.sqrt((len(counts) - 2) / len(runs) / max(left, 1e-300)))
+
 
 def _ridge(predictors: Array, values: Array, ridges: Array) -> Array:
     """(ridges, predictors, values)."""

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from varisource.models.auto.registration import register
-from varisource.models.auto.template import KNOTS, Template, interpolate, positions, project
+from varisource.models.auto.template import KNOTS, Template, Templates, interpolate, positions, project
 from varisource.models.optimise import minimise
 
 SAMPLES = torch.arange(100).double()
@@ -52,7 +52,7 @@ def test_numpy_scores_what_pytorch_trained():
 def test_projection_finds_the_codes_from_the_valid_points():
     scans = TEMPLATE(CODES)
     scans[:, 45:52] = torch.nan
-    codes, residuals = project(TEMPLATE, scans, 0 * CODES, steps=20)
+    codes, residuals = project(Templates([TEMPLATE]), scans, 0 * CODES, steps=20)
     torch.testing.assert_close(codes, CODES, atol=1e-4, rtol=0)
     assert residuals.isnan().equal(scans.isnan())
 

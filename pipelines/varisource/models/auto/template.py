@@ -150,6 +150,10 @@ class Templates:
     def n_points(self) -> int:
         return sum(each.n_points for each in self.members)
 
+    @cached_property
+    def widest(self) -> int:
+        return max(each.n_points for each in self.members)
+
     @property
     def factors(self) -> AnyArray:
         return self.members[0].factors
@@ -204,7 +208,7 @@ def project(
     todo = xp.arange(len(codes), device=codes.device)
     for _ in range(steps):
         unsettled = [todo[:0]]
-        for rows in (todo[batch] for batch in batches(len(todo), scans, template.n_points)):
+        for rows in (todo[batch] for batch in batches(len(todo), scans, template.widest)):
             trial = codes[rows] + move[rows]
             step, found[rows], misfits, gain = step_towards(template, scans[rows], trial)
             better = misfits <= best[rows]

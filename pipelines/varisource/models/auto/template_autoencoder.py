@@ -62,7 +62,7 @@ class TemplateAutoencoder(Autoencoder):
 
     def decode(self, codes: Array) -> Array:
         shapes, n_points = np.empty((len(codes), len(self.basis.mean))), self.template.n_points
-        for rows in batches(len(codes), shapes, n_points):
+        for rows in batches(len(codes), shapes, self.template.widest):
             shapes[rows, :n_points] = self.template(codes[rows])
         if self.length.size:
             shapes[:, n_points:] = self._lengths(codes)

@@ -5,8 +5,9 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
 
-from tests.benchmarks.harness import SEEDS, SHARED_DATA, print_table, run_all
+from tests.benchmarks.harness import SEEDS, SHARED_DATA, print_table, run_all, run_parts
 from tests.benchmarks.measures import slider_distance
+from tests.benchmarks.plants import print_etcher, print_rig
 from varisource import VariationModel, read
 from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
@@ -63,7 +64,7 @@ def row(name, count, auc, good_flagged, bad_flagged):
     return name, count, f"{auc:.3f}", f"{good_flagged:.2%}", f"{bad_flagged:.0%}"
 
 
-def main(parts):
+def print_screws():
     baseline, production, bad = screw_driving()
     cases = [("pca", 3, 0), ("auto", 3, 0), ("pca", None, 0), *[("auto", None, s) for s in SEEDS]]
     straight, curved, pca, *autos = run_all(fitted, cases)
@@ -93,3 +94,7 @@ def main(parts):
         ["`auto`, worst of 5 seeds", "`pca`"],
         [[f"{strays.max():.1f}", f"{pca[5]:.1f}"]],
     )
+
+
+def main(parts):
+    run_parts({"screws": print_screws, "rig": print_rig, "etcher": print_etcher}, parts)

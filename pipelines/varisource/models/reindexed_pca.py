@@ -49,8 +49,8 @@ class ReindexedPca(Autoencoder):
 
 def fit_reindexed_pca(vectors: Array, training: Training) -> Fit:
     Options.read(training.options)
-    if not len(training.x):
-        raise FitError(f"reindexed-pca is for profiles of up to {WIDE_FEATURES:,} points.")
+    if not len(training.x) or training.channels:
+        raise FitError(f"reindexed-pca is for single profiles of up to {WIDE_FEATURES:,} points.")
     require_points(len(training.x))
     if vectors.shape[1] > len(training.x) + 1:
         raise FitError(

@@ -5,7 +5,14 @@ import pytest
 import torch
 
 from varisource.models.auto.registration import register
-from varisource.models.auto.template import KNOTS, Template, Templates, interpolate, positions, project
+from varisource.models.auto.template import (
+    KNOTS,
+    Template,
+    Templates,
+    interpolate,
+    positions,
+    project,
+)
 from varisource.models.optimise import minimise
 
 SAMPLES = torch.arange(100).double()

@@ -12,6 +12,7 @@ from varisource.models.auto.registration import blur
 from varisource.models.plain_movements import plain_movements
 
 _PLAINNESS = 30.0  # about half the independent places on a profile
+_FEW_CHANNELS = _PLAINNESS / 2
 _ALIKE = 0.99  # a cosine
 _MOST_POINTS = 200
 _RIPPLE = 0.03  # of the effects' energy: what condensing and registration spread over a surface
@@ -48,6 +49,19 @@ class View:
         left = effects - amounts[..., None] * nearest
         costs = _PLAINNESS * (left.square() + floor).log().mean(dim=-1) + self.prices[chosen]
         return costs.sum(dim=-1)
+
+
+@dataclass(frozen=True)
+class Channels:
+    """Within each channel any mix of two causes may look plain, but it moves more channels."""
+
+    grams: Tensor  # (channels, sources, sources): the inner products of the effects
+    noise: Tensor  # (channels,): the energy of an effect's error
+
+    def cost(self, mixings: Tensor, slack: float) -> Tensor:
+        energies = torch.einsum("...sa,cab,...sb->...sc", mixings, self.grams, mixings)
+        floor = self.noise + slack**2 * self.grams.diagonal(dim1=1, dim2=2).sum(dim=1) + 1e-20
+        return _FEW_CHANNELS * (energies + floor).log().mean(dim=-1).sum(dim=-1)
 
 
 def profile_views(typical: Tensor, effects: Tensor, noise: Tensor) -> list[View]:

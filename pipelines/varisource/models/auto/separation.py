@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from varisource.models.auto.checks import is_clustered
-from varisource.models.auto.plainness import profile_views, scattered_views
+from varisource.models.auto.plainness import Channels, profile_views, scattered_views
 from varisource.models.auto.template import split
 from varisource.models.auto.unmixing import Unmixing
 from varisource.models.base import Training
@@ -40,11 +40,15 @@ def separate(
     middle, n_parts = codes.median(dim=0, keepdim=True).values, len(codes)
     shapes, tangents = with_tangents(torch.cat([middle, codes[:_PROBES]]))
     effects, noise = tangents[0], 2 * residuals[:_PROBES].nan_to_num() / n_parts**0.5
-    views = []
-    if max(training.widths) >= FEWEST_PROFILE_POINTS:
-        channels = zip(
-            *(split(z, training.widths) for z in (shapes[0], effects, noise)), strict=True
+    views, across = [], None
+    pieces = (split(each, training.widths) for each in (shapes[0], effects, noise))
+    channels = list(zip(*pieces, strict=True))
+    if len(channels) > 1:
+        across = Channels(
+            torch.stack([own @ own.T for _, own, _ in channels]),
+            torch.stack([errors.square().mean(dim=0).sum() for _, _, errors in channels]),
         )
+    if max(training.widths) >= FEWEST_PROFILE_POINTS:
         long = [each for each in channels if len(each[0]) >= FEWEST_PROFILE_POINTS]
         views = [profile_views(*long[n]) for n in _most_moved([each[1] for each in long])]
     elif training.places is not None:
@@ -53,7 +57,7 @@ def separate(
     times = np.arange(n_parts) if training.times is None else training.times[:n_parts]
     in_time, grams = codes[to_tensor(times.argsort(), codes.device)], tangents @ tangents.mT
     evidence = _AMONG_CLUSTERS if is_clustered(codes / codes.std(dim=0)) else n_parts
-    unmixing = Unmixing(in_time, evidence, grams.mean(dim=0), tangent_weight, views)
+    unmixing = Unmixing(in_time, evidence, grams.mean(dim=0), tangent_weight, views, across)
     start = unmixing.as_given if nearly else unmixing.search(training.rng)
     readers, stability, rivals = unmixing.settle(start)
 

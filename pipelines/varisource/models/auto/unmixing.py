@@ -3,7 +3,7 @@
 Every kind of evidence is one term of the cost, in nats:
 
 - correlation (eq. 5.8) keeps the map near a rotation of the whitened codes;
-- plainness favours effects that are plain movements, or at least local;
+- plainness favours effects that are plain movements, or at least local, in few channels;
 - tangents (eq. 5.4) favour effects that are orthogonal;
 - skewness and kurtosis pin down causes that are not normal;
 - persistence in time pins down causes that wander at different paces.
@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from varisource.models.auto.plainness import View
+from varisource.models.auto.plainness import Channels, View
 from varisource.models.compute import to_tensor
 from varisource.models.penalties import cosines
 
@@ -45,6 +45,7 @@ class Unmixing:
         metric: Tensor,
         tangents: float,
         views: list[list[View]],
+        channels: Channels | None,
     ) -> None:
         """`codes` (parts, sources) are in time order, and count as `evidence` independent parts.
         `metric` (sources, sources) holds the mean inner products of their effects, and
@@ -56,6 +57,7 @@ class Unmixing:
         views = [[replace(view, effects=colour @ view.effects) for view in own] for own in views]
         self._views, self._heights = [v for own in views for v in own], [own[0] for own in views]
         self._plainness = len(views) / max(len(self._views), 1)
+        self._channels = channels and replace(channels, grams=colour @ channels.grams @ colour.T)
         self.as_given = torch.linalg.inv(root).T.to(codes)  # the mixing that undoes the whitening
         self._codes = codes = centred @ self.as_given
         pairs = (codes[:, :, None] * codes[:, None]).flatten(1)
@@ -118,7 +120,8 @@ class Unmixing:
         left = [v.cost(mixings, near, slack) for v, near in zip(self._views, nearest, strict=True)]
         slant = cosines(mixings @ self._metric @ mixings.mT).square()
         slant = -torch.log(1.05 - slant).sum(dim=-1)
-        return self._dependence(readers) + sum(left) * self._plainness + self._tangents * slant
+        cost = self._dependence(readers) + sum(left) * self._plainness + self._tangents * slant
+        return cost + self._channels.cost(mixings, slack) if self._channels else cost
 
     def _dependence(self, readers: Tensor) -> Tensor:
         """The terms that the codes give alone: correlation, their distributions, and time."""

@@ -35,7 +35,11 @@ def is_clear(reading: Reading, tried: int, named: bool) -> bool:
     if named:
         return reading.explained > _AT_ALL**2 / len(reading.goal)
     one_way = reading.explained >= _CLEAR > reading.besides
-    return one_way and reading.between_runs > _AMONG_RUNS and reading.evidence > np.log(tried / _BY_CHANCE)
+    return (
+        one_way
+        and reading.between_runs > _AMONG_RUNS
+        and reading.evidence > np.log(tried / _BY_CHANCE)
+    )
 
 
 def distinct_causes(readings: list[Reading], targets: list[Target]) -> list[Cause]:

@@ -104,7 +104,10 @@ def _remixed(
             reader = np.eye(codes.shape[1])[direct.index(reading.tag)]
         else:
             reader = clear_weights(reading.goal, codes[reading.target.known])
-        if correlation(codes @ reader, codes @ _table(readers, codes)) < _DISTINCT:
+        # With too few sources allowed, none may be left for a cause that the scans do show.
+        shown = correlation(reading.goal, codes[reading.target.known] @ reader[:, None]) ** 2
+        taken = correlation(codes @ reader, codes @ _table(readers, codes))
+        if 2 * shown > reading.explained and taken < _DISTINCT:
             readers.append(reader)
             followed.append(cause)
     if not readers:

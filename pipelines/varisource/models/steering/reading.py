@@ -68,7 +68,7 @@ class Reading:
         counts, read = np.bincount(runs), self.held_out[self.target.known]
         goal, means = (np.bincount(runs, each) / counts for each in (self.goal, read))
         line, shared = np.polyfit(goal, means, 1, w=counts**0.5), counts @ (goal * means)
-        left = counts @ np.square(means - np.polyval(line, goal))
+        left = float(counts @ np.square(means - np.polyval(line, goal)))
         return float(shared * np.sqrt((len(counts) - 2) / len(runs) / max(left, 1e-300)))
 
 

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
 from varisource.numerics.batching import batches
+from varisource.prepare.channels.layout import point_noises, slots_of
 from varisource.scans import Array
 from varisource.sources.effects import normalised
 
@@ -18,6 +19,7 @@ def tangents(model: VariationModel, coordinates: Array) -> Array:
     """Eq. 5.3 by central differences: (parts, sources, points) at `coordinates` (parts, sources).
 
     The points are those of `model.x_`. One that the baseline never measured doesn't move.
+    Each channel is in its own unit, and the measures below take it in multiples of its noise.
     """
     sizes = _STEP * np.array([source.sigma for source in model.sources_])
     moves = [
@@ -38,11 +40,13 @@ def reflected_tvcs(model: VariationModel, X: Any, mirror: Array | None = None) -
     """Section 4.3.3: the larger of Eq. 4.6 and 4.7, averaged over pairs of sources.
 
     Mixes of a symmetric source and a shift can be orthogonal, but are mirror images.
-    `mirror` (points,) holds the index of each point's image; by default the scan is reversed.
+    `mirror` (points,) holds the index of each point's image; by default each curve is reversed.
     """
     directions = _midpoint_directions(model, X)
     points = np.arange(directions.shape[-1])
-    mirror = points[::-1] if mirror is None else np.asarray(mirror)
+    if mirror is None:
+        mirror = np.concatenate([points[each.points][::-1] for each in slots_of(model.recipe_)])
+    mirror = np.asarray(mirror)
     if not np.array_equal(np.sort(mirror), points):
         raise VarisourceError(f"The mirror must name each of the {len(points)} points once.")
     plain = _between_sources(directions, directions)
@@ -53,9 +57,7 @@ def reflected_tvcs(model: VariationModel, X: Any, mirror: Array | None = None) -
 def mean_squared_tvcs(model: VariationModel, X: Any) -> float:
     """Eq. 5.4: the squared cosine between tangents, averaged over the parts and pairs."""
     coordinates, _ = _scored(model, X)
-    directions = (
-        normalised(tangents(model, coordinates[rows])) for rows in _batches(model, coordinates)
-    )
+    directions = (_directions(model, coordinates[rows]) for rows in _batches(model, coordinates))
     return _mean(np.concatenate([_between_sources(each, each) for each in directions]) ** 2)
 
 
@@ -69,9 +71,9 @@ def vss(model: VariationModel, X: Any, true_tangents: Array) -> float:
             f"Expected true tangents of parts × sources × points, {expected}, "
             f"got {np.shape(true_tangents)}."
         )
-    true = np.asarray(true_tangents)[scored]
+    true = np.asarray(true_tangents)[scored] / point_noises(model.recipe_)
     cosines = [
-        normalised(tangents(model, coordinates[rows])) @ normalised(true[rows]).mT
+        _directions(model, coordinates[rows]) @ normalised(true[rows]).mT
         for rows in _batches(model, coordinates)
     ]
     angles = np.degrees(np.arccos(np.abs(np.concatenate(cosines)).clip(max=1))).mean(axis=0)
@@ -90,7 +92,11 @@ def _scored(model: VariationModel, X: Any) -> tuple[Array, Array]:
 def _midpoint_directions(model: VariationModel, X: Any) -> Array:
     coordinates, _ = _scored(model, X)
     midpoint = (coordinates.min(axis=0) + coordinates.max(axis=0)) / 2
-    return normalised(tangents(model, midpoint[None]))
+    return _directions(model, midpoint[None])
+
+
+def _directions(model: VariationModel, coordinates: Array) -> Array:
+    return normalised(tangents(model, coordinates) / point_noises(model.recipe_))
 
 
 def _batches(model: VariationModel, coordinates: Array) -> list[slice]:

@@ -16,17 +16,22 @@ from varisource.model import VariationModel
 from varisource.models.base import MAX_SOURCES
 from varisource.models.basis import MAX_COMPONENTS
 from varisource.numerics.packing import flattened
+from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.profiles.setup import MAX_POINTS
-from varisource.prepare.recipe import Prepared
+from varisource.prepare.recipe import Prepared, RecipeKind
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import stacked
+from varisource.scoring.channels import ChannelLocalResidual
 from varisource.scoring.local_on_profiles import ProfileLocalResidual
 from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
 from varisource.sources.steering_words import with_setting
 from varisource_schemas.base import explain
-from varisource_schemas.streams import Kind, StreamSettings
+from varisource_schemas.channels import Channel
+from varisource_schemas.scans import ScanMessage
+from varisource_schemas.steering import Steering
+from varisource_schemas.streams import StreamSettings
 from varisource_schemas.views import Cloud
 
 _LARGEST_NUMBER = 1e100  # products of these stay finite
@@ -103,6 +108,8 @@ def _sources(model: VariationModel) -> str | None:
             return f"a source's name must be 1 to {_LONGEST_TEXT} printable characters"
         if not 0 < len(source.readouts) <= _LONGEST_LIST:
             return f"a source must have 1 to {_LONGEST_LIST} read-outs"
+        if source.steering and not _is_sound(source.steering):
+            return "the tag that a source follows is out of range"
     summary = model.summary_
     longest = max(len(summary.error_curve), len(summary.pca_curve))
     if longest > _LONGEST_LIST or not 0 < summary.baseline_parts < 2**31:
@@ -112,6 +119,15 @@ def _sources(model: VariationModel) -> str | None:
         if not named <= {None, *numbers}:
             return "its baseline review is of other sources"
     return None
+
+
+def _is_sound(steering: Steering) -> bool:
+    if abs(steering.follows) > 1 + 1e-9 or not steering.tag:
+        return False
+    setting = steering.setting
+    return not setting or (
+        setting.per_sigma != 0 and setting.error >= 0 and setting.span[0] <= setting.span[1]
+    )
 
 
 def _limits(model: VariationModel) -> str | None:
@@ -167,7 +183,14 @@ def _scale(model: VariationModel) -> str | None:
 
 
 def _recipe(model: VariationModel) -> str | None:
-    return _KINDS[model.kind_][0](model, model.recipe_, model.scoring_.standardisation.places)
+    recipe = model.recipe_
+    if fault := _KINDS[recipe.kind][0](model, recipe, model.scoring_.standardisation.places):
+        return fault
+    named = {source.channel for source in model.sources_}
+    named |= {each.channel for source in model.sources_ for each in source.readouts}
+    if not named <= set(recipe.channels or [""]):
+        return "a source is measured on a channel that it doesn't have"
+    return None
 
 
 def _profile(
@@ -190,6 +213,32 @@ def _profile(
     if local.spreads.min() < _LEAST_SPREAD:
         return "its search for dents is out of range"
     return None if local.unit.min() > 0 else "a spread is zero or negative"
+
+
+def _channels(
+    model: VariationModel, recipe: ChannelRecipe, local: ChannelLocalResidual
+) -> str | None:
+    count = len(recipe.channels)
+    labels = {
+        name: {"z": [0], "unit": units.z, "x_unit": units.x}
+        for name, units in recipe.stated.items()
+    }
+    try:  # its names and units must be such as a line could send
+        ScanMessage.model_validate({"part_id": "a", "measured_at": None, "channels": labels})
+    except ValidationError as error:
+        return explain(error.errors()).removesuffix(".")
+    if fault := _not_real([recipe.levels, recipe.noises]):
+        return fault
+    if {recipe.levels.shape, recipe.noises.shape, local.ends.shape} != {(count,)}:
+        return "its scales are for another number of channels"
+    if recipe.noises.min() < 1 / _LARGEST_NUMBER:
+        return "a channel's noise is zero or negative"
+    for (name, own), member in zip(recipe.channels.items(), local.members, strict=True):
+        if own.options.reindex or own.height_range.size:
+            return f"its channel {name} is reindexed"
+        if fault := _profile(model, own, member):
+            return f"in channel {name}, {fault}"
+    return None
 
 
 def _surface(
@@ -229,7 +278,7 @@ def _trial(model: VariationModel) -> str | None:
     """Take every path that scoring, describing and storing take."""
     sigmas = np.diag([source.sigma for source in model.sources_])
     vectors = model.decode(np.vstack([0 * sigmas[0], sigmas, -sigmas]))
-    figures = _KINDS[model.kind_][1](model, model.recipe_, vectors)
+    figures = _KINDS[model.recipe_.kind][1](model, model.recipe_, vectors)
     for source in model.sources_:
         model.describe_sigma(source.number)
         model.describe_steering(source.number)
@@ -238,7 +287,9 @@ def _trial(model: VariationModel) -> str | None:
     return None if np.isfinite(figures).all() else "it can't score the shapes of its own sources"
 
 
-def _score_curves(model: VariationModel, recipe: ProfileRecipe, vectors: Array) -> Array:
+def _score_curves(
+    model: VariationModel, recipe: ProfileRecipe | ChannelRecipe, vectors: Array
+) -> Array:
     shapes = recipe.curves(vectors)
     gappy = shapes[0].copy()
     gappy[len(gappy) // 2] = np.nan
@@ -257,13 +308,17 @@ def _score_surfaces(model: VariationModel, recipe: SurfaceRecipe, vectors: Array
 
 
 # The check of a recipe with its local residual, and the trial of some of its vectors.
-_KINDS: dict[Kind, tuple[Callable[..., str | None], Callable[..., Array]]] = {
+_KINDS: dict[RecipeKind, tuple[Callable[..., str | None], Callable[..., Array]]] = {
     "profile": (_profile, _score_curves),
+    "channels": (_channels, _score_curves),
     "surface": (_surface, _score_surfaces),
 }
 
 
-def _as_scan(recipe: ProfileRecipe, shape: Array) -> Scan:
+def _as_scan(recipe: ProfileRecipe | ChannelRecipe, shape: Array) -> Scan:
+    if isinstance(recipe, ChannelRecipe):
+        curves = {n: _as_scan(recipe.channels[n], z) for n, z in recipe.split(shape).items()}
+        return Scan(channels={name: Channel(own.z, own.x) for name, own in curves.items()})
     if recipe.has_positions:
         x, z = recipe.grid, shape
     else:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from varisource_schemas.base import Reply, Request, storable, with_example
 from varisource_schemas.diagnoses import Diagnosis
-from varisource_schemas.shapes import Shape, Surface
+from varisource_schemas.shapes import AnyShape
 
 MAX_NOTE_LENGTH = 2_000
 
@@ -57,9 +57,9 @@ class Alarm(Diagnosis):
 
 
 class AlarmShapes(Reply):
-    before: Shape | Surface | None
-    after: Shape | Surface | None
-    pattern: Shape | Surface | None = Field(description="What the sources don't explain.")
+    before: AnyShape | None
+    after: AnyShape | None
+    pattern: AnyShape | None = Field(description="What the sources don't explain.")
 
 
 class AlikeAlarm(Alarm):

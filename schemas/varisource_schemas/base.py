@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.config import JsonDict
@@ -66,6 +66,11 @@ class StrictRequest(Request):
 def with_example(example: JsonDict) -> ConfigDict:
     """The `model_config` of a request whose example the API's docs show."""
     return ConfigDict(json_schema_extra={"examples": [example]})
+
+
+def only_if_given(description: str) -> Any:
+    """A field that is left out where it is null, for clients that refuse what they don't know."""
+    return Field(default=None, description=description, exclude_if=lambda value: value is None)
 
 
 class Reply(BaseModel):

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from varisource_schemas.base import Reply, Request
+from varisource_schemas.base import Reply, Request, only_if_given
+from varisource_schemas.scans import ChannelName
 
 Feature = Literal[
     "peak_height",
@@ -31,6 +32,7 @@ class Specification(Request):
         pattern=rf"^(source_[1-9][0-9]{{0,2}}|{'|'.join(FEATURES)})$",
         description=f"source_1, source_2…, {', '.join(FEATURES)}.",
     )
+    channel: ChannelName | None = only_if_given("For a feature of scans that have channels.")
     x: _Number | None = Field(default=None, description="For height_at.")
     y: _Number | None = Field(default=None, description="For height_at, on a surface.")
     level: _Number | None = Field(default=None, description="For width_at.")
@@ -43,9 +45,10 @@ class Specification(Request):
 
     @property
     def label(self) -> str:
-        """Such as height_at(0.4)."""
+        """Such as height_at(0.4), or force:peak_height."""
         place = [f"{value:.10g}" for value in (self.x, self.y, self.level) if value is not None]
-        return f"{self.quantity}({','.join(place)})" if place else self.quantity
+        name = f"{self.channel}:{self.quantity}" if self.channel else self.quantity
+        return f"{name}({','.join(place)})" if place else name
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
@@ -53,6 +56,8 @@ class Specification(Request):
             raise ValueError("give a low limit, a high limit or both")
         if self.low is not None and self.high is not None and self.low >= self.high:
             raise ValueError("the low limit must lie below the high limit")
+        if self.source and self.channel:
+            raise ValueError("a source spans the channels, so leave the channel out")
         if self.quantity == "height_at" and self.x is None:
             raise ValueError("height_at needs x, and y too on a surface")
         if self.quantity == "width_at" and self.level is None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from varisource_schemas.views import Array
 
+NOISE_UNIT = "× noise"  # of a residual over channels, each of which counts in its own noise
+
 
 @dataclass(frozen=True, eq=False)
 class Channel:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from varisource_schemas.base import MeasuredAt, Reply
+from varisource_schemas.base import MeasuredAt, Reply, only_if_given
 from varisource_schemas.tags import TagValue
 
 DEFAULT_BUDGET = 10_000  # good parts per false alarm
@@ -45,6 +45,7 @@ class Pattern(Reply):
     """The strongest place of a new shape that the sources don't explain."""
 
     at: list[float] = Field(description="x, or on a surface x, y and z.")
+    channel: str | None = only_if_given("Where the scans have channels. Its units apply.")
     depth: float = Field(description="Signed, in the scan's unit. A dent or dip is negative.")
     extent: float = Field(description="Its width at half that depth.")
     share: float = Field(description="Of the rise in the squared residual that all parts share.")

@@ -19,6 +19,20 @@ class Sweep(Reply):
     )
 
 
+class SweptChannel(Reply):
+    name: str
+    frames: list[list[float | None]] = Field(description="Its `z` for each coordinate.")
+
+
+class ChannelSweep(Reply):
+    """The same for a model of channels, which all move together."""
+
+    model: int
+    source: int
+    coordinates: list[float] = Field(description="Ascending. One of them is 0.")
+    channels: list[SweptChannel]
+
+
 class SourceMove(Reply):
     """What one coordinate does to the typical part, with the other sources left typical."""
 

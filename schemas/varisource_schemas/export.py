@@ -25,7 +25,14 @@ from varisource_schemas.rejections import Rejection
 from varisource_schemas.results import Result
 from varisource_schemas.scans import BinaryHeader, Outcome, ScanMessage
 from varisource_schemas.series import Series, TagSummary
-from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetail, Shape, Surface
+from varisource_schemas.shapes import (
+    ChannelShape,
+    DecodeRequest,
+    ReferenceSurface,
+    ScanDetail,
+    Shape,
+    Surface,
+)
 from varisource_schemas.sources import Naming, SourceName, StreamDrivers
 from varisource_schemas.streams import StreamChange, StreamDetail, StreamSettings
 from varisource_schemas.surfaces import ReferenceMessage, SurfaceHeader, SurfaceMessage
@@ -69,6 +76,7 @@ CONTRACTS: dict[str, type[BaseModel]] = {
     "reference-surface": ReferenceSurface,
     "scan-detail": ScanDetail,
     "shape": Shape,
+    "channel-shape": ChannelShape,
     "surface": Surface,
     "series": Series,
     "tag-summary": TagSummary,

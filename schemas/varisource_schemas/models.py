@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from varisource_schemas.base import Reply
+from varisource_schemas.base import Reply, only_if_given
 from varisource_schemas.baselines import BaselineChoice, BaselineScan, Exclusions
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.recipe import RecipeOptions
@@ -95,6 +95,13 @@ class VersionReview(Reply):
     exclusion_reason: str | None = Field(description="For that training, likewise.")
 
 
+class ModelChannel(Reply):
+    name: str
+    unit: str
+    x_unit: str
+    noise: float = Field(description="In its unit. The model weighs the channel by one over this.")
+
+
 class FitSettings(Reply):
     kind: Kind = "profile"
     method: str
@@ -105,6 +112,9 @@ class FitSettings(Reply):
     movements: list[PlainMovement] = Field(default=[], description="Each was made a source.")
     unit: str
     x_unit: str | None
+    channels: list[ModelChannel] | None = only_if_given(
+        "If its scans have any. `unit` and `x_unit` stand in where a channel states none."
+    )
 
 
 class Performance(Reply):

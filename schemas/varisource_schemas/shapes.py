@@ -1,4 +1,4 @@
-"""Curves and surfaces: a stored scan as it came and as a model sees it, and decoded shapes."""
+"""Curves, channels and surfaces: a stored scan as it came and as a model sees it, and shapes."""
 
 from typing import Annotated
 
@@ -28,16 +28,47 @@ class Shape(Curve):
     model: int
 
 
-class PreparedScan(Shape):
-    """`z` is the scan after the model's recipe. The rest is null if it can't be scored."""
-
+class _Explained(Reply):
     reconstruction: list[float | None] | None = Field(description="As the sources explain it.")
     residual: list[float | None] | None = Field(
         description="`z` less the reconstruction, a short curve continued at its last height."
     )
+
+
+class PreparedScan(_Explained, Shape):
+    """`z` is the scan after the model's recipe. The rest is null if it can't be scored."""
+
     vector_residual: list[float | None] | None = Field(
         description="The same for each value that the model reads: the heights, or the reindexed "
         "profile, then the length if lengths vary. Its root mean square is the score's `residual`."
+    )
+
+
+class NamedCurve(Curve):
+    name: str
+
+
+class RawChannels(Reply):
+    channels: list[NamedCurve]
+
+
+class ChannelShape(Reply):
+    """A curve on each grid of a model of channels."""
+
+    model: int
+    channels: list[NamedCurve]
+
+
+class PreparedChannel(_Explained, NamedCurve):
+    """As a prepared profile. `z` is all null if the scan lacks the channel."""
+
+
+class PreparedChannels(Reply):
+    model: int
+    channels: list[PreparedChannel]
+    vector_residual: list[float | None] | None = Field(
+        description="For each value that the model reads, in multiples of its channel's noise. Its "
+        "root mean square is the score's `residual`."
     )
 
 
@@ -79,12 +110,15 @@ class PreparedSurface(Surface):
     residual: list[float | None] | None = Field(description="`deviation` less the reconstruction.")
 
 
+AnyShape = Shape | ChannelShape | Surface
+
+
 class ScanDetail(StoredScan):
     scores: list[Score] = Field(description="Under each model that has scored it, oldest first.")
-    raw: Curve | RawSurface | None = Field(
+    raw: Curve | RawChannels | RawSurface | None = Field(
         description="As it was sent. A scan with no x has its sample numbers."
     )
-    prepared: PreparedScan | PreparedSurface | None = Field(
+    prepared: PreparedScan | PreparedChannels | PreparedSurface | None = Field(
         description="Null while there is no model, or if the scan is of another layout or won't "
         "register."
     )

@@ -10,13 +10,15 @@ import structlog
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
+from varisource.prepare.channels.layout import slots_of
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import NOT_SCORED, UNSCORED_SEVERITY, Assessment
 from varisource.scoring.statistics import STORED
 from varisource.spc.watch.monitor import Monitor
 from varisource_schemas.charts import ControlLimits
+from varisource_schemas.models import ModelChannel
 from varisource_schemas.parts import Pose, Score, Spot
-from varisource_schemas.shapes import Shape, Surface
+from varisource_schemas.shapes import AnyShape, ChannelShape, NamedCurve, Shape, Surface
 from varisource_services.errors import LostScanError
 from varisource_services.store import models, periods
 from varisource_services.store.database import Database
@@ -80,12 +82,24 @@ class Scorer:
             return self._unscored(str(error))
         return self.score([scan], flag_crashes)[0]
 
-    def shape(self, values: Array) -> Shape | Surface:
+    def shape(self, values: Array) -> AnyShape:
         """`values` (points,) lie at the model's `x_`."""
         model, units, z = self.model, self.model.units_, or_none(values)
         if model.kind_ == "surface":
             return Surface(model=self.model_id, unit=units.z, deviation=z)
-        return Shape(model=self.model_id, x=model.x_.tolist(), z=z, x_unit=units.x, unit=units.z)
+        curves = [
+            NamedCurve(
+                name=each.name,
+                x=each.recipe.points.tolist(),
+                z=z[each.points],
+                x_unit=units.of(each.name).x,
+                unit=units.of(each.name).z,
+            )
+            for each in slots_of(model.recipe_)
+        ]
+        if units.channels:
+            return ChannelShape(model=self.model_id, channels=curves)
+        return Shape(model=self.model_id, **dict(curves[0]))
 
     def _as_scores(self, assessed: Assessment) -> list[Score]:
         fields: dict[str, list[Any]] = {
@@ -139,6 +153,15 @@ def control_limits(model: VariationModel) -> ControlLimits:
     limits = model.limits_
     worded = {"adjusted_for": [each.tag for each in limits.accepted], "accepted": model.accepted_}
     return ControlLimits(**dict(limits) | worded)
+
+
+def channels_of(model: VariationModel) -> list[ModelChannel] | None:
+    units = model.units_.channels
+    return [
+        ModelChannel(name=each.name, unit=own.z, x_unit=own.x, noise=each.noise)
+        for each in slots_of(model.recipe_)
+        if (own := units.get(each.name))
+    ] or None
 
 
 def _by_number(coordinates: Array, sources: Sequence[int]) -> list[list[float | None] | None]:

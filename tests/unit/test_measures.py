@@ -12,6 +12,7 @@ class Surface:
 
     n_sources_ = 2
     x_ = np.arange(3)
+    recipe_ = type("Recipe", (), {"points": x_})
 
     def __init__(self, formula):
         self.formula = formula

@@ -1,5 +1,7 @@
 import json
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 
 from varisource import RecipeOptions, Scan, VariationModel, model_file
 from varisource.errors import ModelFileError
+from varisource.simulate.press_line import PRESSURE, PressLine
 from varisource.simulate.shapes import SHAPES
 from varisource.validation import validate
 
@@ -18,22 +21,22 @@ FILE = VariationModel(2, "pca").fit(HEIGHTS).to_bytes()
 ARRAYS = sorted(safetensors.numpy.load(FILE))
 
 
-def with_field(path, value):
+def with_field(path, value, file=FILE):
     """A file whose header lies, and was sealed so."""
-    fields = model_file.unpack(FILE)[0].model_dump(mode="json")
+    fields = model_file.unpack(file)[0].model_dump(mode="json")
     parent = fields
     for step in path[:-1]:
         parent = parent[step]
     parent[path[-1]] = value
-    return with_header(fields | {"header_checksum": model_file._header_checksum(fields)})
+    return with_header(fields | {"header_checksum": model_file._header_checksum(fields)}, file)
 
 
-def with_header(fields):
-    return safetensors.numpy.save(safetensors.numpy.load(FILE), {"varisource": json.dumps(fields)})
+def with_header(fields, file=FILE):
+    return safetensors.numpy.save(safetensors.numpy.load(file), {"varisource": json.dumps(fields)})
 
 
-def with_array(key, change):
-    header, groups = model_file.unpack(FILE)
+def with_array(key, change, file=FILE):
+    header, groups = model_file.unpack(file)
     group, name = key.split("/")
     groups[group][name] = change(groups[group][name])
     return model_file.pack(header, groups)
@@ -146,23 +149,62 @@ def test_no_header_gives_a_model_that_crashes(path, value):
     assert_refused_or_usable(with_field(path, value))
 
 
+DAMAGES = [
+    np.zeros_like,
+    np.atleast_3d,
+    np.flip,
+    lambda array: array * np.nan,
+    lambda array: array * 1e90,
+    lambda array: array.ravel()[:1],
+    lambda array: array.ravel()[:0],
+    lambda array: array.astype(np.float32),
+    lambda array: array.astype(np.int8),
+]
+
+
 @pytest.mark.filterwarnings("ignore:Mean of empty slice")
 @settings(max_examples=200)
-@given(
-    st.sampled_from(ARRAYS),
-    st.sampled_from(
-        [
-            np.zeros_like,
-            np.atleast_3d,
-            np.flip,
-            lambda array: array * np.nan,
-            lambda array: array * 1e90,
-            lambda array: array.ravel()[:1],
-            lambda array: array.ravel()[:0],
-            lambda array: array.astype(np.float32),
-            lambda array: array.astype(np.int8),
-        ]
-    ),
-)
+@given(st.sampled_from(ARRAYS), st.sampled_from(DAMAGES))
 def test_no_array_gives_a_model_that_crashes(key, change):
     assert_refused_or_usable(with_array(key, change))
+
+
+STROKES = PressLine(1000, 1).make(150)
+
+
+@cache
+def press_file():
+    """Of two channels, with a source that follows a tag."""
+    return VariationModel(2, "pca", causes=[PRESSURE]).fit(STROKES).to_bytes()
+
+
+def steered_column():
+    return next(n for n, each in enumerate(accept(press_file()).sources_) if each.steering)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "cause"),
+    [
+        (("recipe", "channels", 1, "name"), "Force", "differ only in case"),
+        (("recipe", "channels", 1, "name"), "force", "another number of channels"),
+        (("recipe", "channels", 0, "unit"), 5, "unit"),
+        (("recipe", "channels", 1, "recipe", "max_gap"), 0, "in channel travel, its recipe"),
+        (("sources", "steered", "channel"), "oil", "a channel that it doesn't have"),
+        (("sources", "steered", "steering", "setting", "per_sigma"), 0, "the tag that"),
+    ],
+)
+def test_a_lie_about_channels_or_steering_is_named(path, value, cause):
+    path = [steered_column() if step == "steered" else step for step in path]
+    with pytest.raises(ModelFileError, match=cause):
+        accept(with_field(path, value, press_file()))
+
+
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
+@settings(max_examples=100)
+@given(st.data(), st.sampled_from(DAMAGES))
+def test_no_array_gives_a_model_of_channels_that_crashes(data, change):
+    key = data.draw(st.sampled_from(sorted(safetensors.numpy.load(press_file()))))
+    lacking = replace(STROKES[1], channels={"travel": STROKES[1].channels["travel"]})
+    with suppress(ModelFileError):
+        model = accept(with_array(key, change, press_file()))
+        assert np.isfinite(model.assess([STROKES[0], lacking]).severity).all()

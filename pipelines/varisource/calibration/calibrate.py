@@ -94,7 +94,15 @@ def calibrate(
         }
     )
     lengths_vary = scoring.recipe.lengths_vary
-    limits = Limits.fit(in_order, unseen, to_come, lengths_vary, wishes.flag_rate, reference)
+    limits = Limits.fit(
+        in_order,
+        unseen,
+        to_come,
+        lengths_vary,
+        wishes.flag_rate,
+        reference,
+        len(scoring.recipe.channels),
+    )
     return limits.model_copy(update={"accepted": accepted.adjustments}), scores
 
 

@@ -36,6 +36,7 @@ class Limits(FlagLimits):
         lengths_vary: bool,
         flag_rate: float,
         reference: InControl,
+        n_channels: int = 0,
     ) -> Self:
         """`to_come` (many, sources) are coordinates as new parts will have them. Its first rows
         are those of `unseen`."""
@@ -49,12 +50,16 @@ class Limits(FlagLimits):
         rate = shared_rate(together, flag_rate - length_rate)
         missing, gaps, bare = baseline.missing, baseline.gap, baseline.bare
         strays = baseline.strays[:, 0]
+        usual = upper_limit(missing, rate)
+        most_missing = min(usual + _MISSING_MARGIN, (1 + np.median(missing)) / 2)
+        if n_channels:  # a lost channel must pass the limit, unless good parts lack as much
+            most_missing = min(most_missing, max(usual + 0.1 / n_channels, 0.9 / n_channels))
         return cls(
             t2=upper_limit(t2, rate),
             residual=np.sqrt(upper_limit(unseen.standardised**2, rate)),
             # Even without noise, a place must stand out from what good parts have.
             local=max(np.sqrt(upper_limit(unseen.local**2, rate)), 1),
-            missing=min(upper_limit(missing, rate) + _MISSING_MARGIN, (1 + np.median(missing)) / 2),
+            missing=most_missing,
             gap=min(upper_limit(gaps, rate) + _GAP_MARGIN, max(gaps.max() + _GAP_MARGIN, 0.5)),
             length=two_sided(baseline.length, length_rate / 2) if lengths_vary else None,
             bare=None if np.isnan(bare).any() else upper_limit(bare, rate) + _MISSING_MARGIN,

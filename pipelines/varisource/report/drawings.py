@@ -1,16 +1,18 @@
-"""What differs between the report on profiles and the report on surfaces."""
+"""What differs between the reports on profiles, on channels and on surfaces."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from varisource.model import VariationModel
-from varisource.prepare.profiles.recipe import ProfileRecipe
+from varisource.prepare.channels.layout import Slot, slots_of
+from varisource.prepare.recipe import Recipe, RecipeKind
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.report import surface_figures
 from varisource.report.charts import Charts
-from varisource.report.figures import Figure, profile_figure
+from varisource.report.figures import Figure, channels_figure, profile_figure
 from varisource.report.rasters import Plan
 from varisource.report.surface_figures import Mesh
 from varisource.scans import LARGEST_READING, Array, Scan
@@ -18,13 +20,15 @@ from varisource.scoring.assessment import NOT_SCORED, Assessment, stacked
 from varisource.spc.causes.diagnosis import Finding
 from varisource.spc.reconstruction import Reconstruction
 from varisource.units import place_on_surface, quantity
-from varisource_schemas.streams import Kind
+
+_UNSEEN = 0.002  # of a panel's height
+_UNSEEN_END = 0.03  # of a curve's length
 
 
 class ProfileDrawings:
     frames_per_side = 20
 
-    def __init__(self, model: VariationModel, recipe: ProfileRecipe) -> None:
+    def __init__(self, model: VariationModel, recipe: Recipe) -> None:
         self._recipe, self._units = recipe, model.units_
 
     def geometry(self) -> None:
@@ -36,9 +40,8 @@ class ProfileDrawings:
         return figure | {"start": self.frames_per_side}
 
     def change(self, finding: Finding) -> Figure:
-        return self._figure(
-            "changeProfile", before=finding.before, after=finding.after, pattern=finding.pattern
-        )
+        curves = {"before": finding.before, "after": finding.after, "pattern": finding.pattern}
+        return self._figure("changeProfile", **curves) | {"words": finding.diagnosis.sentence}
 
     def traits(self, scans: list[Scan], assessed: Assessment) -> Array:
         """(parts, any): close together for parts with the same kind of fault."""
@@ -63,7 +66,35 @@ class ProfileDrawings:
         return None
 
     def _figure(self, kind: str, **curves: Array | None) -> Figure:
-        return profile_figure(kind, self._units.x, self._units.z, x=self._recipe.grid, **curves)
+        return profile_figure(kind, self._units.x, self._units.z, x=self._recipe.points, **curves)
+
+
+class ChannelDrawings(ProfileDrawings):
+    def _figure(self, kind: str, **curves: Array | None) -> Figure:
+        return channels_figure(
+            {each.name: self._panel(each, kind, curves) for each in slots_of(self._recipe)}
+        )
+
+    def _panel(self, slot: Slot, kind: str, curves: Mapping[str, Array | None]) -> Figure:
+        own = {name: each[..., slot.points] for name, each in curves.items() if each is not None}
+        figure, units = {"noise": slot.noise}, self._units.of(slot.name)
+        if "frames" in own:
+            figure["steps"], own["frames"] = len(own["frames"]) - 1, _fewest(own["frames"])
+        return profile_figure(kind, units.x, units.z, x=slot.recipe.points, **own) | figure
+
+
+def _fewest(frames: Array) -> Array:
+    """Evenly spaced ones, with the middle one, between which straight lines give the rest. A source
+    hardly moves most channels, and they would fill the file."""
+    side, steps = len(frames) // 2, np.arange(len(frames))
+    allowed = _UNSEEN * np.ptp(frames[np.isfinite(frames)])
+    for stride in (each for each in range(side, 1, -1) if side % each == 0):
+        between = make_interp_spline(steps[::stride], frames[::stride], 1, check_finite=False)
+        drawn = between(steps)
+        cut_short = (np.isnan(drawn) != np.isnan(frames)).mean(axis=1).max()
+        if cut_short <= _UNSEEN_END and not (np.abs(drawn - frames) > allowed).any():
+            return frames[::stride]
+    return frames
 
 
 class SurfaceDrawings:
@@ -146,11 +177,12 @@ class SurfaceDrawings:
 
 
 Drawings: TypeAlias = ProfileDrawings | SurfaceDrawings
-_DRAWINGS: dict[Kind, Callable[[VariationModel, Any], Drawings]] = {
+_DRAWINGS: dict[RecipeKind, Callable[[VariationModel, Any], Drawings]] = {
     "profile": ProfileDrawings,
+    "channels": ChannelDrawings,
     "surface": SurfaceDrawings,
 }
 
 
 def drawings_for(model: VariationModel) -> Drawings:
-    return _DRAWINGS[model.kind_](model, model.recipe_)
+    return _DRAWINGS[model.recipe_.kind](model, model.recipe_)

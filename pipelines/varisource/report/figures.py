@@ -1,5 +1,6 @@
 """The data of figures, as JSON values. `templates/figures.js` draws them."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,3 +27,10 @@ def numbers(values: Array) -> list[Any]:
 def profile_figure(kind: str, x_unit: str, z_unit: str, **curves: Array | None) -> Figure:
     drawn = {name: numbers(curve) for name, curve in curves.items() if curve is not None}
     return {"kind": kind, "units": {"x": x_unit, "z": z_unit}, **drawn}
+
+
+def channels_figure(panels: Mapping[str, Figure]) -> Figure:
+    """From a `profile_figure` of one kind for each channel."""
+    (kind,) = {each["kind"] for each in panels.values()}
+    named = [{"name": name, **each} for name, each in panels.items()]
+    return {"kind": "channels", "each": kind, "panels": named}

@@ -154,7 +154,7 @@ def _source_view(
     ]
     statistic = source_name(source.number)
     tried = drivers(assessed[statistic], [scan.tags for scan in scans])
-    one_sigma = model.describe_sigma(source.number)
+    one_sigma = figure["words"] = model.describe_sigma(source.number)
     return SourceView(source, one_sigma, figure, charts.choice(statistic), tried)
 
 
@@ -163,5 +163,6 @@ def _part_view(
 ) -> PartView:
     spot, scored = assessed.spots[row], assessed.scored[row]
     figure = drawings.part(reconstruct(model, scan, assessed.coordinates[row]), spot, scored)
+    figure["words"] = assessed.reasons[row]
     verdict = assessed.severity[row], assessed.reasons[row]
     return PartView(label_of(scan, row), scan, *verdict, drawings.spot_in_words(spot), figure)

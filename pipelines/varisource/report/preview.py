@@ -1,23 +1,24 @@
 """The preview: what each step of a recipe makes of a few scans, before any training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from varisource.prepare.channels.recipe import ChannelRecipe, channel_of
 from varisource.prepare.profiles.recipe import ProfileRecipe
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.recipe import Recipe, RecipeKind
 from varisource.prepare.surfaces.recipe import Stages, SurfaceRecipe
 from varisource.progress import Progress, silent
 from varisource.report import surface_figures
-from varisource.report.figures import Figure, profile_figure
+from varisource.report.figures import Figure, channels_figure, profile_figure
 from varisource.report.rasters import Plan
 from varisource.report.rendering import label_of, render
 from varisource.scans import Array, Scan
 from varisource.units import Units, place_on_surface, quantity
-from varisource_schemas.streams import Kind
+from varisource_schemas.channels import Channel
 from varisource_schemas.views import DepthFrame
 
 _DRAWN_FAILURES = 4
@@ -133,6 +134,44 @@ class _ProfileSteps:
         return f"the scan {mismatch}" if vectors is None else _too_little(vectors[0]), panels
 
 
+class _ChannelSteps:
+    def __init__(self, recipe: ChannelRecipe, units: Units) -> None:
+        self._recipe, self._units = recipe, units
+
+    def run(self, scan: Scan) -> _Outcome:
+        recipe, mismatch = self._recipe, self._recipe.mismatch(scan)
+        vectors = None if mismatch else recipe.prepare([scan]).vectors
+
+        def panels() -> list[Panel]:
+            given = {
+                name: channel_of(scan, name) or Channel(np.empty(0)) for name in recipe.channels
+            }
+            count = sum(np.isfinite(each.z).sum() for each in given.values())
+            raw = Panel("Raw", f"{count:,} readings", self._figure(given) | {"raw": True})
+            if vectors is None:
+                return [raw, Panel("Prepared")]
+            shapes = recipe.split(recipe.curves(vectors)[0])
+            prepared = {name: Channel(z, recipe.channels[name].grid) for name, z in shapes.items()}
+            return [
+                raw,
+                Panel("Prepared", _coverage(vectors[0, : len(recipe.x)]), self._figure(prepared)),
+            ]
+
+        if vectors is None:
+            return f"the scan {mismatch}", panels
+        # One channel is enough to score a part on.
+        faults = [_too_little(vectors[0, own]) for own in recipe.columns.values()]
+        return _too_little(vectors[0]) if all(faults) else "", panels
+
+    def _figure(self, channels: Mapping[str, Channel]) -> Figure:
+        panels = {}
+        for name, each in channels.items():
+            x, units = np.arange(len(each.z)) if each.x is None else each.x, self._units.of(name)
+            stated = each.x_unit or units.x, each.unit or units.z
+            panels[name] = profile_figure("curve", *stated, x=x, z=each.z)
+        return channels_figure(panels)
+
+
 class _SurfaceSteps:
     def __init__(self, recipe: SurfaceRecipe, units: Units) -> None:
         self._recipe, self._unit = recipe, units.z
@@ -173,8 +212,9 @@ class _SurfaceSteps:
         return Panel(title, f"{len(points):,} points", figure)
 
 
-_STEPS: dict[Kind, Callable[[Any, Units], _ProfileSteps | _SurfaceSteps]] = {
+_STEPS: dict[RecipeKind, Callable[[Any, Units], _ProfileSteps | _ChannelSteps | _SurfaceSteps]] = {
     "profile": _ProfileSteps,
+    "channels": _ChannelSteps,
     "surface": _SurfaceSteps,
 }
 

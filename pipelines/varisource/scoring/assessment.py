@@ -120,9 +120,8 @@ def judge(
         # Far out the model is a guess, and what it leaves there may be its own error.
         if "t2" in names and abs(case.part.spots[-1]) < _CLEARLY * case.part.reach:
             beyond = [each for each in beyond if each.name != "local"]
-        reasons[part] = "; ".join(
-            each.reason(case) for each in beyond if each.implied_by not in names
-        )
+        causes = (each.reason(case) for each in beyond if each.implied_by not in names)
+        reasons[part] = "; ".join(dict.fromkeys(causes))
         if unscored[part]:
             cause = scores.failures[part] or reasons[part] or "its readings are out of all range"
             reasons[part] = NOT_SCORED + cause

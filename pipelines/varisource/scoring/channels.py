@@ -50,17 +50,17 @@ class ChannelLocalResidual:
         self, recipe: ChannelRecipe, vectors: Array, residuals: Array, least: Array
     ) -> tuple[Array, Array]:
         heights, spots = _by_channel(recipe, vectors, residuals), np.full((len(vectors), 3), np.nan)
-        each = np.array([own.strengths(z) for own, z in zip(self._members, heights, strict=True)])
+        each = np.array([own.strengths(z) for own, z in zip(self.members, heights, strict=True)])
         strengths, places = each.max(axis=0), each.argmax(axis=0)
         for place in np.unique(places[strengths > least]).tolist():
             rows = (places == place) & (strengths > least)
-            at, depths = self._members[place].locate(heights[place][rows])
+            at, depths = self.members[place].locate(heights[place][rows])
             x = list(recipe.channels.values())[place].x
             spots[rows] = np.column_stack([x[at], places[rows], depths * recipe.noises[place]])
         return strengths, spots
 
     @cached_property
-    def _members(self) -> list[_OfAChannel]:
+    def members(self) -> list[ProfileLocalResidual]:
         return [_OfAChannel(self.unit, own) for own in np.split(self.spreads, self.ends[:-1])]
 
 
@@ -81,12 +81,24 @@ def culprits(
     recipe: ChannelRecipe, vectors: Array, excess: Array, weights: Array
 ) -> list[dict[str, str]]:
     """For each part, by statistic: the channel that adds most to it. `excess` (channels, parts) is
-    how far the squared residuals exceed the usual."""
+    how far the squared residuals exceed the usual. "lost" says which have no reading at all."""
+    missing = channel_means(recipe, np.isnan(vectors))
     by_statistic = {
         "residual": excess,
-        "missing": channel_means(recipe, np.isnan(vectors)),
+        "missing": missing,
         "gap": recipe.hidden_shares(vectors, weights),
     }
     names, timed = list(recipe.channels), {"length": recipe.timed}
     places = np.array([values.argmax(axis=0) for values in by_statistic.values()]).T.tolist()
-    return [dict(zip(by_statistic, (names[n] for n in own), strict=True)) | timed for own in places]
+    return [
+        dict(zip(by_statistic, (names[n] for n in own), strict=True))
+        | timed
+        | {"lost": _in_words([names[n] for n in np.flatnonzero(shares == 1)])}
+        for own, shares in zip(places, missing.T, strict=True)
+    ]
+
+
+def _in_words(lost: list[str]) -> str:
+    if len(lost) > 1:
+        return f"channels {', '.join(lost[:-1])} and {lost[-1]} are missing"
+    return "".join(f"channel {name} is missing" for name in lost)

@@ -72,9 +72,9 @@ class Scoring:
             block, rows = vectors[batch], np.arange(count)[batch]
             # One pass finds both the parts with dropouts and those with absurd readings.
             if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
-                missing[batch] = missing_share(block)
+                missing[batch] = self._missing(block).mean(axis=0)
                 gap[batch] = self.recipe.hidden_share(block, self.point_weights)
-                fit_to_score = self._least_missing(block) <= self.most_missing
+                fit_to_score = self._missing(block).min(axis=0) <= self.most_missing
                 fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
                 block, rows = block[fit_to_score], rows[fit_to_score]
             if not len(rows):
@@ -129,11 +129,11 @@ class Scoring:
             poses=np.empty((count, 0)) if prepared.poses is None else prepared.poses,
         )
 
-    def _least_missing(self, vectors: Array) -> Array:
-        """One channel is enough to score a part on."""
+    def _missing(self, vectors: Array) -> Array:
+        """(channels, parts). Each counts alike, however short, and one is enough to score on."""
         if isinstance(self.recipe, ChannelRecipe):
-            return np.asarray(channel_means(self.recipe, np.isnan(vectors)).min(axis=0))
-        return missing_share(vectors)
+            return channel_means(self.recipe, np.isnan(vectors))
+        return missing_share(vectors)[None]
 
     def _marks(self, vectors: Array, codes: Array, residuals: Array) -> tuple[Array, Array]:
         """The spots and reaches of parts with a dent or a bump. The sources follow one some of the

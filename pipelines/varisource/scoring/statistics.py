@@ -180,15 +180,16 @@ def _length_reason(case: Flagged) -> str:
 
 
 def _missing_reason(case: Flagged) -> str:
+    if lost := case.channel("lost"):
+        return lost
     if channel := case.channel("missing"):
         return f"{case.part.missing:.0%} of the scan is missing, most{in_channel(channel)}"
     return f"{case.part.missing:.0%} of the scan is missing"
 
 
 def _gap_reason(case: Flagged) -> str:
-    if (channel := case.channel("gap")) and np.isclose(case.part.gap, 1):
-        return f"channel {channel} is missing"
-    return f"one gap hides {case.part.gap:.0%} of what varies{in_channel(channel)}"
+    where = in_channel(case.channel("gap"))
+    return case.channel("lost") or f"one gap hides {case.part.gap:.0%} of what varies{where}"
 
 
 def _projection_ratio(scores: Scores, limits: FlagLimits) -> Array:

@@ -11,12 +11,13 @@ import numpy as np
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
+from varisource.prepare.channels.recipe import spelt_as
+from varisource.prepare.recipe import RecipeKind
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import Columns
-from varisource.spc.profile_features import ProfileGauge
+from varisource.spc.profile_features import ChannelGauge, ProfileGauge
 from varisource.spc.surface_features import SurfaceGauge
 from varisource_schemas.capability import Specification
-from varisource_schemas.streams import Kind
 
 _ALONG_X = ("peak_position", "width_at", "length")
 
@@ -29,8 +30,9 @@ class Gauge(Protocol):
 
 
 # From a recipe and the typical part's vector (1, features).
-_GAUGES: dict[Kind, Callable[[Any, Array], Gauge]] = {
+_GAUGES: dict[RecipeKind, Callable[[Any, Array], Gauge]] = {
     "profile": lambda recipe, typical: ProfileGauge(recipe, recipe.heights_at_x(typical)[0]),
+    "channels": ChannelGauge.of,
     "surface": lambda recipe, typical: SurfaceGauge(recipe, recipe.shapes(typical)[0]),
 }
 
@@ -67,6 +69,11 @@ def check(model: VariationModel, specification: Specification) -> None:
     """Refuse a quantity that this model's parts don't have."""
     if specification.source:
         model.column_of(specification.source)
+    elif specification.channel and not model.recipe_.channels:
+        raise VarisourceError(
+            f"{specification.label} can't be measured: these scans have no channels. "
+            "Leave the channel out."
+        )
     elif fault := _gauge(model).fault(specification):
         raise VarisourceError(f"{specification.label} can't be measured: {fault}.")
 
@@ -74,7 +81,7 @@ def check(model: VariationModel, specification: Specification) -> None:
 def unit_of(model: VariationModel, specification: Specification) -> str:
     if specification.source:
         return model.source_units_.get(specification.source, "")
-    units = model.units_
+    units = model.units_.of(spelt_as(model.units_.channels, specification.channel or ""))
     if specification.quantity == "area":
         if not (units.x and units.z):
             return ""
@@ -84,4 +91,4 @@ def unit_of(model: VariationModel, specification: Specification) -> str:
 
 def _gauge(model: VariationModel) -> Gauge:
     typical = model.decode(np.zeros((1, model.n_sources_)))
-    return _GAUGES[model.kind_](model.recipe_, typical)
+    return _GAUGES[model.recipe_.kind](model.recipe_, typical)

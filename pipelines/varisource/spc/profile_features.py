@@ -3,12 +3,14 @@
 The model's grid is not used: it may be coarser than a scan, and end before a long curve does.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
+from varisource.prepare.channels.recipe import ChannelRecipe, channel_of, spelt_as
 from varisource.prepare.profiles import steps
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
@@ -51,6 +53,39 @@ class ProfileGauge:
             inside = (x >= options.crop[0] - self._slack) & (x <= options.crop[1] + self._slack)
             x, z = x[inside], z[inside]
         return x, steps.level(x, z, options.level)
+
+
+@dataclass(frozen=True)
+class ChannelGauge:
+    gauges: Mapping[str, ProfileGauge]
+
+    @classmethod
+    def of(cls, recipe: ChannelRecipe, typical: Array) -> Self:
+        """`typical` (1, features) is the typical part's vector."""
+        return cls(
+            {
+                name: ProfileGauge(own, own.heights_at_x(recipe.only(name, typical))[0])
+                for name, own in recipe.channels.items()
+            }
+        )
+
+    def fault(self, feature: Specification) -> str | None:
+        if gauge := self.gauges.get(self._name(feature)):
+            return gauge.fault(feature)
+        lack = "the model has no such channel" if feature.channel else "it names no channel"
+        return f"{lack}; choose from {', '.join(self.gauges)}"
+
+    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]:
+        names, values = list(map(self._name, features)), np.full(len(features), np.nan)
+        for name in dict.fromkeys(names):
+            if own := channel_of(scan, name):
+                asked = [n for n, each in enumerate(names) if each == name]
+                curve = Scan(own.z, own.x)
+                values[asked] = self.gauges[name].read(curve, [features[n] for n in asked])
+        return list(values.tolist())
+
+    def _name(self, feature: Specification) -> str:
+        return spelt_as(self.gauges, feature.channel or "")
 
 
 class _Profile:

@@ -16,7 +16,7 @@ from varisource.spc.causes.diagnosis import PARTS_AFTER, PARTS_BEFORE, Finding, 
 from varisource.spc.watch.monitor import Signal
 from varisource_schemas.alarms import AlarmShapes
 from varisource_schemas.diagnoses import AlarmKind, Diagnosis
-from varisource_schemas.shapes import Shape, Surface
+from varisource_schemas.shapes import AnyShape, ChannelShape, Shape
 from varisource_services.errors import UnavailableError
 from varisource_services.scoring import Scorer, Scorers
 from varisource_services.store import alarms, charts, models, periods, raw, streams
@@ -108,7 +108,9 @@ def _as_compared(model: VariationModel, alarm: Diagnosis, drawn: AlarmShapes) ->
     )
 
 
-def _values(shape: Shape | Surface) -> Array:
+def _values(shape: AnyShape) -> Array:
+    if isinstance(shape, ChannelShape):
+        return np.array([z for each in shape.channels for z in each.z], dtype=np.float64)
     return np.array(shape.z if isinstance(shape, Shape) else shape.deviation, dtype=np.float64)
 
 

@@ -10,6 +10,7 @@ from varisource.calibration.limits import Limits
 from varisource.model import VariationModel
 from varisource.scoring.statistics import CHARTED, source_name
 from varisource.spc.charts.thinning import Thinning
+from varisource_schemas.channels import NOISE_UNIT
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.events import LineEvent
 from varisource_schemas.models import ModelVersion
@@ -138,7 +139,7 @@ def _labels(versions: Sequence[ModelVersion]) -> Mapping[str, tuple[str | None, 
     """Each statistic's name and unit. A source is named by the last version that has it."""
     if not versions:
         return {}
-    unit = versions[-1].unit
+    unit = NOISE_UNIT if versions[-1].channels else versions[-1].unit
     labels = {each.number: (each.name, each.unit) for one in versions for each in one.sources}
     sources = {source_name(number): labels[number] for number in sorted(labels)}
     # Pages draw them in this order, and always show the residual.

@@ -80,7 +80,8 @@ def report(
         list[str] | None,
         typer.Option(
             metavar="NAME=LOW..HIGH",
-            help="Limits for capability, such as source_1=-0.1..0.1 or peak_height=0.7..",
+            help="Limits for capability, such as source_1=-0.1..0.1, peak_height=0.7.. or, on a "
+            "channel, force:peak_height=..20",
         ),
     ] = None,
     *,

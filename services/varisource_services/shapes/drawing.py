@@ -1,29 +1,33 @@
 """Sources and surfaces, cut down to what a page draws."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from varisource.errors import VarisourceError
+from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.report.figures import numbers
 from varisource.report.rasters import Plan, cloud_from_above
 from varisource.report.surface_figures import Mesh
-from varisource.scans import LARGEST_READING
+from varisource.scans import LARGEST_READING, Array
 from varisource.sources.steering_words import with_setting
 from varisource_schemas.exploring import (
     Cells,
+    ChannelSweep,
     DrawnMesh,
     DrawnPlan,
     Side,
     SourceMove,
     SurfaceDrawing,
     Sweep,
+    SweptChannel,
     ViewPicture,
 )
 from varisource_schemas.views import DepthFrame, View
 from varisource_services.errors import NotFoundError
-from varisource_services.scoring import Scorer
+from varisource_services.scoring import Scorer, or_none
 from varisource_services.shapes.curves import moved_sources
 from varisource_services.shapes.surfaces import surface_recipe
 
@@ -32,7 +36,7 @@ _VALUES_PER_SIDE = 40_000
 _FURTHEST_SIGMAS = 1_000
 
 
-def sweep(scorer: Scorer, source: int) -> Sweep:
+def sweep(scorer: Scorer, source: int) -> Sweep | ChannelSweep:
     model, recipe = scorer.model, scorer.model.recipe_
     try:
         column = model.column_of(source)
@@ -44,15 +48,23 @@ def sweep(scorer: Scorer, source: int) -> Sweep:
     frames = recipe.curves(model.decode(np.outer(along, np.eye(model.n_sources_)[column])))
     if isinstance(recipe, SurfaceRecipe):
         frames = frames[:, _mesh(recipe).kept]
-    # Rounded as differences would be, since a move may be tiny beside the shape itself.
+    about: dict[str, Any] = {
+        "model": scorer.model_id,
+        "source": source,
+        "coordinates": along.tolist(),
+    }
+    if not isinstance(recipe, ChannelRecipe):
+        return Sweep(**about, frames=_rounded(frames))
+    channels = [
+        SweptChannel(name=n, frames=_rounded(own)) for n, own in recipe.split(frames).items()
+    ]
+    return ChannelSweep(**about, channels=channels)
+
+
+def _rounded(frames: Array) -> list[list[float | None]]:
+    """As differences would be, since a move may be tiny beside the shape itself."""
     reach = np.nanmax(np.abs(np.diff(frames, axis=0)), initial=0.0) or 1.0
-    frames = frames.round(min(3 - int(np.floor(np.log10(reach))), 200))
-    return Sweep(
-        model=scorer.model_id,
-        source=source,
-        coordinates=along.tolist(),
-        frames=np.where(np.isfinite(frames), frames, None).tolist(),  # type: ignore[call-overload]
-    )
+    return list(map(or_none, frames.round(min(3 - int(np.floor(np.log10(reach))), 200))))
 
 
 @np.errstate(all="ignore")

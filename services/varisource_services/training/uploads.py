@@ -9,11 +9,12 @@ from sqlalchemy import Connection
 from varisource.errors import ModelFileError, ScanMismatchError
 from varisource.model import VariationModel
 from varisource.scans import Scan
-from varisource.units import unit_of_x
+from varisource.units import SAMPLES, unit_of_x
 from varisource.validation import validate
 from varisource_schemas.models import FitSettings, ModelVersion
 from varisource_schemas.streams import StreamSettings
 from varisource_services.errors import ConflictError, ServiceError
+from varisource_services.scoring import channels_of
 from varisource_services.store import audit, models, streams
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
@@ -69,8 +70,9 @@ def check_units(
     if stream.active_model:
         stated.append(models.get(connection, stream.id, stream.active_model))
     for other in stated:
-        for axis, ours, theirs in zip("zx", _units(model), _units(other), strict=True):
-            if ours and theirs and ours != theirs:
+        others = {axis.casefold(): unit for axis, unit in _units(other).items()}
+        for axis, ours in _units(model).items():
+            if ours and (theirs := others.get(axis.casefold())) and ours != theirs:
                 raise ConflictError(
                     f"The model has {axis} in {ours!r}, but stream {stream.name!r} has it in "
                     f"{theirs!r}. Fit a model on scans in the stream's unit."
@@ -84,6 +86,14 @@ def _check_kind(stream: StreamState, kind: str) -> None:
         )
 
 
-def _units(of: VariationModel | FitSettings | StreamSettings) -> tuple[str, str]:
-    unit = of.units_.z if isinstance(of, VariationModel) else of.unit
-    return unit, unit_of_x(unit, of.x_unit)
+def _units(of: VariationModel | FitSettings | StreamSettings) -> dict[str, str]:
+    """By what they are the units of."""
+    if isinstance(of, VariationModel):
+        unit, channels = of.units_.z or of.unit, channels_of(of)
+    else:
+        unit, channels = of.unit, of.channels if isinstance(of, FitSettings) else None
+    units = {"z": unit, "x": unit_of_x(unit, of.x_unit)}
+    for each in channels or ():
+        units[f"channel {each.name}"] = each.unit
+        units[f"the x of channel {each.name}"] = "" if each.x_unit == SAMPLES else each.x_unit
+    return units

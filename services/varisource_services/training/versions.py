@@ -24,7 +24,7 @@ from varisource_schemas.models import (
     VersionReview,
 )
 from varisource_schemas.recipe import RecipeOptions
-from varisource_services.scoring import Scorer, control_limits
+from varisource_services.scoring import Scorer, channels_of, control_limits
 from varisource_services.store import baselines, models, raw, streams
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
@@ -171,8 +171,9 @@ def _describe(
         causes=None if model.causes is None else list(model.causes),
         movements=list(model.movements),
         kind=model.kind_,
-        unit=model.units_.z,
+        unit=model.units_.z or model.unit,
         x_unit=model.x_unit,
+        channels=channels_of(model),
         origin=provenance.origin,
         created_by=provenance.actor,
         job=provenance.job,

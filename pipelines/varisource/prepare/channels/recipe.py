@@ -1,6 +1,6 @@
 """The recipe for scans of several channels: a profile's recipe for each, and one vector for all."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -20,12 +20,15 @@ from varisource_schemas.channels import Channel
 from varisource_schemas.recipe import RecipeOptions
 
 
+def spelt_as(names: Collection[str], name: str) -> str:
+    """In whichever letter case `names` has it, if it has."""
+    if name in names:
+        return name
+    return next((each for each in names if each.casefold() == name.casefold()), name)
+
+
 def channel_of(scan: Scan, name: str) -> Channel | None:
-    """In whichever letter case the scan names it."""
-    channels = scan.channels
-    if name in channels:
-        return channels[name]
-    return next((channels[each] for each in channels if each.casefold() == name.casefold()), None)
+    return scan.channels.get(spelt_as(scan.channels, name))
 
 
 def curves_of(scans: list[Scan], name: str) -> tuple[list[int], list[Scan]]:

@@ -286,7 +286,11 @@ globalThis.Figures = (() => {
   }
 
   // `frames` run from the source's lowest to its highest, with the typical part in the middle.
-  function sourceProfile({ x, frames, frame, units }) {
+  // The slider is at `frame` of its `steps`, which lies between two frames if there are fewer of them.
+  function sourceProfile({ x, frames, frame, steps = frames.length - 1, units }) {
+    const place = (frame * (frames.length - 1)) / steps;
+    const [from, to] = [frames[Math.floor(place)], frames[Math.ceil(place)]];
+    const shape = from.map((z, at) => (known(z) && known(to[at]) ? z + (place % 1) * (to[at] - z) : null));
     const [low, high] = extent(frames.flat());
     const layout = profileLayout(units, { uirevision: "kept" });
     layout.yaxis.range = [low - 0.05 * (high - low), high + 0.05 * (high - low)];
@@ -295,20 +299,22 @@ globalThis.Figures = (() => {
       line(x, frames[0], "lowest", BLUE, { width: 1, dash: "dot" }),
       line(x, frames.at(-1), "highest", ORANGE, { width: 1, dash: "dot" }),
       line(x, frames[frames.length >> 1], "typical part", GREY, { width: 2 }),
-      line(x, frames[frame], "at the slider", INK, { width: 2.5 }),
+      line(x, shape, "at the slider", INK, { width: 2.5 }),
     ];
     return { data, layout };
   }
 
+  const minus = (values, others) => values.map((z, at) => (known(z) && known(others[at]) ? z - others[at] : null));
+
   // A `shape` against the typical part. `range` holds the heights. With a `reach`, their difference
   // is drawn below, which is never exaggerated.
-  function movedProfile({ x, typical, shape, name, exaggeration = 1, range, reach, units }) {
-    const difference = shape.map((z, at) => (known(z) && known(typical[at]) ? z - typical[at] : null));
+  function movedProfile({ x, typical, shape, label, exaggeration = 1, range, reach, units }) {
+    const difference = minus(shape, typical);
     const drawn = shape.map((z, at) => (known(z) ? z + (exaggeration - 1) * (difference[at] ?? 0) : null));
     const wash = "rgba(0,114,178,0.14)";
     const data = [
       line(x, typical, "typical part", GREY, { width: 2, dash: reach ? "dash" : "solid" }),
-      line(x, drawn, exaggeration === 1 ? name : `${name}, exaggerated ×${exaggeration}`, BLUE, { width: reach ? 3 : 1.5 }, reach && { fill: "tonexty", fillcolor: wash }),
+      line(x, drawn, exaggeration === 1 ? label : `${label}, exaggerated ×${exaggeration}`, BLUE, { width: reach ? 3 : 1.5 }, reach && { fill: "tonexty", fillcolor: wash }),
     ];
     const layout = profileLayout(units);
     Object.assign(layout.xaxis, { range: [x[0], x.at(-1)], fixedrange: true });
@@ -333,7 +339,7 @@ globalThis.Figures = (() => {
 
   // The shapes around an alarm. `pattern` is the part of the difference that no source explains.
   function changeProfile({ x, before, after, pattern, units }) {
-    const difference = after.map((z, at) => (known(z) && known(before[at]) ? z - before[at] : null));
+    const difference = minus(after, before);
     const data = [
       line(x, before, "before", BLUE, { width: 2, dash: "dash" }),
       line(x, after, "after", ORANGE, { width: 2 }),
@@ -343,6 +349,98 @@ globalThis.Figures = (() => {
     const layout = withLowerPanel(profileLayout(units), "difference", 0.32);
     layout.legend.traceorder = "normal";
     return { data, layout };
+  }
+
+  // ---- Channels: a panel for each, drawn as a profile would be.
+
+  // For each way to draw a profile: its readings, and the change that the figure is about.
+  const PANELS = {
+    curve: { draw: curve, readings: ({ z }) => z },
+    sourceProfile: { draw: sourceProfile, change: ({ frames }) => minus(frames.at(-1), frames[0]) },
+    movedProfile: { draw: movedProfile, readings: ({ shape }) => shape, change: ({ shape, typical }) => minus(shape, typical) },
+    partProfile: { draw: partProfile, readings: ({ prepared }) => prepared, change: ({ residual }) => residual },
+    changeProfile: { draw: changeProfile, change: ({ before, after }) => minus(after, before) },
+  };
+  const ALL_LARGE = 3; // channels; of more than these, two are large
+  const STANDS_OUT = 0.5; // of the largest change
+  const LARGE = { height: 236, left: 66, right: 10, top: 25, bottom: 42, font: 13 };
+  const SMALL = { height: 94, left: 42, right: 8, top: 22, bottom: 20, font: 11 };
+
+  const rootMeanSquare = (values) => Math.sqrt(values.reduce((sum, value) => sum + value ** 2, 0) / (values.length || 1));
+  const isNamedIn = (words, name) => [";", ",", ".", ":", " ("].some((end) => `${words};`.includes(`in channel ${name}${end}`));
+
+  // Those that the words name come first, then those that change most against their own noise.
+  function byConcern(panels, { readings, change }, words) {
+    const weighed = panels.map((panel) => {
+      const lost = Boolean(readings) && !readings(panel).some(known);
+      const size = panel.size ?? (change ? rootMeanSquare(change(panel).filter(known)) / panel.noise : 0);
+      return { panel, lost, size, named: isNamedIn(words, panel.name) || (lost && words.includes(" missing")) };
+    });
+    const least = STANDS_OUT * Math.max(...pluck(weighed, "size"));
+    const anyLost = weighed.some(({ named, lost }) => named && lost);
+    for (const each of weighed) each.concerned = each.named || (each.size >= least && !anyLost);
+    return panels.length > ALL_LARGE ? weighed.toSorted((a, b) => b.named - a.named || b.size - a.size) : weighed;
+  }
+
+  // Boxes in pixels from the top left, row by row from `top`.
+  function tiled(count, style, width, narrowest, top) {
+    const columns = Math.max(1, Math.min(Math.floor(width / narrowest), count));
+    return Array.from({ length: count }, (_, n) => ({
+      style, x: ((n % columns) * width) / columns, y: top + Math.floor(n / columns) * style.height, width: width / columns,
+    }));
+  }
+
+  function panelTitle({ panel: { name, units }, concerned, lost }, { style, width }) {
+    const note = lost ? "missing" : units.z && `(${units.z})`;
+    const room = Math.max(4, Math.floor((width - 12) / (0.58 * style.font)) - note.length - 1);
+    const shown = plain(name.length > room ? `${name.slice(0, room - 1)}…` : name);
+    return {
+      text: `${concerned || lost ? `<b>${shown}</b>` : shown} ${plain(note)}`, ...(name.length > room && { hovertext: plain(name) }),
+      font: { size: style.font, color: lost ? ORANGE : concerned ? INK : DROPOUT },
+    };
+  }
+
+  // `panels` are the arguments of the figure `each`, with the channel's `name` and `noise`, and `shared`
+  // are those that they have in common. This gives a function of the width, which sets the height.
+  function channels({ each, panels, words = "", ...shared }) {
+    const ordered = byConcern(panels, PANELS[each], words);
+    const { length } = panels;
+    const large = length <= ALL_LARGE ? length : PANELS[each].change ? 2 : 0;
+    const bottomOf = (boxes) => Math.max(0, ...boxes.map(({ y, style }) => y + style.height));
+    return (width) => {
+      const boxes = tiled(large, LARGE, width, large < length ? 270 : 430, 0);
+      boxes.push(...tiled(length - large, SMALL, width, 112, bottomOf(boxes)));
+      const [tall, data] = [bottomOf(boxes), []];
+      const layout = { font: { ...FONT }, hovermode: "closest", uirevision: pluck(pluck(ordered, "panel"), "name").join(), annotations: [] };
+      for (const [n, box] of boxes.entries()) {
+        const { style } = box;
+        const own = PANELS[each].draw({ ...shared, ...ordered[n].panel });
+        const [x, y, lower] = [2 * n + 1, 2 * n + 1, 2 * n + 2].map((number) => (number > 1 ? number : ""));
+        const split = style === LARGE && Boolean(own.layout.yaxis2);
+        const upwards = (share) => 1 - (box.y + style.height - style.bottom - share * (style.height - style.top - style.bottom)) / tall;
+        const placed = (its, more) => ({
+          ...its, automargin: false, ...(style === SMALL && { title: { text: "" }, nticks: 3, tickfont: { size: 9 }, exponentformat: "SI" }), ...more,
+        });
+        const across = [box.x + style.left, box.x + box.width - style.right].map((at) => at / width);
+        layout[`xaxis${x}`] = placed(own.layout.xaxis, { domain: across, anchor: `y${split ? lower : y}` });
+        layout[`xaxis${x}`].title.standoff = 4;
+        layout[`yaxis${y}`] = placed(own.layout.yaxis, { title: { text: "" }, domain: [split ? 0.36 : 0, 1].map(upwards), anchor: `x${x}` });
+        if (split) {
+          const title = { text: own.layout.yaxis2.title.text.split(" (")[0], font: { size: 11 }, standoff: 4 };
+          layout[`yaxis${lower}`] = placed(own.layout.yaxis2, { title, nticks: 4, domain: [0, 0.28].map(upwards), anchor: `x${x}` });
+        }
+        layout.annotations.push({
+          ...panelTitle(ordered[n], box), xref: "paper", yref: "paper", x: (box.x + 4) / width, y: upwards(1), xanchor: "left", yanchor: "bottom", yshift: 3, showarrow: false,
+        });
+        for (const trace of own.data.filter(({ yaxis }) => split || !yaxis)) {
+          const thin = style === SMALL && { line: { ...trace.line, width: Math.max(1, trace.line.width / 2) } };
+          data.push({ ...trace, ...thin, xaxis: `x${x}`, yaxis: `y${trace.yaxis ? lower : y}`, legendgroup: trace.name, showlegend: !n && trace.showlegend !== false });
+        }
+        if (!n) Object.assign(layout, { showlegend: own.layout.showlegend, legend: { ...own.layout.legend, traceorder: "normal" } });
+      }
+      const top = !layout.showlegend ? 2 : width < 520 ? 52 : 30;
+      return { data, layout: { ...layout, width, height: tall + top, margin: { l: 0, r: 0, t: top, b: 0 } } };
+    };
   }
 
   // ---- Surfaces. An image is rows of values, plain or in Plotly's base64 form, on `cells`:
@@ -426,7 +524,7 @@ globalThis.Figures = (() => {
 
   return Object.freeze({
     controlChart, textbookChart, scatter, driver, capability, errorCurve,
-    curve, sourceProfile, movedProfile, partProfile, changeProfile, surfaceMap, cloudMap, sourceSurface, movedSurface,
-    plain, extent, limitLine, boundsOf, ownLimit, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
+    curve, sourceProfile, movedProfile, partProfile, changeProfile, channels, surfaceMap, cloudMap, sourceSurface, movedSurface,
+    plain, extent, minus, rootMeanSquare, limitLine, boundsOf, ownLimit, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
   });
 })();

@@ -9,6 +9,7 @@ import numpy as np
 
 from varisource.calibration.in_control import WILD
 from varisource.model import VariationModel
+from varisource.prepare.channels.layout import point_noises, slot_at, slots_of
 from varisource.scans import Array
 from varisource.scoring.readings import Readings
 from varisource.sources.describe import measure_change
@@ -99,8 +100,11 @@ def compare(
         return _State(level, sample.misfit(model, level) if sample else 0 * later.decoded[0])
 
     earlier = Sample.of(model, readings[_unchanged_rows(case)], load)
-    new = state(levels.after, later)
-    change = _Change.between(model, state(levels.before, earlier), new, levels.moves)
+    old, new = state(levels.before, earlier), state(levels.after, later)
+    if case.lead.kind == "residual" and model.recipe_.channels:
+        measured = readings.coordinates[case.changed].mean(axis=0) + later.accepted
+        new = state(_in_the_fewest_channels(model, old, new, measured), later)
+    change = _Change.between(model, old, new, levels.moves)
     if case.lead.kind == "residual":
         return _as_a_new_shape(model, change, levels.moves, later)
     whole = None
@@ -109,6 +113,24 @@ def compare(
     if levels.on_top:
         whole = _Change.between(model, state(levels.usual, None), new, levels.moves)
     return _as_a_move(model, change, levels.moves, whole)
+
+
+def _in_the_fewest_channels(
+    model: VariationModel, old: _State, new: _State, measured: Array
+) -> Array:
+    """Coordinates (sources,). A source follows a new shape in one channel a little, by too little
+    for its chart to be believed, and leaves the opposite in the others. So it counts as `measured`
+    where that quiets them."""
+    base, slots = model.decode(old.coordinates[None])[0] + old.misfit, slots_of(model.recipe_)
+
+    def spread(coordinates: Array) -> float:
+        change = model.decode(coordinates[None])[0] + new.misfit - base
+        return sum(float(np.linalg.norm(change[each.features])) for each in slots)
+
+    best = new.coordinates
+    for own in np.eye(len(best), dtype=bool):
+        best = min(best, np.where(own, measured, best), key=spread)
+    return best
 
 
 def _as_its_source_is_named(model: VariationModel, change: _Change, move: Move) -> _Change:
@@ -160,13 +182,14 @@ def _as_a_new_shape(
         return Comparison(before, after, words, told, False, *found, change.readouts, statistic)
     mark, pattern = found or (None, None)
     marked = before if mark is None else before + np.nan_to_num(mark)
-    rest, after = np.nan_to_num(after - marked), marked
+    noises = point_noises(model.recipe_)
+    rest, after = np.nan_to_num(after - marked) / noises, marked
     # A source that has only followed the mark accounts for nothing besides it.
     for move in moves:
         ends = model.recipe_.heights(_alone(model, change, move))
-        effect = np.nan_to_num(ends[1] - ends[0])
+        effect = np.nan_to_num(ends[1] - ends[0]) / noises
         if rest @ effect > effect @ effect / 2:
-            words[move.source], after = _by_model(model, move), after + effect
+            words[move.source], after = _by_model(model, move), after + effect * noises
     return Comparison(before, after, words, mark=mark, pattern=pattern)
 
 
@@ -230,8 +253,11 @@ def _is_a_mark(model: VariationModel, change: _Change, moves: list[Move]) -> boo
     first = change.readouts[0]
     if (first.kind in _SIDEWAYS and first.at is None) or _mover(model, change, moves):
         return False
-    depths = np.nan_to_num(np.diff(model.recipe_.heights(change.vectors), axis=0)[0])
-    depths *= np.sign(depths[np.abs(depths).argmax()])
+    recipe = model.recipe_
+    depths = np.diff(recipe.heights(change.vectors), axis=0)[0] / point_noises(recipe)
+    depths = np.nan_to_num(depths)
+    deepest = int(np.abs(depths).argmax())
+    depths = depths[slot_at(recipe, deepest).points] * np.sign(depths[deepest])
     half = depths.max() / 2
     return bool(-depths.min() < half and (depths > half).mean() <= _LARGEST_MARK)
 
@@ -253,11 +279,12 @@ def _shared_out(
 def _counterpart(model: VariationModel, move: Move, readout: Readout) -> Readout | None:
     """The same movement, as large as the model makes it in this move."""
     source, travels = _source_of(model, move), readout.kind == "shift"
-    reach = _SAME_PLACE * np.ptp(model.x_, axis=0).max() + travels * abs(readout.amount) / 2
+    (points,) = (e.recipe.points for e in slots_of(model.recipe_) if e.name == readout.channel)
+    reach = _SAME_PLACE * np.ptp(points, axis=0).max() + travels * abs(readout.amount) / 2
     alike = [
         own
         for own in source.readouts
-        if own.kind == readout.kind
+        if (own.kind, own.channel) == (readout.kind, readout.channel)
         and (travels or own.feature == readout.feature)
         and (own.at is None) == (readout.at is None)
     ]

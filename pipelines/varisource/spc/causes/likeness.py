@@ -24,7 +24,7 @@ def _direction(one: Diagnosis, other: Diagnosis) -> float:
         return float(one.source == other.source)
     if one.kind == "residual":
         a, b = one.pattern, other.pattern
-        if not (a and b and len(a.at) == len(b.at)):
+        if not (a and b and (len(a.at), a.channel) == (len(b.at), b.channel)):
             return float(a is b)
         apart = np.linalg.norm(np.subtract(a.at, b.at)) / max(a.extent + b.extent, 1e-300)
         return float(np.exp(-(min(apart, 10) ** 2)) * (a.depth * b.depth > 0))

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import stats
 
 from varisource.model import VariationModel
+from varisource.prepare.channels.layout import point_noises, slot_at, slots_of
 from varisource.scans import Array
 from varisource.spc.causes.samples import Sample, coordinates_of, usual_residual
 from varisource_schemas.diagnoses import Pattern
@@ -27,7 +28,9 @@ def common_pattern(
         return None
     usual = usual_residual(model)
     recipe, decoded = model.recipe_, _beside_the_mark(model, sample, before, change)
-    table = pd.DataFrame(recipe.heights(sample.vectors) - recipe.heights(decoded + before))
+    noises = point_noises(recipe)
+    gained = recipe.heights(sample.vectors) - recipe.heights(decoded + before)
+    table = pd.DataFrame(gained / noises)
     counts, count = table.count().to_numpy(), len(table)
     shape = np.where(counts >= _FEWEST_PARTS, table.mean(), np.nan)
     variances = table.var().to_numpy()
@@ -40,9 +43,11 @@ def common_pattern(
     peak = int(np.where(clear, np.abs(shape), 0).argmax())
     shared = np.nanmean(shape**2 - variances / counts.clip(1))
     rise = np.nanmean(table.to_numpy() ** 2) - usual**2
-    return shape, Pattern(
-        at=recipe.place(decoded.mean(axis=0), peak),
-        depth=shape[peak],
+    place, channel = recipe.place(decoded.mean(axis=0), peak), slot_at(recipe, peak).name
+    return shape * noises, Pattern(
+        at=place[:1] if channel else place,
+        channel=channel or None,
+        depth=shape[peak] * noises[peak],
         extent=recipe.extent(shape * np.sign(shape[peak]) >= abs(shape[peak]) / 2, peak),
         share=float(np.clip(shared / max(rise, shared, 1e-300), 0, 1)),
     )
@@ -51,10 +56,12 @@ def common_pattern(
 def _beside_the_mark(model: VariationModel, sample: Sample, before: Array, change: Array) -> Array:
     """(parts, features): what the sources make of each part. They would follow a dent some of the
     way down and leave it looking shallow, so they are read from the rest of the part."""
-    decoded = sample.decoded
+    decoded, slots = sample.decoded, slots_of(model.recipe_)
     for _ in range(_MASKINGS):
-        deepest = change[np.abs(change).argmax()]
-        if (marked := change * deepest >= _RIM * deepest**2).mean() > _LARGEST_MARK:
+        deepest, marked = change[np.abs(change).argmax()], np.zeros(len(change), dtype=bool)
+        home = max(slots, key=lambda each: np.abs(change[each.features]).max()).features
+        marked[home] = change[home] * deepest >= _RIM * deepest**2
+        if marked[home].mean() > _LARGEST_MARK:
             break
         decoded = model.decode(coordinates_of(model, np.where(marked, np.nan, sample.vectors)))
         change = pd.DataFrame(sample.vectors - decoded - before).mean().fillna(0).to_numpy()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from varisource.model import VariationModel
+from varisource.prepare.channels.layout import slots_of
 from varisource.scans import Array, Scan
 from varisource.scoring.readings import Readings
 
@@ -45,16 +46,18 @@ class Sample:
     def misfit(self, model: VariationModel, level: Array) -> Array:
         """(features,): what the scans show beyond the model's shape at the coordinates `level`.
 
-        It is shrunk by as much of it as chance explains. Where the model can't follow the parts
-        from one to the next, it can't take their variation out either, and their mean stands.
+        Each channel of it is shrunk by as much as chance explains. Where the model can't follow
+        the parts from one to the next, it can't take their variation out, and their mean stands.
         """
         usual = usual_residual(model) ** 2
         scans, table = pd.DataFrame(self.vectors), pd.DataFrame(self.vectors - self.decoded)
         if (table.var() - usual).sum() > _UNFOLLOWED * scans.var().sum():
             table = scans - model.decode(level[None])
-        mean = table.mean().fillna(0).to_numpy()
-        chance = (table.var().fillna(usual) / table.count().clip(lower=1)).sum()
-        return np.asarray(mean * max(1 - chance / max(mean @ mean, 1e-300), 0))
+        mean = np.array(table.mean().fillna(0))
+        chance = (table.var().fillna(usual) / table.count().clip(lower=1)).to_numpy()
+        for own in (each.features for each in slots_of(model.recipe_)):
+            mean[own] *= max(1 - chance[own].sum() / max(mean[own] @ mean[own], 1e-300), 0)
+        return mean
 
 
 def coordinates_of(model: VariationModel, vectors: Array) -> Array:

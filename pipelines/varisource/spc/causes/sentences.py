@@ -6,7 +6,14 @@ from datetime import tzinfo
 
 from varisource.spc.causes.comparison import NOTHING_OF_ITS_OWN
 from varisource.spc.causes.knob_words import advise
-from varisource.units import Units, dent_or_bump, place_on_profile, place_on_surface, quantity
+from varisource.units import (
+    Units,
+    dent_or_bump,
+    in_channel,
+    place_on_profile,
+    place_on_surface,
+    quantity,
+)
 from varisource_schemas.diagnoses import Diagnosis, Pattern
 
 _RAISED_RESIDUAL = 1.25
@@ -97,6 +104,8 @@ def advice(found: Diagnosis, telling: Telling) -> str:
 def _usual_advice(found: Diagnosis, telling: Telling, of_a_group: bool) -> str:
     if found.kind == "untagged":
         return "Send the tag as the baseline had it. For a value that is new, take new limits."
+    if found.kind == "dropouts" and telling.units.channels:
+        return "Check the sensor and its wiring, and that the line still sends every channel."
     if found.kind in ("unscored", "dropouts"):
         return "Check the scanner's window, its trigger, and how the parts lie."
     if found.kind == "residual":
@@ -151,10 +160,13 @@ def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str
 
 
 def _mark(pattern: Pattern, units: Units) -> str:
+    units = units.of(channel := pattern.channel or "")
     what = dent_or_bump(pattern.depth, quantity(abs(pattern.depth), units.z), units)
     if len(pattern.at) > 1:
         place = place_on_surface(pattern.at[0], pattern.at[1], units.z)
     else:
         place = place_on_profile(pattern.at[0], units)
     wide = "long" if units.x_is_time else "wide"
-    return f"{what} and {quantity(pattern.extent, units.x)} {wide}, near {place}"
+    return (
+        f"{what} and {quantity(pattern.extent, units.x)} {wide}, near {place}{in_channel(channel)}"
+    )

@@ -7,6 +7,7 @@ from scipy import stats
 from varisource.calibration.limits import Limits
 from varisource.model import VariationModel
 from varisource.scoring.statistics import STORED, source_name
+from varisource_schemas.channels import NOISE_UNIT
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def flag_charts(model: VariationModel) -> dict[str, FlagChart]:
         charts[name] = FlagChart(
             None,
             each.label,
-            each.unit_given(model.units_.z),
+            each.unit_given(NOISE_UNIT if model.recipe_.channels else model.units_.z),
             None,
             getattr(limits, name),
             _median(limits, name),

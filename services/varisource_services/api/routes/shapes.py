@@ -1,4 +1,4 @@
-from varisource_schemas.shapes import DecodeRequest, ReferenceSurface, ScanDetail, Shape, Surface
+from varisource_schemas.shapes import AnyShape, DecodeRequest, ReferenceSurface, ScanDetail
 from varisource_services.api.context import RowId, Service, StreamName
 from varisource_services.api.downloads import Download, a_file
 from varisource_services.api.filters import ChosenModel
@@ -31,6 +31,6 @@ def get_surface(service: Service, stream: StreamName, model: RowId) -> Reference
 @router.post("/streams/{stream}/decode", openapi_extra=open_to(VIEW))
 def decode_coordinates(
     service: Service, stream: StreamName, request: DecodeRequest, model: ChosenModel = None
-) -> Shape | Surface:
+) -> AnyShape:
     """The shape of a part at these coordinates, under the active model. Nothing is stored."""
     return curves.decoded_shape(service.scorer(stream, model), request.coordinates or ())

@@ -3,7 +3,13 @@ from typing import Annotated
 from fastapi import Path, Query
 
 from varisource_schemas.base import Page
-from varisource_schemas.exploring import SourceMove, SurfaceDrawing, Sweep, ViewPicture
+from varisource_schemas.exploring import (
+    ChannelSweep,
+    SourceMove,
+    SurfaceDrawing,
+    Sweep,
+    ViewPicture,
+)
 from varisource_schemas.models import SourceSummary
 from varisource_schemas.shapes import MAX_SOURCE_NUMBER, DecodeRequest
 from varisource_schemas.sources import (
@@ -62,7 +68,9 @@ def unname_source(editor: Editing, stream: StreamName, number: SourceNumber) -> 
 
 
 @router.get("/streams/{stream}/models/{model}/sources/{number}/sweep")
-def get_sweep(service: Service, stream: StreamName, model: RowId, number: SourceNumber) -> Sweep:
+def get_sweep(
+    service: Service, stream: StreamName, model: RowId, number: SourceNumber
+) -> Sweep | ChannelSweep:
     """Frames for a slider. They never change, so fetch them once."""
     return drawing.sweep(service.scorer(stream, model), number)
 

@@ -71,6 +71,7 @@ export class View {
     for (const gone of [...this.#plots.keys()].filter((plot) => !plot.isConnected)) this.#release(gone);
     const width = element.clientWidth;
     const { data, layout } = typeof figure === "function" ? figure(width) : figure;
+    if (layout.height) element.style.height = `${layout.height}px`;
     const font = { ...layout.font, family: getComputedStyle(document.body).fontFamily };
     await Plotly.react(element, data, { ...layout, font, ...(typeof figure === "function" && { width }) }, PLOT_CONFIG);
     if (!this.#plots.has(element)) this.#sizes.observe(element);

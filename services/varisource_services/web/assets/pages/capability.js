@@ -67,7 +67,7 @@ export default async function (view) {
   ]);
   const mayChange = view.mayChange(stream);
   const then = (action) => async () => (await action()) && view.reload();
-  const edit = (old) => then(() => specify(view, stream, { sources: model?.sources ?? [], taken: study.items.map(({ name }) => name), old }));
+  const edit = (old) => then(() => specify(view, stream, { sources: model?.sources ?? [], channels: model?.channels, taken: study.items.map(({ name }) => name), old }));
   const add = mayChange && study.items.length < MOST_SPECIFICATIONS && button("Add a specification", edit(), "primary");
 
   if (!study.items.length) {

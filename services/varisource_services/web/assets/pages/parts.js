@@ -4,7 +4,7 @@ import { h, refresh } from "../kit/dom.js";
 import { count, counted, number, sigmas, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, card, empty, field, heading, select, table } from "../kit/widgets.js";
-import { chips, inSigmas, tagNames, titleOf, verdict } from "./shapes/common.js";
+import { chips, inSigmas, residualUnitOf, tagNames, titleOf, verdict } from "./shapes/common.js";
 
 const PAGE_ITEMS = 50;
 const MOST_SOURCES = 4;
@@ -29,7 +29,8 @@ export default async function (view) {
     h("span.unbroken", number(scan.residual)),
     chips(scan.tags),
   ];
-  const headers = ["Scan", "Part", `Measured (${stream.time_zone})`, "Result", ...columns.map((source) => h("abbr", { title: titleOf(source) }, `Source ${source.number}`)), stream.unit ? `Residual (${stream.unit})` : "Residual", "Tags"];
+  const unit = residualUnitOf({ ...stream, channels: sources.some(({ channel }) => channel) });
+  const headers = ["Scan", "Part", `Measured (${stream.time_zone})`, "Result", ...columns.map((source) => h("abbr", { title: titleOf(source) }, `Source ${source.number}`)), unit ? `Residual (${unit})` : "Residual", "Tags"];
 
   const list = h("div");
   function show({ items, next }) {

@@ -4,7 +4,7 @@ import { capital, known } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card } from "../../kit/widgets.js";
-import { axisTitleOf, limitsOf, onPart, reachOf, tagOf } from "../shapes/common.js";
+import { axisTitleOf, limitsOf, onPart, reachOf, residualUnitOf, tagOf } from "../shapes/common.js";
 import { adjustedFor } from "../stream/figure.js";
 
 const CONTEXT = [150, 500]; // parts on either side
@@ -31,7 +31,7 @@ function statisticOf({ kind, source: number, first_sequence: first, ended_sequen
   const since = scans.filter(({ sequence }) => sequence >= first && sequence <= (ended ?? Infinity));
   const against = (key) => reachOf(since.map((scan) => scan[key]), 0.75) / limits[key];
   if (against("local") > against("residual")) return { title: "Most unusual patch", unit: "", low: null, high: limits.local, read: (scan) => scan.local };
-  return { title: "Residual", unit: model.unit, low: null, high: limits.residual, read: (scan) => scan.residual, own: "residual_limit" };
+  return { title: "Residual", unit: residualUnitOf(model), low: null, high: limits.residual, read: (scan) => scan.residual, own: "residual_limit" };
 }
 
 export function chartOf(view, model) {

@@ -2,15 +2,15 @@
 import { fill, h } from "../../kit/dom.js";
 import { plot } from "../../kit/view.js";
 import { card } from "../../kit/widgets.js";
-import { canvasOf, valuesOf } from "../shapes/canvas.js";
-import { minus, unitsOf } from "../shapes/common.js";
+import { canvasOf, curvesOf, figureOf, valuesOf } from "../shapes/canvas.js";
+import { minus } from "../shapes/common.js";
 
 export function shapesOf(view, model) {
   const [about, picture] = [h("span"), plot("The part before and after the change", "tall")];
   const element = card({ title: "Before and after", about }, picture);
   let canvas, drawn;
 
-  async function update({ shapes, kind, pattern: place }) {
+  async function update({ shapes, kind, sentence, pattern: place }) {
     element.hidden = !(shapes?.before && shapes.after);
     if (element.hidden || drawn === JSON.stringify(shapes)) return;
     const [before, after, pattern] = [shapes.before, shapes.after, shapes.pattern].map((shape) => shape && valuesOf(shape));
@@ -21,7 +21,8 @@ export function shapesOf(view, model) {
       await view.draw(picture, pattern && place ? canvas.map(pattern, "new pattern", { spot: place.at }) : canvas.map(minus(after, before), "after − before"));
     } else {
       fill(about, pattern ? `${subject}, and the new pattern that no source explains.` : `${subject}.`);
-      await view.draw(picture, Figures.changeProfile({ x: shapes.before.x, before, after, pattern, units: unitsOf(shapes.before) }));
+      const panels = curvesOf(shapes.before, model).map(({ cut, ...curve }) => ({ ...curve, before: cut(before), after: cut(after), pattern: pattern && cut(pattern) }));
+      await view.draw(picture, figureOf("changeProfile", panels, sentence));
     }
     drawn = JSON.stringify(shapes);
   }

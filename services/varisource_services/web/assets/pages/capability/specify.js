@@ -13,7 +13,9 @@ const OF_SURFACES = ["peak_height", "lowest_height", "mean_height", "height_at"]
 const LENGTH = /^([cmnuµμ]?m|in|inch)$/; // which x then shares
 const NUMBERS = ["x", "y", "level", "low", "high"];
 
-export function labelOf({ definition: { quantity, x, y, level }, source_name }) {
+export const labelOf = (item) => quantityOf(item) + (item.definition.channel ? ` in channel ${item.definition.channel}` : "");
+
+function quantityOf({ definition: { quantity, x, y, level }, source_name }) {
   if (quantity === "height_at") return `Height at x = ${x}${y == null ? "" : `, y = ${y}`}`;
   if (quantity === "width_at") return `Width at level ${level}`;
   return FEATURES[quantity] ?? [quantity.replace("source_", "Source "), source_name].filter(Boolean).join(" · ");
@@ -24,8 +26,8 @@ export function limitsOf({ definition: { low, high }, unit }) {
   return low == null ? `at most ${exact(high, unit)}` : high == null ? `at least ${exact(low, unit)}` : `${exact(low)} to ${exact(high, unit)}`;
 }
 
-// `old` is the one to change. `taken` are the names in use.
-export function specify(view, stream, { sources, taken, old }) {
+// `old` is the one to change. `taken` are the names in use, and `channels` those of the model, if it has any.
+export function specify(view, stream, { sources, channels, taken, old }) {
   let given = old?.definition ?? {};
   const surface = stream.kind === "surface";
   const quantities = [
@@ -34,11 +36,15 @@ export function specify(view, stream, { sources, taken, old }) {
   ];
   const quantity = select({ name: "quantity", required: true, value: given.quantity, onchange: showNumbers }, quantities);
   const inputs = Object.fromEntries(NUMBERS.map((name) => [name, h("input", { name, type: "number", step: "any", required: !["low", "high"].includes(name), value: given[name] })]));
-  const numbers = h(".columns");
+  const chosen = channels?.find(({ name }) => name.toLowerCase() === given.channel?.toLowerCase());
+  const channel = channels && select({ name: "channel", value: chosen?.name, onchange: showNumbers }, channels.map(({ name }) => [name, name]));
+  const [where, numbers] = [channels && field("Channel", channel), h(".columns")];
 
   function showNumbers() {
-    const [z, x] = [stream.unit, stream.x_unit ?? (LENGTH.test(stream.unit) ? stream.unit : "")];
+    const units = channels?.[channel.selectedIndex] ?? stream;
+    const [z, x] = [units.unit, units.x_unit ?? (LENGTH.test(units.unit) ? units.unit : "")];
     const source = sources.find(({ number }) => quantity.value === `source_${number}`);
+    if (channels) where.hidden = channel.disabled = Boolean(source);
     const unit = source?.unit ?? { peak_position: x, width_at: x, length: x, area: z && x && `${z}·${x}` }[quantity.value] ?? z;
     const entry = (name, label, its) => field(its ? `${label} (${its})` : label, inputs[name]);
     fill(numbers,
@@ -49,7 +55,7 @@ export function specify(view, stream, { sources, taken, old }) {
   }
 
   function submit({ name = old.name, ...values }, base) {
-    const definition = { quantity: values.quantity, ...Object.fromEntries(NUMBERS.map((each) => [each, values[each] ? Number(values[each]) : null])) };
+    const definition = { quantity: values.quantity, channel: values.channel ?? null, ...Object.fromEntries(NUMBERS.map((each) => [each, values[each] ? Number(values[each]) : null])) };
     if (!old && taken.includes(name)) throw new Error(`There is a specification named ${name} already. Choose another name, or change that one.`);
     if (!values.low && !values.high) throw new Error("Give a low limit, a high limit or both.");
     if (values.low && values.high && definition.low >= definition.high) throw new Error("The low limit must lie below the high limit.");
@@ -73,6 +79,7 @@ export function specify(view, stream, { sources, taken, old }) {
   return askToChange(view, stream, { title: old ? `Change ${old.name}` : "Add a specification", label: "Save", submit, present },
     !old && field("Name", name, "Letters, digits, dots, dashes and underscores, such as bead-height."),
     field("Quantity", quantity),
+    where,
     numbers,
     h("small", "Leave one limit empty for a one-sided specification."),
   );

@@ -19,9 +19,9 @@ export function contributionsOf({ view, stream, scan, model, canvas }) {
       fill(words, capital(moves.find((move) => move.source === source.number)?.words ?? "as the typical part"));
       shapes.push(await canvas.decode(coordinatesOf([[source.number, scan.coordinates[source.number - 1]]])));
     }
-    for (const [at, figure] of canvas.beside(shapes, "this source").entries()) await view.draw(panels[at].element, small(figure));
+    for (const [at, figure] of canvas.beside(shapes, "this source", model.sources).entries()) await view.draw(panels[at].element, small(figure));
   }
 
-  const figureOf = ({ source, words, element }) => h("figure", h("figcaption", h("h3", titleOf(source), " ", h("small", `${sigmas(inSigmas(scan, source))}${scan.adjusted ? " among all parts" : ""}`)), words), element);
+  const figureOf = ({ source, words, element }) => h("figure", h("figcaption", h("h3", titleOf(source), " ", h("small", `${sigmas(inSigmas(scan, source))}${scan.adjusted ? " among all parts" : ""}`)), words), h("div", source.channel && h("small", `Channel ${source.channel}`), element));
   return { element: card({ title: "What each source contributes", about, actions: sliders }, h(".contributions", panels.map(figureOf))), start };
 }

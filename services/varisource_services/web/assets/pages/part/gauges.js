@@ -2,7 +2,7 @@
 import { h } from "../../kit/dom.js";
 import { known, number, percent } from "../../kit/format.js";
 import { card } from "../../kit/widgets.js";
-import { titleOf } from "../shapes/common.js";
+import { residualUnitOf, titleOf } from "../shapes/common.js";
 import { adjustedFor } from "../stream/figure.js";
 
 const MARGIN = 0.25; // of the room between the limits, shown beyond each
@@ -37,7 +37,7 @@ export function gaugesOf({ scan, model, limits }) {
       return gauge(titleOf(source), value, [low, high], number(value, source.unit), `${measured}usually ${number(low)} to ${number(high, source.unit)}`);
     }),
     upTo("All sources together (T²)", "t2", number),
-    upTo("Residual", "residual", (value) => number(value, model.unit)),
+    upTo("Residual", "residual", (value) => number(value, residualUnitOf(model))),
     upTo("Most unusual patch", "local", number),
     upTo("Points with no reading", "missing", percent),
   );

@@ -3,12 +3,14 @@ import { coalesced } from "../../kit/coalesced.js";
 import { fill, h } from "../../kit/dom.js";
 import { plot } from "../../kit/view.js";
 import { card, notice, select } from "../../kit/widgets.js";
-import { minus, reachOf, unitsOf } from "../shapes/common.js";
+import { curvesOf, figureOf } from "../shapes/canvas.js";
+import { minus, reachOf } from "../shapes/common.js";
 
-export function picturesOf({ view, scan, canvas, limits }) {
+export function picturesOf({ view, scan, model, canvas, limits }) {
   const { prepared, raw, spot } = scan;
   const ways = { ...(prepared && { prepared: canvas.drawing ? asMaps : asProfile }), raw: raw.views ? asViews : asCurve };
-  const usual = prepared?.reconstruction ? "prepared" : "raw";
+  const explained = (prepared?.channels?.[0] ?? prepared)?.reconstruction;
+  const usual = explained ? "prepared" : "raw";
   const asked = view.query.get("show");
   const body = h(".pictures");
   const menu = select(
@@ -18,12 +20,13 @@ export function picturesOf({ view, scan, canvas, limits }) {
 
   // Each of these gives [title, figure] pairs.
   function asCurve() {
-    return [["The scan as it was sent", Figures.curve({ ...raw, units: unitsOf(raw), raw: true })]];
+    return [["The scan as it was sent", figureOf("curve", curvesOf(raw).map((curve) => ({ ...curve, raw: true })))]];
   }
 
   function asProfile() {
-    if (!prepared.reconstruction) return [["The scan against the typical part", canvas.beside([prepared.z], "scan")[0]]];
-    return [["The scan, its reconstruction and residual", Figures.partProfile({ ...prepared, prepared: prepared.z, units: unitsOf(prepared) })]];
+    const panels = curvesOf(prepared, model).map((curve) => ({ ...curve, prepared: curve.z, shape: curve.z, typical: curve.cut(canvas.typical), label: "scan" }));
+    const [title, each] = explained ? ["The scan, its reconstruction and residual", "partProfile"] : ["The scan against the typical part", "movedProfile"];
+    return [[title, figureOf(each, panels, scan.reason ?? "")]];
   }
 
   // The residual's colours end no sooner than noise would, so that a good part looks pale.
@@ -31,7 +34,7 @@ export function picturesOf({ view, scan, canvas, limits }) {
     const deviation = minus(prepared.deviation, canvas.typical);
     const reach = reachOf(deviation);
     const measured = ["The scan, against the typical part", canvas.map(deviation, "deviation", { reach })];
-    if (!prepared.reconstruction) return [measured];
+    if (!explained) return [measured];
     const left = { reach: Math.max(reachOf(prepared.residual), 4 * limits.residual, Math.abs(spot?.depth ?? 0)), spot: spot && [spot.x, spot.y, spot.z] };
     return [
       measured,

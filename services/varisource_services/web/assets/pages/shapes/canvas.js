@@ -1,9 +1,22 @@
-// How one model's shapes are fetched and drawn, whether they are profiles or surfaces.
+// How one model's shapes are fetched and drawn, whether they are profiles, channels or surfaces.
 import { call } from "../../kit/api.js";
-import { known } from "../../kit/format.js";
 import { minus, reachOf, unitsOf } from "./common.js";
 
-export const valuesOf = (shape) => shape.z ?? shape.deviation;
+// Channels lie end to end.
+export const valuesOf = (shape) => shape.z ?? shape.deviation ?? shape.channels.flatMap(({ z }) => z);
+
+// A profile as one curve with no name, or each channel, with a way to `cut` its own from all the values.
+export function curvesOf(shape, model) {
+  let end = 0;
+  return (shape.channels ?? [shape]).map((curve) => {
+    const [start, stop] = [end, (end += curve.z.length)];
+    const { noise = 1 } = model?.channels?.find(({ name }) => name === curve.name) ?? {};
+    return { ...curve, noise, units: unitsOf(curve), cut: (values) => values.slice(start, stop) };
+  });
+}
+
+// `panels` are those of `curvesOf`, with what the figure `each` needs. Channels that `words` name come first.
+export const figureOf = (each, panels, words) => (panels[0].name ? Figures.channels({ each, panels, words }) : Figures[each](panels[0]));
 
 export async function canvasOf(view, model) {
   const ask = (rest, coordinates, query) => call("POST", view.route(rest), { body: { coordinates }, query, signal: view.signal });
@@ -14,16 +27,19 @@ export async function canvasOf(view, model) {
     typical,
     drawing,
     unit: shape.unit,
-    profile: !drawing && { x: shape.x, typical, units: unitsOf(shape) },
+    curves: !drawing && curvesOf(shape, model).map((curve) => ({ ...curve, typical: curve.z })),
     decode: async (coordinates) => valuesOf(await decode(coordinates)),
     moves: async (coordinates) => (await ask(`/models/${model.id}/moves`, coordinates)).items,
     map: (values, title, more) => map(drawing, values, title, more),
 
-    // Each shape against the typical part, all on one scale.
-    beside(shapes, name) {
+    // Each shape against the typical part, all on one scale. Of channels, each shows that of its source.
+    beside(shapes, label, sources) {
       if (!drawing) {
-        const heights = [typical, ...shapes].flat().filter(known).sort((a, b) => a - b);
-        return shapes.map((each) => Figures.movedProfile({ ...canvas.profile, shape: each, name, range: [heights[0], heights.at(-1)] }));
+        return shapes.map((each, at) => {
+          const curve = canvas.curves.find((one) => one.name === sources[at].channel) ?? canvas.curves[0];
+          const range = Figures.extent([typical, ...shapes].flatMap(curve.cut));
+          return Figures.movedProfile({ ...curve, shape: curve.cut(each), label, range });
+        });
       }
       const changes = shapes.map((each) => minus(each, typical));
       const reach = Math.max(...changes.map((each) => reachOf(each)));

@@ -10,7 +10,8 @@ export const movementInWords = ({ kind, between, channel }) => `the ${kind}${cha
 export const tagOf = (scan, name) => (Object.hasOwn(scan.tags, name) ? scan.tags[name] : null);
 export const tagNames = (scans) => [...new Set(scans.flatMap((scan) => Object.keys(scan.tags)))].sort();
 export const inSigmas = (scan, source) => (known(scan.coordinates?.[source.number - 1]) ? scan.coordinates[source.number - 1] / source.sigma : null);
-export const minus = (values, others) => values.map((value, at) => (known(value) && known(others[at]) ? value - others[at] : null));
+export const { minus } = Figures;
+export const residualUnitOf = (model) => (model.channels ? "× noise" : model.unit);
 
 // Where the colours end. A few stray points must not leave the rest pale.
 export function reachOf(values, share = 0.998) {

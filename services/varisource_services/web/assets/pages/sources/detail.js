@@ -64,7 +64,7 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
 
   async function showParts(source) {
     if (!parts.length) return fill(samples, h("p.quiet", "This version has scored no stored part yet."));
-    fill(basis, `among the latest ${count(parts.length)}, as measured, ${canvas.drawing ? `against the typical part (${canvas.unit})` : "with the typical part in grey"}`);
+    fill(basis, `among the latest ${count(parts.length)}, as measured${source.channel ? ` in channel ${source.channel}` : ""}, ${canvas.drawing ? `against the typical part (${canvas.unit})` : "with the typical part in grey"}`);
     const ranked = parts.toSorted((a, b) => inSigmas(a, source) - inSigmas(b, source));
     const picks = quantiles.value.split(",").map((quantile) => {
       const part = ranked[Math.round((quantile / 100) * (ranked.length - 1))];
@@ -74,7 +74,7 @@ export function detailOf({ view, stream, model, canvas, partLink }) {
       h("figure", h("figcaption", h("small", `${nameOf(quantile)} · ${sigmas(inSigmas(part, source))}`), h("a", { href: partLink(part.sequence) }, part.part_id)), element))));
     const shapes = [];
     for (const { part } of picks) shapes.push(await measured(part));
-    for (const [at, figure] of canvas.beside(shapes, "scan").entries()) await view.draw(picks[at].element, small(figure));
+    for (const [at, figure] of canvas.beside(shapes, "scan", picks.map(() => source)).entries()) await view.draw(picks[at].element, small(figure));
   }
 
   const show = coalesced(async () => {

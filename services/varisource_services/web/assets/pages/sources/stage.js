@@ -4,28 +4,39 @@ import { h } from "../../kit/dom.js";
 import { known, number } from "../../kit/format.js";
 import { plot } from "../../kit/view.js";
 import { button, card, select } from "../../kit/widgets.js";
+import { figureOf } from "../shapes/canvas.js";
 import { coordinatesOf, minus, reachOf } from "../shapes/common.js";
 import { Motion } from "./motion.js";
 
-const { extent } = Figures;
+const { extent, rootMeanSquare } = Figures;
 const FACTORS = [1, 10, 100, 1000, 10000].flatMap((power) => [power, 2 * power, 5 * power]);
 const EYES = { Corner: { x: 0.25, y: -1, z: 0.72 }, Top: { x: 0, y: -0.01, z: 1.3 }, Front: { x: 0, y: -1.35, z: 0.1 }, Side: { x: 1.35, y: 0, z: 0.1 } };
 
-export function stageOf({ view, model, canvas }, sweeps) {
+const framesOf = ({ frames, channels, coordinates }) => frames ?? coordinates.map((_, at) => channels.flatMap((each) => each.frames[at]));
+
+export function stageOf({ view, model, canvas }, swept) {
+  const sweeps = swept.map((sweep) => ({ ...sweep, frames: framesOf(sweep) }));
   const { mesh } = canvas.drawing || {};
   const drawnOf = (values) => (mesh ? mesh.kept.map((sample) => values[sample]) : values);
   const typical = drawnOf(canvas.typical);
   const motion = new Motion(sweeps, typical);
   const changes = sweeps.map(({ frames }) => frames.map((frame) => minus(frame, typical)));
-  const reaches = changes.map((frames) => Math.max(...frames.map((frame) => reachOf(frame, mesh ? 0.998 : 1))));
+  // The surface, the profile or each channel: its size, and how far each source moves it.
+  const pieces = (canvas.curves || [{ cut: (values) => values }]).map((piece) => ({
+    ...piece,
+    span: Math.max(...(mesh?.points ?? [piece.typical]).map(extent).map(([low, high]) => high - low)),
+    reaches: changes.map((frames) => Math.max(...frames.map((frame) => reachOf(piece.cut(frame), mesh ? 0.998 : 1)))),
+    moves: changes.map((frames) => rootMeanSquare(piece.cut(minus(frames.at(-1), frames[0])).filter(known)) / piece.noise),
+  }));
+  // Each source, as a share of the piece that it moves most.
+  const shares = sweeps.map((_, n) => pieces.reduce((a, b) => (b.moves[n] > a.moves[n] ? b : a))).map(({ reaches, span }, n) => reaches[n] / span);
   const bounds = [Math.min, Math.max].map((pick) => typical.map((_, at) => pick(0, ...changes.flat().map((frame) => frame[at] ?? 0))));
-  const size = Math.max(...(mesh?.points ?? [typical]).map(extent).map(([low, high]) => high - low));
 
-  const within = (share, reach) => FACTORS.filter((factor) => factor === 1 || factor * reach <= share * size);
-  const factors = [...new Set([1, 2, 5, ...within(0.5, Math.min(...reaches))])];
+  const within = (most, share) => FACTORS.filter((factor) => factor === 1 || factor * share <= most);
+  const factors = [...new Set([1, 2, 5, ...within(0.5, Math.min(...shares))])];
   const asked = Number(view.query.get("exaggeration"));
   const exaggeration = select(
-    { value: factors.includes(asked) ? asked : within(mesh ? 0.06 : 0.15, Math.max(...reaches)).at(-1), onchange: exaggerate },
+    { value: factors.includes(asked) ? asked : within(mesh ? 0.06 : 0.15, Math.max(...shares)).at(-1), onchange: exaggerate },
     factors.map((factor) => [factor, factor === 1 ? "true size" : `×${factor}`]),
   );
   const picture = plot("The part at the sliders, against the typical part", "stage");
@@ -33,17 +44,28 @@ export function stageOf({ view, model, canvas }, sweeps) {
   let position = sweeps.map(() => 0);
   let eye = EYES.Corner; // until the next drawing
   let grown = {};
+  let latest = 0; // the source that was moved last, whose channels come first
 
   // The axes only ever grow while the sliders move, so that it is the part that is seen to change.
   function profileFigure(shape, change, factor) {
     const stretched = (by) => by.map((value, at) => (known(typical[at]) ? typical[at] + factor * (value ?? 0) : shape[at]));
-    grown.range = extent([...(grown.range ?? bounds.flatMap(stretched)), ...stretched(change)]);
-    grown.reach = Math.max(grown.reach ?? 0, ...reaches, reachOf(change, 1));
-    return Figures.movedProfile({ ...canvas.profile, shape, name: "at the sliders", exaggeration: factor, ...grown });
+    const drawn = stretched(change);
+    const panels = pieces.map(({ cut, reaches, moves, ...curve }, n) => {
+      const { range = bounds.map(stretched).flatMap(cut), reach = 0 } = grown[n] ?? {};
+      grown[n] = { range: extent([...range, ...cut(drawn)]), reach: Math.max(reach, ...reaches, reachOf(cut(change), 1)) };
+      return { ...curve, shape: cut(shape), label: "at the sliders", exaggeration: factor, size: moves[latest], ...grown[n] };
+    });
+    return figureOf("movedProfile", panels);
+  }
+
+  function distance(change) {
+    const { cut, name, unit = canvas.unit } = pieces.reduce((a, b) => (reachOf(b.cut(change), 1) / b.noise > reachOf(a.cut(change), 1) / a.noise ? b : a));
+    return `Up to ${number(reachOf(cut(change), 1), unit, 2)} from the typical part${name ? `, in channel ${name}` : ""}.`;
   }
 
   // The colours span the sources that are moved, so that a small one shows too.
   function surfaceFigure(change, factor) {
+    const [{ reaches }] = pieces;
     const moved = reaches.filter((_, n) => position[n] !== 0);
     const reach = Math.max(...(moved.length ? moved : reaches));
     const figure = Figures.movedSurface({ ...mesh, deviation: change, ends: [...bounds, change], reach, exaggeration: factor, unit: canvas.unit });
@@ -61,7 +83,7 @@ export function stageOf({ view, model, canvas }, sweeps) {
     const [shape, exact, factor] = [motion.shapeAt(position), motion.isExactAt(position), Number(exaggeration.value)];
     const change = minus(shape, typical);
     caption.textContent = position.some(Boolean)
-      ? `Up to ${number(reachOf(change, 1), canvas.unit, 2)} from the typical part.`
+      ? distance(change)
       : "The typical part. Move a slider to see what its source does.";
     await view.draw(picture, mesh ? surfaceFigure(change, factor) : profileFigure(shape, change, factor));
     picture.setAttribute("aria-busy", !exact);
@@ -87,9 +109,10 @@ export function stageOf({ view, model, canvas }, sweeps) {
 
   const views = mesh && h(".row.joined", { role: "group", "aria-label": "Look from" }, Object.entries(EYES).map(([name, from]) => button(name, () => look(from), "small")));
   return {
-    element: card({ title: mesh ? "The surface" : "The profile", about: caption, actions: [views, h("label.inline", "Exaggeration", exaggeration)] }, picture),
+    element: card({ title: mesh ? "The surface" : model.channels ? "The channels" : "The profile", about: caption, actions: [views, h("label.inline", "Exaggeration", exaggeration)] }, model.channels ? h(".channels", picture) : picture),
     moveTo(coordinates) {
-      position = coordinates;
+      const moved = coordinates.findIndex((each, n) => each !== position[n] && each !== 0);
+      [position, latest] = [coordinates, moved < 0 ? latest : moved];
       picture.setAttribute("aria-busy", true);
       return Promise.all([redraw(), settle()]);
     },

@@ -78,7 +78,8 @@ async function showPreview(view, element, { recipe, tried, failed, rows }) {
     notice(failed ? "warn" : "info", h("strong", verdict), " ", recipe),
     rows.map((row) => h("div", h("h3", row.label, " ", row.failure && badge(row.failure, "bad")), h(".stages", row.panels.map((each) => panel(row, each))))),
   );
-  for (const [drawn, { data, layout }] of plots) await view.draw(drawn, { data, layout: { ...layout, showlegend: false, margin: { ...layout.margin, t: 8 } } });
+  const bare = ({ data, layout }) => ({ data, layout: { ...layout, showlegend: false, margin: { ...layout.margin, t: 8 } } });
+  for (const [drawn, figure] of plots) await view.draw(drawn, typeof figure === "function" ? figure : bare(figure));
 }
 
 // `subject` gives the file, if there is one, and the units.

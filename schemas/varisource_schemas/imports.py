@@ -48,7 +48,7 @@ class FileReading(Reply):
     tags: list[FileTag]
     notes: list[str] = Field(description="How it was understood, with each column's role.")
     curves: list[FileCurve] = Field(description="A few from across the file; none for surfaces.")
-    channels: list[FileChannel] = Field(default=[], description="None if scans are plain.")
+    channels: list[FileChannel] = Field(default=[], description="Empty if scans have none.")
 
 
 class PreviewPanel(Reply):

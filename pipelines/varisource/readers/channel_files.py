@@ -16,6 +16,7 @@ from varisource_schemas.channels import Channel
 from varisource_schemas.sizes import MAX_CHANNEL_NAME_LENGTH, MAX_CHANNELS
 
 _FEWEST_SHARED_PARTS = 3  # with fewer, a bad part and its retest could pass for two sensors
+_UNLIKE = 1.5  # a curve that is only shifted along x differs by about √2 of its own spread at most
 _TYPICAL_OF_SCANS, _TYPICAL_POINTS = 25, 64
 
 
@@ -117,7 +118,7 @@ def _are_row_numbers(reading: Reading) -> bool:
 
 
 def _are_unlike(one: Reading, other: Reading) -> bool:
-    """Whether the typical curves differ in shape, by more than the flatter one's own readings do.
+    """Whether the typical curves differ in shape, by far more than the flatter one's spread.
 
     Their levels don't count, since a part that is put in again may lie higher.
     """
@@ -125,7 +126,7 @@ def _are_unlike(one: Reading, other: Reading) -> bool:
     if not all(map(len, curves)):
         return False
     typical = [np.median(each, axis=0) for each in curves]
-    return bool(np.std(typical[0] - typical[1]) > min(map(np.std, curves)))
+    return bool(np.std(typical[0] - typical[1]) > _UNLIKE * min(map(np.std, curves)))
 
 
 def _resampled(reading: Reading) -> Array:

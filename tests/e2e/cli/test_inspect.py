@@ -97,3 +97,10 @@ def test_a_kinect_frame_and_its_cloud_agree(shared_data):
     frame, cloud = facts_of(f"{stem}_depth.tiff"), facts_of(f"{stem}.pcd")
     assert frame["valid_points"] == cloud["valid_points"] == 271_575
     assert frame["z_max"] == pytest.approx(1000 * cloud["z_max"])
+
+
+def test_each_channel_has_its_own_range(table):
+    table.write_text("id,t,force [kN],travel\na,0,1,\na,1,2.5,\nb,0,3,7\nb,1,4,8\n")
+    shown = run("inspect", table, "--channels", "force,travel").stdout
+    assert "valid_points: 6\n" in shown
+    assert "force: 2 scans, 4 valid points, 1.0 to 4.0 kN\n  travel: 1 scan, 2 valid" in shown

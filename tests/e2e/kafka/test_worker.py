@@ -6,7 +6,9 @@ import numpy as np
 from tests.e2e.kafka.faults import FATAL_PART, die_on_one_part
 from tests.e2e.processes import eventually
 from tests.integration.harness import HEIGHTS, column, message, messages
-from varisource import VariationModel
+from tests.integration.presses import channels, stroke
+from varisource import Scan, VariationModel
+from varisource_schemas.client import KafkaSender, KafkaSettings
 from varisource_schemas.results import Result
 from varisource_schemas.wire import OutgoingScan, encode_binary
 from varisource_services.training.trainer import Trainer
@@ -39,6 +41,20 @@ def test_both_forms_get_the_numbers_that_http_gives_and_reach_the_results_topic(
     assert worker.metric("varisource_scans_total") == 4
     assert worker.metric("varisource_score_delay_seconds_count") == 4
     assert worker.stop() == 0
+
+
+def test_channels_go_from_the_client_to_the_results_with_the_librarys_numbers(plant):
+    scans = [Scan(channels=channels(number)) for number in range(42)]
+    model = VariationModel(2, "pca").fit(scans[:40])
+    plant.add_stream("press", model)
+    settings = KafkaSettings(bootstrap=plant.kafka.bootstrap, scans_topic=plant.topic)
+    with KafkaSender(settings, "press") as line:
+        line.send([stroke(40)])
+    plant.produce(keyed([encode_binary(stroke(41)), encode_binary(stroke(40))], "press"))
+    plant.start("ingest")
+    plant.drain()
+    results = column(plant.results(), "coordinates")
+    np.testing.assert_allclose(results, model.transform(scans[40:]), atol=1e-9)
 
 
 def test_a_station_passes_each_scan_to_its_part_number_and_results_name_it(plant, model):

@@ -10,6 +10,7 @@ import pytest
 from tests.e2e.commands import varisource
 from tests.e2e.processes import COMMAND, environment, eventually, run
 from tests.integration.harness import HEIGHTS
+from tests.integration.presses import long_table, stroke
 from varisource import load
 from varisource_schemas.client import HttpSender, OutgoingScan
 from varisource_schemas.wire import decode
@@ -186,3 +187,13 @@ def test_help_does_not_import_torch():
     result = varisource("send", "--help", python_options=["-X", "importtime"])
     assert "--watch" in result.stdout
     assert "torch" not in result.stderr
+
+
+def test_a_long_table_of_channels_starts_a_stream_that_trains(service, tmp_path):
+    (data := tmp_path / "press.csv").write_text(long_table(map(stroke, range(40))))
+    said = "--channels", "force,travel", "--x-column", "time"
+    service.send(data, "channels", *said, "--baseline-parts", 40, "--method", "pca")
+    service.await_model("channels")
+    data.write_text(long_table(map(stroke, range(39, 42))))
+    sent = service.send(data, "channels", *said).stdout
+    assert "2 scored" in sent and "1 duplicate" in sent

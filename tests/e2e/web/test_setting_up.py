@@ -7,8 +7,10 @@ from unittest.mock import ANY
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.integration.harness import HEIGHTS, SETTINGS, column, message, messages
+from tests.integration.harness import HEIGHTS, SETTINGS, TOKEN, column, message, messages
+from tests.integration.presses import long_table, stroke
 from tests.integration.receivers import Receiver
+from varisource_schemas.wire import decode
 
 
 def press(within, name):
@@ -195,3 +197,30 @@ def test_an_admin_manages_tokens_and_webhooks_and_a_viewer_cannot(page, api):
         page.goto(f"#/{address}")
         expect(page.get_by_role("heading", name=title)).to_be_visible()
         expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
+
+
+def test_a_table_of_channels_is_offered_drawn_and_imported(page, api, monkeypatch):
+    name = "<i>ram's"
+    content = long_table(map(stroke, range(3))).replace("travel", name).encode()
+    page.expected_statuses.add(422)
+    page.goto("#/start")
+    upload = {"name": "press.csv", "mimeType": "text/csv", "buffer": content}
+    page.locator("input[multiple]").set_input_files([upload])
+    expect(page.get_by_label("Channels")).to_be_focused()
+    page.keyboard.type(f"force,{name}")
+    page.keyboard.press("Enter")
+    page.get_by_label("Channel shown").select_option(label=name)
+    expect(page.locator("figure .ytitle").first).to_contain_text("mm")
+    press(page, "Create and import")
+    expect(page.get_by_text("3 waiting for a model")).to_be_visible()
+
+    monkeypatch.setenv("VARISOURCE_TOKEN", TOKEN)
+    press(page, "curl")
+    expect(page.get_by_role("group", name="Code for the line")).to_contain_text("channels")
+    direct = os.environ | {"no_proxy": "127.0.0.1"}
+    subprocess.check_output(["sh", "-c", code(page, "Code for the line")], env=direct)
+    press(page, "Python")
+    exec(code(page, "Code for the line"), {})
+    for sequence in (3, 4, 5):
+        stored = decode(api.get(f"/v1/streams/press/scans/{sequence}/message").content).channels
+        assert {n: each.unit for n, each in stored.items()} == {"force": "kN", name: "mm"}

@@ -17,7 +17,9 @@ from tests.integration.alarming import Line, assert_charts_equal_a_replay
 from tests.integration.harness import Bead, column, on_sqlite
 from tests.integration.housings import Housing, frames, packed
 from tests.integration.one_app import app_on
+from tests.integration.presses import stroke
 from tests.integration.trainers import after, post, rows
+from varisource_schemas.wire import encode_binary
 from varisource_services.backup import archive, restoring
 from varisource_services.backup.saving import back_up
 from varisource_services.errors import ServiceError
@@ -53,7 +55,7 @@ def database(request, new_database):
 
 @pytest.fixture
 def line(bead):
-    """With an alarm, whose webhook message is pending, and two surfaces."""
+    """With an alarm, whose webhook message is pending, two surfaces and a scan of channels."""
     bead.http.put("/v1/webhooks/andon", json=UNUSED_PORT).raise_for_status()
     bead.http.put(housings.PATH, json=housings.SETTINGS).raise_for_status()
     for frame in frames()[:2]:
@@ -61,6 +63,8 @@ def line(bead):
     line = Line.on(bead)
     line.send(40, tags={"lot": "Ü\\\t'", "cavity": 3})
     line.send(10, shift=6)
+    bead.http.put("/v1/streams/press", json={}).raise_for_status()
+    bead.http.post("/v1/streams/press/scans", content=encode_binary(stroke(0))).raise_for_status()
     return line
 
 

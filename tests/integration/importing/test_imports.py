@@ -12,6 +12,7 @@ from PIL import Image
 
 from tests.integration.harness import HEIGHTS, PATH, column, on_sqlite
 from tests.integration.housings import frames
+from tests.integration.presses import channels
 from varisource.readers import read
 from varisource_schemas.wire import encode_json
 from varisource_services.api.routes import imports
@@ -231,3 +232,19 @@ def test_no_name_and_no_damage_writes_outside_the_folder(tmp_path_factory, name,
         found = folder
     written = [path for path in outer.rglob("*") if path.is_file()]
     assert all(path.resolve().is_relative_to(folder) for path in [found, *written])
+
+
+@on_sqlite
+def test_a_zip_of_a_file_for_each_channel_is_shown_and_previewed_by_channel(bead):
+    def wide(name, parts):
+        rows = {f"p{n}": pd.Series((c := channels(n)[name]).z, c.x) for n in range(parts)}
+        return pd.DataFrame(rows).T.to_csv(index_label="part_id")
+
+    content = zipped({"force [kN].csv": wide("force", 40), "travel.csv": wide("travel", 38)})
+    found = post(bead.http, "reading", content, "press.zip").json()
+    assert (found["kind"], found["scans"], found["missing"]) == ("profile", 40, 0)
+    held = [(each["name"], each["unit"], each["scans"]) for each in found["channels"]]
+    assert held == [("force", "kN", 40), ("travel", "", 38)]
+    first = next(each for each in found["curves"] if each["channel"] == "travel")
+    np.testing.assert_allclose(first["z"], channels(0)["travel"].z, rtol=1e-4)
+    assert post(bead.http, "preview", content, "press.zip").json()["tried"] == 40

@@ -113,6 +113,7 @@ LASERS = "part,x,laser1,laser2,laser3\n" + "".join(f"a,{x},1.{x},2.{x},3.{x}\n" 
         (LASERS, {}, '--channels "laser1,laser2,laser3"'),
         (PRESS, {"channels": ("force,stroke",)}, "has no column 'stroke' for --channels"),
         (PRESS, {"channels": ("force [N]",)}, "has no column 'force [N]'"),
+        ("t,u,v\n0 s,1,1\n1 s,2,2\n", {"channels": ("u",)}, "'0 s' is not a number"),
         (PRESS, {"channels": BOTH, "layout": "wide"}, "leave out --layout"),
         (PRESS, {"channels": BOTH, "sample_columns": ("4",)}, "Pass one"),
         (PRESS + "b,8,0,9,,1\n", {"channels": BOTH}, "repeats the position in row 5"),
@@ -128,6 +129,7 @@ def test_one_column_of_several_can_still_be_read_alone(read_text):
 
 
 SHAPES = {"force": [0, 9, 4, 1], "travel": [50, 60, 80, 90]}
+SHIFTED = {"shifted force": [1, 0, 9, 4]}
 
 
 @pytest.fixture
@@ -136,7 +138,7 @@ def write(tmp_path):
 
     def write(name, shape, ids="p1 p2 p3 p4", extra=lambda part: "A", column="lot"):
         rows = [
-            ",".join([part, extra(part), *(f"{z}.{part[-1]}" for z in SHAPES[shape])])
+            ",".join([part, extra(part), *(f"{z}.{part[-1]}" for z in (SHAPES | SHIFTED)[shape])])
             for part in ids.split()
         ]
         (path := tmp_path / f"{name}.csv").parent.mkdir(exist_ok=True)
@@ -210,6 +212,7 @@ def test_rescans_of_a_part_are_paired_by_time_or_else_in_order(tmp_path):
         ("force", "p1 p2 p3", True, False),
         ("force", "p1 p2 p3", False, True),
         ("travel", "p1 p2 p3", True, True),
+        ("shifted force", "p1 p2 p3", False, True),
         ("travel", "1 2 3", False, True),
     ],
 )

@@ -172,10 +172,11 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
     if roles.x is None:
         roles.x = first_of(named(table.names, names.X_NAMES, numeric()))
     if roles.are_channels:
-        if roles.x is None:  # any other column may be a channel that wasn't asked for
-            roles.x = first_of(
-                [c for c in numeric() if c < min(roles.samples) and _rises(table, c)]
-            )
+        if roles.x is None:
+            # Any other column may be a channel that wasn't asked for.
+            rising = [c for c in numeric() if c < min(roles.samples) and _rises(table, c)]
+            as_text = named(table.names, names.X_NAMES, roles.free(table))  # refused by its cell
+            roles.x = first_of([c for c in as_text if roles.changes(table, c)] + rising)
         return
     roles.samples = roles.samples or named(table.names, names.Z_NAMES, roles.free(table))[:1]
     left = numeric()

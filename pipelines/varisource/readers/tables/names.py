@@ -28,7 +28,7 @@ COUNTER_NAMES = ("", "index", "n", "no", "nr", "row", "sample", "step", "phase",
 _UNIT = r"(?:[mµμunc]?m|[mµμu]?s|k?N|N[·. ]?m|in|inch|mil|deg|rad|°[CF]?|%|m?V|k?Hz|bar)"
 UNIT = re.compile(rf"[(\[].*[)\]]|{_UNIT}")
 _TRAILING_UNIT = re.compile(rf"\s*[(\[].*[)\]]$|[\s_/]+{_UNIT}$", re.IGNORECASE)
-_BRACKETED_UNIT = re.compile(r"(.*\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))", re.DOTALL)
+_BRACKETED_UNIT = re.compile(r"(.*\S)\s*(?:\[([^\[\]]*)\]|[(\uff08]([^()]*)[)\uff09])", re.DOTALL)
 _NUMBERED = re.compile(
     r"(?P<prefix>.*?)(?P<number>[-+−]?\d*[.,]?\d+(?:[eE][-+]?\d+)?)(?P<suffix>\D*)", re.ASCII
 )

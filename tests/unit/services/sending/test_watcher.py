@@ -305,3 +305,21 @@ def test_a_wrong_folder_or_state_file_is_refused(line, data, state, cause):
     (line.root / "exports.txt").write_text("Not a database, and to be left as it is.")
     with pytest.raises(VarisourceError, match=cause):
         follow(str(line.root / data), ReadOptions(), line, Patience(2), line.root / state)
+
+
+def test_a_change_to_one_channel_makes_a_new_scan(line):
+    line.start(channels=("u,v",))
+    for last in (3, 3, 4):
+        line.write("log.csv", f"id,t,u,v\na,0,1,2\na,1,2,{last}\n")
+        for _ in range(4):
+            line.watcher.look()
+            line.now += 1
+    assert [scan.channels["v"].z.tolist() for scan in line.got] == [[2, 3], [2, 4]]
+
+
+@pytest.mark.parametrize("channels", [(), ("u,v",)])
+def test_a_file_for_each_channel_is_not_followed_as_more_parts(line, channels):
+    for name, z in {"u": "1,9,1,9", "v": "5,6,7,8"}.items():
+        line.write(f"{name}.csv", f"id,{HEADER}a,{z}\nb,{z}\nc,{z}\n")
+    with pytest.raises(VarisourceError, match="a file for each channel"):
+        follow(str(line.folder), ReadOptions(channels=channels), line, Patience(2), None)

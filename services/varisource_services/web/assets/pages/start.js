@@ -33,6 +33,7 @@ async function underWay(view, name, imported) {
   const stream = await view.api.get(path`streams/${name}`);
   const [state, outcome] = [h("div", firstModelCard(view, stream)), h("div", { role: "status", tabindex: -1, hidden: true })];
   const update = async () => refresh(state, firstModelCard(view, Object.assign(stream, await view.api.get(path`streams/${name}`))));
+  const snippets = snippetsCard(view, stream);
   function tell(what) {
     fill(outcome, what).hidden = false;
     outcome.focus({ preventScroll: true });
@@ -41,7 +42,7 @@ async function underWay(view, name, imported) {
   }
   view.show(
     heading(name, { about: `A stream of ${stream.kind}s`, actions: h("a.button", { href: links.settings(name) }, "Settings") }),
-    outcome, state, stream.state !== "archived" && [importer(view, stream, tell), snippetsCard(view, stream)],
+    outcome, state, stream.state !== "archived" && [importer(view, stream, (what) => tell(what).then(snippets.update)), snippets],
   );
   view.every(1, update);
   if (imported) await tell(imported);

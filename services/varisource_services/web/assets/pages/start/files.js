@@ -64,7 +64,7 @@ export function dropZone(view, onupload) {
   const [files, folder] = ["multiple", "webkitdirectory"].map((kind) => h("input", { type: "file", hidden: true, [kind]: true, onchange }));
   const zone = h(".drop",
     h("strong", "Drop a file or a folder of scans here"),
-    h("p.quiet", "A table of many parts (CSV, Excel, Parquet, NumPy), a file for each part (PLY, PCD, STL, X3P, depth images), or a zip of them. Up to 512 MiB."),
+    h("p.quiet", "A table of many parts (CSV, Excel, Parquet, NumPy), a file for each part (PLY, PCD, STL, X3P, depth images) or for each channel, or a zip of them. Up to 512 MiB."),
     h(".row", button("Choose files", () => files.click(), "primary"), button("Choose a folder", () => folder.click())),
     files, folder, problem,
   );

@@ -22,9 +22,23 @@ function optionsForm(onchange) {
   );
 }
 
-function someCurves({ curves, has_positions }) {
-  const figures = curves.map((curve) => Figures.curve({ ...curve, units: { x: has_positions ? "" : "samples" } }));
+// `channel` is one of the file's, or for plain profiles the file itself.
+function someCurves(curves, { has_positions, unit, x_unit = "" }) {
+  const figures = curves.map((curve) => Figures.curve({ ...curve, units: { x: has_positions ? x_unit : "samples", z: unit } }));
   return { data: figures.map(({ data: [trace] }) => ({ ...trace, opacity: 0.5, hoverinfo: "x+y" })), layout: figures[0].layout };
+}
+
+// A few scans from across the file, a channel at a time.
+function curvesFigure(view, found) {
+  const [drawn, caption] = [plot("Some of the file's profiles"), h("small")];
+  const choice = select({ onchange: () => draw() }, found.channels.map(({ name }, at) => [at, name]));
+  function draw() {
+    const channel = found.channels[choice.value];
+    const curves = found.curves.filter((each) => each.channel === (channel?.name ?? ""));
+    fill(caption, `${counted(curves.length, "scan")} from across the file`);
+    return view.draw(drawn, someCurves(curves, channel ?? found));
+  }
+  return { element: h("figure", found.channels.length > 0 && field("Channel shown", choice), drawn, h("figcaption", caption)), draw };
 }
 
 function summary(found, figure, zoneName) {
@@ -43,13 +57,14 @@ function summary(found, figure, zoneName) {
         ["Kind", sentenceCase(found.kind)],
         ["Parts", count(found.parts)],
         found.scans > found.parts && ["Scans", count(found.scans)],
+        found.channels.length > 0 && ["Channels", count(found.channels.length)],
         ["Points in each", [...new Set([found.fewest_points, found.most_points])].map(count).join(" to ")],
         ["No reading", percent(found.missing)],
       ]),
       h("dl.pairs", pairs.map(([name, value]) => [h("dt", name), h("dd", value)])),
       figure && notes(found),
     ),
-    figure ? h("figure", figure, h("figcaption", h("small", `${counted(found.curves.length, "scan")} from across the file`))) : notes(found),
+    figure ? figure.element : notes(found),
   );
 }
 
@@ -69,15 +84,15 @@ export function fileCard(view, title, zoneName, onread) {
   }
   async function show(file) {
     if (!file || file.upload !== upload) return;
-    const figure = file.found.curves.length > 0 && plot("Some of the file's profiles");
+    const figure = file.found.curves.length > 0 && curvesFigure(view, file.found);
     fill(result, summary(file.found, figure, zoneName));
     onread(file);
-    if (figure) await view.draw(figure, someCurves(file.found));
+    if (figure) await figure.draw();
   }
   function pointOut({ message }) {
     details.open = true;
     const flags = message.match(/--[a-z-]+/g) ?? [];
-    const named = [...options.querySelectorAll(".field")].filter((each) => each.lastChild.textContent.split(", ").some((flag) => flags.includes(flag)));
+    const named = flags.flatMap((flag) => [...options.querySelectorAll(".field")].filter((each) => each.lastChild.textContent.split(", ").includes(flag)));
     named.forEach((each) => each.classList.add("asked"));
     if (!options.contains(document.activeElement)) named[0]?.control.focus();
   }

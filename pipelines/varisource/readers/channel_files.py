@@ -16,7 +16,8 @@ from varisource_schemas.channels import Channel
 from varisource_schemas.sizes import MAX_CHANNEL_NAME_LENGTH, MAX_CHANNELS
 
 _FEWEST_SHARED_PARTS = 3  # with fewer, a bad part and its retest could pass for two sensors
-_UNLIKE = 1.5  # a curve that is only shifted along x differs by about √2 of its own spread at most
+_UNLIKE_SHARE = 0.5  # of the flatter curve's variance
+_CHANCE = 5  # times the variance of a mean: a median has π/2 times that, and luck adds more
 _TYPICAL_OF_SCANS, _TYPICAL_POINTS = 25, 64
 
 
@@ -118,15 +119,17 @@ def _are_row_numbers(reading: Reading) -> bool:
 
 
 def _are_unlike(one: Reading, other: Reading) -> bool:
-    """Whether the typical curves differ in shape, by far more than the flatter one's spread.
+    """Whether the typical curves differ in shape or size, far more than chance would make them.
 
-    Their levels don't count, since a part that is put in again may lie higher.
+    Level and shift don't count, since a part that is put in again may lie elsewhere.
     """
     curves = [_resampled(reading) for reading in (one, other)]
     if not all(map(len, curves)):
         return False
-    typical = [np.median(each, axis=0) for each in curves]
-    return bool(np.std(typical[0] - typical[1]) > _UNLIKE * min(map(np.std, curves)))
+    first, second = (np.median(each, axis=0) for each in curves)
+    apart = min(np.var(first - np.roll(second, shift)) for shift in range(len(first)))
+    by_chance = _CHANCE * sum(each.var(axis=0).mean() / len(each) for each in curves)
+    return bool(apart > _UNLIKE_SHARE * min(map(np.var, curves)) + by_chance)
 
 
 def _resampled(reading: Reading) -> Array:

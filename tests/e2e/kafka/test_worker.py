@@ -43,18 +43,19 @@ def test_both_forms_get_the_numbers_that_http_gives_and_reach_the_results_topic(
     assert worker.stop() == 0
 
 
-def test_channels_go_from_the_client_to_the_results_with_the_librarys_numbers(plant):
-    scans = [Scan(channels=channels(number)) for number in range(42)]
-    model = VariationModel(2, "pca").fit(scans[:40])
-    plant.add_stream("press", model)
+def test_channels_from_the_client_train_a_stream_and_get_the_librarys_numbers(plant):
+    plant.add_stream("press", baseline_parts=40, method="pca", n_sources=2)
     settings = KafkaSettings(bootstrap=plant.kafka.bootstrap, scans_topic=plant.topic)
     with KafkaSender(settings, "press") as line:
-        line.send([stroke(40)])
-    plant.produce(keyed([encode_binary(stroke(41)), encode_binary(stroke(40))], "press"))
+        line.send(map(stroke, range(40)))
+    plant.produce(keyed([encode_binary(stroke(39)), encode_binary(stroke(40))], "press"))
     plant.start("ingest")
     plant.drain()
-    results = column(plant.results(), "coordinates")
-    np.testing.assert_allclose(results, model.transform(scans[40:]), atol=1e-9)
+    assert Trainer(plant.database).run_one()
+    scans = [Scan(channels=channels(number)) for number in range(41)]
+    expected = VariationModel(2, "pca").fit(scans[:40]).transform(scans)
+    stored = column(plant.items("streams/press/parts"), "coordinates")
+    np.testing.assert_allclose(stored, expected, atol=1e-9)
 
 
 def test_a_station_passes_each_scan_to_its_part_number_and_results_name_it(plant, model):

@@ -211,6 +211,7 @@ def test_a_table_of_channels_is_offered_drawn_and_imported(page, api, monkeypatc
     page.keyboard.press("Enter")
     page.get_by_label("Channel shown").select_option(label=name)
     expect(page.locator("figure .ytitle").first).to_contain_text("mm")
+    expect(page.get_by_text("All of the 3 scans tried can be used.")).to_be_visible()
     press(page, "Create and import")
     expect(page.get_by_text("3 waiting for a model")).to_be_visible()
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from varisource.errors import ReadError
 from varisource.ordering import epoch_seconds, in_time_order
+from varisource.readers.labels import name_and_unit
 from varisource.readers.reading import Reading, channel_notes, counted, listed
-from varisource.readers.tables.names import name_and_unit
 from varisource.scans import Array, Scan, TagValue
 from varisource_schemas.channels import Channel
 from varisource_schemas.sizes import MAX_CHANNEL_NAME_LENGTH, MAX_CHANNELS

@@ -11,7 +11,6 @@ import numpy as np
 from varisource.readers.options import DecimalMark
 from varisource.readers.tables.numbers import to_number
 from varisource.scans import Array
-from varisource_schemas.sizes import MAX_UNIT_LENGTH
 
 # In each, the surest name comes first.
 ID_NAMES = (
@@ -28,7 +27,6 @@ COUNTER_NAMES = ("", "index", "n", "no", "nr", "row", "sample", "step", "phase",
 _UNIT = r"(?:[mµμunc]?m|[mµμu]?s|k?N|N[·. ]?m|in|inch|mil|deg|rad|°[CF]?|%|m?V|k?Hz|bar)"
 UNIT = re.compile(rf"[(\[].*[)\]]|{_UNIT}")
 _TRAILING_UNIT = re.compile(rf"\s*[(\[].*[)\]]$|[\s_/]+{_UNIT}$", re.IGNORECASE)
-_BRACKETED_UNIT = re.compile(r"(.*\S)\s*(?:\[([^\[\]]*)\]|[(\uff08]([^()]*)[)\uff09])", re.DOTALL)
 _NUMBERED = re.compile(
     r"(?P<prefix>.*?)(?P<number>[-+−]?\d*[.,]?\d+(?:[eE][-+]?\d+)?)(?P<suffix>\D*)", re.ASCII
 )
@@ -37,15 +35,6 @@ _NUMBERED = re.compile(
 def key(name: str) -> str:
     """Reduce "Part ID" and "X [mm]" to "partid" and "x"."""
     return re.sub(r"[\W_]", "", _TRAILING_UNIT.sub("", name)).casefold()
-
-
-def name_and_unit(header: str) -> tuple[str, str]:
-    """Split "force [kN]" or "force (kN)". A number in brackets is part of the name."""
-    if match := _BRACKETED_UNIT.fullmatch(header):
-        unit = (match[2] or match[3] or "").strip()
-        if not unit.isdecimal() and len(unit) <= MAX_UNIT_LENGTH:
-            return match[1], "" if unit == "-" else unit
-    return header, ""
 
 
 def named(names: Sequence[str], known: Sequence[str], among: Iterable[int]) -> list[int]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from varisource.readers.labels import name_and_unit
 from varisource.readers.options import Layout, ReadOptions
 from varisource.readers.reading import listed
-from varisource.readers.tables.names import name_and_unit
 from varisource.readers.tables.table import Table
 
 FEW_TAGS = 8

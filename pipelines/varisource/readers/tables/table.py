@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from varisource.errors import ReadError
 from varisource.readers.input_file import InputFile
+from varisource.readers.labels import name_and_unit
 from varisource.readers.options import DecimalMark
-from varisource.readers.tables.names import name_and_unit
 from varisource.readers.tables.numbers import is_blank, to_number, to_numbers
 from varisource.scans import Array
 

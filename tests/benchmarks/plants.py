@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tests.benchmarks.harness import SHARED_DATA, print_table, run_all
 from varisource import VariationModel, read
+from varisource.readers import ReadOptions
 
 CAUSES = ["cooler", "valve", "pump_leak", "accumulator"]
 SENSORS = ["EPS1", "FS1", "FS2", "PS1", "PS2", "PS3", "TS1", "VS1"]
@@ -23,7 +24,7 @@ FOLDS = 5
 
 def rig(split):
     """The cycles of half the runs; those of the others, without tags; and their causes."""
-    cycles = np.array(list(read(SHARED_DATA / "hydraulic", channels=SENSORS)))
+    cycles = np.array(list(read(SHARED_DATA / "hydraulic", ReadOptions(channels=SENSORS))))
     causes = pd.DataFrame([cycle.tags for cycle in cycles])[CAUSES].astype(float)
     runs = causes.diff().any(axis=1).cumsum()
     seen = np.random.default_rng(split).permutation(runs.max() + 1)[runs] % 2 == 0
@@ -75,7 +76,7 @@ def print_rig():
 def etcher():
     """The good wafers and the faulty ones. Their fault is the answer, so no model is told it."""
     signals = list(pd.read_csv(WAFERS, nrows=0).columns[5:])
-    wafers = read(WAFERS, channels=signals, x_column="time")
+    wafers = read(WAFERS, ReadOptions(channels=signals, x_column="time"))
     blind = [replace(each, tags={"campaign": each.tags["campaign"]}) for each in wafers]
     return (
         [b for b, each in zip(blind, wafers, strict=True) if (each.tags["fault"] == "good") == good]

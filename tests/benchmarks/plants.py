@@ -96,14 +96,13 @@ def by_the_model(method, seed):
 def by_step_means(good, new):
     """The largest z-score of a signal's mean in a step, about its campaign's mean."""
     table = pd.read_csv(WAFERS).drop(columns=["fault", "time"])
-    means = table.groupby(["part_id", "campaign", "step"]).mean().unstack().reset_index("campaign")
+    means = table.drop(columns="campaign").groupby(["part_id", "step"]).mean().unstack()
+    campaigns = table.groupby("part_id").campaign.first()
 
     def largest(known, judged):
-        centres = means.loc[known].groupby("campaign").transform("mean")
-        offsets = means.drop(columns="campaign", level=0)
-        spread = (offsets.loc[known] - centres).std()
-        centres = centres.groupby(means.campaign).first().loc[means.campaign[judged]]
-        return np.nanmax(np.abs((offsets.loc[judged] - centres.to_numpy()) / spread), axis=1)
+        centres = means.loc[known].groupby(campaigns).mean()
+        offsets = means - centres.loc[campaigns].to_numpy()
+        return (offsets.loc[judged] / offsets.loc[known].std()).abs().max(axis=1).to_numpy()
 
     ids = np.array([each.part_id for each in good])
     held_out = [largest(np.delete(ids, n), ids[[n]])[0] for n in range(len(ids))]

@@ -39,8 +39,9 @@ class ChannelLocalResidual:
         held_out = vectors.only(unseen.rows)
         pieces = working_batches(*held_out.shape)
         heights = [_by_channel(recipe, held_out[n], unseen.residuals[n]) for n in pieces]
-        fits = [_OfAChannel.fit(own.__iter__, usual) for own in zip(*heights, strict=True)]
-        spreads, strengths = [fit.spreads for fit, _ in fits], [each for _, each in fits]
+        each = zip(zip(*heights, strict=True), recipe.roundings / recipe.noises, strict=True)
+        fits = [_OfAChannel.fit(own.__iter__, usual, least) for own, least in each]
+        spreads, strengths = [fit.spreads for fit, _ in fits], [own for _, own in fits]
         ends = np.cumsum(list(map(len, spreads)))
         return cls(np.array(usual), np.concatenate(spreads), ends), np.max(strengths, axis=0)
 

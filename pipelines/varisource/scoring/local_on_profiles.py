@@ -62,9 +62,10 @@ class ProfileLocalResidual:
         return strengths, spots
 
     @classmethod
-    def fit(cls, residuals: Callable[[], Iterable[Array]], unit: float) -> tuple[Self, Array]:
+    def fit(cls, residuals: Callable[[], Iterable[Array]], unit: float, rounding: float = 0) -> tuple[Self, Array]:
         """`residuals` gives batches (parts, points) of good parts. Also returns their strengths,
-        each against the spreads of the other parts."""
+        each against the spreads of the other parts. No place is quieter than the readings'
+        `rounding`, though they may never have changed there."""
         blank = cls(np.array(unit), np.empty(0))
         squares, counts, widths = np.zeros(1), np.zeros(1), []
         for batch in residuals():
@@ -77,16 +78,19 @@ class ProfileLocalResidual:
             usual = np.median(squares[width] / counts[width].clip(1))
             squares[width] += _PRIOR_PARTS * max(usual, 1e-2)
         counts += _PRIOR_PARTS
+        rounded = [np.full(w.stop - w.start, _norm(2.0 ** (n + 1))) for n, w in enumerate(widths)]
+        least = np.square(np.concatenate(rounded) * rounding / unit)
 
         def peaks_against_others(batch: Array) -> Array:
             own = np.square(blank._sums(batch)[0], dtype=np.float64)
-            ratios = own * (counts[:, None] - 1) / (squares[:, None] - own).clip(min=1e-6)
+            others = (squares[:, None] - own).clip(min=1e-6) / (counts[:, None] - 1)
+            ratios = own / np.maximum(others, least[:, None])
             return np.sqrt([ratios[width].max(axis=0) for width in widths])
 
         peaks = np.hstack([peaks_against_others(batch) for batch in residuals()])
         # So that all widths reach about the same height on good parts.
         heights = np.quantile(peaks, 0.97, axis=1).clip(min=1)
-        spreads = np.sqrt(squares / counts)
+        spreads = np.sqrt(np.maximum(squares / counts, least))
         for width, height in zip(widths, heights, strict=True):
             spreads[width] *= height
         return cls(blank.unit, spreads), (peaks / heights[:, None]).max(axis=0)

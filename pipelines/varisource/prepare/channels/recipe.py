@@ -26,6 +26,8 @@ def spelt_as(names: Collection[str], name: str) -> str:
         return name
     return next((each for each in names if each.casefold() == name.casefold()), name)
 
+_SCALES = ("levels", "noises", "roundings")
+
 
 def channel_of(scan: Scan, name: str) -> Channel | None:
     return scan.channels.get(spelt_as(scan.channels, name))
@@ -53,6 +55,7 @@ class ChannelRecipe:
     stated: Mapping[str, Units]  # as the baseline's scans gave them
     levels: Array  # (channels,)
     noises: Array  # (channels,)
+    roundings: Array  # (channels,): the least of that noise, which is what rounding adds
 
     @cached_property
     def columns(self) -> dict[str, Array]:
@@ -189,7 +192,7 @@ class ChannelRecipe:
 
     def state(self) -> tuple[dict[str, JsonValue], dict[str, Array]]:
         described: list[JsonValue] = []
-        arrays = {"levels": self.levels, "noises": self.noises}
+        arrays = {name: getattr(self, name) for name in _SCALES}
         for n, (name, own) in enumerate(self.channels.items()):
             (recipe, its_arrays), stated = own.state(), self.stated[name]
             described.append({"name": name, "unit": stated.z, "x_unit": stated.x, "recipe": recipe})
@@ -204,4 +207,4 @@ class ChannelRecipe:
             channels[each["name"]] = ProfileRecipe.from_state(each["recipe"], own)
             stated[each["name"]] = Units(each["x_unit"], each["unit"])
         options = RecipeOptions.model_validate(plain["options"])
-        return cls(options, channels, stated, arrays["levels"], arrays["noises"])
+        return cls(options, channels, stated, *(arrays[name] for name in _SCALES))

@@ -49,9 +49,8 @@ def set_up_channel_recipe(scans: list[Scan], options: RecipeOptions) -> ChannelR
         except FitError as error:
             raise FitError(f"Channel {name}: {error}") from error
         vectors = recipe.prepare([each for each in curves if not recipe.mismatch(each)]).vectors
-        scales.append(
-            _level_and_noise(vectors[:, : len(recipe.x)], resolution(c.z for c in curves))
-        )
+        rounding = resolution(each.z for each in curves) / 12**0.5
+        scales.append((*_level_and_noise(vectors[:, : len(recipe.x)], rounding), rounding))
     return ChannelRecipe(options, channels, stated, *np.array(scales).T)
 
 
@@ -71,7 +70,7 @@ def _level_and_noise(heights: Array, rounding: float) -> tuple[float, float]:
         patterns = randomized_svd(filled, count, random_state=0)[2]
         left = offsets - filled @ patterns.T @ patterns
     freedom = np.prod(1 - count / np.array(offsets.shape))
-    noise = max(np.sqrt(np.square(left[valid]).mean() / freedom), rounding / 12**0.5)
+    noise = max(np.sqrt(np.square(left[valid]).mean() / freedom), rounding)
     return level, float(
         max(noise, _LEAST_NOISE * offsets.std()) or _LEAST_NOISE * (abs(level) or 1)
     )

@@ -110,7 +110,7 @@ def by_step_means(good, new):
 
 
 def watch_the_etcher(method, seed, fold):
-    """Without a fold, the faulty wafers flagged. With one, its good wafers, by a fit without them."""
+    """How many faulty wafers are flagged, or how many of a fold of good ones that is held out."""
     good, faulty = etcher()
     judge = by_the_model(method, seed) if method else by_step_means
     if fold is None:

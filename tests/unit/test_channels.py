@@ -181,5 +181,5 @@ def test_each_of_the_hydraulic_rigs_causes_gets_a_source_that_is_read_without_ta
 def test_the_etcher_needs_no_scaling(shared_data):
     good, faulty = etcher()
     assessed = VariationModel(flag_rate=0.04).fit(good).assess(faulty)
-    assert assessed.flag.sum() >= 16
+    assert assessed.flag.sum() >= 18
     assert assessed.reason[assessed.flag].str.contains("channel").all()

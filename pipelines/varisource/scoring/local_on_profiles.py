@@ -62,7 +62,9 @@ class ProfileLocalResidual:
         return strengths, spots
 
     @classmethod
-    def fit(cls, residuals: Callable[[], Iterable[Array]], unit: float, rounding: float = 0) -> tuple[Self, Array]:
+    def fit(
+        cls, residuals: Callable[[], Iterable[Array]], unit: float, rounding: float = 0
+    ) -> tuple[Self, Array]:
         """`residuals` gives batches (parts, points) of good parts. Also returns their strengths,
         each against the spreads of the other parts. No place is quieter than the readings'
         `rounding`, though they may never have changed there."""

@@ -26,6 +26,7 @@ def spelt_as(names: Collection[str], name: str) -> str:
         return name
     return next((each for each in names if each.casefold() == name.casefold()), name)
 
+
 _SCALES = ("levels", "noises", "roundings")
 
 

@@ -85,7 +85,7 @@ def largest_change(x: Array, path: Array) -> Readout:
 
 
 def _plain(
-    x: Array, path: Array, expected: Sequence[Readout] | None = None
+    x: Array, path: Array, expected: Sequence[Readout] | None = None, whole: bool = False
 ) -> tuple[list[Readout], float]:
     """The movements that fit best, and the share of the change that they leave.
 
@@ -98,7 +98,8 @@ def _plain(
     curves = gaussian_filter1d(beyond, len(x) / len(even))[:, len(x) : -len(x)]
     profile, change = torch.as_tensor(Akima1DInterpolator(x, curves, 1, method="makima")(even))
     relief = (profile - profile[0]).float()
-    movements = [*of_whole_part(profile), *of_features(relief), *of_sections(relief)]
+    movements = [*of_whole_part(profile)]
+    movements += [] if whole else [*of_features(relief), *of_sections(relief)]
     movements = [each for each in movements if each.kind != "spread"]  # it is told as two
     chosen = _choose(movements, normalize(change, dim=0, eps=1e-150).float(), expected)
     effects = torch.stack([movement.effects[row].double() for movement, row in chosen])
@@ -115,6 +116,8 @@ def _plain(
         _readout(even, *chosen[n]).times(float(amounts[n] * heights[n])) for n in order
     )
     if others and _alike(first, others[0], np.ptp(x)):
+        if expected is not None and first.amount * others[0].amount < 0 and not whole:
+            return _plain(x, path, expected, whole=True)  # both sides of a step went the same way
         first = first.model_copy(update={"amount": first.amount + others.pop().amount})
     said = [first, *others] if sizes[-1] >= _WORTH_SAYING * sizes[0] else [first]
     return said, float(left.nan_to_num(1))

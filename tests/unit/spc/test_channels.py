@@ -9,6 +9,7 @@ import pytest
 from varisource import Channel, Scan, VariationModel, find_alarms
 from varisource.errors import VarisourceError
 from varisource.measures import mean_squared_tvcs, reflected_tvcs
+from varisource.simulate.press_line import PressLine
 from varisource.spc import features
 from varisource.spc.causes.likeness import likeness
 from varisource.spc.specifications import parse_specification
@@ -44,6 +45,11 @@ def strokes(count, seed, later=0, newtons=False, **added):
 @cache
 def fitted(newtons=False):
     return VariationModel(2, "pca").fit(strokes(300, 0, newtons=newtons))
+
+
+@cache
+def press_model():
+    return VariationModel().fit(PressLine(1000, 1).make(300))
 
 
 def without(scans, *names):
@@ -98,6 +104,16 @@ def test_a_new_level_of_one_channel_is_no_dent(channel, level):
     assert (first.kind, first.channel) == ("level", channel)
     assert first.amount == pytest.approx(level, rel=0.1)
     assert f"{UNITS[channel]} in channel {channel}" in found.diagnosis.sentence
+
+
+@pytest.mark.parametrize(("channel", "level"), [("travel", 0.1), ("force", 0.2)])
+def test_a_level_that_a_source_partly_follows_is_told_whole(channel, level):
+    scans, model = PressLine(1000, 1, seed=1).make(200), press_model()
+    for scan in scans[100:]:
+        scan.channels[channel].z[:] += level
+    (only,) = only_finding(model, scans).readouts
+    assert (only.kind, only.channel) == ("level", channel)
+    assert only.amount == pytest.approx(level, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,8 @@ _DISAGREEMENT = 0.2  # of the change
 _SAME_PLACE = 0.1  # of the part's extent
 _MOSTLY_NEW = 0.4  # of a mark, which the sources leave unexplained
 _LARGEST_MARK = 0.25  # of the points, at half its depth
+_QUIET = 0.2  # of a channel's noise: about what is left of it in the mean of a sample
+_REWEIGHTINGS = 10
 _SIDEWAYS = ("shift", "width", "stretch", "length", "move_x", "move_y")
 _NO_MOVEMENT = ("shape", "region", "bulge")
 
@@ -102,8 +104,7 @@ def compare(
     earlier = Sample.of(model, readings[_unchanged_rows(case)], load)
     old, new = state(levels.before, earlier), state(levels.after, later)
     if case.lead.kind == "residual" and model.recipe_.channels:
-        measured = readings.coordinates[case.changed].mean(axis=0) + later.accepted
-        new = state(_in_the_fewest_channels(model, old, new, measured), later)
+        new = state(_by_the_quiet_channels(model, old, new, levels.moves) - later.accepted, later)
     change = _Change.between(model, old, new, levels.moves)
     if case.lead.kind == "residual":
         return _as_a_new_shape(model, change, levels.moves, later)
@@ -115,22 +116,24 @@ def compare(
     return _as_a_move(model, change, levels.moves, whole)
 
 
-def _in_the_fewest_channels(
-    model: VariationModel, old: _State, new: _State, measured: Array
+def _by_the_quiet_channels(
+    model: VariationModel, old: _State, new: _State, moves: list[Move]
 ) -> Array:
-    """Coordinates (sources,). A source follows a new shape in one channel a little, by too little
-    for its chart to be believed, and leaves the opposite in the others. So it counts as `measured`
-    where that quiets them."""
-    base, slots = model.decode(old.coordinates[None])[0] + old.misfit, slots_of(model.recipe_)
-
-    def spread(coordinates: Array) -> float:
-        change = model.decode(coordinates[None])[0] + new.misfit - base
-        return sum(float(np.linalg.norm(change[each.features])) for each in slots)
-
-    best = new.coordinates
-    for own in np.eye(len(best), dtype=bool):
-        best = min(best, np.where(own, measured, best), key=spread)
-    return best
+    """Coordinates (sources,). A source that has not clearly moved still follows a new shape in one
+    channel a little, and leaves the opposite in the others. So those are read again, by least
+    squares in which a channel counts for less the more it has changed."""
+    moved = [move.source for move in moves]
+    steps = np.diag([each.sigma / 10 * (each.number not in moved) for each in model.sources_])
+    before, after = model.decode(np.array([old.coordinates, new.coordinates]))
+    change = after + new.misfit - before - old.misfit
+    slopes = (model.decode(new.coordinates + steps) - model.decode(new.coordinates - steps)) / 2
+    back, weights = np.zeros(len(steps)), np.empty(len(change))
+    for _ in range(_REWEIGHTINGS):
+        left = change - back @ slopes
+        for own in (each.features for each in slots_of(model.recipe_)):
+            weights[own] = (np.mean(left[own] ** 2) + _QUIET**2) ** -0.5
+        back = np.linalg.lstsq((slopes * weights).T, change * weights)[0]
+    return np.asarray(new.coordinates - back @ steps)
 
 
 def _as_its_source_is_named(model: VariationModel, change: _Change, move: Move) -> _Change:

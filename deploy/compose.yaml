@@ -178,7 +178,7 @@ services:
       <<: *checked
       test: [CMD, wget, -q, -Y, "off", -O, /dev/null, http://127.0.0.1:3000/api/health]
 
-  # Simulated lines, as the streams demo-gasket, demo-mould and demo-kinect. They never stop sending.
+  # Simulated lines, as the streams demo-gasket, demo-mould, demo-press and demo-kinect. They never stop.
   line:
     <<: *varisource
     profiles: [demo]

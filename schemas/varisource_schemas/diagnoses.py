@@ -63,7 +63,9 @@ class Knob(Reply):
     )
     as_if: float | str = Field(description="The value or the group that the parts look like now.")
     logged: float | str | None = Field(description="Its logged value now.")
-    usual: float | None = Field(default=None, description="Null if the limits accept any value.")
+    usual: float | None = Field(
+        default=None, description="Null for groups, and for a log that is accepted as normal."
+    )
     direction: Literal["raise", "lower"] | None = Field(
         default=None, description="To bring the process back. Null for groups and if `unmoved`."
     )

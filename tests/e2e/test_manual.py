@@ -14,8 +14,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
-def test_the_tutorials_commands_lead_to_its_alarm_twice(tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+def printed_by(page, tmp_path):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     with socket.create_server(("127.0.0.1", 0)) as free:
         env = environment(port=str(free.getsockname()[1]))
     env["PATH"] = f"{COMMAND.parent}{os.pathsep}{env['PATH']}"
@@ -29,8 +29,19 @@ def test_the_tutorials_commands_lead_to_its_alarm_twice(tmp_path):
             with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
     assert shell.returncode == 0, printed
+    return " ".join(printed.split())
+
+
+def test_the_press_example_names_its_settings_and_the_way_back(tmp_path):
+    printed = printed_by("causes.md", tmp_path)
+    assert set(re.findall(r"It follows (\w+)", printed)) == {"holding_pressure", "ram_speed"}
+    [(amount, margin)] = re.findall(r"lower holding_pressure by ([\d.]+) ± ([\d.]+) bar", printed)
+    assert abs(float(amount) - 12) <= float(margin) < 2
+
+
+def test_the_tutorials_commands_lead_to_its_alarm_twice(tmp_path):
     told = r"since part P0651, .{0,40} on cavity 3 only: peak ([\d.]+) mm to the right"
-    moves = re.findall(told, " ".join(printed.split()))
+    moves = re.findall(told, printed_by("tutorial.md", tmp_path))
     # By chance, the 38 faulty parts lie 0.368 mm to the right, and not 0.4.
     assert list(map(float, moves)) == pytest.approx([0.368] * len(moves), abs=0.04)
     assert len(moves) >= 2

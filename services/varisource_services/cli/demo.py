@@ -10,6 +10,7 @@ from varisource_services.cli.stopping import until_stopped
 class LineName(StrEnum):
     gasket = "gasket"
     mould = "mould"
+    press = "press"
     kinect = "kinect"
 
 
@@ -36,7 +37,7 @@ def demo(
         ),
     ] = "",
 ) -> None:
-    """Run a virtual plant: two lasers' lines and a Kinect's, each with a fault to come."""
+    """Run a virtual plant: two lasers, a press and a Kinect, each with a fault to come."""
     with until_stopped():
         from varisource_services.demo.run import feed, run_demo
 

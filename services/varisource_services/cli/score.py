@@ -117,6 +117,8 @@ def _print_alarms(
         print("No alarm.")
     for number, alarm in enumerate(alarms[:_LISTED_ALARMS], start=1):
         print(printable(f"Alarm {number}: {alarm.finding.diagnosis.sentence}"))
+        if alarm.finding.diagnosis.knobs:
+            print(printable(f"  {alarm.finding.diagnosis.advice}"))
     if len(alarms) > _LISTED_ALARMS:
         print(f"... and {len(alarms) - _LISTED_ALARMS:,} more. `varisource report` lists them all.")
 

@@ -55,6 +55,8 @@ class Playing:
             self._say(
                 f"Source {source.number} is {source.share:.0%} of the variation: +1σ is {move}"
             )
+            if words := model.describe_steering(source.number):
+                self._say(words)
         for sentence in model.accepted_:
             self._say(sentence)
 
@@ -86,10 +88,13 @@ class Playing:
         return scans
 
     def _conclude(self, line: DriftingLine) -> None:
-        sentences = [alarm.sentence for alarm in self._client.alarms()]
+        sentences = [
+            f"{alarm.sentence} {alarm.advice}" if alarm.knobs else alarm.sentence
+            for alarm in self._client.alarms()
+        ]
         for sentence in sentences or ["No alarm was raised."]:
             self._say(f"After {self._story.faulty_parts} faulty parts: {sentence}")
-        truth, first = self._story.truth.format(mm=line.drift), line.steady_parts + 1
+        truth, first = self._story.truth.format(drift=line.drift), line.steady_parts + 1
         self._say(f"The simulator's truth: {truth}, from part {line.part_id(first)} on.")
 
     def _say(self, words: str) -> None:

@@ -7,6 +7,7 @@ from varisource.simulate.drifting import DriftingLine
 from varisource.simulate.gasket_line import LOOSE_NOZZLE, GasketLine
 from varisource.simulate.housing_line import HousingLine
 from varisource.simulate.mould_line import SHOTS_PER_TOOL, SLIPPED_CAVITY, MouldLine
+from varisource.simulate.press_line import PressLine
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ STORIES = {
         faulty_parts=160,
         opening="Four nozzles lay gasket beads, and a laser scans {count:,} good ones.",
         fault="one nozzle works loose",
-        truth=f"nozzle {LOOSE_NOZZLE} moved {{mm:g}} mm to the right",
+        truth=f"nozzle {LOOSE_NOZZLE} moved {{drift:g}} mm to the right",
     ),
     "mould": Story(
         title="Mould line",
@@ -47,7 +48,20 @@ STORIES = {
         opening=f"Four unequal cavities mould a sealing lip, with a tool that wears out in "
         f"{SHOTS_PER_TOOL} shots, and a laser scans {{count:,}} good ones.",
         fault="the insert of one cavity slips",
-        truth=f"cavity {SLIPPED_CAVITY} moved {{mm:g}} mm to the right",
+        truth=f"cavity {SLIPPED_CAVITY} moved {{drift:g}} mm to the right",
+    ),
+    "press": Story(
+        title="Press line",
+        kind="profile",
+        line=PressLine,
+        baseline_parts=400,
+        steady_parts=60,
+        drifting_parts=1,
+        faulty_parts=60,
+        opening="A press seats bushes, and records force, travel and its settings for {count:,} "
+        "good ones.",
+        fault="someone turns the holding pressure up",
+        truth="the holding pressure rose by {drift:g} bar",
     ),
     "kinect": Story(
         title="Kinect line",
@@ -60,6 +74,6 @@ STORIES = {
         opening="Moulded housings land on a table any way round, "
         "and a Kinect takes a depth frame of {count:,} good ones.",
         fault="a pin in the mould backs out",
-        truth="the boss grew {mm:g} mm taller over 40 parts",
+        truth="the boss grew {drift:g} mm taller over 40 parts",
     ),
 }

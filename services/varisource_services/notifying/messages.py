@@ -30,7 +30,7 @@ def _sentence(delivery: HeldDelivery, alarm: Alarm) -> str:
             outcome = f"Cause: {_ended(alarm.cause)} Action: {_ended(alarm.action)}"
             return f"{which} was closed by {alarm.closed_by}. {outcome}"
         case _:
-            return f"{which}: {alarm.sentence}"
+            return f"{which}: {alarm.sentence} {alarm.advice if alarm.knobs else ''}"
 
 
 def _ended(note: str | None) -> str:

@@ -38,7 +38,7 @@ def test_the_recipe_is_frozen_into_the_model(folder):
     assert 18.5 < model.x_[-1] <= 19
 
 
-def test_fit_takes_a_flag_rate_and_the_tags_to_accept(tmp_path):
+def test_fit_takes_a_flag_rate_and_the_tags_to_accept_and_to_steer(tmp_path):
     scans = MouldLine(400, 1).make(400)
     table = pd.DataFrame([scan.z for scan in scans]).add_prefix("z")
     pd.DataFrame([scan.tags for scan in scans]).join(table).to_csv(tmp_path / "a.csv", index=False)
@@ -51,7 +51,9 @@ def test_fit_takes_a_flag_rate_and_the_tags_to_accept(tmp_path):
     named = fitted("--adjust-for", "tool_age, cavity", "--flag-rate", 0.05)
     assert sorted(each.tag for each in named.limits_.accepted) == ["cavity", "tool_age"]
     assert 0.02 < named.assess(read(tmp_path / "a.csv"))["flag"].mean() < 0.08
-    assert fitted("--adjust-for", "").accepted_ == []
+    steered = fitted("--adjust-for", "", "--causes", "tool_age")
+    assert steered.accepted_ == [] and "tool_age" in [each.name for each in steered.sources_]
+    assert fitted("--causes", "").causes == []
 
 
 def test_a_slider_moves_the_part_and_users_text_stays_text(folder, open_report):

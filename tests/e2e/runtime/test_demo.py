@@ -49,9 +49,11 @@ def test_the_kinect_line_raises_its_alarm_and_runs_until_it_is_stopped(tmp_path)
     assert trainer not in running_processes()
 
 
-def test_the_demo_feeds_a_running_service(service):
-    options = "--exit", "--line", "gasket", "--method", "pca", "--url", service.url
-    result = run("demo", *options, token=service.token)
+def test_the_press_feeds_a_running_service_and_learns_how_far_to_turn_back(service):
+    result = run("demo", "--exit", "--line", "press", "--url", service.url, token=service.token)
     assert result.returncode == 0, result.stderr
-    assert service.get("demo-gasket")["scans"] == 1260
-    assert service.get("demo-gasket/alarms")["items"][0]["suspects"][0]["tag"] == "nozzle"
+    assert service.get("demo-press")["scans"] == 520
+    [knob] = service.get("demo-press/alarms")["items"][0]["knobs"]
+    assert abs(knob["amount"] - 12) <= knob["margin"] < 3
+    told = r"faulty parts: .* in channel force.* lower holding_pressure by [\d.]+ ± [\d.]+ bar"
+    assert re.search(told, result.stdout)

@@ -28,7 +28,7 @@ def _of_groups(knob: Knob) -> str:
         return (
             f"{seen}, but are logged as {knob.logged}. {_check(knob, 'what the line is running')}"
         )
-    return f"{seen}, {'and are logged so' if knob.log == 'agrees' else 'which is not logged'}."
+    return f"{seen}, {'and are logged so' if knob.log == 'agrees' else 'but lack that tag'}."
 
 
 def _of_a_setting(knob: Knob, span: tuple[float, float]) -> str:

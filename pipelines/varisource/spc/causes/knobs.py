@@ -1,8 +1,8 @@
 """Which knob: what a moved source says of the setting that steers it, held against its log."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import asdict, dataclass
+from typing import Self
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from varisource.sources.source import Source
 from varisource.sources.steering_words import group_at
 from varisource.spc.causes.cases import Case
 from varisource.spc.causes.history import History
-from varisource.tags import TagColumn, spelling, tag_columns
-from varisource_schemas.diagnoses import Diagnosis, Knob, Log
+from varisource.tags import TagColumn, spelling, tag_columns, value_of
+from varisource_schemas.diagnoses import Diagnosis, Knob, Log, Move
 from varisource_schemas.steering import Setting, Steering
 
 _MARGIN = 2.0  # standard errors, for 95%
@@ -64,15 +64,60 @@ class _Level:
 
 @dataclass(frozen=True)
 class _Moved:
+    """A steered source, in its own σ."""
+
     source: Source
     steering: Steering
     level: _Level
-    sigmas: Array  # (parts,): from the usual part, in the source's own σ
-    usual: float  # where that lies, likewise
+    sigmas: Array  # (parts,): as charted, from the usual part
+    usual: float  # where that lies
     error: float  # of the present level of `sigmas`, from how good parts scatter
-    accepted: Array | None  # (parts,): what the limits take the tag to do, NaN if it isn't known
     column: TagColumn | None  # the log
-    on_top: bool
+    # Where the limits accept the tag's effect, the chart leaves it out. This is its present size,
+    # NaN for a value that they don't know, and the sizes among which they have then chosen.
+    accepted: float | None
+    choices: Array
+
+    @classmethod
+    def of(cls, model: VariationModel, move: Move, case: Case, history: History) -> Self | None:
+        place = model.column_of(move.source)
+        source, behaviour = model.sources_[place], model.limits_.reference.sources[place]
+        if not (steering := source.steering):
+            return None
+        offsets = (history.readings.coordinates[:, place] - move.before) / behaviour.overall
+        level, tag = _Level.of(case, offsets), steering.tag.casefold()
+        if case.onset.ramp == 1:  # one damaged part must not set the amount
+            middle = np.median(offsets[level.rows])
+            offsets[level.rows] = offsets[level.rows].clip(middle - _WILD, middle + _WILD)
+        accepted, choices = None, np.zeros(1)
+        for each in (each for each in model.limits_.accepted if each.tag.casefold() == tag):
+            own = each.weights(history.tags)[level.rows] @ np.array(each.offsets)[:, place]
+            is_known = np.isfinite(own).mean() >= _MOSTLY
+            accepted = float(np.nanmedian(own)) / source.sigma if is_known else np.nan
+            choices = each.choices()[:, place] / source.sigma
+        scale, chance = behaviour.overall / source.sigma, level.weights @ level.weights
+        error = scale * max(behaviour.inertia, 1) * float(np.sqrt(chance + 1 / behaviour.parts))
+        logs = tag_columns(
+            [{tag: value} if (value := value_of(t, tag)) != "" else {} for t in history.tags]
+        )
+        usual, column = move.before / source.sigma, logs[0] if logs else None
+        return cls(
+            source, steering, level, offsets * scale, usual, error, column, accepted, choices
+        )
+
+    @property
+    def change(self) -> float:
+        return float(self.level.weights @ self.sigmas[self.level.rows])
+
+
+@dataclass(frozen=True)
+class _Position:
+    """Of a setting, in its own unit."""
+
+    log: Log
+    as_if: float
+    usual: float | None
+    logged: float | None = None
 
 
 def find_knobs(
@@ -82,102 +127,86 @@ def find_knobs(
     one, or on some parts alone, may have done so for any reason: there the log must agree."""
     if found.kind not in ("shift", "drift", "residual") or found.last_sequence is not None:
         return []
-    columns = {each.name.casefold(): each for each in tag_columns(history.tags)}
     knobs = []
     for move in found.moves:
-        place = model.column_of(move.source)
-        source, behaviour = model.sources_[place], model.limits_.reference.sources[place]
-        if not (steering := source.steering):
+        moved = _Moved.of(model, move, case, history)
+        if not moved or abs(moved.change) <= _MARGIN * moved.error:
             continue
-        offsets = (history.readings.coordinates[:, place] - move.before) / behaviour.overall
-        level = _Level.of(case, offsets)
-        if case.onset.ramp == 1:  # one damaged part must not set the amount
-            middle = np.median(offsets[level.rows])
-            offsets[level.rows] = offsets[level.rows].clip(middle - _WILD, middle + _WILD)
-        scale, tag = behaviour.overall / source.sigma, steering.tag.casefold()
-        chance = level.weights @ level.weights + 1 / behaviour.parts
-        accepted = [
-            each.weights(history.tags) @ np.array(each.offsets)[:, place] / source.sigma
-            for each in model.limits_.accepted
-            if each.tag.casefold() == tag
-        ]
-        moved = _Moved(
-            source,
-            steering,
-            level,
-            offsets * scale,
-            move.before / source.sigma,
-            scale * max(behaviour.inertia, 1) * float(np.sqrt(chance)),
-            accepted[0] if accepted else None,
-            columns.get(tag),
-            on_top,
+        setting, (low, high) = moved.steering.setting, moved.source.span
+        knob = _of_a_setting(moved, setting, on_top) if setting else _of_groups(moved)
+        # Where the scans and the chart disagree on known ground, this is no move of the source.
+        doubted = found.misfit and low <= move.after <= high
+        its_own = case.group.all() or bool(
+            not setting and moved.column and moved.column.comes_in_runs
         )
-        knob = _of_a_setting(moved, steering.setting) if steering.setting else _of_groups(moved)
-        # Where the scans and the chart disagree within known ground, this is no move of the source.
-        doubted = found.misfit and source.span[0] <= move.after <= source.span[1]
-        its_own = case.group.all() or (not steering.setting and _in_runs(moved.column))
         leads = move.source == found.source and its_own and not doubted
-        if knob and (leads or (knob.log == "agrees" and (steering.setting or its_own))):
-            instead = [each.tag for each in found.suspects if each.tag in steering.also]
+        if knob and (leads or (knob.log == "agrees" and (setting or its_own))):
+            instead = [each.tag for each in found.suspects if each.tag in moved.steering.also]
             knobs.append(knob.model_copy(update={"also_moved": instead}))
     return knobs
 
 
-def _of_a_setting(moved: _Moved, setting: Setting) -> Knob | None:
-    level, (low, high) = moved.level, setting.span
-    shown = moved.sigmas * setting.per_sigma
-    change = float(level.weights @ shown[level.rows])
-    error = float(np.hypot(moved.error * setting.per_sigma, setting.error * change))
-    if abs(change) <= _MARGIN * error:
-        return None
-    numbers = _logged_numbers(moved, setting)
-    usual, logged = setting.as_if(moved.usual), None
-    log: Log = "missing"
+def _of_a_setting(moved: _Moved, setting: Setting, on_top: bool) -> Knob | None:
+    numbers, usual = _logged_numbers(moved, setting), setting.as_if(moved.usual)
     # If the log is only a noisy measure of the cause, the slope makes too much of a move.
     least = 1.0 if setting.independent else moved.steering.follows**2
     if moved.accepted is not None:
-        if numbers is None:
-            return None  # the chart then shows only the distance to the nearest accepted value
-        logged = float(np.nanmean(numbers[level.rows]))
-        usual = float(np.clip(logged, low, high))
-        log = (
-            "agrees"
-            if (logged - usual) * change > _SLACK * (high - low) * abs(change)
-            else "unmoved"
-        )
-        if log == "unmoved" and np.isnan(moved.accepted[level.rows]).mean() > 1 - _MOSTLY:
-            return None
-    elif numbers is not None:
-        usual = usual if moved.on_top else _usual_log(numbers, shown, level.earlier, usual)
-        log, own = _judge_log(level, numbers - usual, shown, change, least)
-        logged = usual + own
-
-    as_if = usual + change
-    if log == "agrees":
-        assert logged is not None
-        error *= min((logged - usual) / change, 1)
-        change, visited = logged - usual, [logged]
+        at = None if numbers is None else _against_the_limits(moved, setting, numbers)
+    elif numbers is None:
+        at = _Position("missing", setting.as_if(moved.usual + moved.change), usual)
     else:
-        error = float(np.hypot(error, (1 - least) * change / _MARGIN))
-        visited = [as_if] if logged is None else [as_if, logged, logged - change]
-    slack = _SLACK * (high - low)
-    turns = log != "unmoved"
-    known = turns and all(low - slack <= each <= high + slack for each in visited)
-    direction: Literal["raise", "lower"] = "lower" if change > 0 else "raise"
-    return Knob(
+        shown = moved.sigmas * setting.per_sigma
+        usual = usual if on_top else _usual_log(numbers, shown, moved.level.earlier, usual)
+        change = moved.change * setting.per_sigma
+        log, own = _judge_log(moved.level, numbers - usual, shown, change, least)
+        at = _Position(log, usual + change, usual, usual + own)
+    if at is None:
+        return None
+    knob = Knob(
         source=moved.source.number,
         tag=moved.steering.tag,
-        log=log,
-        as_if=as_if,
-        logged=logged,
-        usual=None if moved.accepted is not None else usual,
-        direction=direction if turns else None,
-        amount=abs(change) if known else None,
-        margin=_MARGIN * error if known else None,
         span=setting.span,
         independent=setting.independent,
         together=moved.steering.together,
+        **asdict(at),
     )
+    if at.log == "unmoved" or at.usual is None:
+        return knob
+    change = at.as_if - at.usual
+    error = np.hypot(moved.error * setting.per_sigma, setting.error * change)
+    if at.logged is not None and at.log == "agrees":  # the log is the better measure
+        error *= np.clip(abs((at.logged - at.usual) / (change or 1)), np.sqrt(least), 1)
+        change, visited = at.logged - at.usual, [at.logged, at.usual]
+    else:
+        error = np.hypot(error, (1 - least) * change / _MARGIN)
+        visited = [at.as_if] if at.logged is None else [at.as_if, at.logged, at.logged - change]
+    turn: dict[str, object] = {"direction": "lower" if change > 0 else "raise"}
+    if not any(_beyond(each, setting) for each in visited):
+        turn |= {"amount": abs(change), "margin": _MARGIN * float(error)}
+    return knob.model_copy(update=turn)
+
+
+def _beyond(value: float, setting: Setting) -> float:
+    """How far outside the baseline's range, with its sign."""
+    (low, high), slack = setting.span, _SLACK * float(np.ptp(setting.span))
+    return value - min(max(value, low - slack), high + slack)
+
+
+def _against_the_limits(moved: _Moved, setting: Setting, numbers: Array) -> _Position | None:
+    """They accept what the log explains. So either the parts are off their log, or that has gone
+    to a value which they don't know."""
+    assert moved.accepted is not None
+    logged, change = float(np.nanmean(numbers[moved.level.rows])), moved.change * setting.per_sigma
+    is_new, is_beyond = np.isnan(moved.accepted), _beyond(logged, setting) * change > 0
+    if not (is_new or is_beyond):
+        return _Position("unmoved", logged + change, None, logged)
+    offsets = moved.choices if is_new else np.array([moved.accepted])
+    looks = [setting.as_if(moved.usual + moved.change + each) for each in offsets.tolist()]
+    as_if = min(looks, key=lambda each: abs(each - logged))
+    usual = float(np.nanmedian(np.append(numbers[moved.level.earlier], setting.typical)))
+    usual -= _beyond(usual, setting)
+    agrees = is_beyond or abs(as_if - logged) < _CURVED * abs(logged - usual)
+    return _Position("agrees", as_if, usual, logged) if agrees else None
 
 
 def _logged_numbers(moved: _Moved, setting: Setting) -> Array | None:
@@ -220,8 +249,7 @@ def _of_groups(moved: _Moved) -> Knob | None:
         if code < 0 or count < _MOSTLY * len(rows):
             return None
         logged = spelling(column.values[code])
-    accepted = 0 if moved.accepted is None else np.median(moved.accepted[rows])
-    now = moved.usual + accepted + moved.level.weights @ moved.sigmas[rows]
+    now = moved.usual + (moved.accepted or 0) + moved.change
     if np.isnan(now) or (group := group_at(moved.steering, now)) is None:
         return None
     agrees = logged is not None and logged.casefold() == group.casefold()
@@ -235,7 +263,3 @@ def _of_groups(moved: _Moved) -> Knob | None:
         logged=logged,
         together=moved.steering.together,
     )
-
-
-def _in_runs(column: TagColumn | None) -> bool:
-    return bool(column and column.comes_in_runs)

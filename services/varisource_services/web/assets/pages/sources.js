@@ -4,8 +4,10 @@ import { count, counted, percent } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { plot } from "../kit/view.js";
 import { badge, card, heading, notice } from "../kit/widgets.js";
+import { versionCard } from "./models/version.js";
 import { canvasOf } from "./shapes/canvas.js";
 import { detailOf } from "./sources/detail.js";
+import { pinsOf } from "./sources/pins.js";
 import { scatterOf } from "./sources/scatter.js";
 import { offerToScore } from "./sources/scoring.js";
 import { slidersOf } from "./sources/sliders.js";
@@ -27,6 +29,8 @@ export default async function (view) {
   const stage = stageOf(page, sweeps);
   const sliders = slidersOf(page, stage);
   const detail = detailOf(page);
+  const pins = pinsOf(page);
+  const active = !model.active && stream.active_model && (await view.api.get(view.route(`/models/${stream.active_model}`)));
   const scatter = scatterOf(page);
   const errors = plot("Unexplained variation against the number of sources, beside PCA's", "tall");
   const { length } = model.sources;
@@ -41,11 +45,12 @@ export default async function (view) {
     }),
     !model.active && stream.active_model && notice("info", "This version does not judge the line. ", h("a", { href: links.sources(stream.name) }, `See the active one, model ${stream.active_model}.`)),
     h(".columns.bench", stage.element, sliders.element),
-    model.notes.length > 0 && notice(model.provisional ? "warn" : "", model.notes.map((note) => h("p", note))),
+    pins.element,
+    active ? versionCard(view, stream, model, active, view.mayChange(stream) && (() => view.reload()), { linked: false }) : model.notes.length > 0 && notice(model.provisional ? "warn" : "", model.notes.map((note) => h("p", note))),
     detail.element,
     h(".columns.even", scatter.element, card({ title: "How many sources it takes", about: againstPca(model) }, errors)),
   );
-  await sliders.start();
+  await Promise.all([sliders.start(), pins.start()]);
 
   const scored = { model: model.id, coordinate: `${model.sources[0].number}:-1e300:`, order: "newest", limit: LATEST_PARTS };
   const [{ items: parts }, drivers] = await Promise.all([

@@ -44,8 +44,8 @@ function sources(version, active) {
   ]);
 }
 
-// `onchange` is null for those who may change nothing.
-export function versionCard(view, stream, version, active, onchange) {
+// `onchange` is null for those who may change nothing. It is `linked` to its Sources page.
+export function versionCard(view, stream, version, active, onchange, { linked = true } = {}) {
   const route = path`streams/${stream.name}`;
   const other = version.active ? null : active;
   const confirm = (title, label, text, send) => async () => (await confirmChange(stream, { title, label, send }, h("p", text))) && onchange();
@@ -56,7 +56,7 @@ export function versionCard(view, stream, version, active, onchange) {
     `${version.active ? "Past parts are then shown with this model's scores." : "Its scores are only added, so that you can see the parts through this model."} No score is overwritten, and no alarm is raised.`,
     (base) => view.api.post(`${route}/jobs`, { kind: "rescoring", model: version.id }, base));
   const actions = [
-    h("a.button", { href: links.sources(stream.name, { model: version.active ? null : version.id }) }, "See its sources"),
+    linked && h("a.button", { href: links.sources(stream.name, { model: version.active ? null : version.id }) }, "See its sources"),
     h("a.button", { href: urlOf(`${route}/models/${version.id}/file`), download: true }, "Download"),
     onchange && stream.scans > 0 && button("Re-score the past", rescore),
     onchange && !version.active && button("Promote", promote, "primary"),

@@ -70,7 +70,10 @@ def test_each_cause_is_found_and_named_with_its_channel_and_unit(model):
     assert isinstance(model.autoencoder_, TemplateAutoencoder)
     delay, size, level = (model.sources_[n] for n in pairs)
     assert {each.channel for each in delay.readouts if each.kind == "shift"} == {"force", "travel"}
-    assert (size.name, level.name) == ("force: peak higher", "gap: whole profile raised")
+    assert (size.name, level.name) == (
+        "Peak higher in channel force",
+        "Whole profile raised in channel gap",
+    )
     units = [model.source_units_[each.number] for each in (delay, size, level)]
     assert units == ["s", "N", "mm"]
     assert [delay.sigma, size.sigma, level.sigma] == pytest.approx([0.04, 200, 0.0002], rel=0.12)
@@ -97,6 +100,12 @@ def test_a_dent_is_placed_in_its_channel_and_sized_in_its_unit(model):
     found = reasons.str.extract(r"a dent ([\d.]+) mm deep at x = ([\d.]+) in channel gap")
     assert found.astype(float).median().tolist() == pytest.approx([0.0006, MM[20]], rel=0.15)
     assert model.assess(NEW).flag.mean() < 0.02
+
+
+def test_a_whole_channel_that_is_off_is_not_called_a_bump(model):
+    reasons = model.assess(changed(NEW[:20], "travel", z=lambda c: c.z + 0.5)).reason
+    found = reasons.str.extract(r"readings ([\d.]+) mm too high in channel travel")[0]
+    assert found.astype(float).tolist() == pytest.approx([0.5] * 20, rel=0.15)
 
 
 def test_a_part_without_some_channels_is_scored_on_the_rest_and_flagged(model):
@@ -156,7 +165,8 @@ def test_channels_that_end_at_different_places_name_an_odd_length():
             for s, n in zip(scans, ends, strict=False)
         ]
 
-    model = VariationModel(4, "pca").fit(cut(BASELINE, np.resize(range(52, 61), 300)))
+    baseline = cut(BASELINE, np.resize(range(52, 61), 250)) + without(BASELINE[250:], "travel")
+    model = VariationModel.from_bytes(VariationModel(4, "pca").fit(baseline).to_bytes())
     assert "a length of 1.492 in channel travel" in model.assess(cut(NEW, [45])).reason[0]
 
 

@@ -49,9 +49,10 @@ class Limits(FlagLimits):
         length_rate = lengths_vary * flag_rate / (len(together) + 1)
         rate = shared_rate(together, flag_rate - length_rate)
         missing, gaps, bare = baseline.missing, baseline.gap, baseline.bare
-        strays = baseline.strays[:, 0]
+        strays, lengths = baseline.strays[:, 0], baseline.length[np.isfinite(baseline.length)]
         usual = upper_limit(missing, rate)
-        most_missing = min(usual + _MISSING_MARGIN, (1 + np.median(missing)) / 2)
+        half_of_the_rest = (1 - np.median(missing)) / 2 / max(n_channels, 1)
+        most_missing = min(usual + _MISSING_MARGIN, 1 - half_of_the_rest)
         if n_channels:  # a lost channel must pass the limit, unless good parts lack as much
             most_missing = min(most_missing, max(usual + 0.1 / n_channels, 0.9 / n_channels))
         return cls(
@@ -61,7 +62,7 @@ class Limits(FlagLimits):
             local=max(np.sqrt(upper_limit(unseen.local**2, rate)), 1),
             missing=most_missing,
             gap=min(upper_limit(gaps, rate) + _GAP_MARGIN, max(gaps.max() + _GAP_MARGIN, 0.5)),
-            length=two_sided(baseline.length, length_rate / 2) if lengths_vary else None,
+            length=two_sided(lengths, length_rate / 2) if lengths_vary and len(lengths) else None,
             bare=None if np.isnan(bare).any() else upper_limit(bare, rate) + _MISSING_MARGIN,
             strays=None
             if np.isnan(strays).any()

@@ -12,6 +12,8 @@ from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.scans import Array
 from varisource.scoring.local_on_profiles import ProfileLocalResidual, along_x
 
+_THROUGHOUT = 0.25  # of a spot's depth, on three quarters of its channel
+
 
 class _OfAChannel(ProfileLocalResidual):
     fewest = 2  # among many channels, even the whole of one is lost in the total
@@ -19,7 +21,8 @@ class _OfAChannel(ProfileLocalResidual):
 
 @dataclass(frozen=True)
 class ChannelLocalResidual:
-    """The most unusual stretch of any channel. A spot is x, the channel's place, and the depth."""
+    """The most unusual stretch of any channel. A spot is x, the channel's place, and the depth.
+    Its x is NaN where the whole channel is off."""
 
     group: ClassVar[str] = "stretches"
 
@@ -57,7 +60,9 @@ class ChannelLocalResidual:
             rows = (places == place) & (strengths > least)
             at, depths = self.members[place].locate(heights[place][rows])
             x = list(recipe.channels.values())[place].x
-            spots[rows] = np.column_stack([x[at], places[rows], depths * recipe.noises[place]])
+            level, most = np.nanquantile(heights[place][rows] / depths[:, None], [0.5, 0.25], 1)
+            x, depths = np.where(most > _THROUGHOUT, [np.nan * at, level * depths], [x[at], depths])
+            spots[rows] = np.column_stack([x, places[rows], depths * recipe.noises[place]])
         return strengths, spots
 
     @cached_property

@@ -207,6 +207,8 @@ def _spot(spot: Array, units: Units) -> str:
     *place, depth = spot.tolist()
     if channel := units.channel_at(place):
         return _spot(spot[[0, -1]], units.of(channel)) + in_channel(channel)
+    if np.isnan(place[0]):
+        return f"readings {quantity(abs(depth), units.z)} too {'low' if depth < 0 else 'high'}"
     what = dent_or_bump(depth, quantity(abs(depth), units.z), units)
     return f"{what} at " + ", ".join(
         f"{axis} = {quantity(at, '', 3)}" if abs(at) < 100 else f"{axis} = {at:.0f}"

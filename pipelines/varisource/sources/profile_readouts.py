@@ -184,6 +184,8 @@ def _readout(x: Array, movement: Movement, stretch: int) -> Readout:
         return Readout(kind=kind, amount=1, at=first, until=last, feature="section")
     if kind == "gain" and abs(effect[0]) < PROMINENT * np.ptp(effect):
         kind = "height"  # on a base near zero, they are the same
+    if kind == "gain" and np.ptp(effect) < PROMINENT * abs(effect[0]):
+        return Readout(kind="level", amount=effect.mean(), feature=WHOLE)  # as on a flat profile
     if at is None and not (feature.stands_alone and kind in ("shift", "height", "width")):
         kind, name = {"height": "gain", "width": "stretch"}.get(kind, kind), WHOLE
     along_x = {"shift": x[1] - x[0], "width": feature.width, "stretch": np.ptp(x)}

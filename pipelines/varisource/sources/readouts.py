@@ -95,7 +95,7 @@ def name(readouts: list[Readout], units: Units) -> str:
         ways = " and ".join(_way(item, units) for item in items)
         clauses.append(f"{subject} {ways}".strip())
     words = ", ".join(clauses)
-    return f"{channel}: {words}" if channel else words[0].upper() + words[1:]
+    return words[0].upper() + words[1:] + in_channel(channel)
 
 
 def distinct(names: list[str]) -> list[str]:

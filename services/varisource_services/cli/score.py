@@ -1,5 +1,6 @@
 """`varisource score` and `varisource report`: a saved model applied to new parts."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -130,6 +131,8 @@ def _open(
 
     check_output(out, model_path, data)
     model = load(model_path)
+    if not read_options.channels:
+        read_options = replace(read_options, channels=tuple(model.recipe_.channels))
     reading = read_data(data, read_options.for_recipe(model.recipe_.options.builtin_codes))
     if reading.kind != model.kind_:
         raise ScanMismatchError(

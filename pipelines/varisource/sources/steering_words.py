@@ -14,12 +14,12 @@ _MOST_LISTED = 6
 
 def describe_steering(source: Source, units: Units) -> str:
     """Whole sentences, or "" for a source that the scans alone have shaped."""
-    if source.pinned_to:
-        return f"It is pinned to {describe_movement(source.pinned_to, units)}."
+    pin = source.pinned_to
+    words = [f"It is pinned to {describe_movement(pin, units)}."] if pin else []
     if not (steering := source.steering):
-        return ""
+        return "".join(words)
     name, unit = name_and_unit(steering.tag)
-    words = [f"It follows {name}, with a correlation of {steering.follows:.2f} on held-out parts."]
+    words += [f"It follows {name}, with a correlation of {steering.follows:.2f} on held-out parts."]
     if setting := steering.setting:
         way = "higher" if setting.per_sigma > 0 else "lower"
         words.append(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.benchmarks.steering import idle_tags, in_runs, tagged, wandering
-from varisource import VariationModel, VarisourceError
+from varisource import Channel, Scan, VariationModel, VarisourceError
 from varisource.models.steering.targets import targets_of
 from varisource.sources.numbering import Label, relabelled
 from varisource_schemas.steering import PlainMovement
@@ -182,3 +182,28 @@ def test_a_source_can_be_pinned_to_a_plain_movement():
     ):
         with pytest.raises(VarisourceError, match=cause):
             VariationModel(2, "pca", movements=pins).fit(table)
+
+
+def test_settings_that_mostly_move_together_are_told_apart_and_come_before_an_outcome():
+    rng = np.random.default_rng(6)
+    current = rng.choice([-1.0, 0, 1], PARTS)
+    force = current + rng.normal(0, 0.45, PARTS)
+    true = current + rng.normal(0, 0.2, PARTS)
+    table = np.column_stack([true, force]) @ [np.sin(7 * X), np.cos(12 * X)]
+    tags = {"current": 9 + current / 2, "force": force, "nugget": true + rng.normal(0, 0.05, PARTS)}
+    found = steered(VariationModel(2).fit(tagged(rng.normal(table, 0.05), tags)))
+    assert set(found) == {"current", "force"} and found["current"].together == ["nugget"]
+
+
+def test_a_movement_that_a_tag_already_steers_pins_that_source():
+    rng, peak = np.random.default_rng(7), np.exp(-(((X - 0.5) / 0.1) ** 2))
+    current = rng.normal(np.outer(9 + 0.2 * CAUSES[:, 0], peak), 0.02)
+    travel = rng.normal(np.outer(CAUSES[:, 0], X) + np.outer(CAUSES[:, 1], np.sin(7 * X)), 0.02)
+    scans = [
+        Scan(tags={"set": own}, channels={"current": Channel(first), "travel": Channel(second)})
+        for own, first, second in zip(PRESSURE.tolist(), current, travel, strict=True)
+    ]
+    model = VariationModel(movements=[{"kind": "height", "channel": "current"}]).fit(scans)
+    (source,) = [each for each in model.sources_ if each.pinned_to]
+    assert followed(model, "set", scans, PRESSURE) > 0.999 and source.name == "set"
+    assert "pinned" in (words := model.describe_steering(source.number)) and "follows set" in words

@@ -16,6 +16,7 @@ _AT_ALL = 3.0  # standard errors, for a tag that the user has named
 _AMONG_RUNS = 4.0  # likewise
 _TOGETHER = 0.8  # a correlation
 _UNRELATED = 0.3  # likewise
+_OWN = 0.2  # of a tag's standard deviation must be apart from the other causes'
 _PARTS_PER_LEVEL = 10
 
 
@@ -43,21 +44,39 @@ def is_clear(reading: Reading, tried: int, named: bool) -> bool:
 
 
 def distinct_causes(readings: list[Reading], targets: list[Target]) -> list[Cause]:
-    """The best read first. A tag that adds no direction is only mentioned with the nearest one."""
+    """Tags that are set come before those that are measured, and then the best read. One that adds
+    no direction is only mentioned, with the cause that it is nearest to."""
     causes: list[Cause] = []
-    for reading in sorted(readings, key=lambda each: -each.explained):
-        if any(reading.tag in each.together for each in causes):
-            continue
-        taken = np.array([each.reading.held_out for each in causes]).reshape(
-            -1, len(reading.held_out)
-        )
-        if correlation(reading.held_out, taken.T) > _TOGETHER:
-            alike = [correlation(reading.held_out, each[:, None]) for each in taken]
+    for reading in sorted(readings, key=lambda each: (not _is_set(each.target), -each.explained)):
+        if not causes or _adds_a_direction(Cause(reading), causes):
+            causes.append(Cause(reading))
+        else:
+            alike = [correlation(reading.held_out, c.reading.held_out[:, None]) for c in causes]
             causes[int(np.argmax(alike))].also.append(reading.tag)
-            continue
-        causes.append(cause := Cause(reading))
-        cause.together.extend(_related(cause, targets, _TOGETHER))
-    return causes
+    others = [t for t in targets if all(t is not each.reading.target for each in causes)]
+    together = [_related(each, others, _TOGETHER) for each in causes]
+    return [
+        Cause(each.reading, own, [tag for tag in each.also if tag not in own])
+        for each, own in zip(causes, together, strict=True)
+    ]
+
+
+def _adds_a_direction(new: Cause, causes: list[Cause]) -> bool:
+    """Whether what is its own of a tag goes with what is its own of its reading."""
+    goals = np.column_stack([each.goal for each in (new, *causes)])
+    read = np.column_stack([each.reading.held_out for each in (new, *causes)])
+    goal, reading = (
+        each[:, 0] - each[:, 1:] @ np.linalg.lstsq(each[:, 1:], each[:, 0])[0]
+        for each in (goals, read - read.mean(axis=0))
+    )
+    least = min(_CLEAR, new.reading.explained / 2) ** 0.5
+    return bool(
+        goal.std() > _OWN and goal @ reading > least * len(goal) * goal.std() * reading.std()
+    )
+
+
+def _is_set(target: Target) -> bool:
+    return bool(_PARTS_PER_LEVEL * len(target.column.values) <= target.known.sum())
 
 
 def describe(cause: Cause, codes: Array, targets: list[Target]) -> Steering:
@@ -71,13 +90,14 @@ def describe(cause: Cause, codes: Array, targets: list[Target]) -> Steering:
         left = sigmas - sigmas.mean() - slope * (numbers - numbers.mean())
         chance = left.var() / len(left) * dependence(left, numbers[:, None])[0]
         in_time = correlation(cause.goal, np.arange(len(codes))[:, None]) > _UNRELATED
-        is_set = _PARTS_PER_LEVEL * len(target.column.values) <= len(numbers)
         setting = Setting(
             typical=numbers.mean() - sigmas.mean() / slope,
             per_sigma=1 / slope,
             error=np.sqrt(chance / numbers.var()) / abs(slope),
             span=(numbers.min(), numbers.max()),
-            independent=is_set and not in_time and not _related(cause, targets, _UNRELATED),
+            independent=_is_set(target)
+            and not in_time
+            and not _related(cause, targets, _UNRELATED),
         )
     else:
         own, values = target.column.codes[target.known], target.column.values

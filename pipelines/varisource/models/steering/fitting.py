@@ -37,8 +37,10 @@ _MOST_PARTS = 4000
 _MISSED = 0.05  # of a tag's variance: what the scans tell of it and the codes don't
 _REFITS = 2
 _FIRST_FIT = 0.8  # of the work
+_RIDGE_ROUNDS = 8
 _SHOWN = 0.5  # of a movement's effect must be within the sources' reach
-_DISTINCT = 0.95  # the correlation up to which two sources are not the same one
+_DISTINCT = 0.98  # the correlation up to which a source is no mere mix of others
+_SAME = 0.9  # and that from which a movement is what a tag does
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,8 @@ def _remixed(
     targets: list[Target],
     training: Training,
 ) -> Fit:
-    """The first `codes` are those of the `direct` tags. A movement keeps its source from a tag."""
-    readers, followed = list(pinned.values()), []
+    """The first `codes` are those of the `direct` tags."""
+    readers, followed = list[Array](), []
     for cause in causes:
         reading = cause.reading
         if reading.tag in direct:
@@ -110,21 +112,32 @@ def _remixed(
         if 2 * shown > reading.explained and taken < _DISTINCT:
             readers.append(reader)
             followed.append(cause)
+    goals = [each.goal for each in followed]
+    if goals:
+        readers = list(without_crosstalk(_table(readers, codes), codes, np.column_stack(goals)).T)
+    columns = {}
+    for movement, reader in pinned.items():
+        alike = [
+            correlation(codes @ reader, codes @ each[:, None]) for each in readers[: len(goals)]
+        ]
+        if max(alike, default=0) > _SAME:
+            columns[int(np.argmax(alike))] = movement
+        elif correlation(codes @ reader, codes @ _table(readers, codes)) < _DISTINCT:
+            columns[len(readers)] = movement
+            readers.append(reader)
+    if len(columns) < len(pinned):
+        raise FitError(
+            "The scans can't tell these movements apart, or from what the tags do. Pin fewer."
+        )
     if not readers:
         return fit
-    given, goals = _table(readers, codes), dict(enumerate((c.goal for c in followed), len(pinned)))
-    if goals:
-        own = given[:, len(pinned) :]
-        own[:] = without_crosstalk(own, codes, np.column_stack(list(goals.values())))
-    if np.linalg.cond(zscore(codes @ given)) > 1 / (1 - _DISTINCT) and pinned:
-        raise FitError("The scans can't tell these movements apart. Pin fewer of them.")
-    fit, places = turn(fit, codes, given, goals, training)
+    fit, places = turn(fit, codes, _table(readers, codes), goals, training)
     sources = cast(Remixed, fit.autoencoder).sources(codes)
     steering = {
         place: describe(cause, sources[:, place], targets)
-        for place, cause in zip(places[len(pinned) :], followed, strict=True)
+        for place, cause in zip(places, followed, strict=False)
     }
-    return replace(fit, steering=steering, pinned=dict(zip(places, pinned, strict=False)))
+    return replace(fit, steering=steering, pinned={places[n]: each for n, each in columns.items()})
 
 
 class _Points:
@@ -185,8 +198,13 @@ def _mix_like(
     (typical,), (tangents,) = with_tangents(fit.autoencoder, middle, np.diag(spread))
     effect = effect_on(typical)
     tangents, effect = tangents[:, np.isfinite(effect)].T, effect[np.isfinite(effect)]
-    # The ridge leaves out a source that this channel hardly shows.
-    direction = np.linalg.lstsq(tangents, effect, rcond=1e-3)[0]
+    gram, overlap = tangents.T @ tangents, tangents.T @ effect
+    alone = overlap / gram.diagonal().clip(min=1e-300)
+    direction = alone * (np.arange(len(alone)) == (alone * overlap).argmax())
+    # A ridge of the misfit keeps out a source that the channel hardly shows, however well it fits.
+    for _ in range(_RIDGE_ROUNDS):
+        ridge = np.square(tangents @ direction - effect).sum() / (direction @ direction + 1e-300)
+        direction = np.linalg.lstsq(gram + ridge * np.eye(len(gram)), overlap)[0]
     if np.square(tangents @ direction).sum() <= _SHOWN * effect @ effect:
         raise FitError(
             f"The parts don't vary by this {movement.kind}, so no source can be pinned to it. "

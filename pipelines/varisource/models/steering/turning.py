@@ -68,11 +68,11 @@ def with_tangents(autoencoder: Autoencoder, codes: Array, steps: Array) -> tuple
 
 
 def turn(
-    fit: Fit, codes: Array, given: Array, goals: Mapping[int, Array], training: Training
+    fit: Fit, codes: Array, given: Array, goals: list[Array], training: Training
 ) -> tuple[Fit, list[int]]:
     """`given` (codes, some) read sources off the `codes` (parts, codes). Each takes the place of
-    the code that it is most like, and these places are returned. `goals` are the tags of any of
-    the `given` that follow one, by column."""
+    the code that it is most like, and these places are returned. `goals` are the tags that the
+    first of the `given` follow."""
     spread, count = codes.std(axis=0), codes.shape[1]
     given = given / (codes @ given).std(axis=0)
     places = linear_sum_assignment(np.abs(given.T * spread), maximize=True)[1]
@@ -106,7 +106,7 @@ def turn(
             found = separate(own, left, of_the_free, training, nearly=not mixed[free].any())
         readers[:, free] = readers[:, free] @ to_array(found.readers)
         stability[free], rivals[free] = found.stability, free[found.rivals]
-    at_places = {int(places[column]): goal for column, goal in goals.items()}
+    at_places = dict(zip(places.tolist(), goals, strict=False))
     remixed = unbent(Remixed(fit.autoencoder, readers), codes, at_places)
     turned = replace(
         fit,

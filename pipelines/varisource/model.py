@@ -145,6 +145,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, scale
         self.point_weights_, self.standardisation_ = point_weights(vectors), standardisation
         self.directions_, self.sources_ = fit_directions(fit.autoencoder, vectors, codes), sources
+        wishes = self._wishes()
         limits, scores = calibrate(parts, baseline, self._own_scoring(), fit, measured, wishes)
         self.limits_ = limits
         assessed = self._judge(scores, tags)
@@ -273,8 +274,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         `RetrainingNeededError`.
         """
         check_is_fitted(self)
-        wishes = Wishes(self.flag_rate, self.adjust_for)
-        return take_limits(as_parts(X), self._own_scoring(), self.limits_, wishes, progress)
+        return take_limits(as_parts(X), self._own_scoring(), self.limits_, self._wishes(), progress)
 
     def rebaseline(self, X: Any, *, progress: Progress = silent) -> Self:
         """A model that takes these parts as good: this one with new limits where that keeps its
@@ -391,6 +391,10 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         causes = [] if self.causes is None and self.method != "auto" else self.causes
         movements = map(PlainMovement.model_validate, self.movements)
         return Knowledge(causes, {each: effect_of(each, recipe) for each in movements})
+
+    def _wishes(self) -> Wishes:
+        steering = [each.steering.tag if each.steering else "" for each in self.sources_]
+        return Wishes(self.flag_rate, self.adjust_for, steering)
 
     def _judge(self, scores: Scores, tags: Tags) -> Assessment:
         homes = [source.channel for source in self.sources_]

@@ -1,13 +1,14 @@
 """A tag's values over a run of parts, read as groups or as numbers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from varisource.scans import Array, TagValue
+from varisource.units import name_and_unit
 
 _MOST_NUMBERED_GROUPS = 32
 _FEWEST_NUMBERS = 6
@@ -65,6 +66,14 @@ def value_of(tags: Mapping[str, TagValue], name: str) -> TagValue:
     if name in tags:
         return tags[name]
     return next((tags[each] for each in tags if each.casefold() == name.casefold()), "")
+
+
+def tag_named(names: Collection[str], given: str) -> str:
+    """The one of `names` that is meant, in any letter case and with or without its unit, as
+    sentences name it. Without just one, it is `given`."""
+    alike = [each for each in names if each.casefold() == given.casefold()]
+    alike = alike or [e for e in names if name_and_unit(e)[0].casefold() == given.casefold()]
+    return alike[0] if len(alike) == 1 else given
 
 
 def tag_columns(tags: Sequence[Mapping[str, TagValue]]) -> list[TagColumn]:

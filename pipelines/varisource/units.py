@@ -31,6 +31,13 @@ def in_metres(text: str) -> float | None:
     return metres if 0 < metres < math.inf else None
 
 
+def is_same_unit(one: str, other: str) -> bool:
+    """However micro is written. Letter case counts, as between mV and MV."""
+    return (
+        len({unicodedata.normalize("NFKC", e).strip().replace("μ", "u") for e in (one, other)}) == 1
+    )
+
+
 def unit_in(headers: Iterable[str]) -> float | None:
     """The length that headers such as "X [mm]" and "z_mm" all name, if they agree."""
     found = (re.search(r"[\s_/(\[]([^\W\d_]+)[)\]]?$", header) for header in headers)

@@ -13,7 +13,7 @@ BUDGET_RANGE = (100, 100_000_000)
 AlarmKind = Literal[
     "shift", "drift", "scatter", "residual", "unscored", "dropouts", "untagged", "silence"
 ]
-Log = Literal["agrees", "partly", "unmoved", "unclear", "missing"]
+Log = Literal["agrees", "partly", "unmoved", "unfollowed", "unclear", "missing"]
 
 
 class Suspect(Reply):
@@ -59,12 +59,15 @@ class Knob(Reply):
     log: Log = Field(
         description="Whether the logged tag moved as the scans did: it agrees, explains them "
         "partly, is unmoved (which points to its actuator or its sensor), is unclear from so few "
-        "parts, or is missing."
+        "parts, or is missing. If it is unfollowed, the log moved and the scans did not."
     )
     as_if: float | str = Field(description="The value or the group that the parts look like now.")
+    at_least: float | None = Field(
+        default=None, description="What `as_if` comes to if a loose log is a noisy measure."
+    )
     logged: float | str | None = Field(description="Its logged value now.")
     usual: float | None = Field(
-        default=None, description="Null for groups, and for a log that is accepted as normal."
+        default=None, description="Null for groups, and for an accepted log that is `unmoved`."
     )
     direction: Literal["raise", "lower"] | None = Field(
         default=None, description="To bring the process back. Null for groups and if `unmoved`."

@@ -49,7 +49,8 @@ class Score(Reply):
     adjusted: list[float | None] | None = Field(
         default=None,
         description="`coordinates`, less what is accepted as normal for the scan's tags. T² and "
-        "the control charts are of these. Null where no tag is accepted.",
+        "the control charts are of these. A source that only a missing channel "
+        "shows is null in it. The list is null where it would add nothing.",
     )
     t2_limit: float | None = Field(
         default=None,

@@ -8,6 +8,7 @@ from varisource.scans import Scan
 from varisource_schemas.alarms import Alarm
 from varisource_schemas.base import Page
 from varisource_schemas.client import ClientError, HttpSender, OutgoingScan
+from varisource_schemas.models import ModelVersion
 from varisource_schemas.streams import Stream, StreamSettings
 
 
@@ -36,6 +37,10 @@ class StreamClient(HttpSender):
     def alarms(self) -> list[Alarm]:
         """The latest, oldest first."""
         return self._call(Page[Alarm], "GET", "/alarms").items[::-1]
+
+    def channels(self, model: int) -> tuple[str, ...]:
+        found = self._call(ModelVersion, "GET", f"/models/{model}").channels
+        return tuple(each.name for each in found or ())
 
     def model_file(self, model: int) -> bytes:
         return self._request("GET", f"/models/{model}/file").content

@@ -102,13 +102,16 @@ class Scorer:
         return Shape(model=self.model_id, **dict(curves[0]))
 
     def _as_scores(self, assessed: Assessment) -> list[Score]:
+        placed = np.asarray(np.isfinite(assessed.coordinates).all(axis=1))
         fields: dict[str, list[Any]] = {
-            "coordinates": _by_number(assessed.coordinates, assessed.sources),
+            "coordinates": _by_number(assessed.coordinates, assessed.sources, placed),
             **{name: or_none(values) for name, values in assessed.statistics.items()},
             **{name: assessed[name].tolist() for name in ("severity", "flag", "reason")},
         }
         if assessed.adjusted is not None:
-            fields["adjusted"] = _by_number(assessed.adjusted, assessed.sources)
+            adds = (assessed.adjusted != assessed.coordinates).any(axis=1)
+            adds |= bool(self.model.limits_.accepted)
+            fields["adjusted"] = _by_number(assessed.adjusted, assessed.sources, placed & adds)
         for name, applied in assessed.applied.items():
             is_own = assessed.scored & (applied != getattr(self.model.limits_, name))
             fields[f"{name}_limit"] = or_none(np.where(is_own, applied, np.nan))
@@ -164,11 +167,14 @@ def channels_of(model: VariationModel) -> list[ModelChannel] | None:
     ] or None
 
 
-def _by_number(coordinates: Array, sources: Sequence[int]) -> list[list[float | None] | None]:
-    """Each part's list has source n at n − 1. A part that lacks one coordinate has no list."""
+def _by_number(
+    coordinates: Array, sources: Sequence[int], placed: Array
+) -> list[list[float | None] | None]:
+    """Each part's list has source n at n − 1. Only the parts that are `placed` have one."""
     spread = np.full((len(coordinates), max(sources)), None)
-    spread[:, np.array(sources) - 1] = coordinates
-    placed = np.asarray(np.isfinite(coordinates).all(axis=1))
+    spread[:, np.array(sources) - 1] = np.where(
+        np.isfinite(coordinates), coordinates, np.array(None)
+    )
     return [each if ok else None for each, ok in zip(spread.tolist(), placed, strict=True)]
 
 

@@ -9,6 +9,7 @@ from varisource.scans import Array
 from varisource.units import quantity
 
 ACCEPTED = "Accepted as normal: "
+WATCHED = "Not accepted as normal: "
 _WORTH_SAYING = 0.5  # of the largest effect, in σ
 
 
@@ -49,4 +50,10 @@ def describe_accepted(limits: Limits, units: Mapping[int, str]) -> list[str]:
             f"{sizes(lots.between)} among the baseline's {len(lots.levels)}. A step within one, or "
             "a level far beyond theirs, counts as a change."
         )
-    return [ACCEPTED + sentence for sentence in sentences]
+    return [ACCEPTED + sentence for sentence in sentences] + [
+        f"{WATCHED}{each.setting} is a setting, which the baseline held for about {each.hold:.0f} "
+        f"parts at a time. Source {number} raises an alarm when it goes clearly further than in "
+        "those runs, or stays off for longer. For tighter limits, train on parts of one setting."
+        for number, each in zip(units, limits.reference.sources, strict=True)
+        if each.hold
+    ]

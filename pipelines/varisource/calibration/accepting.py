@@ -13,11 +13,12 @@ import pandas as pd
 from scipy import stats
 
 from varisource.calibration.lots import FEWEST_LOTS, Lots
+from varisource.calibration.settings import hold_of, is_quantity
 from varisource.errors import FitError
 from varisource.numerics.wandering import regress
 from varisource.scans import Array
 from varisource.scoring.adjustment import MOST_VALUES, Adjustment, Tags, adjust
-from varisource.tags import TagColumn, spelling, tag_columns
+from varisource.tags import TagColumn, spelling, tag_columns, tag_named
 
 _BY_CHANCE = 1e-3  # of baselines, all tags and sources together
 _WORTH_IT = 0.05  # of a source's variance
@@ -52,7 +53,8 @@ class Accepted:
         return sum(len(each.offsets) for each in slow) + 2 * bool(self.lots)
 
     def lasting(self, wanted: Sequence[str] | None) -> "Accepted":
-        tags = set(self.tags if wanted is None else wanted) - set(self.in_turn)
+        tags = {tag_named(self.tags, tag) for tag in (self.tags if wanted is None else wanted)}
+        tags -= set(self.in_turn)
         lots = self.lots if self.lots and self.lots.tag in tags else None
         return Accepted([each for each in self.adjustments if each.tag in tags], lots, [])
 
@@ -81,10 +83,15 @@ class _Candidate:
 
 
 def accept(
-    coordinates: Array, tags: Tags, wanted: Sequence[str] | None, kept: Accepted | None = None
+    coordinates: Array,
+    tags: Tags,
+    wanted: Sequence[str] | None,
+    kept: Accepted | None = None,
+    steering: Sequence[str] = (),
 ) -> Accepted:
     """`coordinates` (parts, sources) are in time order. `wanted` names the tags to take as they
-    are. Without it, those that clearly explain a source are taken, the clearest first.
+    are. Without it, those that clearly explain a source are taken, the clearest first, but for
+    settings among the tags that are `steering` sources.
 
     Of `kept`, what needs a long baseline stays as it is, and cavities get their centres anew.
     """
@@ -92,13 +99,18 @@ def accept(
     kept = earlier.lasting(wanted)
     coordinates, tags = kept.adjusted(coordinates, tags)[-_MOST_PARTS:], tags[-_MOST_PARTS:]
     named = {each.name: each for each in tag_columns(list(tags))}
+    wanted = wanted and [tag_named(named, tag) for tag in wanted]
     if unknown := [tag for tag in wanted or () if tag not in named]:
         raise FitError(
             f"Can't adjust for the tag {unknown[0]!r}: no part of the baseline has it. "
             f"Its tags are: {', '.join(named) or 'none'}."
         )
     columns = [named[tag] for tag in (named if wanted is None else wanted) if tag not in kept.tags]
-    candidates = [each for column in columns for each in _candidates(column, wanted is None)]
+    candidates = [
+        each
+        for column in columns
+        for each in _candidates(column, coordinates, wanted is None, column.name in steering)
+    ]
     least = np.log(len(columns) * coordinates.shape[1] / _BY_CHANCE + 1)
     trend, taken = np.linspace(-1, 1, len(coordinates))[:, None], list[_Candidate]()
     while candidates and (wanted or len(taken) < _MOST_TAGS):
@@ -131,10 +143,20 @@ def _still_holds(adjustment: Adjustment, coordinates: Array, tags: Tags) -> bool
     return bool(np.log(left.var(axis=0) / coordinates.var(axis=0)).sum() < 0)
 
 
-def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
+def _candidates(
+    column: TagColumn, coordinates: Array, choosing: bool, steers: bool
+) -> Iterator[_Candidate]:
     known = column.codes >= 0
     if known.mean() < _MOSTLY:
         return
+    numbers = column.numbers[np.isfinite(column.numbers)]
+    is_slow = (
+        column.is_numeric and bool(np.ptp(numbers)) and (not choosing or _comes_and_goes(numbers))
+    )
+    is_amount = is_quantity(column, coordinates)
+    if choosing and steers and is_amount and (hold_of(column) or not is_slow):
+        return
+    on_a_line = is_amount and is_slow  # so that a value between two known ones is known too
     counts = np.bincount(column.codes[known])
     common = np.flatnonzero(counts >= _PARTS_PER_VALUE)
     if column.has_groups and 2 <= len(common) <= MOST_VALUES:
@@ -146,12 +168,12 @@ def _candidates(column: TagColumn, choosing: bool) -> Iterator[_Candidate]:
         recur = runs >= _RUNS_PER_VALUE * len(common)
         even = counts.max() <= _UNEVEN * (counts.sum() - counts.max()) / (len(counts) - 1)
         if not recur and len(common) >= FEWEST_LOTS:
-            yield _Candidate(column, None, ones)
-        elif (recur and (even or column.comes_in_runs)) or not choosing:
+            if choosing or not on_a_line:
+                yield _Candidate(column, None, ones)
+        elif not on_a_line and ((recur and (even or column.comes_in_runs)) or not choosing):
             values = [spelling(column.values[code]) for code in common]
             yield _Candidate(column, Adjustment(tag=column.name, values=values, offsets=[]), ones)
-    numbers = column.numbers[np.isfinite(column.numbers)]
-    if column.is_number and np.ptp(numbers) and (not choosing or _comes_and_goes(numbers)):
+    if on_a_line or (column.is_number and is_slow):
         steps = np.sign(np.diff(numbers))
         is_count = abs(steps.sum()) > _ONE_WAY * np.abs(steps).sum()
         margin = _BEYOND_A_COUNT if is_count else _BEYOND_A_MEASURE

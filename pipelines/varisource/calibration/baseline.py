@@ -14,10 +14,12 @@ from varisource.calibration.screening import SKETCH_FEATURES, gross_outliers
 from varisource.errors import FitError
 from varisource.numerics.batching import Rows, per_part, point_variances, sample_size
 from varisource.ordering import time_order
+from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Recipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
+from varisource.scoring.channels import lost_channels
 from varisource.scoring.scorer import missing_share
 
 MIN_PARTS = 30
@@ -83,7 +85,11 @@ def choose_baseline(
     leave_out(per_part(missing_share, vectors) == 1, "no readings")
     largest = per_part(lambda some: np.fmax.reduce(np.abs(some), axis=1), vectors)
     leave_out(largest > LARGEST_READING, "readings out of all range")
-    leave_out(too_sparse(per_part(missing_share, vectors)), "too much of the scan is missing")
+    sparse = too_sparse(per_part(missing_share, vectors))
+    if isinstance(recipe, ChannelRecipe):
+        lost = lost_channels(recipe, vectors[:])
+        failures = {vectors.order[n]: lost[n] for n in np.flatnonzero(sparse) if lost[n]} | failures
+    leave_out(sparse, "too much of the scan is missing")
     unscorable = len(reasons)
     _require_variation(vectors)
     # A copy in another fold would make a part look predictable, and the limits far too tight.
@@ -104,6 +110,13 @@ def choose_baseline(
     )
     rows = rows[vectors.order]
     return Baseline(vectors, left_out, bare, strays, rows, unscorable, rescans is not None)
+
+
+def fully_seen(guessed: Array) -> Array:
+    """(parts,) bool: those that the sources' statistics are taken from, which have no coordinate
+    that is `guessed` (parts, sources). Where too few are left, guesses are all there is."""
+    seen = ~guessed.any(axis=1)
+    return np.asarray(seen | (seen.sum() < MIN_PARTS))
 
 
 def too_sparse(missing: Array) -> Array:

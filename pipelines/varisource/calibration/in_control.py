@@ -4,10 +4,11 @@ A statistic is mapped to normal scores, which takes out skew and bounds. An auto
 takes out what earlier parts foretell of it. What is left is its innovation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 from scipy.linalg import solve_toeplitz
 from scipy.special import chdtri, ndtr, ndtri
@@ -15,7 +16,9 @@ from scipy.special import chdtri, ndtr, ndtri
 from varisource.calibration.groups import Groups
 from varisource.calibration.lots import Lots
 from varisource.scans import Array
+from varisource.scoring.adjustment import Tags
 from varisource.scoring.readings import Readings
+from varisource.tags import spelling, value_of
 
 WILD = 3.0  # no innovation counts for more, so that one bad part is a flag and not an alarm
 MOST_LAGS = 24
@@ -27,6 +30,7 @@ _PARTS_BEYOND_KNOTS = 8
 _BATCH_SIZES = (10, 30, 100)
 _FEWEST_BATCHES = 8
 _SMALLEST_RESIDUAL_SIGMA = 0.02  # of its median; over many points, less is real but trivial
+_SHARED_PART = 1.25  # on the σ of a sum of steps' sizes, since successive steps share a part
 _D2 = 2 / np.sqrt(np.pi)
 _ROOT_MEAN, _ROOT_SIGMA = 0.8218, 0.3480  # of √|z|, for a normal z that is clipped at WILD
 
@@ -47,6 +51,10 @@ class Behaviour(BaseModel):
     noise: float = 1.0  # the innovations' standard deviation
     wander: float = 1.0  # how much more their long sums vary than those of independent ones
     scatter: tuple[float, float] = (_ROOT_MEAN, _ROOT_SIGMA)  # mean and long-run σ of √|innovation|
+    # A setting that the baseline held for `hold` parts at a time. Each run is then one reading of
+    # the source's level, and an innovation is the step from the part before.
+    setting: str = ""
+    hold: float = 0.0
 
     @classmethod
     def fit(cls, in_order: Array, held_out: Array | None = None, least_sigma: float = 0) -> Self:
@@ -80,6 +88,17 @@ class Behaviour(BaseModel):
         return cls.fit(watched).model_copy(update={k: v for k, v in sigmas.items() if v})
 
     @classmethod
+    def of_runs(cls, watched: Array, setting: str, hold: float) -> Self:
+        runs = len(watched) / hold
+        sigma, steps = float(watched.std() * np.sqrt(runs / (runs - 1))), np.diff(watched)
+        within = float(np.median(np.abs(steps)) / ndtri(0.75) / np.sqrt(2)) or _within(watched)
+        roots = np.sqrt(np.abs(steps / within / np.sqrt(2)).clip(max=WILD))
+        own = {"within": within, "lags": [1.0], "noise": within * np.sqrt(2) / sigma}
+        scatter = float(roots.mean()), _SHARED_PART * max(float(roots.std()), _ROOT_SIGMA)
+        found = cls.normal(float(watched.mean()), sigma, len(watched))
+        return found.model_copy(update=own | {"scatter": scatter, "setting": setting, "hold": hold})
+
+    @classmethod
     def normal(cls, mean: float, sigma: float, parts: int) -> Self:
         knots = [mean - sigma, mean + sigma]
         return cls(parts=parts, mean=mean, overall=sigma, within=sigma, knots=knots, reach=1)
@@ -104,7 +123,7 @@ class Behaviour(BaseModel):
     @property
     def inertia(self) -> float:
         """How much more the mean of many parts varies than if they were independent."""
-        return self.noise * self.wander / max(1 - sum(self.lags), 0.01)
+        return 1.0 if self.hold else self.noise * self.wander / max(1 - sum(self.lags), 0.01)
 
     def table(self) -> tuple[Array, Array]:
         """Values and their normal scores, continued in straight lines beyond the baseline."""
@@ -132,7 +151,8 @@ class Behaviour(BaseModel):
         scales = (self.overall, self.within, self.noise, self.wander, self.scatter[1])
         return (
             min(scales) > 0
-            and self.parts > 1
+            and self.parts > max(self.hold, 1)
+            and self.hold >= 0
             and 0 < self.reach < _FARTHEST_SCORE
             and 0 < len(self.lags) <= MOST_LAGS
             and 2 <= len(self.knots) <= 100
@@ -162,6 +182,7 @@ class InControl(BaseModel):
         unseen: Readings | None = None,
         lots: Lots | None = None,
         groups: Sequence[Groups] = (),
+        holds: Mapping[int, tuple[str, float]] | None = None,
     ) -> Self:
         """`unseen` has the residuals of the same parts from fits that did not see them, or NaN."""
         scored = in_order[in_order.scored]
@@ -174,6 +195,8 @@ class InControl(BaseModel):
         sources = list(map(Behaviour.of_source, watched.T, scored.coordinates.T))
         for column, overall in enumerate(np.hypot(lots.within, lots.between) if lots else ()):
             sources[column] = sources[column].model_copy(update={"overall": float(overall)})
+        for column, held in (holds or {}).items():
+            sources[column] = Behaviour.of_runs(own[:, column], *held)
         residual, local = (_of_residuals(own[:, n], held_out[:, n]) for n in (-2, -1))
         return cls(
             sources=sources,
@@ -196,6 +219,17 @@ class InControl(BaseModel):
                 elif recent is not None and len(counts) > _REMEMBERED_PARTS:
                     del counts[next(iter(counts))]
         return again
+
+    def set_levels(self, coordinates: Array, tags: Tags) -> Array:
+        """(parts, sources): where a setting is held in runs, how far its value puts its source
+        from the usual, as these parts show it."""
+        levels = np.zeros_like(coordinates)
+        for column, each in enumerate(self.sources):
+            if each.hold:
+                values = np.array([spelling(value_of(own, each.setting)) for own in tags])
+                alike = pd.Series(coordinates[:, column] - each.mean).groupby(values)
+                levels[:, column] = alike.transform("mean")
+        return levels
 
     @property
     def statistics(self) -> list[Behaviour | None]:

@@ -40,11 +40,12 @@ class Limits(FlagLimits):
     ) -> Self:
         """`to_come` (many, sources) are coordinates as new parts will have them. Its first rows
         are those of `unseen`."""
-        count, centre = len(unseen.residual), baseline.coordinates.mean(axis=0)
-        covariance = np.atleast_2d(np.cov(baseline.coordinates, rowvar=False))
+        coordinates = baseline.coordinates[baseline.scored]
+        count, centre = len(unseen.residual), coordinates.mean(axis=0)
+        covariance = np.atleast_2d(np.cov(coordinates, rowvar=False))
         t2 = hotelling_t2(to_come, centre, covariance)
         t2[:count] = hotelling_t2(to_come[:count], centre, covariance, unseen.blur)
-        t2 = _as_new(t2, len(baseline.residual))
+        t2 = _as_new(t2, len(coordinates))
         together = [t2[:count], unseen.standardised, unseen.local]
         length_rate = lengths_vary * flag_rate / (len(together) + 1)
         rate = shared_rate(together, flag_rate - length_rate)

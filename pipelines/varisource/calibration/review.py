@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import stats
 
+from varisource.calibration.baseline import fully_seen
 from varisource.calibration.in_control import InControl
 from varisource.calibration.stability import FALSE_FINDING_RATE, Span, find_spans
 from varisource.numerics.tails import far_limit
@@ -39,15 +40,19 @@ def review_assessed(
 ) -> BaselineReview:
     """`assessed` is of these `rows` of `parts`, and `left_out` goes by row too."""
     places = np.argsort(time_order(parts))[rows]
-    in_order = np.argsort(places)
-    rows, assessed = rows[in_order], assessed.only(in_order)
+    in_order, count = np.argsort(places), len(rows)
     if assessed.adjusted is not None:
-        assessed = replace(assessed, coordinates=assessed.adjusted)
+        guessed = np.isnan(assessed.adjusted)
+        in_order = in_order[fully_seen(guessed)[in_order]]
+        known = np.where(guessed, assessed.coordinates, assessed.adjusted)
+        assessed = replace(assessed, coordinates=known, adjusted=None)
+    rows, assessed = rows[in_order], assessed.only(in_order)
     tags = labels_of(parts)[1][rows]
     readings = replace(Readings.of(assessed), tags=tags)
     series = readings.statistics
     for each in reference.groups:
         series = each.evened(series, each.codes(readings))
+    series[:, :-2] -= reference.set_levels(series[:, :-2], tags)
     if reference.lots:
         series[:, :-2] = reference.lots.unexplained(series[:, :-2], tags)
     found = find_spans(series.T[:-1], places[in_order])
@@ -55,7 +60,7 @@ def review_assessed(
     for span in found:
         remaining[span.start : span.stop] &= not span.separable
     return BaselineReview(
-        parts=len(rows),
+        parts=count,
         by_time=isinstance(parts, list) and any(scan.measured_at for scan in parts),
         stable=not found,
         spans=[_span(span, parts, rows, [*assessed.sources, None][span.series]) for span in found],

@@ -5,15 +5,17 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from varisource.calibration.accepted_words import ACCEPTED
+from varisource.calibration.accepted_words import ACCEPTED, WATCHED
 from varisource.calibration.baseline import Baseline, LeftOut
 from varisource.models.base import Fit
 from varisource.sources.describe import share_of_variance, unexplained_by
 from varisource.sources.pca_curve import pca_errors
 from varisource.sources.source import Source
+from varisource.tags import tag_named
 from varisource_schemas.reviews import BaselineReview
 
 SETTLED_PARTS = 200
+LEFT_OUT = "Left out of the baseline: "
 
 
 class Summary(BaseModel):
@@ -38,7 +40,7 @@ class Summary(BaseModel):
     ) -> Self:
         """`accepted` is what the limits accept as normal, if that has changed."""
         if accepted is None:
-            accepted = [note for note in self.notes if note.startswith(ACCEPTED)]
+            accepted = [note for note in self.notes if note.startswith((ACCEPTED, WATCHED))]
         notes = _notes(sources, self.baseline_parts, left_out, review)
         notes += [*filter(None, (_if_idle(tag, sources) for tag in self.causes)), *accepted]
         return self.model_copy(update={"left_out": left_out, "review": review, "notes": notes})
@@ -60,9 +62,7 @@ def _notes(
             f"wide: {review.spans[0].reason}{more}. See the baseline review."
         )
     if left_out:
-        notes.append(
-            f"Left out of the baseline: {len(left_out):,} of {n_parts + len(left_out):,} parts."
-        )
+        notes.append(f"{LEFT_OUT}{len(left_out):,} of {n_parts + len(left_out):,} parts.")
     pairs = {tuple(sorted((s.number, s.confused_with))) for s in sources if s.confused_with}
     notes += [
         f"Sources {first} and {second} can't be told apart from these scans: each may be a mix of "
@@ -82,9 +82,9 @@ def _if_idle(tag: str, sources: list[Source]) -> str:
     why = "too few parts have it, or the scans show nothing of it that no other source has"
     for source in sources:
         if steering := source.steering:
-            if tag.casefold() == steering.tag.casefold():
+            if tag_named([steering.tag], tag) == steering.tag:
                 return ""
-            if tag.casefold() in map(str.casefold, steering.together + steering.also):
+            if tag_named(others := steering.together + steering.also, tag) in others:
                 why = f"the scans can't tell it from {steering.tag}, on source {source.number}"
     return f"The tag {tag} was named as a cause, but steers no source: {why}."
 

@@ -19,7 +19,7 @@ from varisource.report.figures import Figure
 from varisource.report.options import ReportOptions
 from varisource.report.rendering import label_of, render
 from varisource.scans import Scan, is_timed
-from varisource.scoring.assessment import Assessment
+from varisource.scoring.assessment import Assessment, without_guesses
 from varisource.scoring.statistics import CHARTED, source_name
 from varisource.sources.source import Source
 from varisource.sources.steering_words import with_setting
@@ -153,7 +153,7 @@ def _source_view(
         for step in steps
     ]
     statistic = source_name(source.number)
-    tried = drivers(assessed[statistic], [scan.tags for scan in scans])
+    tried = drivers(without_guesses(assessed, statistic), [scan.tags for scan in scans])
     one_sigma = figure["words"] = model.describe_sigma(source.number)
     return SourceView(source, one_sigma, figure, charts.choice(statistic), tried)
 

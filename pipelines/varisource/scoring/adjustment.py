@@ -14,6 +14,7 @@ from varisource.tags import spelling, value_of
 Tags = Sequence[Mapping[str, TagValue]] | Array
 MOST_VALUES = 200
 _CHOICES = 41
+_STEP = 0.05  # of the range of the knots
 
 
 class Adjustment(BaseModel):
@@ -42,6 +43,17 @@ class Adjustment(BaseModel):
         """(parts, sources): what of their offsets rests on no part of the baseline."""
         beyond = np.nan_to_num(self._beyond(self._numbers(tags)))
         return np.outer(beyond, np.subtract(self.offsets[-1], self.offsets[0]))
+
+    def before_leaving(self, tags: Tags) -> Array:
+        """As `weights`, of parts in time order. But where the number has left its range in one
+        step, they are those of the value that it had before."""
+        if self.values:
+            return self.weights(tags)
+        numbers = pd.Series(self._numbers(tags))
+        outside = pd.Series(np.abs(self._beyond(numbers.to_numpy())) > _STEP)
+        steps = outside & (numbers.ffill().diff().abs() > _STEP * np.ptp(self.knots))
+        stepped = steps.groupby((~outside & numbers.notna()).cumsum()).cummax() & outside
+        return self.hats(numbers.mask(stepped, numbers.mask(outside).ffill()).to_numpy())
 
     def hats(self, numbers: Array) -> Array:
         """(numbers, knots)."""

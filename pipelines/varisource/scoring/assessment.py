@@ -48,7 +48,7 @@ class Assessment:
 
     sources: Sequence[int]  # their numbers, in the order of the coordinates
     coordinates: Array  # (parts, sources), NaN for a part that can't be scored
-    adjusted: Array | None  # the same, less the accepted effects of its tags, if there are any
+    adjusted: Array | None  # as charted: less its tags' accepted effects, and NaN for a guess
     statistics: Mapping[str, Array]  # (parts,) for each that is stored
     applied: Mapping[str, Array]  # (parts,) limits, for those whose limit allows for the part
     severity: Array  # (parts,): the worst statistic, as a multiple of its limit
@@ -107,6 +107,10 @@ def judge(
         adjusted = adjust(coordinates, tags, limits.accepted, limits.centre, limits.covariance)
         scores = replace(scores, coordinates=adjusted)
     values = vars(scores) | {"t2": limits.t2_of(scores.coordinates)}
+    if units.channels:  # a source may show only in one that is missing
+        guessed = scores.guessed(np.diag(limits.covariance))
+        adjusted, some = np.where(guessed, np.nan, scores.coordinates), guessed.any(axis=1)
+        values["t2"][some] = limits.t2_of(scores.coordinates[some], scores.blur[some])
     unscored = np.isnan(values["t2"])
     ratios = np.stack([each.multiple_of_limit(scores, limits) for each in STATISTICS])
     severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
@@ -143,6 +147,12 @@ def source_columns(table: Columns, prefix: str = "source") -> list[str]:
 def charted_columns(table: Columns) -> list[str]:
     """Those of the coordinates that the limits are about."""
     return source_columns(table, "adjusted") or source_columns(table)
+
+
+def without_guesses(table: Columns, name: str) -> Array:
+    """(parts,): a column, with NaN where it is a coordinate that the scan doesn't show."""
+    charted = dict(zip(source_columns(table), charted_columns(table), strict=True)).get(name, name)
+    return np.where(np.isnan(table[charted]), np.nan, table[name])
 
 
 def stacked(table: Columns, names: Sequence[str]) -> Array:

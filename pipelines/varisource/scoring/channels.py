@@ -97,11 +97,15 @@ def culprits(
     names, timed = list(recipe.channels), {"length": recipe.timed}
     places = np.array([values.argmax(axis=0) for values in by_statistic.values()]).T.tolist()
     return [
-        dict(zip(by_statistic, (names[n] for n in own), strict=True))
-        | timed
-        | {"lost": _in_words([names[n] for n in np.flatnonzero(shares == 1)])}
-        for own, shares in zip(places, missing.T, strict=True)
+        dict(zip(by_statistic, (names[n] for n in own), strict=True)) | timed | {"lost": lost}
+        for own, lost in zip(places, lost_channels(recipe, vectors), strict=True)
     ]
+
+
+def lost_channels(recipe: ChannelRecipe, vectors: Array) -> list[str]:
+    """For each part, in words: those with no reading at all, or ""."""
+    names, missing = list(recipe.channels), channel_means(recipe, np.isnan(vectors))
+    return [_in_words([names[n] for n in np.flatnonzero(shares == 1)]) for shares in missing.T]
 
 
 def _in_words(lost: list[str]) -> str:

@@ -13,9 +13,7 @@ from varisource.scoring.assessment import Columns, charted_columns, stacked
 @dataclass(frozen=True)
 class Readings:
     numbers: Array  # (parts,): ascending, such as a stream's sequence numbers
-    coordinates: (
-        Array  # (parts, sources), adjusted for their tags; NaN for a part that can't be scored
-    )
+    coordinates: Array  # (parts, sources), adjusted for their tags; NaN if unscored or guessed
     residual: Array  # (parts,)
     local: Array  # (parts,)
     missing: Array  # (parts,)
@@ -48,7 +46,7 @@ class Readings:
 
     @property
     def scored(self) -> Array:
-        return np.asarray(np.isfinite(self.coordinates).all(axis=1))
+        return np.asarray(np.isfinite(self.coordinates).any(axis=1))
 
     @property
     def statistics(self) -> Array:

@@ -17,6 +17,7 @@ from varisource_schemas.charts import Scale
 
 UNUSUAL_COORDINATES = "unusual coordinates"
 _OUTSIDE_LIMIT = 0.2
+_GUESSED = 0.5  # of a source's variance, in blur
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Scores:
     @property
     def scored(self) -> Array:
         return np.asarray(~np.isnan(self.coordinates).any(axis=1))
+
+    def guessed(self, variances: Array) -> Array:
+        """(parts, sources) bool: the coordinates that the readings say next to nothing about."""
+        return np.asarray(np.einsum("nii->ni", self.blur) > _GUESSED * variances)
 
 
 class FlagLimits(BaseModel):
@@ -151,7 +156,8 @@ def _t2_ratio(scores: Scores, limits: FlagLimits) -> Array:
 def _t2_reason(case: Flagged) -> str:
     limits = case.limits
     sigmas = (case.part.coordinates - limits.centre) / np.sqrt(np.diag(limits.covariance))
-    furthest = int(np.abs(sigmas).argmax())
+    doubts = 1 + np.diag(case.part.blur) / np.diag(limits.covariance)
+    furthest = int((sigmas**2 / doubts).argmax())
     cause = coordinates_cause(case.sources[furthest], sigmas[furthest])
     cause += in_channel(case.homes[furthest] if case.homes else "")
     for each in limits.accepted:

@@ -3,6 +3,7 @@
 Two sources are the same if they put the same scans in the same order, and also change those scans
 in the same way. Order alone would pair a source with any cause that leaks into it or drifts with
 it. A wrong match would mislead whoever knows a source by its number, so doubt means no match.
+Sources that follow the same tag are the same by that alone.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -57,6 +58,12 @@ def match_sources(
             for ours, theirs in views
         ]
     )
+    tags = [[e.steering and e.steering.tag.casefold() for e in m.sources_] for m in (new, old)]
+    for row, column in ((n, tags[1].index(t)) for n, t in enumerate(tags[0]) if t and t in tags[1]):
+        own = np.array([_rank_correlations(*view)[row, column] for view in views])
+        agreements[:, row], agreements[:, :, column] = 0, 0
+        best = np.abs(own).argmax()
+        agreements[best, row, column] = np.copysign(max(abs(own[best]), GOOD_MATCH), own[best])
     alike, opposed = agreements.max(axis=0).clip(0), (-agreements).max(axis=0).clip(0)
     contradicted = np.minimum(alike, opposed) > _CONTRADICTION
     strengths = np.where(contradicted, np.abs(alike - opposed), np.maximum(alike, opposed))

@@ -8,6 +8,7 @@ from varisource.sources.source import Source
 from varisource.units import Units, in_channel, name_and_unit, place_on_profile, quantity, rounded
 from varisource_schemas.steering import PlainMovement, Setting, Steering
 
+LOOSE = 0.8  # the `sure_share` below which a tag's value is told with a caveat
 _LIKE_A_GROUP = 0.3  # of the way to the next group
 _MOST_LISTED = 6
 
@@ -44,9 +45,18 @@ def with_setting(words: str, source: Source, coordinate: float) -> str:
         return words
     (name, unit), sigmas = name_and_unit(steering.tag), coordinate / source.sigma
     if setting := steering.setting:
-        return f"{words}, as if {name} were {_at(setting, sigmas, unit)}"
+        at, share = _at(setting, sigmas, unit), sure_share(steering)
+        if share < LOOSE and (nearer := _at(setting, share * sigmas, unit)) != at:
+            at += f", or only {nearer} if its log is just noisy"
+        return f"{words}, as if {name} were {at}"
     group = group_at(steering, sigmas)
     return words if group is None else f"{words}, as with {name} {group}"
+
+
+def sure_share(steering: Steering) -> float:
+    """Of a move in the tag's unit. If the log is only a noisy measure of the cause, the slope
+    makes too much of it."""
+    return 1.0 if steering.setting and steering.setting.independent else steering.follows**2
 
 
 def group_at(steering: Steering, sigmas: float) -> str | None:

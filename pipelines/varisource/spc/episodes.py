@@ -53,5 +53,6 @@ def find_alarms(
         if later:
             last = min(last, later.last_before(signal.raised))
         window = history[max(signal.began - 1 - PARTS_BEFORE, 0) : last]
-        alarms.append(FoundAlarm(signal.raised, ended, diagnose(model, signal, window, load)))
+        finding = diagnose(model, signal, window, load, later=later)
+        alarms.append(FoundAlarm(signal.raised, ended, finding))
     return alarms

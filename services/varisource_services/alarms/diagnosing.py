@@ -45,7 +45,7 @@ def examine(database: Database, scorers: Scorers, case: Case) -> Verdict:
     last = min(until, following.last_before(signal.raised)) if following else until
     verdict = Verdict(until, first, is_full or last < until)
     try:
-        scorer, finding = _find(database, scorers, stream, case, (first, last))
+        scorer, finding = _find(database, scorers, stream, case, (first, last), following)
         # Whatever JSON can't hold fails here, and not when the alarm is stored or read.
         diagnosis = Diagnosis.model_validate_json(finding.diagnosis.model_dump_json())
         return replace(verdict, diagnosis=diagnosis, shapes=_shapes(scorer, finding))
@@ -65,7 +65,12 @@ def _next_signal(connection: Connection, case: Case) -> Signal | None:
 
 
 def _find(
-    database: Database, scorers: Scorers, stream: StreamState, case: Case, window: tuple[int, int]
+    database: Database,
+    scorers: Scorers,
+    stream: StreamState,
+    case: Case,
+    window: tuple[int, int],
+    later: Signal | None,
 ) -> tuple[Scorer, Finding]:
     assert case.alarm.period, "the charts raised it"
     with database.read() as connection:
@@ -89,7 +94,7 @@ def _find(
     signal, zone = Signal.model_validate(case.signal), ZoneInfo(stream.settings.time_zone)
     known = _as_compared(model, case.alarm, drawn) if drawn else None
     with np.errstate(all="ignore"):  # absurd readings overflow
-        return scorer, diagnose(model, signal, history, load, names, zone, known)
+        return scorer, diagnose(model, signal, history, load, names, zone, known, later)
 
 
 def _as_compared(model: VariationModel, alarm: Diagnosis, drawn: AlarmShapes) -> Comparison | None:

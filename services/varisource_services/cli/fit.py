@@ -109,6 +109,7 @@ def _tag_names(listed: str | None) -> list[str] | None:
 
 def _print_findings(model: "VariationModel") -> None:
     from varisource.calibration.exclusions import by_reason
+    from varisource.calibration.summary import LEFT_OUT
     from varisource.units import percent
 
     summary = model.summary_
@@ -127,9 +128,10 @@ def _print_findings(model: "VariationModel") -> None:
             print(printable(f"Source {number}: {words}"))
     for note in summary.notes:
         print(printable(note))
-    for reason, parts in by_reason(summary.left_out).items():
-        more = f" and {len(parts) - _LISTED:,} more" if len(parts) > _LISTED else ""
-        print(printable(f"  {', '.join(parts[:_LISTED])}{more}: {reason}"))
+        if note.startswith(LEFT_OUT):
+            for reason, parts in by_reason(summary.left_out).items():
+                more = f" and {len(parts) - _LISTED:,} more" if len(parts) > _LISTED else ""
+                print(printable(f"  {', '.join(parts[:_LISTED])}{more}: {reason}"))
     if summary.review:
         _print_review(summary.review)
 

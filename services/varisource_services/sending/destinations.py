@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import typer
@@ -135,6 +136,8 @@ class ToService(Destination):
                     f"Stream {self._stream} exists, and its {field} is {actual!r}. "
                     "Leave that option out, or send to another stream."
                 )
+        if existing.active_model and not options.channels:
+            options = replace(options, channels=self._client.channels(existing.active_model))
         return options.for_recipe(existing.recipe.builtin_codes)
 
     def send(self, scans: Sequence[Scan]) -> Receipt:

@@ -36,7 +36,11 @@ def find_drivers(database: Database, name: str, only: PartFilter, most: int) -> 
     tags = [row["tags"] for row in rows]
 
     def of_source(number: int) -> list[float]:
-        return [row["coordinates"][number - 1] for row in rows]
+        shown = ((row["adjusted"] or row["coordinates"])[number - 1] is not None for row in rows)
+        return [
+            row["coordinates"][number - 1] if is_shown else np.nan
+            for row, is_shown in zip(rows, shown, strict=True)
+        ]
 
     return StreamDrivers(
         model=model_id,

@@ -7,7 +7,7 @@ import numpy as np
 
 from varisource.errors import FitError
 from varisource.scans import Array
-from varisource.tags import TagColumn, tag_columns
+from varisource.tags import TagColumn, tag_columns, tag_named
 
 _FEWEST_PARTS = 20
 _MOSTLY = 0.5  # of the parts must have the tag
@@ -32,6 +32,7 @@ class Target:
 def targets_of(tags: Array, wanted: Sequence[str] | None) -> list[Target]:
     """`tags` (parts,) are in time order. Without `wanted`, ids, counters and times are left out."""
     columns = {each.name.casefold(): each for each in tag_columns(list(tags))}
+    wanted = wanted and [tag_named([e.name for e in columns.values()], tag) for tag in wanted]
     if unknown := [tag for tag in wanted or () if tag.casefold() not in columns]:
         raise FitError(
             f"The tag {unknown[0]!r} can't steer a source: no part of the baseline has it. "

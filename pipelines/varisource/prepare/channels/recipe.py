@@ -15,7 +15,7 @@ from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.recipe import Prepared, PreparedBaseline, RecipeKind
 from varisource.progress import Progress
 from varisource.scans import Array, Scan
-from varisource.units import Units
+from varisource.units import Units, is_same_unit
 from varisource_schemas.channels import Channel
 from varisource_schemas.recipe import RecipeOptions
 
@@ -120,7 +120,7 @@ class ChannelRecipe:
         for name, own in found.items():
             stated = self.stated[name]
             for given, usual in ((own.unit, stated.z), (own.x_unit, stated.x)):
-                if given and usual and given != usual:
+                if given and usual and not is_same_unit(given, usual):
                     return f"has its channel {name} in {given}, but the model has it in {usual}"
             if cause := self.channels[name].mismatch(Scan(own.z, own.x)):
                 return f"has a channel, {name}, that {cause}"

@@ -21,7 +21,13 @@ from varisource.spc.causes.comparison import Comparison, by_the_model, compare
 from varisource.spc.causes.history import History
 from varisource.spc.causes.knobs import find_knobs
 from varisource.spc.causes.moves import Levels
-from varisource.spc.causes.normal_variation import as_if_tagged, without_lots
+from varisource.spc.causes.normal_variation import (
+    as_if_tagged,
+    with_whole_steps,
+    without_guesses,
+    without_lots,
+    without_settings,
+)
 from varisource.spc.causes.samples import Load, usual_residual
 from varisource.spc.watch.cusum_set import SETTLING_PARTS
 from varisource.spc.watch.state import Signal
@@ -29,6 +35,7 @@ from varisource_schemas.diagnoses import Diagnosis
 
 PARTS_BEFORE = 1000
 PARTS_AFTER = 1000
+_OVERTAKEN = "This source has changed again since. Follow the advice of the next alarm."
 _CONFIRMED = 6.0  # log likelihood
 
 
@@ -51,16 +58,19 @@ def diagnose(
     names: Mapping[int, str] = MappingProxyType({}),
     zone: tzinfo | None = None,
     known: Comparison | None = None,
+    later: Signal | None = None,
 ) -> Finding:
     """`history` reaches from well before the signal to the latest part that belongs to it.
 
     Where `load` returns nothing, since the scans are gone, what is `known` of them stands.
+    `later` is the stream's next signal, if it has come.
     """
     counted = signal.kind in COUNTED
     history = history.only(np.flatnonzero(~model.limits_.reference.rescans(history.readings, {})))
     model, history = as_if_tagged(model, history)
-    history = history if counted else history.only(np.flatnonzero(history.readings.scored))
-    history = without_lots(model, signal, history).in_time_order()
+    history = history if counted else without_guesses(model, signal, history)
+    history = with_whole_steps(model, without_lots(model, signal, history).in_time_order())
+    model, history = without_settings(model, signal, history)
     case, levels, seen = _examine(model, signal, history, load, zone, known)
     if seen.statistic is not None:
         case, levels, seen = _examine(model, signal, history, load, zone, known, seen.statistic)
@@ -100,12 +110,15 @@ def diagnose(
         levels.on_top,
         _lookalike([history.reasons[row] for row in changed]),
     )
+    overtaken = bool(later and later.source and later.source == found.source and last is None)
     if not (telling.unconfirmed or telling.lookalike):
         knobs = find_knobs(model, found, case, history, levels.on_top)
+        overtaken &= bool(knobs)
+        knobs = [each for each in knobs if not (later and each.source == later.source)]
         found = found.model_copy(update={"knobs": knobs})
     words = {
         "sentence": sentences.sentence(found, telling),
-        "advice": sentences.advice(found, telling),
+        "advice": _OVERTAKEN if overtaken and not found.knobs else sentences.advice(found, telling),
     }
     found = found.model_copy(update=words)
     return Finding(found, seen.before, seen.after, seen.mark, seen.readouts)

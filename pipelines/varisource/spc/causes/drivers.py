@@ -16,6 +16,7 @@ _MOST_BANDS = 25
 _LONGEST_SIDE = 100
 _MOST_KNOTS = 10
 _MOST_LEVELS = 32
+_ONE_WAY = 0.99  # a rank correlation with time
 _SIGNIFICANT = 0.01
 _WORTH_KNOWING = 0.02
 
@@ -31,8 +32,15 @@ def drivers(values: Array, tags: Sequence[Mapping[str, TagValue]]) -> list[Drive
     columns = [
         c for c in tag_columns([tags[row] for row in rows.tolist()]) if c.has_groups or c.is_number
     ]
+    columns = [each for each in columns if each.has_groups or not _only_counts(each.numbers)]
     found = [_driver(values, column, len(columns)) for column in columns]
     return sorted(filter(None, found), key=lambda each: (not each.clear, -each.share))
+
+
+def _only_counts(numbers: Array) -> bool:
+    """A counter or a clock goes with any step or drift, and drives none."""
+    ranks = pd.Series(numbers).dropna().rank().to_numpy()
+    return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > _ONE_WAY)
 
 
 def _driver(values: Array, column: TagColumn, tried: int) -> Driver | None:

@@ -37,11 +37,26 @@ def _of_a_setting(knob: Knob, span: tuple[float, float]) -> str:
     def value(number: float | str | None) -> str:
         return in_span(float(number or 0), span, unit)
 
-    as_if = float(knob.as_if)
-    seen = f"at {value(as_if)}"
-    if not span[0] <= as_if <= span[1]:
-        seen = f"below {value(span[0])}" if as_if < span[0] else f"above {value(span[1])}"
+    def place(number: float) -> str:
+        if span[0] <= number <= span[1]:
+            return f"at {value(number)}"
+        return f"below {value(span[0])}" if number < span[0] else f"above {value(span[1])}"
+
+    seen = place(float(knob.as_if))
+    if knob.at_least is not None and (nearer := place(knob.at_least)) != seen:
+        seen += f", or only {nearer} if its log is just noisy"
     seen, check = f"as if it were {seen}", _check(knob, "its actuator and its sensor")
+    if knob.at_least is not None and not knob.also_moved:
+        check = (
+            "The parts follow that log only loosely, so another cause with the same effect is as "
+            "likely as its actuator or its sensor."
+        )
+    if knob.log == "unfollowed":
+        return (
+            f"The logged {name} has gone from {value(knob.usual)} to {value(knob.logged)}, and the "
+            f"scans have not moved with it: the parts still look {seen}. Check its actuator and "
+            "its sensor."
+        )
     if knob.log == "unmoved":
         return (
             f"The scans have moved, and the logged {name} has not moved with them: it is "
@@ -61,7 +76,7 @@ def _of_a_setting(knob: Knob, span: tuple[float, float]) -> str:
         "missing": [f"The parts look {seen}, and it is no longer logged."],
     }[knob.log]
     if knob.log == "agrees" and _falls_short(knob):
-        words.append(f"The parts look {seen}, so its log is noisy or something else has moved too.")
+        words.append(f"The parts look {seen}, so something else may have moved too.")
     if knob.amount is None:
         words.append(
             f"The baseline saw only {describe_span(span, unit)}, so no amount can be given."

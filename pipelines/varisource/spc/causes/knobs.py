@@ -9,7 +9,7 @@ import numpy as np
 from varisource.model import VariationModel
 from varisource.scans import Array
 from varisource.sources.source import Source
-from varisource.sources.steering_words import group_at
+from varisource.sources.steering_words import LOOSE, group_at, sure_share
 from varisource.spc.causes.cases import Case
 from varisource.spc.causes.history import History
 from varisource.tags import TagColumn, spelling, tag_columns, value_of
@@ -91,7 +91,7 @@ class _Moved:
             offsets[level.rows] = offsets[level.rows].clip(middle - _WILD, middle + _WILD)
         accepted, choices = None, np.zeros(1)
         for each in (each for each in model.limits_.accepted if each.tag.casefold() == tag):
-            own = each.weights(history.tags)[level.rows] @ np.array(each.offsets)[:, place]
+            own = each.before_leaving(history.tags)[level.rows] @ np.array(each.offsets)[:, place]
             is_known = np.isfinite(own).mean() >= _MOSTLY
             accepted = float(np.nanmedian(own)) / source.sigma if is_known else np.nan
             choices = each.choices()[:, place] / source.sigma
@@ -148,8 +148,7 @@ def find_knobs(
 
 def _of_a_setting(moved: _Moved, setting: Setting, on_top: bool) -> Knob | None:
     numbers, usual = _logged_numbers(moved, setting), setting.as_if(moved.usual)
-    # If the log is only a noisy measure of the cause, the slope makes too much of a move.
-    least = 1.0 if setting.independent else moved.steering.follows**2
+    least = sure_share(moved.steering)
     if moved.accepted is not None:
         at = None if numbers is None else _against_the_limits(moved, setting, numbers)
     elif numbers is None:
@@ -170,7 +169,9 @@ def _of_a_setting(moved: _Moved, setting: Setting, on_top: bool) -> Knob | None:
         together=moved.steering.together,
         **asdict(at),
     )
-    if at.log == "unmoved" or at.usual is None:
+    if moved.accepted is None and at.usual is not None and least < LOOSE:
+        knob = knob.model_copy(update={"at_least": at.usual + least * (at.as_if - at.usual)})
+    if at.log in ("unmoved", "unfollowed") or at.usual is None:
         return knob
     change = at.as_if - at.usual
     error = np.hypot(moved.error * setting.per_sigma, setting.error * change)
@@ -198,6 +199,10 @@ def _against_the_limits(moved: _Moved, setting: Setting, numbers: Array) -> _Pos
     assert moved.accepted is not None
     logged, change = float(np.nanmean(numbers[moved.level.rows])), moved.change * setting.per_sigma
     is_new, is_beyond = np.isnan(moved.accepted), _beyond(logged, setting) * change > 0
+    recent = numbers[moved.level.earlier]
+    recent = recent[np.isfinite(recent)][-_FEWEST_EARLIER:]
+    if len(recent) and abs(logged + change - (was := float(np.median(recent)))) < abs(change) / 3:
+        return _Position("unfollowed", logged + change, was, logged)
     if not (is_new or is_beyond):
         return _Position("unmoved", logged + change, None, logged)
     offsets = moved.choices if is_new else np.array([moved.accepted])

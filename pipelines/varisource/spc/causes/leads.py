@@ -47,10 +47,11 @@ def candidates(
         if column not in aside:
             values = from_level(_levels(readings, reference, column), column)
             spread = from_level((np.abs(values) - _SCATTER_MEAN) / _SCATTER_SIGMA, column)
-            noise = reference.sources[column].inertia
+            # Less is mostly chance, and would make the good parts after a change look unsettled.
+            noise = max(reference.sources[column].inertia, 1)
             leads += [
                 Lead("shift", column, values, noise, sizes[column]),
-                Lead("scatter", column, spread, max(noise, 1), sizes[column]),
+                Lead("scatter", column, spread, noise, sizes[column]),
             ]
     residuals = (readings.residual, reference.residual), (readings.local, reference.local)
     on_top = standardised(readings, reference)[:, count:].T

@@ -64,6 +64,9 @@ def sentence(found: Diagnosis, telling: Telling) -> str:
         detail = f"{move.words} ({move.sigmas:+.1f}σ{' on its chart' * found.misfit})"
         if telling.on_top and found.change:
             detail = f"{found.change}; against the usual part, {detail}"
+        if any((e.source, e.log) == (move.source, "unfollowed") for e in found.knobs):
+            what = what.removesuffix(verb) + "has not followed its log"
+            detail = f"against what that calls for, {detail}"
         if found.kind == "scatter":
             detail = f"one standard deviation {'was' if over else 'is now'} {move.words}"
     where = also = ""
@@ -119,7 +122,7 @@ def _usual_advice(found: Diagnosis, telling: Telling, of_a_group: bool) -> str:
             f"The residual is also {found.residual_ratio:.1f} times the usual, so the sources "
             "don't tell the whole change. If it was deliberate, retrain."
         )
-    unasked = any(each.log == "unmoved" for each in found.knobs)
+    unasked = any(each.log in ("unmoved", "unfollowed") for each in found.knobs)
     no_new_level = found.kind == "scatter" or of_a_group or telling.last_part_id or unasked
     return "" if no_new_level else "If the change was deliberate, take new limits."
 

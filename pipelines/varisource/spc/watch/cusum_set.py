@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
 
-from varisource.calibration.in_control import WILD
+from varisource.calibration.in_control import WILD, Behaviour
 from varisource.calibration.limits import Limits
 from varisource.scans import Array
 from varisource.scoring.adjustment import lack
@@ -27,6 +29,8 @@ SETTLING_PARTS = 50
 _LEVEL = {0.2: 0.15, 0.5: 0.4, 1.0: 0.15}
 _SCATTER = {0.25: 0.08, 0.6: 0.07}
 _RESIDUAL = {0.5: 0.06, 1.3: 0.03}
+_HELD_LEVEL, _ONE_RUN_SHARE = {0.75: 0.15, 1.5: 0.25}, 0.3  # where a setting is held in runs
+_FARTHEST_RUN = 6.0  # σ; normal scores level off not far beyond
 _COUNT_SHARE = 0.02
 _GROUP_K, _GROUP_SHARE = 1.0, 0.2
 _LOT_SHARE = 0.2
@@ -66,7 +70,8 @@ class CusumSet:
         self._scatter = np.array([each.scatter for each in reference.sources]).T
 
         self._fitted_parts = 0 if limits.arrays else _FITTED_PARTS * reference.inertia**2
-        self._accepted = limits.accepted
+        self._accepted, self._limits = limits.accepted, limits
+        self._held = np.array([bool(each.hold) for each in behaviours])
         self._sigmas = np.array([each.within for each in reference.sources])
         self._slow_terms = reference.slow_terms
         self._reference, self._lots = reference, None
@@ -79,9 +84,12 @@ class CusumSet:
             self._lots = LotLevels(reference.lots, centre, _LOT_SHARE / budget)
         self.charts: list[Chart] = []
         for series, (statistic, each) in enumerate(watched.items()):
-            doubt = lag_doubt(each)
-            if statistic < count:
+            doubt = 0 if each.hold else lag_doubt(each)
+            if each.hold:
+                self._add_held(statistic, each, count * budget)
+            elif statistic < count:
                 self._add("shift", statistic, series, _LEVEL, count * budget, each.parts, doubt)
+            if statistic < count:
                 scatter = len(watched) + statistic
                 self._add("scatter", statistic, scatter, _SCATTER, count * budget, each.parts, 0)
             else:
@@ -117,6 +125,11 @@ class CusumSet:
         self.thresholds = _whole(np.array([chart.threshold for chart in self.charts])).clip(min=1)
         self.recoveries = self.thresholds.clip(max=int(_LONGEST_RECOVERY * UNIT))
         self.ks = _whole(np.array([chart.k for chart in self.charts]))
+        self._charted = [each.statistic for each in self.charts[: len(self._series)]]
+        of_held = np.isin(self._series, np.flatnonzero(self._held))
+        self._ceilings = int(WILD * UNIT) + self.ks[: len(self._series)] * of_held
+        # One cavity's chart would take a whole run's level for its own.
+        self._usable = ~of_held | (np.arange(len(of_held)) < self._all_parts)
 
     def without_rescans(self, readings: Readings, memory: Memory) -> Readings:
         again = self._reference.rescans(readings, memory.recent)
@@ -136,16 +149,22 @@ class CusumSet:
             if each.in_turn:
                 own = (codes[:, None] == np.arange(len(each.values))) & scored[:, None]
                 counted.append(own.repeat(2 * self.n_sources, axis=1))
-        counted.append(np.ones((len(readings), len(self._count_steps)), dtype=bool))
         scores = np.zeros((depth + len(values), len(self._statistics)))
         if memory.earlier:
             scores[:depth] = memory.earlier
         if self._lots:
             sources, tags = values[:, : self.n_sources], readings.tags[scored]
-            sources[:] = self._lots.deviations(sources, tags, memory.lots)
+            whole, free = np.isfinite(sources).all(axis=1), ~self._held[: self.n_sources]
+            own = np.full_like(sources, np.nan)
+            own[whole] = self._lots.deviations(sources[whole], tags[whole], memory.lots)
+            sources[:, free] = own[:, free]
         for column, statistic in enumerate(self._statistics):
             scores[depth:, column] = np.interp(values[:, statistic], *self._tables[column])
         scores[depth:] -= self._centres
+        guessed = np.zeros((len(readings), self.n_sources + 1), dtype=bool)
+        guessed[scored, :-1] = np.isnan(values[:, : self.n_sources])
+        if guessed.any():  # the part before foretells the next instead
+            scores[:, : self.n_sources] = pd.DataFrame(scores[:, : self.n_sources]).ffill()
         scores[np.isnan(scores)] = 0
         innovations = scores[depth:].copy()
         for lag, weights in enumerate(self._lags, start=1):
@@ -153,11 +172,16 @@ class CusumSet:
         innovations /= self._noises
         roots = np.sqrt(np.abs(innovations[:, : self.n_sources]).clip(max=WILD))
         series = np.zeros((len(readings), self.n_series))
-        series[scored] = np.hstack(
-            [innovations / self._wanders, (roots - self._scatter[0]) / self._scatter[1]]
-        )
+        levels = np.where(self._held, scores[depth:], innovations / self._wanders)
+        series[scored] = np.hstack([levels, (roots - self._scatter[0]) / self._scatter[1]])
         memory.earlier = scores[-depth:].tolist()
-        return _whole(series), np.hstack(counted)
+        shown = ~guessed[:, self._charted] & self._usable
+        counts = np.ones((len(readings), len(self._count_steps)), dtype=bool)
+        return _whole(series), np.hstack([np.hstack(counted) & shown, counts])
+
+    def charted_whole(self, counted: Array) -> Array:
+        """(parts,) bool: those that have every statistic."""
+        return np.asarray(counted[:, : self._all_parts].all(axis=1))
 
     def steps(self, readings: Readings, series: Array, counted: Array) -> Array:
         """(parts, charts)."""
@@ -171,10 +195,27 @@ class CusumSet:
         for line in (each for each in self._accepted if each.knots):
             guessed = np.linalg.norm(line.extrapolated(readings.tags) / self._sigmas, axis=1)
             allowed += _GUESS_ERROR * guessed
+        if allowed.any():  # what is flagged part after part is more than an error of the guess
+            limit = np.fmax(readings.residual_limit, self._residual_limit)
+            far = self._limits.t2_of(readings.coordinates) > self._limits.t2
+            allowed[far | (readings.residual > limit)] = 0
         own = (series[:, self._series] * self._sides).clip(min=-wild)
         own = own - _whole(allowed.clip(max=_MOST_ALLOWED))[:, None]
-        measured = own.clip(max=wild) - self.ks[: len(self._series)]
+        measured = own.clip(max=self._ceilings) - self.ks[: len(self._series)]
         return np.asarray(np.hstack([measured, counts]) * counted)
+
+    def _add_held(self, source: int, held: Behaviour, budget: int) -> None:
+        """A run counts as one part. Beyond what any one run may reach, a few parts are enough."""
+        runs, rate = held.parts / held.hold, min(held.hold / budget, 0.1) / 2
+        far = -stdtrit(runs - 1, _ONE_RUN_SHARE * rate) * np.sqrt(1 + 1 / runs)
+        heights = {
+            k: held.hold * threshold(k, share * rate, max(round(runs), 2))
+            for k, share in _HELD_LEVEL.items()
+        } | {min(float(far), _FARTHEST_RUN): 2.5 * WILD}
+        self.charts += [
+            Chart("shift", source, source, side, k, height)
+            for (k, height), side in product(heights.items(), (1, -1))
+        ]
 
     def _add(
         self,

@@ -132,7 +132,7 @@ class _Run:
         off = self._off()
         for chart in np.flatnonzero(self.sums >= self._goals()).tolist():
             if self.sums[chart]:  # unless a new alarm has just started it afresh
-                self._recovered(chart) if chart in off else self._signalled(chart, number)
+                self._recovered(chart, number) if chart in off else self._signalled(chart, number)
                 self.sums[chart], self.zero_at[chart] = 0, number
         if self.aftermath and self.parts % _LOOK_EVERY == 0:
             self._look_for_a_step(self.aftermath, number)
@@ -150,7 +150,7 @@ class _Run:
     def _remember(
         self, since: Aftermath, numbers: Array, values: Array, steps: Array, counted: Array
     ) -> None:
-        scored = counted[:, 0]
+        scored = self.cusums.charted_whole(counted)
         since.latest = [*since.latest, *values[scored].tolist()][-_LATEST_PARTS:]
         since.numbers = [*since.numbers, *numbers[scored].tolist()][-_LATEST_PARTS:]
         if self.parts <= since.settled_at:
@@ -222,6 +222,7 @@ class _Run:
         if lots := self.reference.lots:
             sigmas = [each.overall for each in self.reference.sources]
             doubts[: len(sigmas)] = 2 * (lots.between / sigmas) ** 2
+        doubts[: len(self.sources)] += [2 * bool(each.hold) for each in self.reference.sources]
         if not (
             step := find_step(latest, inertias, doubts, _STEP_SHARE * _LOOK_EVERY / self.budget)
         ):
@@ -240,8 +241,21 @@ class _Run:
         chart = Chart("shift" if of_sources.any() else "residual", statistic, column, side, 0, 0)
         self._raise(chart, since.numbers[0], number, statistics)
 
-    def _recovered(self, index: int) -> None:
+    def _recovered(self, index: int, number: int) -> None:
+        """The first chart to signal suits the size of the change. Those that only followed it would
+        take far longer to recover, so they start afresh with it."""
         episode = next(each for each in self.episodes if index in each.off)
+        own, place = self.cusums.charts[index], episode.off.index(index)
+        if self._is_measured(own.statistic):
+            followers = [
+                n
+                for n in episode.off[place + 1 :]
+                if (each := self.cusums.charts[n]).statistic == own.statistic
+                and each.group == own.group
+                and (each.series, each.side) != (own.series, -own.side)
+            ]
+            self.sums[followers], self.zero_at[followers] = 0, number
+            episode.off = [n for n in episode.off if n not in followers]
         episode.off.remove(index)
         self._wind_down(episode)
 

@@ -29,11 +29,13 @@ export function gaugesOf({ scan, model, limits }) {
     const differs = known(own) && format(own) !== format(limits[key]);
     return known(scan[key]) && limit > 0 && gauge(name, scan[key], [null, limit], format(scan[key]), differs ? `${words} for this scan, ${format(limits[key])} as a rule` : words);
   }
-  const adjusted = scan.adjusted ? ` They are ${adjustedFor(limits.adjusted_for)}.` : "";
+  const isAdjusted = scan.adjusted && limits.adjusted_for.length > 0;
+  const adjusted = isAdjusted ? ` They are ${adjustedFor(limits.adjusted_for)}.` : "";
   return card({ title: "Against the limits", about: `The sources flag a part together, through T², and not one by one.${adjusted}` },
     model.sources.map((source, at) => {
       const [value, [low, high]] = [(scan.adjusted ?? scan.coordinates)[source.number - 1], limits.sources[at]];
-      const measured = scan.adjusted ? `${number(scan.coordinates[source.number - 1], source.unit)} as measured · ` : "";
+      if (!known(value)) return h(".gauge", h("span", titleOf(source)), h("b", "–"), h("small", "this scan doesn't show it"));
+      const measured = isAdjusted ? `${number(scan.coordinates[source.number - 1], source.unit)} as measured · ` : "";
       return gauge(titleOf(source), value, [low, high], number(value, source.unit), `${measured}usually ${number(low)} to ${number(high, source.unit)}`);
     }),
     upTo("All sources together (T²)", "t2", number),

@@ -56,6 +56,10 @@ class Limits(FlagLimits):
         most_missing = min(usual + _MISSING_MARGIN, 1 - half_of_the_rest)
         if n_channels:  # a lost channel must pass the limit, unless good parts lack as much
             most_missing = min(most_missing, max(usual + 0.1 / n_channels, 0.9 / n_channels))
+        straight = linear_projection.bounds(baseline.straight)
+        if any(each.hold for each in reference.sources):
+            readings = baseline.straight[baseline.scored]
+            straight = linear_projection.bounds_with(readings, coordinates, to_come)
         return cls(
             t2=upper_limit(t2, rate),
             residual=np.sqrt(upper_limit(unseen.standardised**2, rate)),
@@ -68,7 +72,7 @@ class Limits(FlagLimits):
             strays=None
             if np.isnan(strays).any()
             else max(largest_usual(strays[strays > 0], len(strays)), 1.0),
-            straight=linear_projection.bounds(baseline.straight),
+            straight=straight,
             sources=[two_sided(column, flag_rate / 2) for column in to_come.T],
             centre=centre.tolist(),
             covariance=covariance.tolist(),

@@ -35,6 +35,15 @@ def project(vectors: Array, directions: Array) -> Array:
     return np.asarray(np.vecdot(vectors[:, None], np.ascontiguousarray(directions.T)))
 
 
+def bounds_with(readings: Array, coordinates: Array, to_come: Array) -> list[tuple[float, float]]:
+    """The `bounds` of parts at `coordinates`, widened for good parts that will lie at `to_come`."""
+    centre = coordinates.mean(axis=0)
+    slopes = np.linalg.lstsq(coordinates - centre, readings)[0]
+    rest = np.resize(readings - (coordinates - centre) @ slopes, (len(to_come), slopes.shape[1]))
+    both = zip(bounds(readings), bounds(rest + (to_come - centre) @ slopes), strict=True)
+    return [(min(own[0], other[0]), max(own[1], other[1])) for own, other in both]
+
+
 def bounds(readings: Array) -> list[tuple[float, float]]:
     """`readings` are (parts, sources), of good parts. A curved source gives them long tails."""
     wider, middles = 1 + _FEW_PARTS / len(readings), np.median(readings, axis=0)

@@ -13,6 +13,7 @@ from varisource.simulate.press_line import PressLine
 from varisource.spc import features
 from varisource.spc.causes.likeness import likeness
 from varisource.spc.specifications import parse_specification
+from varisource.units import is_same_unit
 
 SECONDS, SLOWLY = np.linspace(0, 10, 101), np.linspace(0, 600, 13)
 SINCE = (np.arange(200) >= 100)[:, None]
@@ -187,3 +188,36 @@ def test_single_curves_have_no_channel_to_specify():
     model = VariationModel(1, "pca").fit([scan.channels["force"].z for scan in strokes(40, 0)])
     with pytest.raises(VarisourceError, match="have no channels"):
         features.check(model, parse_specification("force:area=0.."))
+
+
+def with_warm_oil(count, seed, lacking):
+    """The third source shows only in the oil, which this share of the parts lack."""
+    rng = np.random.default_rng(seed + 10)
+    scans = strokes(count, seed, oil=rng.normal(0, 10, (count, 1)))
+    return [without([s], "oil")[0] if rng.random() < lacking else s for s in scans]
+
+
+def test_a_source_that_only_a_missing_channel_shows_is_left_off_its_charts():
+    model = VariationModel(3, "pca").fit(with_warm_oil(300, 0, 0.3))
+    (oil,) = (each.number for each in model.sources_ if each.channel == "oil")
+    assert model.summary_.review.stable
+    behaviour = model.limits_.reference.sources[oil - 1]
+    assert behaviour.overall == pytest.approx(10, rel=0.15)
+    for lacking in (0, 0.3):
+        scans = with_warm_oil(400, 1, lacking)
+        assessed = model.assess(scans)
+        blank = assessed.filter(like="adjusted").isna()
+        assert blank.pop(f"adjusted_{oil}").tolist() == ["oil" not in s.channels for s in scans]
+        assert not blank.any(axis=None)
+        assert find_alarms(model, scans, assessed) == []
+
+
+def test_a_part_that_is_left_out_for_a_missing_channel_names_it():
+    scans = strokes(60, 0)
+    model = VariationModel(2, "pca").fit(without(scans[:1], "travel") + scans[1:])
+    assert [each.reason for each in model.summary_.left_out] == ["channel travel is missing"]
+
+
+def test_micro_may_be_written_in_any_way():
+    assert all(is_same_unit("um", each) for each in ("\u00b5m", "\u03bcm"))
+    assert not is_same_unit("mV", "MV")

@@ -140,14 +140,15 @@ def test_a_named_tag_that_steers_nothing_is_noted_and_stays_so():
     assert any(HUMIDITY in note and "steers no source" in note for note in again.summary_.notes)
 
 
-@pytest.mark.parametrize(("accepted", "step"), [([], 10), (None, 7)])
+@pytest.mark.parametrize(("accepted", "step"), [([], 10), (None, -10)])
 def test_a_designed_baseline_gives_the_logged_step_and_no_caveat(accepted, step):
     levels = np.random.default_rng(0).choice([70, 75, 80, 85, 90], 300)
     levels = np.r_[levels, np.repeat([80, 80 + step], [100, 60])]
     scans = parts(levels / 5, [{"valve [%]": level} for level in levels.tolist()])
     found = diagnosed(steered(scans[:300], ["valve [%]"], adjust_for=accepted), scans[300:])
-    assert found.knobs[0].amount == pytest.approx(step, abs=0.1)
-    assert f"lower valve by {step}" in found.advice and "association" not in found.advice
+    assert found.knobs[0].amount == pytest.approx(abs(step), abs=0.1)
+    assert f"{'lower' if step > 0 else 'raise'} valve by {abs(step)}" in found.advice
+    assert "association" not in found.advice
 
 
 @pytest.mark.parametrize(("true", "logged", "log"), [(0.9, 0, "unmoved"), (4, 4, "agrees")])

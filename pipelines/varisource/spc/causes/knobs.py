@@ -77,6 +77,7 @@ class _Moved:
     # NaN for a value that they don't know, and the sizes among which they have then chosen.
     accepted: float | None
     choices: Array
+    is_held: bool  # in runs, at values that the baseline changed
 
     @classmethod
     def of(cls, model: VariationModel, move: Move, case: Case, history: History) -> Self | None:
@@ -101,9 +102,8 @@ class _Moved:
             [{tag: value} if (value := value_of(t, tag)) != "" else {} for t in history.tags]
         )
         usual, column = move.before / source.sigma, logs[0] if logs else None
-        return cls(
-            source, steering, level, offsets * scale, usual, error, column, accepted, choices
-        )
+        of_its_log = column, accepted, choices, bool(behaviour.hold)
+        return cls(source, steering, level, offsets * scale, usual, error, *of_its_log)
 
     @property
     def change(self) -> float:
@@ -155,7 +155,8 @@ def _of_a_setting(moved: _Moved, setting: Setting, on_top: bool) -> Knob | None:
         at = _Position("missing", setting.as_if(moved.usual + moved.change), usual)
     else:
         shown = moved.sigmas * setting.per_sigma
-        usual = usual if on_top else _usual_log(numbers, shown, moved.level.earlier, usual)
+        if not (on_top or moved.is_held):  # the parts just before may have been off as well
+            usual = _usual_log(numbers, shown, moved.level.earlier, usual)
         change = moved.change * setting.per_sigma
         log, own = _judge_log(moved.level, numbers - usual, shown, change, least)
         at = _Position(log, usual + change, usual, usual + own)

@@ -88,7 +88,8 @@ def choose_baseline(
     sparse = too_sparse(per_part(missing_share, vectors))
     if isinstance(recipe, ChannelRecipe):
         lost = lost_channels(recipe, vectors[:])
-        failures = {vectors.order[n]: lost[n] for n in np.flatnonzero(sparse) if lost[n]} | failures
+        named = {vectors.order[n]: lost[n] for n in np.flatnonzero(sparse) if lost[n]}
+        failures = {**named, **failures}
     leave_out(sparse, "too much of the scan is missing")
     unscorable = len(reasons)
     _require_variation(vectors)

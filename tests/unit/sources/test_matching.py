@@ -45,7 +45,7 @@ def test_numbers_signs_and_names_carry_over_when_the_sizes_swap():
     assert fitted.sources_[1].name == "Peak further right"
     matches = match_sources(fitted, old, [scans, old_scans])
     labels = carry_over(fitted, matches, first_unused=3)
-    assert labels == [Label(2, "Pressure", -1, "width"), Label(1, "Nozzle", 1, "shift")]
+    assert labels == [Label(2, "Pressure", -1, "width", ""), Label(1, "Nozzle", 1, "shift", "")]
 
     new = VariationModel.from_bytes(relabelled(fitted, labels).to_bytes())
     assert new.sources_[0].share < new.sources_[1].share

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from varisource.errors import ModelFileError, ScanMismatchError
 from varisource.model import VariationModel
 from varisource.scans import Scan
-from varisource.units import SAMPLES, unit_of_x
+from varisource.units import SAMPLES, is_same_unit, unit_of_x
 from varisource.validation import validate
 from varisource_schemas.models import FitSettings, ModelVersion
 from varisource_schemas.streams import StreamSettings
@@ -72,7 +72,7 @@ def check_units(
     for other in stated:
         others = {axis.casefold(): unit for axis, unit in _units(other).items()}
         for axis, ours in _units(model).items():
-            if ours and (theirs := others.get(axis.casefold())) and ours != theirs:
+            if ours and (theirs := others.get(axis.casefold())) and not is_same_unit(ours, theirs):
                 raise ConflictError(
                     f"The model has {axis} in {ours!r}, but stream {stream.name!r} has it in "
                     f"{theirs!r}. Fit a model on scans in the stream's unit."

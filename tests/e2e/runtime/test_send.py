@@ -195,5 +195,5 @@ def test_a_long_table_of_channels_starts_a_stream_that_trains(service, tmp_path)
     service.send(data, "channels", *said, "--baseline-parts", 40, "--method", "pca")
     service.await_model("channels")
     data.write_text(long_table(map(stroke, range(39, 42))))
-    sent = service.send(data, "channels", *said).stdout
+    sent = service.send(data, "channels").stdout  # the model knows its channels
     assert "2 scored" in sent and "1 duplicate" in sent

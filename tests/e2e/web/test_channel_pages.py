@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.reports import MARKUP
-from tests.unit.spc.test_channels import SINCE, dent, strokes
+from tests.unit.spc.test_channels import SINCE, dent, strokes, with_warm_oil
 from varisource import Channel, VariationModel
 from varisource.report.page import render_report
 from varisource.report.preview import render_preview
@@ -111,12 +111,26 @@ def test_the_pages_lead_with_the_channel_that_matters(api, page, line):
     page.goto("#/streams/press/capability")
     page.get_by_role("button", name="Add a specification").click()
     page.get_by_label("Name").fill("peak")
-    page.get_by_label("Channel").select_option("force")
+    page.locator("select[name=channel]").select_option("force")
     page.get_by_label("High limit (kN)").fill("30")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Peak height in channel force: at most 30 kN")).to_be_visible()
     expect(page.get_by_text("199, and 1 with no value")).to_be_visible()
     assert page.locator("#page img").count() == 0
+
+
+def test_a_parts_page_tells_nothing_of_a_source_that_its_scan_does_not_show(api, page):
+    path, model = "/v1/streams/warm", VariationModel(3, "pca").fit(with_warm_oil(100, 0, 0))
+    api.put(path, json={}).raise_for_status()
+    version = api.post(f"{path}/models", content=model.to_bytes()).json()["id"]
+    api.post(f"{path}/models/{version}/promote").raise_for_status()
+    scan = OutgoingScan("p", None, channels=with_warm_oil(1, 1, 1)[0].channels)
+    headers = {"Content-Type": "application/json"}
+    body = b'{"scans": [%b]}' % encode_json(scan)
+    api.post(f"{path}/scans", content=body, headers=headers).raise_for_status()
+    page.goto("#/streams/warm/parts/1")
+    expect(page.get_by_text("this scan doesn't show it")).to_have_count(1)
+    expect(page.locator(".contributions figure")).to_have_count(2)
 
 
 def test_the_reports_slider_moves_every_channel(line, open_report, tmp_path):

@@ -138,7 +138,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         progress(0.95, "Measuring the sources")
         codes = per_part(fit.autoencoder.encode, vectors)
         units = recipe.units(self.unit, self.x_unit)
-        scale, sources = describe_sources(fit, recipe, vectors, codes, units)
+        measured_codes = codes[training.complete(vectors)]
+        scale, sources = describe_sources(fit, recipe, vectors, measured_codes, units)
         standardisation, measured = ResidualStandardisation.fit(
             recipe, fit.autoencoder, vectors, fit.unseen, self.flag_rate
         )

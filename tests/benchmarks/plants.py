@@ -17,7 +17,7 @@ from varisource.readers import ReadOptions
 CAUSES = ["cooler", "valve", "pump_leak", "accumulator"]
 SENSORS = ["EPS1", "FS1", "FS2", "PS1", "PS2", "PS3", "TS1", "VS1"]
 WAFERS = SHARED_DATA / "etch" / "wafers.csv.gz"
-SPLITS = range(10, 15)
+SPLITS = range(20, 25)
 FLAG_RATE = 0.04
 FOLDS = 5
 

@@ -121,6 +121,16 @@ def test_a_channel_that_the_baseline_often_lacks_may_be_missing():
     assert model.assess(without(NEW, "gap")).flag.mean() < 0.03
 
 
+def test_parts_that_lack_a_channel_do_not_shrink_the_scale_of_what_only_it_shows():
+    scans, causes = made(300, seed=3)
+    scans = [replace(s, tags={"shim": own}) for s, own in zip(scans, causes[:, 2], strict=True)]
+    scans[::3] = without(scans[::3], "gap")
+    model = VariationModel(3, "pca", causes=["shim"]).fit(scans)
+    (source,) = [each for each in model.sources_ if each.steering]
+    assert source.steering.follows > 0.99
+    assert source.sigma / source.steering.setting.per_sigma == pytest.approx(0.0002, rel=0.05)
+
+
 def test_neither_the_order_nor_the_case_of_names_nor_a_further_channel_matters(model):
     extra = {"oil": Channel(np.ones(5))}
     other = [

@@ -71,6 +71,16 @@ class Training:
         """How many heights each channel has. A profile is one channel."""
         return [len(x) for x in self.channels or [self.x]]
 
+    def complete(self, vectors: Vectors) -> Array:
+        """(parts,) bool: those that have every channel, or all if few do. The others' codes are
+        partly guesses."""
+        if len(self.channels) < 2:
+            return np.ones(len(vectors), bool)
+        starts = np.cumsum([0, *self.widths[:-1]])
+        read = per_part(lambda v: np.fmax.reduceat(v[:, : len(self.x)], starts, axis=1), vectors)
+        whole = np.isfinite(read).all(axis=1)
+        return np.asarray(whole | (whole.mean() < 0.25))
+
 
 @dataclass(frozen=True)
 class Unseen:

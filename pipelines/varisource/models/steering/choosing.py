@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.stats import zscore
 
 from varisource.models.steering.reading import Reading
 from varisource.models.steering.targets import Target
@@ -82,16 +83,16 @@ def _is_set(target: Target) -> bool:
 def describe(cause: Cause, codes: Array, targets: list[Target]) -> Steering:
     """`codes` (parts,) are the held-out ones of the tag's source, in time order."""
     target = cause.reading.target
-    sigmas = ((codes - codes.mean()) / codes.std())[target.known]
+    sigmas = zscore(codes[target.known])
     setting, groups = None, {}
     if target.is_number:
         numbers = target.column.numbers[target.known]
         slope = np.cov(sigmas, numbers, ddof=0)[0, 1] / numbers.var()
-        left = sigmas - sigmas.mean() - slope * (numbers - numbers.mean())
+        left = sigmas - slope * (numbers - numbers.mean())
         chance = left.var() / len(left) * dependence(left, numbers[:, None])[0]
         in_time = correlation(cause.goal, np.arange(len(codes))[:, None]) > _UNRELATED
         setting = Setting(
-            typical=numbers.mean() - sigmas.mean() / slope,
+            typical=numbers.mean(),
             per_sigma=1 / slope,
             error=np.sqrt(chance / numbers.var()) / abs(slope),
             span=(numbers.min(), numbers.max()),

@@ -35,7 +35,8 @@ from varisource_schemas.steering import PlainMovement
 
 _MOST_PARTS = 4000
 _MISSED = 0.05  # of a tag's variance: what the scans tell of it and the codes don't
-_REFITS = 2
+_GAINED = 0.01
+_REFITS = 3
 _FIRST_FIT = 0.8  # of the work
 _RIDGE_ROUNDS = 8
 _SHOWN = 0.5  # of a movement's effect must be within the sources' reach
@@ -56,7 +57,8 @@ def steered(method: Method, knowledge: Knowledge | None = None) -> Method:
 
 def _fit(method: Method, knowledge: Knowledge, vectors: Array, training: Training) -> Fit:
     assert training.times is not None and training.tags is not None
-    rows = training.times[: sample_size(vectors.shape[1], _MOST_PARTS)].argsort()
+    rows = np.flatnonzero(training.complete(vectors))[: sample_size(vectors.shape[1], _MOST_PARTS)]
+    rows = rows[training.times[rows].argsort()]
     targets = targets_of(training.tags[rows], knowledge.causes)
     if not targets and not knowledge.movements:
         return method.fit(vectors, training)
@@ -68,11 +70,16 @@ def _fit(method: Method, knowledge: Knowledge, vectors: Array, training: Trainin
     for refits in range(_REFITS + 1):
         codes = _tamed(per_part(fit.autoencoder.encode, vectors[rows]))
         own = zscore(codes[:, len(direct) :])
-        readings = list(direct)
-        for reading in (each for each in by_points if each.tag not in {r.tag for r in direct}):
-            by_codes = Reading.of(reading.target, own)
-            missed = reading.explained > by_codes.in_order + _MISSED and refits < _REFITS
-            readings += [*filter(clear, [reading, by_codes] if missed else [by_codes])][:1]
+        rest = [each for each in by_points if each.tag not in {r.tag for r in direct}]
+        pairs = [(each, Reading.of(each.target, own)) for each in rest]
+        gains = [(one.explained - other.in_order) * clear(one) for one, other in pairs]
+        # Where the method must be fitted again anyway, a smaller gain is worth having.
+        least = _GAINED if direct or max(gains, default=0) > _MISSED else _MISSED
+        chosen = (
+            one if gain > least and refits < _REFITS else other
+            for (one, other), gain in zip(pairs, gains, strict=True)
+        )
+        readings = [*direct, *filter(clear, chosen)]
         causes = distinct_causes(readings, targets)
         room = min((training.n_sources or MAX_SOURCES) - 1, MAX_FOUND_SOURCES)
         wanted = [each.reading for each in causes if any(each.reading is r for r in by_points)]

@@ -15,6 +15,7 @@ from varisource.scans import Array
 MAX_COMPONENTS = 64
 _EXACT_UP_TO = 1200
 _FILL_ROUNDS = 12
+_STRAY_GAPS = 1e-4  # of the readings: too few to bend the components, so one round will do
 _CHUNK_VALUES = 2**24
 _BATCH_PARTS = 2048
 
@@ -126,7 +127,7 @@ def fit_basis(vectors: Tensor, rng: np.random.Generator, at_least: int = 1) -> t
         return _principal_components(vectors, rng, at_least), vectors
     missing = float(gaps.sum()) / gaps.numel()
     filled = vectors.where(~gaps, vectors.nanmean(dim=0).nan_to_num())
-    for done in range(_FILL_ROUNDS):
+    for done in range(_FILL_ROUNDS) if missing > _STRAY_GAPS else [_FILL_ROUNDS // 2]:
         basis = _principal_components(filled, rng, at_least, missing)
         # Many components would at first just reproduce the poor starting values.
         filled = basis.first(2 + 4 * done).fill(vectors)

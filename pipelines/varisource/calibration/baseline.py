@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import mode
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from varisource.errors import FitError
 from varisource.numerics.batching import Rows, per_part, point_variances, sample_size
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.recipe import PreparedBaseline, Recipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
 from varisource.scoring.scorer import missing_share
@@ -42,11 +43,17 @@ class Baseline:
     rows: Array  # (parts,): where each stood among the parts given
     unscorable: int  # how many of those left out would have got no coordinates
     ids_name_parts: bool
+    viewpoints: Array | None = None  # (parts, 3), for surfaces
 
     def only(self, chosen: Array) -> "Baseline":
-        bare, strays = (None if each is None else each[chosen] for each in (self.bare, self.strays))
         vectors, rows = self.vectors.only(chosen), self.rows[chosen]
-        return replace(self, vectors=vectors, rows=rows, bare=bare, strays=strays)
+        return replace(self, vectors=vectors, rows=rows, **_of_surfaces(self, chosen))
+
+
+def _of_surfaces(whole: Baseline | PreparedBaseline, chosen: Array) -> dict[str, Any]:
+    """The chosen rows of what only surfaces have."""
+    tables = {name: getattr(whole, name) for name in ("bare", "strays", "viewpoints")}
+    return {name: None if table is None else table[chosen] for name, table in tables.items()}
 
 
 def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
@@ -99,11 +106,14 @@ def choose_baseline(
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
     ]
     vectors = vectors.only(rng.permutation(len(vectors)))
-    bare, strays = (
-        None if each is None else each[vectors.order] for each in (gathered.bare, gathered.strays)
+    return Baseline(
+        vectors,
+        left_out,
+        rows=rows[vectors.order],
+        unscorable=unscorable,
+        ids_name_parts=rescans is not None,
+        **_of_surfaces(gathered, vectors.order),
     )
-    rows = rows[vectors.order]
-    return Baseline(vectors, left_out, bare, strays, rows, unscorable, rescans is not None)
 
 
 def too_sparse(missing: Array) -> Array:

@@ -26,6 +26,7 @@ class Prepared:
     strays: Array | None = None  # (parts, 5) for surfaces, as `StraySearch.measure` gives them
     # By row, where a masked spike is unlike the baseline's: the vector with that spike left in.
     unmasked: Mapping[int, Array] = field(default_factory=dict)
+    viewpoints: Array | None = None  # (parts, 3) for surfaces: the sensor, in the samples' frame
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class PreparedBaseline:
     failures: Mapping[int, str] = field(default_factory=dict)
     bare: Array | None = None
     strays: Array | None = None
+    viewpoints: Array | None = None
 
 
 class Recipe(Protocol):

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varisource.prepare.surfaces.geometry import moved, some
+from varisource.prepare.surfaces.geometry import moved, size_of, some
 from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
 from varisource.units import METRES
 from varisource_schemas.recipe import RecipeOptions
-from varisource_schemas.views import DepthFrame, HeightMap, View
+from varisource_schemas.views import Cloud, DepthFrame, HeightMap, View
 
+FAR = 100.0  # sizes of the part: from there, all lines of sight are as good as parallel
 _STEEPEST = 4.0  # depth per unit of width that a camera still measures
 _FEWEST_LEVELS = 5  # fewer may be the faces of a part
 
@@ -29,6 +30,21 @@ class Fuser:
         pose = np.array(view.pose, np.float64)
         pose[:3, 3] *= self.scale(view) / (view.metres if isinstance(view, DepthFrame) else 1)
         return pose
+
+    def viewpoint(self, scan: Scan, points: Array) -> Array:
+        """(3,): where the sensor stood that saw these of the scan's points; of several, the middle.
+
+        A cloud doesn't say. If it lies well along the z axis, it is in a camera's frame. Otherwise
+        it is taken to be seen from far above, as a height map is.
+        """
+        middle, size, places = points.mean(axis=0), size_of(points), []
+        for view in scan.views:
+            up, origin = self.pose(view)[:3, 2:].T
+            depth = abs((middle - origin) @ up)
+            ahead = depth > max(size, 0.8 * float(np.linalg.norm(middle - origin)))
+            camera = isinstance(view, DepthFrame) or (isinstance(view, Cloud) and ahead)
+            places.append(origin if camera else middle + FAR * size * up)
+        return np.asarray(sum(places)) / len(places)
 
     def raw(self, scan: Scan) -> Array:
         """Every reading."""

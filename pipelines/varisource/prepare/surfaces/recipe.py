@@ -14,7 +14,7 @@ from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared, PreparedBaseline, Recipe, RecipeKind
 from varisource.prepare.surfaces import storing
 from varisource.prepare.surfaces.fusing import Fuser
-from varisource.prepare.surfaces.geometry import moved, size_of, some
+from varisource.prepare.surfaces.geometry import dot, moved, size_of, some
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
@@ -50,6 +50,7 @@ class _Outcome:
     outside: float = 0.0
     bare: float = np.nan
     strays: Array | float = np.nan
+    viewpoint: Array | float = np.nan
     failure: str = ""
 
 
@@ -133,26 +134,37 @@ class SurfaceRecipe:
         vectors = np.empty((len(scans), len(self.samples)), np.float32)
         outside, poses = np.zeros(len(scans)), np.empty((len(scans), _POSE_VALUES))
         bare, strays, failures = np.empty(len(scans)), np.empty((len(scans), 5)), {}
+        viewpoints = np.empty((len(scans), 3))
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
             done = self._follow(self._cut(scan))
             vectors[row], outside[row], poses[row] = done.vector, done.outside, done.pose
-            bare[row], strays[row] = done.bare, done.strays
+            bare[row], strays[row], viewpoints[row] = done.bare, done.strays, done.viewpoint
             if done.failure:
                 failures[row] = done.failure
-        return Prepared(vectors, outside, poses, failures, bare, strays)
+        return Prepared(vectors, outside, poses, failures, bare, strays, viewpoints=viewpoints)
 
     def prepare_baseline(self, parts: Parts, progress: Progress) -> PreparedBaseline:
         table, failures = SpilledTable(len(self.samples)), dict[int, str]()
         bare, strays = np.empty(len(parts)), np.empty((len(parts), 5))
+        viewpoints = np.empty((len(parts), 3))
         for rows in batches(len(parts), len(self.samples), most=20):
             progress(rows.start / len(parts), "Preparing the scans")
             prepared = self.prepare(parts[rows])
             table.append(prepared.vectors)
             bare[rows], strays[rows] = prepared.bare, prepared.strays
+            viewpoints[rows] = prepared.viewpoints
             failures |= {rows.start + row: cause for row, cause in prepared.failures.items()}
-        return PreparedBaseline(Rows(table, np.arange(len(parts))), failures, bare, strays)
+        vectors = Rows(table, np.arange(len(parts)))
+        return PreparedBaseline(vectors, failures, bare, strays, viewpoints)
+
+    def view_cosines(self, viewpoints: Array) -> Array:
+        """(parts, samples), given `Prepared.viewpoints` (parts, 3): the cosine of each sample's
+        angle of view. It is 1 face on, 0 edge on, and less where the surface faces away."""
+        sites, normals = self._surface
+        sights = viewpoints[:, None] - sites
+        return np.asarray(dot(sights, normals) / np.sqrt(dot(sights, sights)), np.float32)
 
     def stages(self, scan: Scan) -> Stages:
         if cause := self.mismatch(scan):
@@ -202,6 +214,11 @@ class SurfaceRecipe:
         return cls(**storing.restore(fields, arrays))
 
     @cached_property
+    def _surface(self) -> tuple[Array, Array]:
+        """The typical part's places and normals at the samples, on a grid too."""
+        return self.sampler.sites[self.used], self.sampler.normals[self.used]
+
+    @cached_property
     def _levels(self) -> Array | float:
         return np.asarray(self.sampler.sites[self.used, 2]) if self.sampler.is_grid else 0.0
 
@@ -249,7 +266,8 @@ class SurfaceRecipe:
         set_aside = np.concatenate([moved(cut.loose, motion), rest[~near], sampled.unused])
         strays = self._stray_search.measure(set_aside, sampled.deviations)
         bare = np.isnan(sampled.deviations).mean()
-        return _Outcome(vector, pose, points, sampled.outside, bare, strays)
+        viewpoint = moved(cut.viewpoint[None], motion)[0]
+        return _Outcome(vector, pose, points, sampled.outside, bare, strays, viewpoint)
 
     def _pose(self, motion: Array, reference: Reference) -> Array:
         back = np.linalg.inv(motion)

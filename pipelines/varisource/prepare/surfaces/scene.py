@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from varisource.prepare.surfaces import planes
-from varisource.prepare.surfaces.fusing import Fuser
-from varisource.prepare.surfaces.geometry import moved, pieces, size_of, some
+from varisource.prepare.surfaces.fusing import FAR, Fuser
+from varisource.prepare.surfaces.geometry import UP, moved, pieces, size_of, some
 from varisource.scans import Array, Scan
 
 FEWEST_POINTS = 30
@@ -20,6 +20,7 @@ class Cut:
     part: Array
     rest: Array
     loose: Array  # flying pixels and specks
+    viewpoint: Array  # (3,): where the sensor stood
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,9 @@ class Scene:
         return self.clearance > 0
 
     def cut(self, fuser: Fuser, scan: Scan, fixed: bool) -> Cut:
-        points, flying = self.standing(fuser, scan, fixed)
-        if not self.gap or not len(points):
-            return Cut(points, points[:0], flying)
+        whole = self.standing(fuser, scan, fixed)
+        if not self.gap or not len(points := whole.part):
+            return whole
         found, specks = pieces(points, self.gap)
         if self.has_table:
             found.sort(key=self._unlikeness)
@@ -48,17 +49,22 @@ class Scene:
         else:
             count = sum(len(piece) >= 0.1 * len(found[0]) for piece in found)
         rest = np.concatenate([points[:0], *found[count:]])
-        return Cut(np.concatenate(found[:count]), rest, np.concatenate([flying, specks]))
+        loose = np.concatenate([whole.loose, specks])
+        return Cut(np.concatenate(found[:count]), rest, loose, whole.viewpoint)
 
-    def standing(self, fuser: Fuser, scan: Scan, fixed: bool) -> tuple[Array, Array]:
-        """All that stands on the table, and its flying pixels. A `fixed` table is not looked for
-        again."""
+    def standing(self, fuser: Fuser, scan: Scan, fixed: bool) -> Cut:
+        """All that stands on the table, as one part. A `fixed` table is not looked for again."""
         plane = self.plane
         if self.has_table and not fixed:
             plane = self._table(fuser.glimpse(scan, _TABLE_POINTS))
         floor = plane - [0, 0, 0, self.clearance] if self.has_table else None
         (points, flying), level = fuser.above(scan, floor), planes.levelling(plane)
-        return moved(points, level), moved(flying, level)
+        few, sensor = some(points, 200), np.zeros(3)
+        if len(few):
+            sensor = moved(fuser.viewpoint(scan, few)[None], level)[0]
+            if self.has_table and sensor[2] < size_of(few):  # so the guess was wrong
+                sensor = moved(few, level).mean(axis=0) + FAR * size_of(few) * UP
+        return Cut(moved(points, level), points[:0], moved(flying, level), sensor)
 
     def _table(self, points: Array) -> Array:
         """Where it was, unless the sensor has moved."""

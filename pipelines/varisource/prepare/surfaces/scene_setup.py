@@ -68,7 +68,7 @@ def set_up_scene(scans: list[Scan], fuser: Fuser) -> Scene:
         return scene
     elif isinstance(view, Cloud) and 2 * len(sightings) > len(scans):
         scene = replace(scene, fixtured=_plane_is_held(sightings))
-    standing = [scene.standing(fuser, scan, False)[0] for scan in scans]
+    standing = [scene.standing(fuser, scan, False).part for scan in scans]
     standing = [points for points in standing if len(points) >= FEWEST_POINTS]
     if not standing:
         raise FitError("Nothing stands on the table in the first scans. Check the crop.")

@@ -1,9 +1,9 @@
-"""Surfaces: simulated Kinect frames, a real carton's cloud, and speed beside plain Open3D."""
+"""Surfaces: a family of parts, Kinect frames, a real carton, and speed beside plain Open3D."""
 
 from tests.benchmarks.harness import run_parts
-from tests.benchmarks.surfaces import carton, kinect, memory, speed, streamed
+from tests.benchmarks.surfaces import carton, family, kinect, memory, speed, streamed
 
 
 def main(parts):
-    modules = (kinect, carton, speed, memory, streamed)
+    modules = (family, kinect, carton, speed, memory, streamed)
     run_parts({each.__name__.rpartition(".")[2]: each.main for each in modules}, parts)

@@ -22,6 +22,7 @@ from varisource.prepare.profiles.setup import MAX_POINTS
 from varisource.prepare.recipe import Prepared, RecipeKind
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array, Scan
+from varisource.scoring import severity
 from varisource.scoring.assessment import stacked
 from varisource.scoring.channels import ChannelLocalResidual
 from varisource.scoring.local_on_profiles import ProfileLocalResidual
@@ -152,6 +153,8 @@ def _limits(model: VariationModel) -> str | None:
         each is not None and each < 1 / _LARGEST_NUMBER for each in (limits.local, limits.strays)
     ):
         return "a limit is zero or negative"
+    if not all(map(severity.is_sound, limits.severities.values())):
+        return "a scale of severity doesn't ascend from 0 to 1"
     if not all(each.is_sound(count) for each in limits.accepted):
         return "what it accepts as normal is for other sources"
     return limits.reference.fault(count)

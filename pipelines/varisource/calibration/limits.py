@@ -12,7 +12,8 @@ from varisource.numerics.tails import shared_rate, two_sided, upper_limit
 from varisource.prepare.profiles.spikes import largest_usual
 from varisource.scans import Array
 from varisource.scoring import linear_projection
-from varisource.scoring.statistics import FlagLimits, Scores, hotelling_t2
+from varisource.scoring.severity import fit_scale
+from varisource.scoring.statistics import STATISTICS, FlagLimits, Scores, hotelling_t2
 from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
 _MISSING_MARGIN = 0.05
@@ -55,7 +56,7 @@ class Limits(FlagLimits):
         most_missing = min(usual + _MISSING_MARGIN, 1 - half_of_the_rest)
         if n_channels:  # a lost channel must pass the limit, unless good parts lack as much
             most_missing = min(most_missing, max(usual + 0.1 / n_channels, 0.9 / n_channels))
-        return cls(
+        limits = cls(
             t2=upper_limit(t2, rate),
             residual=np.sqrt(upper_limit(unseen.standardised**2, rate)),
             # Even without noise, a place must stand out from what good parts have.
@@ -74,6 +75,14 @@ class Limits(FlagLimits):
             reference=reference,
             flag_rate=flag_rate,
         )
+        multiples = {each.name: each.multiple_of_limit for each in STATISTICS}
+        good = {
+            "t2": np.sqrt(t2 / limits.t2),
+            **{name: multiples[name](unseen, limits) for name in ("residual", "local")},
+            **{name: multiples[name](baseline, limits) for name in ("length", "strays")},
+        }
+        severities = {name: fit_scale(values, rate) for name, values in good.items()}
+        return limits.model_copy(update={"severities": severities})
 
     @cached_property
     def groups(self) -> Groups:

@@ -10,6 +10,7 @@ import numpy as np
 
 from varisource.scans import Array
 from varisource.scoring.adjustment import Tags, adjust
+from varisource.scoring.severity import on_scale
 from varisource.scoring.statistics import (
     STATISTICS,
     STORED,
@@ -51,7 +52,7 @@ class Assessment:
     adjusted: Array | None  # the same, less the accepted effects of its tags, if there are any
     statistics: Mapping[str, Array]  # (parts,) for each that is stored
     applied: Mapping[str, Array]  # (parts,) limits, for those whose limit allows for the part
-    severity: Array  # (parts,): the worst statistic, as a multiple of its limit
+    severity: Array  # (parts,): of the rarest statistic; above 1, as a multiple of its limit
     reasons: Array  # (parts,): why it is flagged, or ""
     poses: Array  # (parts, 6) for surfaces, or (parts, 0)
     spots: Array  # (parts, any): the place of the local residual, and then its depth
@@ -109,7 +110,9 @@ def judge(
     values = vars(scores) | {"t2": limits.t2_of(scores.coordinates)}
     unscored = np.isnan(values["t2"])
     ratios = np.stack([each.multiple_of_limit(scores, limits) for each in STATISTICS])
-    severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
+    scales = (limits.severities.get(each.name) for each in STATISTICS)
+    severities = list(map(on_scale, ratios, scales)) if limits.severities else ratios
+    severity = np.fmax.reduce(severities).clip(max=_MAX_SEVERITY)
     severity[unscored] = severity[unscored].clip(min=UNSCORED_SEVERITY)
 
     reasons = np.full(len(severity), "", dtype=object)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from varisource.scans import Array, TagValue
 from varisource.scoring.adjustment import Adjustment, likeliest
+from varisource.scoring.severity import SeverityScale
 from varisource.units import Units, dent_or_bump, in_channel, quantity
 from varisource_schemas.charts import Scale
 
@@ -76,6 +77,8 @@ class FlagLimits(BaseModel):
     straight: list[tuple[float, float]] = []  # low and high, in the order of the codes
     # T², `sources`, `centre` and `covariance` are of coordinates less these.
     accepted: list[Adjustment] = []
+    # By statistic. Limits of model format 2 have none, and their severity is a multiple throughout.
+    severities: dict[str, SeverityScale] = {}
 
     def t2_of(self, coordinates: Array, blur: Array | None = None) -> Array:
         return hotelling_t2(coordinates, np.array(self.centre), np.array(self.covariance), blur)

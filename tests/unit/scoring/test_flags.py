@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 
 from varisource import Scan, VariationModel, find_alarms
 from varisource.calibration.limits import Limits
@@ -69,6 +70,21 @@ def test_a_dent_is_found_among_dropouts(model):
     dents = dents_in(model.assess(table))
     assert len(dents) > 190
     assert np.median(dents[:, 0]) == pytest.approx(0.06, rel=0.3)
+
+
+def test_statistics_that_see_nothing_do_not_bury_a_faint_dent(model):
+    assessed = model.assess(np.vstack([beads(1000, 1), beads(1000, 2) + dent(0.81, 0.012, 0.04)]))
+    dented = np.arange(2000) >= 1000
+    best = roc_auc_score(dented, assessed.local)
+    assert 0.9 < best < 0.99
+    assert roc_auc_score(dented, assessed.severity) > best - 0.03
+    # Three statistics, each as rare as 2σ on one good part in 22.
+    assert (assessed.severity[~dented] > 2 / 3.3).mean() == pytest.approx(0.13, abs=0.04)
+
+
+def test_severity_keeps_rising_far_beyond_the_limit(model):
+    depths = np.geomspace(0.05, 5000, 9)[:, None]
+    assert (np.diff(model.assess(beads(1, 1) + dent(0.81, 0.02, depths)).severity) > 0).all()
 
 
 def test_each_place_is_judged_by_its_own_noise():

@@ -44,6 +44,7 @@ class Baseline:
     unscorable: int  # how many of those left out would have got no coordinates
     ids_name_parts: bool
     viewpoints: Array | None = None  # (parts, 3), for surfaces
+    coverage: Rows | None = None  # (parts, features), likewise
 
     def only(self, chosen: Array) -> "Baseline":
         vectors, rows = self.vectors.only(chosen), self.rows[chosen]
@@ -53,7 +54,8 @@ class Baseline:
 def _of_surfaces(whole: Baseline | PreparedBaseline, chosen: Array) -> dict[str, Any]:
     """The chosen rows of what only surfaces have."""
     tables = {name: getattr(whole, name) for name in ("bare", "strays", "viewpoints")}
-    return {name: None if table is None else table[chosen] for name, table in tables.items()}
+    own = {name: None if table is None else table[chosen] for name, table in tables.items()}
+    return own | {"coverage": whole.coverage and whole.coverage.only(chosen)}
 
 
 def require_parts(count: int, left_out: Sequence[str] = ()) -> None:

@@ -27,6 +27,7 @@ class Prepared:
     # By row, where a masked spike is unlike the baseline's: the vector with that spike left in.
     unmasked: Mapping[int, Array] = field(default_factory=dict)
     viewpoints: Array | None = None  # (parts, 3) for surfaces: the sensor, in the samples' frame
+    coverage: Array | None = None  # (parts, features) for surfaces: the readings behind each value
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class PreparedBaseline:
     bare: Array | None = None
     strays: Array | None = None
     viewpoints: Array | None = None
+    coverage: Rows | None = None
 
 
 class Recipe(Protocol):

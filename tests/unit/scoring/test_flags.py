@@ -78,8 +78,8 @@ def test_statistics_that_see_nothing_do_not_bury_a_faint_dent(model):
     best = roc_auc_score(dented, assessed.local)
     assert 0.9 < best < 0.99
     assert roc_auc_score(dented, assessed.severity) > best - 0.03
-    # Three statistics, each as rare as 2σ on one good part in 22.
-    assert (assessed.severity[~dented] > 2 / 3.3).mean() == pytest.approx(0.13, abs=0.04)
+    # Three statistics, each within 1σ on 68% of good parts, and with its limit at 3.3σ.
+    assert (assessed.severity[~dented] < 1 / 3.3).mean() == pytest.approx(0.68**3, abs=0.06)
 
 
 def test_severity_keeps_rising_far_beyond_the_limit(model):

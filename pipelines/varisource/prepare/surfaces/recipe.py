@@ -51,6 +51,7 @@ class _Outcome:
     bare: float = np.nan
     strays: Array | float = np.nan
     viewpoint: Array | float = np.nan
+    coverage: Array | float = 0.0
     failure: str = ""
 
 
@@ -134,30 +135,35 @@ class SurfaceRecipe:
         vectors = np.empty((len(scans), len(self.samples)), np.float32)
         outside, poses = np.zeros(len(scans)), np.empty((len(scans), _POSE_VALUES))
         bare, strays, failures = np.empty(len(scans)), np.empty((len(scans), 5)), {}
-        viewpoints = np.empty((len(scans), 3))
+        viewpoints, coverage = np.empty((len(scans), 3)), np.empty_like(vectors)
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
             done = self._follow(self._cut(scan))
             vectors[row], outside[row], poses[row] = done.vector, done.outside, done.pose
             bare[row], strays[row], viewpoints[row] = done.bare, done.strays, done.viewpoint
+            coverage[row] = done.coverage
             if done.failure:
                 failures[row] = done.failure
-        return Prepared(vectors, outside, poses, failures, bare, strays, viewpoints=viewpoints)
+        return Prepared(vectors, outside, poses, failures, bare, strays, {}, viewpoints, coverage)
 
     def prepare_baseline(self, parts: Parts, progress: Progress) -> PreparedBaseline:
         table, failures = SpilledTable(len(self.samples)), dict[int, str]()
         bare, strays = np.empty(len(parts)), np.empty((len(parts), 5))
-        viewpoints = np.empty((len(parts), 3))
+        viewpoints, coverage = np.empty((len(parts), 3)), SpilledTable(len(self.samples))
         for rows in batches(len(parts), len(self.samples), most=20):
             progress(rows.start / len(parts), "Preparing the scans")
             prepared = self.prepare(parts[rows])
+            assert prepared.coverage is not None
             table.append(prepared.vectors)
+            coverage.append(prepared.coverage)
             bare[rows], strays[rows] = prepared.bare, prepared.strays
             viewpoints[rows] = prepared.viewpoints
             failures |= {rows.start + row: cause for row, cause in prepared.failures.items()}
         vectors = Rows(table, np.arange(len(parts)))
-        return PreparedBaseline(vectors, failures, bare, strays, viewpoints)
+        return PreparedBaseline(
+            vectors, failures, bare, strays, viewpoints, Rows(coverage, vectors.order)
+        )
 
     def view_cosines(self, viewpoints: Array) -> Array:
         """(parts, samples), given `Prepared.viewpoints` (parts, 3): the cosine of each sample's
@@ -267,7 +273,8 @@ class SurfaceRecipe:
         strays = self._stray_search.measure(set_aside, sampled.deviations)
         bare = np.isnan(sampled.deviations).mean()
         viewpoint = moved(cut.viewpoint[None], motion)[0]
-        return _Outcome(vector, pose, points, sampled.outside, bare, strays, viewpoint)
+        coverage = sampled.coverage[self.used]
+        return _Outcome(vector, pose, points, sampled.outside, bare, strays, viewpoint, coverage)
 
     def _pose(self, motion: Array, reference: Reference) -> Array:
         back = np.linalg.inv(motion)

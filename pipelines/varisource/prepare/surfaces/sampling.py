@@ -11,7 +11,7 @@ from varisource.prepare.surfaces.geometry import UP, dot
 from varisource.scans import Array
 
 REACH = 1.5  # in steps: a site with no reading this near is masked
-_BLUR = 0.6  # in steps
+BLUR = 0.6  # in steps
 _MOST_NEIGHBOURS = 14
 
 
@@ -21,6 +21,7 @@ class Sampled:
     roughness: Array  # (sites,): the variance of the readings behind each deviation
     outside: float  # the share of the readings that belong to no site
     unused: Array  # (readings, 3): those, and any that lie far from the others of their site
+    coverage: Array  # (sites,): how many readings each deviation rests on, by their weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +59,14 @@ class Sampler:
             errors = np.abs(distance - mean.take(site))
             sound = errors <= max(7 * float(np.median(errors[::7])), self.least_outlier)
             if not sound.all():
-                mean, _ = self.average(site[sound], distance[sound])
+                site = site[sound]
+                mean, _ = self.average(site, distance[sound])
                 kept[kept.copy()] = sound
         if not self.is_grid and len(site):
             self._probe(mean, points)
-        return Sampled(mean, roughness, outside, points[~kept])
+        counts = np.bincount(site, minlength=len(self.sites))
+        coverage = self.kernel @ counts if self.blends else counts
+        return Sampled(mean, roughness, outside, points[~kept], coverage)
 
     def assign(self, points: Array) -> tuple[Array, Array]:
         """For each reading that has one: its site, and its distance from the surface there."""
@@ -103,7 +107,7 @@ class Sampler:
         places = self.sites[:, :2] / self.pitch if self.is_grid else self.sites / self.step
         apart, other = KDTree(places).query(places, _MOST_NEIGHBOURS, distance_upper_bound=REACH)
         site, rank = np.nonzero(np.isfinite(apart))
-        other, weights = other[site, rank], np.exp(-0.5 * (apart[site, rank] / _BLUR) ** 2)
+        other, weights = other[site, rank], np.exp(-0.5 * (apart[site, rank] / BLUR) ** 2)
         facing = dot(self.directions[site], self.directions[other]) > 0
         return csr_array((weights[facing], (site[facing], other[facing])), (len(places),) * 2)
 

@@ -173,11 +173,22 @@ class ReadOptions:
     y_step: Annotated[
         float | None,
         Wording(
-            "Spacing of a height map's rows. It makes a table's profiles the lines of one surface.",
+            "Spacing of a height map's rows, or the length of one count of --y-column. It makes "
+            "a table's profiles the lines of one surface.",
             for_surfaces=True,
         ),
         Control("Row spacing"),
     ] = None
+    y_column: Annotated[
+        str | None,
+        Wording(
+            "The encoder count or y position of each profile. It makes a table's profiles the "
+            "lines of one surface.",
+            "COLUMN",
+            for_surfaces=True,
+        ),
+        Control("Encoder column", "Header, or number"),
+    ] = field(default=None, repr=False, kw_only=True)
     # Left out of the repr, which names the state that `send --watch` has kept so far.
     builtin_codes: Annotated[
         bool,
@@ -208,7 +219,8 @@ class ReadOptions:
 
     @property
     def wants_grid(self) -> bool:
-        return self.layout == "grid" or (self.y_step is not None and self.layout != "cloud")
+        has_y = self.y_step is not None or self.y_column is not None
+        return self.layout == "grid" or (has_y and self.layout != "cloud")
 
     def for_recipe(self, builtin_codes: bool) -> Self:
         """A recipe that takes the codes for real values must get them unmasked."""

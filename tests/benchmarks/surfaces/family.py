@@ -97,7 +97,7 @@ def pose_share(coordinates, sources, placements):
     angles = placements[:, 2:] * np.arange(1, 5)
     pose = placements[:, :2], np.sin(angles), np.cos(angles)
     explained = left(sources, sources**2) - left(sources, sources**2, *pose)
-    return float((explained / left()).max(initial=0))
+    return float((explained / left()).clip(0, 1).max())
 
 
 def judge_causes(part, model, pairs, matches, to_part):

@@ -163,3 +163,32 @@ def test_a_real_kinect_frame_back_projects_to_pcls_cloud(shared_data):
     assert_allclose(frame.points() * frame.metres, cloud.xyz, rtol=0, atol=1e-6)
     recording = read(shared_data / "kinect" / "*.tiff")
     assert [scan.views[0].intrinsics for scan in recording] == [frame.intrinsics] * 3
+
+
+def points_on_a_grid():
+    y, x = np.mgrid[:20, :24].astype(np.float32)
+    return np.stack([x - 5, y + 1, 500 + np.sin(x * y)], axis=2)
+
+
+@pytest.mark.parametrize("no_reading", [0, np.nan])
+@pytest.mark.parametrize(
+    "saved",
+    [{}, {"byteorder": ">"}, {"compression": "zlib", "tile": (16, 16)}, {"planarconfig": 2}],
+)
+def test_three_channels_of_floats_are_an_organised_cloud(read_text, saved, no_reading):
+    written, expected = points_on_a_grid(), points_on_a_grid()
+    written[3:6, :9], expected[3:6, :9] = no_reading, np.nan
+    written = np.moveaxis(written, 2, 0) if "planarconfig" in saved else written
+    content = tiff(written, photometric="rgb", **saved)
+    (cloud,) = read_text(content, "a.tiff", length_unit="m")[0].views
+    assert_array_equal(cloud.xyz, expected, strict=True)
+    assert cloud.metres == 1
+
+
+def test_a_folder_of_such_clouds_leaves_out_photos_even_in_floats(tmp_path):
+    photo = np.random.default_rng(0).random((20, 24, 3), np.float32)
+    for name, values in {"a": points_on_a_grid(), "b": points_on_a_grid(), "rgb": photo}.items():
+        (tmp_path / f"{name}.tiff").write_bytes(tiff(values, photometric="rgb"))
+    reading = read(tmp_path)
+    assert [scan.part_id for scan in reading] == ["a", "b"]
+    assert "files left out: rgb.tiff" in reading.describe()

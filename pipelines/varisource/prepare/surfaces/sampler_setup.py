@@ -73,7 +73,9 @@ def on_lattice(parts: list[Array], lattice: tuple[Array, Array], max_points: int
         block[(block * pitch).argmin()] += 1
     points = np.concatenate(parts[:_LATTICE_PARTS])
     sampler = on_grid(points, corner + pitch * (block - 1) / 2, pitch * block)
-    return replace(sampler, blends=False)
+    # Lines at an encoder's uneven steps fall between the rows, and would leave some empty.
+    rows = (some(points, 2000)[:, 1] - corner[1]) / pitch[1]
+    return replace(sampler, blends=bool(np.quantile(np.abs(rows - rows.round()), 0.9) > 0.25))
 
 
 def on_grid(points: Array, corner: Array, pitch: Array) -> Sampler:

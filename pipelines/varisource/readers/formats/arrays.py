@@ -75,6 +75,8 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
 def _surface(
     file: InputFile, options: ReadOptions, z: Array, x: Array | None, form: str
 ) -> Reading:
+    if options.y_column:
+        raise file.error("has no columns for --y-column. Pass --y-step, or save it as a table.")
     if z.ndim != 2 or (options.layout == "cloud" and z.shape[1] != 3):
         raise file.error(
             f"has the shape {z.shape}, but a cloud is (points, 3) and a height map (rows, columns)."

@@ -1,4 +1,4 @@
-"""Depth frames and height maps in PNG and TIFF."""
+"""Depth frames and height maps in PNG and TIFF, and organised clouds in TIFF."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from varisource.readers.input_file import InputFile, SideCarError
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.sensor import FOLDER_SIDE_CAR, Sensor, sensor_of, side_car_notes
-from varisource.readers.surfaces import grid_reading, masked, surface_reading
+from varisource.readers.surfaces import cloud_reading, grid_reading, masked, surface_reading
 from varisource.scans import Array
 from varisource.units import in_metres, unit_name
 from varisource_schemas.views import DepthFrame
@@ -19,6 +19,9 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     """With a camera it is a depth frame. Floats, or whole numbers with steps, are a height map."""
     values, form = read_pixels(file)
     form = f"{form} of {values.dtype.name}"
+    if values.ndim == 3:
+        xyz = np.ascontiguousarray(values, np.result_type(values.dtype, np.float32))
+        return cloud_reading(file, options, xyz, f"{form}, with x, y and z")
     sensor, side_cars = sensor_of(file, options)
     # A unit of depth beside floats says that they are depths, whose camera is missing.
     heights = sensor.x_step or sensor.y_step or (values.dtype.kind == "f" and not sensor.depth_unit)

@@ -1,4 +1,4 @@
-"""The values in a one-channel PNG or TIFF. Its size is checked before anything is unpacked."""
+"""The values in a PNG or TIFF. Its size is checked before anything is unpacked."""
 
 import io
 import logging
@@ -22,12 +22,14 @@ _ADAM7 = (
     *((2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)),
 )
 _LARGEST_SPARE_TILE = 2**22
+_ROWS_TRIED = 64
+_LEAST_LEAD = 0.3  # of the steps one way over those the other, as a share of all
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a refusal says it in one line
 
 
 def read_pixels(file: InputFile) -> tuple[Array, str]:
-    """Return the values (rows, columns), and the format's name."""
+    """Return the values (rows, columns), or points (rows, columns, 3), and the format's name."""
     data = file.path.read_bytes()
     form = "PNG" if file.path.suffix.lower() == ".png" else "TIFF"
     cause = f"is cut off, damaged, or not a {form} that can be decoded. Copy or export it again."
@@ -38,7 +40,7 @@ def read_pixels(file: InputFile) -> tuple[Array, str]:
 def _picture(file: InputFile) -> NotAScanError:
     return NotAScanError(
         f"{file.path}: is a picture in colour or 8 bits, not a measurement. Export depths or "
-        "heights as one channel of 16 bits or of floats."
+        "heights as one channel of 16 bits or of floats, or x, y and z as three of floats."
     )
 
 
@@ -90,10 +92,11 @@ def _unpacked_size(packed: bytes, most: int) -> int:
 def _tiff(file: InputFile, data: bytes) -> Array:
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         page = tiff.pages.first
-        if page.samplesperpixel != 1 or page.bitspersample <= 8:
+        is_xyz = page.samplesperpixel == 3 and page.sampleformat == tifffile.SAMPLEFORMAT.IEEEFP
+        if (page.samplesperpixel != 1 and not is_xyz) or page.bitspersample <= 8:
             raise _picture(file)
-        file.check_surface(math.prod(page.shape))
-        if page.dtype is None or page.dtype.kind not in "fiu" or len(page.shape) != 2:
+        file.check_surface(math.prod(page.shape) // page.samplesperpixel)
+        if page.dtype is None or page.dtype.kind not in "fiu" or len(page.shape) != 2 + is_xyz:
             raise ValueError
         if any(not getattr(other, "is_reduced", False) for other in tiff.pages[1:3]):
             raise file.error("holds several images. Save each scan as a file of its own.")
@@ -114,11 +117,27 @@ def _tiff(file: InputFile, data: bytes) -> Array:
             for start, size in spans:
                 _unpacked_size(data[start : start + size], chunk * page.dtype.itemsize)
             values = page.asarray(maxworkers=1)
-        elif page.dtype.kind == "f" and (page.dtype.itemsize != 4 or tiff.byteorder == ">"):
+        elif is_xyz or (
+            page.dtype.kind == "f" and (page.dtype.itemsize != 4 or tiff.byteorder == ">")
+        ):
             raise file.error("its compression is not read for such floats. Save it with none.")
         else:  # tifffile has no decoder of its own for LZW, and Pillow's keeps to the image's size
             values = np.asarray(TiffImagePlugin.TiffImageFile(io.BytesIO(data))).astype(page.dtype)
         if _GDAL_NO_DATA in page.tags:
             no_data = values == values.dtype.type(float(page.tags[_GDAL_NO_DATA].value))
             values = np.where(no_data, np.nan if values.dtype.kind == "f" else 0, values)
+        if is_xyz:
+            values = np.moveaxis(values, page.axes.index("S"), 2)
+            if not _follows_its_grid(values):
+                raise _picture(file)
     return values
+
+
+@np.errstate(all="ignore")
+def _follows_its_grid(points: Array) -> bool:
+    """Along a row, points mostly advance one way. Colours and normals go back and forth."""
+    rows = points[:: len(points) // _ROWS_TRIED + 1].astype(np.float64)
+    rows[~rows.any(axis=2)] = np.nan
+    steps = np.diff(rows, axis=1).reshape(-1, 3)
+    steps = steps[np.isfinite(steps).all(axis=1)]
+    return not len(steps) or bool(np.abs(np.sign(steps).mean(axis=0)).max() > _LEAST_LEAD)

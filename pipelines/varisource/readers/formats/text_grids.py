@@ -28,7 +28,8 @@ def says_so(start: str) -> bool:
 
 def read(text: Text, options: ReadOptions, start: str) -> Reading | None:
     """None for a table that names its columns or rows, which is read as a stack of profiles."""
-    if options.id_column or options.sample_columns or options.tag_columns or options.time_column:
+    named = options.id_column, options.time_column, options.y_column
+    if any(named) or options.sample_columns or options.tag_columns:
         return None
     if (first := _first_row(text)) is None:
         if says_so(start):

@@ -9,6 +9,7 @@ from varisource.readers.tables.by_content import assign_by_content
 from varisource.readers.tables.by_name import assign_by_name
 from varisource.readers.tables.channels import refuse_unnamed_channels
 from varisource.readers.tables.clouds import read_cloud_table
+from varisource.readers.tables.encoder import COUNTS, stacked_by_column
 from varisource.readers.tables.long import read_long
 from varisource.readers.tables.roles import Roles, roles_as_told
 from varisource.readers.tables.stacks import stacked
@@ -24,13 +25,15 @@ def read_table(table: Table, options: ReadOptions, form: str) -> Reading:
     if options.channels and (options.wants_grid or options.layout in ("wide", "cloud")):
         raise table.error(
             "--channels names the columns of a table with a row per point, so leave out --layout "
-            "and --y-step. With a row per part, give each channel a file."
+            "and --y-step or --y-column. With a row per part, give each channel a file."
         )
     if cloud := read_cloud_table(table, options, form):
         return cloud
     if options.wants_grid:
         layout = options.layout if options.layout != "grid" else None
         lines = replace(options, layout=layout, y_step=None)
+        if options.y_column:
+            return stacked_by_column(table, _assign_roles(table, lines), options, form)
         return stacked(table.file, options, read_table(table, lines, form), form)
     roles = _assign_roles(table, options)
     scans, samples = (read_wide if roles.layout == "wide" else read_long)(table, roles, options)
@@ -81,6 +84,9 @@ def described(
         notes.append("the rows are not oldest first; parts are judged and sent in time order")
     if layout == "wide" and roles.id is None and not any(table.names):
         notes.append("if the rows are the lines of one height map, pass --layout grid")
+    if encoders := [c for c in (*roles.tags, *roles.ignored) if COUNTS.search(table.names[c])]:
+        said = f"--y-column {table.names[encoders[0]]}"
+        notes.append(f"if the profiles are the lines of a surface, pass {said}")
     if roles.ignored:
         notes.append(f"columns left out: {listed([*map(table.label, roles.ignored)])}")
     reading = Reading(scans, [n.rstrip() for n in notes], layout, has_ids=roles.id is not None)

@@ -134,8 +134,8 @@ def _read_steady_tags(
         elif key(table.names[column]) == "y" and not (options.sample_columns or options.channels):
             raise table.error(
                 "changes within a scan, so this is a point cloud and not a profile. Save each "
-                "part's cloud as a file of its own. To read x and z anyway, name z with "
-                "--sample-columns.",
+                "part's cloud as a file of its own, or pass --y-column y if it is made of lines. "
+                "To read x and z anyway, name z with --sample-columns.",
                 changes[0],
                 column,
             )

@@ -22,13 +22,14 @@ class Roles:
     time: int | None = None
     clock: int | None = None
     x: int | None = None
+    y: int | None = None  # of each line of a stack
     samples: list[int] = field(default_factory=list)
     tags: list[int] = field(default_factory=list)
     ignored: list[int] = field(default_factory=list)
     are_channels: bool = False
 
     def taken(self) -> list[int]:
-        single = [c for c in (self.id, self.time, self.clock, self.x) if c is not None]
+        single = [c for c in (self.id, self.time, self.clock, self.x, self.y) if c is not None]
         return [*single, *self.samples, *self.tags, *self.ignored]
 
     def free(self, table: Table) -> list[int]:
@@ -36,7 +37,7 @@ class Roles:
 
     def changes(self, table: Table, column: int) -> bool:
         """Whether a column takes several values within a scan."""
-        scan = [table.codes(c) for c in (self.id, self.time) if c is not None]
+        scan = [table.codes(c) for c in (self.id, self.time, self.y) if c is not None]
         keys = np.column_stack([np.zeros(len(table.rows), int), *scan, table.codes(column)])
         keys = keys[keys[:, -1] >= 0][:10_000]
         return len(np.unique(keys, axis=0)) > len(np.unique(keys[:, :-1], axis=0))
@@ -51,6 +52,7 @@ def roles_as_told(table: Table, options: ReadOptions) -> Roles:
         id=one(options.id_column, "--id-column"),
         time=one(options.time_column, "--time-column"),
         x=one(options.x_column, "--x-column"),
+        y=one(options.y_column, "--y-column"),
         tags=_columns(table, options.tag_columns, "--tag-columns"),
     )
     taken = set(roles.taken())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from scipy.spatial import KDTree
 
 from varisource.prepare.surfaces.geometry import UP, dot
@@ -13,6 +13,7 @@ from varisource.scans import Array
 REACH = 1.5  # in steps: a site with no reading this near is masked
 BLUR = 0.6  # in steps
 _MOST_NEIGHBOURS = 14
+_FARTHEST_WEIGHED = 2.5  # in steps: a reading beyond this still counts, if there is no other
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Sampler:
     blends: bool  # whether readings are so sparse that a site needs those of its neighbours
     farthest: float  # a reading further off is not of this part; 0 for no limit
     rounding: float = 0.0  # of the readings, so one that is a single step off is no outlier
+    by_distance: bool = False  # whether a reading is blended from where it fell, or from its site
 
     @property
     def is_grid(self) -> bool:
@@ -55,17 +57,20 @@ class Sampler:
         site, distance = site[kept], distance[kept]
         outside = 1 - len(site) / max(len(points), 1)
         mean, roughness = self.average(site, distance)
+        exact = self.blends and self.by_distance
         if self.farthest and len(site):
             errors = np.abs(distance - mean.take(site))
             sound = errors <= max(7 * float(np.median(errors[::7])), self.least_outlier)
             if not sound.all():
-                site = site[sound]
-                mean, _ = self.average(site, distance[sound])
-                kept[kept.copy()] = sound
+                site, distance, kept[kept.copy()] = site[sound], distance[sound], sound
+                mean = mean if exact else self.average(site, distance)[0]
+        if exact:
+            mean, coverage = self._blend(points[kept], site, distance)
+        else:
+            counts = np.bincount(site, minlength=len(self.sites))
+            coverage = self.kernel @ counts if self.blends else counts
         if not self.is_grid and len(site):
             self._probe(mean, points)
-        counts = np.bincount(site, minlength=len(self.sites))
-        coverage = self.kernel @ counts if self.blends else counts
         return Sampled(mean, roughness, outside, points[~kept], coverage)
 
     def assign(self, points: Array) -> tuple[Array, Array]:
@@ -104,7 +109,7 @@ class Sampler:
     @cached_property
     def kernel(self) -> csr_array:
         """(sites, sites): how much each site takes from each neighbour."""
-        places = self.sites[:, :2] / self.pitch if self.is_grid else self.sites / self.step
+        places = self.in_steps(self.sites)
         apart, other = KDTree(places).query(places, _MOST_NEIGHBOURS, distance_upper_bound=REACH)
         site, rank = np.nonzero(np.isfinite(apart))
         other, weights = other[site, rank], np.exp(-0.5 * (apart[site, rank] / BLUR) ** 2)
@@ -126,6 +131,38 @@ class Sampler:
         count = np.where(count > 0, count, np.nan)
         mean = total / count
         return mean, squares / count - mean**2
+
+    def _blend(self, points: Array, site: Array, distance: Array) -> tuple[Array, Array]:
+        """The mean distance at each site, and the weight behind it. Rounding readings to their
+        sites would blur a small dent, and beat against their spacing so as to hide a small hole."""
+        others, places = self._neighbours
+        feet = points if self.is_grid else points - distance[:, None] * self.normals.take(site, 0)
+        offsets = self.in_steps(feet - self.sites.take(site, 0)).T.astype(np.float32)
+        squares = np.zeros((len(site), others.shape[1]), np.float32)
+        for own, theirs in zip(offsets, places, strict=True):
+            squares += np.square(theirs.take(site, 0) - own[:, None])
+        real = np.isfinite(squares)
+        weights = real * np.exp(squares.clip(max=_FARTHEST_WEIGHED**2) / (-2 * BLUR**2))
+        starts = np.arange(len(site) + 1, dtype=np.int32) * others.shape[1]
+        entries = weights.ravel(), others.take(site, 0).ravel(), starts
+        blending = csc_array(entries, (len(self.sites), len(site)))
+        count, total = (blending @ np.column_stack([np.ones(len(site)), distance])).T
+        return total / np.where(count > 0, count, np.nan), count
+
+    @cached_property
+    def _neighbours(self) -> tuple[Array, Array]:
+        """Those of the kernel (sites, most), and where they lie from each site (axes, sites, most).
+        A row is filled up with infinitely far ones."""
+        pairs, places = self.kernel.tocoo(), self.in_steps(self.sites)
+        rank = np.arange(pairs.nnz) - self.kernel.indptr[pairs.row]
+        others = np.zeros((len(places), rank.max() + 1), np.int32)
+        offsets = np.full((places.shape[1], *others.shape), np.inf, np.float32)
+        others[pairs.row, rank] = pairs.col
+        offsets[:, pairs.row, rank] = (places[pairs.col] - places[pairs.row]).T
+        return others, offsets
+
+    def in_steps(self, points: Array) -> Array:
+        return np.asarray(points[:, :2] / self.pitch if self.is_grid else points / self.step)
 
     def _probe(self, deviations: Array, points: Array) -> None:
         """Where a curved surface has moved far, every reading may be nearer to another site.

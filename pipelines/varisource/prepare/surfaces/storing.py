@@ -43,6 +43,7 @@ class _Sampler(_Checked):
     blends: bool
     farthest: _NotNegative
     rounding: _NotNegative = 0.0
+    by_distance: bool = False
 
 
 class _Recipe(_Checked):

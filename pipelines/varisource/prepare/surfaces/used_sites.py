@@ -49,7 +49,7 @@ def dependable(
             "that it lies still if registration is off."
         )
     used[np.setdiff1d(np.flatnonzero(used), some(np.flatnonzero(used), max_points))] = False
-    return sampler, used
+    return replace(sampler, by_distance=True), used
 
 
 def without_grazed(sampler: Sampler, used: Array, parts: list[Array]) -> Array:

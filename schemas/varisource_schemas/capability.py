@@ -17,6 +17,7 @@ Feature = Literal[
     "width_at",
     "area",
     "length",
+    "deviation",
 ]
 FEATURES: tuple[Feature, ...] = get_args(Feature)
 StudySpan = Literal["limits", "baseline", "all"]
@@ -36,8 +37,28 @@ class Specification(Request):
     x: _Number | None = Field(default=None, description="For height_at.")
     y: _Number | None = Field(default=None, description="For height_at, on a surface.")
     level: _Number | None = Field(default=None, description="For width_at.")
+    box: Annotated[tuple[_Number, ...], Field(min_length=4, max_length=6)] | None = only_if_given(
+        "A zone for deviation, on the nominal mesh: from and to in x, in y and perhaps in z."
+    )
+    disc: Annotated[tuple[_Number, ...], Field(min_length=3, max_length=4)] | None = only_if_given(
+        "A zone for deviation, on the nominal mesh: x, y, perhaps z, and the radius."
+    )
     low: _Number | None = None
     high: _Number | None = None
+
+    @property
+    def middle(self) -> float | None:
+        """Of a two-sided tolerance on deviation. A part's value is its largest distance from it."""
+        if self.quantity != "deviation" or self.low is None or self.high is None:
+            return None
+        return (self.low + self.high) / 2
+
+    @property
+    def limits(self) -> tuple[float | None, float | None]:
+        """Those on a part's value."""
+        if self.middle is None or self.high is None:
+            return self.low, self.high
+        return None, self.high - self.middle
 
     @property
     def source(self) -> int | None:
@@ -46,9 +67,15 @@ class Specification(Request):
     @property
     def label(self) -> str:
         """Such as height_at(0.4), or force:peak_height."""
-        place = [f"{value:.10g}" for value in (self.x, self.y, self.level) if value is not None]
+        numbers = self.disc or (self.x, self.y, self.level)
+        place = [f"{value:.10g}" for value in numbers if value is not None]
+        place += [f"{low:.10g}..{high:.10g}" for low, high in self._sides]
         name = f"{self.channel}:{self.quantity}" if self.channel else self.quantity
         return f"{name}({','.join(place)})" if place else name
+
+    @property
+    def _sides(self) -> list[tuple[float, float]]:
+        return list(zip(self.box[::2], self.box[1::2], strict=False)) if self.box else []
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
@@ -66,6 +93,14 @@ class Specification(Request):
             raise ValueError("x and y are only for height_at")
         if self.quantity != "width_at" and self.level is not None:
             raise ValueError("a level is only for width_at")
+        if (self.box or self.disc) and self.quantity != "deviation":
+            raise ValueError("a zone is only for deviation")
+        if self.box and self.disc:
+            raise ValueError("a zone is a box or a disc, not both")
+        if self.box and (len(self.box) % 2 or any(low >= high for low, high in self._sides)):
+            raise ValueError("a box runs from a lower to a higher x, y and perhaps z")
+        if self.disc and self.disc[-1] <= 0:
+            raise ValueError("a disc needs a radius above 0")
         return self
 
 
@@ -102,6 +137,9 @@ class Caution(Reply):
 class Histogram(Reply):
     edges: list[float] = Field(description="One more than there are counts.")
     counts: list[int]
+    limits: tuple[float | None, float | None] = Field(
+        default=(None, None), description="The low and the high limit on these values."
+    )
 
 
 class Conclusion(Reply):
@@ -134,6 +172,23 @@ class SpecifiedCapability(StoredSpecification):
     unit: str
     capability: Capability | None
     problem: str | None = Field(description="Why there is no `capability`, and what to do.")
+    shares_out: list[float | None] | None = only_if_given(
+        "For deviation: at each of the model's samples, the share of the scans that are out of "
+        "tolerance there. Null outside the zone, and where none has a reading."
+    )
+
+
+class PartTolerance(Reply):
+    """One scan against a specification on its deviation from the nominal mesh."""
+
+    name: str
+    definition: Specification
+    within: bool | None = Field(description="Null if too little of the zone has readings.")
+    words: str = Field(description="Its worst place, and how much is out.")
+    deviation: list[float | None] = Field(
+        description="As filtered, at each of the model's samples. Null outside the zone too."
+    )
+    out: list[int] = Field(description="The samples that are out of tolerance.")
 
 
 class CapabilityStudy(Reply):

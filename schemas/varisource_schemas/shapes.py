@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from varisource_schemas.base import Reply, Request
+from varisource_schemas.capability import PartTolerance
 from varisource_schemas.parts import Score, StoredScan
 
 MAX_SOURCE_NUMBER = 9_999
@@ -108,6 +109,9 @@ class PreparedSurface(Surface):
 
     reconstruction: list[float | None] | None = Field(description="As the sources explain it.")
     residual: list[float | None] | None = Field(description="`deviation` less the reconstruction.")
+    tolerances: list[PartTolerance] = Field(
+        default=[], description="The stream's present ones that this model can measure."
+    )
 
 
 AnyShape = Shape | ChannelShape | Surface

@@ -19,7 +19,9 @@ from varisource.scans import LARGEST_READING, Array, Scan
 from varisource.scoring.assessment import NOT_SCORED, Assessment, stacked
 from varisource.spc.causes.diagnosis import Finding
 from varisource.spc.reconstruction import Reconstruction
+from varisource.spc.tolerances import NominalGauge
 from varisource.units import place_on_surface, quantity
+from varisource_schemas.capability import Specification
 
 _UNSEEN = 0.002  # of a panel's height
 _UNSEEN_END = 0.03  # of a curve's length
@@ -107,6 +109,7 @@ class SurfaceDrawings:
         self._size = float(np.ptp(self._shape, axis=0).max())
         self._mesh = Mesh.thinned(recipe.samples, recipe.faces, recipe.step)
         self._plan = Plan.of(self._shape, recipe.normals, recipe.step, recipe.faces)
+        self._nominal = NominalGauge(recipe)
 
     def geometry(self) -> Figure:
         return self._mesh.geometry(self._shape, self._recipe.normals)
@@ -150,6 +153,21 @@ class SurfaceDrawings:
             least_reach=max(4 * self._model.limits_.residual, abs(np.nan_to_num(spot[-1]))),
             spot=spot[:-1] if scored else None,
         )
+
+    def shares_out(self, shares: Array) -> Figure:
+        figure = surface_figures.sample_map(self._plan, 100 * shares, "", self._unit)
+        return figure | {"kind": "sharesOutMap"}
+
+    def deviation(self, scan: Scan, tolerance: Specification) -> tuple[bool, str, Figure]:
+        """Whether the part is out of this tolerance, that in words, and its map."""
+        gauge = self._nominal
+        found = gauge.deviations(gauge.measure(self._recipe.stages(scan).registered), tolerance)
+        figure = surface_figures.sample_map(self._plan, found.values, "", self._unit) | {
+            "kind": "toleranceMap",
+            "out": surface_figures.packed(self._plan.raster.image(found.out) == 1, "u1"),
+            "definition": tolerance.model_dump(mode="json"),
+        }
+        return bool(found.out.any()), gauge.in_words(found), figure
 
     def spot_in_words(self, spot: Array) -> str:
         x, y, _, depth = spot

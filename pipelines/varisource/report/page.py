@@ -101,7 +101,7 @@ def render_report(
         sources=sources,
         clear_drivers=sorted(clear, key=lambda pair: -pair[1].share),
         statistics=statistics,
-        capabilities=capability_views(model, options.specifications, scans, assessed),
+        capabilities=capability_views(model, options.specifications, scans, assessed, drawings),
         unusual=[_part_view(model, scans[row], assessed, row, drawings) for row in worst],
         unregistered=[(label_of(scans[row], row), reason) for row, reason in unregistered.items()],
         pose=pose,

@@ -61,7 +61,7 @@ def capability(values: Any, specification: Specification) -> Capability:
         observed=(below + above) / len(found) if len(found) else None,
         indices=indices,
         warnings=warnings,
-        histogram=_histogram(found) if indices else None,
+        histogram=_histogram(found, specification) if indices else None,
     )
 
 
@@ -72,7 +72,7 @@ def once_each(values: Array, readings: Readings, reference: InControl) -> Array:
 
 
 def _limits(specification: Specification) -> tuple[float, float]:
-    low, high = specification.low, specification.high
+    low, high = specification.limits
     return -np.inf if low is None else low, np.inf if high is None else high
 
 
@@ -233,6 +233,6 @@ def _instability(sigmas: Array, process: Process) -> str | None:
     return None
 
 
-def _histogram(found: Array) -> Histogram:
+def _histogram(found: Array, specification: Specification) -> Histogram:
     counts, edges = np.histogram(found, min(round(np.sqrt(len(found))), 40))
-    return Histogram(edges=edges.tolist(), counts=counts.tolist())
+    return Histogram(edges=edges.tolist(), counts=counts.tolist(), limits=specification.limits)

@@ -17,6 +17,7 @@ from varisource.scans import Array, Scan
 from varisource.scoring.assessment import Columns
 from varisource.spc.profile_features import ChannelGauge, ProfileGauge
 from varisource.spc.surface_features import SurfaceGauge
+from varisource.spc.tolerances import Deviations, NominalGauge, Tally
 from varisource_schemas.capability import Specification
 
 _ALONG_X = ("peak_position", "width_at", "length")
@@ -26,14 +27,18 @@ class Gauge(Protocol):
     def fault(self, feature: Specification) -> str | None:
         """Why it can't be measured on such parts, if it can't."""
 
-    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]: ...
+    def read(
+        self, scan: Scan, features: Sequence[Specification]
+    ) -> Sequence[float | Deviations]: ...
 
 
 # From a recipe and the typical part's vector (1, features).
 _GAUGES: dict[RecipeKind, Callable[[Any, Array], Gauge]] = {
     "profile": lambda recipe, typical: ProfileGauge(recipe, recipe.heights_at_x(typical)[0]),
     "channels": ChannelGauge.of,
-    "surface": lambda recipe, typical: SurfaceGauge(recipe, recipe.shapes(typical)[0]),
+    "surface": lambda recipe, typical: SurfaceGauge(
+        recipe, recipe.shapes(typical)[0], NominalGauge(recipe)
+    ),
 }
 
 
@@ -42,12 +47,13 @@ def values_of(
     specifications: Sequence[Specification],
     scans: Iterable[Scan],
     assessed: Columns,
+    tally: Tally | None = None,
 ) -> list[Array]:
     """For each specification, (parts,) with NaN for no value. `assessed` is of these scans."""
     for specification in specifications:
         check(model, specification)
     on_scans = [each for each in specifications if not each.source]
-    measured: Iterator[Array] = iter(measure(model, on_scans, scans).T if on_scans else ())
+    measured: Iterator[Array] = iter(measure(model, on_scans, scans, tally).T if on_scans else ())
     return [
         np.asarray(assessed[each.quantity], np.float64) if each.source else next(measured)
         for each in specifications
@@ -56,12 +62,22 @@ def values_of(
 
 @np.errstate(all="ignore")  # absurd readings overflow, and give no value
 def measure(
-    model: VariationModel, features: Sequence[Specification], scans: Iterable[Scan]
+    model: VariationModel,
+    features: Sequence[Specification],
+    scans: Iterable[Scan],
+    tally: Tally | None = None,
 ) -> Array:
-    """(parts, features), with NaN where a dropout leaves one in doubt."""
-    gauge = _gauge(model)
-    nothing = [np.nan] * len(features)
-    rows = [nothing if model.mismatch(scan) else gauge.read(scan, features) for scan in scans]
+    """(parts, features), with NaN where a dropout leaves one in doubt.
+
+    `tally` is told where each surface is out of tolerance.
+    """
+    gauge, rows = _gauge(model), []
+    for scan in scans:
+        found = [np.nan] * len(features) if model.mismatch(scan) else gauge.read(scan, features)
+        rows.append([*map(float, found)])
+        for each in found:
+            if tally and isinstance(each, Deviations):
+                tally.add(each)
     return np.array(rows, dtype=np.float64).reshape(len(rows), len(features))
 
 
@@ -73,6 +89,10 @@ def check(model: VariationModel, specification: Specification) -> None:
         raise VarisourceError(
             f"{specification.label} can't be measured: these scans have no channels. "
             "Leave the channel out."
+        )
+    elif specification.quantity == "deviation" and model.recipe_.kind != "surface":
+        raise VarisourceError(
+            f"{specification.label} can't be measured: only surfaces have a nominal mesh."
         )
     elif fault := _gauge(model).fault(specification):
         raise VarisourceError(f"{specification.label} can't be measured: {fault}.")

@@ -5,16 +5,18 @@ A height is z in the frame of the reference part.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.prepare.surfaces.sampling import REACH
 from varisource.scans import Array, Scan
+from varisource.spc.tolerances import Deviations, NominalGauge
 from varisource.units import quantity
 from varisource_schemas.capability import Specification
 
-FEATURES = ("peak_height", "lowest_height", "mean_height", "height_at")
+FEATURES = ("peak_height", "lowest_height", "mean_height", "height_at", "deviation")
 _MOST_MISSING = 0.05
 
 
@@ -22,11 +24,14 @@ _MOST_MISSING = 0.05
 class SurfaceGauge:
     recipe: SurfaceRecipe
     typical: Array  # (points, 3)
+    nominal: NominalGauge
     _triangles: dict[tuple[float, float], Array | None] = field(default_factory=dict)
 
     def fault(self, feature: Specification) -> str | None:
         if feature.quantity not in FEATURES:
             return f"surfaces have only {', '.join(FEATURES)}"
+        if feature.quantity == "deviation":
+            return self.nominal.fault(feature)
         if feature.x is None:
             return None
         if feature.y is None:
@@ -40,11 +45,18 @@ class SurfaceGauge:
             )
         return None
 
-    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]:
-        points = self.recipe.shapes(self.recipe.prepare([scan]).vectors)[0]
-        if np.isnan(points).all():
+    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float | Deviations]:
+        stages = self.recipe.stages(scan)
+        if np.isnan(stages.vector).all():
             return [np.nan] * len(features)
-        return [self._read(points, feature) for feature in features]
+        points = self.recipe.shapes(stages.vector)
+        measured = cache(lambda: self.nominal.measure(stages.registered))
+        return [
+            self.nominal.deviations(measured(), feature)
+            if feature.quantity == "deviation"
+            else self._read(points, feature)
+            for feature in features
+        ]
 
     def _read(self, points: Array, feature: Specification) -> float:
         if feature.x is not None and feature.y is not None:

@@ -82,7 +82,8 @@ def report(
         typer.Option(
             metavar="NAME=LOW..HIGH",
             help="Limits for capability, such as source_1=-0.1..0.1, peak_height=0.7.. or, on a "
-            "channel, force:peak_height=..20",
+            "channel, force:peak_height=..20. Against the nominal mesh: deviation=-0.2..0.2, "
+            "or in a zone deviation(X,Y,RADIUS)=… or deviation(X1..X2,Y1..Y2)=…",
         ),
     ] = None,
     *,

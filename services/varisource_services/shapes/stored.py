@@ -1,5 +1,7 @@
 """One stored scan, of either kind: in detail, as a message, and as pictures."""
 
+from functools import partial
+
 from varisource.scans import Scan
 from varisource_schemas.exploring import ViewPicture
 from varisource_schemas.parts import StoredScan
@@ -8,7 +10,7 @@ from varisource_schemas.wire import OutgoingScan, encode_binary
 from varisource_services.errors import RemovedScanError
 from varisource_services.scoring import Scorers
 from varisource_services.shapes import curves, drawing, surfaces
-from varisource_services.store import parts, periods, raw, streams
+from varisource_services.store import parts, periods, raw, specifications, streams
 from varisource_services.store.database import Database
 from varisource_services.store.streams import StreamState
 
@@ -23,6 +25,9 @@ def detail(
         stored = parts.get_scan(connection, stream, sequence, model)
         scores = parts.scores_of(connection, stream, sequence)
         scan = raw.load(database, connection, stream, [sequence]).get(sequence)
+        limits = {
+            n: k.definition for n, k in specifications.of_stream(connection, stream.id).items()
+        }
         every = periods.of_stream(connection, stream.id)
     if scan is None:
         why = str(RemovedScanError(sequence))
@@ -30,7 +35,8 @@ def detail(
     model, scan = model or stored.model, raw.in_memory(scan)
     period = periods.judge_of(every, sequence, model) if model else None
     scorer = scorers.of(period) if period else scorers(model) if model else None
-    prepare = surfaces.prepared_surface if scan.views else curves.prepared_scan
+    of_surface = partial(surfaces.prepared_surface, specifications=limits)
+    prepare = of_surface if scan.views else curves.prepared_scan
     return ScanDetail(
         **dict(stored),
         scores=scores,

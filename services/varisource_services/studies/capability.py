@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from varisource.scans import Scan
+from varisource.scans import Array, Scan
 from varisource.scoring.readings import Readings
 from varisource.scoring.statistics import STORED, source_name
 from varisource.spc import features
 from varisource.spc.capability import capability, once_each
+from varisource.spc.tolerances import Tally
 from varisource_schemas.capability import (
     Capability,
     CapabilityStudy,
@@ -23,7 +24,7 @@ from varisource_schemas.capability import (
     StudySpan,
 )
 from varisource_services.errors import ServiceError
-from varisource_services.scoring import Scorer, Scorers
+from varisource_services.scoring import Scorer, Scorers, or_none
 from varisource_services.store import charts, models, periods, raw, scans, streams
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, Search
@@ -62,9 +63,9 @@ def study(
         found, earlier = _latest(connection, stream, only, first, count, history)
     problems = {each.name: _problem(each, scorer) for each in stored}
     wanted = {each.name: each.definition for each in stored if not problems[each.name]}
-    listed, studied, rescans = [], {}, 0
+    listed, studied, rescans, tally = [], {}, 0, Tally()
     if scorer:
-        values, table = _measure(database, stream, scorer, wanted, found)
+        values, table = _measure(database, stream, scorer, wanted, found, tally)
         with database.read() as connection:
             listed = list(scans.listed(connection, stream.id, values.index.tolist()))
         readings = Readings.of(table, [Scan(part_id=row.part_id) for row in listed])
@@ -90,10 +91,15 @@ def study(
                 unit=features.unit_of(scorer.model, each.definition) if scorer else "",
                 capability=studied.get(each.name),
                 problem=problems[each.name],
+                shares_out=_rounded(tally.shares_out(each.definition)),
             )
             for each in stored
         ],
     )
+
+
+def _rounded(shares: Array | None) -> list[float | None] | None:
+    return None if shares is None else or_none(shares.round(4))
 
 
 def _noting_removed(found: Capability, stream: StreamState, values: pd.Series) -> Capability:
@@ -153,6 +159,7 @@ def _measure(
     scorer: Scorer,
     wanted: Mapping[str, Specification],
     sequences: list[int],
+    tally: Tally,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The last of these scans, as far back as `MOST_READINGS` allows: their values by name, and
     their stored scores.
@@ -184,7 +191,7 @@ def _measure(
         readings += sum(scan.points for scan in loaded.values())
         if on_scans and loaded:
             readable = (raw.unless_lost(scan) or Scan() for scan in loaded.values())  # or no value
-            found = features.measure(model, list(on_scans.values()), readable)
+            found = features.measure(model, list(on_scans.values()), readable, tally)
             values.loc[list(loaded), list(on_scans)] = found
         if fresh := [sequence for sequence in loaded if sequence in unscored]:
             places = [score.coordinates for score in scorer.score([loaded[at] for at in fresh])]

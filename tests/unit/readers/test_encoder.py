@@ -23,7 +23,7 @@ def long(counts, name="encoder", z=Z, lead=""):
 @pytest.mark.parametrize("table", [wide, long])
 @pytest.mark.parametrize("counts", [[700, 710, 725, 732], [65520, 65530, 9, 16]])
 def test_lines_lie_at_their_counts_however_uneven_and_past_a_roll_over(read_text, table, counts):
-    (scan,) = read_text(table(counts), y_column="encoder", y_step=0.1)
+    (scan,) = read_text(table(counts) + ",,\n", y_column="encoder", y_step=0.1)
     assert scan.part_id == "table"
     assert_array_equal(scan.views[0].z, Z)
     assert_allclose([scan.views[0].x, scan.views[0].y], [X, [0, 1, 2.5, 3.2]])

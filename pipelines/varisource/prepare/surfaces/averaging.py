@@ -13,7 +13,6 @@ from varisource.prepare.surfaces.geometry import (
     motion,
     moved,
     normals_of,
-    open3d,
     size_of,
     some,
     turns,
@@ -21,6 +20,7 @@ from varisource.prepare.surfaces.geometry import (
     upright,
     voxel_means,
 )
+from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, Fit, refine, register
 from varisource.prepare.surfaces.sampling import Sampler
@@ -137,12 +137,7 @@ def to_nominal(
 
 def snapped(points: Array, vertices: Array, faces: Array) -> tuple[Array, Array]:
     """The nearest places on a mesh, and its normals there."""
-    o3d, middle = open3d(), vertices.mean(axis=0)
-    scene = o3d.t.geometry.RaycastingScene()
-    scene.add_triangles((vertices - middle).astype(np.float32), faces.astype(np.uint32))
-    nearest = scene.compute_closest_points((points - middle).astype(np.float32))
-    normals = nearest["primitive_normals"].numpy().astype(np.float64)
-    return nearest["points"].numpy() + middle, unit_length(normals)
+    return Nominal(vertices, faces, np.eye(4)).nearest(points)[:2]
 
 
 def _typical(parts: list[Array], step: float, on_table: bool) -> Reference:

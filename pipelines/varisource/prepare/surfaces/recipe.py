@@ -15,6 +15,7 @@ from varisource.prepare.recipe import Prepared, PreparedBaseline, Recipe, Recipe
 from varisource.prepare.surfaces import storing
 from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.geometry import dot, moved, size_of, some
+from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
@@ -79,6 +80,7 @@ class SurfaceRecipe:
     faces: Array  # (triangles, 3), indices of samples
     home: Array  # (3,): where the middle of a part usually lies, in the table's frame
     from_nominal: bool = False
+    nominal: Nominal | None = None  # format 2 didn't keep it
 
     @property
     def step(self) -> float:

@@ -13,6 +13,7 @@ from varisource.prepare.surfaces.geometry import (
     moved,
     size_of,
 )
+from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.prepare.surfaces.sampler_setup import (
     FARTHEST,
@@ -60,7 +61,7 @@ def set_up_surface_recipe(
         )
     from_above = scene.has_table or not isinstance(view, Cloud)
 
-    reference, home = None, np.zeros(3)
+    reference, home, frame = None, np.zeros(3), np.eye(4)
     lattice = None if registers or scene.has_table else lattice_of(sample[0], fuser)
     if asked.sampling == "normals" or mesh:
         lattice = None
@@ -74,7 +75,8 @@ def set_up_surface_recipe(
         reference, parts = found.reference, found.placed()
         home = np.median(moved(reference.centre[None], np.linalg.inv(found.motions)), axis=0)[0]
     elif mesh:
-        mesh = moved(mesh[0], planes.levelling(scene.plane)), mesh[1]
+        frame = planes.levelling(scene.plane)
+        mesh = moved(mesh[0], frame), mesh[1]
 
     progress(0.7, "Choosing where to compare parts")
     pooled = averaging.pool(parts)
@@ -88,8 +90,11 @@ def set_up_surface_recipe(
         sampler = averaging.mean_sheet(parts, step)
         normals = sites.outward(sampler.sites, sampler.normals, from_above)
         sampler = replace(sampler, normals=normals)
-        if mesh:
-            sampler = on_mesh(sampler, mesh)
+    kept = Nominal(*mesh, frame).seen_side(sampler.sites, sampler.normals, step) if mesh else None
+    if kept and reference:
+        kept = kept.fitted_to(pooled, reference)
+    if kept and not sampler.is_grid:
+        sampler = on_mesh(sampler, (kept.vertices, kept.faces))
     if registers or not sampler.is_grid:
         sampler = replace(sampler, farthest=max(FARTHEST * size_of(sampler.sites), 5 * step))
     rounded = float(np.median([rounding.step_of(scan, fuser) for scan in sample[:5]]))
@@ -100,7 +105,7 @@ def set_up_surface_recipe(
         used = without_grazed(sampler, used, parts)
     faces = sites.triangles(sampler, used)
     return SurfaceRecipe(
-        options, fuser.unit, scene, reference, sampler, used, faces, home, bool(mesh)
+        options, fuser.unit, scene, reference, sampler, used, faces, home, bool(mesh), kept
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from varisource.prepare.surfaces.geometry import dot, size_of
+from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import Scene
@@ -57,6 +58,7 @@ class _Recipe(_Checked):
 
 def flatten(recipe: Any) -> tuple[dict[str, JsonValue], dict[str, Array]]:
     holders = {"": recipe, "scene_": recipe.scene, "sampler_": recipe.sampler}
+    holders["nominal_"] = recipe.nominal
     arrays = {
         prefix + field.name: np.ascontiguousarray(value)
         for prefix, holder in (holders | {"reference_": recipe.reference}).items()
@@ -99,6 +101,13 @@ def restore(fields: Mapping[str, JsonValue], arrays: Mapping[str, Array]) -> dic
         _require(len(points) > 3 and size_of(points) > 0, "the reference has no extent")
         _require(_unit_length(facing) and (weights > 0).all(), "the reference is unsound")
         reference = Reference(points, facing, weights, **dict(stored.reference))
+    nominal = None
+    if "nominal_frame" in arrays:
+        vertices, frame = take("nominal_vertices", None, 3), take("nominal_frame", 4, 4)
+        nominal = Nominal(vertices, take("nominal_faces", None, 3, kind="i"), frame)
+        known = (nominal.faces >= 0) & (nominal.faces < len(vertices))
+        _require(known.size > 0 and known.all(), "a face of the nominal mesh has no vertex")
+        _require(abs(np.linalg.det(frame) - 1) < 1e-3, "the nominal mesh's frame is not rigid")
     return dict(stored) | {
         "scene": Scene(plane=plane, part_place=take("scene_part_place", 3), **dict(stored.scene)),
         "reference": reference,
@@ -106,6 +115,7 @@ def restore(fields: Mapping[str, JsonValue], arrays: Mapping[str, Array]) -> dic
         "used": used,
         "faces": faces,
         "home": take("home", 3),
+        "nominal": nominal,
     }
 
 

@@ -19,7 +19,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if options.layout == "cloud":
         return xyz.read(file, options)
     as_grid = options.wants_grid or (not options.layout and text_grids.says_so(start))
-    text = load(file, options, keep_empty_rows=as_grid)
+    text = load(file, options, keep_empty_rows=as_grid and not options.y_column)
     if as_grid and (height_map := text_grids.read(text, options, start)):
         return height_map
 

@@ -3,7 +3,7 @@
 globalThis.Figures = (() => {
   // Okabe and Ito's colours, which stay apart for colour-blind readers. Marks differ in shape too.
   const BLUE = "#0072b2", ORANGE = "#d55e00", AMBER = "#e69f00", GREEN = "#009e73", PINK = "#cc79a7";
-  const GREY = "#9aa5b1", INK = "#1f2933", DROPOUT = "#6b7580", CLEAR = "rgba(0,0,0,0)";
+  const GREY = "#9aa5b1", INK = "#1f2933", DROPOUT = "#6b7580", OUT = "#ff1fa0", CLEAR = "rgba(0,0,0,0)";
   const DIVERGING = [[0, "#053061"], [0.25, "#4393c3"], [0.5, "#f0f0f0"], [0.75, "#e08214"], [1, "#7f3b08"]];
   const FONT = { family: "system-ui, sans-serif", size: 12, color: INK };
   const MOST_LABELS = 8;
@@ -237,21 +237,28 @@ globalThis.Figures = (() => {
     return { data: [{ x, y: pluck(levels, "mean"), marker: { color: BLUE }, hovertext: text, hoverinfo: "text", ...drawn }], layout };
   }
 
+  // A part has many deviations, and the worst is its value.
+  function valueName({ quantity, low, high }, label) {
+    if (quantity !== "deviation") return label;
+    if (!known(low) || !known(high)) return known(low) ? "lowest deviation of each part" : "highest deviation of each part";
+    return low === -high ? "largest deviation of each part, either way" : `each part's largest distance from a deviation of ${short((low + high) / 2)}`;
+  }
+
   function capability({ capability: { histogram, indices, parts }, definition, label, unit }) {
-    const { edges, counts } = histogram;
+    const { edges, counts, limits } = histogram;
     const width = counts.map((_, at) => edges[at + 1] - edges[at]);
     const data = [{ type: "bar", x: width.map((each, at) => edges[at] + each / 2), y: counts, width, name: "parts", marker: { color: "rgba(0,114,178,0.55)" } }];
-    const [from, to] = extent([edges[0], edges.at(-1), definition.low, definition.high]);
+    const [from, to] = extent([edges[0], edges.at(-1), ...limits]);
     const x = Array.from({ length: 301 }, (_, at) => from + ((to - from) * at) / 300);
     for (const [name, dash] of indices ? [["overall", "solid"], ["within", "dot"]] : []) {
       const bell = (at) => (parts * width[0] * Math.exp(-(((at - indices.mean) / indices[name]) ** 2) / 2)) / (indices[name] * Math.sqrt(2 * Math.PI));
       data.push(line(x, x.map(bell), `normal, ${name}`, INK, { width: 1.5, dash }, { hoverinfo: "skip" }));
     }
     const top = 1.05 * extent(pluck(data, "y").flat())[1];
-    [definition.low, definition.high].filter(known).forEach((limit, at) =>
+    limits.filter(known).forEach((limit, at) =>
       data.push(line([limit, limit], [0, top], "specification", ORANGE, { width: 2, dash: "dash" }, { showlegend: !at, hoverinfo: "x+name" })),
     );
-    return { data, layout: layoutOf(titled(label, unit), "parts") };
+    return { data, layout: layoutOf(titled(valueName(definition, label), unit), "parts") };
   }
 
   // `shares` are of the variation left unexplained by 1, 2, … sources, where the method searched,
@@ -479,6 +486,25 @@ globalThis.Figures = (() => {
     return { data, layout: { ...planLayout(unit), annotations } };
   }
 
+  // The deviation from the nominal mesh, whose colours end at the tolerance. `out` is an image of 0 and 1.
+  function toleranceMap({ out, definition: { low, high }, reach, ...map }) {
+    const limit = Math.max(Math.abs(low ?? 0), Math.abs(high ?? 0));
+    const figure = surfaceMap({ ...map, dropouts: null, reach: limit || reach, title: "deviation from the nominal" });
+    figure.data.push(
+      { ...map.cells, type: "heatmap", z: out, zmin: 0, zmax: 1, colorscale: [[0, CLEAR], [1, OUT]], showscale: false, hoverinfo: "skip" },
+      markers([null], [null], "out of tolerance", { color: OUT, symbol: "square", size: 10 }),
+    );
+    return figure;
+  }
+
+  // `values` are percentages, which are at most `reach` nearly everywhere.
+  function sharesOutMap({ reach, ...map }) {
+    const figure = surfaceMap({ ...map, dropouts: null, title: "" });
+    const colorscale = [[0, "#e4e7eb"], [1e-6, "#fbd5ea"], [1, "#8a0050"]];
+    Object.assign(figure.data[0], { colorscale, zmin: 0, zmax: Math.max(reach, 1), colorbar: colourBar("scans out of tolerance (%)") });
+    return figure;
+  }
+
   // From above, or as a camera sees it, which looks along z with y down.
   function cloudMap({ cells, values, unit, from_camera }) {
     const layout = planLayout(unit);
@@ -524,7 +550,7 @@ globalThis.Figures = (() => {
 
   return Object.freeze({
     controlChart, textbookChart, scatter, driver, capability, errorCurve,
-    curve, sourceProfile, movedProfile, partProfile, changeProfile, channels, surfaceMap, cloudMap, sourceSurface, movedSurface,
+    curve, sourceProfile, movedProfile, partProfile, changeProfile, channels, surfaceMap, toleranceMap, sharesOutMap, cloudMap, sourceSurface, movedSurface,
     plain, extent, minus, rootMeanSquare, limitLine, boundsOf, ownLimit, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
   });
 })();

@@ -8,6 +8,7 @@ import { choose } from "../kit/paging.js";
 import { plot } from "../kit/view.js";
 import { badge, button, card, empty, field, heading, notice, select, table } from "../kit/widgets.js";
 import { labelOf, limitsOf, specify } from "./capability/specify.js";
+import { sharesOutMap } from "./shapes/canvas.js";
 import { askForTag, chip } from "./stream/choices.js";
 
 const MOST_SPECIFICATIONS = 50;
@@ -31,13 +32,13 @@ function spanOf(study, zone) {
 const fixed = (value) => value.toFixed(2).replace("-", "−");
 const rarely = (share) => (share >= 0.001 ? percent(share) : share < 1e-6 ? "under 1 ppm" : `${number(1e6 * share, "", 2)} ppm`);
 
-function figures({ capability: { indices, parts, missing, below, above, observed }, unit }) {
+function figures({ capability: { indices, parts, missing, below, above, observed }, definition, unit }) {
   const index = (name, its) => h("div", h("dt", name), h("dd", its ? fixed(its.value) : "–", h("small", its ? `${fixed(its.low)} to ${fixed(its.high)}` : "one-sided")));
   return [
     indices && h("dl.indices", index("Cp", indices.cp), index("Cpk", indices.cpk), index("Pp", indices.pp), index("Ppk", indices.ppk)),
     table([], [
       ["Parts", `${count(parts)}${missing ? `, and ${count(missing)} with no value` : ""}`],
-      ["Out of specification", `${count(below)} below, ${count(above)} above (${percent(observed)})`],
+      ["Out of specification", `${definition.quantity === "deviation" ? count(below + above) : `${count(below)} below, ${count(above)} above`} (${percent(observed)})`],
       ...(indices ? [
         ["Expected out, if normal", `${rarely(indices.expected_within)} within, ${rarely(indices.expected_overall)} overall`],
         ["Mean", number(indices.mean, unit, 4)],
@@ -50,7 +51,7 @@ function figures({ capability: { indices, parts, missing, below, above, observed
 // With room at both ends, so that a limit doesn't lie on the axis.
 function histogramOf(item) {
   const figure = Figures.capability({ ...item, label: labelOf(item) });
-  const ends = [...item.capability.histogram.edges, item.definition.low, item.definition.high].filter(Number.isFinite);
+  const ends = [...item.capability.histogram.edges, ...item.capability.histogram.limits].filter(Number.isFinite);
   const [low, high] = [Math.min(...ends), Math.max(...ends)];
   figure.layout.xaxis.range = [low - 0.04 * (high - low), high + 0.04 * (high - low)];
   return figure;
@@ -75,7 +76,8 @@ export default async function (view) {
     return view.show(heading("Capability"), empty("No specifications yet", mayChange ? advice : `${advice} An engineer can add one.`, add));
   }
 
-  const histograms = [];
+  const drawing = study.items.some(({ shares_out }) => shares_out) && (await view.api.get(`${route}/models/${study.model}/drawing`));
+  const plots = [];
   function section(item) {
     const { name, capability, definition, problem } = item;
     const own = route + path`/specifications/${name}`;
@@ -87,7 +89,9 @@ export default async function (view) {
       button("Delete", then(remove), "small"),
     ];
     const histogram = capability?.histogram && plot(`Histogram of ${labelOf(item)}, with the specification`);
-    if (histogram) histograms.push([histogram, histogramOf(item)]);
+    if (histogram) plots.push([histogram, histogramOf(item)]);
+    const places = item.shares_out && plot("Share of scans out of tolerance at each place");
+    if (places) plots.push([places, sharesOutMap(drawing, item.shares_out)]);
     const unconfirmed = [
       `These limits were set for model ${item.model}, and the source may mean something else now. `,
       exists ? [h("a", { href: links.sources(stream.name) }, "Check the source"), ", then confirm or change them."] : "The active model doesn't have this source, so change or delete them.",
@@ -96,6 +100,7 @@ export default async function (view) {
       problem && notice("warn", item.confirmed ? problem : unconfirmed),
       capability?.parts > 0 && h("p", capability.conclusion.message),
       capability && h(".columns", h(".stack.tight.study", figures(item)), histogram),
+      places && h("figure", h("figcaption", "Where parts are out. Blank places lie outside the zone, or are not measured."), places),
       capability?.warnings.map(({ message }) => notice("warn", message)),
     );
   }
@@ -116,5 +121,5 @@ export default async function (view) {
     study.items.map(section),
     h("small", "Under each index is its 95% interval. The indices assume a normal process, so “Capable” also needs the parts themselves to bear them out."),
   );
-  for (const [element, figure] of histograms) await view.draw(element, figure);
+  for (const [element, figure] of plots) await view.draw(element, figure);
 }

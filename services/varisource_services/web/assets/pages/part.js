@@ -7,6 +7,7 @@ import { contributionsOf } from "./part/contributions.js";
 import { gaugesOf } from "./part/gauges.js";
 import { picturesOf } from "./part/pictures.js";
 import { tagsOf } from "./part/tags.js";
+import { tolerancesOf } from "./part/tolerances.js";
 import { canvasOf } from "./shapes/canvas.js";
 import { limitsOf, verdict } from "./shapes/common.js";
 
@@ -26,6 +27,7 @@ export default async function (view) {
   const page = { view, stream, scan, model, canvas, limits };
   const pictures = scan.removed ? null : picturesOf(page);
   const contributions = canvas && scan.coordinates && contributionsOf(page);
+  const tolerances = tolerancesOf(page);
 
   const step = (label, sequence, rel) =>
     sequence >= 1 && sequence <= stream.scans ? h("a.button", { href: links.part(stream.name, sequence), rel }, label) : h("button", { disabled: true }, label);
@@ -36,11 +38,12 @@ export default async function (view) {
     }),
     why(scan, stream),
     h(".columns.wide",
-      h(".stack", pictures?.element ?? notice("info", scan.removed), contributions?.element),
+      h(".stack", pictures?.element ?? notice("info", scan.removed), tolerances.elements, contributions?.element),
       h(".stack", scan.coordinates && gaugesOf(page), tagsOf(page), placement(scan, model), otherScans(page, others), otherModels(page)),
     ),
   );
   await pictures?.start();
+  await tolerances.start();
   if (contributions) await contributions.start();
 }
 

@@ -31,6 +31,10 @@ export async function canvasOf(view, model) {
     decode: async (coordinates) => valuesOf(await decode(coordinates)),
     moves: async (coordinates) => (await ask(`/models/${model.id}/moves`, coordinates)).items,
     map: (values, title, more) => map(drawing, values, title, more),
+    tolerance({ deviation, out, definition }) {
+      const [marked, { plan, unit }] = [new Set(out), drawing];
+      return Figures.toleranceMap({ ...onPlan(plan, deviation), out: imageOf(plan, (sample) => Number(marked.has(sample))), reach: reachOf(deviation), definition, unit });
+    },
 
     // Each shape against the typical part, all on one scale. Of channels, each shows that of its source.
     beside(shapes, label, sources) {
@@ -49,12 +53,19 @@ export async function canvasOf(view, model) {
   return canvas;
 }
 
+const imageOf = (plan, read) => plan.samples.map((row) => row.map(read));
+const onPlan = (plan, values) => ({ ...plan, values: imageOf(plan, (sample) => values[sample] ?? null) });
+
+export function sharesOutMap({ plan, unit }, shares) {
+  const percents = shares.map((share) => share && 100 * share);
+  return Figures.sharesOutMap({ ...onPlan(plan, percents), reach: Figures.extent(percents)[1], unit });
+}
+
 // A value for each of the model's samples, over the part. `spot` is a place in space, to be ringed.
 function map({ plan, mesh, unit }, values, title, { reach = reachOf(values), spot } = {}) {
-  const image = (read) => plan.samples.map((row) => row.map(read));
-  const dropouts = values.includes(null) && image((sample) => Number(sample >= 0 && values[sample] === null));
+  const dropouts = values.includes(null) && imageOf(plan, (sample) => Number(sample >= 0 && values[sample] === null));
   const distances = spot && mesh.kept.map((_, at) => Math.hypot(...mesh.points.map((axis, n) => axis[at] - spot[n])));
   const nearest = distances?.reduce((best, distance, at) => (distance < distances[best] ? at : best), 0);
   const ringed = spot && mesh.places.map((axis) => axis[nearest]);
-  return Figures.surfaceMap({ ...plan, values: image((sample) => values[sample] ?? null), dropouts, reach, spot: ringed, title, unit });
+  return Figures.surfaceMap({ ...onPlan(plan, values), dropouts, reach, spot: ringed, title, unit });
 }

@@ -15,11 +15,20 @@ class _Steps(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="after")
-    def _crops_are_ranges(self) -> Self:
-        for name, axis in ("crop", "x"), ("crop_x", "x"), ("crop_y", "y"), ("crop_z", "z"):
-            if (crop := vars(self).get(name)) and crop[0] >= crop[1]:
+    def _ranges_ascend(self) -> Self:
+        for name in "crop", "crop_x", "crop_y", "crop_z", "x", "y", "z":
+            if (ends := vars(self).get(name)) and ends[0] >= ends[1]:
+                axis = "x" if name == "crop" else name[-1]
                 raise ValueError(f"{name} must run from a lower {axis} to a higher one")
         return self
+
+
+class Region(_Steps):
+    """A box on the registered part. It has no bounds along an axis that is left out."""
+
+    x: Range | None = None
+    y: Range | None = None
+    z: Range | None = None
 
 
 class SurfaceOptions(_Steps):
@@ -36,6 +45,12 @@ class SurfaceOptions(_Steps):
         description="Whether to move each scan onto the reference part. Turn it off for "
         "fixtured parts, whose position is a source. By default it is on, except for height "
         "maps that show no table.",
+    )
+    datum: tuple[Region, ...] = Field(
+        (),
+        max_length=32,
+        description="Regions of the registered part that hold it in place. By default the datum "
+        "is the largest area that is rigid.",
     )
     sampling: Sampling = Field(
         "auto",

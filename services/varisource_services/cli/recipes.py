@@ -1,6 +1,7 @@
 """The options that say how a scan becomes a vector, for every command that sets up a recipe."""
 
 import inspect
+import re
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +67,16 @@ _OPTIONS = (
     ),
     _step("no_reading", None, "VALUE"),
     *(_step(name, _PROFILE_PANEL) for name in _PROFILE),
-    *(_step(name, _SURFACE_PANEL) for name in _SURFACE),
+    *(_step(name, _SURFACE_PANEL) for name in _SURFACE if name != "datum"),
+    option(
+        "datum",
+        tuple[str, ...],
+        (),
+        help="A region of the registered part that holds it in place, such as x=-50:-20,y=0:30; "
+        "may be repeated. By default the datum is the largest area that is rigid.",
+        metavar="REGION",
+        rich_help_panel=_SURFACE_PANEL,
+    ),
     option(
         "nominal",
         Path | None,
@@ -83,12 +93,23 @@ def with_recipe_options(command: Command) -> Command:
     return with_group(command, "choices", _OPTIONS, _choices)
 
 
+def _region(text: str) -> dict[str, tuple[str, ...]]:
+    ranges = [re.fullmatch(r"([xyz])=([^:]+):([^:]+)", each.strip()) for each in text.split(",")]
+    region = {found[1]: found.groups()[1:] for found in ranges if found}
+    if len(region) < len(ranges):
+        raise FitError(
+            f"--datum: {text!r} is no region. Give ranges of x, y or z, such as x=-50:-20,y=0:30."
+        )
+    return region
+
+
 def _choices(given: dict[str, Any]) -> RecipeChoices:
     def steps(names: Container[str]) -> dict[str, Any]:
         return {name: value for name, value in given.items() if name in names}
 
+    datum = list(map(_region, given.get("datum", ())))
     try:
-        surface = SurfaceOptions(**steps(_SURFACE))
+        surface = SurfaceOptions(**steps(_SURFACE) | {"datum": datum})
         options = RecipeOptions(**steps(RecipeOptions.model_fields), surface=surface)
     except ValidationError as error:
         first = error.errors()[0]

@@ -1,12 +1,14 @@
 """Making the reference: a typical part, refined by averaging, or the nominal shape."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from varisource.errors import FitError
-from varisource.prepare.surfaces import sites
+from varisource.prepare.surfaces import outline, sites
+from varisource.prepare.surfaces.datum import with_datum
 from varisource.prepare.surfaces.geometry import (
     UP,
     dot,
@@ -15,6 +17,7 @@ from varisource.prepare.surfaces.geometry import (
     normals_of,
     size_of,
     some,
+    spreads_of,
     turns,
     unit_length,
     upright,
@@ -26,6 +29,7 @@ from varisource.prepare.surfaces.registration import FEWEST_ON_PART, Fit, refine
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
 from varisource.units import quantity
+from varisource_schemas.recipe import Region
 
 _POOLED_POINTS = 250_000
 _SHEET_POINTS = 30_000  # of each part
@@ -85,9 +89,7 @@ def average(parts: list[Array], step: float, on_table: bool) -> Average:
     # Against the average, a part that was unlike the first one may now find its pose.
     usual = 2 * np.median([fit.misfit for fit in fits]) + 0.01
     fits = [
-        refine(part, reference, fit.motion)
-        if fit.misfit <= usual
-        else register(part, reference, on_table)
+        fit if fit.misfit <= usual else register(part, reference, on_table)
         for part, fit in zip(parts, fits, strict=True)
     ]
     found = _fitting(reference, parts, fits)
@@ -96,7 +98,17 @@ def average(parts: list[Array], step: float, on_table: bool) -> Average:
             f"Only {len(found.parts)} of {len(parts)} scans register to one another. Fit one "
             "part type at a time, crop away what is not the part, or turn registration off."
         )
-    return _squared_up(_refitted(found, _averaged(found, step)), on_table)
+    # So far the parts have followed whatever is steepest, and their average is blurred elsewhere.
+    found = on_datum(found, on_table)
+    return _squared_up(replace(found, reference=_averaged(found, step)), on_table)
+
+
+def on_datum(found: Average, on_table: bool, regions: Sequence[Region] = ()) -> Average:
+    """The parts registered by the `regions`, or else by the largest area that is rigid."""
+    # An outline that stays put while the parts move is the edge of the sensor's view.
+    by_outline = on_table or not outline.repeats(found.parts[:9])
+    reference, changes = with_datum(found.reference, found.placed(), by_outline, regions)
+    return _refitted(replace(found, motions=changes @ found.motions), reference)
 
 
 def to_nominal(
@@ -142,12 +154,7 @@ def snapped(points: Array, vertices: Array, faces: Array) -> tuple[Array, Array]
 
 def _typical(parts: list[Array], step: float, on_table: bool) -> Reference:
     """Of the parts of most usual size, one that most of the others fit."""
-    traits = np.array(
-        [
-            [np.sqrt(len(part)), *np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(part.T))))]
-            for part in parts
-        ]
-    )
+    traits = np.array([[np.sqrt(len(part)), *spreads_of(part)] for part in parts])
     usual = np.median(traits, axis=0)
     oddness = (np.abs(traits - usual) / np.maximum(usual, 1e-9)[[0, 3, 3, 3]]).sum(axis=1)
     others = parts[:5]
@@ -156,7 +163,7 @@ def _typical(parts: list[Array], step: float, on_table: bool) -> Reference:
         surface = sites.on_surface(some(parts[index], _POOLED_POINTS), 1.5 * step)
         if tried and len(surface.sites) < _FEWEST_SITES:
             continue
-        reference = _reference(surface, np.ones(len(surface.sites)), 0.02)
+        reference = _reference(surface, 0.02)
         fits = [register(part, reference, on_table) for part in others]
         misfit = float(np.median([fit.misfit for fit in fits]))
         tried.append((misfit, replace(reference, usual_misfit=misfit)))
@@ -175,7 +182,10 @@ def _sit_alike(found: Average) -> bool:
 def _fitting(reference: Reference, parts: list[Array], fits: list[Fit]) -> Average:
     # Anything small enough fits some patch of the reference.
     whole = [size_of(some(part, 1000)) > 0.6 * reference.size for part in parts]
-    kept = [i for i, fit in enumerate(fits) if whole[i] and fit.on_part >= FEWEST_ON_PART]
+    # A like part, such as one without a boss, registers but would spoil the mean.
+    worst = 4 * np.quantile([fit.misfit for fit in fits], 0.75) + 0.01
+    fitting = [fit.on_part >= FEWEST_ON_PART and fit.misfit < worst for fit in fits]
+    kept = np.flatnonzero(np.logical_and(whole, fitting)).tolist()
     if not kept:
         raise FitError(
             "The scans don't register to one another, since their points form no common "
@@ -194,18 +204,18 @@ def _averaged(found: Average, step: float) -> Reference:
         for term in (None, distance**2)
     )
     solid = count > 0.15 * np.median(count)
-    variance = squares[solid] / count[solid]
-    usual = np.median(variance) + (step / 100) ** 2
+    usual = np.median(squares[solid] / count[solid]) + (step / 100) ** 2
     surface = replace(surface, sites=surface.sites[solid], normals=surface.normals[solid])
-    reference = _reference(surface, 2 * usual / (variance + usual), found.reference.usual_misfit)
+    reference = _reference(surface, found.reference.usual_misfit)
     tolerance = max(reference.tolerance, 5 * float(np.sqrt(usual)))
     return replace(reference, tolerance=tolerance, seated=found.reference.seated)
 
 
-def _reference(surface: Sampler, weights: Array, misfit: float) -> Reference:
+def _reference(surface: Sampler, misfit: float) -> Reference:
     if len(surface.sites) < _FEWEST_SITES:
         raise FitError("The scans have too few points to register; turn registration off.")
     tolerance = max(_TOLERANCE * size_of(surface.sites), surface.step)
+    weights = np.ones(len(surface.sites))
     return Reference(surface.sites, surface.normals, weights, surface.step, tolerance, misfit)
 
 
@@ -237,8 +247,4 @@ def _squared_up(found: Average, on_table: bool) -> Average:
 
 
 def _reframed(found: Average, by: Array) -> Average:
-    reference = found.reference
-    points, normals = moved(reference.points, by), reference.normals @ by[:3, :3].T
-    return Average(
-        replace(reference, points=points, normals=normals), found.parts, by @ found.motions
-    )
+    return Average(found.reference.moved(by), found.parts, by @ found.motions)

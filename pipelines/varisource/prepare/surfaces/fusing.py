@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varisource.prepare.surfaces.geometry import moved, size_of, some
+from varisource.prepare.surfaces.geometry import middle_of, moved, size_of, some
 from varisource.scans import LARGEST_READING, Array, Scan, mask_no_readings
 from varisource.units import METRES
 from varisource_schemas.recipe import RecipeOptions
@@ -33,18 +33,20 @@ class Fuser:
 
     def viewpoint(self, scan: Scan, points: Array) -> Array:
         """(3,): where the sensor stood that saw these of the scan's points; of several, the middle.
-
-        A cloud doesn't say. If it lies well along the z axis, it is in a camera's frame. Otherwise
-        it is taken to be seen from far above, as a height map is.
-        """
-        middle, size, places = points.mean(axis=0), size_of(points), []
+        What no camera saw is taken to be seen from far above."""
+        middle, size, places = middle_of(points), size_of(points), []
         for view in scan.views:
             up, origin = self.pose(view)[:3, 2:].T
-            depth = abs((middle - origin) @ up)
-            ahead = depth > max(size, 0.8 * float(np.linalg.norm(middle - origin)))
-            camera = isinstance(view, DepthFrame) or (isinstance(view, Cloud) and ahead)
-            places.append(origin if camera else middle + FAR * size * up)
-        return np.asarray(sum(places)) / len(places)
+            places.append(origin if self.is_camera(view, points) else middle + FAR * size * up)
+        return middle_of(np.array(places))
+
+    def is_camera(self, view: View, points: Array) -> bool:
+        """A cloud is in a camera's frame if these of its points lie well along the z axis."""
+        if not isinstance(view, Cloud):
+            return isinstance(view, DepthFrame)
+        axis, origin = self.pose(view)[:3, 2:].T
+        sight = middle_of(points) - origin
+        return bool(abs(sight @ axis) > max(size_of(points), 0.8 * float(np.linalg.norm(sight))))
 
     def raw(self, scan: Scan) -> Array:
         """Every reading."""

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from varisource.errors import VarisourceError
 from varisource.scans import Array
 
 UP = np.array([0.0, 0.0, 1.0])
+_IDENTITY = np.eye(3)
+_CROSS = np.cross(_IDENTITY, _IDENTITY[:, None]).reshape(3, 9)
 _KEY = np.array([1 << 42, 1 << 21, 1])
 _NEXT_VOXELS = np.array([key for step in product((-1, 0, 1), repeat=3) if (key := step @ _KEY) > 0])
 
@@ -42,8 +43,16 @@ def moved(points: Array, by: Array) -> Array:
     return np.asarray(points @ by[..., :3, :3].swapaxes(-1, -2) + by[..., None, :3, 3])
 
 
+def rotations(vectors: Array) -> Array:
+    """Rotation vectors (k, 3) as matrices, by Rodrigues' formula: SciPy's takes as long as a
+    round of ICP."""
+    angles = np.sqrt((vectors * vectors).sum(axis=1))[:, None, None] + 1e-30
+    cross = (vectors @ _CROSS).reshape(-1, 3, 3) / angles
+    return np.asarray(_IDENTITY + np.sin(angles) * cross + (1 - np.cos(angles)) * cross @ cross)
+
+
 def turns(angles: Array, axis: Array = UP) -> Array:
-    return np.asarray(Rotation.from_rotvec(np.outer(angles, axis)).as_matrix())
+    return rotations(np.outer(angles, axis))
 
 
 def upright(direction: Array) -> Array:
@@ -76,9 +85,20 @@ def some(points: Array, count: int) -> Array:
     return np.asarray(points.take(places.astype(np.intp), 0))
 
 
+def middle_of(points: Array) -> Array:
+    """Their mean, which NumPy is slow to take down narrow columns."""
+    return np.asarray(np.ones(len(points)) @ points / max(len(points), 1))
+
+
 def size_of(points: Array) -> float:
     """About the diagonal of their box, but the same at any rotation."""
-    return float(np.sqrt(12 * points.var(axis=0).sum()))
+    offsets = points - middle_of(points)
+    return float(np.sqrt(12 * np.vdot(offsets, offsets) / len(points)))
+
+
+def spreads_of(points: Array) -> Array:
+    """(3,): the standard deviations along the principal axes, least first."""
+    return np.asarray(np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(points.T)))))
 
 
 def spacing_of(points: Array) -> float:

@@ -19,7 +19,7 @@ from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
-from varisource.prepare.surfaces.scene import FEWEST_POINTS, Cut, Scene
+from varisource.prepare.surfaces.scene import FEWEST_POINTS, GLIMPSE_POINTS, Cut, Scene
 from varisource.prepare.surfaces.strays import StraySearch
 from varisource.progress import Progress
 from varisource.scans import Array, Scan
@@ -54,6 +54,16 @@ class _Outcome:
     viewpoint: Array | float = np.nan
     coverage: Array | float = 0.0
     failure: str = ""
+
+
+def _wrong_size(ratio: float, usual: str) -> _Outcome:
+    inches = (
+        ", as if it were in inches" if 0.85 < ratio * METRES["in"] / METRES["mm"] < 1.15 else ""
+    )
+    return _Outcome(
+        failure=f"what was scanned is {quantity(ratio, '')} times the size of the {usual}"
+        f"{inches}; check the part and the unit"
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +129,8 @@ class SurfaceRecipe:
         steps = ["the table is removed" if self.scene.has_table else "no table is removed"]
         target = "the nominal shape" if self.from_nominal else "a typical part"
         steps.append(f"parts are registered to {target}" if self.reference else "parts stay put")
+        if datum := self.options.surface.datum:
+            steps[-1] += f" by {len(datum)} datum region{'s' * (len(datum) > 1)}"
         crops = self.options.surface.model_dump(include={"crop_x", "crop_y", "crop_z"})
         steps += [
             f"{name[-1]} is cropped to {c[0]:g} to {c[1]:g}" for name, c in crops.items() if c
@@ -141,7 +153,7 @@ class SurfaceRecipe:
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
-            done = self._follow(self._cut(scan))
+            done = self._judged(scan, self._cut(scan))
             vectors[row], outside[row], poses[row] = done.vector, done.outside, done.pose
             bare[row], strays[row], viewpoints[row] = done.bare, done.strays, done.viewpoint
             coverage[row] = done.coverage
@@ -178,7 +190,7 @@ class SurfaceRecipe:
         if cause := self.mismatch(scan):
             raise ScanMismatchError(f"The scan {cause}.")
         cut = self._cut(scan)
-        done = self._follow(cut)
+        done = self._judged(scan, cut)
         return Stages(
             Fuser(self.options, self.unit).raw(scan),
             cut.part,
@@ -237,6 +249,16 @@ class SurfaceRecipe:
     def _cut(self, scan: Scan) -> Cut:
         return self.scene.cut(Fuser(self.options, self.unit), scan, self.reference is None)
 
+    def _judged(self, scan: Scan, cut: Cut) -> _Outcome:
+        """A wrong unit shows in many ways, so it is looked for whenever little was measured."""
+        done = self._follow(cut)
+        if self.scene.size and np.isnan(done.vector).mean() > 0.5:
+            points = Fuser(self.options, self.unit).glimpse(scan, GLIMPSE_POINTS)
+            ratio = size_of(points) / self.scene.size if len(points) >= FEWEST_POINTS else 1.0
+            if not 0.15 < ratio < 5:
+                return _wrong_size(ratio, "baseline's scans")
+        return done
+
     def _follow(self, cut: Cut) -> _Outcome:
         if len(cut.part) < (FEWEST_POINTS if self.reference else 1):
             where = "on the table" if self.scene.has_table else "in the scan"
@@ -245,11 +267,7 @@ class SurfaceRecipe:
         if reference := self.reference:
             ratio = size_of(some(points, 2000)) / reference.size
             if not 0.1 < ratio < 5:
-                return _Outcome(
-                    failure=f"what was scanned is {quantity(ratio, '')} times the size of "
-                    "the reference "
-                    "part; check the part and the unit"
-                )
+                return _wrong_size(ratio, "reference part")
             fit = register(points, reference, self.scene.has_table)
             if fit.on_part < FEWEST_ON_PART:
                 return _Outcome(

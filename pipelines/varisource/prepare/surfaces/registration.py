@@ -11,7 +11,7 @@ from varisource.prepare.surfaces.reference import Reference
 from varisource.scans import Array
 
 FEWEST_ON_PART = 0.75
-_ROUGH_POINTS, _RIVAL_POINTS, _FINE_POINTS = 120, 1000, 6000
+_ROUGH_POINTS, _RIVAL_POINTS, FINE_POINTS = 120, 1000, 6000
 _MOST_RIVALS = 6
 _CUBE_TURNS = Rotation.create_group("O").as_matrix()
 
@@ -34,13 +34,13 @@ def register(points: Array, reference: Reference, on_table: bool) -> Fit:
 
 
 def refine(points: Array, reference: Reference, start: Array) -> Fit:
-    points = some(points, _FINE_POINTS)
+    points = some(points, FINE_POINTS)
     if reference.seated:
         level = turns(np.arctan2(start[1, :1], start[0, :1]))[0]
         middle = points.mean(axis=0)
         start = motion(level, (moved(middle[None], start)[0] - level @ middle) * [1, 1, 0])
     found = reference.icp(points, start[None], 12, flat=reference.seated, fine=True)[0]
-    distances = reference.distances(moved(some(points, 2000), found)) / reference.tolerance
+    distances = reference.distances(some(points, 2000), found) / reference.tolerance
     return Fit(found, float((np.minimum(distances, 1) ** 2).mean()), float((distances < 1).mean()))
 
 
@@ -49,10 +49,10 @@ def _best(points: Array, reference: Reference, starts: Array, flat: bool) -> Fit
     best are told apart on more points, since a small feature may be all that differs."""
     few = some(points, _ROUGH_POINTS)
     starts = reference.icp(few, starts, 4, flat=flat, fine=False)
-    order = np.argsort(reference.misfit(moved(few, starts)), kind="stable")
+    order = np.argsort(reference.misfit(few, starts), kind="stable")
     starts = reference.icp(few, starts[order[: max(8, len(order) // 4)]], 5, flat=flat, fine=False)
     placed = moved(few, starts)
-    misfits = reference.misfit(placed)
+    misfits = reference.misfit(few, starts)
     rivals: list[int] = []
     for index in np.argsort(misfits, kind="stable"):
         close = misfits[index] < 1.5 * misfits.min() + 0.03
@@ -64,7 +64,7 @@ def _best(points: Array, reference: Reference, starts: Array, flat: bool) -> Fit
         more, starts[rivals], 2 if len(rivals) == 1 else 6, flat=flat, fine=False
     )
     if len(rivals) > 1:
-        misfits = reference.misfit(moved(some(points, _FINE_POINTS), starts))
+        misfits = reference.misfit(some(points, FINE_POINTS), starts)
         # Among equals, as on a symmetric part, the least turn wins.
         starts = starts[misfits <= 1.05 * misfits.min()]
     return refine(points, reference, starts[np.trace(starts, axis1=1, axis2=2).argmax()])

@@ -10,6 +10,7 @@ from varisource.prepare.surfaces.geometry import UP, moved, pieces, size_of, som
 from varisource.scans import Array, Scan
 
 FEWEST_POINTS = 30
+GLIMPSE_POINTS = 2000
 _TABLE_POINTS = 8000
 
 
@@ -32,6 +33,7 @@ class Scene:
     part_points: float  # usually
     part_size: float
     part_place: Array  # (3,): where the part usually lies
+    size: float = 0.0  # of a whole scan, usually; 0 if not known
     fixtured: bool = False  # for set-up only: a cloud's flat face lies alike in every scan
 
     @property

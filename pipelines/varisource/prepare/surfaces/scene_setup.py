@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from varisource.errors import FitError
-from varisource.prepare.surfaces import planes, rounding
+from varisource.prepare.surfaces import outline, planes, rounding
 from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.geometry import (
     UP,
@@ -60,7 +60,7 @@ def set_up_scene(scans: list[Scan], fuser: Fuser) -> Scene:
         )
     camera = isinstance(view, DepthFrame) and view.pose is None
     scene = Scene(np.append(-UP if camera else UP, 0), 0.0, 0.0, 0.0, 1.0, 1.0, np.zeros(3))
-    if asked or (2 * len(sightings) > len(scans) and _is_table(sightings, scans[0])):
+    if asked or (2 * len(sightings) > len(scans) and _is_table(sightings, scans[0], fuser)):
         typical = sorted(sightings, key=lambda seen: seen.share)[len(sightings) // 2]
         clearance = float(np.median([seen.clearance for seen in sightings]))
         scene = replace(scene, plane=typical.plane, clearance=clearance, table_share=typical.share)
@@ -164,17 +164,17 @@ def _spans(part: Array, scene: Scene, sightings: list[_Sighting]) -> bool:
     return len(low) > 0.2 * len(part) and size_of(low) > 0.75 * size_of(sightings[0].flat)
 
 
-def _is_table(sightings: list[_Sighting], scan: Scan) -> bool:
+def _is_table(sightings: list[_Sighting], scan: Scan, fuser: Fuser) -> bool:
     """Rather than a flat face of the part, with a boss on it. In doubt it is a face, since
     keeping a table costs only samples, where removing a face hides its faults."""
     view, first = scan.views[0], sightings[0]
     bulky = 2 * sum(seen.bulky for seen in sightings) > len(sightings)
     if isinstance(view, HeightMap):
         return bulky and _put_down_anew(sightings)
-    if isinstance(view, DepthFrame):
-        valid = view.valid
-        if np.concatenate([valid[:, 0], valid[:, -1], valid[0], valid[-1]]).mean() > 0.25:
-            return True
+    valid = view.valid if isinstance(view, DepthFrame) else np.nan_to_num(view.xyz[..., 2]) != 0
+    framed = valid.ndim == 2 and fuser.is_camera(view, first.raised)
+    if framed and np.concatenate([valid[:, 0], valid[:, -1], valid[0], valid[-1]]).mean() > 0.25:
+        return True
     wide = size_of(first.flat) > 4 * size_of(first.raised)
     return _put_down_anew(sightings) or (bulky and wide and first.one_sided and first.share > 0.6)
 
@@ -193,11 +193,17 @@ def _put_down_anew(sightings: list[_Sighting]) -> bool:
         np.median(np.linalg.norm(np.diff(each, axis=0), axis=1)) for each in (places, middles)
     )
     still = drift < 0.004 * size_of(whole[0]) ** 2 and plane_step < 0.05 * size
-    return bool(still and (step > _MOVED * size or _turns(raised)))
+    turns, by_chance = _turns(raised)
+    # A plate takes its rib round with it.
+    relative = turns - _turns([points * [1, 1, 0] + UP for points in whole])[0]
+    turn = min(np.median(np.abs(turns)), np.median(np.abs(relative)))
+    turned = turn > max(np.radians(_TURNED_DEGREES), by_chance)
+    return bool(still and (step > _MOVED * size or turned))
 
 
-def _turns(things: list[Array]) -> bool:
-    """By the plainest of their moments about the vertical, of which a round boss has none."""
+def _turns(things: list[Array]) -> tuple[Array, float]:
+    """The angles from each to the next, and how large they may be by chance. They go by the
+    plainest of their moments about the vertical, of which a round boss has none."""
     orders, moments = np.arange(2, 7), []
     for thing in things:
         places = (thing[:, :2] - thing[:, :2].mean(axis=0)) @ [1, 1j]
@@ -206,23 +212,18 @@ def _turns(things: list[Array]) -> bool:
     strengths = np.quantile(np.abs(moments), 0.2, axis=0)
     chance = 3 / np.sqrt(np.median([len(thing) for thing in things]))
     if not (plain := strengths > max(0.1, chance, 0.5 * strengths.max())).any():
-        return False
+        return np.zeros(len(things) - 1), 0.0
     at = int(plain.argmax())
-    angles = [abs(np.angle(b[at] * np.conj(a[at]))) for a, b in pairwise(moments)]
-    by_chance = chance / 2 / strengths[at]
-    return bool(np.median(angles) > max(orders[at] * np.radians(_TURNED_DEGREES), by_chance))
+    angles = np.angle([b[at] * np.conj(a[at]) for a, b in pairwise(moments)])
+    return angles / orders[at], float(chance / 2 / strengths[at] / orders[at])
 
 
 def _plane_is_held(sightings: list[_Sighting]) -> bool:
     """Whether its outline and its height repeat, as they do in a fixture."""
     level = planes.levelling(sightings[0].plane)
     flats = [moved(seen.flat, level) for seen in sightings]
-    ways = np.array([[1, 0, 0], [0, 1, 0], [0.7, 0.7, 0], [0.7, -0.7, 0]]).T
-    outlines = [np.quantile(flat @ ways, [0.002, 0.998], axis=0).ravel() for flat in flats]
-    slip = np.abs(outlines - np.median(outlines, axis=0)).mean(axis=1)
-    lift = [np.abs(flat[:, 2]).mean() for flat in flats]
-    held = np.median(slip) < spacing_of(flats[0]) / 2
-    return bool(held and np.median(lift) < sightings[0].clearance)
+    lift = np.median([np.abs(flat[:, 2]).mean() for flat in flats])
+    return bool(lift < sightings[0].clearance and outline.repeats(flats))
 
 
 def _parts(

@@ -7,11 +7,12 @@ import numpy as np
 
 from varisource.errors import FitError
 from varisource.prepare.surfaces import averaging, planes, rounding, sites
-from varisource.prepare.surfaces.datum import with_datum
 from varisource.prepare.surfaces.fusing import Fuser
 from varisource.prepare.surfaces.geometry import (
     moved,
     size_of,
+    some,
+    spreads_of,
 )
 from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
@@ -24,9 +25,9 @@ from varisource.prepare.surfaces.sampler_setup import (
     on_mesh,
     step_for,
 )
-from varisource.prepare.surfaces.scene import FEWEST_POINTS
+from varisource.prepare.surfaces.scene import FEWEST_POINTS, GLIMPSE_POINTS
 from varisource.prepare.surfaces.scene_setup import set_up_scene
-from varisource.prepare.surfaces.used_sites import dependable, without_grazed
+from varisource.prepare.surfaces.used_sites import dependable
 from varisource.progress import Progress, silent
 from varisource.scans import Array, Scan
 from varisource.units import METRES
@@ -46,19 +47,25 @@ def set_up_surface_recipe(
 ) -> SurfaceRecipe:
     progress(0.0, "Finding the part")
     sample, fuser = _sample(scans, options, unit)
+    glimpses = [fuser.glimpse(scan, GLIMPSE_POINTS) for scan in sample]
+    sample = [scan for scan, alike in zip(sample, _alike(glimpses), strict=True) if alike]
     asked, view = options.surface, sample[0].views[0]
     mesh = _mesh(nominal, fuser) if nominal else None
-    scene = set_up_scene(sample, fuser)
+    size = float(np.median([size_of(points) for points in glimpses]))
+    scene = replace(set_up_scene(sample, fuser), size=size)
     registers = asked.registration
     if registers is None:
         held = scene.fixtured or isinstance(view, HeightMap)
-        registers = scene.has_table or bool(mesh) or not held
+        registers = scene.has_table or bool(mesh or asked.datum) or not held
+    if asked.datum and not registers:
+        raise FitError("A datum places parts as they are registered. Turn registration on.")
     parts = [scene.cut(fuser, scan, not registers).part for scan in sample]
     parts = [part for part in parts if len(part) >= (FEWEST_POINTS if registers else 4)]
     if not parts:
         raise FitError(
             f"No scan has the {FEWEST_POINTS} readings of a part that registering needs."
         )
+    parts = [part for part, alike in zip(parts, _alike(parts), strict=True) if alike]
     from_above = scene.has_table or not isinstance(view, Cloud)
 
     reference, home, frame = None, np.zeros(3), np.eye(4)
@@ -72,6 +79,7 @@ def set_up_surface_recipe(
         if mesh:
             found, frame = averaging.to_nominal(found, *mesh, scene.has_table)
             mesh = moved(mesh[0], frame), mesh[1]
+        found = averaging.on_datum(found, scene.has_table, asked.datum)
         reference, parts = found.reference, found.placed()
         home = np.median(moved(reference.centre[None], np.linalg.inv(found.motions)), axis=0)[0]
     elif mesh:
@@ -100,9 +108,6 @@ def set_up_surface_recipe(
     rounded = float(np.median([rounding.step_of(scan, fuser) for scan in sample[:5]]))
     sampler = replace(sampler, rounding=min(rounded, size_of(sampler.sites) / 10))
     sampler, used = dependable(sampler, parts, registers, asked.max_points)
-    if reference:
-        reference = with_datum(reference, sampler, used, parts)
-        used = without_grazed(sampler, used, parts)
     faces = sites.triangles(sampler, used)
     return SurfaceRecipe(
         options, fuser.unit, scene, reference, sampler, used, faces, home, bool(mesh), kept
@@ -138,6 +143,16 @@ def _sample(scans: Sequence[Scan], options: RecipeOptions, unit: str) -> tuple[l
             "No scan has readings of a surface. Check the files, and any crop and its unit."
         )
     return sample, fuser
+
+
+def _alike(things: list[Array]) -> Array:
+    """(things,) bool: false for the few whose points spread unlike the others', as those of
+    another part do, or those in another unit."""
+    spreads = np.array([spreads_of(some(points, GLIMPSE_POINTS)) for points in things])
+    usual = np.median(spreads, axis=0)
+    off = np.abs(spreads - usual)
+    allowed = 5 * np.quantile(off, 0.75, axis=0) + 0.1 * usual + 0.002 * usual.max()
+    return np.asarray((off <= allowed).all(axis=1))
 
 
 def _part_points(view: View) -> int:

@@ -27,7 +27,7 @@ def on_surface(points: Array, step: float) -> Sampler:
     weights = counts[around] / counts[around].sum(axis=1, keepdims=True)
     middles = np.einsum("nk,nki->ni", weights, centres[around])
     centres += normals * dot(middles - centres, normals)[:, None]
-    kept = _spread(centres, counts, 0.8 * step)
+    kept = spread(centres, counts, 0.8 * step)
     sampler = Sampler(centres[kept], normals[kept], np.empty(0), step, True, 0.0)
     sampler = _settled(sampler, points)
     return replace(sampler, normals=normals_of(sampler.sites, 14))
@@ -115,7 +115,7 @@ def _settled(sampler: Sampler, points: Array) -> Sampler:
     return replace(sampler, sites=sampler.sites + lift[:, None] * sampler.normals)
 
 
-def _spread(points: Array, merit: Array, apart: float) -> Array:
+def spread(points: Array, merit: Array, apart: float) -> Array:
     """Which to keep, best first, so that no two are nearer than `apart`."""
     rank = np.argsort(np.argsort(merit + np.random.default_rng(0).random(len(points))))
     pairs = KDTree(points).query_pairs(apart, output_type="ndarray")

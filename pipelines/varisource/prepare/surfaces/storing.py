@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from varisource.prepare.surfaces.geometry import dot, size_of
 from varisource.prepare.surfaces.nominal import Nominal
+from varisource.prepare.surfaces.outline import Outline
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import Scene
@@ -30,6 +31,7 @@ class _Scene(_Checked):
     gap: _NotNegative
     part_points: _Positive
     part_size: _Positive
+    size: _NotNegative = 0.0
 
 
 class _Reference(_Checked):
@@ -37,6 +39,7 @@ class _Reference(_Checked):
     tolerance: _Positive
     usual_misfit: _NotNegative
     seated: bool
+    plain_turn: bool = False
 
 
 class _Sampler(_Checked):
@@ -59,9 +62,11 @@ class _Recipe(_Checked):
 def flatten(recipe: Any) -> tuple[dict[str, JsonValue], dict[str, Array]]:
     holders = {"": recipe, "scene_": recipe.scene, "sampler_": recipe.sampler}
     holders["nominal_"] = recipe.nominal
+    holders["reference_"] = recipe.reference
+    holders["outline_"] = recipe.reference and recipe.reference.outline
     arrays = {
         prefix + field.name: np.ascontiguousarray(value)
-        for prefix, holder in (holders | {"reference_": recipe.reference}).items()
+        for prefix, holder in holders.items()
         for field in (fields_of(holder) if holder else ())
         if isinstance(value := getattr(holder, field.name), np.ndarray)
     }
@@ -100,7 +105,18 @@ def restore(fields: Mapping[str, JsonValue], arrays: Mapping[str, Array]) -> dic
         weights = take("reference_weights", len(points))
         _require(len(points) > 3 and size_of(points) > 0, "the reference has no extent")
         _require(_unit_length(facing) and (weights > 0).all(), "the reference is unsound")
-        reference = Reference(points, facing, weights, **dict(stored.reference))
+        outline = None
+        if "outline_segment" in arrays:
+            ends = take("outline_points", None, 3)
+            outline = Outline(
+                take("outline_segment", len(points), kind="i"),
+                ends,
+                take("outline_directions", len(ends), 3),
+                take("outline_weights", len(ends)),
+            )
+            sound = (outline.segment < len(ends)).all() and (outline.weights > 0).all()
+            _require(sound, "the outline is unsound")
+        reference = Reference(points, facing, weights, outline=outline, **dict(stored.reference))
     nominal = None
     if "nominal_frame" in arrays:
         vertices, frame = take("nominal_vertices", None, 3), take("nominal_frame", 4, 4)

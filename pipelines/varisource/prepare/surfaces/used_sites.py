@@ -7,13 +7,14 @@ import numpy as np
 from varisource.errors import FitError
 from varisource.prepare.surfaces import sites
 from varisource.prepare.surfaces.geometry import (
+    dot,
     some,
 )
 from varisource.prepare.surfaces.sampler_setup import STEEP
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
 
-_SLOPING = 0.64  # the z of a normal on a slope of 50°
+_LEAST_SEEN = 0.3  # of how often a site that is in plain view has a reading
 
 
 def dependable(
@@ -35,9 +36,11 @@ def dependable(
         roughness[row] = np.nan_to_num(sampled.roughness)
     usual = min(float(np.quantile(seen[seen > 0], 0.75)), 1.0) if seen.any() else 1.0
     slack = max(0.07, 1.01 / len(parts), 4 * np.sqrt(usual * (1 - usual) / len(parts)))
-    used = (seen >= max(usual - slack, usual / 2)) & (seen > 0)
+    # What is seen only from some turns is as worth watching as the rest.
+    least_seen = _LEAST_SEEN * usual if registered else max(usual - slack, usual / 2)
+    used = (seen >= least_seen) & (seen > 0)
     if registered and used.any():
-        rough = np.quantile(roughness, 0.8, axis=0)
+        rough = np.quantile(roughness, 0.8, axis=0) * dot(sampler.normals, sampler.directions) ** 2
         least = max(0.3 * sampler.step, 0.6 * sampler.rounding) ** 2
         used &= rough <= max(6 * float(np.median(rough[used])), least)
         if sampler.is_grid:
@@ -50,25 +53,3 @@ def dependable(
         )
     used[np.setdiff1d(np.flatnonzero(used), some(np.flatnonzero(used), max_points))] = False
     return replace(sampler, by_distance=True), used
-
-
-def without_grazed(sampler: Sampler, used: Array, parts: list[Array]) -> Array:
-    """A slope that the sensor sometimes sees at a grazing angle helps to place a part, but its
-    occasional false readings would set the limit for dents everywhere."""
-    sloping = sampler.normals[:, 2] < _SLOPING
-    if not sampler.is_grid or not 0 < sloping[used].mean() < 0.35:
-        return used
-
-    def smoothed(values: Array) -> Array:
-        for _ in range(3):
-            values = sampler.kernel @ (values * used) / np.maximum(sampler.kernel @ used, 1e-9)
-        return values
-
-    deviations = np.nan_to_num([sampler.sample(part).deviations for part in parts])
-    noise = smoothed(np.var([each - smoothed(each) for each in deviations], axis=0))
-    ordinary = max(1.3 * float(np.median(noise[used & ~sloping])), (sampler.step / 20) ** 2)
-    if np.median(noise[used & sloping]) <= ordinary:
-        return used
-    # All of them: one that the first scans happened to see well will be grazed in its turn.
-    kept = used & ~sloping
-    return np.asarray(kept & ~sites.on_rim(sampler, kept))

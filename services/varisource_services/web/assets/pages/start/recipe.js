@@ -25,10 +25,18 @@ const CONTROLS = {
     ..."xyz".split("").map((axis) => range(`Keep ${axis}`, `crop_${axis}`)),
     maybe("Remove a table", "table"),
     maybe("Register each part", "registration"),
+    field("Datum regions", h("input", { name: "datum", placeholder: "Automatic" }), "On the registered part, such as x=-50:-20, y=0:30; x=20:50"),
     choice("Compare", "sampling", [["auto", "Automatic"], ["grid", "Heights on a grid"], ["normals", "Along the normals"]]),
     field("Most points", h("input", { name: "max_points", type: "number", min: 100, max: 250000, value: 20000 })),
   ],
 };
+
+function regionOf(text) {
+  const ranges = text.replaceAll("−", "-").split(",").map((each) => /^([xyz])=([^:]+):([^:]+)$/.exec(each.replaceAll(" ", "")));
+  if (!ranges.every((found) => found && Number(found[2]) < Number(found[3]))) throw new Error("Give each datum region as ranges of x, y or z, the lower end first, such as x=-50:-20, y=0:30. Put a semicolon between regions.");
+  return Object.fromEntries(ranges.map(([, axis, ...ends]) => [axis, ends.map(Number)]));
+}
+const regionText = (region) => Object.entries(region).filter(([, ends]) => ends).map(([axis, ends]) => `${axis}=${ends.join(":")}`).join(", ");
 
 function recipeOf(kind, values) {
   const decided = (name) => (values[name] ? values[name] === "true" : null);
@@ -46,7 +54,8 @@ function recipeOf(kind, values) {
     return { crop: ends("crop"), level, align, lengths, despike: decided("despike"), reindex: decided("reindex"), ...codes };
   }
   const crops = Object.fromEntries(["crop_x", "crop_y", "crop_z"].map((name) => [name, ends(name)]));
-  const surface = { ...crops, table: decided("table"), registration: decided("registration"), sampling: values.sampling, max_points: Number(values.max_points || 20000) };
+  const datum = values.datum.split(";").filter((text) => text.trim()).map(regionOf);
+  const surface = { ...crops, datum, table: decided("table"), registration: decided("registration"), sampling: values.sampling, max_points: Number(values.max_points || 20000) };
   return { ...codes, surface };
 }
 
@@ -57,7 +66,7 @@ export function recipeFields(kind, recipe = {}) {
     field("More no-reading codes", h("input", { name: "no_reading", placeholder: "Such as -9999" })),
   );
   const controls = [...element.querySelectorAll("[name]")];
-  const given = { ...recipe, ...recipe.surface, no_reading: recipe.no_reading?.join(" ") };
+  const given = { ...recipe, ...recipe.surface, no_reading: recipe.no_reading?.join(" "), datum: recipe.surface?.datum?.map(regionText).join("; ") };
   for (const control of controls) {
     const [, name, end] = /^(.*?)(_from|_to)?$/.exec(control.name);
     const value = end ? given[name]?.[Number(end === "_to")] : given[name];

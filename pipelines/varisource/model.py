@@ -34,6 +34,7 @@ from varisource.ordering import in_time_order
 from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts, as_scans
 from varisource.prepare.recipe import Recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, portion, silent
 from varisource.scans import Array, Scan
 from varisource.scoring.adjustment import Tags
@@ -130,6 +131,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         settings = self.method_options or {}
         training = Training(self.n_sources, rng, recipe.x, device, stage, settings, vectors.order)
         training = replace(training, tags=tags, channels=[c.x for c in recipe.channels.values()])
+        if isinstance(recipe, SurfaceRecipe):
+            training = replace(training, surface=recipe)
         if recipe.is_wide:
             fit = fit_condensed(method, vectors, training)
         else:

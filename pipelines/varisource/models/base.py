@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from varisource.numerics.batching import Vectors, per_part
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, silent
 from varisource.scans import Array
 from varisource_schemas.steering import PlainMovement, Steering
@@ -62,8 +63,10 @@ class Training:
     times: Array | None = None  # (parts,): their order in time
     tags: Array | None = None  # (parts,) of mappings
     channels: Sequence[Array] = ()  # `x` in pieces, if it is that of several channels
+    surface: SurfaceRecipe | None = None  # where the heights lie, if on a surface
     # Where the features are the scores of a far wider vector:
-    places: Array | None = None  # (features, places): how each shows at some of its points
+    components: Array | None = None  # (its points, features)
+    mean: Array | None = None  # (its points,)
     beyond: float = 0.0  # the variance that they leave of it
 
     @property

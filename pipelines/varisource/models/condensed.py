@@ -24,7 +24,6 @@ _PARTS_PER_COMPONENT = 3
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_PARTS = (10, 1000)
 _MOST_LEVERAGE = 1.0
-_PLACES = 400
 _PREFIX = "condensing."
 
 
@@ -100,8 +99,8 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
     finding = replace(training, progress=portion(training.progress, 0, 0.3))
     condensing, beyond = _condense(seen, finding)
     n_features, n_components = condensing.components.shape
-    places = condensing.components[training.rng.permutation(n_features)[:_PLACES]].T.astype(float)
-    inner = replace(training, x=np.empty(0), channels=(), places=places, beyond=beyond)
+    inner = replace(training, x=np.empty(0), channels=(), beyond=beyond)
+    inner = replace(inner, components=condensing.components, mean=condensing.mean)
     times, tags = (
         None if each is None else each[len(unseen) :] for each in (training.times, training.tags)
     )

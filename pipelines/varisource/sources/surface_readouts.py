@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from varisource.scans import Array
 from varisource.sources.readouts import Readout
-from varisource.sources.surface_movements import DEFORMING, RIGID, Sheet
+from varisource.models.surface_movements import DEFORMING, RIGID, Sheet, sheet_of
 from varisource.sources.surface_travel import travel
 
 if TYPE_CHECKING:
@@ -27,18 +26,17 @@ _LARGEST_FEATURE = 0.5  # of the samples
 _MOST_OF_IT = 0.7
 _FACING_UP = 0.7
 _ALIKE = 0.75  # changes this close in size are told in a fixed order, so a refit keeps the sign
-_SHEETS: WeakKeyDictionary["SurfaceRecipe", Sheet] = WeakKeyDictionary()
 
 
 def measure(recipe: "SurfaceRecipe", path: Array) -> list[Readout]:
     """The main changes along `path` (steps, points), the most telling first."""
-    return measure_sheet(_sheet(recipe), path, registered=recipe.reference is not None)
+    return measure_sheet(sheet_of(recipe), path, registered=recipe.reference is not None)
 
 
 def measure_between(recipe: "SurfaceRecipe", path: Array) -> list[Readout]:
     """As `measure`, where only the ends of `path` are known and the way between is a guess. A long
     move would be misread from that, so the ends are also registered."""
-    found, sheet = measure(recipe, path), _sheet(recipe)
+    found, sheet = measure(recipe, path), sheet_of(recipe)
     if found[0].kind not in _MAY_TRAVEL:
         return found
     ends = recipe.shapes((sheet.smoothing @ path[[0, -1]].T).T)
@@ -53,13 +51,6 @@ def measure_between(recipe: "SurfaceRecipe", path: Array) -> list[Readout]:
     ]
     said = [each for each in moves if each.amount**2 > _WORTH_SAYING * (across**2 + along**2)]
     return sorted(said, key=lambda each: -abs(each.amount))
-
-
-def _sheet(recipe: "SurfaceRecipe") -> Sheet:
-    """Kept while the recipe lives, since each stop of a slider is measured."""
-    if recipe not in _SHEETS:
-        _SHEETS[recipe] = Sheet.of(recipe.samples, recipe.normals)
-    return _SHEETS[recipe]
 
 
 def measure_sheet(sheet: Sheet, path: Array, *, registered: bool) -> list[Readout]:

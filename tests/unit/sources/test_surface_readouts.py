@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from varisource.sources.readouts import Readout, describe, name
-from varisource.sources.surface_movements import Sheet
+from varisource.models.surface_movements import Sheet
 from varisource.sources.surface_readouts import measure_sheet
 from varisource.units import Units
 

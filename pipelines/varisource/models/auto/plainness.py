@@ -15,7 +15,6 @@ _PLAINNESS = 30.0  # about half the independent places on a profile
 _FEW_CHANNELS = _PLAINNESS / 2
 _ALIKE = 0.99  # a cosine
 _MOST_POINTS = 200
-_RIPPLE = 0.03  # of the effects' energy: what condensing and registration spread over a surface
 
 
 @dataclass(frozen=True)
@@ -75,13 +74,6 @@ def profile_views(typical: Tensor, effects: Tensor, noise: Tensor) -> list[View]
     every, width = -(-n_points // _MOST_POINTS), max(n_points / _MOST_POINTS, 0.7)
     heights = [blur(each, width)[:, ::every] for each in curves]
     return [_view(*heights), _view(*(each.diff() for each in heights))]
-
-
-def scattered_views(effects: Tensor, noise: Tensor) -> list[View]:
-    """Of points in no order, on which only a change of level is plain."""
-    level = normalize(torch.ones_like(effects[:1]))
-    floor = noise.square().mean(dim=0) + _RIPPLE * effects.square().mean() + 1e-20
-    return [View(effects, level, effects.new_zeros(1), floor, doubt=0.0)]
 
 
 def _view(effects: Tensor, whole: Tensor, local: Tensor, noise: Tensor) -> View:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from varisource.models.auto.checks import is_clustered
-from varisource.models.auto.plainness import Channels, profile_views, scattered_views
+from varisource.models.auto.plainness import Channels, profile_views
 from varisource.models.auto.template import split
 from varisource.models.auto.unmixing import Unmixing
+from varisource.models.auto.wide_plainness import wide_view
 from varisource.models.base import Training
 from varisource.models.compute import to_array, to_tensor
 from varisource.scans import Array
@@ -51,9 +52,8 @@ def separate(
     if max(training.widths) >= FEWEST_PROFILE_POINTS:
         long = [each for each in channels if len(each[0]) >= FEWEST_PROFILE_POINTS]
         views = [profile_views(*long[n]) for n in _most_moved([each[1] for each in long])]
-    elif training.places is not None:
-        places = to_tensor(training.places, codes.device)
-        views = [scattered_views(effects @ places, noise @ places)]
+    elif training.components is not None:
+        views = [[wide_view(effects, n_parts, training)]]
     times = np.arange(n_parts) if training.times is None else training.times[:n_parts]
     in_time, grams = codes[to_tensor(times.argsort(), codes.device)], tangents @ tangents.mT
     evidence = _AMONG_CLUSTERS if is_clustered(codes / codes.std(dim=0)) else n_parts

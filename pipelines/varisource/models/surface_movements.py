@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array
 
 RIGID = ("move_x", "move_y", "move_z", "turn", "tilt_x", "tilt_y")
@@ -70,6 +72,16 @@ class Sheet:
             "twist": 2 * u * v * lean_z,
         }
         return {kind: (self.smoothing @ effect)[within] for kind, effect in effects.items()}
+
+
+_SHEETS: WeakKeyDictionary[SurfaceRecipe, Sheet] = WeakKeyDictionary()
+
+
+def sheet_of(recipe: SurfaceRecipe) -> Sheet:
+    """Kept while the recipe lives, since each stop of a slider is measured."""
+    if recipe not in _SHEETS:
+        _SHEETS[recipe] = Sheet.of(recipe.samples, recipe.normals)
+    return _SHEETS[recipe]
 
 
 def _evened(samples: Array) -> Array:

@@ -27,6 +27,7 @@ from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
 from varisource.models.condensed import fit_condensed, restore
+from varisource.models.relief.choosing import with_a_relief
 from varisource.models.steering.fitting import Knowledge, steered
 from varisource.models.steering.pins import effect_of
 from varisource.numerics.batching import per_part
@@ -59,6 +60,7 @@ from varisource_schemas.streams import Kind
 from varisource_schemas.views import Cloud
 
 _PARTS_PER_SOURCE = 10
+_WIDE_STAGES = (0, 0.7), (0.7, 1)
 
 
 class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -134,7 +136,9 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(recipe, SurfaceRecipe):
             training = replace(training, surface=recipe)
         if recipe.is_wide:
-            fit = fit_condensed(method, vectors, training)
+            first, last = (replace(training, progress=portion(stage, *n)) for n in _WIDE_STAGES)
+            fit = fit_condensed(method, vectors, first)
+            fit = with_a_relief(fit, vectors, last) if self.method == "auto" else fit
         else:
             fit = method.fit(vectors[:], training)
 

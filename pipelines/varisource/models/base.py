@@ -65,8 +65,7 @@ class Training:
     channels: Sequence[Array] = ()  # `x` in pieces, if it is that of several channels
     surface: SurfaceRecipe | None = None  # where the heights lie, if on a surface
     # Where the features are the scores of a far wider vector:
-    components: Array | None = None  # (its points, features)
-    mean: Array | None = None  # (its points,)
+    condensing: tuple[Array, Array] | None = None  # its mean, and the components (points, features)
     beyond: float = 0.0  # the variance that they leave of it
 
     @property

@@ -14,6 +14,7 @@ import torch
 from varisource.models.base import Autoencoder, Fit, Method, State, Training, Unseen
 from varisource.models.basis import MAX_COMPONENTS
 from varisource.models.compute import to_array, to_tensor
+from varisource.models.relief.autoencoder import ReliefAutoencoder
 from varisource.numerics.batching import Rows, SpilledTable, batches, per_part
 from varisource.progress import portion
 from varisource.scans import Array
@@ -80,7 +81,9 @@ class Condensed(Autoencoder):
 
 
 def restore(method: Method, state: State) -> Autoencoder:
-    """The method's autoencoder, condensed if it was saved so."""
+    """The method's autoencoder, condensed or replaced by a relief if it was saved so."""
+    if "relief.moves" in state:
+        return ReliefAutoencoder.from_state(state)
     own = {name: state[name] for name in state if not name.startswith(_PREFIX)}
     inner = method.load(own)
     outer = {name.removeprefix(_PREFIX): state[name] for name in state.keys() - own.keys()}
@@ -100,24 +103,25 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
     condensing, beyond = _condense(seen, finding)
     n_features, n_components = condensing.components.shape
     inner = replace(training, x=np.empty(0), channels=(), beyond=beyond)
-    inner = replace(inner, components=condensing.components, mean=condensing.mean)
+    inner = replace(inner, condensing=(condensing.mean, condensing.components))
     times, tags = (
         None if each is None else each[len(unseen) :] for each in (training.times, training.tags)
     )
     inner = replace(inner, times=times, tags=tags, progress=portion(training.progress, 0.3, 1))
     fit = method.fit(per_part(condensing.scores, seen), inner)
     whole = Condensed(condensing, fit.autoencoder)
-    codes, residuals, rows = [], SpilledTable(n_features), np.arange(len(unseen))
+    curve = [(error * n_components + beyond) / n_features for error in fit.error_curve]
+    return replace(fit, autoencoder=whole, unseen=explained(whole, unseen), error_curve=curve)
+
+
+def explained(autoencoder: Autoencoder, unseen: Rows) -> Unseen:
+    """`unseen` are the first rows of the baseline."""
+    codes, residuals, rows = [], SpilledTable(unseen.shape[1]), np.arange(len(unseen))
     for batch in batches(*unseen.shape):
-        some_codes, some_residuals = whole.explain(unseen[batch])
+        some_codes, some_residuals = autoencoder.explain(unseen[batch])
         codes.append(some_codes)
         residuals.append(some_residuals)
-    return replace(
-        fit,
-        autoencoder=whole,
-        unseen=Unseen(rows, np.vstack(codes), Rows(residuals, rows)),
-        error_curve=[(error * n_components + beyond) / n_features for error in fit.error_curve],
-    )
+    return Unseen(rows, np.vstack(codes), Rows(residuals, rows))
 
 
 def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from varisource.models.surface_movements import DEFORMING, RIGID, Sheet, sheet_of
 from varisource.scans import Array
 from varisource.sources.readouts import Readout
-from varisource.models.surface_movements import DEFORMING, RIGID, Sheet, sheet_of
 from varisource.sources.surface_travel import travel
 
 if TYPE_CHECKING:

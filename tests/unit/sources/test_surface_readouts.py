@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from varisource.sources.readouts import Readout, describe, name
 from varisource.models.surface_movements import Sheet
+from varisource.sources.readouts import Readout, describe, name
 from varisource.sources.surface_readouts import measure_sheet
 from varisource.units import Units
 

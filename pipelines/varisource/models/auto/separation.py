@@ -52,8 +52,10 @@ def separate(
     if max(training.widths) >= FEWEST_PROFILE_POINTS:
         long = [each for each in channels if len(each[0]) >= FEWEST_PROFILE_POINTS]
         views = [profile_views(*long[n]) for n in _most_moved([each[1] for each in long])]
-    elif training.components is not None:
-        views = [[wide_view(effects, n_parts, training)]]
+    elif training.condensing or training.surface:
+        views = [
+            [wide_view(shapes[0], effects, residuals[:_PROBES].nan_to_num(), n_parts, training)]
+        ]
     times = np.arange(n_parts) if training.times is None else training.times[:n_parts]
     in_time, grams = codes[to_tensor(times.argsort(), codes.device)], tangents @ tangents.mT
     evidence = _AMONG_CLUSTERS if is_clustered(codes / codes.std(dim=0)) else n_parts

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Protocol
 
 from torch import Tensor
 
@@ -67,6 +68,21 @@ def terms_and_slopes(codes: AnyArray, factors: AnyArray) -> AnyArray:
     found[0, :, 1:linear], found[0, :, linear:] = codes, a * b * c
     found[1:, :, linear:] = (da * (b * c) + a * (db * c + dc * b)) * paces
     return found
+
+
+class Decoder(Protocol):
+    """What projection needs."""
+
+    @property
+    def n_points(self) -> int: ...
+
+    @property
+    def widest(self) -> int:
+        """The most points that it works on at once."""
+
+    def __call__(self, codes: AnyArray) -> AnyArray: ...
+
+    def with_tangents(self, codes: AnyArray) -> tuple[AnyArray, AnyArray]: ...
 
 
 @dataclass(frozen=True)
@@ -178,7 +194,7 @@ def split(scans: AnyArray, widths: Sequence[int]) -> list[AnyArray]:
     return [scans[..., start:end] for start, end in pairwise([0, *accumulate(widths)])]
 
 
-def step_towards(template: Templates, scans: AnyArray, codes: AnyArray) -> tuple[AnyArray, ...]:
+def step_towards(template: Decoder, scans: AnyArray, codes: AnyArray) -> tuple[AnyArray, ...]:
     """The Gauss–Newton step of the codes on the valid points, and the residuals that it is
     expected to leave. Then (parts, 1) their sum of squares before it, and its expected gain."""
     xp = namespace(codes)
@@ -196,11 +212,11 @@ def step_towards(template: Templates, scans: AnyArray, codes: AnyArray) -> tuple
 
 
 def project(
-    template: Templates, scans: AnyArray, codes: AnyArray, steps: int
+    template: Decoder, scans: AnyArray, codes: AnyArray, steps: int, enough: float = _SETTLED
 ) -> tuple[AnyArray, AnyArray]:
     """Damped Gauss–Newton steps to the nearest shape: its codes, and the residuals that it leaves.
 
-    A part stops as soon as its step gains little against what is left.
+    A part stops as soon as its step gains less than the share `enough` of what is left.
     """
     xp = namespace(codes)
     codes, found, move = codes + 0, xp.empty_like(scans), xp.zeros_like(codes)
@@ -212,7 +228,7 @@ def project(
             trial = codes[rows] + move[rows]
             step, found[rows], misfits, gain = step_towards(template, scans[rows], trial)
             better = misfits <= best[rows]
-            settled = better & (gain < _SETTLED * misfits)
+            settled = better & (gain < enough * misfits)
             codes[rows] = xp.where(better, trial + settled * step, codes[rows])
             best[rows] = xp.fmin(misfits, best[rows])
             length = xp.sqrt((step * step).sum(1))[:, None] / _LONGEST_STEP

@@ -1,6 +1,6 @@
 """Fitting a template to parts whose codes are roughly known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from math import ceil
@@ -149,7 +149,7 @@ def refit_heights(template: Templates, scans: Tensor, codes: Tensor, rounds: int
 
     def refit(own: Template, scans: Tensor) -> Template:
         left = _straighten(own, codes, scans - own(codes))
-        fields = _shrink(basis.T.to(left) @ (own.curves(codes) + left), left[:100])
+        fields = shrink(basis.T.to(left) @ (own.curves(codes) + left), left[:100])
         heights = torch.linalg.solve_triangular(triangle, fields.double(), upper=True)
         return replace(own, heights=heights.to(left))
 
@@ -201,7 +201,9 @@ def _straighten(template: Template, codes: Tensor, residuals: Tensor) -> Tensor:
     return interpolate(residuals.nan_to_num(), at).where((at > -1) & (at < template.n_points), 0)
 
 
-def _shrink(fields: Tensor, residuals: Tensor) -> Tensor:
+def shrink(
+    fields: Tensor, residuals: Tensor, blur: Callable[[Tensor, float], Tensor] = blur
+) -> Tensor:
     """The fields are loadings on orthonormal terms, so each is as noisy as one residual."""
     rest, kept = torch.cat([fields, residuals]), torch.zeros_like(fields)
     for width in (*_BANDS, None):

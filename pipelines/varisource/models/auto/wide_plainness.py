@@ -21,21 +21,26 @@ _MOST_REGIONS = 8
 _OF_A_REGION = ("move_x", "move_y", "size_x", "size_y")
 
 
-def wide_view(scores: Tensor, n_parts: int, training: Training) -> View:
-    """`scores` (sources, components) are the effects. They are seen at some places, half of them
-    chosen where the effects are, since a feature may be a small part of a surface."""
-    assert training.components is not None and training.mean is not None
-    effects, recipe = to_array(scores) @ training.components.T, training.surface
-    noise, plain = training.beyond / effects.shape[1] / n_parts, [np.ones(effects.shape[1])]
+def wide_view(
+    middle: Tensor, given: Tensor, errors: Tensor, n_parts: int, training: Training
+) -> View:
+    """The effects `given` (sources, features) on the `middle` part, at some places. Half of those
+    are chosen where the effects are, since a feature may be a small part of a surface."""
+    effects, typical, recipe = to_array(given), to_array(middle), training.surface
+    if training.condensing:
+        mean, components = training.condensing
+        effects, typical = effects @ components.T, mean + components @ typical
+    noise = (training.beyond + float(errors.square().sum(dim=1).mean())) / len(typical) / n_parts
+    plain = [np.ones(len(typical))]
     if recipe:
         sheet = sheet_of(recipe)
         effects, noise = (sheet.smoothing @ effects.T).T, noise / 3
-        plain = list(_movements(sheet, training.mean, effects, recipe.reference is not None))
+        plain = list(_movements(sheet, typical, effects, recipe.reference is not None))
     leverage = _leverage(effects)
     chances = leverage / leverage.sum() + 1 / len(leverage)
     places = training.rng.choice(len(chances), _PLACES, p=chances / chances.sum())
     seen, movements = (
-        to_tensor(np.array(each)[:, places], scores.device).to(scores) for each in (effects, plain)
+        to_tensor(np.array(each)[:, places], given.device).to(given) for each in (effects, plain)
     )
     floor = noise + _RIPPLE * seen.square().mean() + 1e-20
     prices = seen.new_zeros(len(plain))

@@ -1,0 +1,1 @@
+"""The decoder that moves a template, for surfaces that are heights on a grid."""

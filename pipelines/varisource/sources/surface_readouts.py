@@ -89,7 +89,9 @@ class _Steps:
     def along(cls, sheet: Sheet, path: Array, within: Array) -> Self:
         each = [sheet.effects(vector, within) for vector in (path[1:] + path[:-1]) / 2]
         effects = {kind: np.stack([step[kind] for step in each]) for kind in each[0]}
-        return cls(effects, (sheet.smoothing @ np.diff(path, axis=0).T)[within].T)
+        # Taking slopes has blurred the effects, and a shift would read long unless these are too.
+        changes = sheet.smoothing @ np.diff(path, axis=0).T
+        return cls(effects, (changes + sheet.smoothing @ changes)[within].T / 2)
 
     def less_rigid(self, samples: Array) -> "_Steps":
         """Less the movement that the whole part makes. Where the change is local only the rest

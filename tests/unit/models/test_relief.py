@@ -21,7 +21,7 @@ def plates(causes, seed):
     shift, size, bow, twist = np.asarray(causes, float).T[:, :, None, None]
     rib = 4 * np.exp(-(((X - 36 - shift) / 3) ** 2)) * expit(13 - np.abs(Y - 18))
     boss = 3 * expit((6 + 0.3 * size - np.hypot(X - 13, Y - 15)) / 0.8)
-    warp = 0.2 * bow * (X / 30 - 1) ** 2 + 0.18 * twist * (X / 30 - 1) * (Y / 18 - 1)
+    warp = 0.2 * bow * ((X / 30 - 1) ** 2 - 1 / 3) + 0.18 * twist * (X / 30 - 1) * (Y / 18 - 1)
     heights = np.random.default_rng(seed).normal(rib + boss + warp, NOISE)
     return [Scan(views=(HeightMap(z, X[0], Y[:, 0]),)) for z in heights]
 

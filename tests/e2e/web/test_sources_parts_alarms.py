@@ -2,6 +2,7 @@
 
 import re
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.integration import housings
 from tests.integration.harness import HEIGHTS, PATH, SETTINGS, message
+from tests.unit.spc.test_tolerances import model_file, taller
 
 MARKUP = "<img src=x onerror=alert(1)>/<b>"
 BASELINE, CHANGE, END = 120, 200, 300
@@ -195,3 +197,32 @@ def test_a_surface_moves_under_a_camera_that_stays(api, page):
     page.locator(".samples a").first.click()
     expect(page.locator(".pictures")).to_contain_text("residual (mm)")
     assert housing.get()["active_model"] is None
+
+
+def test_a_tolerance_on_a_zone_is_mapped_for_the_study_and_for_a_part(api, page):
+    path = "/v1/streams/plate"
+    api.put(path, json={"kind": "surface", "unit": "mm"}).raise_for_status()
+    version = api.post(f"{path}/models", content=model_file()).raise_for_status().json()
+    api.post(f"{path}/models/{version['id']}/promote").raise_for_status()
+    for number, scan in enumerate(taller(0, 0.5, 0.1, -0.1)):
+        sent = housings.packed(replace(scan, part_id=f"p{number}"))
+        api.post(f"{path}/scans", content=sent).raise_for_status()
+
+    page.goto("#/streams/plate/capability")
+    page.get_by_role("button", name="Add a specification").click()
+    page.get_by_label("Name").fill("boss")
+    page.get_by_label("Quantity").select_option("deviation")
+    page.get_by_label("Zone").select_option("disc")
+    typed = {"Low limit": -0.3, "High limit": 0.3, "Centre x": 90, "Centre y": 58, "Centre z": 16}
+    for label, value in (typed | {"Radius": 12}).items():
+        page.get_by_label(label).fill(str(value))
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("within 12 of (90, 58, 16): −0.3 to 0.3 mm")).to_be_visible()
+    expect(page.locator(".plot")).to_contain_text("scans out of tolerance (%)")
+    (item,) = api.get(f"{path}/capability").json()["items"]
+    assert (item["capability"]["above"], set(item["shares_out"])) == (1, {None, 0, 0.25})
+
+    page.goto("#/streams/plate/parts/2")
+    expect(page.get_by_text("Out of tolerance", exact=True)).to_be_visible()
+    expect(page.get_by_text(re.compile(r"worst place is 0\.[45]\d* mm outside"))).to_be_visible()
+    expect(page.get_by_text("out of tolerance", exact=True)).to_be_visible()

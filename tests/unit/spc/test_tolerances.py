@@ -1,5 +1,6 @@
 import copy
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -32,10 +33,14 @@ def sheet():
     return Cloud(np.vstack([DRAWN, back]), faces=np.vstack([BODY.faces, faces]))
 
 
+@cache
+def model_file():
+    return VariationModel(1, "pca", nominal=sheet()).fit(PART.sample(30).scans).to_bytes()
+
+
 @pytest.fixture(scope="module")
 def model():
-    fitted = VariationModel(1, "pca", nominal=sheet()).fit(PART.sample(30).scans)
-    return VariationModel.from_bytes(fitted.to_bytes())
+    return VariationModel.from_bytes(model_file())
 
 
 def taller(*rises, change=None):
@@ -92,7 +97,7 @@ def test_the_report_maps_the_parts_that_are_out(model):
     options = ReportOptions(specifications=[parse_specification("deviation=-0.3..0.3")])
     page = render_report(model, scans, options=options)
     assert "1 of 3 parts are out of specification." in page
-    assert 'p1 <small class="flagged">out of deviation' in page
+    assert 'p1 <small class="flagged">out of tolerance' in page
     assert (page.count('"toleranceMap"'), page.count('"sharesOutMap"')) == (1, 1)
 
 

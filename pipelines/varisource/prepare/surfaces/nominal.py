@@ -45,7 +45,7 @@ class Nominal:
             beside = normals[KDTree(sites).query(vertices[faces].mean(axis=1))[1]]
             kept = dot(outward, beside) > _FACING_AWAY
             kept[self.nearest(sites + step * normals)[2]] = (
-                True  # one may reach far from its middle
+                True  # however large
             )
             faces = faces[kept]
         used, index = np.unique(faces, return_inverse=True)

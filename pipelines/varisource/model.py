@@ -147,7 +147,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         units = recipe.units(self.unit, self.x_unit)
         scale, sources = describe_sources(fit, recipe, vectors, codes, units)
         standardisation, measured = ResidualStandardisation.fit(
-            recipe, fit.autoencoder, vectors, fit.unseen, self.flag_rate
+            recipe, fit.autoencoder, vectors, fit.unseen, self.flag_rate, baseline.sight
         )
         self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, scale
         self.point_weights_, self.standardisation_ = point_weights(vectors), standardisation

@@ -25,8 +25,10 @@ from varisource.scans import Array, Scan
 from varisource.scoring import severity
 from varisource.scoring.assessment import stacked
 from varisource.scoring.channels import ChannelLocalResidual
+from varisource.scoring.local_of_format_2 import Format2LocalResidual
 from varisource.scoring.local_on_profiles import ProfileLocalResidual
 from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
+from varisource.scoring.patches import Patches
 from varisource.sources.steering_words import with_setting
 from varisource_schemas.base import explain
 from varisource_schemas.channels import Channel
@@ -245,7 +247,7 @@ def _channels(
 
 
 def _surface(
-    model: VariationModel, recipe: SurfaceRecipe, spots: SurfaceLocalResidual
+    model: VariationModel, recipe: SurfaceRecipe, spots: SurfaceLocalResidual | Format2LocalResidual
 ) -> str | None:
     """The recipe's own arrays were checked as they were loaded."""
     count = len(recipe.samples)
@@ -253,12 +255,19 @@ def _surface(
         return f"it compares surfaces at more than {_MOST_SAMPLES:,} points"
     if model.unit not in ("", recipe.unit) or len(recipe.unit) > _LONGEST_TEXT:
         return "its recipe is in another unit than it states"
-    if {len(spots.neighbours), spots.spreads.shape[1]} != {count}:
+    if isinstance(spots, Format2LocalResidual):
+        neighbours, scales = spots.neighbours, [spots.spreads]
+        fits = {len(neighbours), spots.spreads.shape[1]} == {count}
+        fits &= (
+            neighbours.shape[1] <= _MOST_NEIGHBOURS
+            and 0 <= neighbours.min() <= neighbours.max() < count
+        )
+    else:
+        scales = [each for name, each in vars(spots).items() if name != "coverage_by_view"]
+        fits = spots.fits(Patches.of(recipe)) and spots.heights.shape == spots.spreads.shape
+    if not fits:
         return "its search for dents is for other samples"
-    neighbours = spots.neighbours
-    if neighbours.shape[1] > _MOST_NEIGHBOURS or neighbours.min() < 0 or neighbours.max() >= count:
-        return "its search for dents is for other samples"
-    if spots.spreads.min() <= 0 or not (model.limits_.local or 0) > 0:
+    if min(each.min() for each in scales) <= 0 or not (model.limits_.local or 0) > 0:
         return "a limit is zero or negative"
     return None if model.point_weights_.shape == (count,) else "its weights are for other samples"
 
@@ -305,7 +314,9 @@ def _score_surfaces(model: VariationModel, recipe: SurfaceRecipe, vectors: Array
     assessed = model.assessment([Scan(views=(Cloud(recipe.shapes(vectors)[0]),))])
     gappy = vectors.copy()
     gappy[0, gappy.shape[1] // 2] = np.nan
-    scores = model.scoring_.score_prepared(Prepared(gappy, np.zeros(len(gappy))))
+    above = np.tile(recipe.samples.max(axis=0) + recipe.step, (len(gappy), 1))
+    prepared = Prepared(gappy, np.zeros(len(gappy)), viewpoints=above, coverage=np.isfinite(gappy))
+    scores = model.scoring_.score_prepared(prepared)
     figures = assessed.severity, scores.coordinates.ravel(), scores.standardised
     return np.concatenate([*figures, scores.local])
 

@@ -49,6 +49,7 @@ class Pattern(Reply):
     depth: float = Field(description="Signed, in the scan's unit. A dent or dip is negative.")
     extent: float = Field(description="Its width at half that depth.")
     share: float = Field(description="Of the rise in the squared residual that all parts share.")
+    hole: bool = Field(default=False, description="Readings are missing there, and `depth` is 0.")
 
 
 class Knob(Reply):

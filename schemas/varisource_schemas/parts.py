@@ -26,6 +26,10 @@ class Spot(Reply):
     y: float
     z: float
     depth: float
+    size: float | None = Field(
+        default=None, description="Its longest width at half its depth, if it is beyond the limit."
+    )
+    hole: bool = Field(default=False, description="Readings are missing there, and `depth` is 0.")
 
 
 class Score(Reply):

@@ -113,7 +113,7 @@ class Scorer:
             is_own = assessed.scored & (applied != getattr(self.model.limits_, name))
             fields[f"{name}_limit"] = or_none(np.where(is_own, applied, np.nan))
         if assessed.poses.shape[1]:
-            fields |= {"pose": _each(Pose, assessed.poses), "spot": _each(Spot, assessed.spots)}
+            fields |= {"pose": _each(Pose, assessed.poses), "spot": _spots(assessed)}
         rows = zip(*fields.values(), strict=True)
         return [Score(model=self.model_id, **dict(zip(fields, row, strict=True))) for row in rows]
 
@@ -174,8 +174,16 @@ def _by_number(coordinates: Array, sources: Sequence[int]) -> list[list[float | 
 
 def _each(kind: type[Pose | Spot], rows: Array) -> list[Pose | Spot | None]:
     return [
-        kind(**dict(zip(kind.model_fields, row, strict=True))) if np.isfinite(row).all() else None
+        kind(**dict(zip(kind.model_fields, row, strict=False))) if np.isfinite(row).all() else None
         for row in rows.tolist()
+    ]
+
+
+def _spots(assessed: Assessment) -> list[Pose | Spot | None]:
+    sizes, holes = or_none(assessed.spot_sizes), assessed.holes.tolist()
+    return [
+        spot and spot.model_copy(update={"size": size, "hole": hole})
+        for spot, size, hole in zip(_each(Spot, assessed.spots), sizes, holes, strict=True)
     ]
 
 

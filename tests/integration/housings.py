@@ -43,7 +43,9 @@ def packed(scan):
 def assert_as_in_the_library(items, model, scans):
     stored = [[*i["coordinates"], *i["pose"].values(), *i["spot"].values()] for i in items]
     expected = model.assess(scans)[[*model.get_feature_names_out(), *POSE_COLUMNS, *SPOT_COLUMNS]]
-    np.testing.assert_allclose(stored, expected, rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(
+        np.array(stored, float), expected.astype(float), rtol=1e-6, atol=1e-9
+    )
 
 
 @dataclass

@@ -9,7 +9,6 @@ from tests.benchmarks.measures import weakest_match
 from varisource import Scan, VariationModel
 from varisource.errors import ScanMismatchError
 from varisource.numerics.batching import WIDE_FEATURES, Rows, point_variances
-from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
 
 X = np.linspace(0, 1, WIDE_FEATURES + 8)
 
@@ -66,18 +65,6 @@ def test_variances_by_batches_are_numpys():
     table = 1e6 + beads(600, 0, dropouts=0.2)[0].astype(float)
     found = point_variances(Rows(table, np.arange(600)))
     np.testing.assert_allclose(found, np.nanvar(table, axis=0, ddof=1), rtol=1e-6)
-
-
-def test_a_dent_is_found_beside_a_noisier_edge():
-    rng = np.random.default_rng(0)
-    samples = np.c_[np.indices((40, 40)).reshape(2, -1).T, np.zeros(1600)]
-    residuals = rng.normal(size=(201, 1600)) * np.where(samples[:, 0] < 3, 10, 1)
-    spots = SurfaceLocalResidual.fit(samples, residuals[1:])
-    residuals[0, np.linalg.norm(samples - [25, 10, 0], axis=1) < 2.5] -= 4
-    strengths, at, depths = spots.find(residuals)
-    assert strengths[0] > 1.5 * strengths[1:].max()
-    assert np.linalg.norm(samples[at[0]] - [25, 10, 0]) < 2
-    assert depths[0] == pytest.approx(-4, abs=1)
 
 
 def test_a_scan_of_another_layout_is_named_by_its_row_among_all(model):

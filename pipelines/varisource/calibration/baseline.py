@@ -19,6 +19,7 @@ from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import PreparedBaseline, Recipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
+from varisource.scoring.evidence import Sight
 from varisource.scoring.scorer import missing_share
 
 MIN_PARTS = 30
@@ -45,6 +46,10 @@ class Baseline:
     ids_name_parts: bool
     viewpoints: Array | None = None  # (parts, 3), for surfaces
     coverage: Rows | None = None  # (parts, features), likewise
+
+    @property
+    def sight(self) -> Sight | None:
+        return Sight.of(self.viewpoints, self.coverage)
 
     def only(self, chosen: Array) -> "Baseline":
         vectors, rows = self.vectors.only(chosen), self.rows[chosen]

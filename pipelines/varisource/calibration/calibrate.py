@@ -41,10 +41,14 @@ class Wishes:
 
 
 def score_baseline(scoring: Scoring, baseline: Baseline) -> Scores:
-    blocks = (baseline.vectors[rows] for rows in batches(*baseline.vectors.shape))
-    scores = Scores.joined(
-        [scoring.score_prepared(Prepared(block, np.zeros(len(block)))) for block in blocks]
-    )
+    def prepared(rows: slice) -> Prepared:
+        block = Prepared(vectors := baseline.vectors[rows], np.zeros(len(vectors)))
+        if sight := baseline.sight:
+            return replace(block, viewpoints=sight.viewpoints[rows], coverage=sight.coverage[rows])
+        return block
+
+    pieces = batches(*baseline.vectors.shape)
+    scores = Scores.joined([scoring.score_prepared(prepared(rows)) for rows in pieces])
     if baseline.bare is None or baseline.strays is None:
         return scores
     return replace(scores, bare=baseline.bare, strays=baseline.strays)
@@ -61,6 +65,8 @@ def calibrate(
 ) -> tuple[Limits, Scores]:
     """With the scores of the baseline's vectors. `measured` is of the held-out parts, and `kept`
     was accepted as normal on an earlier, longer baseline."""
+    # Sizing up a spot takes time, and only those of the review's wild parts are wanted.
+    scoring = replace(scoring, worth_locating=max(1.0, np.quantile(measured.local, 0.95)))
     scores, tags = score_baseline(scoring, baseline), labels_of(parts)[1][baseline.rows]
     places = np.argsort(time_order(parts))[baseline.rows]
     order = np.argsort(places)
@@ -71,7 +77,7 @@ def calibrate(
         scores.only(held_out),
         residual=measured.residual,
         standardised=measured.standardised,
-        local=measured.local,
+        local=measured.local[: len(held_out)],
     )
     shifts = (adjusted - scores.coordinates)[held_out]
     to_come = scoring.scale.coordinates(fit.unseen.codes) + shifts
@@ -82,7 +88,8 @@ def calibrate(
     statistics = in_order.coordinates, in_order.residual, in_order.local, in_order.missing
     readings = Readings(places[order] + 1, *statistics, tags=tags[order])
     residuals = np.full((2, len(order)), np.nan)
-    residuals[:, held_out] = unseen.residual, unseen.local
+    judged = fit.unseen.rows_first(len(order))[: len(measured.local)]
+    residuals[0, held_out], residuals[1, judged] = unseen.residual, measured.local
     as_new = replace(readings, residual=residuals[0, order], local=residuals[1, order])
     groups = _groups(readings, accepted, with_cycle=wishes.adjust_for is None)
     reference = InControl.fit(readings, as_new, accepted.lots, groups).model_copy(
@@ -96,7 +103,7 @@ def calibrate(
     lengths_vary = scoring.recipe.lengths_vary
     limits = Limits.fit(
         in_order,
-        unseen,
+        replace(unseen, local=measured.local),
         to_come,
         lengths_vary,
         wishes.flag_rate,

@@ -40,13 +40,13 @@ class Limits(FlagLimits):
         n_channels: int = 0,
     ) -> Self:
         """`to_come` (many, sources) are coordinates as new parts will have them. Its first rows
-        are those of `unseen`."""
+        are those of `unseen`, whose `local` may go on to more parts."""
         count, centre = len(unseen.residual), baseline.coordinates.mean(axis=0)
         covariance = np.atleast_2d(np.cov(baseline.coordinates, rowvar=False))
         t2 = hotelling_t2(to_come, centre, covariance)
         t2[:count] = hotelling_t2(to_come[:count], centre, covariance, unseen.blur)
         t2 = _as_new(t2, len(baseline.residual))
-        together = [t2[:count], unseen.standardised, unseen.local]
+        together = [t2[:count], unseen.standardised, unseen.local[:count]]
         length_rate = lengths_vary * flag_rate / (len(together) + 1)
         rate = shared_rate(together, flag_rate - length_rate)
         missing, gaps, bare = baseline.missing, baseline.gap, baseline.bare

@@ -40,7 +40,7 @@ def take_limits(
             f"{len(parts):,} parts. Check the scanner, or retrain on them."
         )
     baseline = baseline.only(np.argsort(baseline.rows))
-    scores = score_baseline(own, baseline)
+    scores = score_baseline(replace(own, worth_locating=np.inf), baseline)
     good = ~_gross(scores)
     baseline, coordinates = baseline.only(good), scores.coordinates[good]
     if good.sum() < (needed := _PARTS_PER_SOURCE * len(old.centre)):
@@ -60,7 +60,7 @@ def take_limits(
         baseline.vectors,
         fit.unseen,
         wishes.flag_rate,
-        own.standardisation,
+        baseline.sight,
     )
     ratio = standardisation.noise.usual / own.standardisation.noise.usual
     if ratio > (_WITH_A_PATTERN if _has_pattern(fit.unseen.residuals) else _WITH_MORE_NOISE):

@@ -86,6 +86,10 @@ class Unseen:
     def joined(cls, pieces: Sequence[tuple[Array, Array, Array]]) -> Self:
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
+    def rows_first(self, n_parts: int) -> Array:
+        """All the baseline's rows: these, and then the others."""
+        return np.append(self.rows, np.delete(np.arange(n_parts), self.rows))
+
     @cached_property
     def errors(self) -> Array:
         """(parts,): the mean squared residuals."""

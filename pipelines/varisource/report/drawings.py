@@ -58,7 +58,7 @@ class ProfileDrawings:
             residual=rebuilt.residual,
         )
 
-    def spot_in_words(self, spot: Array) -> str:
+    def spot_in_words(self, assessed: Assessment, row: int) -> str:
         return ""
 
     def unregistered(self, assessed: Assessment) -> dict[int, str]:
@@ -123,8 +123,8 @@ class SurfaceDrawings:
     def change(self, finding: Finding) -> Figure:
         """Two maps of one part would look alike, so this is their difference."""
         found = finding.diagnosis.pattern
-        if found and finding.pattern is not None:
-            spot = np.array(found.at)
+        if finding.pattern is not None:
+            spot = np.array(found.at) if found else None
             return surface_figures.sample_map(
                 self._plan, finding.pattern, "new pattern", self._unit, spot=spot
             )
@@ -169,13 +169,17 @@ class SurfaceDrawings:
         }
         return bool(found.out.any()), gauge.in_words(found), figure
 
-    def spot_in_words(self, spot: Array) -> str:
-        x, y, _, depth = spot
+    def spot_in_words(self, assessed: Assessment, row: int) -> str:
+        (x, y, _, depth), wide = assessed.spots[row], assessed.spot_sizes[row]
         if np.isnan(depth):
             return ""
         size, way = quantity(abs(depth), self._unit), "deep" if depth < 0 else "high"
         place = place_on_surface(x, y, self._unit)
-        return f"The most unusual spot is {size} {way}, at {place}."
+        what = f"{size} {way}"
+        if not np.isnan(wide):
+            what = "a hole" if assessed.holes[row] else f"{what} and"
+            what += f" {quantity(wide, self._unit)} wide"
+        return f"The most unusual spot is {what}, at {place}."
 
     def unregistered(self, assessed: Assessment) -> dict[int, str]:
         """The reason, by row."""

@@ -165,4 +165,6 @@ def _part_view(
     figure = drawings.part(reconstruct(model, scan, assessed.coordinates[row]), spot, scored)
     figure["words"] = assessed.reasons[row]
     verdict = assessed.severity[row], assessed.reasons[row]
-    return PartView(label_of(scan, row), scan, *verdict, drawings.spot_in_words(spot), figure)
+    return PartView(
+        label_of(scan, row), scan, *verdict, drawings.spot_in_words(assessed, row), figure
+    )

@@ -56,6 +56,8 @@ class Assessment:
     reasons: Array  # (parts,): why it is flagged, or ""
     poses: Array  # (parts, 6) for surfaces, or (parts, 0)
     spots: Array  # (parts, any): the place of the local residual, and then its depth
+    spot_sizes: Array  # (parts,): its longest width on a surface, if it is beyond the limit
+    holes: Array  # (parts,) bool: whether it is a hole
 
     @property
     def flags(self) -> Array:
@@ -70,7 +72,8 @@ class Assessment:
             {n: v[rows] for n, v in each.items()} for each in (self.statistics, self.applied)
         )
         adjusted = None if self.adjusted is None else self.adjusted[rows]
-        others = (each[rows] for each in (self.severity, self.reasons, self.poses, self.spots))
+        whole = self.severity, self.reasons, self.poses, self.spots, self.spot_sizes, self.holes
+        others = (each[rows] for each in whole)
         return type(self)(
             self.sources, self.coordinates[rows], adjusted, statistics, applied, *others
         )
@@ -81,7 +84,8 @@ class Assessment:
         columns = dict(zip(map(source_name, self.sources), self.coordinates.T, strict=True))
         columns |= {name: own[name] if name in own else self.statistics[name] for name in COLUMNS}
         if self.poses.shape[1]:
-            columns |= zip(POSE_COLUMNS + SPOT_COLUMNS, [*self.poses.T, *self.spots.T], strict=True)
+            values = [*self.poses.T, *self.spots.T, self.spot_sizes, self.holes]
+            columns |= zip(POSE_COLUMNS + SPOT_COLUMNS, values, strict=True)
         columns |= {f"{name}_limit": values for name, values in self.applied.items()}
         if self.adjusted is not None:
             columns |= zip(map(adjusted_name, self.sources), self.adjusted.T, strict=True)
@@ -121,7 +125,8 @@ def judge(
         beyond = [STATISTICS[n] for n in np.argsort(-ratios[:, part]) if ratios[n, part] > 1]
         names = {each.name for each in beyond}
         # Far out the model is a guess, and what it leaves there may be its own error.
-        if "t2" in names and abs(case.part.spots[-1]) < _CLEARLY * case.part.reach:
+        is_slight = abs(case.part.spots[-1]) < _CLEARLY * case.part.reach
+        if "t2" in names and is_slight and not case.part.holes:
             beyond = [each for each in beyond if each.name != "local"]
         causes = (each.reason(case) for each in beyond if each.implied_by not in names)
         reasons[part] = "; ".join(dict.fromkeys(causes))
@@ -131,7 +136,7 @@ def judge(
     stored = {name: values[name] for name in STORED}
     judged = {"t2": limits.t2_of(scores.coordinates, scores.blur), "residual": scores.standardised}
     applied = {name: getattr(limits, name) * _over(values[name], judged[name]) for name in judged}
-    whole = severity, reasons, scores.poses, scores.spots
+    whole = severity, reasons, scores.poses, scores.spots, scores.spot_sizes, scores.holes
     return Assessment(sources, coordinates, adjusted, stored, applied, *whole)
 
 

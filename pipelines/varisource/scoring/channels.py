@@ -25,6 +25,7 @@ class ChannelLocalResidual:
     Its x is NaN where the whole channel is off."""
 
     group: ClassVar[str] = "stretches"
+    is_inflated: ClassVar[bool] = True
 
     unit: Array  # (): a usual residual
     spreads: Array  # (stretches,): those of each channel in turn
@@ -38,6 +39,7 @@ class ChannelLocalResidual:
         vectors: Rows,
         unseen: Unseen,
         usual: float,
+        sight: object,
     ) -> tuple[Self, Array]:
         held_out = vectors.only(unseen.rows)
         pieces = working_batches(*held_out.shape)
@@ -48,10 +50,8 @@ class ChannelLocalResidual:
         ends = np.cumsum(list(map(len, spreads)))
         return cls(np.array(usual), np.concatenate(spreads), ends), np.max(strengths, axis=0)
 
-    anew = of_baseline
-
     def measure(
-        self, recipe: ChannelRecipe, vectors: Array, residuals: Array, least: Array
+        self, recipe: ChannelRecipe, vectors: Array, residuals: Array, least: Array, sight: object
     ) -> tuple[Array, Array]:
         heights, spots = _by_channel(recipe, vectors, residuals), np.full((len(vectors), 3), np.nan)
         each = np.array([own.strengths(z) for own, z in zip(self.members, heights, strict=True)])

@@ -27,6 +27,7 @@ class ProfileLocalResidual:
     """
 
     group: ClassVar[str] = "stretches"
+    is_inflated: ClassVar[bool] = True
     fewest: ClassVar[int] = 8  # stretches of the widest kind; anything wider shows in the total
 
     unit: Array  # (): a usual residual
@@ -40,6 +41,7 @@ class ProfileLocalResidual:
         vectors: Rows,
         unseen: Unseen,
         usual: float,
+        sight: object,
     ) -> tuple[Self, Array]:
         held_out, pieces = (
             vectors.only(unseen.rows),
@@ -49,10 +51,8 @@ class ProfileLocalResidual:
             lambda: (along_x(recipe, held_out[n], unseen.residuals[n]) for n in pieces), usual
         )
 
-    anew = of_baseline  # since the noise of a flank moves with it
-
     def measure(
-        self, recipe: ProfileRecipe, vectors: Array, residuals: Array, least: Array
+        self, recipe: ProfileRecipe, vectors: Array, residuals: Array, least: Array, sight: object
     ) -> tuple[Array, Array]:
         heights, spots = along_x(recipe, vectors, residuals), np.full((len(vectors), 2), np.nan)
         strengths = self.strengths(heights)

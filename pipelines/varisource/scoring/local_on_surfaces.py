@@ -1,30 +1,45 @@
-"""The most unusual small patch of a surface's residual. A dent is lost in the total."""
+"""The most unusual patch of a surface: a dent, a bump or a hole, which is lost in the totals."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from itertools import cycle
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.spatial import KDTree
 
-from varisource.models.base import Autoencoder, Unseen
-from varisource.models.condensed import split
-from varisource.numerics.batching import Rows, per_part, sample_size
+from varisource.models.base import Autoencoder, Unseen, mean_square
+from varisource.numerics.batching import Rows, sample_size, working_batches
+from varisource.numerics.tails import upper_limit
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array
+from varisource.scoring.defects import Defect, size_dent, size_hole
+from varisource.scoring.evidence import NOISE_REACH, Expected, Seen, Sight
+from varisource.scoring.patches import Patches
 
-_NEIGHBOURS = 9
-_ROUNDS = (1, 4)  # of averaging over the neighbours, for patches about 3 and 7 samples across
-_PRIOR_PARTS = 10
+_MOST_PARTS = 1000
+_FEW_PARTS = 50
+_FOLDS = 5
+_MOVING = 0.2  # of a quiet place's noise: how much the sources bend the surface at a moving edge
+_ROUGH = 1.4  # times the spread of a quiet place
+_RATE = 3e-4  # at which the tails of all kinds of patch are made to meet
+# Kinds of place: quiet, rough, at the rim, and where the sources move an edge. For the peaks of
+# dents and of holes at each, the power whose tail is about exponential. Normal noise has 2.
+_POWERS = ((2, 1, 1, 0.5), (2, 2, 2, 2))
+_AT_RATE = 1.3  # the strength there, so that good parts are about 1
+_ROUNDS = (0, 0, 1, 3, 12)  # of smoothing, to see the outline of a dent that each scale found
+_MASKINGS = 3
+_RIM = 0.25  # of a dent's depth
+_LARGEST = 0.3  # of the samples, for a dent that the sources can be read around
 
 
 @dataclass(frozen=True)
-class SurfaceLocalResidual:
-    group: ClassVar[str] = "spots"
+class SurfaceLocalResidual(Expected):
+    """Flanks and edges have far longer tails than faces, and one limit for all would hide every
+    dent on a face. So patches are sorted by scale and place, and each kind has its own tail."""
 
-    neighbours: Array  # (points, neighbours)
-    spreads: Array  # (sizes, points): of good parts' averaged residuals
+    group: ClassVar[str] = "patches"
+    is_inflated: ClassVar[bool] = False  # a far-out part is misfitted only at the rough places
+
+    heights: Array  # (2, patches): what `scores` are at a strength of 1
 
     @classmethod
     def of_baseline(
@@ -34,71 +49,144 @@ class SurfaceLocalResidual:
         vectors: Rows,
         unseen: Unseen,
         usual: float,
+        sight: Sight | None,
     ) -> tuple[Self, Array]:
-        sample = split(vectors)[0].only(slice(2 * sample_size(vectors.shape[1], 500)))
-        residuals = per_part(lambda some: autoencoder.explain(some)[1].astype(np.float32), sample)
-        return cls.fit(recipe.samples, residuals).anew(recipe, autoencoder, vectors, unseen, usual)
+        """Every part is scored against the others. A fit leaves a little less of the parts that it
+        saw, all over, so those count too once they are scaled up to the held-out ones."""
+        assert sight
+        held_out, patches = len(unseen.rows), Patches.of(recipe)
+        rows = unseen.rows_first(len(vectors))[: max(held_out, _MOST_PARTS)]
+        some = vectors.only(rows[held_out:])[:_FEW_PARTS]
+        fitted = np.median(mean_square(autoencoder.explain(some)[1])) if len(some) else 0
+        scale = np.sqrt(max(np.median(unseen.errors) / fitted, 1)) if fitted else 1
 
-    def anew(
+        def seen(span: slice) -> Seen:
+            residuals = unseen.residuals[span]
+            if len(others := rows[span][len(residuals) :]):
+                left = scale * autoencoder.explain(vectors.only(others)[:])[1]
+                residuals = np.vstack([residuals, left])
+            return Seen.of(recipe, residuals / usual, sight.only(rows[span]))
+
+        count = sample_size(2 * vectors.shape[1], len(rows))
+        sample = seen(slice(count))
+        whole = Expected.fit(patches, sample, usual)
+        kinds = _kinds(patches, whole, autoencoder.decode(unseen.codes[:_FEW_PARTS]))
+        peaks, fold = (
+            np.empty((2, len(_POWERS[0]) * len(patches.blurs), len(rows))),
+            np.arange(count) % _FOLDS,
+        )
+        for left in range(_FOLDS):
+            rest = Expected.fit(patches, sample.only(fold != left), usual)
+            own = _peaks(patches, rest, sample.only(fold == left), kinds)
+            peaks[:, :, np.flatnonzero(fold == left)] = own
+        for piece in working_batches(len(rows) - count, vectors.shape[1]):
+            span = slice(count + piece.start, min(count + piece.stop, len(rows)))
+            peaks[:, :, span] = _peaks(patches, whole, seen(span), kinds)
+
+        tails = np.array(
+            [
+                [_tail(own, power) for own, power in zip(each, cycle(powers))]
+                for each, powers in zip(peaks, _POWERS, strict=True)
+            ]
+        )
+        strengths = _AT_RATE * (peaks / tails[:, :, None]).max(axis=(0, 1))
+        heights = tails[:, kinds] / _AT_RATE
+        return cls(**vars(whole), heights=heights.astype(np.float32)), strengths
+
+    def measure(
+        self,
+        recipe: SurfaceRecipe,
+        vectors: Array,
+        residuals: Array,
+        least: Array,
+        sight: Sight | None,
+    ) -> tuple[Array, Array]:
+        """The spots are rough ones of the residual. `defect` tells more of a flagged part."""
+        assert sight
+        patches, strengths, at = Patches.of(recipe), [], []
+        for rows in working_batches(*residuals.shape):
+            dents, holes = self._strengths(
+                patches, self._seen(recipe, residuals[rows], sight.only(rows))
+            )
+            np.abs(dents, out=dents)
+            strengths.append(np.maximum(dents.max(axis=0), holes.max(axis=0)))
+            at.append(patches.centres[dents.argmax(axis=0)])
+        samples, parts = np.concatenate(at), np.arange(len(vectors))
+        depths = patches.blurs[1][samples].multiply(np.nan_to_num(residuals)).sum(axis=1)
+        on_part = (vectors - residuals)[parts, samples, None]
+        places = recipe.samples[samples] + on_part * recipe.normals[samples]
+        places = np.where(np.isnan(on_part), recipe.sampler.sites[recipe.used][samples], places)
+        return np.concatenate(strengths).astype(float), np.column_stack([places, depths])
+
+    def defect(
         self,
         recipe: SurfaceRecipe,
         autoencoder: Autoencoder,
-        vectors: Rows,
-        unseen: Unseen,
-        usual: float,
-    ) -> tuple[Self, Array]:
-        return self, per_part(lambda some: self.find(some)[0], unseen.residuals)
+        vector: Array,
+        codes: Array,
+        residual: Array,
+        sight: Sight,
+        limit: float,
+    ) -> tuple[Defect, Array]:
+        """Of one part that is beyond the `limit`, with its codes as the rest of it gives them.
+        The sources follow a dent some of the way, and leave it looking shallow."""
+        patches, seen = Patches.of(recipe), self._seen(recipe, residual[None], sight)
+        dents, holes = (each[:, 0] for each in self._strengths(patches, seen))
+        patch = np.abs(dents).argmax()
+        if holes.max() > limit:
+            lack = patches.blurs[1] @ self.lack(seen)[:, 0]
+            emptiest = patches.peak(lack, holes.argmax())
+            # A deep dent loses some readings on its walls, and a hole has false ones at its rim.
+            if holes.max() > abs(dents[patch]) or np.isnan(vector[emptiest]):
+                return size_hole(recipe, patches.region(lack > lack[emptiest] / 2, emptiest)), codes
 
-    def measure(
-        self, recipe: SurfaceRecipe, vectors: Array, residuals: Array, least: Array
-    ) -> tuple[Array, Array]:
-        strengths, at, depths = self.find(residuals)
-        on_part = np.nan_to_num((vectors - residuals)[np.arange(len(at)), at][:, None])
-        places = recipe.samples[at] + on_part * recipe.normals[at]
-        return strengths, np.column_stack([places, depths])
+        rounds, masked = _ROUNDS[patches.scales[patch]], np.zeros(len(vector), bool)
+        for done in range(_MASKINGS + 1):
+            depths = patches.smoothed(np.nan_to_num(residual) * np.sign(dents[patch]), rounds)
+            deepest = patches.peak(depths, patch)
+            region = patches.region(depths > depths[deepest] / 2, deepest)
+            wider = np.isin(
+                np.arange(len(vector)), patches.region(depths > _RIM * depths[deepest], deepest)
+            )
+            wider = patches.smoothed(wider) > 0
+            if done == _MASKINGS or not 1.2 * masked.sum() < wider.sum() < _LARGEST * len(vector):
+                break
+            if np.isnan(rest := np.where(wider, np.nan, vector)).all():
+                break
+            masked, codes = wider, autoencoder.encode(rest[None])[0]
+            residual = vector - autoencoder.decode(codes[None])[0]
+        noise = self.unit * self.noise / np.sqrt(seen.coverage[:, 0].clip(min=0.01))
+        return size_dent(recipe, region, residual, noise), codes
 
-    @classmethod
-    def fit(cls, samples: Array, residuals: Array) -> Self:
-        """`samples` are (points, 3), and `residuals` (parts, points) those of good parts."""
-        neighbours = KDTree(samples).query(samples, min(_NEIGHBOURS, len(samples)))[1]
-        spots = cls(neighbours.astype(np.int32), np.empty(0))
-        spreads = []
-        for averaged in spots._averaged(residuals):
-            # Each point has its own noise, as at an edge. Few parts tell little about it.
-            squares = np.einsum("mn,mn->m", averaged, averaged, dtype=np.float64)
-            usual = max(np.median(squares) / len(residuals), 1e-30)
-            spread = np.sqrt((squares + _PRIOR_PARTS * usual) / (len(residuals) + _PRIOR_PARTS))
-            # So that the two sizes reach about the same height on good parts.
-            peaks = (np.abs(averaged) / spread[:, None].astype(np.float32)).max(axis=0)
-            spreads.append(spread * max(np.quantile(peaks, 0.9), 1))
-        return replace(spots, spreads=np.array(spreads))
+    def _seen(self, recipe: SurfaceRecipe, residuals: Array, sight: Sight) -> Seen:
+        return Seen.of(recipe, residuals / self.unit, sight)
 
-    def find(self, residuals: Array) -> tuple[Array, Array, Array]:
-        """Each part's strongest patch: its strength, its point, and its depth."""
-        sizes = self._averaged(residuals)
-        strengths = np.max(
-            [np.abs(a) / s[:, None] for a, s in zip(sizes, self.spreads, strict=True)], axis=0
-        )
-        at = strengths.argmax(axis=0), np.arange(len(residuals))
-        # A mean flattens a narrow dent, which the reading itself shows if it is clear of the noise.
-        means, own = sizes[0][at], np.nan_to_num(residuals[at[::-1]])
-        noise = self.spreads[0, at[0]]
-        return strengths[at], at[0], np.where(np.abs(own) - noise > np.abs(means), own, means)
+    def _strengths(self, patches: Patches, seen: Seen) -> tuple[Array, Array]:
+        dents, holes = self.scores(patches, seen)
+        return dents / self.heights[0, :, None], holes / self.heights[1, :, None]
 
-    def _averaged(self, residuals: Array) -> list[Array]:
-        """For each size, (points, parts). A dropout counts as no deviation."""
-        current, sizes = np.nan_to_num(residuals.T.astype(np.float32, order="C"), copy=False), []
-        for done in range(1, _ROUNDS[-1] + 1):
-            current = self._averaging @ current
-            if done in _ROUNDS:
-                sizes.append(current)
-        return sizes
 
-    @cached_property
-    def _averaging(self) -> csr_array:
-        points, count = self.neighbours.shape
-        weights = np.full(points * count, 1 / count, dtype=np.float32)
-        starts = np.arange(points + 1) * count
-        averaging = csr_array((weights, self.neighbours.ravel(), starts), shape=(points, points))
-        averaging.check_format()  # a damaged file must not make it read beyond its arrays
-        return averaging
+def _tail(peaks: Array, power: float) -> float:
+    return float(max(upper_limit(peaks**power, _RATE) ** (1 / power), NOISE_REACH))
+
+
+def _kinds(patches: Patches, expected: Expected, shapes: Array) -> Array:
+    """(patches,): by scale, then as in `_POWERS`. `shapes` (parts, samples) are the model's."""
+    quiet, shadows = np.quantile(expected.noise, 0.25), expected.spreads[1, patches.scales == 2]
+    rough = (expected.noise > _ROUGH * quiet) | (shadows > _ROUGH * np.median(shadows))
+    changes = (shapes - shapes.mean(axis=0)).T
+    bending = (changes - patches.smoothed(changes)).std(axis=1)
+    moving = patches.smoothed(bending) > _MOVING * quiet * expected.unit
+    places = np.select([moving, patches.on_edge, rough], [3, 2, 1])
+    return np.asarray(len(_POWERS[0]) * patches.scales + patches.largest_within(places))
+
+
+def _peaks(patches: Patches, expected: Expected, seen: Seen, kinds: Array) -> Array:
+    """(2, kinds, parts): the highest score among the patches of each kind."""
+    dents, holes = expected.scores(patches, seen)
+    members = [
+        np.flatnonzero(kinds == kind) for kind in range(len(_POWERS[0]) * len(patches.blurs))
+    ]
+    return np.array(
+        [[each[own].max(axis=0, initial=0) for own in members] for each in (np.abs(dents), holes)]
+    )

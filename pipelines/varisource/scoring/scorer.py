@@ -10,10 +10,13 @@ from varisource.numerics.batching import Vectors, batches, point_variances
 from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared, Recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
 from varisource.scoring.channels import channel_means, culprits
+from varisource.scoring.evidence import Sight
 from varisource.scoring.linear_projection import project
+from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
 from varisource.scoring.standardisation import ResidualStandardisation
 from varisource.scoring.statistics import Scores
 from varisource.sources.arc_length import ArcLengthScale
@@ -66,6 +69,8 @@ class Scoring:
         residual, standardised, local = np.full((3, count), np.nan)
         missing, gap, reach = np.zeros((3, count))
         spots = np.full((count, self.recipe.points[0].size + 1), np.nan)
+        sizes, holes = np.full(count, np.nan), np.zeros(count, bool)
+        whole = Sight.of(prepared.viewpoints, prepared.coverage)
         straight = np.full((count, self.directions.shape[1]), np.nan)
         excess = np.zeros((len(self.recipe.channels), count))
         for batch in batches(*vectors.shape):
@@ -88,8 +93,9 @@ class Scoring:
                 judged[spiked] = [prepared.unmasked[row] for row in rows[spiked].tolist()]
                 judged.clip(-LARGEST_READING, LARGEST_READING, out=judged)
                 residuals[spiked] = judged[spiked] - self.autoencoder.decode(found[spiked])
+            sight = whole and whole.only(rows)
             measured = self.standardisation.measure(
-                self.recipe, judged, found, residuals, inflation, gappy, self.worth_locating
+                self.recipe, judged, found, residuals, inflation, gappy, self.worth_locating, sight
             )
             codes[rows], local[rows], spots[rows] = found, measured.local, measured.spots
             residual[rows], standardised[rows] = measured.residual, measured.standardised
@@ -98,7 +104,12 @@ class Scoring:
                 excess[:, rows] = channel_means(self.recipe, beyond)
             if (marked := measured.local > self.worth_locating).any():
                 own = judged[marked], found[marked], residuals[marked]
-                spots[rows[marked]], reach[rows[marked]] = self._marks(*own)
+                at = rows[marked]
+                if whole and isinstance(self.standardisation.places, SurfaceLocalResidual):
+                    spots[at], beside, sizes[at], holes[at] = self._defects(*own, whole.only(at))
+                else:
+                    spots[at], beside = self._marks(*own)
+                reach[at] = np.minimum(self._reach(found[marked]), self._reach(beside))
             straight[rows] = project(block, self.directions)
             if gappy.any():
                 rebuilt = self.autoencoder.decode(found[gappy])
@@ -116,6 +127,8 @@ class Scoring:
             standardised=standardised,
             local=local,
             spots=spots,
+            spot_sizes=sizes,
+            holes=holes,
             reach=reach,
             straight=straight,
             missing=missing,
@@ -136,10 +149,9 @@ class Scoring:
         return missing_share(vectors)[None]
 
     def _marks(self, vectors: Array, codes: Array, residuals: Array) -> tuple[Array, Array]:
-        """The spots and reaches of parts with a dent or a bump. The sources follow one some of the
+        """The spots and codes of parts with a dent or a bump. The sources follow one some of the
         way and leave it looking shallow, so they are read again from the rest of the part."""
         noise = _ABOVE_NOISE * np.sqrt(self.standardisation.noise.variances)
-        reach = self._reach(codes)
         for _ in range(_MASKINGS):
             left = np.nan_to_num(residuals)
             deepest = np.take_along_axis(left, np.abs(left).argmax(axis=1, keepdims=True), 1)
@@ -147,8 +159,20 @@ class Scoring:
             marked &= marked.mean(axis=1, keepdims=True) < _LARGEST_MARK
             codes = self.autoencoder.encode(np.where(marked, np.nan, vectors))
             residuals = vectors - self.autoencoder.decode(codes)
-        spots = self.standardisation.places.measure(self.recipe, vectors, residuals, np.zeros(1))[1]
-        return spots, np.minimum(reach, self._reach(codes))
+        places = self.standardisation.places
+        return places.measure(self.recipe, vectors, residuals, np.zeros(1), None)[1], codes
+
+    def _defects(self, vectors: Array, codes: Array, residuals: Array, sight: Sight) -> list[Array]:
+        """As `_marks` for surfaces, with the sizes, and which are holes."""
+        recipe, places, rows = self.recipe, self.standardisation.places, []
+        assert isinstance(recipe, SurfaceRecipe)
+        assert isinstance(places, SurfaceLocalResidual)
+        for n, part in enumerate(zip(vectors, codes, residuals, strict=True)):
+            own = sight.only(slice(n, n + 1))
+            found, beside = places.defect(recipe, self.autoencoder, *part, own, self.worth_locating)
+            place = recipe.place(self.autoencoder.decode(beside[None])[0], found.sample)
+            rows.append(([*place, found.depth], beside, found.size, found.is_hole))
+        return [np.array(column) for column in zip(*rows, strict=True)]
 
     def _reach(self, codes: Array) -> Array:
         ordinary = self.autoencoder.decode(self.standardisation.inflation.drawn_in(codes))

@@ -10,6 +10,8 @@ from varisource.numerics.batching import Rows, point_variances, working_batches
 from varisource.prepare.recipe import Recipe, RecipeKind
 from varisource.scans import Array
 from varisource.scoring.channels import ChannelLocalResidual
+from varisource.scoring.evidence import Sight
+from varisource.scoring.local_of_format_2 import Format2LocalResidual
 from varisource.scoring.local_on_profiles import ProfileLocalResidual
 from varisource.scoring.local_on_surfaces import SurfaceLocalResidual
 from varisource.scoring.variance_inflation import VarianceInflation
@@ -21,25 +23,30 @@ class LocalResidual(Protocol):
     """The most unusual place of a residual."""
 
     group: ClassVar[str]  # of its arrays in a model file
-
-    @classmethod
-    def of_baseline(
-        cls, recipe: Any, autoencoder: Autoencoder, vectors: Rows, unseen: Unseen, usual: float
-    ) -> tuple[Self, Array]:
-        """With the strengths of the held-out parts, whose median residual is `usual`."""
-
-    def anew(
-        self, recipe: Any, autoencoder: Autoencoder, vectors: Rows, unseen: Unseen, usual: float
-    ) -> tuple[Self, Array]:
-        """The same for new limits, where every part is held out."""
+    is_inflated: ClassVar[bool]  # whether a part far out on the sources gets an allowance
 
     def measure(
-        self, recipe: Any, vectors: Array, residuals: Array, least: Array
+        self, recipe: Any, vectors: Array, residuals: Array, least: Array, sight: Sight | None
     ) -> tuple[Array, Array]:
         """Strengths (parts,), and spots as in `Measured`: at least of those above `least`."""
 
 
-_LOCAL_RESIDUALS: dict[RecipeKind, type[LocalResidual]] = {
+class _Learnable(LocalResidual, Protocol):
+    @classmethod
+    def of_baseline(
+        cls,
+        recipe: Any,
+        autoencoder: Autoencoder,
+        vectors: Rows,
+        unseen: Unseen,
+        usual: float,
+        sight: Sight | None,
+    ) -> tuple[Self, Array]:
+        """With the strengths of the held-out parts, whose median residual is `usual`. Those of the
+        first other parts may follow, as they would be on new parts."""
+
+
+_LOCAL_RESIDUALS: dict[RecipeKind, type[_Learnable]] = {
     "profile": ProfileLocalResidual,
     "channels": ChannelLocalResidual,
     "surface": SurfaceLocalResidual,
@@ -82,21 +89,19 @@ class ResidualStandardisation:
         vectors: Rows,
         unseen: Unseen,
         flag_rate: float,
-        earlier: Self | None = None,
+        sight: Sight | None,
     ) -> tuple[Self, Measured]:
-        """With what it measures on the held-out parts. `earlier` is that of the model's own
-        baseline, if this is for new limits."""
+        """With what it measures on the held-out parts. `local` may go on to the other parts."""
         # Noiseless scans would otherwise get a limit of mere rounding error.
         least = 1e-6 * float(np.sqrt(point_variances(vectors).mean()))
         residual = np.sqrt(unseen.errors).clip(min=least)
         known = autoencoder.inflation(unseen.codes)
         typical = float(np.median(residual / known))
-        fit = earlier.places.anew if earlier else _LOCAL_RESIDUALS[recipe.kind].of_baseline
-        places, local = fit(recipe, autoencoder, vectors, unseen, typical)
-        inflation, own = VarianceInflation.fit(
-            unseen.codes, np.array([residual, local]) / known, flag_rate
-        )
-        standardised, local = np.array([residual, local]) / known / own
+        fit = _LOCAL_RESIDUALS[recipe.kind].of_baseline
+        places, local = fit(recipe, autoencoder, vectors, unseen, typical, sight)
+        both = np.array([residual, local[: len(residual)]]) / known
+        inflation, own = VarianceInflation.fit(unseen.codes, both, flag_rate)
+        standardised, local = both[0] / own[0], both[1] / own[1] if places.is_inflated else local
 
         variances = point_variances(unseen.residuals) * len(residual) + _PRIOR_PARTS * typical**2
         noise = Noise(variances / (len(residual) + _PRIOR_PARTS), np.array(np.median(standardised)))
@@ -115,6 +120,7 @@ class ResidualStandardisation:
         known_inflation: Array,
         gappy: Array,
         worth_locating: float,
+        sight: Sight | None,
     ) -> Measured:
         """`gappy` (parts,) marks those with dropouts. On a profile, the spot is sought only
         above the strength `worth_locating`."""
@@ -123,10 +129,11 @@ class ResidualStandardisation:
         standardised = residual / inflation[0]
         if gappy.any():
             standardised[gappy] = self.noise.adjust(standardised[gappy], residuals[gappy])
+        allowed = inflation[1] if self.places.is_inflated else np.ones(len(codes))
         local, spots = self.places.measure(
-            recipe, vectors, residuals, worth_locating * inflation[1]
+            recipe, vectors, residuals, worth_locating * allowed, sight
         )
-        return Measured(residual, standardised, local / inflation[1], spots)
+        return Measured(residual, standardised, local / allowed, spots)
 
     def state(self) -> dict[str, State]:
         members: dict[str, Any] = {self.places.group: self.places, "noise": self.noise}
@@ -134,5 +141,9 @@ class ResidualStandardisation:
 
     @classmethod
     def from_state(cls, recipe: Recipe, groups: dict[str, State]) -> Self:
-        local, noise = _LOCAL_RESIDUALS[recipe.kind], Noise(**groups["noise"])
+        is_old = recipe.kind == "surface" and Format2LocalResidual.group in groups
+        local: type[LocalResidual] = (
+            Format2LocalResidual if is_old else _LOCAL_RESIDUALS[recipe.kind]
+        )
+        noise = Noise(**groups["noise"])
         return cls(local(**groups[local.group]), noise, VarianceInflation(**groups["leeway"]))

@@ -28,9 +28,9 @@ class Scores:
     standardised: Array  # (parts,): what that comes to for an ordinary, complete part
     local: Array  # (parts,): strength of the residual's most unusual place, likewise
     spots: Array  # (parts, any): its place, as in `Recipe.points`, and then its depth
-    reach: (
-        Array  # (parts,): the most that its far-out coordinates add to a height, if it has a spot
-    )
+    spot_sizes: Array  # (parts,): the longest width of a surface's spot, if it is beyond the limit
+    holes: Array  # (parts,) bool: whether that spot lacks its readings, and so has no depth
+    reach: Array  # (parts,): the most that far-out coordinates add to a height, if it has a spot
     straight: Array  # (parts, sources): each source, by linear projection
     missing: Array  # (parts,): share of points with no reading
     gap: Array  # (parts,): share of the variation that the largest gap hides
@@ -206,13 +206,15 @@ def _projection_ratio(scores: Scores, limits: FlagLimits) -> Array:
     return np.where(ratios > 1, ratios, 0)
 
 
-def _spot(spot: Array, units: Units) -> str:
+def _spot(spot: Array, units: Units, size: float = np.nan, is_hole: bool = False) -> str:
     *place, depth = spot.tolist()
     if channel := units.channel_at(place):
         return _spot(spot[[0, -1]], units.of(channel)) + in_channel(channel)
     if np.isnan(place[0]):
         return f"readings {quantity(abs(depth), units.z)} too {'low' if depth < 0 else 'high'}"
     what = dent_or_bump(depth, quantity(abs(depth), units.z), units)
+    if not np.isnan(size):
+        what = f"{'a hole' if is_hole else f'{what} and'} {quantity(size, units.x)} wide"
     return f"{what} at " + ", ".join(
         f"{axis} = {quantity(at, '', 3)}" if abs(at) < 100 else f"{axis} = {at:.0f}"
         for axis, at in zip("xyz", place, strict=False)
@@ -235,7 +237,9 @@ STATISTICS = (
     Statistic(
         "local",
         "local residual",
-        lambda case: _spot(case.part.spots, case.units),
+        lambda case: _spot(
+            case.part.spots, case.units, float(case.part.spot_sizes), bool(case.part.holes)
+        ),
         stored=True,
         scale="log",
     ),

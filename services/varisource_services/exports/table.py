@@ -86,7 +86,8 @@ class PartTable:
         tagged = dict(zip(headings, self.tag_types.values(), strict=True))
         sources = dict.fromkeys(map(source_name, self.sources), float)
         last = [*self._places, *_APPLIED, *map(adjusted_name, self._adjusted_sources)]
-        return _LEADING | tagged | sources | _TRAILING | dict.fromkeys(last, float)
+        types = {name: bool if name == "spot_hole" else float for name in last}
+        return _LEADING | tagged | sources | _TRAILING | types
 
     @cached_property
     def _adjusted_sources(self) -> list[int]:

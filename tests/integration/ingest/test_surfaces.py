@@ -149,11 +149,11 @@ def test_a_scan_or_a_model_of_the_other_kind_is_refused(housing):
 @on_sqlite
 @pytest.mark.parametrize(
     ("name", "change"),
-    [("neighbours", lambda a: a + 10**6), ("spreads", lambda a: -a), ("spreads", lambda a: a[:1])],
+    [("noise", lambda a: a[1:]), ("spreads", lambda a: -a), ("spreads", lambda a: a[:1])],
 )
 def test_an_unsound_model_is_refused(housing, name, change):
     header, groups = model_file.unpack(fitted().to_bytes())
-    groups["spots"][name] = change(groups["spots"][name])
+    groups["patches"][name] = change(groups["patches"][name])
     response = housing.http.post(f"{PATH}/models", content=model_file.pack(header, groups))
     assert (response.status_code, "unsound" in response.text) == (422, True)
 

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -131,10 +132,23 @@ def test_a_mark_on_one_part_in_ten_is_counted(run):
     assert " parts have had a shape that no source explains since part P" in found.sentence
 
 
+def test_dents_at_different_places_are_not_averaged(run):
+    places = np.random.default_rng(0).choice(X[3:-3], (PARTS, 1))
+    dents = -0.3 * np.exp(-(((X - places) / 0.2) ** 2))
+    found = run(mark=(SINCE & (ROWS % 2 == 0))[:, None] * dents).diagnosis
+    told = re.search(
+        r"dents at varying places, typically (\S+).* on (\d+) of (\d+) ", found.sentence
+    )
+    depth, marked, parts = map(float, told.groups())
+    assert found.pattern is None
+    assert (depth, marked / parts) == pytest.approx((0.3, 0.5), rel=0.1)
+
+
 def test_more_noise_is_no_pattern(run):
     noise = np.random.default_rng(5).normal(0, 0.02, (PARTS, len(X)))
     found = run(mark=SINCE[:, None] * noise).diagnosis
     assert (found.kind, found.pattern) == ("residual", None)
+    assert "in no one place" in found.sentence
     assert found.residual_ratio == pytest.approx(1.41, abs=0.08)
 
 

@@ -44,9 +44,7 @@ class Nominal:
             outward = unit_length(wound) * np.sign(dot(wound, corners[:, 0]).sum())
             beside = normals[KDTree(sites).query(vertices[faces].mean(axis=1))[1]]
             kept = dot(outward, beside) > _FACING_AWAY
-            kept[self.nearest(sites + step * normals)[2]] = (
-                True  # however large
-            )
+            kept[self.nearest(sites + step * normals)[2]] = True  # however large
             faces = faces[kept]
         used, index = np.unique(faces, return_inverse=True)
         return type(self)(vertices[used], index.reshape(-1, 3).astype(np.int32), self.frame)

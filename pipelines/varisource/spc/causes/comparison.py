@@ -16,8 +16,9 @@ from varisource.sources.describe import measure_change
 from varisource.sources.readouts import Readout, describe
 from varisource.sources.source import Source
 from varisource.spc.causes.cases import Case
+from varisource.spc.causes.marks import FEWEST_PARTS, Marks
 from varisource.spc.causes.moves import Levels
-from varisource.spc.causes.patterns import common_pattern
+from varisource.spc.causes.patterns import common_pattern, pattern_of_marks
 from varisource.spc.causes.samples import Load, Sample
 from varisource_schemas.diagnoses import Move, Pattern
 
@@ -107,7 +108,8 @@ def compare(
         new = state(_by_the_quiet_channels(model, old, new, levels.moves) - later.accepted, later)
     change = _Change.between(model, old, new, levels.moves)
     if case.lead.kind == "residual":
-        return _as_a_new_shape(model, change, levels.moves, later)
+        marked = readings.local[case.changed] > (model.limits_.local or np.inf)
+        return _as_marks(model, change, levels.moves, later, marked)
     whole = None
     if not levels.on_top:
         change = _as_its_source_is_named(model, change, levels.moves[0])
@@ -169,14 +171,37 @@ def _as_a_move(
     return Comparison(before, after, words, told, misfit, readouts=readouts, statistic=statistic)
 
 
+def _as_marks(
+    model: VariationModel, change: _Change, moves: list[Move], later: Sample, marked: Array
+) -> Comparison:
+    """`marked` (changed parts,) are beyond the limit of the local residual."""
+    marks, given = Marks.of(model, later), (model, later, change.old.misfit, change.difference)
+    if len(marks) < FEWEST_PARTS:
+        return _as_a_new_shape(model, change, moves, common_pattern(*given))
+    if shared := marks.at_one_place():
+        found = pattern_of_marks(*given, shared)
+        return _as_a_new_shape(model, change, moves, found, is_mark=bool(shared.holes.all()))
+    before, words = model.recipe_.curves(change.vectors)[0], _nothing_of_their_own(moves)
+    told = f"{marks.at_varying_places(model.units_)}, on {marked.sum():,} of {len(marked):,} parts"
+    return Comparison(before, before, words, told, mark=marks.overlaid())
+
+
+def _nothing_of_their_own(moves: list[Move]) -> dict[int, str]:
+    return dict.fromkeys((move.source for move in moves), NOTHING_OF_ITS_OWN)
+
+
 def _as_a_new_shape(
-    model: VariationModel, change: _Change, moves: list[Move], later: Sample
+    model: VariationModel,
+    change: _Change,
+    moves: list[Move],
+    found: tuple[Array, Pattern] | None,
+    is_mark: bool = False,
 ) -> Comparison:
     before, after = model.recipe_.curves(change.vectors)
-    found = common_pattern(model, later, change.old.misfit, change.difference)
-    words = dict.fromkeys((move.source for move in moves), NOTHING_OF_ITS_OWN)
+    words = _nothing_of_their_own(moves)
     if (
         found
+        and not is_mark
         and change.readouts[0].kind not in _NO_MOVEMENT
         and not _is_a_mark(model, change, moves)
     ):

@@ -25,9 +25,9 @@ def _direction(one: Diagnosis, other: Diagnosis) -> float:
     if one.kind == "residual":
         a, b = one.pattern, other.pattern
         if not (a and b and (len(a.at), a.channel) == (len(b.at), b.channel)):
-            return float(a is b)
+            return float(a is b and bool(one.change) == bool(other.change))
         apart = np.linalg.norm(np.subtract(a.at, b.at)) / max(a.extent + b.extent, 1e-300)
-        return float(np.exp(-(min(apart, 10) ** 2)) * (a.depth * b.depth > 0))
+        return float(np.exp(-(min(apart, 10) ** 2)) * (np.sign(a.depth) == np.sign(b.depth)))
     ours, theirs = ({move.source: move.sigmas for move in each.moves} for each in (one, other))
     if not (ours and theirs):
         return 1.0

@@ -1,5 +1,7 @@
 """The shape that the parts of a residual alarm have in common."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -7,10 +9,10 @@ from scipy import stats
 from varisource.model import VariationModel
 from varisource.prepare.channels.layout import point_noises, slot_at, slots_of
 from varisource.scans import Array
+from varisource.spc.causes.marks import FEWEST_PARTS, Marks
 from varisource.spc.causes.samples import Sample, coordinates_of, usual_residual
 from varisource_schemas.diagnoses import Pattern
 
-_FEWEST_PARTS = 3
 _BY_CHANCE = 0.01
 _RIM = 0.05  # of a mark's depth
 _LARGEST_MARK = 0.3  # of the points
@@ -24,7 +26,7 @@ def common_pattern(
 
     `before` (features,) is the misfit of earlier parts, and `change` a first guess.
     """
-    if len(sample.vectors) < _FEWEST_PARTS:
+    if len(sample.vectors) < FEWEST_PARTS:
         return None
     usual = usual_residual(model)
     recipe, decoded = model.recipe_, _beside_the_mark(model, sample, before, change)
@@ -32,7 +34,7 @@ def common_pattern(
     gained = recipe.heights(sample.vectors) - recipe.heights(decoded + before)
     table = pd.DataFrame(gained / noises)
     counts, count = table.count().to_numpy(), len(table)
-    shape = np.where(counts >= _FEWEST_PARTS, table.mean(), np.nan)
+    shape = np.where(counts >= FEWEST_PARTS, table.mean(), np.nan)
     variances = table.var().to_numpy()
     # A few parts say little about one point's scatter, so it is pooled with the usual.
     pooled = ((counts - 1) * variances + count * usual**2) / (counts - 1 + count)
@@ -51,6 +53,21 @@ def common_pattern(
         extent=recipe.extent(shape * np.sign(shape[peak]) >= abs(shape[peak]) / 2, peak),
         share=float(np.clip(shared / max(rise, shared, 1e-300), 0, 1)),
     )
+
+
+def pattern_of_marks(
+    model: VariationModel, sample: Sample, before: Array, change: Array, marks: Marks
+) -> tuple[Array, Pattern] | None:
+    """As `common_pattern`, of the parts whose `marks` share a place. On a surface those give the
+    depth and size themselves, since a mean flattens a narrow dent and shows no hole."""
+    own = replace(sample, vectors=sample.vectors[marks.rows], decoded=sample.decoded[marks.rows])
+    if np.isnan(marks.sizes).any():
+        return common_pattern(model, own, before, change)
+    found = common_pattern(model, own, before, marks.overlaid())
+    shape, share = (found[0], found[1].share) if found else (marks.overlaid(), 0)
+    depth, extent = np.median([marks.depths, marks.sizes], axis=1)
+    at = np.median(marks.places, axis=0).tolist()
+    return shape, Pattern(at=at, depth=depth, extent=extent, share=share, hole=marks.holes.all())
 
 
 def _beside_the_mark(model: VariationModel, sample: Sample, before: Array, change: Array) -> Array:

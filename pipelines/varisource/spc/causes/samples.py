@@ -9,6 +9,7 @@ import pandas as pd
 
 from varisource.model import VariationModel
 from varisource.prepare.channels.layout import slots_of
+from varisource.prepare.recipe import Prepared
 from varisource.scans import Array, Scan
 from varisource.scoring.readings import Readings
 
@@ -27,6 +28,7 @@ class Sample:
     vectors: Array  # (parts, features)
     decoded: Array  # (parts, features): what the sources make of them
     accepted: Array  # (sources,): what their tags add to their charted coordinates, on average
+    prepared: Prepared
 
     @classmethod
     def of(cls, model: VariationModel, readings: Readings, load: Load) -> Self | None:
@@ -41,7 +43,7 @@ class Sample:
         for row, vector in prepared.unmasked.items():
             vectors[row] = vector
         accepted = (coordinates - readings.coordinates).mean(axis=0)
-        return cls(vectors, model.decode(coordinates), accepted)
+        return cls(vectors, model.decode(coordinates), accepted, prepared)
 
     def misfit(self, model: VariationModel, level: Array) -> Array:
         """(features,): what the scans show beyond the model's shape at the coordinates `level`.

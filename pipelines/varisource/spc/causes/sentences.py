@@ -113,7 +113,9 @@ def _usual_advice(found: Diagnosis, telling: Telling, of_a_group: bool) -> str:
             "Check the scanner for noise, and the flagged parts for marks. If this is here to "
             "stay, retrain."
         )
-        return _RETRAIN if found.pattern else noisier
+        if found.pattern:
+            return _RETRAIN
+        return "Look at the flagged parts, and at what handles them." if found.change else noisier
     if (found.residual_ratio or 1) >= _RAISED_RESIDUAL:
         return (
             f"The residual is also {found.residual_ratio:.1f} times the usual, so the sources "
@@ -155,6 +157,8 @@ def _of_whole_scans(found: Diagnosis, telling: Telling, over: bool) -> tuple[str
     if found.pattern:
         what = found.change or _mark(found.pattern, telling.units)
         return f"{parts} a shape that no source explains", what
+    if found.change:
+        return f"Parts {'had' if over else 'have had'} marks that no source explains", found.change
     size = "far above" if only_some else f"{ratio:.2f} times"
     return f"{parts} a higher residual", f"{size} the usual, in no one place"
 
@@ -167,6 +171,5 @@ def _mark(pattern: Pattern, units: Units) -> str:
     else:
         place = place_on_profile(pattern.at[0], units)
     wide = "long" if units.x_is_time else "wide"
-    return (
-        f"{what} and {quantity(pattern.extent, units.x)} {wide}, near {place}{in_channel(channel)}"
-    )
+    what = "a hole" if pattern.hole else f"{what} and"
+    return f"{what} {quantity(pattern.extent, units.x)} {wide}, near {place}{in_channel(channel)}"

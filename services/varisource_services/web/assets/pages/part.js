@@ -53,12 +53,18 @@ function why(scan, stream) {
   return notice("info", stream.active_model ? "This scan has no stored score under this model." : "The stream has no model yet, so this is the scan as it came. It is scored once the first model is trained.");
 }
 
+function sizeOf({ depth, size, hole }, unit) {
+  const [deep, wide] = [`${number(Math.abs(depth), unit, 2)} ${depth < 0 ? "deep" : "high"}`, size && `${number(size, unit, 2)} wide`];
+  if (hole) return `A hole ${wide}`;
+  return wide ? `${deep} and ${wide}` : deep;
+}
+
 function placement({ pose, spot, missing }, model) {
   if (!pose && !spot) return null;
   const tidy = (value) => number(Math.abs(value) < 1e-9 ? 0 : value); // what the table fixes is 0 but for rounding
   const lengths = (...values) => `${values.map(tidy).join(", ")} ${model.unit}`;
   const rows = [
-    spot && ["Most unusual spot", `${number(Math.abs(spot.depth), model.unit, 2)} ${spot.depth < 0 ? "deep" : "high"}, at ${lengths(spot.x, spot.y)}`],
+    spot && ["Most unusual spot", `${sizeOf(spot, model.unit)}, at ${lengths(spot.x, spot.y)}`],
     pose && ["Offset in x, y, z", lengths(pose.x, pose.y, pose.z)],
     pose && ["Turn", `${tidy(pose.turn)}°`],
     pose && ["Tilt in x, y", `${tidy(pose.tilt_x)}°, ${tidy(pose.tilt_y)}°`],

@@ -17,10 +17,11 @@ export function shapesOf(view, model) {
     const subject = kind === "scatter" ? "A part two standard deviations up" : "The typical part";
     if (model.kind === "surface") {
       canvas ??= await canvasOf(view, model);
-      fill(about, pattern && place ? "The new pattern, which no source explains." : `${subject}, after minus before.`);
-      await view.draw(picture, pattern && place ? canvas.map(pattern, "new pattern", { spot: place.at }) : canvas.map(minus(after, before), "after − before"));
+      const shown = place ? "The new pattern, which no source explains." : "The marks of several parts, laid on one.";
+      fill(about, pattern ? shown : `${subject}, after minus before.`);
+      await view.draw(picture, pattern ? canvas.map(pattern, "new pattern", { spot: place?.at }) : canvas.map(minus(after, before), "after − before"));
     } else {
-      fill(about, pattern ? `${subject}, and the new pattern that no source explains.` : `${subject}.`);
+      fill(about, pattern ? `${subject}, and ${place ? "the new pattern that no source explains" : "the marks of several parts"}.` : `${subject}.`);
       const panels = curvesOf(shapes.before, model).map(({ cut, ...curve }) => ({ ...curve, before: cut(before), after: cut(after), pattern: pattern && cut(pattern) }));
       await view.draw(picture, figureOf("changeProfile", panels, sentence));
     }

@@ -1,7 +1,8 @@
 """One 640×480 frame at a time to its coordinates, beside the plain Open3D sequence to its pose.
 
 Open3D is spared the hard parts: it is told the table's plane and the exact mean shape, and starts
-within 3° and 3 mm of the true pose.
+within 3° and 3 mm of the true pose. Its best sequence is the quickest of those tried that is about
+as accurate as varisource, or if none is, as the most accurate of them.
 """
 
 import time
@@ -17,6 +18,8 @@ from varisource.simulate.kinect import KinectLine
 
 BASELINE, FRAMES = 200, 100
 CLEARANCE_MM = 3.5
+VOXELS_MM = 2, 3, 4, 6, 8
+AS_ACCURATE = 1.2  # times the error
 
 
 class PlainOpen3d:
@@ -89,9 +92,11 @@ def main():
         "varisource, to coordinates": timed(ours, frames),
         "Open3D, 2 mm voxels": plain(2, False),
         "Open3D, 4 mm voxels": plain(4, False),
-        "Open3D, table cropped first, 2 mm voxels": plain(2, True),
-    }
-    own = results["varisource, to coordinates"][0]
+    } | {f"Open3D, table cropped first, {mm} mm voxels": plain(mm, True) for mm in VOXELS_MM}
+    (own, *errors), *rivals = results.values()
+    worse = np.array([max(np.divide(rival[1:], errors)) for rival in rivals])
+    equals = np.flatnonzero(worse <= AS_ACCURATE * max(1, worse.min()))
+    best = min(equals, key=lambda index: rivals[index][0])
     print_table(
         f"A 640×480 frame, in CPU time, over {FRAMES} frames; the camera gives 30 a second",
         ["way", "ms", "frames a second", "times as long", "offset error, mm", "turn error, °"],
@@ -99,4 +104,9 @@ def main():
             [name, f"{1e3 * s:.1f}", f"{1 / s:.0f}", f"{s / own:.1f}", f"{mm:.2f}", f"{turn:.3f}"]
             for name, (s, mm, turn) in results.items()
         ],
+    )
+    print_table(
+        "Against Open3D's best sequence at equal accuracy",
+        ["sequence", "times as long", "target"],
+        [[list(results)[1 + best], f"{rivals[best][0] / own:.1f}", 3]],
     )

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -13,7 +15,6 @@ from varisource.prepare.surfaces.geometry import (
     motion,
     moved,
     open3d,
-    size_of,
     some,
     unit_length,
 )
@@ -22,7 +23,9 @@ from varisource.scans import Array
 
 _WOUND_ALIKE = 0.99  # of the edges, for the winding of the triangles to tell their outside
 _OPEN = 0.1  # of its area: a mesh that faces one way by more than this has no back
-_ROUNDS, _FITTED_POINTS = 15, 10_000
+_ROUNDS, _FITTED_POINTS = 10, 5000
+_DAMPING = 1e-5
+_STRIDES = np.array([[1], [8], [64]])  # facets on a round part hold each step short
 _FACING_AWAY = -0.5
 
 
@@ -53,19 +56,24 @@ class Nominal:
         """Moved onto registered readings by a robust best fit of the datum. Registration goes by
         points that stand for the mesh, which can leave all parts a fraction of their spacing off."""
         points = some(points, _FITTED_POINTS)
-        weights = reference.weights[KDTree(reference.points).query(points)[1]]
-        middle, size, back = points.mean(axis=0), size_of(points), np.eye(4)
-        for _ in range(_ROUNDS):
+        datum = reference.weights[KDTree(reference.points).query(points)[1]]
+        middle, back, spread = points.mean(axis=0), np.eye(4), np.cov(points.T)
+        # By how far the points would move, so that a symmetric part stays as it is, while a
+        # thread still finds its roll.
+        damping = _DAMPING * block_diag(spread.trace() * np.eye(3) - spread, np.eye(3))
+        reaches = np.geomspace(1, 1e-2, _ROUNDS) * reference.step
+        for weights, reach in product((1.0, datum), reaches):  # all settle what the datum can't
             placed = moved(points, back)
-            feet, normals, _ = self.nearest(placed)
-            errors = dot(placed - feet, normals)
-            trust = weights / (1 + (errors / (4 * np.median(np.abs(errors)) + 1e-9 * size)) ** 2)
-            rows = np.hstack([np.cross(placed - middle, normals) / size, normals])
-            # Damping leaves alone whatever a symmetric part doesn't determine.
-            gram = (rows.T * trust) @ rows + 1e-4 * trust.sum() * np.eye(6)
-            change = -np.linalg.solve(gram, (rows.T * trust) @ errors)
-            turn = Rotation.from_rotvec(change[:3] / size).as_matrix()
-            back = motion(turn, middle - turn @ middle + change[3:]) @ back
+            errors, normals = self._errors(placed)
+            scale = max(4 * np.median(np.abs(errors)), reach)
+            rows = np.hstack([np.cross(placed - middle, normals), normals])
+            trust = weights / (1 + (errors / scale) ** 2)
+            gram = (rows.T * trust) @ rows + trust.sum() * damping
+            changes = _STRIDES * -np.linalg.solve(gram, (rows.T * trust) @ errors)
+            turns = Rotation.from_rotvec(changes[:, :3]).as_matrix()
+            tried = motion(turns, middle - turns @ middle + changes[:, 3:]) @ back
+            losses = np.log1p((self._errors(moved(points, tried))[0] / scale) ** 2)
+            back = tried[(weights * losses).sum(axis=1).argmin()]
         onto = np.linalg.inv(back)
         return type(self)(moved(self.vertices, onto), self.faces, onto @ self.frame)
 
@@ -78,6 +86,10 @@ class Nominal:
 
     def in_own_frame(self, points: Array) -> Array:
         return moved(points, np.linalg.inv(self.frame))
+
+    def _errors(self, points: Array) -> tuple[Array, Array]:
+        feet, normals, _ = self.nearest(points)
+        return dot(points - feet, normals), normals
 
     @cached_property
     def _scene(self) -> tuple[Array, Any]:

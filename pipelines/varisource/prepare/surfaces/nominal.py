@@ -25,7 +25,7 @@ _WOUND_ALIKE = 0.99  # of the edges, for the winding of the triangles to tell th
 _OPEN = 0.1  # of its area: a mesh that faces one way by more than this has no back
 _ROUNDS, _FITTED_POINTS = 10, 5000
 _DAMPING = 1e-5
-_STRIDES = np.array([[1], [8], [64]])  # facets on a round part hold each step short
+_STRIDES = np.array([[1], [4], [16]])  # facets on a round part hold each step short
 _FACING_AWAY = -0.5
 
 
@@ -62,7 +62,8 @@ class Nominal:
         # thread still finds its roll.
         damping = _DAMPING * block_diag(spread.trace() * np.eye(3) - spread, np.eye(3))
         reaches = np.geomspace(1, 1e-2, _ROUNDS) * reference.step
-        for weights, reach in product((1.0, datum), reaches):  # all settle what the datum can't
+        # The whole part goes first, and settles what the datum leaves open.
+        for weights, reach in product((1.0, datum), reaches):
             placed = moved(points, back)
             errors, normals = self._errors(placed)
             scale = max(4 * np.median(np.abs(errors)), reach)

@@ -1,5 +1,6 @@
 """Read-outs, which say what a move along a source does to a part, and the words for them."""
 
+import re
 from itertools import chain, count, groupby
 from typing import Self
 
@@ -158,7 +159,8 @@ def _subject(item: Readout, units: Units) -> str:
 def _name_on_surface(readouts: list[Readout], units: Units) -> str:
     here = [item for item in readouts[:2] if item.at == readouts[0].at]
     kinds = " and ".join(_ON_A_SURFACE[item.kind][0] for item in here)
-    return kinds.capitalize().replace("x and shift along y", "x and y") + _near(here[-1], units)
+    kinds = re.sub(r"(\w+ along) [xy] and \1 [xy]", r"\1 x and y", kinds)
+    return kinds.capitalize() + _near(here[-1], units)
 
 
 def _describe_on_surface(readouts: list[Readout], units: Units) -> str:

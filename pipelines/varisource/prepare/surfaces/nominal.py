@@ -54,7 +54,7 @@ class Nominal:
 
     def fitted_to(self, points: Array, reference: Reference) -> Self:
         """Moved onto registered readings by a robust best fit of the datum. Registration goes by
-        points that stand for the mesh, which can leave all parts a fraction of their spacing off."""
+        points that stand for the mesh, which can leave parts a fraction of a step off."""
         points = some(points, _FITTED_POINTS)
         datum = reference.weights[KDTree(reference.points).query(points)[1]]
         middle, back, spread = points.mean(axis=0), np.eye(4), np.cov(points.T)

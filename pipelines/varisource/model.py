@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
 from varisource.calibration.accepted_words import describe_accepted
-from varisource.calibration.baseline import choose_baseline, require_parts
+from varisource.calibration.baseline import choose_baseline, require_parts, without_pose
 from varisource.calibration.calibrate import Wishes, calibrate
 from varisource.calibration.limits import Limits
 from varisource.calibration.new_limits import take_limits, under
@@ -126,6 +126,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         recipe = kinds.set_up(ordered, options, self.unit, self.nominal, portion(progress, 0, 0.02))
         prepared_at = recipe.share_of_fit
         baseline = choose_baseline(parts, recipe, rng, portion(progress, 0.02, prepared_at))
+        recipe, baseline = without_pose(recipe, baseline)
         vectors, tags = baseline.vectors, labels_of(parts)[1][baseline.rows]
         method = steered(METHODS[self.method], self._knowledge(recipe))
         self._check_source_count(*vectors.shape)

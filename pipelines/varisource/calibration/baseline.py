@@ -17,6 +17,7 @@ from varisource.numerics.batching import Rows, per_part, point_variances, sample
 from varisource.ordering import time_order
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import PreparedBaseline, Recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
 from varisource.scoring.evidence import Sight
@@ -46,6 +47,7 @@ class Baseline:
     ids_name_parts: bool
     viewpoints: Array | None = None  # (parts, 3), for surfaces
     coverage: Rows | None = None  # (parts, features), likewise
+    poses: Array | None = None  # (parts, 6), likewise
 
     @property
     def sight(self) -> Sight | None:
@@ -58,7 +60,7 @@ class Baseline:
 
 def _of_surfaces(whole: Baseline | PreparedBaseline, chosen: Array) -> dict[str, Any]:
     """The chosen rows of what only surfaces have."""
-    tables = {name: getattr(whole, name) for name in ("bare", "strays", "viewpoints")}
+    tables = {name: getattr(whole, name) for name in ("bare", "strays", "viewpoints", "poses")}
     own = {name: None if table is None else table[chosen] for name, table in tables.items()}
     return own | {"coverage": whole.coverage and whole.coverage.only(chosen)}
 
@@ -121,6 +123,15 @@ def choose_baseline(
         ids_name_parts=rescans is not None,
         **_of_surfaces(gathered, vectors.order),
     )
+
+
+def without_pose(recipe: Recipe, baseline: Baseline) -> tuple[Recipe, Baseline]:
+    """The last step of a surface's recipe is learnt from all the parts that were chosen."""
+    poses, viewpoints = baseline.poses, baseline.viewpoints
+    if not isinstance(recipe, SurfaceRecipe) or poses is None or viewpoints is None:
+        return recipe, baseline
+    recipe, vectors = recipe.without_pose(baseline.vectors, poses, viewpoints)
+    return recipe, replace(baseline, vectors=vectors)
 
 
 def too_sparse(missing: Array) -> Array:

@@ -38,6 +38,7 @@ class PreparedBaseline:
     strays: Array | None = None
     viewpoints: Array | None = None
     coverage: Rows | None = None
+    poses: Array | None = None
 
 
 class Recipe(Protocol):

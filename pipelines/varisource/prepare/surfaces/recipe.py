@@ -1,7 +1,7 @@
 """The recipe for surfaces."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -9,13 +9,14 @@ import numpy as np
 from pydantic import JsonValue
 
 from varisource.errors import ScanMismatchError
-from varisource.numerics.batching import Rows, SpilledTable, batches
+from varisource.numerics.batching import Rows, SpilledTable, batches, sample_size, working_batches
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared, PreparedBaseline, Recipe, RecipeKind
 from varisource.prepare.surfaces import storing
 from varisource.prepare.surfaces.fusing import Fuser
-from varisource.prepare.surfaces.geometry import dot, moved, size_of, some
+from varisource.prepare.surfaces.geometry import dot, moved, rotations, size_of, some, unit_length
 from varisource.prepare.surfaces.nominal import Nominal
+from varisource.prepare.surfaces.pose_effects import PoseEffects
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
@@ -28,6 +29,7 @@ from varisource_schemas.parts import Pose
 from varisource_schemas.recipe import RecipeOptions
 
 _LEAST_OVERLAP = 0.3
+_POSE_PARTS = 600  # the most that its effects are learnt on
 _POSE_VALUES = len(Pose.model_fields)
 
 
@@ -90,7 +92,8 @@ class SurfaceRecipe:
     faces: Array  # (triangles, 3), indices of samples
     home: Array  # (3,): where the middle of a part usually lies, in the table's frame
     from_nominal: bool = False
-    nominal: Nominal | None = None  # format 2 didn't keep it
+    nominal: Nominal | None = None
+    pose_effects: PoseEffects | None = None  # format 2 didn't keep it
 
     @property
     def step(self) -> float:
@@ -135,6 +138,8 @@ class SurfaceRecipe:
         steps += [
             f"{name[-1]} is cropped to {c[0]:g} to {c[1]:g}" for name, c in crops.items() if c
         ]
+        if self.pose_effects:
+            steps.append("what the way a part lies does to its readings is taken out")
         if not self.options.builtin_codes:
             steps.append("the built-in no-reading codes are real values")
         way = "as heights on a grid" if self.sampler.is_grid else "along the surface's normals"
@@ -165,6 +170,7 @@ class SurfaceRecipe:
         table, failures = SpilledTable(len(self.samples)), dict[int, str]()
         bare, strays = np.empty(len(parts)), np.empty((len(parts), 5))
         viewpoints, coverage = np.empty((len(parts), 3)), SpilledTable(len(self.samples))
+        poses = np.empty((len(parts), _POSE_VALUES))
         for rows in batches(len(parts), len(self.samples), most=20):
             progress(rows.start / len(parts), "Preparing the scans")
             prepared = self.prepare(parts[rows])
@@ -172,12 +178,29 @@ class SurfaceRecipe:
             table.append(prepared.vectors)
             coverage.append(prepared.coverage)
             bare[rows], strays[rows] = prepared.bare, prepared.strays
-            viewpoints[rows] = prepared.viewpoints
+            viewpoints[rows], poses[rows] = prepared.viewpoints, prepared.poses
             failures |= {rows.start + row: cause for row, cause in prepared.failures.items()}
         vectors = Rows(table, np.arange(len(parts)))
         return PreparedBaseline(
-            vectors, failures, bare, strays, viewpoints, Rows(coverage, vectors.order)
+            vectors, failures, bare, strays, viewpoints, Rows(coverage, vectors.order), poses
         )
+
+    def without_pose(self, vectors: Rows, poses: Array, viewpoints: Array) -> tuple[Self, Rows]:
+        """A recipe that takes out what the pose does to these parts, which are in random order,
+        and their vectors as it gives them."""
+        first = slice(sample_size(vectors.shape[1], _POSE_PARTS))
+        lay, kernel = self._lay(poses, viewpoints), self.sampler.kernel[self.used][:, self.used]
+        if not self.reference or not (found := PoseEffects.fit(lay[first], vectors[first], kernel)):
+            return self, vectors
+        (effects, unseen), table = found, SpilledTable(len(self.samples))
+        # The table keeps its rows, whose order is that of time.
+        places = np.full(vectors.table.shape[0], -1)
+        places[vectors.order] = np.arange(len(vectors))
+        for rows in working_batches(*vectors.table.shape):
+            own, bias = places[rows], effects.bias(lay[places[rows]])
+            bias[own < len(unseen)] = unseen[own[own < len(unseen)]]
+            table.append(vectors.table[np.arange(len(places))[rows]] - bias)
+        return replace(self, pose_effects=effects), Rows(table, vectors.order)
 
     def view_cosines(self, viewpoints: Array) -> Array:
         """(parts, samples), given `Prepared.viewpoints` (parts, 3): the cosine of each sample's
@@ -246,6 +269,14 @@ class SurfaceRecipe:
     def _stray_search(self) -> StraySearch:
         return StraySearch.of(self.sampler, self.used)
 
+    def _lay(self, poses: Array, viewpoints: Array) -> Array:
+        """The inputs of `PoseEffects`. A tilt on a table comes of the shape, so it is left out."""
+        centre, size = (self.reference.centre, self.reference.size) if self.reference else (0, 1)
+        sights, angles = unit_length(viewpoints - centre), np.radians(poses[:, 3:])
+        if self.scene.has_table:
+            sights = (rotations(angles[:, [1, 2, 0]] * [1, 1, 0]) @ sights[..., None])[..., 0]
+        return np.column_stack([sights[:, :2], angles[:, 0], poses[:, :2] / size])
+
     def _cut(self, scan: Scan) -> Cut:
         return self.scene.cut(Fuser(self.options, self.unit), scan, self.reference is None)
 
@@ -293,6 +324,8 @@ class SurfaceRecipe:
         strays = self._stray_search.measure(set_aside, sampled.deviations)
         bare = np.isnan(sampled.deviations).mean()
         viewpoint = moved(cut.viewpoint[None], motion)[0]
+        if self.pose_effects:
+            vector -= self.pose_effects.bias(self._lay(pose[None], viewpoint[None]))[0]
         coverage = sampled.coverage[self.used]
         return _Outcome(vector, pose, points, sampled.outside, bare, strays, viewpoint, coverage)
 

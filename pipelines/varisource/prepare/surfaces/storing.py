@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from varisource.prepare.surfaces.geometry import dot, size_of
 from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.outline import Outline
+from varisource.prepare.surfaces.pose_effects import INPUTS, TERMS, PoseEffects
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import Scene
@@ -61,7 +62,7 @@ class _Recipe(_Checked):
 
 def flatten(recipe: Any) -> tuple[dict[str, JsonValue], dict[str, Array]]:
     holders = {"": recipe, "scene_": recipe.scene, "sampler_": recipe.sampler}
-    holders["nominal_"] = recipe.nominal
+    holders["nominal_"], holders["pose_"] = recipe.nominal, recipe.pose_effects
     holders["reference_"] = recipe.reference
     holders["outline_"] = recipe.reference and recipe.reference.outline
     arrays = {
@@ -124,7 +125,15 @@ def restore(fields: Mapping[str, JsonValue], arrays: Mapping[str, Array]) -> dic
         known = (nominal.faces >= 0) & (nominal.faces < len(vertices))
         _require(known.size > 0 and known.all(), "a face of the nominal mesh has no vertex")
         _require(abs(np.linalg.det(frame) - 1) < 1e-3, "the nominal mesh's frame is not rigid")
+    effects = None
+    if "pose_biases" in arrays:
+        _require(reference is not None, "it has the effects of a pose, but no reference")
+        biases = take("pose_biases", None, int(used.sum()))
+        whitening = take("pose_whitening", TERMS + 1, len(biases))
+        bounds = take("pose_bounds", 2, len(biases))
+        effects = PoseEffects(take("pose_centre", INPUTS), whitening, bounds, biases)
     return dict(stored) | {
+        "pose_effects": effects,
         "scene": Scene(plane=plane, part_place=take("scene_part_place", 3), **dict(stored.scene)),
         "reference": reference,
         "sampler": Sampler(sites, normals, pitch, **dict(stored.sampler)),

@@ -25,7 +25,7 @@ from varisource.prepare.surfaces.geometry import (
 )
 from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.reference import Reference
-from varisource.prepare.surfaces.registration import FEWEST_ON_PART, Fit, refine, register
+from varisource.prepare.surfaces.registration import FEWEST_ON_PART, Fit, refine, register, shortly
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
 from varisource.units import quantity
@@ -109,6 +109,17 @@ def on_datum(found: Average, on_table: bool, regions: Sequence[Region] = ()) -> 
     by_outline = on_table or not outline.repeats(found.parts[:9])
     reference, changes = with_datum(found.reference, found.placed(), by_outline, regions)
     return _refitted(replace(found, motions=changes @ found.motions), reference)
+
+
+def with_short_search(found: Average) -> Reference:
+    """For parts on a table: it is allowed if it places each of them as the full one did."""
+    reference = found.reference
+    for part, full in zip(found.parts, found.motions, strict=True):
+        few = some(part, 20)
+        apart = moved(few, shortly(part, reference).motion) - moved(few, full)
+        if np.abs(apart).max() > reference.step:
+            return reference
+    return replace(reference, plain_turn=True)
 
 
 def to_nominal(

@@ -28,13 +28,17 @@ def largest_plane(points: Array, tolerance: float) -> Array | None:
 
 def refit(plane: Array, points: Array, tolerance: float) -> Array:
     """By least squares on the points near it. It keeps its side."""
+    middle = plane[:3] * -plane[3]  # on the plane, so that no far reading costs precision
+    rows = np.vstack([np.subtract(points.T, middle[:, None], order="C"), np.ones(len(points))])
     for _ in range(2):
-        near = points[np.abs(height_over(plane, points)) <= tolerance]
-        if len(near) < 10:
+        near = np.abs(height_over(plane, points)) <= tolerance
+        sums = (rows * near) @ rows.T
+        if sums[3, 3] < 10:
             break
-        normal = np.linalg.eigh(np.cov(near.T))[1][:, 0]
+        mean = sums[3, :3] / sums[3, 3]
+        normal = np.linalg.eigh(sums[:3, :3] - np.outer(sums[3, :3], mean))[1][:, 0]
         normal *= np.copysign(1, normal @ plane[:3])
-        plane = np.append(normal, -normal @ near.mean(axis=0))
+        plane = np.append(normal, -normal @ (middle + mean))
     return plane
 
 

@@ -14,7 +14,15 @@ from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared, PreparedBaseline, Recipe, RecipeKind
 from varisource.prepare.surfaces import storing
 from varisource.prepare.surfaces.fusing import Fuser
-from varisource.prepare.surfaces.geometry import dot, moved, rotations, size_of, some, unit_length
+from varisource.prepare.surfaces.geometry import (
+    dot,
+    move,
+    moved,
+    rotations,
+    size_of,
+    some,
+    unit_length,
+)
 from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.pose_effects import PoseEffects
 from varisource.prepare.surfaces.reference import Reference
@@ -49,7 +57,7 @@ class Stages:
 class _Outcome:
     vector: Array | float = np.nan
     pose: Array | float = np.nan
-    registered: Array | None = None
+    registered: tuple[Array, ...] = ()
     outside: float = 0.0
     bare: float = np.nan
     strays: Array | float = np.nan
@@ -213,11 +221,11 @@ class SurfaceRecipe:
         if cause := self.mismatch(scan):
             raise ScanMismatchError(f"The scan {cause}.")
         cut = self._cut(scan)
-        done = self._judged(scan, cut)
+        done = self._judged(scan, replace(cut, part=cut.part.copy()))
         return Stages(
             Fuser(self.options, self.unit).raw(scan),
             cut.part,
-            done.registered,
+            np.concatenate(done.registered) if done.registered else None,
             np.full(len(self.samples), done.vector, np.float32),
             np.full(_POSE_VALUES, done.pose),
             done.failure,
@@ -291,6 +299,7 @@ class SurfaceRecipe:
         return done
 
     def _follow(self, cut: Cut) -> _Outcome:
+        """It moves the cut's part in place, which may be millions of points."""
         if len(cut.part) < (FEWEST_POINTS if self.reference else 1):
             where = "on the table" if self.scene.has_table else "in the scan"
             return _Outcome(failure=f"no part was found {where}")
@@ -306,12 +315,14 @@ class SurfaceRecipe:
                     "reference part; it may be another part, or lie another way up"
                 )
             motion, pose = fit.motion, self._pose(fit.motion, reference)
-            points, rest = moved(points, motion), moved(rest, motion)
-            near = reference.distances(rest) < reference.tolerance
+            points, rest = move(points, motion), moved(rest, motion)
+            near = (
+                reference.distances(rest) < reference.tolerance if len(rest) else np.zeros(0, bool)
+            )
         else:
             near = self.sampler.locate(rest)[2]
-        points = np.concatenate([points, rest[near]]) if near.any() else points
-        sampled = self.sampler.sample(points)
+        readings = (points, rest[near]) if near.any() else (points,)
+        sampled = self.sampler.sample(*readings)
         vector = sampled.deviations[self.used] + self._levels
         seen = 1 - np.isnan(vector).mean()
         if self.reference and seen < _LEAST_OVERLAP:
@@ -327,7 +338,7 @@ class SurfaceRecipe:
         if self.pose_effects:
             vector -= self.pose_effects.bias(self._lay(pose[None], viewpoint[None]))[0]
         coverage = sampled.coverage[self.used]
-        return _Outcome(vector, pose, points, sampled.outside, bare, strays, viewpoint, coverage)
+        return _Outcome(vector, pose, readings, sampled.outside, bare, strays, viewpoint, coverage)
 
     def _pose(self, motion: Array, reference: Reference) -> Array:
         back = np.linalg.inv(motion)

@@ -6,7 +6,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from varisource.prepare.surfaces import features
-from varisource.prepare.surfaces.geometry import motion, moved, principal_axes, some, turns
+from varisource.prepare.surfaces.geometry import (
+    middle_of,
+    motion,
+    moved,
+    principal_axes,
+    some,
+    turns,
+)
 from varisource.prepare.surfaces.reference import Reference
 from varisource.scans import Array
 
@@ -25,19 +32,30 @@ class Fit:
 
 def register(points: Array, reference: Reference, on_table: bool) -> Fit:
     """A quick search settles nearly every scan. One that fits worse than usual gets a wide one."""
-    few = some(points, 2000)
+    few, usual = some(points, 2000), 2 * reference.usual_misfit + 0.01
+    if on_table and reference.plain_turn and (fit := shortly(points, reference)).misfit <= usual:
+        return fit
     fit = _best(points, reference, _quick_starts(few, reference, on_table), on_table)
-    if fit.misfit <= 2 * reference.usual_misfit + 0.01:
+    if fit.misfit <= usual:
         return fit
     other = _best(points, reference, _wide_starts(points, reference, on_table), on_table)
     return other if other.misfit < 0.95 * fit.misfit else fit
+
+
+def shortly(points: Array, reference: Reference) -> Fit:
+    """On a table, from the few turns that fit better than those beside them as they stand."""
+    few = some(points, _ROUGH_POINTS)
+    starts = _centred(_spins(36), some(points, 2000), reference, True)
+    misfits = np.minimum(reference.distances(few, starts), 3 * reference.tolerance).mean(axis=1)
+    dips = np.flatnonzero((misfits <= np.roll(misfits, 1)) & (misfits <= np.roll(misfits, -1)))
+    return _settled(points, reference, starts[dips[misfits[dips].argsort()[:4]]], True)
 
 
 def refine(points: Array, reference: Reference, start: Array) -> Fit:
     points = some(points, FINE_POINTS)
     if reference.seated:
         level = turns(np.arctan2(start[1, :1], start[0, :1]))[0]
-        middle = points.mean(axis=0)
+        middle = middle_of(points)
         start = motion(level, (moved(middle[None], start)[0] - level @ middle) * [1, 1, 0])
     found = reference.icp(points, start[None], 12, flat=reference.seated, fine=True)[0]
     distances = reference.distances(some(points, 2000), found) / reference.tolerance
@@ -50,7 +68,12 @@ def _best(points: Array, reference: Reference, starts: Array, flat: bool) -> Fit
     few = some(points, _ROUGH_POINTS)
     starts = reference.icp(few, starts, 4, flat=flat, fine=False)
     order = np.argsort(reference.misfit(few, starts), kind="stable")
-    starts = reference.icp(few, starts[order[: max(8, len(order) // 4)]], 5, flat=flat, fine=False)
+    return _settled(points, reference, starts[order[: max(8, len(order) // 4)]], flat)
+
+
+def _settled(points: Array, reference: Reference, starts: Array, flat: bool) -> Fit:
+    few = some(points, _ROUGH_POINTS)
+    starts = reference.icp(few, starts, 5, flat=flat, fine=False)
     placed = moved(few, starts)
     misfits = reference.misfit(few, starts)
     rivals: list[int] = []
@@ -97,5 +120,5 @@ def _spins(count: int, axis: Array | None = None) -> Array:
 
 
 def _centred(rotations: Array, points: Array, reference: Reference, on_table: bool) -> Array:
-    shifts = reference.centre - rotations @ points.mean(axis=0)
+    shifts = reference.centre - rotations @ middle_of(points)
     return motion(rotations, shifts * [1, 1, not on_table])

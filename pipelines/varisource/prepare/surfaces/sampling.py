@@ -1,13 +1,15 @@
 """Reindexing: a registered scan's readings, wherever they fell, as values at fixed sites."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 from scipy.spatial import KDTree
 
-from varisource.prepare.surfaces.geometry import UP, dot
+from varisource.prepare.surfaces.geometry import UP, blocks, dot
 from varisource.scans import Array
 
 REACH = 1.5  # in steps: a site with no reading this near is masked
@@ -23,6 +25,23 @@ class Sampled:
     outside: float  # the share of the readings that belong to no site
     unused: Array  # (readings, 3): those, and any that lie far from the others of their site
     coverage: Array  # (sites,): how many readings each deviation rests on, by their weights
+
+
+class _Assigned(NamedTuple):
+    """A block of readings, with the site and the distance of each that is `kept`."""
+
+    points: Array
+    kept: Array
+    site: Array
+    distance: Array
+
+    def errors(self, means: Array, every: int = 1) -> Array:
+        return np.asarray(np.abs(self.distance[::every] - means.take(self.site[::every])))
+
+    def only(self, chosen: Array) -> "_Assigned":
+        kept = self.kept.copy()
+        kept[self.kept] = chosen
+        return _Assigned(self.points, kept, self.site[chosen], self.distance[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,26 +71,28 @@ class Sampler:
         """A reading no further than this from the others of its site is always sound."""
         return 1.5 * max(self.step, self.rounding)
 
-    def sample(self, points: Array) -> Sampled:
-        site, distance, kept = self.locate(points)
-        site, distance = site[kept], distance[kept]
-        outside = 1 - len(site) / max(len(points), 1)
-        mean, roughness = self.average(site, distance)
-        exact = self.blends and self.by_distance
-        if self.farthest and len(site):
-            errors = np.abs(distance - mean.take(site))
-            sound = errors <= max(7 * float(np.median(errors[::7])), self.least_outlier)
-            if not sound.all():
-                site, distance, kept[kept.copy()] = site[sound], distance[sound], sound
-                mean = mean if exact else self.average(site, distance)[0]
+    def sample(self, *clouds: Array) -> Sampled:
+        """Of the readings (n, 3) of all the `clouds` together."""
+        found = [self._assigned(each[rows]) for each in clouds for rows in blocks(len(each))]
+        assigned = sum(len(each.site) for each in found)
+        outside = 1 - assigned / max(sum(map(len, clouds)), 1)
+        mean, roughness, coverage = self._averaged(found)
+        exact, stale = self.blends and self.by_distance, False
+        if self.farthest and assigned:
+            usual = np.median(np.concatenate([each.errors(mean, 7) for each in found]))
+            for index, each in enumerate(found):
+                sound = each.errors(mean) <= max(7 * float(usual), self.least_outlier)
+                if not sound.all():
+                    found[index], stale = each.only(sound), True
         if exact:
-            mean, coverage = self._blend(points[kept], site, distance)
-        else:
-            counts = np.bincount(site, minlength=len(self.sites))
-            coverage = self.kernel @ counts if self.blends else counts
-        if not self.is_grid and len(site):
-            self._probe(mean, points)
-        return Sampled(mean, roughness, outside, points[~kept], coverage)
+            coverage, total = sum(map(self._blend, found), np.zeros((2, 1)))
+            mean = total / np.where(coverage > 0, coverage, np.nan)
+        elif stale:
+            mean, _, coverage = self._averaged(found)
+        if not self.is_grid and assigned:
+            self._probe(mean, clouds)
+        unused = np.concatenate([each.points.compress(~each.kept, 0) for each in found])
+        return Sampled(mean, roughness, outside, unused, coverage)
 
     def assign(self, points: Array) -> tuple[Array, Array]:
         """For each reading that has one: its site, and its distance from the surface there."""
@@ -126,17 +147,33 @@ class Sampler:
 
     def average(self, site: Array, distance: Array) -> tuple[Array, Array]:
         """The mean and the variance of the distances at each site."""
-        sums = [np.bincount(site, term, len(self.sites)) for term in (None, distance, distance**2)]
-        count, total, squares = (self.kernel @ each if self.blends else each for each in sums)
-        count = np.where(count > 0, count, np.nan)
-        mean = total / count
-        return mean, squares / count - mean**2
+        return self._moments(self._sums(site, distance))[:2]
 
-    def _blend(self, points: Array, site: Array, distance: Array) -> tuple[Array, Array]:
-        """The mean distance at each site, and the weight behind it. Rounding readings to their
-        sites would blur a small dent, and beat against their spacing so as to hide a small hole."""
-        others, places = self._neighbours
-        feet = points if self.is_grid else points - distance[:, None] * self.normals.take(site, 0)
+    def _assigned(self, points: Array) -> _Assigned:
+        site, distance, kept = self.locate(points)
+        return _Assigned(points, kept, site[kept].astype(np.int32), distance[kept])
+
+    def _averaged(self, found: list[_Assigned]) -> tuple[Array, Array, Array]:
+        return self._moments(sum((self._sums(e.site, e.distance) for e in found), np.zeros((3, 1))))
+
+    def _sums(self, site: Array, distance: Array) -> Array:
+        terms = None, distance, distance**2
+        return np.array([np.bincount(site, term, len(self.sites)) for term in terms])
+
+    def _moments(self, sums: Array) -> tuple[Array, Array, Array]:
+        """The mean and the variance at each site, and the weight behind them."""
+        count, total, squares = (self.kernel @ each if self.blends else each for each in sums)
+        known = np.where(count > 0, count, np.nan)
+        mean = total / known
+        return mean, squares / known - mean**2, count
+
+    def _blend(self, readings: _Assigned) -> Array:
+        """(2, sites): the weight of the readings, and their weighted distances. Rounding them to
+        their sites would blur a small dent, and beat against their spacing to hide a small hole."""
+        (others, places), (points, kept, site, distance) = self._neighbours, readings
+        feet = points.compress(kept, 0)
+        if not self.is_grid:
+            feet -= distance[:, None] * self.normals.take(site, 0)
         offsets = self.in_steps(feet - self.sites.take(site, 0)).T.astype(np.float32)
         squares = np.zeros((len(site), others.shape[1]), np.float32)
         for own, theirs in zip(offsets, places, strict=True):
@@ -146,8 +183,7 @@ class Sampler:
         starts = np.arange(len(site) + 1, dtype=np.int32) * others.shape[1]
         entries = weights.ravel(), others.take(site, 0).ravel(), starts
         blending = csc_array(entries, (len(self.sites), len(site)))
-        count, total = (blending @ np.column_stack([np.ones(len(site)), distance])).T
-        return total / np.where(count > 0, count, np.nan), count
+        return np.asarray((blending @ np.column_stack([np.ones(len(site)), distance])).T)
 
     @cached_property
     def _neighbours(self) -> tuple[Array, Array]:
@@ -164,12 +200,13 @@ class Sampler:
     def in_steps(self, points: Array) -> Array:
         return np.asarray(points[:, :2] / self.pitch if self.is_grid else points / self.step)
 
-    def _probe(self, deviations: Array, points: Array) -> None:
+    def _probe(self, deviations: Array, clouds: Sequence[Array]) -> None:
         """Where a curved surface has moved far, every reading may be nearer to another site.
         Follow such a site's normal until it meets the scan."""
         empty = np.flatnonzero(np.isnan(deviations))
         if not len(empty) or not self.blends:
             return
+        points = np.concatenate(clouds)
         tree = KDTree(points, balanced_tree=False, compact_nodes=False)
         sites, normals, along = self.sites[empty], self.normals[empty], np.zeros(len(empty))
         for _ in range(4):

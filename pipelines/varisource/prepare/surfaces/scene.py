@@ -6,7 +6,7 @@ import numpy as np
 
 from varisource.prepare.surfaces import planes
 from varisource.prepare.surfaces.fusing import FAR, Fuser
-from varisource.prepare.surfaces.geometry import UP, moved, pieces, size_of, some
+from varisource.prepare.surfaces.geometry import UP, move, moved, pieces, size_of, some
 from varisource.scans import Array, Scan
 
 FEWEST_POINTS = 30
@@ -46,13 +46,13 @@ class Scene:
             return whole
         found, specks = pieces(points, self.gap)
         if self.has_table:
-            found.sort(key=self._unlikeness)
-            count = 1
+            found, count = sorted(found, key=self._unlikeness) if found[1:] else found, 1
         else:
             count = sum(len(piece) >= 0.1 * len(found[0]) for piece in found)
         rest = np.concatenate([points[:0], *found[count:]])
         loose = np.concatenate([whole.loose, specks])
-        return Cut(np.concatenate(found[:count]), rest, loose, whole.viewpoint)
+        part = found[0] if count == 1 else np.concatenate(found[:count])
+        return Cut(part, rest, loose, whole.viewpoint)
 
     def standing(self, fuser: Fuser, scan: Scan, fixed: bool) -> Cut:
         """All that stands on the table, as one part. A `fixed` table is not looked for again."""
@@ -66,7 +66,7 @@ class Scene:
             sensor = moved(fuser.viewpoint(scan, few)[None], level)[0]
             if self.has_table and sensor[2] < size_of(few):  # so the guess was wrong
                 sensor = moved(few, level).mean(axis=0) + FAR * size_of(few) * UP
-        return Cut(moved(points, level), points[:0], moved(flying, level), sensor)
+        return Cut(move(points, level), points[:0], moved(flying, level), sensor)
 
     def _table(self, points: Array) -> Array:
         """Where it was, unless the sensor has moved."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from varisource.errors import FitError
 from varisource.prepare.surfaces import averaging, planes, rounding, sites
-from varisource.prepare.surfaces.fusing import Fuser
+from varisource.prepare.surfaces.fusing import Fuser, size_in_points
 from varisource.prepare.surfaces.geometry import (
     moved,
     size_of,
@@ -81,6 +81,8 @@ def set_up_surface_recipe(
             mesh = moved(mesh[0], frame), mesh[1]
         found = averaging.on_datum(found, scene.has_table, asked.datum)
         reference, parts = found.reference, found.placed()
+        if scene.has_table:
+            reference = averaging.with_short_search(found)
         home = np.median(moved(reference.centre[None], np.linalg.inv(found.motions)), axis=0)[0]
     elif mesh:
         frame = planes.levelling(scene.plane)
@@ -157,9 +159,7 @@ def _alike(things: list[Array]) -> Array:
 
 def _part_points(view: View) -> int:
     """Roughly: most of a depth frame is background."""
-    if isinstance(view, DepthFrame):
-        return view.depth.size // 5
-    return view.z.size if isinstance(view, HeightMap) else view.xyz.size // 3
+    return size_in_points(view) // (5 if isinstance(view, DepthFrame) else 1)
 
 
 def _mesh(nominal: Cloud, fuser: Fuser) -> tuple[Array, Array]:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -129,3 +131,16 @@ def test_a_flat_topped_part_on_a_table_is_placed_by_its_outline():
     assert np.ptp(recipe.samples, axis=0) == pytest.approx([39, 23, 0], abs=2)
     assert np.isnan(prepared.vectors).mean() < 0.005
     assert np.nanmax(np.abs(prepared.vectors - 8)) < 0.1
+
+
+def test_a_large_cloud_needs_under_50_bytes_a_point_and_gets_the_numbers_of_a_small_one():
+    rng = np.random.default_rng(0)
+    recipe = set_up([Scan(views=(Cloud(housing_top(rng)),)) for _ in range(5)])
+    points = np.vstack([housing_top(rng, 500_000), [[400, 0, 0]]]).astype(np.float32)
+    small = recipe.prepare([Scan(views=(Cloud(points[:10_000]),))]).vectors
+    tracemalloc.start()
+    large = recipe.prepare([Scan(views=(Cloud(points),))]).vectors
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak / len(points) < 50
+    assert np.nanmedian(np.abs(large - small)) < 0.05

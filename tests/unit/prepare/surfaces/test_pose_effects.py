@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import diags_array
+
+from varisource import VariationModel
+from varisource.prepare.surfaces.pose_effects import PoseEffects
+from varisource.scans import Scan
+from varisource_schemas.views import HeightMap
+
+X = np.linspace(-1, 1, 600)
+KERNEL = diags_array([1.0] * 5, offsets=range(-2, 3), shape=(600, 600), format="csr")
+
+
+def vectors(count, strength, seed):
+    """With a source ten times the bias, and samples that half of the turns hide."""
+    rng = np.random.default_rng(seed)
+    turn = rng.uniform(-np.pi, np.pi, (count, 1))
+    inputs = np.hstack(
+        [0.3 * np.cos(turn), 0.3 * np.sin(turn), turn, rng.normal(0, 0.1, (count, 2))]
+    )
+    bias = strength * np.cos(2 * turn + 3 * X)
+    values = rng.normal(0, 10, (count, 1)) * X**2 + bias + rng.normal(0, 0.2, (count, len(X)))
+    return inputs, np.where((turn > 0) & (X > 0.8), np.nan, values), bias
+
+
+def test_the_bias_is_learnt_without_the_source_and_limits_see_it_as_new_parts_do():
+    inputs, values, bias = vectors(200, 1.0, 0)
+    effects, unseen = PoseEffects.fit(inputs, values, KERNEL)
+    new_inputs, _, new_bias = vectors(200, 1.0, 1)
+    old, new = unseen - bias, effects.bias(new_inputs) - new_bias
+    assert np.corrcoef(effects.bias(inputs)[:, 0] - bias[:, 0], values[:, 0])[0, 1] ** 2 < 0.1
+    # Along the source's own pattern, so small a bias can't be told from chance.
+    source = X[:500] ** 2 / np.linalg.norm(X[:500] ** 2)
+    old, new = (np.std(e[:, :500] - np.outer(e[:, :500] @ source, source)) for e in (old, new))
+    assert new < 0.1
+    assert old > 0.9 * new
+
+
+def test_nothing_is_learnt_where_the_pose_has_no_effect_or_hardly_varies():
+    assert PoseEffects.fit(*vectors(200, 0.0, 0)[:2], KERNEL) is None
+    inputs, values, _ = vectors(200, 1.0, 0)
+    assert PoseEffects.fit(inputs / 1000, values, KERNEL) is None
+
+
+def test_a_sensor_that_reads_slopes_high_from_one_side_gives_no_source():
+    rng, axis = np.random.default_rng(0), np.linspace(-30, 30, 61)
+    turns, heights, scans = rng.uniform(-np.pi, np.pi, 80), rng.normal(4, 0.2, 80), []
+    for turn, height in zip(turns, heights, strict=True):
+        place = (axis + 1j * axis[:, None]) * np.exp(-1j * turn)
+        z = (
+            8
+            + 3 * np.exp(-(np.abs(place + 9) ** 2) / 40)
+            + height * np.exp(-(np.abs(place - 8) ** 2) / 20)
+        )
+        z += 1.5 * np.gradient(z, axis=1).clip(0) ** 2 + rng.normal(0, 0.02, z.shape)
+        z = np.where(
+            (np.abs(place.real) < 20) & (np.abs(place.imag) < 12),
+            z,
+            z * 0 + rng.normal(0, 0.02, z.shape),
+        )
+        scans.append(Scan(views=(HeightMap(z, axis, axis),)))
+    model = VariationModel(1, "pca").fit(scans[:60])
+    recipe = VariationModel.from_bytes(model.to_bytes()).recipe_
+    assert "the way a part lies" in recipe.describe()
+
+    def left(recipe):
+        design = np.column_stack([np.ones(20), heights[60:]])
+        return np.linalg.lstsq(design, np.nan_to_num(recipe.prepare(scans[60:]).vectors))[1]
+
+    assert np.quantile(left(recipe), 0.95) < 0.3 * np.quantile(
+        left(replace(recipe, pose_effects=None)), 0.95
+    )

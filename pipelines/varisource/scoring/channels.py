@@ -25,7 +25,7 @@ class ChannelLocalResidual:
     Its x is NaN where the whole channel is off."""
 
     group: ClassVar[str] = "stretches"
-    is_inflated: ClassVar[bool] = True
+    learns_inflation: ClassVar[bool] = True
 
     unit: Array  # (): a usual residual
     spreads: Array  # (stretches,): those of each channel in turn

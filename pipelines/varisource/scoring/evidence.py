@@ -21,7 +21,8 @@ _LARGEST = 1e15  # of a residual over the usual one, so that float32 holds its s
 _NOISIER = 1.05  # than usual, which a part may seem by chance
 _DIFFUSE = 4  # times the upper quartile of a part's lack of readings: what chance can gather
 _FEWEST_LOST = 5  # readings, for a hole in one sample
-_LEAST_LACK = np.array([0.35, 0.7, 0.35, 0.2, 0.12])  # by scale: about as many readings, or more
+_LEAST_LACK = np.array([0.6, 1.0, 0.45, 0.27, 0.16])  # by scale, with one reading to a sample
+_LEAST_CHANCE = 0.6  # of that, with many: chance evens out, but a few of them count for little
 _FEW = 2000  # samples, for a part's quantiles
 
 
@@ -106,7 +107,7 @@ class Expected:
             each = [_pooled(patches, v, count) if len(v) == len(noise) else v for v in each]
             spreads.append(np.sqrt(np.concatenate(each)))
         # Good parts may never have lost a reading, and yet a few are no hole.
-        least = _LEAST_LACK.copy()
+        least = _LEAST_LACK * max(blank._face_on**-0.5, _LEAST_CHANCE)
         least[:2] = np.maximum(least[:2], _FEWEST_LOST / blank._face_on)
         spreads[1] = np.maximum(spreads[1], least[patches.scales] / NOISE_REACH)
         return replace(blank, spreads=np.array(spreads, np.float32))

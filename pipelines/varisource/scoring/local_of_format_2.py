@@ -17,7 +17,7 @@ _ROUNDS = (1, 4)  # of averaging over the neighbours, for patches about 3 and 7 
 @dataclass(frozen=True)
 class Format2LocalResidual:
     group: ClassVar[str] = "spots"
-    is_inflated: ClassVar[bool] = True
+    learns_inflation: ClassVar[bool] = True
 
     neighbours: Array  # (points, neighbours)
     spreads: Array  # (sizes, points): of good parts' averaged residuals

@@ -27,7 +27,7 @@ class ProfileLocalResidual:
     """
 
     group: ClassVar[str] = "stretches"
-    is_inflated: ClassVar[bool] = True
+    learns_inflation: ClassVar[bool] = True
     fewest: ClassVar[int] = 8  # stretches of the widest kind; anything wider shows in the total
 
     unit: Array  # (): a usual residual

@@ -37,7 +37,7 @@ class SurfaceLocalResidual(Expected):
     dent on a face. So patches are sorted by scale and place, and each kind has its own tail."""
 
     group: ClassVar[str] = "patches"
-    is_inflated: ClassVar[bool] = False  # a far-out part is misfitted only at the rough places
+    learns_inflation: ClassVar[bool] = False  # its tails already hold most of that
 
     heights: Array  # (2, patches): what `scores` are at a strength of 1
 

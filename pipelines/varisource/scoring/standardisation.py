@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from varisource.models.base import Autoencoder, State, Unseen, mean_square
-from varisource.numerics.batching import Rows, point_variances, working_batches
+from varisource.numerics.batching import Rows, per_part, point_variances, working_batches
 from varisource.prepare.recipe import Recipe, RecipeKind
 from varisource.scans import Array
 from varisource.scoring.channels import ChannelLocalResidual
@@ -23,7 +23,7 @@ class LocalResidual(Protocol):
     """The most unusual place of a residual."""
 
     group: ClassVar[str]  # of its arrays in a model file
-    is_inflated: ClassVar[bool]  # whether a part far out on the sources gets an allowance
+    learns_inflation: ClassVar[bool]  # for parts far out on the sources, or takes a fixed one
 
     def measure(
         self, recipe: Any, vectors: Array, residuals: Array, least: Array, sight: Sight | None
@@ -101,7 +101,12 @@ class ResidualStandardisation:
         places, local = fit(recipe, autoencoder, vectors, unseen, typical, sight)
         both = np.array([residual, local[: len(residual)]]) / known
         inflation, own = VarianceInflation.fit(unseen.codes, both, flag_rate)
-        standardised, local = both[0] / own[0], both[1] / own[1] if places.is_inflated else local
+        standardised = both[0] / own[0]
+        if places.learns_inflation:
+            local = both[1] / own[1]
+        else:
+            judged = vectors.only(unseen.rows_first(len(vectors))[: len(local)])
+            local = local / inflation.fixed(per_part(autoencoder.encode, judged))
 
         variances = point_variances(unseen.residuals) * len(residual) + _PRIOR_PARTS * typical**2
         noise = Noise(variances / (len(residual) + _PRIOR_PARTS), np.array(np.median(standardised)))
@@ -129,7 +134,7 @@ class ResidualStandardisation:
         standardised = residual / inflation[0]
         if gappy.any():
             standardised[gappy] = self.noise.adjust(standardised[gappy], residuals[gappy])
-        allowed = inflation[1] if self.places.is_inflated else np.ones(len(codes))
+        allowed = inflation[1] if self.places.learns_inflation else self.inflation.fixed(codes)
         local, spots = self.places.measure(
             recipe, vectors, residuals, worth_locating * allowed, sight
         )

@@ -61,6 +61,11 @@ class VarianceInflation:
         variances = 1 + self.weights @ terms + np.square(beyond / _DOUBLING)
         return np.asarray(np.sqrt(variances).clip(max=_MOST))
 
+    def fixed(self, codes: Array) -> Array:
+        """(parts,): one that needs no learning. The variance doubles at 3σ on any source."""
+        beyond = np.abs(codes - self.drawn_in(codes)) / self.spread
+        return np.asarray(np.hypot(1, beyond.max(axis=1)).clip(max=_MOST))
+
     def drawn_in(self, codes: Array) -> Array:
         """To where the baseline had many parts."""
         reach = _WELL_KNOWN * self.spread

@@ -64,7 +64,7 @@ def test_a_hole_is_called_one_but_scattered_dropouts_and_more_noise_are_no_defec
     assert re.fullmatch(r"a hole \S+ mm wide at x = 30, y = 10, z = \S+", reason)
     assert number_before(reason, "wide") == pytest.approx(5, rel=0.2)
     lost = np.where(np.random.default_rng(0).random((100, *X.shape)) < 0.03, np.nan, 0)
-    assert model.assess(plates(100, 2, lost)).flag.mean() < 0.05  # five in a clump are a hole
+    assert model.assess(plates(100, 2, lost)).flag.mean() < 0.05  # four in a clump are a hole
     noisy = model.assess(plates(20, 3, noise=5 * NOISE))
     assert noisy.reason.str.contains("don't explain").all()
     assert not noisy.reason.str.contains("dent|bump").any()

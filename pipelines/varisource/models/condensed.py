@@ -15,7 +15,8 @@ from varisource.models.base import Autoencoder, Fit, Method, State, Training, Un
 from varisource.models.basis import MAX_COMPONENTS
 from varisource.models.compute import to_array, to_tensor
 from varisource.models.relief.autoencoder import ReliefAutoencoder
-from varisource.numerics.batching import Rows, SpilledTable, batches, per_part
+from varisource.numerics.batching import Rows, SpilledTable, batches, per_part, sample_size
+from varisource.numerics.dropouts import often_missing, principal_patterns, scores_on
 from varisource.progress import portion
 from varisource.scans import Array
 
@@ -25,6 +26,7 @@ _PARTS_PER_COMPONENT = 3
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_PARTS = (10, 1000)
 _MOST_LEVERAGE = 1.0
+_FILLING_PARTS, _FILLING_PATTERNS = 400, 12
 _PREFIX = "condensing."
 
 
@@ -137,6 +139,12 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
 
     product = single(training.rng.normal(size=(n_features, width)))
     known, patterns = product.new_zeros(n_parts, 0), product[:, :0]
+    sample = (vectors[: sample_size(n_features, _FILLING_PARTS)] - mean) / scale
+    if often_missing(np.isnan(sample)).any():
+        first = principal_patterns(sample, min(count, _FILLING_PATTERNS))
+        known = single(per_part(lambda some: scores_on(first, (some - mean) / scale), vectors))
+        patterns = single(first.T)
+    del sample
     for done in range(_PASSES):
         training.progress(done / _PASSES, "Finding the patterns above the noise")
         span, total = torch.linalg.qr(product).Q, 0.0
@@ -151,8 +159,9 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
         squares, turn = torch.linalg.eigh(scores.double().T @ scores.double())
         squares, turn = squares.flip(0), turn.flip(1).float()
         # Weak components would only echo what they had been filled with.
-        strong = turn[:, (squares > 3 * squares[-1]) & (done > 0)]
-        known, patterns = scores @ strong, span @ strong
+        if done:
+            strong = turn[:, squares > 3 * squares[-1]]
+            known, patterns = scores @ strong, span @ strong
 
     variances = to_array(squares[:count]).clip(min=1e-12 * total)
     left = max(total - variances.sum(), 0)

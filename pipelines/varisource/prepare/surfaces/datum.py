@@ -16,7 +16,7 @@ from varisource.errors import FitError
 from varisource.prepare.surfaces import sites
 from varisource.prepare.surfaces.geometry import motion, rotations, some
 from varisource.prepare.surfaces.outline import BAND, Outline
-from varisource.prepare.surfaces.reference import ON_TABLE, Reference, jacobian
+from varisource.prepare.surfaces.reference import Reference, jacobian
 from varisource.prepare.surfaces.registration import FINE_POINTS
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
@@ -62,7 +62,7 @@ def with_datum(
 ) -> tuple[Reference, Array]:
     """The reference weighted by its datum, and the small motions (parts, 4, 4) that lay the
     `parts`, which are registered already, on that."""
-    free = ON_TABLE if reference.seated else slice(0, 6)
+    free = reference.free
     surface = Sampler(reference.points, reference.normals, np.empty(0), reference.step, True, 0.0)
     parts = [some(part, FINE_POINTS) for part in parts]
     nearest, errors = zip(*map(reference.locate, parts), strict=True)

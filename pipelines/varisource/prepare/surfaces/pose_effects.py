@@ -41,10 +41,13 @@ class PoseEffects:
     bounds: Array  # (2, regressors): the baseline's, beyond which nothing is extrapolated
     biases: Array  # (regressors, samples)
 
+    def regressors(self, inputs: Array) -> Array:
+        """(parts, regressors), lowest order first."""
+        return np.asarray((_terms(inputs, self.centre) @ self.whitening).clip(*self.bounds))
+
     def bias(self, inputs: Array) -> Array:
         """(parts, samples)."""
-        regressors = (_terms(inputs, self.centre) @ self.whitening).clip(*self.bounds)
-        return np.asarray(regressors @ self.biases)
+        return np.asarray(self.regressors(inputs) @ self.biases)
 
     @classmethod
     def fit(cls, inputs: Array, vectors: Array, kernel: csr_array) -> tuple[Self, Array] | None:
@@ -78,6 +81,11 @@ class PoseEffects:
         bounds = np.array([regressors.min(axis=0), regressors.max(axis=0)])
         biases = learnt(folds >= 0).astype(np.float64) * scale
         return cls(centre, whitening, bounds, biases), unseen.astype(np.float64) * scale
+
+
+def beyond_chance(terms: int, freedom: int) -> float:
+    """The share of a variance that so many terms hardly ever explain by chance, in an F test."""
+    return float(betaincinv(terms / 2, freedom / 2, 1 - _FALSE_PATTERNS))
 
 
 def _terms(inputs: Array, centre: Array) -> Array:
@@ -116,10 +124,10 @@ def _apart(centred: Array, design: Array) -> tuple[Array, Array, Array]:
 
 
 def _depend(design: Array, scores: Array) -> Array:
-    """(k,) bool: which of the scores depend on the regressors, by an F test."""
+    """(k,) bool: which of the scores depend on the regressors."""
     count, terms = design.shape
     shares = ((design.T @ scores) ** 2).sum(axis=0) / count / ((scores**2).sum(axis=0) + 1e-30)
-    return np.asarray(shares > betaincinv(terms / 2, (count - terms - 1) / 2, 1 - _FALSE_PATTERNS))
+    return np.asarray(shares > beyond_chance(terms, count - terms - 1))
 
 
 def _shrunk(design: Array, values: Array, kernel: csr_array) -> Array:

@@ -25,7 +25,8 @@ from varisource.prepare.surfaces.geometry import (
 )
 from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.pose_effects import PoseEffects
-from varisource.prepare.surfaces.reference import Reference
+from varisource.prepare.surfaces.pose_patterns import PosePatterns
+from varisource.prepare.surfaces.reference import Reference, jacobian
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import FEWEST_POINTS, GLIMPSE_POINTS, Cut, Scene
@@ -100,8 +101,9 @@ class SurfaceRecipe:
     faces: Array  # (triangles, 3), indices of samples
     home: Array  # (3,): where the middle of a part usually lies, in the table's frame
     from_nominal: bool = False
-    nominal: Nominal | None = None
-    pose_effects: PoseEffects | None = None  # format 2 didn't keep it
+    nominal: Nominal | None = None  # format 2 didn't keep it
+    pose_effects: PoseEffects | None = None
+    pose_patterns: PosePatterns | None = None
 
     @property
     def step(self) -> float:
@@ -196,19 +198,33 @@ class SurfaceRecipe:
     def without_pose(self, vectors: Rows, poses: Array, viewpoints: Array) -> tuple[Self, Rows]:
         """A recipe that takes out what the pose does to these parts, which are in random order,
         and their vectors as it gives them."""
-        first = slice(sample_size(vectors.shape[1], _POSE_PARTS))
-        lay, kernel = self._lay(poses, viewpoints), self.sampler.kernel[self.used][:, self.used]
-        if not self.reference or not (found := PoseEffects.fit(lay[first], vectors[first], kernel)):
+        if not self.reference:
             return self, vectors
-        (effects, unseen), table = found, SpilledTable(len(self.samples))
+        first, lay = (
+            vectors[: sample_size(vectors.shape[1], _POSE_PARTS)],
+            self._lay(poses, viewpoints),
+        )
+        kernel = self.sampler.kernel[self.used][:, self.used]
+        effects, biases = PoseEffects.fit(lay[: len(first)], first, kernel) or (None, 0 * first)
+        sides = effects.regressors(lay) if effects else lay[:, :0]
+        patterns = PosePatterns.fit(
+            first - biases, sides[: len(first)], self._rigid(self.reference)
+        )
+        if not effects and not patterns:
+            return self, vectors
         # The table keeps its rows, whose order is that of time.
-        places = np.full(vectors.table.shape[0], -1)
+        table, places = SpilledTable(len(self.samples)), np.zeros(vectors.table.shape[0], np.intp)
         places[vectors.order] = np.arange(len(vectors))
         for rows in working_batches(*vectors.table.shape):
-            own, bias = places[rows], effects.bias(lay[places[rows]])
-            bias[own < len(unseen)] = unseen[own[own < len(unseen)]]
-            table.append(vectors.table[np.arange(len(places))[rows]] - bias)
-        return replace(self, pose_effects=effects), Rows(table, vectors.order)
+            own, block = places[rows], vectors.table[np.arange(len(places))[rows]]
+            if effects:
+                bias = effects.bias(lay[own])
+                bias[own < len(first)] = biases[own[own < len(first)]]
+                block = block - bias
+            table.append(block - patterns.error(block, sides[own]) if patterns else block)
+        return replace(self, pose_effects=effects, pose_patterns=patterns), Rows(
+            table, vectors.order
+        )
 
     def view_cosines(self, viewpoints: Array) -> Array:
         """(parts, samples), given `Prepared.viewpoints` (parts, 3): the cosine of each sample's
@@ -285,6 +301,13 @@ class SurfaceRecipe:
             sights = (rotations(angles[:, [1, 2, 0]] * [1, 1, 0]) @ sights[..., None])[..., 0]
         return np.column_stack([sights[:, :2], angles[:, 0], poses[:, :2] / size])
 
+    def _rigid(self, reference: Reference) -> Array:
+        """(samples, motions): what each motion that registration may make does, for each step."""
+        sites, normals = self._surface
+        arms = (sites - reference.centre) / (reference.size / np.sqrt(12))
+        rows = jacobian(arms.T, normals.T, np.zeros(len(sites)), reference.free)[:-1]
+        return np.asarray((self.step * rows / dot(normals, self.normals)).T)
+
     def _cut(self, scan: Scan) -> Cut:
         return self.scene.cut(Fuser(self.options, self.unit), scan, self.reference is None)
 
@@ -335,8 +358,12 @@ class SurfaceRecipe:
         strays = self._stray_search.measure(set_aside, sampled.deviations)
         bare = np.isnan(sampled.deviations).mean()
         viewpoint = moved(cut.viewpoint[None], motion)[0]
+        sides = np.empty((1, 0))
         if self.pose_effects:
-            vector -= self.pose_effects.bias(self._lay(pose[None], viewpoint[None]))[0]
+            sides = self.pose_effects.regressors(self._lay(pose[None], viewpoint[None]))
+            vector -= sides[0] @ self.pose_effects.biases
+        if self.pose_patterns:
+            vector -= self.pose_patterns.error(vector[None], sides)[0]
         coverage = sampled.coverage[self.used]
         return _Outcome(vector, pose, readings, sampled.outside, bare, strays, viewpoint, coverage)
 

@@ -80,6 +80,11 @@ class Reference:
     def landmark_step(self) -> float:
         return max(self.size / 45, 1.5 * self.step)
 
+    @property
+    def free(self) -> slice:
+        """Which of the three turns and three shifts a part is fitted by."""
+        return ON_TABLE if self.seated else slice(0, 6)
+
     def moved(self, by: Array) -> Self:
         points, normals = moved(self.points, by), self.normals @ by[:3, :3].T
         outline = self.outline and self.outline.moved(by)

@@ -11,6 +11,7 @@ from varisource.prepare.surfaces.geometry import dot, size_of
 from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.outline import Outline
 from varisource.prepare.surfaces.pose_effects import INPUTS, TERMS, PoseEffects
+from varisource.prepare.surfaces.pose_patterns import SIDES, PosePatterns
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import Scene
@@ -63,7 +64,7 @@ class _Recipe(_Checked):
 def flatten(recipe: Any) -> tuple[dict[str, JsonValue], dict[str, Array]]:
     holders = {"": recipe, "scene_": recipe.scene, "sampler_": recipe.sampler}
     holders["nominal_"], holders["pose_"] = recipe.nominal, recipe.pose_effects
-    holders["reference_"] = recipe.reference
+    holders["reference_"], holders["pattern_"] = recipe.reference, recipe.pose_patterns
     holders["outline_"] = recipe.reference and recipe.reference.outline
     arrays = {
         prefix + field.name: np.ascontiguousarray(value)
@@ -132,7 +133,16 @@ def restore(fields: Mapping[str, JsonValue], arrays: Mapping[str, Array]) -> dic
         whitening = take("pose_whitening", TERMS + 1, len(biases))
         bounds = take("pose_bounds", 2, len(biases))
         effects = PoseEffects(take("pose_centre", INPUTS), whitening, bounds, biases)
+    patterns = None
+    if "pattern_mean" in arrays:
+        mean, bounds = take("pattern_mean", int(used.sum())), take("pattern_bounds", None)
+        count, sides = len(bounds), min(len(effects.biases), SIDES) if effects else 0
+        interactions = take("pattern_interactions", count, count, sides)
+        patterns = PosePatterns(
+            mean, take("pattern_patterns", count, len(mean)), bounds, interactions
+        )
     return dict(stored) | {
+        "pose_patterns": patterns,
         "pose_effects": effects,
         "scene": Scene(plane=plane, part_place=take("scene_part_place", 3), **dict(stored.scene)),
         "reference": reference,

@@ -1,10 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from scipy.sparse import diags_array
 
 from varisource import VariationModel
+from varisource.numerics.dropouts import principal_patterns, scores_on
 from varisource.prepare.surfaces.pose_effects import PoseEffects
+from varisource.prepare.surfaces.pose_patterns import PosePatterns
 from varisource.scans import Scan
 from varisource_schemas.views import HeightMap
 
@@ -71,3 +74,27 @@ def test_a_sensor_that_reads_slopes_high_from_one_side_gives_no_source():
     assert np.quantile(left(recipe), 0.95) < 0.3 * np.quantile(
         left(replace(recipe, pose_effects=None)), 0.95
     )
+
+
+def leading_variances(values):
+    return np.linalg.svd(values - values.mean(axis=0), compute_uv=False)[:4] ** 2 / len(values)
+
+
+def test_jitter_and_a_sources_look_from_each_side_go_and_a_real_movement_stays():
+    rng, slope = np.random.default_rng(0), np.sin(20 * X)
+    source, side, jitter = rng.normal(size=(3, 300, 1))
+    values = source * X**2 + 0.2 * source * side * np.cos(9 * X) + 0.03 * jitter * slope
+    values += rng.normal(0, 0.02, values.shape)
+    found = PosePatterns.fit(values[:150], side[:150], slope[:, None])
+    before, after = values[150:], values[150:] - found.error(values[150:], side[150:])
+    assert leading_variances(before)[2] > 20 * leading_variances(before)[3]
+    assert leading_variances(after)[1] < 3 * leading_variances(before)[3]
+    assert leading_variances(after)[0] == pytest.approx(leading_variances(before)[0], rel=0.02)
+    assert np.abs(found.error(slope[None], side[:1] * 0)).max() < 0.2
+
+
+def test_samples_that_are_often_hidden_make_no_pattern_of_their_own():
+    _, values, _ = vectors(100, 0.0, 0)
+    centred = values - np.nanmean(values[:, :1]) * X**2
+    scores = scores_on(principal_patterns(centred, 4), centred)
+    assert scores[:, 1].var() < 2 * scores[:, 3].var()

@@ -4,7 +4,7 @@ import numpy as np
 
 from varisource.scans import Array
 
-_RIDGE = 0.01
+_RIDGE = 1e-3
 
 
 def often_missing(gaps: Array) -> Array:

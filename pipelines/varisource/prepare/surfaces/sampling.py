@@ -14,7 +14,6 @@ from varisource.scans import Array
 
 REACH = 1.5  # in steps: a site with no reading this near is masked
 BLUR = 0.6  # in steps
-_SLOPING, _ONE_SIDED = 0.7, 0.6  # the cosine of 45°, and the weight of a reading 0.6 steps away
 _MOST_NEIGHBOURS = 14
 _FARTHEST_WEIGHED = 2.5  # in steps: a reading beyond this still counts, if there is no other
 
@@ -87,7 +86,7 @@ class Sampler:
                     found[index], stale = each.only(sound), True
         if exact:
             coverage, total = sum(map(self._blend, found), np.zeros((2, 1)))
-            mean = total / np.where(coverage > self._least_coverage, coverage, np.nan)
+            mean = total / np.where(coverage > 0, coverage, np.nan)
         elif stale:
             mean, _, coverage = self._averaged(found)
         if not self.is_grid and assigned:
@@ -141,11 +140,6 @@ class Sampler:
     @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self.sites)
-
-    @cached_property
-    def _least_coverage(self) -> Array:
-        """On a steep slope, a height taken from readings to one side depends on which side."""
-        return np.where(dot(self.normals, self.directions) < _SLOPING, _ONE_SIDED, 0.0)
 
     @cached_property
     def _gauges(self) -> Array:

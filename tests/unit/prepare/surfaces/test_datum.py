@@ -11,7 +11,9 @@ from varisource.errors import FitError
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import silent
 from varisource.scans import Scan
+from varisource_schemas.recipe import Region
 from varisource_schemas.views import Cloud
+from varisource_services.cli import recipes
 
 BOSSES = (-30 + 10j, 32 - 12j)
 
@@ -51,6 +53,14 @@ def test_a_user_can_make_the_rib_the_datum():
     recipe = set_up(plates(12)[0], datum=[{"x": (-6, 14)}])
     assert "by 1 datum region" in recipe.describe()
     assert followed(recipe, *plates(12, seed=1)) == pytest.approx(1, abs=0.1)
+
+
+def test_the_command_line_takes_regions_as_ranges():
+    options = recipes._choices({"datum": ["x=-50:-20, y=0:30", "z=1:2"]}).options
+    assert options.surface.datum == (Region(x=(-50, -20), y=(0, 30)), Region(z=(1, 2)))
+    for text in "x=1", "x=1:2,x=3:4", "x=2:1", "x=a:b":
+        with pytest.raises(FitError, match="--datum: "):
+            recipes._choices({"datum": [text]})
 
 
 def test_a_datum_that_cannot_be_used_is_refused():

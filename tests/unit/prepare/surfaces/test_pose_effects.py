@@ -72,7 +72,7 @@ def test_a_sensor_that_reads_slopes_high_from_one_side_gives_no_source():
         return np.linalg.lstsq(design, np.nan_to_num(recipe.prepare(scans[60:]).vectors))[1]
 
     assert np.quantile(left(recipe), 0.95) < 0.3 * np.quantile(
-        left(replace(recipe, pose_effects=None)), 0.95
+        left(replace(recipe, pose_effects=None, pose_patterns=None)), 0.95
     )
 
 
@@ -88,7 +88,8 @@ def test_jitter_and_a_sources_look_from_each_side_go_and_a_real_movement_stays()
     found = PosePatterns.fit(values[:150], side[:150], slope[:, None])
     before, after = values[150:], values[150:] - found.error(values[150:], side[150:])
     assert leading_variances(before)[2] > 20 * leading_variances(before)[3]
-    assert leading_variances(after)[1] < 3 * leading_variances(before)[3]
+    assert leading_variances(after)[1] < leading_variances(before)[1] / 50
+    assert leading_variances(after)[2] < 2 * leading_variances(before)[3]
     assert leading_variances(after)[0] == pytest.approx(leading_variances(before)[0], rel=0.02)
     assert np.abs(found.error(slope[None], side[:1] * 0)).max() < 0.2
 

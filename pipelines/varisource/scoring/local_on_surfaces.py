@@ -27,7 +27,7 @@ _POWERS = ((2, 1, 1, 0.5), (2, 2, 2, 2))
 _AT_RATE = 1.3  # the strength there, so that good parts are about 1
 _ROUNDS = (0, 0, 1, 3, 12)  # of smoothing, to see the outline of a dent that each scale found
 _MASKINGS = 3
-_RIM = 0.25  # of a dent's depth
+_RIM = 0.1  # of a dent's depth
 _LARGEST = 0.3  # of the samples, for a dent that the sources can be read around
 
 

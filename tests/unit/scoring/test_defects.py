@@ -8,6 +8,7 @@ import pytest
 from tests.benchmarks.surfaces.family import to_model_frame
 from varisource import Scan, VariationModel, find_alarms, model_file
 from varisource.prepare.surfaces.geometry import moved
+from varisource.report.page import render_report
 from varisource.simulate.surface_family import Fault, draw_part
 from varisource.validation import validate
 from varisource_schemas.views import HeightMap
@@ -98,15 +99,21 @@ def test_faults_of_a_part_at_any_turn_are_placed_and_measured():
         assert found.spot_depth.median() == pytest.approx(np.nan_to_num(planted.depth), rel=0.2)
 
 
+def run_with(marks):
+    return plates(30, 1) + plates(len(marks), 2, np.array(marks))
+
+
 def diagnosis_of(model, marks):
-    scans = plates(30, 1) + plates(len(marks), 2, np.array(marks))
+    scans = run_with(marks)
     (alarm,) = find_alarms(model, scans, model.assess(scans), 10**6)
     return alarm.finding.diagnosis
 
 
 def test_an_alarm_does_not_average_dents_at_different_places(model):
     places = np.random.default_rng(0).uniform(6, 36, (20, 2))
-    found = diagnosis_of(model, [bowl(*place, 5, 0.8) for place in places])
+    dents = [bowl(*place, 5, 0.8) for place in places]
+    found = diagnosis_of(model, dents)
+    assert "The marks of several parts" in render_report(model, run_with(dents))
     assert found.pattern is None
     assert re.search(r": dents at varying places, .* deep, on 20 of 20 parts\.", found.sentence)
     assert number_before(found.sentence, "deep") == pytest.approx(0.8, rel=0.15)

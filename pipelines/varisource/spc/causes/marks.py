@@ -30,7 +30,7 @@ class Marks:
     depths: Array  # (marks,)
     sizes: Array  # (marks,), on surfaces
     holes: Array  # (marks,) bool
-    residuals: Array  # (marks, points)
+    residuals: Array  # (marks, points); on a surface 0 away from the mark, and NaN in a hole
 
     @classmethod
     def of(cls, model: VariationModel, sample: Sample) -> Self:
@@ -53,6 +53,10 @@ class Marks:
                 else recipe.points[:, None]
             )
             points = KDTree(typical).query(places)[1]
+            for n in np.flatnonzero(np.isfinite(scores.spot_sizes)):
+                apart = np.linalg.norm(typical - typical[points[n]], axis=1) / scores.spot_sizes[n]
+                residuals[n, apart > (0.5 if scores.holes[n] else 1)] = 0
+                residuals[n, (apart <= 0.5) & scores.holes[n]] = np.nan
         sigmas = np.abs(vectors - decoded) / np.sqrt(scoring.standardisation.noise.variances)
         noise = np.nanmedian(sigmas, axis=1) / _MEDIAN_OF_NORMAL
         real = (noise < _NOISIER) | (np.nanmax(sigmas, axis=1) > _PLAIN * noise) | scores.holes
@@ -69,7 +73,7 @@ class Marks:
         """The largest cluster, if it holds at least half of them."""
         apart = np.linalg.norm(self.places[:, None] - self.places, axis=2)
         depths = np.abs(self.residuals[:, self.points]).T  # [n, m]: of part m, at n's place
-        shows = (depths > _SHOWS * depths.diagonal()[:, None]) & ~self.holes
+        shows = depths > _SHOWS * depths.diagonal()[:, None]
         shares = np.where(
             np.isnan(self.sizes), shows, apart < np.maximum.outer(self.sizes, self.sizes)
         )
@@ -78,13 +82,12 @@ class Marks:
         return self.only(cluster) if cluster.sum() >= max(len(self) / 2, 2) else None
 
     def overlaid(self) -> Array:
-        """(points,): each mark at its own place, as if all were on one part."""
+        """(points,): each mark at its own place, as if all were on one part. Holes are NaN."""
         left = np.nan_to_num(self.residuals)
         peaks = left[np.arange(len(self)), self.points][:, None]
-        left = np.where(
-            (left * np.sign(peaks) > _SHOWS * np.abs(peaks)) & ~self.holes[:, None], left, 0
-        )
-        return np.asarray(np.take_along_axis(left, np.abs(left).argmax(axis=0)[None], 0)[0])
+        left = np.where(left * np.sign(peaks) > _SHOWS * np.abs(peaks), left, 0)
+        deepest = np.take_along_axis(left, np.abs(left).argmax(axis=0)[None], 0)[0]
+        return np.where(np.isnan(self.residuals[self.holes]).any(axis=0), np.nan, deepest)
 
     def at_varying_places(self, units: Units) -> str:
         """The kinds, the commonest first, and the size of that."""

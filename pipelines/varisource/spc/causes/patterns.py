@@ -63,7 +63,7 @@ def pattern_of_marks(
     own = replace(sample, vectors=sample.vectors[marks.rows], decoded=sample.decoded[marks.rows])
     if np.isnan(marks.sizes).any():
         return common_pattern(model, own, before, change)
-    found = common_pattern(model, own, before, marks.overlaid())
+    found = None if marks.holes.all() else common_pattern(model, own, before, marks.overlaid())
     shape, share = (found[0], found[1].share) if found else (marks.overlaid(), 0)
     depth, extent = np.median([marks.depths, marks.sizes], axis=1)
     at = np.median(marks.places, axis=0).tolist()

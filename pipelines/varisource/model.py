@@ -26,10 +26,9 @@ from varisource.files import write_whole
 from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
-from varisource.models.condensed import fit_condensed, restore
-from varisource.models.relief.choosing import with_a_relief
 from varisource.models.steering.fitting import Knowledge, steered
 from varisource.models.steering.pins import effect_of
+from varisource.models.wide import fit_wide, restore
 from varisource.numerics.batching import per_part
 from varisource.ordering import in_time_order
 from varisource.prepare import kinds
@@ -60,7 +59,6 @@ from varisource_schemas.streams import Kind
 from varisource_schemas.views import Cloud
 
 _PARTS_PER_SOURCE = 10
-_WIDE_STAGES = (0, 0.7), (0.7, 1)
 
 
 class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -137,9 +135,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(recipe, SurfaceRecipe):
             training = replace(training, surface=recipe)
         if recipe.is_wide:
-            first, last = (replace(training, progress=portion(stage, *n)) for n in _WIDE_STAGES)
-            fit = fit_condensed(method, vectors, first)
-            fit = with_a_relief(fit, vectors, last) if self.method == "auto" else fit
+            fit = fit_wide(method, vectors, training, is_default=self.method == "auto")
         else:
             fit = method.fit(vectors[:], training)
 

@@ -64,6 +64,7 @@ class Training:
     tags: Array | None = None  # (parts,) of mappings
     channels: Sequence[Array] = ()  # `x` in pieces, if it is that of several channels
     surface: SurfaceRecipe | None = None  # where the heights lie, if on a surface
+    weights: Array = field(default_factory=lambda: np.ones(()))  # (heights,): 1 over their noise
     # Where the features are the scores of a far wider vector:
     condensing: tuple[Array, Array] | None = None  # its mean, and the components (points, features)
     beyond: float = 0.0  # the variance that they leave of it

@@ -5,17 +5,31 @@ works on those scores. The weakest of them are noise, at the height that noise r
 many points, so the method takes for a source only what stands out from that.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import torch
+from sklearn.utils.extmath import randomized_svd
 
-from varisource.models.base import Autoencoder, Fit, Method, State, Training, Unseen
+from varisource.models.base import (
+    MAX_FOUND_SOURCES,
+    Autoencoder,
+    Fit,
+    Method,
+    State,
+    Training,
+    Unseen,
+)
 from varisource.models.basis import MAX_COMPONENTS
 from varisource.models.compute import to_array, to_tensor
-from varisource.models.relief.autoencoder import ReliefAutoencoder
-from varisource.numerics.batching import Rows, SpilledTable, batches, per_part, sample_size
+from varisource.numerics.batching import (
+    Rows,
+    SpilledTable,
+    batches,
+    per_part,
+    sample_size,
+)
 from varisource.numerics.dropouts import often_missing, principal_patterns, scores_on
 from varisource.progress import portion
 from varisource.scans import Array
@@ -25,9 +39,10 @@ _SPARE_COMPONENTS = 16
 _PARTS_PER_COMPONENT = 3
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_PARTS = (10, 1000)
+_WEIGHING_PARTS, _PRIOR_PARTS = 300, 10
 _MOST_LEVERAGE = 1.0
 _FILLING_PARTS, _FILLING_PATTERNS = 400, 12
-_PREFIX = "condensing."
+PREFIX = "condensing."
 
 
 @dataclass(frozen=True)
@@ -36,10 +51,12 @@ class Condensing:
     components: Array  # (features, components), orthonormal, as float32
     ridges: Array  # (components,): the noise over each one's variance
     squares: Array  # (components,): the sum of the squared scores of the parts fitted on
+    # (features,) or (): each counts against its noise, since a flank's would pass for sources.
+    weights: Array = field(default_factory=lambda: np.ones(()))
 
     def scores(self, vectors: Array) -> Array:
         """(parts, components). With dropouts, those expected from the valid points alone."""
-        centred = vectors - self.mean
+        centred = (vectors - self.mean) * self.weights
         gaps = np.isnan(centred)
         centred[gaps] = 0
         scores = centred @ self._components
@@ -50,7 +67,7 @@ class Condensing:
         return np.asarray(scores)
 
     def expand(self, scores: Array) -> Array:
-        return np.asarray(self.mean + scores @ self._components.T)
+        return np.asarray(self.mean + scores @ self._components.T / self.weights)
 
     def inflation(self, scores: Array) -> Array:
         """The components are themselves noisy, and a prediction from them gains the share of the
@@ -78,18 +95,8 @@ class Condensed(Autoencoder):
         return self.condensing.inflation(self.inner.decode(codes))
 
     def state(self) -> State:
-        names = ("mean", "components", "ridges", "squares")
-        return self.inner.state() | {_PREFIX + n: getattr(self.condensing, n) for n in names}
-
-
-def restore(method: Method, state: State) -> Autoencoder:
-    """The method's autoencoder, condensed or replaced by a relief if it was saved so."""
-    if "relief.moves" in state:
-        return ReliefAutoencoder.from_state(state)
-    own = {name: state[name] for name in state if not name.startswith(_PREFIX)}
-    inner = method.load(own)
-    outer = {name.removeprefix(_PREFIX): state[name] for name in state.keys() - own.keys()}
-    return Condensed(Condensing(**outer), inner) if outer else inner
+        names = ("mean", "components", "ridges", "squares", "weights")
+        return self.inner.state() | {PREFIX + n: getattr(self.condensing, n) for n in names}
 
 
 def split(vectors: Rows) -> tuple[Rows, Rows]:
@@ -105,14 +112,21 @@ def fit_condensed(method: Method, vectors: Rows, training: Training) -> Fit:
     condensing, beyond = _condense(seen, finding)
     n_features, n_components = condensing.components.shape
     inner = replace(training, x=np.empty(0), channels=(), beyond=beyond)
-    inner = replace(inner, condensing=(condensing.mean, condensing.components))
+    inner = replace(
+        inner,
+        condensing=(condensing.mean, condensing.components / condensing.weights[..., None]),
+        weights=condensing.weights,
+    )
     times, tags = (
         None if each is None else each[len(unseen) :] for each in (training.times, training.tags)
     )
     inner = replace(inner, times=times, tags=tags, progress=portion(training.progress, 0.3, 1))
     fit = method.fit(per_part(condensing.scores, seen), inner)
     whole = Condensed(condensing, fit.autoencoder)
-    curve = [(error * n_components + beyond) / n_features for error in fit.error_curve]
+    curve = [
+        (error * n_components + beyond * np.mean(condensing.weights**-2)) / n_features
+        for error in fit.error_curve
+    ]
     return replace(fit, autoencoder=whole, unseen=explained(whole, unseen), error_curve=curve)
 
 
@@ -133,6 +147,7 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
     count = min(MAX_COMPONENTS, n_features, n_parts // _PARTS_PER_COMPONENT)
     width = min(count + _SPARE_COMPONENTS, n_features, n_parts)
     mean, scale = _mean_and_scale(vectors)
+    weights = _weights(vectors, mean) if training.surface else np.ones(())
 
     def single(values: Array) -> torch.Tensor:
         return to_tensor(values.astype(np.float32), training.device)
@@ -150,7 +165,7 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
         span, total = torch.linalg.qr(product).Q, 0.0
         product, scores = torch.zeros_like(span), span.new_empty(n_parts, width)
         for rows in batches(n_parts, n_features):
-            block = single((vectors[rows] - mean) / scale)
+            block = single((vectors[rows] - mean) * (weights / scale))
             if (gaps := block.isnan()).any():
                 block = torch.where(gaps, known[rows] @ patterns.T, block)
             scores[rows] = block @ span
@@ -167,7 +182,21 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
     left = max(total - variances.sum(), 0)
     ridges = (left / max(n_features - count, 1) / variances).clip(min=1e-5)
     components = to_array(span @ turn[:, :count])
-    return Condensing(mean, components, ridges, variances * scale**2), left * scale**2 / n_parts
+    return Condensing(
+        mean, components, ridges, variances * scale**2, weights
+    ), left * scale**2 / n_parts
+
+
+def _weights(vectors: Rows, mean: Array) -> Array:
+    """(features,): 1, or less where the leading patterns leave more than they usually do."""
+    offsets = vectors[: sample_size(len(mean), _WEIGHING_PARTS)] - mean
+    counts, offsets = np.isfinite(offsets).sum(axis=0), np.nan_to_num(offsets)
+    patterns = randomized_svd(offsets, min(MAX_FOUND_SOURCES, len(offsets) // 5), random_state=0)[2]
+    squares = np.square(offsets - offsets @ patterns.T @ patterns).sum(axis=0)
+    usual = np.median(squares / counts.clip(1)) + 1e-6 * offsets.var() + 1e-300
+    return np.asarray(
+        np.sqrt((counts + _PRIOR_PARTS) / (squares / usual + _PRIOR_PARTS)).clip(max=1)
+    )
 
 
 def _mean_and_scale(vectors: Rows) -> tuple[Array, float]:

@@ -1,5 +1,7 @@
 """The default method on surfaces: a template that moves in the plane."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
@@ -68,7 +70,7 @@ def test_its_tangents_are_its_slopes_in_numpy_and_in_pytorch(model):
     shapes, tangents = relief.with_tangents(codes)
     slopes = np.stack([relief(codes + step) - relief(codes - step) for step in 0.05 * np.eye(4)], 1)
     assert np.linalg.norm(tangents - slopes / 0.1) < 0.05 * np.linalg.norm(tangents)
-    fields = relief.heights, relief.moves, relief.factors, relief.cells, relief.moving
+    fields = [getattr(relief, each.name) for each in dataclasses.fields(Relief)]
     again = Relief(*map(torch.as_tensor, fields)).with_tangents(torch.as_tensor(codes))
     assert np.allclose(again[0], shapes) and np.allclose(again[1], tangents)
 

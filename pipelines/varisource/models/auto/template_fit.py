@@ -202,15 +202,18 @@ def _straighten(template: Template, codes: Tensor, residuals: Tensor) -> Tensor:
 
 
 def shrink(
-    fields: Tensor, residuals: Tensor, blur: Callable[[Tensor, float], Tensor] = blur
+    fields: Tensor,
+    residuals: Tensor,
+    blur: Callable[[Tensor, float], Tensor] = blur,
+    bands: Sequence[int] = _BANDS,
 ) -> Tensor:
     """The fields are loadings on orthonormal terms, so each is as noisy as one residual."""
     rest, kept = torch.cat([fields, residuals]), torch.zeros_like(fields)
-    for width in (*_BANDS, None):
+    for width in (*bands, None):
         smooth = blur(rest, width) if width else torch.zeros_like(rest)
         band, noise = (rest - smooth).split([len(fields), len(residuals)])
         noise = noise.square().mean(dim=0)
-        energy = blur(band.square(), 2 * (width or 2 * _BANDS[-1])).clamp(min=1e-30)
+        energy = blur(band.square(), 2 * (width or 2 * bands[-1])).clamp(min=1e-30)
         kept += band * (1 - 2 * noise.clamp(min=noise.median()) / energy).clamp(min=0)
         rest = smooth
     return kept

@@ -36,15 +36,16 @@ def wide_view(
         sheet = sheet_of(recipe)
         effects, noise = (sheet.smoothing @ effects.T).T, noise / 3
         plain = list(_movements(sheet, typical, effects, recipe.reference is not None))
-    leverage = _leverage(effects)
+    leverage = _leverage(effects * training.weights)
     chances = leverage / leverage.sum() + 1 / len(leverage)
     places = training.rng.choice(len(chances), _PLACES, p=chances / chances.sum())
     seen, movements = (
         to_tensor(np.array(each)[:, places], given.device).to(given) for each in (effects, plain)
     )
-    floor = noise + _RIPPLE * seen.square().mean() + 1e-20
+    noises = noise / np.broadcast_to(training.weights, len(typical))[places] ** 2
+    floor = to_tensor(noises, given.device).to(given) + _RIPPLE * seen.square().mean() + 1e-20
     prices = seen.new_zeros(len(plain))
-    return View(seen, normalize(movements), prices, floor.expand(_PLACES), doubt=0.0)
+    return View(seen, normalize(movements), prices, floor, doubt=0.0)
 
 
 def _movements(sheet: Sheet, typical: Array, effects: Array, registered: bool) -> Iterator[Array]:

@@ -33,7 +33,7 @@ class ReliefAutoencoder(Autoencoder):
         return self.explain(vectors)[0]
 
     def explain(self, vectors: Array) -> tuple[Array, Array]:
-        (typical, readers), vectors = self._linear, vectors.astype(np.float64, copy=False)
+        (typical, readers), vectors = self._linear, vectors * self.relief.weights
         offsets, settled = np.nan_to_num(vectors - typical), _SETTLED / len(typical)
         codes, residuals = project(self.relief, vectors, offsets @ readers, _STEPS, settled)
         misfits = mean_square(residuals)
@@ -45,12 +45,12 @@ class ReliefAutoencoder(Autoencoder):
             # Only a clear gain counts, so that rounding can't flip the choice.
             better = mean_square(left) < 0.98 * misfits[again]
             codes[again[better]], residuals[again[better]] = other[better], left[better]
-        return codes, residuals
+        return codes, residuals / self.relief.weights
 
     def decode(self, codes: Array) -> Array:
         shapes = np.empty((len(codes), self.relief.n_points))
         for rows in batches(len(codes), shapes, self.relief.n_points):
-            shapes[rows] = self.relief(codes[rows])
+            shapes[rows] = self.relief(codes[rows]) / self.relief.weights
         return shapes
 
     def state(self) -> State:
@@ -70,4 +70,4 @@ class ReliefAutoencoder(Autoencoder):
     @cached_property
     def _anchors(self) -> tuple[Array, Array]:
         anchors = np.vstack([far * np.eye(len(self.relief.moves)) for far in _FAR_OUT])
-        return anchors, self.decode(anchors) - self._linear[0]
+        return anchors, self.relief(anchors) - self._linear[0]

@@ -25,6 +25,7 @@ _STILL_GAINING = 0.99
 _MARGIN = 2  # cells
 _MOST_CELLS = 5  # for each sample
 _NOISE_PARTS = 30
+_BANDS = (1, 2)  # blurs, in cells; wider ones would leave a halo around a feature
 _ECHO = 0.5  # of a code's variance
 
 
@@ -61,6 +62,8 @@ def fit_relief(vectors: Array, codes: Array, training: Training) -> ReliefAutoen
 
     line = terms(own, list_products(own)[:0])
     start = regress(line, scans.where(~scans.isnan(), scans.nanmean(dim=0).nan_to_num()))
+    weights = tensor(training.weights).float()
+    scans *= weights
     factors, moves = list_products(own, cubic=False), np.zeros((own.shape[1], 2, *size))
     heights = torch.cat([start, start.new_zeros(len(factors), len(cells))])
     heights = heights[:, tensor(samples.reshape(size)[tuple(nearest)])]
@@ -74,7 +77,7 @@ def fit_relief(vectors: Array, codes: Array, training: Training) -> ReliefAutoen
         reached = within_reach(slopes * inner, moves)
         heights[linear] += tensor(((moves - before) * slopes * reached).sum(axis=1)).float()
         moving = tensor(np.flatnonzero(reached.ravel()[cells]))
-        relief = Relief(heights, tensor(moves).float(), factors, tensor(cells), moving)
+        relief = Relief(heights, tensor(moves).float(), factors, tensor(cells), moving, weights)
         if done:
             step, left = step_towards(relief, scans, own)[:2]
             own = own + step / step.norm(dim=1, keepdim=True).clamp(min=1)
@@ -88,7 +91,7 @@ def fit_relief(vectors: Array, codes: Array, training: Training) -> ReliefAutoen
     misfits = (scans - relief(own)).square().nanmean(dim=1)
     stored = [np.ascontiguousarray(to_array(each), np.float64) for each in (heights, relief.moves)]
     stored[0][0] += level
-    fitted = Relief(*stored, *map(to_array, (factors, relief.cells, moving)))
+    fitted = Relief(*stored, *map(to_array, (factors, relief.cells, moving)), training.weights)
     return ReliefAutoencoder(fitted, 2 * float(misfits.median()))
 
 
@@ -104,7 +107,7 @@ def _refit(relief: Relief, scans: Tensor, codes: Tensor, reached: Tensor, shrunk
     """The heights, corrected by the residuals where those came from. If `shrunk`, each field is
     kept only where, and at the scales at which, it stands above the noise."""
     left = scans.new_zeros(len(scans), reached.numel())
-    left[:, relief.cells] = (scans - relief(codes)).nan_to_num()
+    left[:, relief.cells] = (scans - relief(codes)).nan_to_num() / relief.weights
     places, moves = reached.nonzero().T, relief.moves[:, :, reached].swapaxes(0, 1)
     left[:, reached.ravel()] = interpolate(left, relief.size, *(places[:, None] + codes @ moves))[0]
     basis, triangle = torch.linalg.qr(terms(codes, relief.factors).double())
@@ -112,6 +115,6 @@ def _refit(relief: Relief, scans: Tensor, codes: Tensor, reached: Tensor, shrunk
     fields = (triangle @ relief.heights.flatten(1).double()).float() + basis.T.float() @ left
     if shrunk:
         fields, noise = (each.unflatten(1, relief.size) for each in (fields, left[:_NOISE_PARTS]))
-        fields = shrink(fields, noise, lambda z, by: blur(blur(z, by).mT, by).mT).flatten(1)
+        fields = shrink(fields, noise, lambda z, by: blur(blur(z, by).mT, by).mT, _BANDS).flatten(1)
     heights = torch.linalg.solve_triangular(triangle, fields.double(), upper=True)
     return heights.float().unflatten(1, relief.size)  # type: ignore[no-any-return]

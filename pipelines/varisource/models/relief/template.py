@@ -20,6 +20,7 @@ class Relief:
     factors: AnyArray  # (products, 3), as in `Template`
     cells: AnyArray  # (samples,): each one's cell, counted along the rows
     moving: AnyArray  # (some,): the samples that a displacement can change
+    weights: AnyArray  # (samples,): the heights come out times these, so that noise is alike
 
     @property
     def n_points(self) -> int:
@@ -31,7 +32,7 @@ class Relief:
         reliefs = terms(codes, self.factors) @ self._fields
         shapes = columns(reliefs, self.cells)
         shapes[:, self.moving] = interpolate(reliefs, self.size, *self._origins(codes)[0])[0]
-        return shapes
+        return shapes * self.weights
 
     def with_tangents(self, codes: AnyArray) -> tuple[AnyArray, AnyArray]:
         """The heights, and their derivatives (parts, sources, samples)."""
@@ -40,6 +41,7 @@ class Relief:
         found[0][:, self.moving], down, along, flat = interpolate(reliefs[0], self.size, *origins)
         raised = columns(reliefs[1:].reshape(codes.shape[1], -1), flat)
         found[1:, :, self.moving] = raised - moves[:, 0] * down - moves[:, 1] * along
+        found *= self.weights
         return found[0], found[1:].swapaxes(0, 1)
 
     @property

@@ -111,7 +111,9 @@ def test_a_folder_of_clouds_is_previewed_fitted_scored_and_reported(tmp_path, op
 
     in_process("report", model, new, "--out", tmp_path / "report.html")
     page = open_report(tmp_path / "report.html")
-    source = page.locator("#source-1")
+    # The two ends of a bow mirror one another, which those of a shift don't.
+    [bow] = [each for each in load(model).sources_ if each.name.startswith("Bow")]
+    source = page.locator(f"#source-{bow.number}")
 
     def drawn(name):
         return np.array(source.locator(".shape").evaluate(f"p => Array.from(p.data[0].{name})"))

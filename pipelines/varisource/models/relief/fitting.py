@@ -91,7 +91,8 @@ def fit_relief(vectors: Array, codes: Array, training: Training) -> ReliefAutoen
     misfits = (scans - relief(own)).square().nanmean(dim=1)
     stored = [np.ascontiguousarray(to_array(each), np.float64) for each in (heights, relief.moves)]
     stored[0][0] += level
-    fitted = Relief(*stored, *map(to_array, (factors, relief.cells, moving)), training.weights)
+    products, moved = to_array(factors), to_array(moving)
+    fitted = Relief(stored[0], stored[1], products, cells, moved, training.weights)
     return ReliefAutoencoder(fitted, 2 * float(misfits.median()))
 
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from varisource import model_file
 from varisource.calibration.accepted_words import describe_accepted
-from varisource.calibration.baseline import choose_baseline, require_parts
+from varisource.calibration.baseline import choose_baseline, require_parts, without_pose
 from varisource.calibration.calibrate import Wishes, calibrate
 from varisource.calibration.limits import Limits
 from varisource.calibration.new_limits import take_limits, under
@@ -26,14 +26,15 @@ from varisource.files import write_whole
 from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
-from varisource.models.condensed import fit_condensed, restore
 from varisource.models.steering.fitting import Knowledge, steered
 from varisource.models.steering.pins import effect_of
+from varisource.models.wide import fit_wide, restore
 from varisource.numerics.batching import per_part
 from varisource.ordering import in_time_order
 from varisource.prepare import kinds
 from varisource.prepare.inputs import as_parts, as_scans
 from varisource.prepare.recipe import Recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, portion, silent
 from varisource.scans import Array, Scan
 from varisource.scoring.adjustment import Tags
@@ -123,6 +124,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         recipe = kinds.set_up(ordered, options, self.unit, self.nominal, portion(progress, 0, 0.02))
         prepared_at = recipe.share_of_fit
         baseline = choose_baseline(parts, recipe, rng, portion(progress, 0.02, prepared_at))
+        recipe, baseline = without_pose(recipe, baseline)
         vectors, tags = baseline.vectors, labels_of(parts)[1][baseline.rows]
         method = steered(METHODS[self.method], self._knowledge(recipe))
         self._check_source_count(*vectors.shape)
@@ -130,8 +132,10 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         settings = self.method_options or {}
         training = Training(self.n_sources, rng, recipe.x, device, stage, settings, vectors.order)
         training = replace(training, tags=tags, channels=[c.x for c in recipe.channels.values()])
+        if isinstance(recipe, SurfaceRecipe):
+            training = replace(training, surface=recipe)
         if recipe.is_wide:
-            fit = fit_condensed(method, vectors, training)
+            fit = fit_wide(method, vectors, training, is_default=self.method == "auto")
         else:
             fit = method.fit(vectors[:], training)
 
@@ -141,7 +145,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         measured_codes = codes[training.complete(vectors)]
         scale, sources = describe_sources(fit, recipe, vectors, measured_codes, units)
         standardisation, measured = ResidualStandardisation.fit(
-            recipe, fit.autoencoder, vectors, fit.unseen, self.flag_rate
+            recipe, fit.autoencoder, vectors, fit.unseen, self.flag_rate, baseline.sight
         )
         self.recipe_, self.autoencoder_, self.scale_ = recipe, fit.autoencoder, scale
         self.point_weights_, self.standardisation_ = point_weights(vectors), standardisation

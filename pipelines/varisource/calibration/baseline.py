@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import mode
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,12 @@ from varisource.numerics.batching import Rows, per_part, point_variances, sample
 from varisource.ordering import time_order
 from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.inputs import Parts
-from varisource.prepare.recipe import Recipe
+from varisource.prepare.recipe import PreparedBaseline, Recipe
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress
 from varisource.scans import LARGEST_READING, Array
 from varisource.scoring.channels import lost_channels
+from varisource.scoring.evidence import Sight
 from varisource.scoring.scorer import missing_share
 
 MIN_PARTS = 30
@@ -44,11 +47,24 @@ class Baseline:
     rows: Array  # (parts,): where each stood among the parts given
     unscorable: int  # how many of those left out would have got no coordinates
     ids_name_parts: bool
+    viewpoints: Array | None = None  # (parts, 3), for surfaces
+    coverage: Rows | None = None  # (parts, features), likewise
+    poses: Array | None = None  # (parts, 6), likewise
+
+    @property
+    def sight(self) -> Sight | None:
+        return Sight.of(self.viewpoints, self.coverage)
 
     def only(self, chosen: Array) -> "Baseline":
-        bare, strays = (None if each is None else each[chosen] for each in (self.bare, self.strays))
         vectors, rows = self.vectors.only(chosen), self.rows[chosen]
-        return replace(self, vectors=vectors, rows=rows, bare=bare, strays=strays)
+        return replace(self, vectors=vectors, rows=rows, **_of_surfaces(self, chosen))
+
+
+def _of_surfaces(whole: Baseline | PreparedBaseline, chosen: Array) -> dict[str, Any]:
+    """The chosen rows of what only surfaces have."""
+    tables = {name: getattr(whole, name) for name in ("bare", "strays", "viewpoints", "poses")}
+    own = {name: None if table is None else table[chosen] for name, table in tables.items()}
+    return own | {"coverage": whole.coverage and whole.coverage.only(chosen)}
 
 
 def require_parts(count: int, left_out: Sequence[str] = ()) -> None:
@@ -106,11 +122,23 @@ def choose_baseline(
         LeftOut(row=row, part_id=ids.get(row), reason=reasons[row]) for row in sorted(reasons)
     ]
     vectors = vectors.only(rng.permutation(len(vectors)))
-    bare, strays = (
-        None if each is None else each[vectors.order] for each in (gathered.bare, gathered.strays)
+    return Baseline(
+        vectors,
+        left_out,
+        rows=rows[vectors.order],
+        unscorable=unscorable,
+        ids_name_parts=rescans is not None,
+        **_of_surfaces(gathered, vectors.order),
     )
-    rows = rows[vectors.order]
-    return Baseline(vectors, left_out, bare, strays, rows, unscorable, rescans is not None)
+
+
+def without_pose(recipe: Recipe, baseline: Baseline) -> tuple[Recipe, Baseline]:
+    """The last step of a surface's recipe is learnt from all the parts that were chosen."""
+    poses, viewpoints = baseline.poses, baseline.viewpoints
+    if not isinstance(recipe, SurfaceRecipe) or poses is None or viewpoints is None:
+        return recipe, baseline
+    recipe, vectors = recipe.without_pose(baseline.vectors, poses, viewpoints)
+    return recipe, replace(baseline, vectors=vectors)
 
 
 def fully_seen(guessed: Array) -> Array:

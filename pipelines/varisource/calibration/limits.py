@@ -12,7 +12,8 @@ from varisource.numerics.tails import shared_rate, two_sided, upper_limit
 from varisource.prepare.profiles.spikes import largest_usual
 from varisource.scans import Array
 from varisource.scoring import linear_projection
-from varisource.scoring.statistics import FlagLimits, Scores, hotelling_t2
+from varisource.scoring.severity import fit_scale
+from varisource.scoring.statistics import STATISTICS, FlagLimits, Scores, hotelling_t2
 from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
 _MISSING_MARGIN = 0.05
@@ -39,14 +40,14 @@ class Limits(FlagLimits):
         n_channels: int = 0,
     ) -> Self:
         """`to_come` (many, sources) are coordinates as new parts will have them. Its first rows
-        are those of `unseen`."""
+        are those of `unseen`, whose `local` may go on to more parts."""
         coordinates = baseline.coordinates[baseline.scored]
         count, centre = len(unseen.residual), coordinates.mean(axis=0)
         covariance = np.atleast_2d(np.cov(coordinates, rowvar=False))
         t2 = hotelling_t2(to_come, centre, covariance)
         t2[:count] = hotelling_t2(to_come[:count], centre, covariance, unseen.blur)
         t2 = _as_new(t2, len(coordinates))
-        together = [t2[:count], unseen.standardised, unseen.local]
+        together = [t2[:count], unseen.standardised, unseen.local[:count]]
         length_rate = lengths_vary * flag_rate / (len(together) + 1)
         rate = shared_rate(together, flag_rate - length_rate)
         missing, gaps, bare = baseline.missing, baseline.gap, baseline.bare
@@ -60,7 +61,7 @@ class Limits(FlagLimits):
         if any(each.hold for each in reference.sources):
             readings = baseline.straight[baseline.scored]
             straight = linear_projection.bounds_with(readings, coordinates, to_come)
-        return cls(
+        limits = cls(
             t2=upper_limit(t2, rate),
             residual=np.sqrt(upper_limit(unseen.standardised**2, rate)),
             # Even without noise, a place must stand out from what good parts have.
@@ -79,6 +80,14 @@ class Limits(FlagLimits):
             reference=reference,
             flag_rate=flag_rate,
         )
+        multiples = {each.name: each.multiple_of_limit for each in STATISTICS}
+        good = {
+            "t2": np.sqrt(t2 / limits.t2),
+            **{name: multiples[name](unseen, limits) for name in ("residual", "local")},
+            **{name: multiples[name](baseline, limits) for name in ("length", "strays")},
+        }
+        severities = {name: fit_scale(values, rate) for name, values in good.items()}
+        return limits.model_copy(update={"severities": severities})
 
     @cached_property
     def groups(self) -> Groups:

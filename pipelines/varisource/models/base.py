@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from varisource.numerics.batching import Vectors, per_part
+from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, silent
 from varisource.scans import Array
 from varisource_schemas.steering import PlainMovement, Steering
@@ -62,8 +63,10 @@ class Training:
     times: Array | None = None  # (parts,): their order in time
     tags: Array | None = None  # (parts,) of mappings
     channels: Sequence[Array] = ()  # `x` in pieces, if it is that of several channels
+    surface: SurfaceRecipe | None = None  # where the heights lie, if on a surface
+    weights: Array = field(default_factory=lambda: np.ones(()))  # (heights,): 1 over their noise
     # Where the features are the scores of a far wider vector:
-    places: Array | None = None  # (features, places): how each shows at some of its points
+    condensing: tuple[Array, Array] | None = None  # its mean, and the components (points, features)
     beyond: float = 0.0  # the variance that they leave of it
 
     @property
@@ -93,6 +96,10 @@ class Unseen:
     @classmethod
     def joined(cls, pieces: Sequence[tuple[Array, Array, Array]]) -> Self:
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
+
+    def rows_first(self, n_parts: int) -> Array:
+        """All the baseline's rows: these, and then the others."""
+        return np.append(self.rows, np.delete(np.arange(n_parts), self.rows))
 
     @cached_property
     def errors(self) -> Array:

@@ -19,7 +19,9 @@ from varisource.scans import LARGEST_READING, Array, Scan
 from varisource.scoring.assessment import NOT_SCORED, Assessment, stacked
 from varisource.spc.causes.diagnosis import Finding
 from varisource.spc.reconstruction import Reconstruction
+from varisource.spc.tolerances import NominalGauge
 from varisource.units import place_on_surface, quantity
+from varisource_schemas.capability import Specification
 
 _UNSEEN = 0.002  # of a panel's height
 _UNSEEN_END = 0.03  # of a curve's length
@@ -56,7 +58,7 @@ class ProfileDrawings:
             residual=rebuilt.residual,
         )
 
-    def spot_in_words(self, spot: Array) -> str:
+    def spot_in_words(self, assessed: Assessment, row: int) -> str:
         return ""
 
     def unregistered(self, assessed: Assessment) -> dict[int, str]:
@@ -107,6 +109,7 @@ class SurfaceDrawings:
         self._size = float(np.ptp(self._shape, axis=0).max())
         self._mesh = Mesh.thinned(recipe.samples, recipe.faces, recipe.step)
         self._plan = Plan.of(self._shape, recipe.normals, recipe.step, recipe.faces)
+        self._nominal = NominalGauge(recipe)
 
     def geometry(self) -> Figure:
         return self._mesh.geometry(self._shape, self._recipe.normals)
@@ -120,8 +123,8 @@ class SurfaceDrawings:
     def change(self, finding: Finding) -> Figure:
         """Two maps of one part would look alike, so this is their difference."""
         found = finding.diagnosis.pattern
-        if found and finding.pattern is not None:
-            spot = np.array(found.at)
+        if finding.pattern is not None:
+            spot = np.array(found.at) if found else None
             return surface_figures.sample_map(
                 self._plan, finding.pattern, "new pattern", self._unit, spot=spot
             )
@@ -151,13 +154,32 @@ class SurfaceDrawings:
             spot=spot[:-1] if scored else None,
         )
 
-    def spot_in_words(self, spot: Array) -> str:
-        x, y, _, depth = spot
+    def shares_out(self, shares: Array) -> Figure:
+        figure = surface_figures.sample_map(self._plan, 100 * shares, "", self._unit)
+        return figure | {"kind": "sharesOutMap"}
+
+    def deviation(self, scan: Scan, tolerance: Specification) -> tuple[bool, str, Figure]:
+        """Whether the part is out of this tolerance, that in words, and its map."""
+        gauge = self._nominal
+        found = gauge.deviations(gauge.measure(self._recipe.stages(scan).registered), tolerance)
+        figure = surface_figures.sample_map(self._plan, found.values, "", self._unit) | {
+            "kind": "toleranceMap",
+            "out": surface_figures.packed(self._plan.raster.image(found.out) == 1, "u1"),
+            "definition": tolerance.model_dump(mode="json"),
+        }
+        return bool(found.out.any()), gauge.in_words(found), figure
+
+    def spot_in_words(self, assessed: Assessment, row: int) -> str:
+        (x, y, _, depth), wide = assessed.spots[row], assessed.spot_sizes[row]
         if np.isnan(depth):
             return ""
         size, way = quantity(abs(depth), self._unit), "deep" if depth < 0 else "high"
         place = place_on_surface(x, y, self._unit)
-        return f"The most unusual spot is {size} {way}, at {place}."
+        what = f"{size} {way}"
+        if not np.isnan(wide):
+            what = "a hole" if assessed.holes[row] else f"{what} and"
+            what += f" {quantity(wide, self._unit)} wide"
+        return f"The most unusual spot is {what}, at {place}."
 
     def unregistered(self, assessed: Assessment) -> dict[int, str]:
         """The reason, by row."""

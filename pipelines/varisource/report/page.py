@@ -101,7 +101,7 @@ def render_report(
         sources=sources,
         clear_drivers=sorted(clear, key=lambda pair: -pair[1].share),
         statistics=statistics,
-        capabilities=capability_views(model, options.specifications, scans, assessed),
+        capabilities=capability_views(model, options.specifications, scans, assessed, drawings),
         unusual=[_part_view(model, scans[row], assessed, row, drawings) for row in worst],
         unregistered=[(label_of(scans[row], row), reason) for row, reason in unregistered.items()],
         pose=pose,
@@ -165,4 +165,6 @@ def _part_view(
     figure = drawings.part(reconstruct(model, scan, assessed.coordinates[row]), spot, scored)
     figure["words"] = assessed.reasons[row]
     verdict = assessed.severity[row], assessed.reasons[row]
-    return PartView(label_of(scan, row), scan, *verdict, drawings.spot_in_words(spot), figure)
+    return PartView(
+        label_of(scan, row), scan, *verdict, drawings.spot_in_words(assessed, row), figure
+    )

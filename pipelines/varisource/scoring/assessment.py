@@ -10,6 +10,7 @@ import numpy as np
 
 from varisource.scans import Array
 from varisource.scoring.adjustment import Tags, adjust
+from varisource.scoring.severity import on_scale
 from varisource.scoring.statistics import (
     STATISTICS,
     STORED,
@@ -51,10 +52,12 @@ class Assessment:
     adjusted: Array | None  # as charted: less its tags' accepted effects, and NaN for a guess
     statistics: Mapping[str, Array]  # (parts,) for each that is stored
     applied: Mapping[str, Array]  # (parts,) limits, for those whose limit allows for the part
-    severity: Array  # (parts,): the worst statistic, as a multiple of its limit
+    severity: Array  # (parts,): of the rarest statistic; above 1, as a multiple of its limit
     reasons: Array  # (parts,): why it is flagged, or ""
     poses: Array  # (parts, 6) for surfaces, or (parts, 0)
     spots: Array  # (parts, any): the place of the local residual, and then its depth
+    spot_sizes: Array  # (parts,): its longest width on a surface, if it is beyond the limit
+    holes: Array  # (parts,) bool: whether it is a hole
 
     @property
     def flags(self) -> Array:
@@ -69,7 +72,8 @@ class Assessment:
             {n: v[rows] for n, v in each.items()} for each in (self.statistics, self.applied)
         )
         adjusted = None if self.adjusted is None else self.adjusted[rows]
-        others = (each[rows] for each in (self.severity, self.reasons, self.poses, self.spots))
+        whole = self.severity, self.reasons, self.poses, self.spots, self.spot_sizes, self.holes
+        others = (each[rows] for each in whole)
         return type(self)(
             self.sources, self.coordinates[rows], adjusted, statistics, applied, *others
         )
@@ -80,7 +84,8 @@ class Assessment:
         columns = dict(zip(map(source_name, self.sources), self.coordinates.T, strict=True))
         columns |= {name: own[name] if name in own else self.statistics[name] for name in COLUMNS}
         if self.poses.shape[1]:
-            columns |= zip(POSE_COLUMNS + SPOT_COLUMNS, [*self.poses.T, *self.spots.T], strict=True)
+            values = [*self.poses.T, *self.spots.T, self.spot_sizes, self.holes]
+            columns |= zip(POSE_COLUMNS + SPOT_COLUMNS, values, strict=True)
         columns |= {f"{name}_limit": values for name, values in self.applied.items()}
         if self.adjusted is not None:
             columns |= zip(map(adjusted_name, self.sources), self.adjusted.T, strict=True)
@@ -113,7 +118,9 @@ def judge(
         values["t2"][some] = limits.t2_of(scores.coordinates[some], scores.blur[some])
     unscored = np.isnan(values["t2"])
     ratios = np.stack([each.multiple_of_limit(scores, limits) for each in STATISTICS])
-    severity = np.fmax.reduce(ratios).clip(max=_MAX_SEVERITY)
+    scales = (limits.severities.get(each.name) for each in STATISTICS)
+    severities = list(map(on_scale, ratios, scales)) if limits.severities else ratios
+    severity = np.fmax.reduce(severities).clip(max=_MAX_SEVERITY)
     severity[unscored] = severity[unscored].clip(min=UNSCORED_SEVERITY)
 
     reasons = np.full(len(severity), "", dtype=object)
@@ -122,7 +129,8 @@ def judge(
         beyond = [STATISTICS[n] for n in np.argsort(-ratios[:, part]) if ratios[n, part] > 1]
         names = {each.name for each in beyond}
         # Far out the model is a guess, and what it leaves there may be its own error.
-        if "t2" in names and abs(case.part.spots[-1]) < _CLEARLY * case.part.reach:
+        is_slight = abs(case.part.spots[-1]) < _CLEARLY * case.part.reach
+        if "t2" in names and is_slight and not case.part.holes:
             beyond = [each for each in beyond if each.name != "local"]
         causes = (each.reason(case) for each in beyond if each.implied_by not in names)
         reasons[part] = "; ".join(dict.fromkeys(causes))
@@ -132,7 +140,7 @@ def judge(
     stored = {name: values[name] for name in STORED}
     judged = {"t2": limits.t2_of(scores.coordinates, scores.blur), "residual": scores.standardised}
     applied = {name: getattr(limits, name) * _over(values[name], judged[name]) for name in judged}
-    whole = severity, reasons, scores.poses, scores.spots
+    whole = severity, reasons, scores.poses, scores.spots, scores.spot_sizes, scores.holes
     return Assessment(sources, coordinates, adjusted, stored, applied, *whole)
 
 

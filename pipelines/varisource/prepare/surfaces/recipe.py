@@ -1,7 +1,7 @@
 """The recipe for surfaces."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -9,16 +9,27 @@ import numpy as np
 from pydantic import JsonValue
 
 from varisource.errors import ScanMismatchError
-from varisource.numerics.batching import Rows, SpilledTable, batches
+from varisource.numerics.batching import Rows, SpilledTable, batches, sample_size, working_batches
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared, PreparedBaseline, Recipe, RecipeKind
 from varisource.prepare.surfaces import storing
 from varisource.prepare.surfaces.fusing import Fuser
-from varisource.prepare.surfaces.geometry import moved, size_of, some
-from varisource.prepare.surfaces.reference import Reference
+from varisource.prepare.surfaces.geometry import (
+    dot,
+    move,
+    moved,
+    rotations,
+    size_of,
+    some,
+    unit_length,
+)
+from varisource.prepare.surfaces.nominal import Nominal
+from varisource.prepare.surfaces.pose_effects import PoseEffects
+from varisource.prepare.surfaces.pose_patterns import PosePatterns
+from varisource.prepare.surfaces.reference import Reference, jacobian
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
-from varisource.prepare.surfaces.scene import FEWEST_POINTS, Cut, Scene
+from varisource.prepare.surfaces.scene import FEWEST_POINTS, GLIMPSE_POINTS, Cut, Scene
 from varisource.prepare.surfaces.strays import StraySearch
 from varisource.progress import Progress
 from varisource.scans import Array, Scan
@@ -27,6 +38,7 @@ from varisource_schemas.parts import Pose
 from varisource_schemas.recipe import RecipeOptions
 
 _LEAST_OVERLAP = 0.3
+_POSE_PARTS = 600  # the most that its effects are learnt on
 _POSE_VALUES = len(Pose.model_fields)
 
 
@@ -46,11 +58,23 @@ class Stages:
 class _Outcome:
     vector: Array | float = np.nan
     pose: Array | float = np.nan
-    registered: Array | None = None
+    registered: tuple[Array, ...] = ()
     outside: float = 0.0
     bare: float = np.nan
     strays: Array | float = np.nan
+    viewpoint: Array | float = np.nan
+    coverage: Array | float = 0.0
     failure: str = ""
+
+
+def _wrong_size(ratio: float, usual: str) -> _Outcome:
+    inches = (
+        ", as if it were in inches" if 0.85 < ratio * METRES["in"] / METRES["mm"] < 1.15 else ""
+    )
+    return _Outcome(
+        failure=f"what was scanned is {quantity(ratio, '')} times the size of the {usual}"
+        f"{inches}; check the part and the unit"
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +101,9 @@ class SurfaceRecipe:
     faces: Array  # (triangles, 3), indices of samples
     home: Array  # (3,): where the middle of a part usually lies, in the table's frame
     from_nominal: bool = False
+    nominal: Nominal | None = None  # format 2 didn't keep it
+    pose_effects: PoseEffects | None = None
+    pose_patterns: PosePatterns | None = None
 
     @property
     def step(self) -> float:
@@ -115,10 +142,14 @@ class SurfaceRecipe:
         steps = ["the table is removed" if self.scene.has_table else "no table is removed"]
         target = "the nominal shape" if self.from_nominal else "a typical part"
         steps.append(f"parts are registered to {target}" if self.reference else "parts stay put")
+        if datum := self.options.surface.datum:
+            steps[-1] += f" by {len(datum)} datum region{'s' * (len(datum) > 1)}"
         crops = self.options.surface.model_dump(include={"crop_x", "crop_y", "crop_z"})
         steps += [
             f"{name[-1]} is cropped to {c[0]:g} to {c[1]:g}" for name, c in crops.items() if c
         ]
+        if self.pose_effects:
+            steps.append("what the way a part lies does to its readings is taken out")
         if not self.options.builtin_codes:
             steps.append("the built-in no-reading codes are real values")
         way = "as heights on a grid" if self.sampler.is_grid else "along the surface's normals"
@@ -133,36 +164,84 @@ class SurfaceRecipe:
         vectors = np.empty((len(scans), len(self.samples)), np.float32)
         outside, poses = np.zeros(len(scans)), np.empty((len(scans), _POSE_VALUES))
         bare, strays, failures = np.empty(len(scans)), np.empty((len(scans), 5)), {}
+        viewpoints, coverage = np.empty((len(scans), 3)), np.empty_like(vectors)
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
-            done = self._follow(self._cut(scan))
+            done = self._judged(scan, self._cut(scan))
             vectors[row], outside[row], poses[row] = done.vector, done.outside, done.pose
-            bare[row], strays[row] = done.bare, done.strays
+            bare[row], strays[row], viewpoints[row] = done.bare, done.strays, done.viewpoint
+            coverage[row] = done.coverage
             if done.failure:
                 failures[row] = done.failure
-        return Prepared(vectors, outside, poses, failures, bare, strays)
+        return Prepared(vectors, outside, poses, failures, bare, strays, {}, viewpoints, coverage)
 
     def prepare_baseline(self, parts: Parts, progress: Progress) -> PreparedBaseline:
         table, failures = SpilledTable(len(self.samples)), dict[int, str]()
         bare, strays = np.empty(len(parts)), np.empty((len(parts), 5))
+        viewpoints, coverage = np.empty((len(parts), 3)), SpilledTable(len(self.samples))
+        poses = np.empty((len(parts), _POSE_VALUES))
         for rows in batches(len(parts), len(self.samples), most=20):
             progress(rows.start / len(parts), "Preparing the scans")
             prepared = self.prepare(parts[rows])
+            assert prepared.coverage is not None
             table.append(prepared.vectors)
+            coverage.append(prepared.coverage)
             bare[rows], strays[rows] = prepared.bare, prepared.strays
+            viewpoints[rows], poses[rows] = prepared.viewpoints, prepared.poses
             failures |= {rows.start + row: cause for row, cause in prepared.failures.items()}
-        return PreparedBaseline(Rows(table, np.arange(len(parts))), failures, bare, strays)
+        vectors = Rows(table, np.arange(len(parts)))
+        return PreparedBaseline(
+            vectors, failures, bare, strays, viewpoints, Rows(coverage, vectors.order), poses
+        )
+
+    def without_pose(self, vectors: Rows, poses: Array, viewpoints: Array) -> tuple[Self, Rows]:
+        """A recipe that takes out what the pose does to these parts, which are in random order,
+        and their vectors as it gives them."""
+        if not self.reference:
+            return self, vectors
+        first, lay = (
+            vectors[: sample_size(vectors.shape[1], _POSE_PARTS)],
+            self._lay(poses, viewpoints),
+        )
+        kernel = self.sampler.kernel[self.used][:, self.used]
+        effects, biases = PoseEffects.fit(lay[: len(first)], first, kernel) or (None, 0 * first)
+        sides = effects.regressors(lay) if effects else lay[:, :0]
+        patterns = PosePatterns.fit(
+            first - biases, sides[: len(first)], self._rigid(self.reference)
+        )
+        if not effects and not patterns:
+            return self, vectors
+        # The table keeps its rows, whose order is that of time.
+        table, places = SpilledTable(len(self.samples)), np.zeros(vectors.table.shape[0], np.intp)
+        places[vectors.order] = np.arange(len(vectors))
+        for rows in working_batches(*vectors.table.shape):
+            own, block = places[rows], vectors.table[np.arange(len(places))[rows]]
+            if effects:
+                bias = effects.bias(lay[own])
+                bias[own < len(first)] = biases[own[own < len(first)]]
+                block = block - bias
+            table.append(block - patterns.error(block, sides[own]) if patterns else block)
+        return replace(self, pose_effects=effects, pose_patterns=patterns), Rows(
+            table, vectors.order
+        )
+
+    def view_cosines(self, viewpoints: Array) -> Array:
+        """(parts, samples), given `Prepared.viewpoints` (parts, 3): the cosine of each sample's
+        angle of view. It is 1 face on, 0 edge on, and less where the surface faces away."""
+        sites, normals = self._surface
+        sights = viewpoints[:, None] - sites
+        return np.asarray(dot(sights, normals) / np.sqrt(dot(sights, sights)), np.float32)
 
     def stages(self, scan: Scan) -> Stages:
         if cause := self.mismatch(scan):
             raise ScanMismatchError(f"The scan {cause}.")
         cut = self._cut(scan)
-        done = self._follow(cut)
+        done = self._judged(scan, replace(cut, part=cut.part.copy()))
         return Stages(
             Fuser(self.options, self.unit).raw(scan),
             cut.part,
-            done.registered,
+            np.concatenate(done.registered) if done.registered else None,
             np.full(len(self.samples), done.vector, np.float32),
             np.full(_POSE_VALUES, done.pose),
             done.failure,
@@ -202,6 +281,11 @@ class SurfaceRecipe:
         return cls(**storing.restore(fields, arrays))
 
     @cached_property
+    def _surface(self) -> tuple[Array, Array]:
+        """The typical part's places and normals at the samples, on a grid too."""
+        return self.sampler.sites[self.used], self.sampler.normals[self.used]
+
+    @cached_property
     def _levels(self) -> Array | float:
         return np.asarray(self.sampler.sites[self.used, 2]) if self.sampler.is_grid else 0.0
 
@@ -209,10 +293,36 @@ class SurfaceRecipe:
     def _stray_search(self) -> StraySearch:
         return StraySearch.of(self.sampler, self.used)
 
+    def _lay(self, poses: Array, viewpoints: Array) -> Array:
+        """The inputs of `PoseEffects`. A tilt on a table comes of the shape, so it is left out."""
+        centre, size = (self.reference.centre, self.reference.size) if self.reference else (0, 1)
+        sights, angles = unit_length(viewpoints - centre), np.radians(poses[:, 3:])
+        if self.scene.has_table:
+            sights = (rotations(angles[:, [1, 2, 0]] * [1, 1, 0]) @ sights[..., None])[..., 0]
+        return np.column_stack([sights[:, :2], angles[:, 0], poses[:, :2] / size])
+
+    def _rigid(self, reference: Reference) -> Array:
+        """(samples, motions): what each motion that registration may make does, for each step."""
+        sites, normals = self._surface
+        arms = (sites - reference.centre) / (reference.size / np.sqrt(12))
+        rows = jacobian(arms.T, normals.T, np.zeros(len(sites)), reference.free)[:-1]
+        return np.asarray((self.step * rows / dot(normals, self.normals)).T)
+
     def _cut(self, scan: Scan) -> Cut:
         return self.scene.cut(Fuser(self.options, self.unit), scan, self.reference is None)
 
+    def _judged(self, scan: Scan, cut: Cut) -> _Outcome:
+        """A wrong unit shows in many ways, so it is looked for whenever little was measured."""
+        done = self._follow(cut)
+        if self.scene.size and np.isnan(done.vector).mean() > 0.5:
+            points = Fuser(self.options, self.unit).glimpse(scan, GLIMPSE_POINTS)
+            ratio = size_of(points) / self.scene.size if len(points) >= FEWEST_POINTS else 1.0
+            if not 0.15 < ratio < 5:
+                return _wrong_size(ratio, "baseline's scans")
+        return done
+
     def _follow(self, cut: Cut) -> _Outcome:
+        """It moves the cut's part in place, which may be millions of points."""
         if len(cut.part) < (FEWEST_POINTS if self.reference else 1):
             where = "on the table" if self.scene.has_table else "in the scan"
             return _Outcome(failure=f"no part was found {where}")
@@ -220,11 +330,7 @@ class SurfaceRecipe:
         if reference := self.reference:
             ratio = size_of(some(points, 2000)) / reference.size
             if not 0.1 < ratio < 5:
-                return _Outcome(
-                    failure=f"what was scanned is {quantity(ratio, '')} times the size of "
-                    "the reference "
-                    "part; check the part and the unit"
-                )
+                return _wrong_size(ratio, "reference part")
             fit = register(points, reference, self.scene.has_table)
             if fit.on_part < FEWEST_ON_PART:
                 return _Outcome(
@@ -232,12 +338,14 @@ class SurfaceRecipe:
                     "reference part; it may be another part, or lie another way up"
                 )
             motion, pose = fit.motion, self._pose(fit.motion, reference)
-            points, rest = moved(points, motion), moved(rest, motion)
-            near = reference.distances(rest) < reference.tolerance
+            points, rest = move(points, motion), moved(rest, motion)
+            near = (
+                reference.distances(rest) < reference.tolerance if len(rest) else np.zeros(0, bool)
+            )
         else:
             near = self.sampler.locate(rest)[2]
-        points = np.concatenate([points, rest[near]]) if near.any() else points
-        sampled = self.sampler.sample(points)
+        readings = (points, rest[near]) if near.any() else (points,)
+        sampled = self.sampler.sample(*readings)
         vector = sampled.deviations[self.used] + self._levels
         seen = 1 - np.isnan(vector).mean()
         if self.reference and seen < _LEAST_OVERLAP:
@@ -249,7 +357,15 @@ class SurfaceRecipe:
         set_aside = np.concatenate([moved(cut.loose, motion), rest[~near], sampled.unused])
         strays = self._stray_search.measure(set_aside, sampled.deviations)
         bare = np.isnan(sampled.deviations).mean()
-        return _Outcome(vector, pose, points, sampled.outside, bare, strays)
+        viewpoint = moved(cut.viewpoint[None], motion)[0]
+        sides = np.empty((1, 0))
+        if self.pose_effects:
+            sides = self.pose_effects.regressors(self._lay(pose[None], viewpoint[None]))
+            vector -= sides[0] @ self.pose_effects.biases
+        if self.pose_patterns:
+            vector -= self.pose_patterns.error(vector[None], sides)[0]
+        coverage = sampled.coverage[self.used]
+        return _Outcome(vector, pose, readings, sampled.outside, bare, strays, viewpoint, coverage)
 
     def _pose(self, motion: Array, reference: Reference) -> Array:
         back = np.linalg.inv(motion)

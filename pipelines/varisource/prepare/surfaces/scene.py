@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from varisource.prepare.surfaces import planes
-from varisource.prepare.surfaces.fusing import Fuser
-from varisource.prepare.surfaces.geometry import moved, pieces, size_of, some
+from varisource.prepare.surfaces.fusing import FAR, Fuser
+from varisource.prepare.surfaces.geometry import UP, move, moved, pieces, size_of, some
 from varisource.scans import Array, Scan
 
 FEWEST_POINTS = 30
+GLIMPSE_POINTS = 2000
 _TABLE_POINTS = 8000
 
 
@@ -20,6 +21,7 @@ class Cut:
     part: Array
     rest: Array
     loose: Array  # flying pixels and specks
+    viewpoint: Array  # (3,): where the sensor stood
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Scene:
     part_points: float  # usually
     part_size: float
     part_place: Array  # (3,): where the part usually lies
+    size: float = 0.0  # of a whole scan, usually; 0 if not known
     fixtured: bool = False  # for set-up only: a cloud's flat face lies alike in every scan
 
     @property
@@ -38,27 +41,32 @@ class Scene:
         return self.clearance > 0
 
     def cut(self, fuser: Fuser, scan: Scan, fixed: bool) -> Cut:
-        points, flying = self.standing(fuser, scan, fixed)
-        if not self.gap or not len(points):
-            return Cut(points, points[:0], flying)
+        whole = self.standing(fuser, scan, fixed)
+        if not self.gap or not len(points := whole.part):
+            return whole
         found, specks = pieces(points, self.gap)
         if self.has_table:
-            found.sort(key=self._unlikeness)
-            count = 1
+            found, count = sorted(found, key=self._unlikeness) if found[1:] else found, 1
         else:
             count = sum(len(piece) >= 0.1 * len(found[0]) for piece in found)
         rest = np.concatenate([points[:0], *found[count:]])
-        return Cut(np.concatenate(found[:count]), rest, np.concatenate([flying, specks]))
+        loose = np.concatenate([whole.loose, specks])
+        part = found[0] if count == 1 else np.concatenate(found[:count])
+        return Cut(part, rest, loose, whole.viewpoint)
 
-    def standing(self, fuser: Fuser, scan: Scan, fixed: bool) -> tuple[Array, Array]:
-        """All that stands on the table, and its flying pixels. A `fixed` table is not looked for
-        again."""
+    def standing(self, fuser: Fuser, scan: Scan, fixed: bool) -> Cut:
+        """All that stands on the table, as one part. A `fixed` table is not looked for again."""
         plane = self.plane
         if self.has_table and not fixed:
             plane = self._table(fuser.glimpse(scan, _TABLE_POINTS))
         floor = plane - [0, 0, 0, self.clearance] if self.has_table else None
         (points, flying), level = fuser.above(scan, floor), planes.levelling(plane)
-        return moved(points, level), moved(flying, level)
+        few, sensor = some(points, 200), np.zeros(3)
+        if len(few):
+            sensor = moved(fuser.viewpoint(scan, few)[None], level)[0]
+            if self.has_table and sensor[2] < size_of(few):  # so the guess was wrong
+                sensor = moved(few, level).mean(axis=0) + FAR * size_of(few) * UP
+        return Cut(move(points, level), points[:0], moved(flying, level), sensor)
 
     def _table(self, points: Array) -> Array:
         """Where it was, unless the sensor has moved."""

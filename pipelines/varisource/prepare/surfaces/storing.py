@@ -8,6 +8,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from varisource.prepare.surfaces.geometry import dot, size_of
+from varisource.prepare.surfaces.nominal import Nominal
+from varisource.prepare.surfaces.outline import Outline
+from varisource.prepare.surfaces.pose_effects import INPUTS, TERMS, PoseEffects
+from varisource.prepare.surfaces.pose_patterns import SIDES, PosePatterns
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import Scene
@@ -29,6 +33,7 @@ class _Scene(_Checked):
     gap: _NotNegative
     part_points: _Positive
     part_size: _Positive
+    size: _NotNegative = 0.0
 
 
 class _Reference(_Checked):
@@ -36,6 +41,7 @@ class _Reference(_Checked):
     tolerance: _Positive
     usual_misfit: _NotNegative
     seated: bool
+    plain_turn: bool = False
 
 
 class _Sampler(_Checked):
@@ -43,6 +49,7 @@ class _Sampler(_Checked):
     blends: bool
     farthest: _NotNegative
     rounding: _NotNegative = 0.0
+    by_distance: bool = False
 
 
 class _Recipe(_Checked):
@@ -56,9 +63,12 @@ class _Recipe(_Checked):
 
 def flatten(recipe: Any) -> tuple[dict[str, JsonValue], dict[str, Array]]:
     holders = {"": recipe, "scene_": recipe.scene, "sampler_": recipe.sampler}
+    holders["nominal_"], holders["pose_"] = recipe.nominal, recipe.pose_effects
+    holders["reference_"], holders["pattern_"] = recipe.reference, recipe.pose_patterns
+    holders["outline_"] = recipe.reference and recipe.reference.outline
     arrays = {
         prefix + field.name: np.ascontiguousarray(value)
-        for prefix, holder in (holders | {"reference_": recipe.reference}).items()
+        for prefix, holder in holders.items()
         for field in (fields_of(holder) if holder else ())
         if isinstance(value := getattr(holder, field.name), np.ndarray)
     }
@@ -97,14 +107,50 @@ def restore(fields: Mapping[str, JsonValue], arrays: Mapping[str, Array]) -> dic
         weights = take("reference_weights", len(points))
         _require(len(points) > 3 and size_of(points) > 0, "the reference has no extent")
         _require(_unit_length(facing) and (weights > 0).all(), "the reference is unsound")
-        reference = Reference(points, facing, weights, **dict(stored.reference))
+        outline = None
+        if "outline_segment" in arrays:
+            ends = take("outline_points", None, 3)
+            outline = Outline(
+                take("outline_segment", len(points), kind="i"),
+                ends,
+                take("outline_directions", len(ends), 3),
+                take("outline_weights", len(ends)),
+            )
+            sound = (outline.segment < len(ends)).all() and (outline.weights > 0).all()
+            _require(sound, "the outline is unsound")
+        reference = Reference(points, facing, weights, outline=outline, **dict(stored.reference))
+    nominal = None
+    if "nominal_frame" in arrays:
+        vertices, frame = take("nominal_vertices", None, 3), take("nominal_frame", 4, 4)
+        nominal = Nominal(vertices, take("nominal_faces", None, 3, kind="i"), frame)
+        known = (nominal.faces >= 0) & (nominal.faces < len(vertices))
+        _require(known.size > 0 and known.all(), "a face of the nominal mesh has no vertex")
+        _require(abs(np.linalg.det(frame) - 1) < 1e-3, "the nominal mesh's frame is not rigid")
+    effects = None
+    if "pose_biases" in arrays:
+        _require(reference is not None, "it has the effects of a pose, but no reference")
+        biases = take("pose_biases", None, int(used.sum()))
+        whitening = take("pose_whitening", TERMS + 1, len(biases))
+        bounds = take("pose_bounds", 2, len(biases))
+        effects = PoseEffects(take("pose_centre", INPUTS), whitening, bounds, biases)
+    patterns = None
+    if "pattern_mean" in arrays:
+        mean, bounds = take("pattern_mean", int(used.sum())), take("pattern_bounds", None)
+        count, sides = len(bounds), min(len(effects.biases), SIDES) if effects else 0
+        interactions = take("pattern_interactions", count, count, sides)
+        patterns = PosePatterns(
+            mean, take("pattern_patterns", count, len(mean)), bounds, interactions
+        )
     return dict(stored) | {
+        "pose_patterns": patterns,
+        "pose_effects": effects,
         "scene": Scene(plane=plane, part_place=take("scene_part_place", 3), **dict(stored.scene)),
         "reference": reference,
         "sampler": Sampler(sites, normals, pitch, **dict(stored.sampler)),
         "used": used,
         "faces": faces,
         "home": take("home", 3),
+        "nominal": nominal,
     }
 
 

@@ -7,6 +7,7 @@ import { contributionsOf } from "./part/contributions.js";
 import { gaugesOf } from "./part/gauges.js";
 import { picturesOf } from "./part/pictures.js";
 import { tagsOf } from "./part/tags.js";
+import { tolerancesOf } from "./part/tolerances.js";
 import { canvasOf } from "./shapes/canvas.js";
 import { limitsOf, verdict } from "./shapes/common.js";
 
@@ -26,6 +27,7 @@ export default async function (view) {
   const page = { view, stream, scan, model, canvas, limits };
   const pictures = scan.removed ? null : picturesOf(page);
   const contributions = canvas && scan.coordinates && contributionsOf(page);
+  const tolerances = tolerancesOf(page);
 
   const step = (label, sequence, rel) =>
     sequence >= 1 && sequence <= stream.scans ? h("a.button", { href: links.part(stream.name, sequence), rel }, label) : h("button", { disabled: true }, label);
@@ -36,11 +38,12 @@ export default async function (view) {
     }),
     why(scan, stream),
     h(".columns.wide",
-      h(".stack", pictures?.element ?? notice("info", scan.removed), contributions?.element),
+      h(".stack", pictures?.element ?? notice("info", scan.removed), tolerances.elements, contributions?.element),
       h(".stack", scan.coordinates && gaugesOf(page), tagsOf(page), placement(scan, model), otherScans(page, others), otherModels(page)),
     ),
   );
   await pictures?.start();
+  await tolerances.start();
   if (contributions) await contributions.start();
 }
 
@@ -50,12 +53,18 @@ function why(scan, stream) {
   return notice("info", stream.active_model ? "This scan has no stored score under this model." : "The stream has no model yet, so this is the scan as it came. It is scored once the first model is trained.");
 }
 
+function sizeOf({ depth, size, hole }, unit) {
+  const [deep, wide] = [`${number(Math.abs(depth), unit, 2)} ${depth < 0 ? "deep" : "high"}`, size && `${number(size, unit, 2)} wide`];
+  if (hole) return `A hole ${wide}`;
+  return wide ? `${deep} and ${wide}` : deep;
+}
+
 function placement({ pose, spot, missing }, model) {
   if (!pose && !spot) return null;
   const tidy = (value) => number(Math.abs(value) < 1e-9 ? 0 : value); // what the table fixes is 0 but for rounding
   const lengths = (...values) => `${values.map(tidy).join(", ")} ${model.unit}`;
   const rows = [
-    spot && ["Most unusual spot", `${number(Math.abs(spot.depth), model.unit, 2)} ${spot.depth < 0 ? "deep" : "high"}, at ${lengths(spot.x, spot.y)}`],
+    spot && ["Most unusual spot", `${sizeOf(spot, model.unit)}, at ${lengths(spot.x, spot.y)}`],
     pose && ["Offset in x, y, z", lengths(pose.x, pose.y, pose.z)],
     pose && ["Turn", `${tidy(pose.turn)}°`],
     pose && ["Tilt in x, y", `${tidy(pose.tilt_x)}°, ${tidy(pose.tilt_y)}°`],

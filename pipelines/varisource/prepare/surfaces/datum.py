@@ -27,7 +27,8 @@ _STARTS, _ROUNDS = 24, 12
 _OFF_DATUM = 1e-4  # the rest still settles what the datum leaves free
 _OUTLINE_NOISE = 0.1  # steps, at least
 _OUTLINE_GAIN = 20.0  # enough for it to overrule features that all move a little
-_SHARPNESS = 5  # the readings of a patch move together, so a little movement costs it much weight
+_CHANCE = 0.3  # of the noise's variance: a patch may seem to move by so much
+_SHARPNESS = 3  # the readings of a patch move together, so a little movement costs it much weight
 _WORTH_FITTING = 0.05  # what the outline must add to the surface's hold on some movement
 _FEWEST_POINTS = 10
 
@@ -51,6 +52,10 @@ class _Patches:
         squares = np.tensordot(products, self.sums, ([-3, -2, -1], [1, 2, 3]))
         return np.asarray(squares.clip(0) / self.counts)
 
+    def stillness(self, motions: Array, noise: Array, slack: Array) -> Array:
+        """(..., patches): 1 if a patch varies only by its `noise`, a half if by `slack` more."""
+        return np.asarray(slack / (slack + (self.variances(motions) - noise).clip(0)))
+
     def noise(self) -> Array:
         """(patches,): the variance that no motion of the patch alone removes."""
         own = _solved(self.sums)
@@ -71,14 +76,14 @@ def with_datum(
     patches = _summed([patch[each] for each in matches], rows, np.bincount(patch))
     noise, count = patches.noise(), len(patches.areas)
     # Where all of a part varies, as when it bows, rigid means no worse than most.
-    noise += np.median(patches.variances(patches.fit(np.ones(count)))) / 2
-    noise += (reference.step / 100) ** 2
+    usual = np.median(patches.variances(patches.fit(np.ones(count))) - noise)
+    slack = _CHANCE * noise + max(usual, 0) / 2 + (reference.step / 100) ** 2
     outline = None
     if by_outline:
         outline, edges = _on_outline(reference, parts, nearest, free)
         own = np.median(edges.variances(edges.fit(np.ones(len(edges.areas)))))
         noise = np.append(noise, np.full(len(edges.areas), own))
-        noise[count:] += (_OUTLINE_NOISE * reference.step) ** 2
+        slack = np.append(slack, noise[count:] / 2 + (_OUTLINE_NOISE * reference.step) ** 2)
         patches = _Patches(*map(np.concatenate, zip(*map(_tables, (patches, edges)), strict=True)))
 
     if regions:
@@ -86,10 +91,10 @@ def with_datum(
         chosen = np.bincount(patch, share) / np.bincount(patch)
         if outline:
             chosen = np.append(chosen, _inside(regions, outline.points, 0))
-        motions, held = patches.fit((chosen + _OFF_DATUM) / noise), chosen[count:]
+        motions, held = patches.fit((chosen + _OFF_DATUM) / slack), chosen[count:]
     else:
-        motions, gain = _consensus(patches, noise, count)
-        still = noise / np.maximum(patches.variances(motions), noise)
+        motions, gain = _consensus(patches, noise, slack, count)
+        still = patches.stillness(motions, noise, slack)
         still = np.minimum(still / np.median(still[:count]), 1) ** _SHARPNESS
         share, held = still[patch], gain * still[count:]
 
@@ -97,10 +102,9 @@ def with_datum(
     floor = np.median(variance) + (reference.step / 100) ** 2
     weights = np.minimum(2 * floor / (variance + floor), 1.5) * (share + _OFF_DATUM)
     if outline:
-        spread = np.maximum(patches.variances(motions), noise)[count:]
+        spread = (slack / patches.stillness(motions, noise, slack) + noise / 2)[count:]
         outline = replace(outline, weights=floor / spread * (held + _OFF_DATUM))
-        usual = np.bincount(patch, weights) / np.bincount(patch)
-        if not _adds(patches, usual, outline.weights):
+        if not _adds(patches, np.bincount(patch, weights) / np.bincount(patch), outline.weights):
             outline = None
     change = np.zeros((len(parts), 6))
     change[:, free] = motions[:, :-1]
@@ -109,22 +113,22 @@ def with_datum(
     return replace(reference, weights=weights, outline=outline), motion(turns, shifts)
 
 
-def _consensus(patches: _Patches, noise: Array, count: int) -> tuple[Array, float]:
+def _consensus(patches: _Patches, noise: Array, slack: Array, count: int) -> tuple[Array, float]:
     """The motions that leave the most area still, and how many readings a segment of the outline
     counted for. They are sought from the best fit, from patches that it moves, and from the
     outline, which follows the first `count` patches."""
     order = np.arange(len(noise))
-    moving = patches.variances(patches.fit((order < count) / noise)) > 1.5 * noise
+    moving = patches.stillness(patches.fit((order < count) / slack), noise, slack) < 0.4
     seeds = some(np.flatnonzero(moving[:count]), _STARTS)
     chosen = np.vstack([order < count, order == seeds[:, None], order >= count, order >= count])
-    weights = chosen + _OFF_DATUM * (order < count) * noise.min() / noise
+    weights = chosen + _OFF_DATUM * (order < count) * slack.min() / slack
     gains = np.ones_like(weights)
     gains[-1, count:] = _OUTLINE_GAIN
     for _ in range(_ROUNDS):
         motions = patches.fit(weights)
-        variances = np.maximum(patches.variances(motions), noise)
-        weights = gains * (noise / variances) ** 2 / variances
-    votes = (noise / variances) @ patches.areas
+        still = patches.stillness(motions, noise, slack)
+        weights = gains * still**3 / (noise + slack)
+    votes = still @ patches.areas
     best = np.argmax(votes >= 0.99 * votes.max())
     return motions[best], float(gains[best, -1])
 

@@ -19,7 +19,7 @@ from varisource.scans import Array, Scan
 from varisource_schemas.views import HeightMap
 
 FARTHEST = 0.1  # of the part's size
-STEEP = 0.35  # the z of a normal on a wall of 70°
+_STEEP = 0.35  # the z of a normal on a wall of 70°
 _STEEP_SHARE = 0.1
 _LATTICE_PARTS = 8
 
@@ -42,7 +42,7 @@ def is_low(points: Array, step: float, from_above: bool) -> bool:
     """Whether a height grid would miss little of the surface."""
     surface = sites.on_surface(some(points, 30_000), max(2 * step, size_of(points) / 100))
     upward = sites.outward(surface.sites, surface.normals, from_above)[:, 2]
-    return bool((upward[surface.assign(some(points, 10_000))[0]] < STEEP).mean() < _STEEP_SHARE)
+    return bool((upward[surface.assign(some(points, 10_000))[0]] < _STEEP).mean() < _STEEP_SHARE)
 
 
 def lattice_of(scan: Scan, fuser: Fuser) -> tuple[Array, Array] | None:

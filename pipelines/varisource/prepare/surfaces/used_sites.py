@@ -10,10 +10,10 @@ from varisource.prepare.surfaces.geometry import (
     dot,
     some,
 )
-from varisource.prepare.surfaces.sampler_setup import STEEP
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
 
+_STEEPEST = 0.42  # the z of a normal on a slope of 65°, beyond which heights are mostly noise
 _LEAST_SEEN = 0.3  # of how often a site that is in plain view has a reading
 
 
@@ -44,7 +44,7 @@ def dependable(
         least = max(0.3 * sampler.step, 0.6 * sampler.rounding) ** 2
         used &= rough <= max(6 * float(np.median(rough[used])), least)
         if sampler.is_grid:
-            used &= sampler.normals[:, 2] > STEEP
+            used &= sampler.normals[:, 2] > _STEEPEST
         used &= ~sites.on_rim(sampler, used)
     if used.sum() < 4:
         raise FitError(

@@ -46,7 +46,7 @@ def test_the_plate_is_the_datum_and_not_its_rib(scatter, bosses):
     assert "parts are registered" in recipe.describe()
     fields, arrays = recipe.state()
     loaded = SurfaceRecipe.from_state(json.loads(json.dumps(fields)), arrays)
-    assert abs(followed(loaded, *plates(16, scatter, bosses, seed=1))) < 0.1
+    assert abs(followed(loaded, *plates(40, scatter, bosses, seed=1))) < 0.1
 
 
 def test_a_user_can_make_the_rib_the_datum():

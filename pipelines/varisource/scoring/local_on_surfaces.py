@@ -70,14 +70,16 @@ class SurfaceLocalResidual(Expected):
         count = sample_size(2 * vectors.shape[1], len(rows))
         sample = seen(slice(count))
         whole = Expected.fit(patches, sample, usual)
-        kinds = _kinds(patches, whole, autoencoder.decode(unseen.codes[:_FEW_PARTS]))
+        shapes = autoencoder.decode(unseen.codes[:_FEW_PARTS])
+        kinds = _kinds(patches, whole, shapes)
         peaks, fold = (
             np.empty((2, len(_POWERS[0]) * len(patches.blurs), len(rows))),
             np.arange(count) % _FOLDS,
         )
         for left in range(_FOLDS):
             rest = Expected.fit(patches, sample.only(fold != left), usual)
-            own = _peaks(patches, rest, sample.only(fold == left), kinds)
+            # A part's own spike must not make its place count as a rough one.
+            own = _peaks(patches, rest, sample.only(fold == left), _kinds(patches, rest, shapes))
             peaks[:, :, np.flatnonzero(fold == left)] = own
         for piece in working_batches(len(rows) - count, vectors.shape[1]):
             span = slice(count + piece.start, min(count + piece.stop, len(rows)))

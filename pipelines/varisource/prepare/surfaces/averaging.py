@@ -184,10 +184,19 @@ def _typical(parts: list[Array], step: float, on_table: bool) -> Reference:
 
 
 def _sit_alike(found: Average) -> bool:
-    """Then the table is their datum, and a taller part is another shape, not another pose."""
-    tables = np.linalg.inv(found.motions)[:, 2]
-    tilts = np.linalg.norm(tables[:, :2] - np.median(tables[:, :2], axis=0), axis=1)
-    return bool(np.median(tilts) < np.radians(_SEATED_DEGREES))
+    """Then the table is their datum, and a taller part is another shape, not another pose.
+
+    A tilt counts by how far it lifts the surface off itself, which the roll of a shaft doesn't.
+    """
+    reference, tables = found.reference, np.linalg.inv(found.motions)[:, 2]
+    tilts = tables[:, :2] - np.median(tables[:, :2], axis=0)
+    offsets, normals = reference.points - reference.centre, reference.normals
+    lifts = offsets[:, :2] * normals[:, 2:] - offsets[:, 2:] * normals[:, :2]
+    lifts -= normals @ np.linalg.lstsq(normals, lifts)[0]
+    shown = np.median(np.abs(lifts @ tilts.T), axis=0) / np.median(
+        np.abs(offsets[:, :2] @ unit_length(tilts + 1e-12).T), axis=0
+    )
+    return bool(np.median(shown) < np.radians(_SEATED_DEGREES))
 
 
 def _fitting(reference: Reference, parts: list[Array], fits: list[Fit]) -> Average:

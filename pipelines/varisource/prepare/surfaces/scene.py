@@ -12,6 +12,7 @@ from varisource.scans import Array, Scan
 FEWEST_POINTS = 30
 GLIMPSE_POINTS = 2000
 _TABLE_POINTS = 8000
+_WORTH_JOINING = 20  # a piece of under one part in so many rejoins after registration
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Scene:
             return whole
         found, specks = pieces(points, self.gap)
         if self.has_table:
-            found, count = sorted(found, key=self._unlikeness) if found[1:] else found, 1
+            found, count = self._part_first(found) if found[1:] else (found, 1)
         else:
             count = sum(len(piece) >= 0.1 * len(found[0]) for piece in found)
         rest = np.concatenate([points[:0], *found[count:]])
@@ -86,8 +87,19 @@ class Scene:
             side = np.sign(heights[np.abs(heights) > self.clearance]).sum()
         return np.asarray(other * np.copysign(1, side))
 
-    def _unlikeness(self, piece: Array) -> float:
-        few = some(piece, 500)
+    def _part_first(self, found: list[Array]) -> tuple[list[Array], int]:
+        """With how many of the pieces it is, since a shadow may cut a slender part in two."""
+        first, *others = sorted(found, key=self._unlikeness)
+        part, rest = [first], []
+        for piece in others:
+            large = _WORTH_JOINING * len(piece) > self.part_points
+            joins = large and self._unlikeness(*part, piece) < self._unlikeness(*part)
+            (part if joins else rest).append(piece)
+        return part + rest, len(part)
+
+    def _unlikeness(self, *pieces: Array) -> float:
+        count = sum(map(len, pieces))
+        few = np.concatenate([some(each, 1 + 500 * len(each) // count) for each in pieces])
         size = max(size_of(few) / self.part_size, 1e-9)
         away = np.linalg.norm(few.mean(axis=0) - self.part_place) / self.part_size
-        return float(abs(np.log(len(piece) / self.part_points)) + abs(np.log(size)) + away / 2)
+        return float(abs(np.log(count / self.part_points)) + abs(np.log(size)) + away / 2)

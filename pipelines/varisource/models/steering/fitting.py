@@ -212,7 +212,7 @@ def _mix_like(
     for _ in range(_RIDGE_ROUNDS):
         ridge = np.square(tangents @ direction - effect).sum() / (direction @ direction + 1e-300)
         direction = np.linalg.lstsq(gram + ridge * np.eye(len(gram)), overlap)[0]
-    if np.square(tangents @ direction).sum() <= _SHOWN * effect @ effect:
+    if (overlap @ direction) ** 2 <= _SHOWN * (direction @ gram @ direction) * (effect @ effect):
         raise FitError(
             f"The parts don't vary by this {movement.kind}, so no source can be pinned to it. "
             "Choose another movement, or another stretch of x."

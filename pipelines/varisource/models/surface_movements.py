@@ -12,6 +12,7 @@ from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array
 
 RIGID = ("move_x", "move_y", "move_z", "turn", "tilt_x", "tilt_y")
+OF_A_PLANE = ("move_z", "tilt_x", "tilt_y")
 DEFORMING = ("size_x", "size_y", "size_z", "bow_x", "bow_y", "twist")
 _NEIGHBOURS = 9
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from varisource.models.surface_movements import DEFORMING, RIGID, Sheet, sheet_of
+from varisource.models.surface_movements import DEFORMING, OF_A_PLANE, RIGID, Sheet, sheet_of
 from varisource.scans import Array
 from varisource.sources.readouts import Readout
 from varisource.sources.surface_travel import travel
@@ -21,7 +21,6 @@ _MOST_READOUTS = 3
 _OF_A_FEATURE = ("move_x", "move_y", "size_x", "size_y", "turn")
 _MAY_TRAVEL = ("move_x", "move_y", "region", "bulge")
 _FAR = 1.5  # samples
-_OF_A_PLANE = ("move_z", "tilt_x", "tilt_y")
 _LARGEST_FEATURE = 0.5  # of the samples
 _MOST_OF_IT = 0.7
 _FACING_UP = 0.7
@@ -97,7 +96,7 @@ class _Steps:
         """Less the movement that the whole part makes. Where the change is local only the rest
         of the part has a say, since one rib may be most of the slope that shows a shift."""
         voters = np.ones(len(samples), bool)
-        energy = (self._less(_OF_A_PLANE, voters) ** 2).sum(axis=0)
+        energy = (self._less(OF_A_PLANE, voters) ** 2).sum(axis=0)
         if energy.any() and (window := _where(samples, energy)[0]).mean() <= _LARGEST_FEATURE:
             voters = ~window
         return _Steps(self.effects, self._less(RIGID, voters))

@@ -12,6 +12,7 @@ from varisource import Scan, VariationModel
 from varisource.models.relief.autoencoder import ReliefAutoencoder
 from varisource.models.relief.fitting import without_echoes
 from varisource.models.relief.template import Relief
+from varisource.simulate.kinect import KinectLine
 from varisource_schemas.views import HeightMap
 
 Y, X = np.mgrid[:36, :60].astype(float)
@@ -73,6 +74,12 @@ def test_its_tangents_are_its_slopes_in_numpy_and_in_pytorch(model):
     fields = [getattr(relief, each.name) for each in dataclasses.fields(Relief)]
     again = Relief(*map(torch.as_tensor, fields)).with_tangents(torch.as_tensor(codes))
     assert np.allclose(again[0], shapes) and np.allclose(again[1], tangents)
+
+
+def test_a_boss_that_only_grows_taller_is_kept_apart_from_a_rib_that_shifts():
+    frames = KinectLine(320, 240).sample(120, seed=3)
+    model = VariationModel(3).fit(frames.scans)
+    assert pair_sources(model.transform(frames.scans), frames.sources)[1].min() > 0.98
 
 
 def test_a_code_that_is_a_square_of_another_is_no_source():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -10,15 +11,25 @@ from torch.nn.functional import normalize
 from varisource.models.auto.plainness import View
 from varisource.models.base import Training
 from varisource.models.compute import to_array, to_tensor
-from varisource.models.surface_movements import DEFORMING, RIGID, Sheet, sheet_of
+from varisource.models.surface_movements import DEFORMING, OF_A_PLANE, RIGID, Sheet, sheet_of
 from varisource.scans import Array
 
 _PLACES = 800
 _RIPPLE = 0.003  # of the effects' energy: what condensing and registration spread over a surface
 _FITS = 0.8  # the share of a movement that the effects must be able to make
+_MOSTLY = 0.6  # of an effect must be a movement, for that to be taken from it
 _STIRRED = 0.03  # of the largest leverage
 _MOST_REGIONS = 8
 _OF_A_REGION = ("move_x", "move_y", "size_x", "size_y")
+
+
+class _WideView(View):
+    """Its last movement is of a single place, which is as good as none."""
+
+    def nearest(self, mixings: Tensor) -> Tensor:
+        """Taking a level from a boss would spread the boss over the whole part."""
+        cosines, nearest = (normalize(mixings @ self.effects, dim=-1) @ self.plain.T).abs().max(-1)
+        return nearest.where(cosines**2 > _MOSTLY, len(self.plain) - 1)
 
 
 def wide_view(
@@ -44,18 +55,19 @@ def wide_view(
     )
     noises = noise / np.broadcast_to(training.weights, len(typical))[places] ** 2
     floor = to_tensor(noises, given.device).to(given) + _RIPPLE * seen.square().mean() + 1e-20
-    prices = seen.new_zeros(len(plain))
-    return View(seen, normalize(movements), prices, floor, doubt=0.0)
+    movements = torch.cat([movements, torch.eye(1, _PLACES).to(movements)])
+    prices = seen.new_zeros(len(movements))
+    return _WideView(seen, normalize(movements), prices, floor, doubt=0.0)
 
 
 def _movements(sheet: Sheet, typical: Array, effects: Array, registered: bool) -> Iterator[Array]:
-    """Registration adds some rigid movement to each, so each is given with as much of that as
+    """Registration adds some level and tilt to each, so each is given with as much of that as
     brings it nearest to the `effects` (sources, points)."""
     whole = sheet.effects(typical, np.ones(len(typical), bool))
     rigid = np.array([whole[kind] for kind in RIGID])
     yield from rigid[2:3] if registered else rigid
     span = np.linalg.qr(effects.T).Q
-    free = rigid[: len(rigid) * registered].T
+    free = np.array([whole[kind] for kind in OF_A_PLANE]).T[:, : len(OF_A_PLANE) * registered]
     free_beyond = free - span @ (span.T @ free)
 
     def within_reach(movement: Array) -> Iterator[Array]:

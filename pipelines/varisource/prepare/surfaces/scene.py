@@ -90,7 +90,7 @@ class Scene:
     def _part_first(self, found: list[Array]) -> tuple[list[Array], int]:
         """With how many of the pieces it is, since a shadow may cut a slender part in two."""
         first, *others = sorted(found, key=self._unlikeness)
-        part, rest = [first], []
+        part, rest = [first], list[Array]()
         for piece in others:
             large = _WORTH_JOINING * len(piece) > self.part_points
             joins = large and self._unlikeness(*part, piece) < self._unlikeness(*part)

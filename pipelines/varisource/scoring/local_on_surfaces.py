@@ -85,14 +85,12 @@ class SurfaceLocalResidual(Expected):
             span = slice(count + piece.start, min(count + piece.stop, len(rows)))
             peaks[:, :, span] = _peaks(patches, whole, seen(span), kinds)
 
-        tails = np.array(
-            [
-                [_tail(own, power) for own, power in zip(each, cycle(powers))]
-                for each, powers in zip(peaks, _POWERS, strict=True)
-            ]
-        )
-        strengths = _AT_RATE * (peaks / tails[:, :, None]).max(axis=(0, 1))
-        heights = tails[:, kinds] / _AT_RATE
+        # Among so many kinds, some part has always drawn out its own kind's tail, and looks tame.
+        strengths, fold = np.empty(len(rows)), np.arange(len(rows)) % _FOLDS
+        for own in (fold == left for left in range(_FOLDS)):
+            ratios = peaks[:, :, own] / _tails(peaks[:, :, ~own])[:, :, None]
+            strengths[own] = _AT_RATE * ratios.max(axis=(0, 1))
+        heights = _tails(peaks)[:, kinds] / _AT_RATE
         return cls(**vars(whole), heights=heights.astype(np.float32)), strengths
 
     def measure(
@@ -168,8 +166,13 @@ class SurfaceLocalResidual(Expected):
         return dents / self.heights[0, :, None], holes / self.heights[1, :, None]
 
 
-def _tail(peaks: Array, power: float) -> float:
-    return float(max(upper_limit(peaks**power, _RATE) ** (1 / power), NOISE_REACH))
+def _tails(peaks: Array) -> Array:
+    """(2, kinds), of `peaks` (2, kinds, parts)."""
+    limits = [
+        [upper_limit(own**power, _RATE) ** (1 / power) for own, power in zip(each, cycle(powers))]
+        for each, powers in zip(peaks, _POWERS, strict=True)
+    ]
+    return np.asarray(np.maximum(limits, NOISE_REACH))
 
 
 def _kinds(patches: Patches, expected: Expected, shapes: Array) -> Array:

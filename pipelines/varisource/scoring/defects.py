@@ -47,9 +47,10 @@ def size_dent(recipe: SurfaceRecipe, region: Array, residual: Array, noise: Arra
     distances = np.linalg.norm(offsets, axis=1)
     near = np.flatnonzero((distances < 1.5 * distances[region].max() + 2.5) & ~np.isnan(residual))
     inside = np.isin(near, region)
+    deepest = region[np.nan_to_num(np.abs(residual[region])).argmax()]
+    as_read = Defect(int(deepest), float(np.nan_to_num(residual[deepest])), recipe.step)
     if inside.sum() < 1 or len(near) < 8:
-        deepest = region[np.nan_to_num(np.abs(residual[region])).argmax()]
-        return Defect(int(deepest), float(np.nan_to_num(residual[deepest])), recipe.step)
+        return as_read
     near = np.append(_some(near[inside]), _some(near[~inside]))
     flat = offsets[near] @ np.linalg.svd(offsets[near], full_matrices=False)[2][:2].T
     inside, heights = np.isin(near, region), residual[near]
@@ -76,6 +77,8 @@ def size_dent(recipe: SurfaceRecipe, region: Array, residual: Array, noise: Arra
     apart = np.linalg.norm(flat - fit[1:3], axis=1)
     # It is no deeper than where it was read: its middle may lie off the part, or between cells.
     reached = 1 if blur and apart.min() < 1 else _bowl(flat, fit[1:]).max()
+    if fit[0] * reached < 0.5:  # no bowl fits it, and this one has run off
+        return as_read
     sample, (radii, axes) = near[apart.argmin()], _ellipse(fit[3:6])
     design = np.column_stack([flat, np.ones(len(flat))])
     per_step = np.linalg.lstsq(design, sampler.sites[recipe.used][near])[0][:2]

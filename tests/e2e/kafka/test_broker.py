@@ -98,7 +98,7 @@ def test_transactions_leave_no_lag_and_their_markers_are_no_loss(plant):
             send(producer, plant, number).get(60)
             end()
     worker = plant.start("ingest")
-    eventually(plant.part_ids)
+    eventually(lambda: plant.part_ids() and plant.lag() == 0)  # markers may come in a later poll
     assert (worker.stop(), plant.lag()) == (0, 0)
 
     plant.delete_before(4)

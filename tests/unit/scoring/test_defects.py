@@ -87,7 +87,7 @@ def test_a_model_of_format_2_keeps_its_own_search(model):
 @pytest.mark.slow
 def test_faults_of_a_part_at_any_turn_are_placed_and_measured():
     part = draw_part(0)
-    model = VariationModel(part.n_sources, "pca").fit(part.sample(60, 0).scans)
+    model = VariationModel(part.n_sources, "pca").fit(part.sample(120, 0).scans)
     for fault in Fault("dent", 10, 3), Fault("cut", 8, 3), Fault("hole", 0, 4):
         faulty = part.sample(8, 1, fault)
         assessed, planted = model.assess(faulty.scans), faulty.faults[0]

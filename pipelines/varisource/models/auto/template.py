@@ -5,12 +5,13 @@ A shift or a stretch is then exact however far it goes, also where no part of th
 Positions are counted in samples of the scan. Each channel has a template, and all share the codes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Protocol
 
+import numpy as np
 from torch import Tensor
 
 from varisource.models.arrays import (
@@ -23,6 +24,8 @@ from varisource.models.arrays import (
     repeat,
     running_max,
 )
+from varisource.models.base import mean_square
+from varisource.scans import Array
 
 KNOTS = 49
 MARGIN = 0.15  # of the scan, on each side: what a shift brings into view
@@ -238,6 +241,27 @@ def project(
             return codes, found
     found[todo] = scans[todo] - template(codes[todo])
     return codes, found
+
+
+def project_again(
+    template: Decoder,
+    scans: Array,
+    found: tuple[Array, Array],
+    doubtful_misfit: float,
+    start_of: Callable[[Array], Array],
+    steps: int,
+    enough: float = _SETTLED,
+) -> tuple[Array, Array]:
+    """The codes and residuals that were `found`, bettered from a second start where they fit
+    badly. `start_of` gives that for some rows of the `scans`."""
+    codes, residuals = found
+    misfits = mean_square(residuals)
+    if len(again := np.flatnonzero(misfits > doubtful_misfit)):
+        other, left = project(template, scans[again], start_of(again), steps, enough)
+        # Only a clear gain counts, so that rounding can't flip the choice.
+        better = mean_square(left) < 0.98 * misfits[again]
+        codes[again[better]], residuals[again[better]] = other[better], left[better]
+    return codes, residuals
 
 
 def _faded(codes: AnyArray) -> AnyArray:

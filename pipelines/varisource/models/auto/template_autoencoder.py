@@ -8,8 +8,8 @@ import numpy as np
 
 from varisource.models.arrays import batches
 from varisource.models.auto.encoder import guess_codes
-from varisource.models.auto.template import Template, Templates, project, terms
-from varisource.models.base import Autoencoder, State, mean_square
+from varisource.models.auto.template import Template, Templates, project, project_again, terms
+from varisource.models.base import Autoencoder, State
 from varisource.models.basis import Basis, fill_dropouts
 from varisource.models.compute import to_array
 from varisource.scans import Array
@@ -48,14 +48,14 @@ class TemplateAutoencoder(Autoencoder):
             scores[gappy] = to_array(fill_dropouts(self.basis, vectors[gappy])) @ weights - offsets
         guess = guess_codes(self.encoder, scores).clip(-_GUESSED_UP_TO, _GUESSED_UP_TO)
         scans = vectors[:, : self.template.n_points].astype(np.float64, copy=False)
-        codes, residuals = project(self.template, scans, guess, _STEPS)
-        misfits = mean_square(residuals)
-        if len(again := np.flatnonzero(misfits > self.doubtful_misfit)):
-            start = self._nearest_anchors(scans[again])
-            other, left = project(self.template, scans[again], start, _STEPS)
-            # Only a clear gain counts, so that rounding can't flip the choice.
-            better = mean_square(left) < 0.98 * misfits[again]
-            codes[again[better]], residuals[again[better]] = other[better], left[better]
+        found = project(self.template, scans, guess, _STEPS)
+
+        def start_of(rows: Array) -> Array:
+            return self._nearest_anchors(scans[rows])
+
+        codes, residuals = project_again(
+            self.template, scans, found, self.doubtful_misfit, start_of, _STEPS
+        )
         if self.length.size:
             residuals = np.hstack([residuals, vectors[:, scans.shape[1] :] - self._lengths(codes)])
         return codes, residuals

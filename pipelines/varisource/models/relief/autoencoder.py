@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from varisource.models.arrays import batches
-from varisource.models.auto.template import project
-from varisource.models.base import Autoencoder, State, mean_square
+from varisource.models.auto.template import project, project_again
+from varisource.models.base import Autoencoder, State
 from varisource.models.relief.template import Relief
 from varisource.scans import Array
 
@@ -35,16 +35,16 @@ class ReliefAutoencoder(Autoencoder):
     def explain(self, vectors: Array) -> tuple[Array, Array]:
         (typical, readers), vectors = self._linear, vectors * self.relief.weights
         offsets, settled = np.nan_to_num(vectors - typical), _SETTLED / len(typical)
-        codes, residuals = project(self.relief, vectors, offsets @ readers, _STEPS, settled)
-        misfits = mean_square(residuals)
-        if len(again := np.flatnonzero(misfits > self.doubtful_misfit)):
+        found = project(self.relief, vectors, offsets @ readers, _STEPS, settled)
+
+        def start_of(rows: Array) -> Array:
             anchors, changes = self._anchors
-            sizes = np.isfinite(vectors[again]) @ np.square(changes).T
-            start = anchors[(sizes - 2 * offsets[again] @ changes.T).argmin(axis=1)]
-            other, left = project(self.relief, vectors[again], start, _STEPS, settled)
-            # Only a clear gain counts, so that rounding can't flip the choice.
-            better = mean_square(left) < 0.98 * misfits[again]
-            codes[again[better]], residuals[again[better]] = other[better], left[better]
+            sizes = np.isfinite(vectors[rows]) @ np.square(changes).T
+            return np.asarray(anchors[(sizes - 2 * offsets[rows] @ changes.T).argmin(axis=1)])
+
+        codes, residuals = project_again(
+            self.relief, vectors, found, self.doubtful_misfit, start_of, _STEPS, settled
+        )
         return codes, residuals / self.relief.weights
 
     def decode(self, codes: Array) -> Array:

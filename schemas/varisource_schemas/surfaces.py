@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from varisource_schemas.base import StrictRequest
 from varisource_schemas.blobs import BlobAddress
+from varisource_schemas.lens import COEFFICIENTS
 from varisource_schemas.scans import MessageFields, PartFields, Position
 from varisource_schemas.sizes import MAX_SURFACE_BYTES, MAX_SURFACE_POINTS, MAX_VIEWS
 
@@ -39,6 +40,12 @@ class Camera(StrictRequest):
     fy: Positive
     cx: Position
     cy: Position
+    distortion: list[Position] = Field(
+        default=[],
+        max_length=len(COEFFICIENTS),
+        fail_fast=True,
+        description=f"Brown-Conrady, as in OpenCV: {', '.join(COEFFICIENTS)}. The rest are 0.",
+    )
 
 
 class ViewFields(StrictRequest):

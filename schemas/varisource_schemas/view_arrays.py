@@ -141,7 +141,8 @@ def _check_shapes(kind: str, shapes: Mapping[str, Shape]) -> int:
 def _view(fields: ViewFields, arrays: Mapping[str, Array]) -> View:
     pose = None if fields.pose is None else np.array(fields.pose) + 0.0
     if fields.intrinsics and fields.metres:
-        camera = Intrinsics(**{name: value + 0.0 for name, value in fields.intrinsics})
+        said = fields.intrinsics
+        camera = Intrinsics(said.fx, said.fy, said.cx + 0.0, said.cy + 0.0, tuple(said.distortion))
         return DepthFrame(_depth(arrays["depth"]), camera, fields.metres, pose)
     if fields.kind == "cloud":
         valid = np.asarray(np.isfinite(arrays["xyz"]).all(axis=-1, keepdims=True))
@@ -200,11 +201,13 @@ def _sendable(view: View) -> dict[str, Array]:
 
 
 def _fields(view: View) -> dict[str, Any]:
-    camera = view.intrinsics if isinstance(view, DepthFrame) else None
+    camera = asdict(view.intrinsics) if isinstance(view, DepthFrame) else None
+    if camera and not camera["distortion"]:
+        del camera["distortion"]  # so that such a frame has the digest under which it is stored
     fields = {
         "kind": view.kind,
         "metres": view.metres,
-        "intrinsics": camera and asdict(camera),
+        "intrinsics": camera,
         "pose": None if view.pose is None else np.asarray(view.pose).tolist(),
     }
     return {name: value for name, value in fields.items() if value is not None}

@@ -11,6 +11,8 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from varisource_schemas.lens import Intrinsics as Intrinsics
+
 Array: TypeAlias = NDArray[Any]
 
 NO_DEPTH = 65535  # as is 0
@@ -18,16 +20,6 @@ NO_DEPTH = 65535  # as is 0
 
 def has_depth(depth: Array) -> Array:
     return np.asarray((depth > 0) & (depth != NO_DEPTH) & np.isfinite(depth))
-
-
-@dataclass(frozen=True)
-class Intrinsics:
-    """A pinhole camera, in pixels."""
-
-    fx: float
-    fy: float
-    cx: float
-    cy: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +39,19 @@ class DepthFrame:
 
     @property
     def valid(self) -> Array:
-        return has_depth(self.depth)
+        valid = has_depth(self.depth)
+        return valid & np.isfinite(self.rays()[0]) if self.intrinsics.distortion else valid
+
+    def rays(self) -> tuple[Array, Array]:
+        """x / z and y / z of every pixel, each to be broadcast to (rows, columns)."""
+        row, column = np.indices(self.depth.shape, sparse=True)
+        return self.intrinsics.rays(self.depth.shape, row, column)
 
     def points(self) -> Array:
         """(rows, columns, 3) in the unit of `depth`, before the pose, with NaN for no reading."""
-        camera, (rows, columns) = self.intrinsics, self.depth.shape
         z = np.where(self.valid, self.depth.astype(np.float64), np.nan)
-        x = z * ((np.arange(columns) - camera.cx) / camera.fx)
-        y = z * ((np.arange(rows) - camera.cy) / camera.fy)[:, None]
-        return np.stack([x, y, z], axis=2)
+        across, down = self.rays()
+        return np.stack([z * across, z * down, z], axis=2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from xml.etree import ElementTree
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from varisource.errors import ReadError
+from varisource.readers.distortion import LENS_KEY
 from varisource.readers.input_file import VIEWS, InputFile, SideCarError
 from varisource.readers.options import ReadOptions
 from varisource.units import in_metres
-from varisource_schemas.views import Intrinsics
 
 FOLDER_SIDE_CAR = "sensor.json"
 SCALES = ("depth_unit", "length_unit", "x_step", "y_step")  # as options, too
@@ -24,6 +24,7 @@ _PCL_NAMES = {
     "cx": "principal_point_x",
     "cy": "principal_point_y",
 }
+_CAMERA_KEYS = {"ppx": "cx", "ppy": "cy"} | {key: key for key in _PCL_NAMES}  # first, RealSense's
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -52,16 +53,23 @@ class Sensor(BaseModel):
     length_unit: Length | None = None
     x_step: float | None = Field(None, gt=0)
     y_step: float | None = Field(None, gt=0)
+    lens: dict[str, Any] = {}  # as stated: only a depth frame needs to understand it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_our_names(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        lens = {key: value for key, value in fields.items() if LENS_KEY.fullmatch(key.lower())}
+        ours = {_CAMERA_KEYS.get(k.lower(), k): v for k, v in fields.items() if k not in lens}
+        nested = inner if isinstance(inner := fields.get("lens"), dict) else {}
+        lens |= {key: value for key, value in nested.items() if LENS_KEY.fullmatch(key.lower())}
+        return ours | {"lens": {key.lower(): value for key, value in lens.items()}}
 
     @property
-    def intrinsics(self) -> Intrinsics | None:
-        if self.fx is None or self.fy is None or self.cx is None or self.cy is None:
-            return None
-        return Intrinsics(self.fx, self.fy, self.cx, self.cy)
-
-    @property
-    def has_some_intrinsics(self) -> bool:
-        return any(value is not None for value in (self.fx, self.fy, self.cx, self.cy))
+    def pinhole(self) -> tuple[float, ...]:
+        """As many of fx, fy, cx and cy as are stated."""
+        return tuple(value for value in (self.fx, self.fy, self.cx, self.cy) if value is not None)
 
     @property
     def metres(self) -> float | None:
@@ -73,8 +81,8 @@ def sensor_of(file: InputFile, options: ReadOptions) -> tuple[Sensor, list[Path]
     stated: dict[str, Any] = {}
     used = []
     for path, fields in _side_cars(file.original or file.path):
-        if found := validated(Sensor, fields, path).model_dump(exclude_none=True):
-            stated = found | stated
+        if found := validated(Sensor, fields, path).model_dump(exclude_defaults=True):
+            stated = found | stated | {"lens": found.get("lens", {}) | stated.get("lens", {})}
             used.append(path)
     told = {name: value for name in SCALES if (value := getattr(options, name)) is not None}
     if options.intrinsics is not None:

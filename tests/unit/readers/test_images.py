@@ -192,3 +192,21 @@ def test_a_folder_of_such_clouds_leaves_out_photos_even_in_floats(tmp_path):
     reading = read(tmp_path)
     assert [scan.part_id for scan in reading] == ["a", "b"]
     assert "files left out: rgb.tiff" in reading.describe()
+
+
+@pytest.mark.parametrize("depth", [DEPTH, DEPTH[..., None], DEPTH.astype(">u2"), DEPTH / 1.0])
+def test_an_array_with_a_camera_is_a_depth_frame(tmp_path, depth):
+    np.save(tmp_path / "a.npy", depth)
+    with pytest.raises(ReadError, match="has no intrinsics"):
+        read(tmp_path / "a.npy", ReadOptions(depth_unit="mm"))
+    (tmp_path / "a.json").write_text(json.dumps(SIDE_CAR))
+    (frame,) = read(tmp_path / "a.npy")[0].views
+    assert_array_equal(frame.depth, DEPTH)
+    assert (frame.intrinsics, frame.metres) == (Intrinsics(10, 11, 4, 3), 0.001)
+    assert len(read(tmp_path / "a.npy", ReadOptions(layout="wide"))) == len(DEPTH)
+
+
+def test_an_array_of_counts_with_steps_is_a_height_map_in_mm(tmp_path):
+    np.save(tmp_path / "a.npy", DEPTH)
+    (view,) = read(tmp_path, ReadOptions(depth_unit="2 um", x_step=1, y_step=1))[0].views
+    assert_allclose(view.z, DEPTH * 0.002, rtol=1e-6)

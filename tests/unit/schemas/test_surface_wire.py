@@ -189,3 +189,17 @@ def test_a_key_that_could_lead_out_of_the_store_is_malformed(key):
         json.dumps({"part_id": "p1", "blob": {"key": key, "sha256": "0" * 64}}).encode()
     )
     assert not isinstance(error, ByReferenceError) and "blob.key" in str(error)
+
+
+def test_a_lens_travels_in_every_form_and_zeros_are_no_lens():
+    def sent(distortion, encoder=encode_json):
+        frame = DepthFrame(np.full((2, 3), 700), replace(CAMERA, distortion=distortion), 0.001)
+        return encoder(OutgoingScan("p1", TIME, views=[frame]))
+
+    for encoder in (encode_json, encode_binary):
+        stored = decode(decode(sent((-0.2, 0, 0.001, 0, 0), encoder)).message)
+        assert stored.views[0].intrinsics.distortion == (-0.2, 0, 0.001)
+        assert digest(stored.views) != digest(decode(sent(())).views)
+    assert b"distortion" not in sent((0, 0, 0, 0, 0))
+    too_many = DEPTH | {"intrinsics": vars(CAMERA) | {"distortion": [0.1] * 9}}
+    assert "distortion" in str(refusal(binary(view=too_many)))

@@ -124,11 +124,8 @@ class Fuser:
         table is never back-projected."""
         chosen = valid = self._valid(frame)
         if plane is not None:
-            lens, (rows, columns) = frame.intrinsics, frame.depth.shape
-            a, b, c, d = plane @ self.pose(frame)
-            across = (a * (np.arange(columns) - lens.cx) / lens.fx + c).astype(np.float32)
-            down = (b * (np.arange(rows) - lens.cy) / lens.fy).astype(np.float32)
-            heights = down[:, None] + across
+            (across, down), (a, b, c, d) = frame.rays(), plane @ self.pose(frame)
+            heights = (b * down).astype(np.float32) + (a * across + c).astype(np.float32)
             with np.errstate(invalid="ignore", over="ignore"):
                 heights = np.multiply(heights, frame.depth, out=heights)
             chosen = valid & (heights > float(-d / self.scale(frame)))
@@ -142,11 +139,11 @@ class Fuser:
             yield points.compress(~flying, 0), points.compress(flying, 0)
 
     def _back_project(self, frame: DepthFrame, pixels: Array) -> Array:
-        lens, row = frame.intrinsics, pixels // frame.depth.shape[1]
+        row = pixels // frame.depth.shape[1]
         column = pixels - row * frame.depth.shape[1]
         z = frame.depth.take(pixels).astype(np.float64) * self.scale(frame)
-        x, y = z * (column - lens.cx) / lens.fx, z * (row - lens.cy) / lens.fy
-        return self._posed(frame, np.column_stack([x, y, z]))
+        across, down = frame.intrinsics.rays(frame.depth.shape, row, column)
+        return self._posed(frame, np.column_stack([z * across, z * down, z]))
 
     def _posed(self, view: View, points: Array) -> Array:
         return points if view.pose is None else moved(points, self.pose(view))

@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from varisource.errors import ReadError
+from varisource.readers.depth import frame_reading, has_camera, heights_reading
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
+from varisource.readers.sensor import sensor_of
 from varisource.readers.surfaces import cloud_reading, coordinates, grid_reading, masked
 from varisource.readers.tables.by_name import take_time
 from varisource.readers.tables.layouts import described
@@ -30,13 +32,16 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     arrays = _load(file)
     name = _pick(file, arrays, options.sheet)
     z, x = arrays.pop(name), arrays.pop("x", None)
+    z = z[..., 0] if z.shape[2:] == (1,) else z  # an image of one channel
     if z.dtype.kind not in "fiu" or z.ndim not in (1, 2) or not z.size:
         raise file.error(
             f"holds {z.dtype} of shape {z.shape}, but must hold real numbers of shape "
-            "(parts, points) or (points,)."
+            "(parts, points), (points,) or (rows, columns)."
         )
     file.check_size(cells=z.size, points=z.shape[-1])
     form = f"NumPy array {name!r}" if name else "NumPy array"
+    if z.ndim == 2 and _is_frame(file, options):
+        return frame_reading(file, options, np.array(z), f"{form} of {z.dtype.name}")
     if options.layout == "cloud" or options.wants_grid:
         return _surface(file, options, z, x, form)
     if options.layout == "long" or (options.layout == "xz" and z.shape[1:] not in ((), (2,))):
@@ -72,6 +77,13 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     return described(scans, table, roles, form, notes)
 
 
+def _is_frame(file: InputFile, options: ReadOptions) -> bool:
+    """A unit of depth alone says so too, and the camera is then asked for."""
+    if options.layout or options.wants_grid:
+        return False
+    return has_camera(file, options) or bool(sensor_of(file, options)[0].depth_unit)
+
+
 def _surface(
     file: InputFile, options: ReadOptions, z: Array, x: Array | None, form: str
 ) -> Reading:
@@ -87,6 +99,8 @@ def _surface(
     file.check_surface(z.size)
     if x is not None:
         x, z = _in_order(file, x, z)
+    elif sensor_of(file, options)[0].depth_unit:
+        return heights_reading(file, options, np.asarray(z), form)
     return grid_reading(file, options, masked(np.asarray(z), options.builtin_codes), form, x)
 
 

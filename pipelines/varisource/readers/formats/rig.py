@@ -1,13 +1,14 @@
 """Several views of one part: a folder named PART.views, and the cameras' poses in views.json."""
 
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
 from varisource.errors import ReadError
+from varisource.readers.depth import camera_of
 from varisource.readers.endings import holds_scans, is_hidden
 from varisource.readers.input_file import InputFile, SideCarError
 from varisource.readers.options import ReadOptions
@@ -79,9 +80,9 @@ def _view(
     if not path.is_file():
         raise folder.error(f"lacks the view {entry.file!r}. Add it, or take it out of {MANIFEST}.")
     stated = entry.model_dump(include=set(SCALES), exclude_none=True)
-    if entry.intrinsics:
-        stated["intrinsics"] = astuple(entry.intrinsics)
-    elif entry.has_some_intrinsics:
+    if len(entry.pinhole) == 4:
+        stated["intrinsics"] = entry.pinhole
+    elif entry.pinhole or entry.lens:
         raise SideCarError(
             f"{folder.path}: the view {entry.file!r} needs all of fx, fy, cx and cy."
         )
@@ -89,6 +90,8 @@ def _view(
     if len(reading) != 1 or not reading[0].views:
         raise ReadError(f"{path}: does not hold one surface, so it can't be a view.")
     (view,) = reading[0].views
+    if isinstance(view, DepthFrame) and entry.lens:
+        view = replace(view, intrinsics=camera_of(InputFile(path, ""), entry))
     if isinstance(view, HeightMap) and view.x is None:
         raise ReadError(f"{path}: has no positions to turn. State its x_step and y_step.")
     if view.metres is None:

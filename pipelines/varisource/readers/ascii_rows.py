@@ -1,41 +1,43 @@
-"""Rows of numbers in the text forms of PLY and PCD, and how to tell that text is cut off."""
+"""Rows of numbers in the text forms of PLY, PCD and STL, and how to tell that text is cut off."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from varisource.errors import ReadError
 from varisource.readers.input_file import InputFile
 from varisource.scans import Array
 
 CUT_OFF = "The file is cut off, or its header is wrong. Copy or export it again."
+_WINDOWS_NAN = re.compile(rb"1\.#(IND|INF|[QS]NAN)0*")  # from C before 2015; now it is nan(ind)
 _DECIMALS = re.compile(r"[.,]\d+(?:[eE][-+]?\d+)?$")
 
 
-def filled_lines(file: InputFile, body: bytes, promised: int) -> list[bytes]:
-    """The lines that hold something, which must be as many as the header says."""
-    file.check_size(rows=body.count(b"\n") + body.count(b"\r") // 2)
-    lines = [line for line in body.splitlines() if line.strip()]
-    if len(lines) != promised:
-        raise file.error(f"has {len(lines):,} rows of data, not {promised:,}. {CUT_OFF}")
-    return lines
-
-
-def numbers_of(file: InputFile, lines: Sequence[bytes], width: int, what: str) -> Array:
-    """(lines, width) as float64. `what` is the word for a line."""
-    for number, line in enumerate(lines, 1):
-        if (count := len(line.split(None, width))) != width:
-            has = "more" if count > width else count
-            raise file.error(f"needs {width} values and has {has}. {CUT_OFF}", f"{what} {number:,}")
+def rows_of(file: InputFile, data: bytes, start: int, row: str = "line") -> tuple[Array, Array]:
+    """All the numbers from `start` on, and how many of them each line holds that isn't empty."""
+    body = data[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    file.check_size(rows=body.count(b"\n"), cells=len(body) // 4)
+    if b"." not in body:  # as C writes numbers where the decimal mark is a comma
+        body = body.replace(b",", b".")
+    if b".#" in body:
+        body = _WINDOWS_NAN.sub(b"nan", body)
+    lines = pc.split_pattern(pa.array([body.decode("latin-1")], pa.large_string()), "\n").flatten()
+    lines = pc.ascii_trim_whitespace(lines)
+    rows = pc.ascii_split_whitespace(lines.filter(filled := pc.not_equal(lines, "")))
     try:
-        return np.loadtxt(lines, comments=None, ndmin=2, encoding="latin-1").reshape(-1, width)
-    except ValueError as error:
-        row = re.search(r"at row (\d+)", str(error))
+        values = rows.flatten().cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid as error:
+        word = str(error).partition("'")[2].rpartition("' as")[0]
+        at = pc.index(rows.flatten(), word).as_py()
+        line = np.flatnonzero(filled)[rows.value_parent_indices()[at].as_py()]
         raise file.error(
-            "holds text that is not a number with a decimal point. Correct or export it again.",
-            f"{what} {int(row[1]) + 1:,}" if row else "",
+            f"holds text that is not a number, {word[:40]!r}. Correct or export it again.",
+            f"{row} {len(data[:start].splitlines()) + line + 1}",
         ) from None
+    return values, rows.value_lengths().to_numpy()
 
 
 def ends_whole(last_cells: Sequence[str]) -> bool:
@@ -52,9 +54,11 @@ def ends_whole(last_cells: Sequence[str]) -> bool:
     return len(numbers) > 2 and len(tails) == 1 and tails != {0} and numbers[-1] == last_cells[-1]
 
 
-def check_ending(file: InputFile, body: bytes, lines: Sequence[bytes]) -> None:
-    last_cells = [line.split()[-1].decode("latin-1") for line in lines[-50:]]
-    if not body[-1:].isspace() and not ends_whole(last_cells):
+def check_ending(file: InputFile, data: bytes, records: int) -> None:
+    """Of a file that ends in so many records of one kind."""
+    lines = [line.split() for line in data[-(2**14) :].decode("latin-1").splitlines()]
+    last_cells = [words[-1] for words in lines if words][-min(records, 50) :]
+    if not data[-1:].isspace() and not ends_whole(last_cells):
         raise unended(file)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import lzf  # type: ignore[import-not-found]
 import numpy as np
 
-from varisource.readers.ascii_rows import CUT_OFF, check_ending, filled_lines, numbers_of
+from varisource.readers.ascii_rows import CUT_OFF, check_ending, rows_of
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
@@ -115,13 +115,18 @@ def _unpadded(fields: list[_Field]) -> list[_Field]:
 
 
 def _text(file: InputFile, data: bytes, start: int, fields: list[_Field], points: int) -> Array:
-    lines = filled_lines(file, data[start:], points)
-    if len(lines[0].split()) != sum(each.count for each in fields):
+    values, widths = rows_of(file, data, start)
+    if len(widths) != points:
+        raise file.error(f"has {len(widths):,} rows of data, not {points:,}. {CUT_OFF}")
+    if widths[0] != sum(each.count for each in fields):
         fields = _unpadded(fields)  # PCL writes no values for padding; other programs do
-    values = numbers_of(file, lines, min(sum(each.count for each in fields), len(data)), "point")
+    if len(odd := np.flatnonzero(widths != (width := sum(each.count for each in fields)))):
+        cause = f"needs {width} values and has {widths[odd[0]]}. {CUT_OFF}"
+        raise file.error(cause, f"point {odd[0] + 1:,}")
     if fields[-1].name in ("x", "y", "z"):
-        check_ending(file, data, lines)
-    return compact(values[:, [sum(f.count for f in before) for _, before in _axes(fields)]])
+        check_ending(file, data, points)
+    columns = [sum(each.count for each in before) for _, before in _axes(fields)]
+    return compact(values.reshape(points, width)[:, columns])
 
 
 def _binary(file: InputFile, data: bytes, start: int, fields: list[_Field], points: int) -> Array:

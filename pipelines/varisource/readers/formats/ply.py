@@ -2,12 +2,13 @@
 
 import re
 import struct
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 
-from varisource.readers.ascii_rows import CUT_OFF, check_ending, filled_lines, numbers_of
+from varisource.readers.ascii_rows import CUT_OFF, check_ending, rows_of
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
@@ -30,17 +31,15 @@ _TYPES = {
     }.items()
     for name in names.split()
 }
-_BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+_BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">"}
+_AXES = ("x", "y", "z")
 _CORNERS = ("vertex_indices", "vertex_index")
 _LONGEST_HEADER = 2**20
-
-# Records whose lists have the same lengths, by property: (records,) or (records, length).
-Block = dict[str, Array]
 
 
 @dataclass(frozen=True)
 class _Property:
-    """Types are `struct` codes. A list has the type of its `length` too."""
+    """Types are `struct` codes with their byte order. A list has the type of its `length` too."""
 
     name: str
     type: str
@@ -53,48 +52,72 @@ class _Element:
     count: int
     properties: list[_Property] = field(default_factory=list)
 
-    @property
-    def has_lists(self) -> bool:
-        return any(each.length for each in self.properties)
-
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
-    data = file.path.read_bytes()
-    order, elements, start = _header(file, data)
-    if order:
-        blocks = _binary(file, data, start, elements, order)
-    else:
-        blocks = _text(file, data[start:], elements)
-    (vertices,) = blocks["vertex"]
-    xyz = coordinates([vertices[axis] for axis in "xyz"])
-    faces = _triangles(file, blocks.get("face", []), len(xyz))
-    form = "binary PLY" if order else "ASCII PLY"
-    return cloud_reading(file, options, xyz if order else compact(xyz), form, faces)
+    """Text is turned into doubles, and then read as binary records are."""
+    data = content = file.path.read_bytes()
+    is_text, elements, at = _header(file, data)
+    if is_text:
+        values, widths = rows_of(file, data, at)
+        data, at = values.tobytes(), 0
+        ends_line = np.zeros(len(values) + 1, bool)
+        ends_line[np.cumsum(widths)] = True
+    faces = None
+    for element in elements:
+        try:
+            bounds = _bounds(data, at, element)
+        except (struct.error, ValueError):
+            cause = f"ends before the last of its {element.count:,} {element.name} records."
+            raise file.error(f"{cause} {CUT_OFF}") from None
+        # A record may take several lines, as a RealSense's does, but shares none with the next.
+        if is_text and not (whole := ends_line[bounds[1:] // 8]).all():
+            place = f"{element.name} {np.argmin(whole) + 1:,}"
+            raise file.error(f"has the wrong number of values. {CUT_OFF}", place)
+        at, places = bounds[-1], _places(data, bounds[:-1], element)
+        if element.name == "vertex":
+            axes = {p.name: _at(data, p.type, first) for p, first, _ in places if p.name in _AXES}
+            xyz = coordinates([axes[name] for name in _AXES])
+        elif element.name == "face":
+            faces = next((_fans(data, *each) for each in places if each[0].name in _CORNERS), None)
+    if data[at : at + 3] not in (b"", b"\n", b"\r\n"):
+        raise file.error("has more data than its header counts. Export it again.")
+    if faces is not None and not ((faces >= 0) & (faces < len(xyz))).all():
+        raise file.error(f"a face names a vertex that is not there. {CUT_OFF}")
+    last = elements[-1].properties[-1].name
+    # The last index of a face is whole if another digit would not fit.
+    if is_text and (last in _AXES or (last in _CORNERS and 0 < values[-1] < len(xyz) / 10)):
+        check_ending(file, content, elements[-1].count)
+    faces = faces.astype(np.int32) if faces is not None and len(faces) else None
+    form = "ASCII PLY" if is_text else "binary PLY"
+    return cloud_reading(file, options, compact(xyz) if is_text else xyz, form, faces)
 
 
-def _header(file: InputFile, data: bytes) -> tuple[str, list[_Element], int]:
-    """Return the byte order ("" for text), the elements that have records, and where they start."""
+def _header(file: InputFile, data: bytes) -> tuple[bool, list[_Element], int]:
+    """Return whether it is text, the elements that have records, and where they start."""
     first = re.match(rb"(?:\xef\xbb\xbf)?ply[ \t]*(\r\n|\n|\r)", data)
     ending = b"\r" if first and first[1] == b"\r" else rb"\r?\n"
     end = re.search(rb"[\r\n]end_header[ \t]*" + ending, data[:_LONGEST_HEADER])
     if not first or not end:
         raise file.error("has no whole PLY header: it is cut off or not a PLY file. Copy it again.")
-    order = None
+    form = ""
+    codes: dict[str, str] = {}
     elements: list[_Element] = []
     for number, line in enumerate(data[first.end() : end.start()].splitlines(), 2):
         match line.decode("latin-1").split():
             case [] | ["comment" | "obj_info", *_]:
                 pass
-            case ["format", form, _] if form in _BYTE_ORDERS:
-                order = _BYTE_ORDERS[form]
-            case ["element", name, count] if re.fullmatch(r"[0-9]{1,18}", count):
+            case ["format", "ascii" as form, _] if not codes:
+                codes = dict.fromkeys(_TYPES, "=d")
+            case ["format", form, _] if form in _BYTE_ORDERS and not codes:
+                codes = {name: _BYTE_ORDERS[form] + code for name, code in _TYPES.items()}
+            case ["element", name, count] if codes and re.fullmatch(r"[0-9]{1,18}", count):
                 elements.append(_Element(name, int(count)))
-            case ["property", kind, name] if elements and kind in _TYPES:
-                elements[-1].properties.append(_Property(name, _TYPES[kind]))
+            case ["property", kind, name] if elements and kind in codes:
+                elements[-1].properties.append(_Property(name, codes[kind]))
             case ["property", "list", length, kind, name] if (
-                elements and kind in _TYPES and _TYPES.get(length, "f") not in "fd"
+                elements and kind in codes and _TYPES.get(length, "f") not in "fd"
             ):
-                elements[-1].properties.append(_Property(name, _TYPES[kind], _TYPES[length]))
+                elements[-1].properties.append(_Property(name, codes[kind], codes[length]))
             case _:
                 raise file.error("is not a line of a PLY header. Correct it.", f"line {number}")
     elements = [each for each in elements if each.count and each.properties]
@@ -103,126 +126,63 @@ def _header(file: InputFile, data: bytes) -> tuple[str, list[_Element], int]:
         raise file.error("is an empty cloud: it has no vertices. Scan or export it again.")
     names = [[each.name for each in element.properties] for element in elements]
     names.append([element.name for element in elements])
-    if order is None or any(len(set(group)) < len(group) for group in names):
-        raise file.error("its header has no format, or repeats a name. Export it again.")
-    if vertex.has_lists or not {each.name for each in vertex.properties} >= set("xyz"):
-        raise file.error("its vertices must have x, y and z, and no lists. Export it again.")
+    if any(len(set(group)) < len(group) for group in names):
+        raise file.error("its header repeats a name. Export it again.")
+    if not {each.name for each in vertex.properties if not each.length} >= set(_AXES):
+        raise file.error("its vertices must have x, y and z. Export it again.")
     file.check_surface(vertex.count)
-    return order, elements, end.end()
+    return form == "ascii", elements, end.end()
 
 
-def _text(file: InputFile, body: bytes, elements: list[_Element]) -> dict[str, list[Block]]:
-    lines = filled_lines(file, body, sum(each.count for each in elements))
-    blocks, start = {}, 0
-    for element in elements:
-        own, start = lines[start : start + element.count], start + element.count
-        groups = {len(element.properties): own}
-        if element.has_lists:
-            groups = defaultdict(list)
-            for line in own:
-                groups[len(line.split())].append(line)
-        blocks[element.name] = [
-            _text_block(file, numbers_of(file, rows, width, element.name), element)
-            for width, rows in groups.items()
-        ]
-    last, name = elements[-1], elements[-1].properties[-1].name
-    if last.name == "vertex" and name in ("x", "y", "z"):
-        check_ending(file, body, own)
-    elif last.name == "face" and name in _CORNERS:
-        vertices = len(blocks["vertex"][0]["x"])
-        if 0 < 10 * float(own[-1].split()[-1]) < vertices:  # another digit would fit
-            check_ending(file, body, own)
-    return blocks
-
-
-def _text_block(file: InputFile, values: Array, element: _Element) -> Block:
-    block, at, width = {}, 0, values.shape[1]
-    for each in element.properties:
-        if at >= width:
-            break
-        if each.length:
-            length = values[0, at]
-            if not 0 <= length < width or length % 1 or (values[:, at] != length).any():
-                break
-            block[each.name] = values[:, at + 1 : at + 1 + int(length)]
-            at += int(length)
-        else:
-            block[each.name] = values[:, at]
-        at += 1
-    if at != width or len(block) < len(element.properties):
-        raise file.error(f"a {element.name} has the wrong number of values. {CUT_OFF}")
-    return block
-
-
-def _binary(
-    file: InputFile, data: bytes, at: int, elements: list[_Element], order: str
-) -> dict[str, list[Block]]:
-    blocks = {}
-    for element in elements:
-        try:
-            blocks[element.name], at = _records(data, at, element, order)
-        except (struct.error, ValueError):
-            raise file.error(
-                f"ends before the last of its {element.count:,} {element.name} records. {CUT_OFF}"
-            ) from None
-    if data[at : at + 3] not in (b"", b"\n", b"\r\n"):
-        raise file.error(
-            f"has {len(data) - at:,} bytes more than its header counts. Export it again."
-        )
-    return blocks
-
-
-def _records(data: bytes, at: int, element: _Element, order: str) -> tuple[list[Block], int]:
-    """Return the element's blocks and where they end. Most files need only one."""
-    lengths, size = _measure(data, at, element, order)
-    if at + size * element.count <= len(data):
-        end = at + size * element.count
-        block = _unpack(memoryview(data)[at:end], element, lengths, order)
-        pairs = zip(element.properties, lengths, strict=True)
-        if all((block[f"{each.name} length"] == n).all() for each, n in pairs if each.length):
-            return [block], end
-    if not element.has_lists or element.count > len(data) - at:
+def _bounds(data: bytes, start: int, element: _Element) -> Array:
+    """(records + 1,): where each record starts, and where the last ends."""
+    if element.count * len(element.properties) > len(data):
         raise ValueError
-    groups: dict[tuple[int, ...], bytearray] = defaultdict(bytearray)
-    for _ in range(element.count):
-        lengths, size = _measure(data, at, element, order)
-        groups[lengths] += data[at : at + size]
-        at += size
-    return [_unpack(memoryview(raw), element, key, order) for key, raw in groups.items()], at
+    size = _end_of_record(data, start, element) - start
+    if start + size * element.count <= len(data):  # in most files, all have the first one's size
+        bounds = start + size * np.arange(element.count + 1)
+        lists = (n for each, _, n in _places(data, bounds[:-1], element) if each.length)
+        if all((lengths == lengths[0]).all() for lengths in lists):
+            return bounds
+    ends = accumulate(
+        range(element.count), lambda at, _: _end_of_record(data, at, element), initial=start
+    )
+    return np.fromiter(ends, np.int64)
 
 
-def _measure(data: bytes, start: int, element: _Element, order: str) -> tuple[tuple[int, ...], int]:
-    """The length of each property of the record at `start`, and the record's size."""
-    lengths, at = [], start
+def _end_of_record(data: bytes, at: int, element: _Element) -> int:
     for each in element.properties:
         length = 1
         if each.length:
-            (length,) = struct.unpack_from(order + each.length, data, at)
-            at += struct.calcsize(order + each.length)
-        at += length * struct.calcsize(order + each.type)
-        if length < 0 or at > len(data):
+            (length,) = struct.unpack_from(each.length, data, at)
+            at += struct.calcsize(each.length)
+        if (
+            length % 1
+            or length < 0
+            or (at := at + int(length) * struct.calcsize(each.type)) > len(data)
+        ):
             raise ValueError
-        lengths.append(length)
-    return tuple(lengths), at - start
+    return at
 
 
-def _unpack(raw: memoryview, element: _Element, lengths: tuple[int, ...], order: str) -> Block:
-    fields: list[tuple[str, str, tuple[int, ...]]] = []
-    for each, length in zip(element.properties, lengths, strict=True):
+def _places(data: bytes, at: Array, element: _Element) -> Iterator[tuple[_Property, Array, Array]]:
+    """Each property, where its values start in the records that start `at`, and their number."""
+    for each in element.properties:
+        lengths = np.ones(1, int)
         if each.length:
-            fields.append((f"{each.name} length", order + each.length, ()))
-        fields.append((each.name, order + each.type, (length,) if each.length else ()))
-    records = np.frombuffer(raw, np.dtype(fields))
-    return {name: records[name] for name, _, _ in fields}
+            lengths, at = _at(data, each.length, at), at + struct.calcsize(each.length)
+        yield each, at, lengths
+        at = at + lengths.astype(int) * struct.calcsize(each.type)
 
 
-def _triangles(file: InputFile, blocks: list[Block], vertices: int) -> Array | None:
-    """A face with more corners becomes a fan of triangles."""
-    fans = []
-    for corners in (block[name] for block in blocks for name in _CORNERS if name in block):
-        if corners.ndim != 2 or not ((corners >= 0) & (corners < vertices)).all():
-            raise file.error(f"a face names a vertex that is not there. {CUT_OFF}")
-        if corners.shape[1] > 2:
-            fan = np.broadcast_arrays(corners[:, :1], corners[:, 1:-1], corners[:, 2:])
-            fans.append(np.stack(fan, axis=2).astype(np.int32).reshape(-1, 3))
-    return np.concatenate(fans) if fans else None
+def _at(data: bytes, code: str, offsets: Array) -> Array:
+    starts = len(data) - struct.calcsize(code) + 1
+    return np.asarray(np.ndarray(starts, np.dtype(code), data, strides=(1,))[offsets])
+
+
+def _fans(data: bytes, corners: _Property, first: Array, lengths: Array) -> Array:
+    """(triangles, 3). A face with more corners becomes a fan of triangles."""
+    counts = np.maximum(lengths.astype(int) - 2, 0)
+    second = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts) + 1
+    picks = np.column_stack([0 * second, second, second + 1]) * struct.calcsize(corners.type)
+    return _at(data, corners.type, np.repeat(first, counts)[:, None] + picks)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from varisource.readers.ascii_rows import CUT_OFF, numbers_of
+from varisource.readers.ascii_rows import CUT_OFF, rows_of
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
@@ -41,4 +41,7 @@ def _text(file: InputFile, text: bytes) -> Array:
     facets = len(re.findall(rb"facet\s+normal", text))
     if not re.match(rb"\s*end ?solid", last) or len(lines) != 3 * facets:
         raise file.error("has a broken facet or no endsolid, so it seems cut off. Copy it again.")
-    return compact(numbers_of(file, lines, 3, "vertex")) if lines else np.empty((0, 3))
+    values, widths = rows_of(file, b"\n".join(lines), 0, "vertex")
+    if (widths != 3).any():
+        raise file.error(f"needs x, y and z. {CUT_OFF}", f"vertex {np.argmax(widths != 3) + 1:,}")
+    return compact(values.reshape(-1, 3))

@@ -44,8 +44,8 @@ class DepthFrame:
 
     def rays(self) -> tuple[Array, Array]:
         """x / z and y / z of every pixel, each to be broadcast to (rows, columns)."""
-        row, column = np.indices(self.depth.shape, sparse=True)
-        return self.intrinsics.rays(self.depth.shape, row, column)
+        shape = self.depth.shape
+        return self.intrinsics.rays(shape, np.arange(shape[0])[:, None], np.arange(shape[1])[None])
 
     def points(self) -> Array:
         """(rows, columns, 3) in the unit of `depth`, before the pose, with NaN for no reading."""

@@ -98,6 +98,37 @@ def gocator(z, rows=None):
     return head.encode() + lines(cells, ",") + b"End"
 
 
+def gocator_profiles(z, x=None, sources=1, separator=","):
+    """A row of `z` for each frame and source. With `x` as well, they are raw profiles."""
+    stamp = ["Frame", "Source", "Time", "Encoder", "Y", "Axis"]
+    rows = [["Info"], ["CSV Version", "Sensor Count"], [2, 1], ["End"], [], ["Profile"]]
+    rows += [["Frame Count", "Column Count"], [len(z) // sources, z.shape[1]]]
+    rows.append([*stamp, *np.arange(z.shape[1]) / (2 if x is None else 1)])
+    for n in range(len(z)):
+        axes = {"Z": z[n], "I": np.full(z.shape[1], 99)} | ({} if x is None else {"X": x[n]})
+        for axis, row in axes.items():
+            cells = ("" if np.isnan(v) else v for v in row)
+            rows.append([*divmod(n, sources), 1000 * n, 500 + n * n, 0.0, axis, *cells])
+    return lines([*rows, ["End"]], separator)
+
+
+def zygo(z, pitch=2e-6, in_counts=False, separator=" "):
+    """`z` is in µm, or in counts of 1/32768 of a fringe of 0.32 µm."""
+    name = "ASCII Data File - Format 2" if in_counts else "XYZ Data File - Format 1"
+    rows = [[f"Zygo {name}"], [1, 8, 3, 5, '"Mon Jan 01 00:00:00 2018"'], [0] * 6]
+    rows += [[20, 30, *z.shape[::-1]], ['"first try"'], ['""'], ['"  "']]
+    rows += [[0, 0.5, 6.4e-7, 0, 1, 0, pitch, 1705312800], [640, 480, 0, 0, 1, 0, '""'], [0] * 10]
+    rows += [[1, *[0] * 8], [0, '""'], [1, 0], ["#"]]
+    if in_counts:
+        counts = np.nan_to_num(z, nan=2147483640).astype(int).ravel()
+        rows += [[7, 8, 9], ["#"], *(counts[n : n + 10] for n in range(0, z.size, 10))]
+    else:
+        rows += [
+            [20 + x, 30 + y, "No Data" if np.isnan(v) else v] for (y, x), v in np.ndenumerate(z)
+        ]
+    return lines([*rows, ["#"]], separator)
+
+
 def dektak(z):
     head = "Scan Parameters\r\r\nScan Type,Standard Scan\r\nStylus,Radius: 2.5 µm\r\n"
     head += f"Length,{len(z)}.0 um\r\n\r\r\nScan Data\r\r\nLateral um,Raw Micrometer,\r\n"

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -49,6 +51,45 @@ def test_a_cloud_in_plain_text_comes_back_as_written(read_text, xyz, separator, 
 def test_faces_of_any_size_become_triangles(read_text, faces, form):
     fans = [[face[0], *face[i : i + 2]] for face in faces for i in range(1, len(face) - 1)]
     assert sorted(view(read_text(ply(XYZ, form, faces), "a.ply")).faces.tolist()) == sorted(fans)
+
+
+@reusing_the_folder
+@given(
+    st.lists(st.lists(st.integers(0, 9), max_size=3), min_size=24, max_size=24),
+    st.sampled_from(PLY_FORMS),
+)
+def test_lists_in_a_vertex_are_passed_over(read_text, lists, form):
+    kinds = ["list uchar short views", "float x", "float y", "list int float weights", "float z"]
+    head = f"ply\nformat {form} 1.0\nelement vertex 12\n"
+    content = (head + "".join(f"property {kind}\n" for kind in kinds) + "end_header\n").encode()
+    for (x, y, z), views, weights in zip(XYZ, lists[:12], lists[12:], strict=True):
+        row = len(views), *views, x, y, len(weights), *weights, z
+        code = f"{'<' if 'little' in form else '>'}B{len(views)}h2fi{len(weights)}ff"
+        content += lines([row]) if form == "ascii" else struct.pack(code, *row)
+    assert_array_equal(view(read_text(content, "a.ply")).xyz, XYZ)
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"\n7 ", b"\n7 \n"), (b".", b","), (b" ", b" \t")])
+def test_a_vertex_may_take_two_lines_or_decimal_commas(read_text, old, new):
+    mesh = view(read_text(ply(faces=[(0, 1, 2)]).replace(old, new), "a.ply"))
+    assert (mesh.xyz.tolist(), mesh.faces.tolist()) == (XYZ.tolist(), [[0, 1, 2]])
+
+
+@pytest.mark.parametrize("word", ["-nan(ind)", "nan(snan)", "-nan", "-1.#IND00", "1.#QNAN"])
+@pytest.mark.parametrize(("name", "write"), [("a.ply", ply), ("a.pcd", pcd)])
+def test_cs_words_for_no_number_are_no_reading(read_text, name, write, word):
+    xyz = XYZ.copy()
+    xyz[[0, 5]] = np.nan
+    content = write(xyz).replace(b"nan", word.encode())
+    assert_array_equal(view(read_text(content, name)).xyz, xyz)
+
+
+@pytest.mark.parametrize(
+    "above",
+    ["12\nthe top side\n", "12\nlot 7 2024\n", "Lot 7\n12\nx y z\n", "//X Y Z\n12\n", "12\n2024\n"],
+)
+def test_a_count_and_titles_come_in_any_order(read_text, above):
+    assert_array_equal(view(read_text(above.encode() + lines(XYZ), "a.xyz")).xyz, XYZ)
 
 
 @pytest.mark.parametrize(("name", "write", "form"), WRITERS)
@@ -123,7 +164,10 @@ def test_an_empty_cloud_is_refused(refusal, name, write, form):
         ("a.xyz", b"1.25 2.25 3.25\n" * 3 + b"1.25 2.25 3.2", "last number may be cut off"),
         ("a.csv", b"x,y,z\n1,2,3.5\n2,3,4.25\n3,4,5.1", "last number may be cut off"),
         ("a.csv", b"x [mm],y [mm],z [um]\n1,2,3\n2,3,4\n", "different units"),
-        ("a.ply", ply().replace(b"\n7 ", b"\n7 a", 1), "vertex 1: holds text"),
+        ("a.ply", ply().replace(b"\n7 ", b"\n7 a", 1), "line 11: holds text"),
+        ("a.ply", ply().replace(b"\n7 ", b"\n", 1) + b"7\n", "vertex 1: has the wrong number"),
+        ("a.pcd", pcd().replace(b"\n7 ", b"\n", 2), "point 1: needs 4 values and has 3"),
+        ("a.xyz", b"13\nthe top side\n" + lines(XYZ), "counts 13 points, but 12 follow"),
         ("a.ply", ply(faces=[(0, 1, 12)]), "a vertex that is not there"),
         ("a.ply", ply().replace(b"float z", b"float w"), "must have x, y and z"),
     ],

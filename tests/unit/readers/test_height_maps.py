@@ -123,8 +123,8 @@ def test_a_bad_export_is_refused_with_its_cause(refusal, name, content, options,
 @given(st.lists(st.floats(-30, 30, width=32), min_size=3, max_size=9), st.booleans())
 def test_a_stylus_export_is_a_profile(read_text, z, as_x3p):
     name, content = ("a.x3p", x3p(z, len(z), 1, feature="PRF")) if as_x3p else ("a.csv", dektak(z))
-    reading = read_text(content, name)
-    assert (reading.kind, reading[0].z.tolist()) == ("profile", z)
+    reading, scale = read_text(content, name), 1000 if as_x3p else 1
+    assert (reading.kind, reading[0].z.tolist()) == ("profile", [v * scale for v in z])
 
 
 def test_a_wheel_that_doubles_back_keeps_its_order(read_text):

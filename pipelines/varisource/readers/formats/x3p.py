@@ -4,7 +4,9 @@ import math
 import posixpath
 import zipfile
 import zlib
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -15,6 +17,7 @@ from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, profile_reading
 from varisource.readers.surfaces import cloud_reading, grid_reading, masked
+from varisource.readers.tables.numbers import is_ordered
 from varisource.scans import Array, Scan
 
 _TYPES = {"I": "<i2", "L": "<i4", "F": "<f4", "D": "<f8"}
@@ -48,13 +51,18 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
         zipfile.ZipFile(stream) as archive,
     ):
         file.check_archive(archive)
-        return _read(file, options, archive)
+        main = min((n for n in archive.namelist() if posixpath.basename(n) == "main.xml"), key=len)
+        root = _xml(file, archive, main)
+        reading = _read(file, options, archive, posixpath.dirname(main), root)
+    with suppress(ValueError):  # some programs leave a word there
+        time = datetime.fromisoformat(_text(root, "Record2/Date"))
+        return replace(reading, scans=[replace(reading[0], measured_at=time)])
+    return reading
 
 
-def _read(file: InputFile, options: ReadOptions, archive: zipfile.ZipFile) -> Reading:
-    mains = [name for name in archive.namelist() if posixpath.basename(name) == "main.xml"]
-    main = min(mains, key=len)
-    root = _xml(file, archive, main)
+def _read(
+    file: InputFile, options: ReadOptions, archive: zipfile.ZipFile, folder: str, root: Element
+) -> Reading:
     axes = [_axis(root, name) for name in ("CX", "CY", "CZ")]
     if listed := _text(root, "Record3/ListDimension"):
         columns, rows, layers = int(listed), 1, 1
@@ -70,7 +78,7 @@ def _read(file: InputFile, options: ReadOptions, archive: zipfile.ZipFile) -> Re
 
     stored = [axis for axis in axes if axis.type]
     if _text(root, "Record3/DataLink/PointDataLink"):
-        values = _linked(file, archive, posixpath.dirname(main), root, stored, rows * columns)
+        values = _linked(file, archive, folder, root, stored, rows * columns)
     else:
         values = _inline(file, root, stored, rows * columns)
     z = axes[2].scaled(masked(values["CZ"], options.builtin_codes)).reshape(rows, columns)
@@ -78,8 +86,8 @@ def _read(file: InputFile, options: ReadOptions, archive: zipfile.ZipFile) -> Re
         axis.scaled(values[axis.name].reshape(z.shape) if axis.type else counts)
         for axis, counts in zip(axes, (np.arange(columns), np.arange(rows)[:, None]), strict=False)
     )
-    if _text(root, "Record1/FeatureType") == "PRF" and rows == 1:
-        return _profile(file, x.ravel(), z.ravel())
+    if _text(root, "Record1/FeatureType") == "PRF" and 1 in z.shape:
+        return _profile(file, *(each.ravel() for each in np.broadcast_arrays(x, y, z)))
     rotation = _rotation(root)
     if len(stored) == 1 and rotation is None:
         return grid_reading(file, options, z, "X3P", x, y.ravel(), metres=1.0)
@@ -171,10 +179,14 @@ def _inline(file: InputFile, root: Element, stored: list[_Axis], points: int) ->
     return {axis.name: values[:, i] for i, axis in enumerate(stored)}
 
 
-def _profile(file: InputFile, x: Array, z: Array) -> Reading:
+def _profile(file: InputFile, x: Array, y: Array, z: Array) -> Reading:
+    """In mm, as a surface is by default. Unless it runs along x, x is the distance along it."""
     file.check_size(points=len(z))
-    x, z = x[np.isfinite(x)].astype(float), z[np.isfinite(x)].astype(float)
-    order = np.argsort(x)
-    if (np.diff(x[order]) == 0).any():
-        raise file.error("its profile repeats a position. Export it with even steps.")
-    return profile_reading(Scan(z[order], x[order], file.part_id), ["format: X3P", "unit: m"])
+    x, y, z = 1000 * np.array([x, y, z], float)[:, np.isfinite(x) & np.isfinite(y)]
+    notes = ["format: X3P", "unit: mm, converted from m"]
+    if not is_ordered(x) or np.ptp(y) > np.ptp(x) / 10:
+        x = np.cumsum(np.hypot(np.diff(x, prepend=x[0]), np.diff(y, prepend=y[0])))
+        notes.append("x: the distance along the trace")
+    order = slice(None, None, 1 if x[0] <= x[-1] else -1)
+    reading = profile_reading(Scan(z[order], x[order], file.part_id), notes)
+    return replace(reading, unit="mm", x_unit="mm")

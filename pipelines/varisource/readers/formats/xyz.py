@@ -7,23 +7,31 @@ import numpy as np
 import pyarrow.compute as pc
 
 from varisource.readers.ascii_rows import CUT_OFF
+from varisource.readers.formats import zygo
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, listed
 from varisource.readers.surfaces import cloud_reading, compact
 from varisource.readers.tables.clouds import find_axes, unit_of_axes
-from varisource.readers.tables.delimited import Text, load
+from varisource.readers.tables.delimited import Text, load, opening
 from varisource.readers.tables.numbers import is_number
 from varisource.scans import Array
 
+# The names x, y and z, and below them a count on a line of its own.
+SIGNATURE = re.compile(
+    r'(?i)(^|[\r\n])[ /#"]{0,9}x\b.{0,12}\by\b.{0,12}\bz\b[^\r\n]*[\r\n]+ *"?\d+[ \t",;|]*[\r\n]'
+)
+_NAN = re.compile(r"(?i)[-+]?(nan(\(\w*\))?|1[.,]#\w+)")
 _REMARKS = ("#", "//")
 _REMARK = "^(#( |$)|//)"
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
+    if zygo.SIGNATURE.search(opening(file, options)):
+        return zygo.read(file, options)
     text = load(file, options, errors="replace")
-    start, names = _find_start(text)
-    rows = _point_rows(text, np.arange(start, len(text.grid.numbers)))
+    rows, names = _below_titles(text)
+    rows = _point_rows(text, rows)
     file.check_surface(len(rows))
     axes = find_axes(names) or [0, 1, 2]
     width = max(int(np.median(text.widths(rows))), max(axes) + 1)
@@ -46,15 +54,21 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     return reading
 
 
-def _find_start(text: Text) -> tuple[int, list[str]]:
-    """The first row that is a point or a count, and the names of the columns if they are there."""
+def _below_titles(text: Text) -> tuple[Array, list[str]]:
+    """The rows from the first point on, led by a count above it, and the columns' names."""
     names: list[str] = []
+    counts: dict[int, int] = {}
+    end = len(text.grid.numbers)
     for index, row in enumerate(text.grid.head()):
         cells = [cell for cell in row if not cell.startswith(("[", "(")) and cell not in _REMARKS]
         if find_axes(cells):
             names = _joined_units(row) if text.separator == " " else row
-        elif _is_count(row) or _is_point(row):
-            return index, names
+        elif _is_count(row):
+            counts[int(row[0])] = index
+        # A count may show that a row with some numbers in it is a title.
+        elif _is_point(row) and (end - index - 1 not in counts or all(map(is_number, row))):
+            count = [counts[end - index]] if end - index in counts else [*counts.values()][-1:]
+            return np.append(np.array(count, int), np.arange(index, end)), names
     raise text.file.error("is an empty cloud: no row holds x, y and z. Scan or export it again.")
 
 
@@ -62,7 +76,7 @@ def _is_point(row: list[str]) -> bool:
     """A damaged point counts, so that it is reported and not passed over as a title."""
     if re.match(_REMARK, row[0]):
         return False
-    numbers = sum(is_number(cell) or cell.lower() == "nan" for cell in row[:3])
+    numbers = sum(is_number(cell) or bool(_NAN.fullmatch(cell)) for cell in row[:3])
     return numbers >= 2 or (numbers == 1 and sum(bool(re.search(r"\d", c)) for c in row[:3]) == 3)
 
 
@@ -94,8 +108,6 @@ def _point_rows(text: Text, rows: Array) -> Array:
             raise text.error(
                 f"counts {row[0][:20]} points, but {found:,} follow. {CUT_OFF}", rows[at]
             )
-    if len(counts) == len(rows):
-        raise text.file.error("is an empty cloud: it counts no points. Scan or export it again.")
     return np.delete(rows, counts)
 
 

@@ -17,6 +17,15 @@ TagValue: TypeAlias = str | int | float | bool
 LARGEST_READING = 1e30  # beyond this, sums of squares are no longer safe
 NO_READING_CODES = (-32768, -32.768, -99.9999, -999.999, -524288, -524287, -524286, -524285)
 
+# The leading digits of other codes, from and to: nines, and the last few counts of an integer.
+_CODE_DIGITS = [(9.99 - 1e-6, 9.99 + 1e-6), (9.999 - 1e-6, 9.999 + 1e-6), (9.99959, 10 - 1e-12)] + [
+    (2**bits * (1 - max(8 / 2**bits, 1e-5)), 2**bits * (1 + 1e-5))
+    for bits in (15, 16, 19, 23, 24, 31, 32, 63, 64)
+]
+_CODE_EDGES = np.sort(np.log10(_CODE_DIGITS) % 1, axis=None)
+_FAR = 10  # times the range of the other readings
+_LEAST_BY_ITSELF = 999  # of a code that has no varying readings to be compared with
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
@@ -50,20 +59,58 @@ class Scan:
 def mask_no_readings(
     z: Array, builtin_codes: bool = True, extra_codes: Iterable[float] = ()
 ) -> Array:
-    """Return float64 `z`, of any shape, with NaN for infinities and no-reading codes.
+    """Return float64 `z` (..., points) with NaN for infinities and no-reading codes.
 
+    Each curve is judged by itself, so that it is the same alone and in a table.
     The result is `z` itself where there is nothing to convert or mask.
     """
     z = np.asarray(z, dtype=np.float64)
-    lowest = np.fmin.reduce(z, axis=None, initial=np.inf)
-    highest = np.fmax.reduce(z, axis=None, initial=-np.inf)
+    ends = _ends(z)
+    lowest, highest = ends[0].min(initial=np.inf), ends[1].max(initial=-np.inf)
+    given = z
     if lowest == -np.inf or highest == np.inf:
         z = np.where(np.isinf(z), np.nan, z)
     for code in (*(NO_READING_CODES if builtin_codes else ()), *extra_codes):
         tolerance = abs(code) * 1e-7  # a code that was stored as float32 is slightly off
         if lowest - tolerance <= code <= highest + tolerance:
             z = np.where(np.abs(z - code) <= tolerance, np.nan, z)
+    if builtin_codes:
+        suspect = looks_like_code(ends if z is given else _ends(z)).any(axis=0)
+        if suspect.any() and (far := _are_far_codes(z[suspect])).any():
+            z = z.copy()
+            z[suspect] = np.where(far, np.nan, z[suspect])
     return z
+
+
+def looks_like_code(values: Array) -> Array:
+    """Whether each is made of nines or ends a number format's range, in whatever unit."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        power = np.log10(np.abs(values))
+        digits = power - np.floor(power)
+    rounded_nines = (values <= -100) & (digits < 1e-9)
+    end_of_floats = (np.abs(power - 37.75) < 0.8) | (np.abs(power - 308.25) < 0.01)
+    return np.asarray(
+        (np.searchsorted(_CODE_EDGES, digits) % 2 == 1) | rounded_nines | end_of_floats
+    )
+
+
+def _ends(z: Array) -> Array:
+    """(2, ...): each curve's lowest and highest reading, or inf and −inf if it has none."""
+    return np.array(
+        [np.fmin.reduce(z, axis=-1, initial=np.inf), np.fmax.reduce(z, axis=-1, initial=-np.inf)]
+    )
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _are_far_codes(z: Array) -> Array:
+    """Of `z` (curves, points): what looks like a code, and lies far outside the other readings."""
+    like = looks_like_code(z)
+    low, high = _ends(np.where(like, np.nan, z))[..., None]
+    reach = np.maximum(_FAR * (high - low), np.maximum(high, -low))
+    far = np.maximum(low - z, z - high) > reach
+    # Values that all look like codes and yet differ may be those of a part 999.9997 mm high.
+    far &= (low <= high) | (z < 0) | np.equal(*_ends(z))[..., None]
+    return np.asarray(like & far & ((low < high) | (np.abs(z) >= _LEAST_BY_ITSELF)))
 
 
 def is_mere_count(x: Array) -> bool:

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from varisource.errors import ReadError
+from varisource.scans import looks_like_code
 
 reusing_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-heights = st.floats(-30, 1e6)
+heights = st.floats(-30, 1e6).filter(lambda z: not looks_like_code(z))
 curves = st.builds(
     lambda z, last: [*z, last], st.lists(heights | st.just(np.nan), min_size=1, max_size=7), heights
 )

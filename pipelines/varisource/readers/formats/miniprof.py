@@ -21,7 +21,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     file.check_size(points=len(rows))
     width = int(text.widths(rows[:1])[0])
     text.require_no_more(rows, width)
-    points = mask_no_readings(text.numbers(rows, width)[:, :2], options.builtin_codes)
+    points = mask_no_readings(text.numbers(rows, width)[:, :2].T, options.builtin_codes).T
     text.require_whole_end(start)
     points = points[np.isfinite(points).all(axis=1)]
     steps = np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T)

@@ -9,7 +9,7 @@ import numpy as np
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import DecimalMark, ReadOptions
 from varisource.readers.tables.names import ID_NAMES, TIME_NAMES, UNIT, key
-from varisource.readers.tables.numbers import is_blank, is_even, is_number, to_number
+from varisource.readers.tables.numbers import is_blank, is_even, is_number, is_reading, to_number
 from varisource.scans import Array
 
 _TOO_LONG_FOR_CHANCE = 8
@@ -106,7 +106,7 @@ def _count_cells(row: Row) -> int:
 
 
 def _count_numbers(row: Row) -> int:
-    return sum(is_number(cell) or cell.lower() == "nan" for cell in row)
+    return sum(map(is_reading, row))
 
 
 def _has_known_name(row: Row) -> bool:

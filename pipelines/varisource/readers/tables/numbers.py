@@ -10,9 +10,10 @@ from varisource.readers.input_file import InputFile
 from varisource.readers.options import DecimalMark
 from varisource.scans import Array
 
-NO_READING_WORDS = frozenset(
-    {"nan", "-nan", "na", "n/a", "n.a.", "#n/a", "<na>", "nat", "null", "none", "-", "--", "–", "—"}
-    | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
+# The second line is how C libraries print NaN and infinity.
+_NO_READING = re.compile(
+    r"(?i)na|n/a|n\.a\.|#n/a|<na>|nat|null|none|-{1,2}|[–—]"
+    r"|[-+]?(?:[qs]?nan(?:\(\w*\))?|inf|infinity|1[.,]#(?:ind|inf|io|[qs]nan)0*)"
 )
 _SPACES = " '\u00a0\u202f\u2019"
 _EITHER_WAY = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -42,8 +43,13 @@ def is_number(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
 
 
+def is_reading(text: str) -> bool:
+    """A number, or NaN as a program prints it."""
+    return is_number(text) or (is_blank(text) and ("nan" in text.lower() or ".#" in text))
+
+
 def is_blank(text: str) -> bool:
-    return not text or text.lower() in NO_READING_WORDS
+    return not text or bool(_NO_READING.fullmatch(text))
 
 
 def to_numbers(cells: pa.Array, decimal: DecimalMark) -> tuple[Array, Array]:
@@ -56,7 +62,7 @@ def to_numbers(cells: pa.Array, decimal: DecimalMark) -> tuple[Array, Array]:
     except pa.ArrowInvalid:
         good = pc.match_substring_regex(cells, f"^{_NUMBER[decimal].pattern}$").fill_null(True)
     others = np.flatnonzero(~good.to_numpy(zero_copy_only=False))
-    blank = pc.is_in(pc.utf8_lower(cells.take(others)), pa.array(list(NO_READING_WORDS)))
+    blank = pc.match_substring_regex(cells.take(others), f"^(?:{_NO_READING.pattern})$")
     plain = pc.if_else(good, cells, None)
     for old, new in _TO_PLAIN[decimal].items():
         plain = pc.replace_substring(plain, old, new)

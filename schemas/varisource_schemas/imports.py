@@ -49,6 +49,10 @@ class FileReading(Reply):
     notes: list[str] = Field(description="How it was understood, with each column's role.")
     curves: list[FileCurve] = Field(description="A few from across the file; none for surfaces.")
     channels: list[FileChannel] = Field(default=[], description="Empty if scans have none.")
+    unit: str = Field(default="", description="Of a profile's readings, if the file says.")
+    x_unit: str = ""
+    rejected: int = Field(default=0, description="Scans that any stream would reject.")
+    problems: list[str] = Field(default=[], description="Each kind of those, with its first case.")
 
 
 class PreviewPanel(Reply):
@@ -66,7 +70,9 @@ class PreviewRow(Reply):
 class RecipePreview(Reply):
     recipe: str = Field(description="In words, with what was decided from the scans.")
     tried: int = Field(description="How many scans, from across the file.")
-    failed: int
+    failed: int = Field(
+        description="Of those: the recipe fails on them, or they would be rejected."
+    )
     rows: list[PreviewRow] = Field(description="A few that can be used, then a few that can't.")
 
 
@@ -74,9 +80,14 @@ class Imported(Reply):
     scans: int = Field(description="In the whole file. The other counts are of this request.")
     scored: int
     flagged: int = Field(description="Of those scored.")
+    unscored: int = Field(
+        default=0, description="Stored and flagged, as the model can give them no coordinates."
+    )
     waiting: int
     duplicate: int
     retagged: int = Field(description="Of the duplicates: those whose new tags were taken.")
     rejected: int
-    problems: list[str] = Field(description="Each kind of rejection, with its first case.")
+    problems: list[str] = Field(
+        description="Each kind of rejection or unscored scan, with its first case."
+    )
     next: int | None = Field(description="The `start` to go on from; null at the file's end.")

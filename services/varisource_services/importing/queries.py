@@ -59,5 +59,8 @@ class ImportRequest(FileRequest):
     history: bool = Field(
         default=False, description="Old scans: stored and scored, but kept off the charts."
     )
+    dry_run: bool = Field(
+        default=False, description="Store nothing, and reply with what would become of the scans."
+    )
     start: int = Field(default=0, ge=0, description="How many scans to pass over, oldest first.")
     limit: int | None = Field(default=None, ge=1, description="By default all the rest.")

@@ -14,7 +14,7 @@ from varisource.readers import Reading
 from varisource.readers.reading import by_channel
 from varisource.readers.surfaces import heights
 from varisource.report.figures import numbers
-from varisource.report.preview import try_recipe
+from varisource.report.preview import Row, try_recipe
 from varisource.scans import Scan
 from varisource_schemas.channels import Channel
 from varisource_schemas.imports import (
@@ -26,8 +26,11 @@ from varisource_schemas.imports import (
     RecipePreview,
 )
 from varisource_schemas.recipe import RecipeOptions
+from varisource_schemas.scans import Outcome
 from varisource_services.errors import ServiceError
 from varisource_services.importing.queries import PreviewRequest
+from varisource_services.importing.refusals import refusals_in
+from varisource_services.sending.receipts import Receipt
 
 _CURVES, _STRETCHES, _EXAMPLES = 12, 500, 4
 _TRIED_PROFILES, _TRIED_POINTS, _TRIED_SURFACES = 200, 1_000_000, 6
@@ -46,6 +49,10 @@ def describe(reading: Reading) -> FileReading:
     times = [scan.measured_at for scan in in_time_order(reading) if scan.measured_at]
     parts = list(dict.fromkeys(scan.part_id or "" for scan in reading))
     surfaces = reading.kind == "surface"
+    rejected = [
+        Outcome(status="rejected", part_id=scan.part_id, rejection=refusal)
+        for scan, refusal in refusals_in(reading).items()
+    ]
     return FileReading(
         kind="surface" if surfaces else "profile",
         layout=reading.layout,
@@ -76,6 +83,10 @@ def describe(reading: Reading) -> FileReading:
             )
             for name, each in by_channel(reading).items()
         ],
+        unit="" if reading[0].channels else reading.unit,
+        x_unit="" if reading[0].channels else reading.x_unit,
+        rejected=len(rejected),
+        problems=Receipt(rejected).problems()[:_EXAMPLES],
     )
 
 
@@ -84,16 +95,22 @@ def preview(reading: Reading, request: PreviewRequest) -> RecipePreview:
     if reading.kind == "profile":
         most = min(_TRIED_PROFILES, _TRIED_POINTS // max(1, *(scan.points for scan in reading)))
     scans, options = _across(reading, most), RecipeOptions.model_validate_json(request.recipe)
+    refusals = refusals_in(reading)
+    refused = [scan for scan in scans if scan in refusals]
     try:
         recipe = set_up(scans, options, request.unit, None, silent)
-        trial = try_recipe(recipe, scans, _DRAWN, request.unit, request.x_unit)
+        taken = [scan for scan in scans if scan not in refusals]
+        trial = try_recipe(recipe, taken, _DRAWN, request.unit, request.x_unit)
     except VarisourceError as error:
         raise ServiceError(str(error)) from None
+    rows = [*trial.good, *trial.failed[:_DRAWN]]
+    for scan in refused[:1]:
+        rows.append(Row(scan.part_id or "", f"will be rejected: {refusals[scan].cause}", []))
     return RecipePreview(
         recipe=trial.recipe_in_words,
         tried=len(scans),
-        failed=len(trial.failures),
-        rows=[PreviewRow(**asdict(row)) for row in [*trial.good, *trial.failed[:_DRAWN]]],
+        failed=len(trial.failures) + len(refused),
+        rows=[PreviewRow(**asdict(row)) for row in rows],
     )
 
 

@@ -15,7 +15,7 @@ from varisource_services.errors import UnavailableError
 from varisource_services.ingest import lookalikes, routing
 from varisource_services.ingest.arrivals import Arrival, crashed
 from varisource_services.ingest.readiness import Readiness
-from varisource_services.ingest.recording import Prepared, file_rejections, record
+from varisource_services.ingest.recording import Prepared, file_rejections, foresee, record
 from varisource_services.ingest.routing import Plan
 from varisource_services.metrics import Metrics
 from varisource_services.scoring import Scorers
@@ -78,6 +78,17 @@ class Ingestor:
             return outcomes
 
         return finish
+
+    def foresee(self, stream: StreamState, arrivals: Sequence[Arrival]) -> list[Outcome]:
+        """What `ingest` would return just now. Nothing is stored."""
+        batch = _unpacked(stream, arrivals)
+        plan = Plan(batch, [(stream, batch)])
+        if stream.is_station:
+            plan = routing.plan_ahead(self.database, stream, batch)
+        for each, share in plan.shares:
+            self._prepare_share(each, share, keep_blobs=False)
+        with self.database.read() as connection:
+            return routing.in_order(plan, [foresee(connection, *each) for each in plan.shares])
 
     def try_out(
         self, stream: StreamState, model: int | None, arrivals: Sequence[Arrival]
@@ -158,7 +169,9 @@ class Ingestor:
             self._prepare_share(each, share)
         return plan
 
-    def _prepare_share(self, stream: StreamState, batch: list[Prepared]) -> None:
+    def _prepare_share(
+        self, stream: StreamState, batch: list[Prepared], keep_blobs: bool = True
+    ) -> None:
         _refuse_if_archived(stream, batch)
         if stream.settings.kind == "profile":
             self._score(stream, stream.active_model, batch)
@@ -172,7 +185,8 @@ class Ingestor:
             if (new := each.new) and (new.an_hour_on or new.identity not in known)
         ]
         folder = stream.station or stream.name  # where a line that sends by reference has put it
-        for each in self._score(stream, stream.active_model, fresh):
+        self._score(stream, stream.active_model, fresh)
+        for each in fresh if keep_blobs else []:
             if isinstance(scan := each.arrival.scan, ReceivedSurface) and not each.refusal:
                 try:
                     each.kept = raw.keep_surface(self.database, folder, scan)

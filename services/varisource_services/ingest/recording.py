@@ -1,6 +1,6 @@
 """What happens under a stream's lock: scans, scores, charts and alarms, in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -42,9 +42,10 @@ class Prepared:
     kept: KeptSurface | None = None  # of a surface, once its blob is written
 
 
-def record(
-    connection: Connection, stream: StreamState, batch: Sequence[Prepared], scorers: Scorers
-) -> list[Outcome]:
+def _decide(
+    connection: Connection, stream: StreamState, batch: Sequence[Prepared]
+) -> tuple[list[Outcome], dict[int, NewScan], dict[int, Score], dict[int, KeptSurface]]:
+    """Each scan's outcome, and by sequence number what is to be stored. Nothing is written."""
     sent = [each.new for each in batch if each.new]
     known = scans.find_known(connection, stream, repeated_hour.identities(sent))
     repeated_hour.settle(connection, stream.id, sent, known)
@@ -63,8 +64,7 @@ def record(
         assert new, "only a refused message has no scan"
         sequence = stream.last_sequence + len(accepted) + 1
         accepted[sequence] = new
-        if new.scan.views:
-            assert prepared.kept, "no row without a blob"
+        if prepared.kept:
             kept[sequence] = prepared.kept
         known[new.identity] = KnownScan(sequence, new.digest, score)
         if score is None:
@@ -72,12 +72,29 @@ def record(
         scored[sequence] = score
         return Outcome(status="scored", part_id=part_id, sequence=sequence, score=score)
 
-    outcomes = [settle(prepared) for prepared in batch]
+    return [settle(prepared) for prepared in batch], accepted, scored, kept
+
+
+def foresee(
+    connection: Connection, stream: StreamState, batch: Sequence[Prepared]
+) -> list[Outcome]:
+    """What `record` would return, with no lock and nothing written."""
+    outcomes, accepted, _, _ = _decide(connection, stream, batch)
+    _take_tags(connection, stream, batch, outcomes, unstored=accepted)
+    return outcomes
+
+
+def record(
+    connection: Connection, stream: StreamState, batch: Sequence[Prepared], scorers: Scorers
+) -> list[Outcome]:
+    outcomes, accepted, scored, kept = _decide(connection, stream, batch)
+    assert all(n in kept for n, new in accepted.items() if new.scan.views), "no row without a blob"
     if silence := scans.append(connection, stream, accepted):
         first = min(n for n, new in accepted.items() if not new.history)
         watching.end(connection, stream, silence, first)
         streams.mark_silence(connection, stream.id, None)
-    _take_tags(connection, stream, batch, outcomes)
+    if retagging := _take_tags(connection, stream, batch, outcomes):
+        retagging.save()
     raw.add_surfaces(connection, stream.id, kept)
     file_rejections(connection, [prepared.arrival for prepared in batch], outcomes)
     if period := stream.period:
@@ -91,16 +108,21 @@ def record(
 
 
 def _take_tags(
-    connection: Connection, stream: StreamState, batch: Sequence[Prepared], outcomes: list[Outcome]
-) -> None:
+    connection: Connection,
+    stream: StreamState,
+    batch: Sequence[Prepared],
+    outcomes: list[Outcome],
+    unstored: Container[int] = (),
+) -> Retagging | None:
     """Take the new tags of duplicates, or else reject them. Either shows in `outcomes`."""
     repeats = [
         (at, each.new, outcome.sequence)
         for at, (each, outcome) in enumerate(zip(batch, outcomes, strict=True))
         if outcome.status == "duplicate" and outcome.sequence and each.new and each.new.tags
+        if outcome.sequence not in unstored
     ]
     if not repeats:
-        return
+        return None
     retagging = Retagging(connection, stream, {sequence for _, _, sequence in repeats})
     for at, new, sequence in repeats:
         if not (news := retagging.news(sequence, new.tags)):
@@ -110,7 +132,7 @@ def _take_tags(
         else:
             retagging.take(batch[at].arrival.delivery.sender, new.part_id, sequence, news)
             outcomes[at] = outcomes[at].model_copy(update={"retagged": True})
-    retagging.save()
+    return retagging
 
 
 def file_rejections(

@@ -5,7 +5,7 @@ that one scan can't be stored in two streams, whatever its tag says each time.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
@@ -48,6 +48,24 @@ def plan(database: Database, station: StreamState, batch: list[Prepared]) -> Pla
         if locked and locked.terms == station.terms:
             part_numbers.start(connection, locked, senders)
         return _plan(connection, station, batch, _destinations(connection, station, batch))
+
+
+def plan_ahead(database: Database, station: StreamState, batch: list[Prepared]) -> Plan:
+    """As `plan`, but an empty stream that is not stored stands in for each new part number's."""
+    with database.read() as connection:
+        room = part_numbers.room(station, stations.members(connection, station.name))
+        new: dict[str, list[Prepared]] = {}
+        others, destinations = [], []
+        for each, name in zip(batch, _destinations(connection, station, batch), strict=True):
+            number = None if name or each.refusal else _part_number(station, each)
+            if number and (number in new or len(new) < room):
+                new.setdefault(number, []).append(each)
+            else:
+                others.append(each)
+                destinations.append(name)
+        shares = _plan(connection, station, others, destinations).shares
+    empty = replace(station, id=0, period=None)
+    return Plan(batch, [*shares, *((empty, share) for share in new.values())])
 
 
 def plan_by_tag(database: Database, station: StreamState, batch: list[Prepared]) -> Plan:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 
 from sqlalchemy import Connection
@@ -16,14 +16,18 @@ from varisource_services.streams.stream_setup import OF_THE_STATION
 _MARK_DIGITS = 6
 
 
+def room(station: StreamState, members: Iterable[stations.Member]) -> int:
+    """For how many more part numbers."""
+    in_use = sum(bool(each.part_number) and each.state != "archived" for each in members)
+    return max(station.settings.max_part_numbers - in_use, 0)
+
+
 def start(connection: Connection, station: StreamState, senders: Mapping[str, str]) -> None:
     """As many as there is room for. `senders` says who sent each. Needs the station's lock."""
     members = stations.members(connection, station.name)
     known = {each.part_number for each in members}
-    in_use = sum(bool(each.part_number) and each.state != "archived" for each in members)
-    room = max(station.settings.max_part_numbers - in_use, 0)
     settings = StreamSettings(**station.settings.model_dump(exclude=set(OF_THE_STATION)))
-    for part_number in [each for each in senders if each not in known][:room]:
+    for part_number in [each for each in senders if each not in known][: room(station, members)]:
         names, sender = _names(station.name, part_number), senders[part_number]
         name = next(each for each in names if streams.create(connection, each, settings))
         stations.assign(connection, name, station.name, part_number)

@@ -225,3 +225,24 @@ def test_a_table_of_channels_is_offered_drawn_and_imported(page, api, monkeypatc
     for sequence in (3, 4, 5):
         stored = decode(api.get(f"/v1/streams/press/scans/{sequence}/message").content).channels
         assert {n: each.unit for n, each in stored.items()} == {"force": "kN", name: "mm"}
+
+
+def test_an_import_says_what_will_go_wrong_before_it_is_sent(page, api):
+    def choose(ids, first):
+        rows = [["part_id", "time", *range(HEIGHTS.shape[1])]]
+        rows += [[each, "2025-04-01 08:00", *HEIGHTS[first + n]] for n, each in enumerate(ids)]
+        content = "".join(",".join(map(str, row)) + "\n" for row in rows).encode()
+        file = {"name": "seal.csv", "mimeType": "text/csv", "buffer": content}
+        page.locator("input[multiple]").set_input_files([file])
+
+    page.goto("#/start")
+    choose(["<b>a"] * 60, 0)
+    expect(page.get_by_text("59 of the 60 scans tried can't be used.")).to_be_visible()
+    expect(page.get_by_text("59 rejected as conflict, such as part <b>a")).to_be_visible()
+    press(page, "Create and import")
+    expect(
+        page.get_by_text("Imported seal.csv: 1 waiting for a model, 59 rejected")
+    ).to_be_visible()
+    choose(["<b>a", "b", "c"], 60)
+    expect(page.get_by_text("If imported now: 2 waiting for a model, 1 rejected")).to_be_visible()
+    assert api.get("/v1/streams/seal").json()["scans"] == 1

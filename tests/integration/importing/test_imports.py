@@ -183,7 +183,7 @@ def test_depth_images_are_previewed_and_imported_as_surfaces(bead):
     status, message = refusal(post(bead.http, f"{PATH}/imports", content, "h.zip", **camera))
     assert (status, "holds surfaces" in message, bead.items("/rejections")) == (409, True, [])
     bead.set_up(kind="surface")
-    assert post(bead.http, f"{PATH}/imports", content, "h.zip", **camera).json()["waiting"] == 3
+    assert foreseen_and_done(bead.http, content, name="h.zip", **camera)["waiting"] == 3
     assert column(bead.items("/parts"), "part_id") == ["h0", "h1", "h2"]
 
 
@@ -248,3 +248,85 @@ def test_a_zip_of_a_file_for_each_channel_is_shown_and_previewed_by_channel(bead
     first = next(each for each in found["curves"] if each["channel"] == "travel")
     np.testing.assert_allclose(first["z"], channels(0)["travel"].z, rtol=1e-4)
     assert post(bead.http, "preview", content, "press.zip").json()["tried"] == 40
+
+
+def at_one_time(parts, **columns):
+    return table(parts, time="2025-04-01T08:00:00Z", **columns)
+
+
+@on_sqlite
+def test_a_reading_and_a_preview_tell_of_conflicts_within_the_file(bead):
+    content = at_one_time(60, part_id=["gasket"] * 60)
+    found, shown = (post(bead.http, route, content).json() for route in ("reading", "preview"))
+    assert (found["rejected"], shown["tried"], shown["failed"]) == (59, 60, 59)
+    assert found["problems"][0].startswith("59 rejected as conflict, such as part gasket")
+    assert "conflict" in shown["rows"][-1]["failure"]
+    assert post(bead.http, f"{PATH}/imports", content).json()["rejected"] == 59
+
+
+@on_sqlite
+def test_a_reading_tells_of_a_malformed_scan_but_not_of_a_repeated_one(bead):
+    content = at_one_time(3, part_id=["a", "b" * 300, "c"])
+    content += content.splitlines(True)[1]
+    found = post(bead.http, "reading", content).json()
+    assert (found["rejected"], "malformed" in found["problems"][0]) == (1, True)
+    done = post(bead.http, f"{PATH}/imports", content).json()
+    assert (done["rejected"], done["duplicate"]) == (1, 1)
+
+
+def foreseen_and_done(http, content, path=PATH, name="parts.csv", **query):
+    def stored():
+        streams = column(http.get("/v1/streams").json()["items"], "scans")
+        return streams, http.get("/v1/audit").json(), http.get(f"{path}/rejections").json()
+
+    before = stored()
+    foreseen = post(http, f"{path}/imports", content, name, dry_run=True, **query).json()
+    assert stored() == before
+    assert post(http, f"{path}/imports", content, name, **query).json() == foreseen
+    return foreseen
+
+
+def test_a_dry_run_says_what_the_import_then_does_and_stores_nothing(trained):
+    def rows(part_id, number, lot="A"):
+        return "".join(
+            f"{part_id},2025-04-01T08:00:00Z,{lot},{x},{z}\n" for x, z in enumerate(HEIGHTS[number])
+        )
+
+    head = "part_id,time,lot,x,z\n"
+    post(trained.http, f"{PATH}/imports", head + rows("old", 100) + rows("taken", 101))
+    content = head + rows("old", 100, "B") + rows("taken", 102) + rows("new", 103)
+    done = foreseen_and_done(trained.http, content)
+    counts = [done[name] for name in ("scored", "duplicate", "retagged", "rejected")]
+    assert counts == [1, 1, 1, 1]
+
+
+@on_sqlite
+def test_a_dry_run_in_steps_finds_a_conflict_with_an_earlier_step(bead):
+    content = at_one_time(4, part_id=list("abca"))
+    later = post(bead.http, f"{PATH}/imports", content, dry_run=True, start=2).json()
+    assert (later["waiting"], later["rejected"], bead.get()["scans"]) == (1, 1, 0)
+
+
+@on_sqlite
+def test_parts_outside_the_models_x_are_not_counted_as_scored(bead):
+    post(bead.http, f"{PATH}/imports", table(60))
+    assert bead.train()
+    moved = pd.DataFrame(HEIGHTS[100:105], columns=X + 1000).to_csv(index_label="part_id")
+    done = foreseen_and_done(bead.http, moved)
+    assert (done["scored"], done["flagged"], done["unscored"]) == (0, 0, 5)
+    assert done["problems"][0].startswith("5 flagged, such as part 0: not scored")
+    assert "outside the baseline's range of x" in done["problems"][0]
+
+
+@on_sqlite
+def test_a_dry_run_at_a_station_starts_no_part_number(bead):
+    bead.http.put("/v1/streams/press", json={"part_number_tag": "lot", "max_part_numbers": 2})
+    post(bead.http, "/v1/streams/press/imports", table(1, lot="A"))
+    done = foreseen_and_done(bead.http, table(5, lot=[*"AABC", ""]), "/v1/streams/press")
+    assert (done["duplicate"], done["waiting"], done["rejected"]) == (1, 2, 2)
+
+
+@on_sqlite
+def test_a_reading_has_the_units_that_the_file_states(bead):
+    found = post(bead.http, "reading", curve(0).replace("x,z", "x [s],z [kN]")).json()
+    assert (found["x_unit"], found["unit"]) == ("s", "kN")

@@ -5,26 +5,32 @@ import { counted } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { card, empty, form, heading, notice } from "../kit/widgets.js";
 import { creating } from "./start/creating.js";
-import { historyField, importFile } from "./start/importing.js";
+import { checkImport, historyField, importFile } from "./start/importing.js";
 import { firstModelCard } from "./start/progress.js";
 import { fileCard } from "./start/reading.js";
 import { snippetsCard } from "./start/snippets.js";
 
 function importer(view, stream, ondone) {
   const [element, progress] = [h("div", { hidden: true }), h(".stack.tight", { hidden: true })];
+  let checking = new AbortController();
   const chooser = fileCard(view, "Import a file", stream.time_zone, (file) => {
+    checking.abort();
     element.hidden = !file;
     if (!file) return;
     const { kind, scans } = file.found;
     if (kind !== stream.kind) return fill(element, notice("bad", `This holds ${kind}s, and ${stream.name} takes ${stream.kind}s. Check the reading options, or start a new stream.`));
+    const forecast = h(".stack.tight", { role: "status" });
+    checking = new AbortController();
+    checkImport(stream, file, forecast, AbortSignal.any([checking.signal, view.signal]));
     async function submit({ history }) {
+      checking.abort();
       const outcome = await importFile(stream, file, history, progress);
       chooser.clear();
       await ondone(outcome);
     }
     const last = form({ label: `Import ${counted(scans, "scan")}`, submit }, historyField(Boolean(stream.active_model)), progress);
     last.classList.add("finish");
-    fill(element, card({}, last));
+    fill(element, card({}, forecast, last));
   });
   return [chooser.element, element];
 }

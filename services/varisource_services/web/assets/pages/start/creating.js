@@ -13,9 +13,10 @@ const SOUND_BASELINE = 200;
 
 const nameFrom = (file) => file.replace(/(\.\w+)?(\.gz)?$/i, "").normalize("NFD").replace(/\p{M}/gu, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 64);
 
-function baselineAdvice({ scans, first_time: dated }, baseline) {
+function baselineAdvice({ scans: all, rejected, first_time: dated }, baseline) {
+  const scans = all - rejected;
   if (scans < FEWEST_PARTS) {
-    return notice("warn", `A model needs at least ${FEWEST_PARTS} scans, and this has ${count(scans)}. They are kept, and training waits until the line or more files complete the baseline.`);
+    return notice("warn", `A model needs at least ${FEWEST_PARTS} scans, and this has ${count(scans)}${rejected ? " that can be stored" : ""}. They are kept, and training waits until the line or more files complete the baseline.`);
   }
   if (scans < baseline) return notice("warn", `Training waits for ${count(baseline - scans)} more scans than this file has.`);
   const rest = scans > baseline ? `, and scores the other ${count(scans - baseline)} against them` : "";
@@ -28,6 +29,9 @@ function stationAdvice({ tags }, name) {
   if (!tag) return notice("warn", `The file has no tag ${name}, so its scans would be rejected.`);
   return h("p.quiet", `The file has ${counted(tag.values, "part number")}. Each learns from its own first scans, once it has as many as the baseline size.`);
 }
+
+const rejectionAdvice = ({ scans, rejected, problems }) =>
+  notice("warn", h("p", h("strong", `${count(rejected)} of the ${counted(scans, "scan")} will be rejected.`)), problems.map((problem) => h("p", problem)));
 
 // `oncreated` gets the stream's name, and a notice of the import if there was one.
 export function creating(view, oncreated) {
@@ -43,6 +47,7 @@ export function creating(view, oncreated) {
   };
   const typed = new Set(controls.name.value ? [controls.name] : []);
   const [zoneName, advice, progress, history] = [h("span"), h("div"), h(".stack.tight", { hidden: true }), historyField(false)];
+  const problems = h("div", { hidden: true });
   const fileTags = h("datalist", { id: "file-tags" });
   const units = () => ({ unit: controls.unit.value.trim(), x_unit: (controls.kind.value === "profile" && controls.x_unit.value.trim()) || null });
   const recipe = recipeCard(view, () => ({ file, units: units() }));
@@ -74,7 +79,7 @@ export function creating(view, oncreated) {
   last.classList.add("finish");
   last.id = "new-stream";
   Object.values(controls).forEach((control) => control.setAttribute("form", last.id));
-  const rest = h(".stack", card({ title: "The stream", about: "The kind, units and time zone can't change once it has scans." }, fields, advice), recipe.element, card({}, last));
+  const rest = h(".stack", card({ title: "The stream", about: "The kind, units and time zone can't change once it has scans." }, fields, advice), recipe.element, card({}, problems, last));
   const instead = h("p.quiet", "No file yet? ", button("Create an empty stream for a line", () => {
     withoutFile = true;
     view.remember({ empty: 1 });
@@ -91,6 +96,7 @@ export function creating(view, oncreated) {
     controls.x_unit.disabled = controls.kind.value === "surface";
     fill(last.querySelector("[type=submit]"), file ? "Create and import" : "Create the stream");
     fill(advice, file && (controls.tag.value.trim() ? stationAdvice(file.found, controls.tag.value.trim()) : baselineAdvice(file.found, Number(controls.baseline.value)))).hidden = !file;
+    fill(problems, file && rejectionAdvice(file.found)).hidden = !file?.found.rejected;
     fill(fileTags, file?.found.tags.map(({ name }) => h("option", name)));
     if (previewToo) recipe.follow(controls.kind.value);
   }
@@ -98,10 +104,12 @@ export function creating(view, oncreated) {
     [file, withoutFile] = [read, false];
     view.remember({ empty: null });
     if (file) {
-      const { scans, kind } = file.found;
+      const [scans, kind] = [file.found.scans - file.found.rejected, file.found.kind];
       const suggest = (control, value) => typed.has(control) || (control.value = value);
       controls.kind.value = kind;
       suggest(controls.name, nameFrom(file.upload.name));
+      suggest(controls.unit, file.found.unit);
+      suggest(controls.x_unit, file.found.x_unit);
       suggest(controls.baseline, scans < FEWEST_PARTS ? SOUND_BASELINE : Math.min(scans, USUAL_BASELINE));
     }
     follow();

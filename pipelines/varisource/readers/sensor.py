@@ -152,6 +152,9 @@ def _from_json(path: Path) -> Any:
     fields = read_json(path)
     if not isinstance(fields, dict):
         return {}
+    for key in ("intrinsics", "depth_intrinsics"):  # as scripts save RealSense's
+        if isinstance(inner := fields.get(key), dict):
+            fields = inner | fields
     matrix = fields.get("intrinsic_matrix")  # Open3D's, column by column
     if matrix is None:
         return fields

@@ -93,6 +93,18 @@ def test_an_array_may_be_one_part(read_text, refusal):
     assert "--layout" in refusal(saved(np.save, [[3, 5], [1, 7], [2, 6]]), "p7.npy")
 
 
+def test_a_stroke_and_its_return_keep_their_order(read_text):
+    stroke = np.column_stack([[0, 1, 2, 3, 4, 5, 4, 3, 2, 1, 0], [0, 2, 4, 6, 8, 9, 4, 2, 1, 0, 0]])
+    for content in saved(np.save, stroke), saved(np.savez, x=stroke[:, 0], z=stroke[:, 1]):
+        (scan,) = read_text(content, "t.npz")
+        assert_array_equal([scan.x, scan.z], stroke.T)
+
+
+def test_an_array_of_rows_columns_and_three_floats_is_an_organised_cloud(read_text):
+    xyz = np.arange(1, 25, dtype=np.float32).reshape(2, 4, 3)
+    assert_array_equal(read_text(saved(np.save, xyz), "t.npy")[0].views[0].xyz, xyz, strict=True)
+
+
 def test_named_arrays_give_positions_ids_times_and_tags(read_text):
     content = saved(
         np.savez,

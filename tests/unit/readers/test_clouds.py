@@ -76,7 +76,7 @@ def test_a_vertex_may_take_two_lines_or_decimal_commas(read_text, old, new):
 
 
 @pytest.mark.parametrize("word", ["-nan(ind)", "nan(snan)", "-nan", "-1.#IND00", "1.#QNAN"])
-@pytest.mark.parametrize(("name", "write"), [("a.ply", ply), ("a.pcd", pcd)])
+@pytest.mark.parametrize(("name", "write"), [("a.ply", ply), ("a.pcd", pcd), ("a.xyz", lines)])
 def test_cs_words_for_no_number_are_no_reading(read_text, name, write, word):
     xyz = XYZ.copy()
     xyz[[0, 5]] = np.nan

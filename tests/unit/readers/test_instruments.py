@@ -118,3 +118,8 @@ def test_an_x3p_keeps_its_date(read_text, date, time):
     record = f"<Record2><Date>{date}</Date></Record2><Record3>"
     content = edited(x3p([1, 2, 3, 4], 2, 2), "<Record3>", record)
     assert read_text(content, "a.x3p")[0].measured_at == time
+
+
+@pytest.mark.parametrize("content", [zygo(Z), b"//X,Y,Z\n2\n1,2,3.5\n4,5,6.5\n"])
+def test_an_export_is_known_under_another_ending(read_text, content):
+    assert read_text(content, "a.txt").kind == "surface"

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from varisource.errors import ReadError
+from varisource.paths import is_path, point_order
 from varisource.readers.depth import frame_reading, has_camera, heights_reading
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
@@ -33,13 +34,18 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     name = _pick(file, arrays, options.sheet)
     z, x = arrays.pop(name), arrays.pop("x", None)
     z = z[..., 0] if z.shape[2:] == (1,) else z  # an image of one channel
+    form = f"NumPy array {name!r}" if name else "NumPy array"
+    if z.dtype.kind == "f" and z.shape[2:] == (3,):
+        file.check_surface(z.size // 3)
+        return cloud_reading(
+            file, options, coordinates(list(z.reshape(-1, 3).T)).reshape(z.shape), form
+        )
     if z.dtype.kind not in "fiu" or z.ndim not in (1, 2) or not z.size:
         raise file.error(
             f"holds {z.dtype} of shape {z.shape}, but must hold real numbers of shape "
-            "(parts, points), (points,) or (rows, columns)."
+            "(parts, points), (points,), (rows, columns) or (rows, columns, 3)."
         )
     file.check_size(cells=z.size, points=z.shape[-1])
-    form = f"NumPy array {name!r}" if name else "NumPy array"
     if z.ndim == 2 and _is_frame(file, options):
         return frame_reading(file, options, np.array(z), f"{form} of {z.dtype.name}")
     if options.layout == "cloud" or options.wants_grid:
@@ -49,7 +55,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if x is None and z.shape[1:] == (2,) and options.layout != "wide":
         x, z = z[:, 0].astype(float), z[:, 1]
         file.check_size(points=len(z))
-        if not options.layout and not (len(x) > 2 and is_ordered(x)):
+        if not options.layout and not (len(x) > 2 and (is_ordered(x) or is_path(x, z))):
             raise file.error(
                 "two columns may be x and z, or two readings of each part. "
                 "Pass --layout xz or --layout wide."
@@ -155,8 +161,5 @@ def _pick(file: InputFile, arrays: dict[str, Array], wanted: str | None) -> str:
 def _in_order(file: InputFile, x: Array, z: Array) -> tuple[Array, Array]:
     if x.dtype.kind not in "fiu" or x.shape != z.shape[1:] or not np.isfinite(x).all():
         raise file.error(f"x must hold a finite position for each of the {z.shape[1]} points.")
-    order = np.argsort(x)
-    x = x[order].astype(float)
-    if len(same := np.flatnonzero(np.diff(x) == 0)):
-        raise file.error(f"x holds the position {x[same[0]]:g} twice. Remove one of the points.")
-    return x, z if (np.diff(order) == 1).all() else z[:, order]
+    order = point_order(x := x.astype(float), z[0])
+    return x[order], z if (np.diff(order) == 1).all() else z[:, order]

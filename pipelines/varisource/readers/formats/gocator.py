@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from varisource.paths import point_order
 from varisource.readers.ascii_rows import CUT_OFF
 from varisource.readers.formats.text_grids import CORNER, labelled
 from varisource.readers.input_file import InputFile
@@ -127,4 +128,5 @@ def _profiles(text: Text, rows: Array, options: ReadOptions) -> Iterator[_Line]:
         kept = np.arange(known[0], known[-1] + 1) if len(known) else np.arange(1)
         z = np.where(np.isfinite(x), z, np.nan)[kept]
         x = np.interp(kept, known, x[known]) if len(known) else np.zeros(1)
-        yield dict(zip(names, stamp, strict=False)), Channel(z, x, "mm", "mm")
+        order = point_order(x, z)
+        yield dict(zip(names, stamp, strict=False)), Channel(z[order], x[order], "mm", "mm")

@@ -1,7 +1,7 @@
 """Text files: tables, height maps and instruments' exports, told apart by how they start."""
 
 from varisource.readers.ascii_rows import unended
-from varisource.readers.formats import dektak, gocator, text_grids, xyz
+from varisource.readers.formats import dektak, gocator, text_grids, xyz, zygo
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
@@ -12,7 +12,7 @@ from varisource.readers.tables.layouts import read_table
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
     start = opening(file, options)
-    for instrument in (gocator, dektak):
+    for instrument in (gocator, dektak, zygo, xyz):
         if instrument.SIGNATURE.search(start):
             reading: Reading = instrument.read(file, options)
             return reading

@@ -12,12 +12,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from varisource.paths import point_order
 from varisource.readers.ascii_rows import CUT_OFF
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, profile_reading
 from varisource.readers.surfaces import cloud_reading, grid_reading, masked
-from varisource.readers.tables.numbers import is_ordered
 from varisource.scans import Array, Scan
 
 _TYPES = {"I": "<i2", "L": "<i4", "F": "<f4", "D": "<f8"}
@@ -184,9 +184,9 @@ def _profile(file: InputFile, x: Array, y: Array, z: Array) -> Reading:
     file.check_size(points=len(z))
     x, y, z = 1000 * np.array([x, y, z], float)[:, np.isfinite(x) & np.isfinite(y)]
     notes = ["format: X3P", "unit: mm, converted from m"]
-    if not is_ordered(x) or np.ptp(y) > np.ptp(x) / 10:
+    if np.ptp(y) > np.ptp(x) / 10:
         x = np.cumsum(np.hypot(np.diff(x, prepend=x[0]), np.diff(y, prepend=y[0])))
         notes.append("x: the distance along the trace")
-    order = slice(None, None, 1 if x[0] <= x[-1] else -1)
+    order = point_order(x, z)
     reading = profile_reading(Scan(z[order], x[order], file.part_id), notes)
     return replace(reading, unit="mm", x_unit="mm")

@@ -14,14 +14,13 @@ from varisource.readers.reading import Reading, listed
 from varisource.readers.surfaces import cloud_reading, compact
 from varisource.readers.tables.clouds import find_axes, unit_of_axes
 from varisource.readers.tables.delimited import Text, load, opening
-from varisource.readers.tables.numbers import is_number
+from varisource.readers.tables.numbers import is_reading
 from varisource.scans import Array
 
 # The names x, y and z, and below them a count on a line of its own.
 SIGNATURE = re.compile(
     r'(?i)(^|[\r\n])[ /#"]{0,9}x\b.{0,12}\by\b.{0,12}\bz\b[^\r\n]*[\r\n]+ *"?\d+[ \t",;|]*[\r\n]'
 )
-_NAN = re.compile(r"(?i)[-+]?(nan(\(\w*\))?|1[.,]#\w+)")
 _REMARKS = ("#", "//")
 _REMARK = "^(#( |$)|//)"
 
@@ -66,7 +65,7 @@ def _below_titles(text: Text) -> tuple[Array, list[str]]:
         elif _is_count(row):
             counts[int(row[0])] = index
         # A count may show that a row with some numbers in it is a title.
-        elif _is_point(row) and (end - index - 1 not in counts or all(map(is_number, row))):
+        elif _is_point(row) and (end - index - 1 not in counts or all(map(is_reading, row))):
             count = [counts[end - index]] if end - index in counts else [*counts.values()][-1:]
             return np.append(np.array(count, int), np.arange(index, end)), names
     raise text.file.error("is an empty cloud: no row holds x, y and z. Scan or export it again.")
@@ -76,7 +75,7 @@ def _is_point(row: list[str]) -> bool:
     """A damaged point counts, so that it is reported and not passed over as a title."""
     if re.match(_REMARK, row[0]):
         return False
-    numbers = sum(is_number(cell) or bool(_NAN.fullmatch(cell)) for cell in row[:3])
+    numbers = sum(map(is_reading, row[:3]))
     return numbers >= 2 or (numbers == 1 and sum(bool(re.search(r"\d", c)) for c in row[:3]) == 3)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 SAMPLES = "samples"  # the unit of x where the scans have no positions
+ALONG_THE_PATH = "% of the path"  # likewise where x doubles back, and so is a channel
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "µm": 1e-6, "μm": 1e-6, "nm": 1e-9}
 METRES |= {"in": 0.0254, "inch": 0.0254}
 _TIMES = ("h", "min", "s", "sec", "ms", "us", "µs", "μs", "ns")
@@ -126,7 +127,9 @@ def in_channel(channel: str) -> str:
 def place_on_profile(x: float, units: Units, digits: int = 3) -> str:
     if units.x == SAMPLES:
         return f"sample {x:.0f}"
-    return ("" if units.x_is_time else "x = ") + quantity(x, units.x, digits)
+    return ("" if units.x_is_time or units.x == ALONG_THE_PATH else "x = ") + quantity(
+        x, units.x, digits
+    )
 
 
 def place_on_surface(x: float, y: float, unit: str) -> str:

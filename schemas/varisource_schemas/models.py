@@ -100,6 +100,11 @@ class ModelChannel(Reply):
     unit: str
     x_unit: str
     noise: float = Field(description="In its unit. The model weighs the channel by one over this.")
+    derived: bool = Field(
+        default=False,
+        description="Whether it is the x or z of a curve that doubles back, which scans send as "
+        "they would any other curve.",
+    )
 
 
 class FitSettings(Reply):

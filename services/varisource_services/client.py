@@ -40,7 +40,7 @@ class StreamClient(HttpSender):
 
     def channels(self, model: int) -> tuple[str, ...]:
         found = self._call(ModelVersion, "GET", f"/models/{model}").channels
-        return tuple(each.name for each in found or ())
+        return tuple(each.name for each in found or () if not each.derived)
 
     def model_file(self, model: int) -> bytes:
         return self._request("GET", f"/models/{model}/file").content

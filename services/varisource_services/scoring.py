@@ -10,7 +10,7 @@ import structlog
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
-from varisource.prepare.channels.layout import slots_of
+from varisource.prepare.channels.layout import sent_channels, slots_of
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import NOT_SCORED, UNSCORED_SEVERITY, Assessment
 from varisource.scoring.statistics import STORED
@@ -159,9 +159,15 @@ def control_limits(model: VariationModel) -> ControlLimits:
 
 
 def channels_of(model: VariationModel) -> list[ModelChannel] | None:
-    units = model.units_.channels
+    units, sent = model.units_.channels, sent_channels(model.recipe_)
     return [
-        ModelChannel(name=each.name, unit=own.z, x_unit=own.x, noise=each.noise)
+        ModelChannel(
+            name=each.name,
+            unit=own.z,
+            x_unit=own.x,
+            noise=each.noise,
+            derived=each.name not in sent,
+        )
         for each in slots_of(model.recipe_)
         if (own := units.get(each.name))
     ] or None

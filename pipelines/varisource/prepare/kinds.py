@@ -1,6 +1,7 @@
 """The kinds of recipe, and which of them a baseline gets."""
 
 from varisource.errors import FitError
+from varisource.prepare.channels.paths import find_paths
 from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.channels.setup import set_up_channel_recipe
 from varisource.prepare.inputs import Parts
@@ -30,7 +31,9 @@ def set_up(
         return set_up_surface_recipe(surfaces, options, unit, nominal, progress)
     if nominal is not None or options.surface != RecipeOptions().surface:
         raise FitError("These are profiles. A nominal shape and surface options are for surfaces.")
-    with_channels = [scan for scan in parts if scan.channels] if isinstance(parts, list) else []
-    if 2 * len(with_channels) > len(parts):
-        return set_up_channel_recipe(with_channels, options)
+    if isinstance(parts, list):
+        with_channels = [scan for scan in parts if scan.channels]
+        usual = with_channels if 2 * len(with_channels) > len(parts) else parts
+        if (paths := find_paths(usual, options)) or usual is with_channels:
+            return set_up_channel_recipe(usual, options, paths)
     return set_up_recipe(parts, options)

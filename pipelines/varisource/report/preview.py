@@ -143,8 +143,9 @@ class _ChannelSteps:
         vectors = None if mismatch else recipe.prepare([scan]).vectors
 
         def panels() -> list[Panel]:
+            curves = recipe.unfolded(scan)
             given = {
-                name: channel_of(scan, name) or Channel(np.empty(0)) for name in recipe.channels
+                name: channel_of(curves, name) or Channel(np.empty(0)) for name in recipe.channels
             }
             count = sum(np.isfinite(each.z).sum() for each in given.values())
             raw = Panel("Raw", f"{count:,} readings", self._figure(given) | {"raw": True})

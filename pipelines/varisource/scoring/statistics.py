@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from varisource.scans import Array, TagValue
 from varisource.scoring.adjustment import Adjustment, likeliest
 from varisource.scoring.severity import SeverityScale
-from varisource.units import Units, dent_or_bump, in_channel, quantity
+from varisource.units import ALONG_THE_PATH, Units, dent_or_bump, in_channel, quantity
 from varisource_schemas.charts import Scale
 
 UNUSUAL_COORDINATES = "unusual coordinates"
@@ -221,6 +221,8 @@ def _spot(spot: Array, units: Units, size: float = np.nan, is_hole: bool = False
     what = dent_or_bump(depth, quantity(abs(depth), units.z), units)
     if not np.isnan(size):
         what = f"{'a hole' if is_hole else f'{what} and'} {quantity(size, units.x)} wide"
+    if units.x == ALONG_THE_PATH:
+        return f"{what} at {quantity(place[0], units.x, 3)}"
     return f"{what} at " + ", ".join(
         f"{axis} = {quantity(at, '', 3)}" if abs(at) < 100 else f"{axis} = {at:.0f}"
         for axis, at in zip("xyz", place, strict=False)

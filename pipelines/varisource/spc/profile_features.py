@@ -57,16 +57,18 @@ class ProfileGauge:
 
 @dataclass(frozen=True)
 class ChannelGauge:
+    recipe: ChannelRecipe
     gauges: Mapping[str, ProfileGauge]
 
     @classmethod
     def of(cls, recipe: ChannelRecipe, typical: Array) -> Self:
         """`typical` (1, features) is the typical part's vector."""
         return cls(
+            recipe,
             {
                 name: ProfileGauge(own, own.heights_at_x(recipe.only(name, typical))[0])
                 for name, own in recipe.channels.items()
-            }
+            },
         )
 
     def fault(self, feature: Specification) -> str | None:
@@ -78,7 +80,7 @@ class ChannelGauge:
     def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]:
         names, values = list(map(self._name, features)), np.full(len(features), np.nan)
         for name in dict.fromkeys(names):
-            if own := channel_of(scan, name):
+            if own := channel_of(self.recipe.unfolded(scan), name):
                 asked = [n for n, each in enumerate(names) if each == name]
                 curve = Scan(own.z, own.x)
                 values[asked] = self.gauges[name].read(curve, [features[n] for n in asked])

@@ -129,11 +129,12 @@ def _open(
     model_path: Path, data: str, out: Path, read_options: ReadOptions
 ) -> tuple["VariationModel", Reading]:
     from varisource.model import load
+    from varisource.prepare.channels.layout import sent_channels
 
     check_output(out, model_path, data)
     model = load(model_path)
     if not read_options.channels:
-        read_options = replace(read_options, channels=tuple(model.recipe_.channels))
+        read_options = replace(read_options, channels=sent_channels(model.recipe_))
     reading = read_data(data, read_options.for_recipe(model.recipe_.options.builtin_codes))
     if reading.kind != model.kind_:
         raise ScanMismatchError(

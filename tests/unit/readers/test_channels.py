@@ -116,7 +116,7 @@ LASERS = "part,x,laser1,laser2,laser3\n" + "".join(f"a,{x},1.{x},2.{x},3.{x}\n" 
         ("t,u,v\n0 s,1,1\n1 s,2,2\n", {"channels": ("u",)}, "'0 s' is not a number"),
         (PRESS, {"channels": BOTH, "layout": "wide"}, "leave out --layout"),
         (PRESS, {"channels": BOTH, "sample_columns": ("4",)}, "Pass one"),
-        (PRESS + "b,8,0,9,,1\n", {"channels": BOTH}, "repeats the position in row 5"),
+        (PRESS + "b,8,1,9,,1\n", {"channels": BOTH}, "repeats the position in row 4"),
         ("t,u,U\n0,1,2\n1,2,3\n", {"channels": ("2,3",)}, "has the name of another channel"),
     ],
 )

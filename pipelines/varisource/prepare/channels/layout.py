@@ -31,6 +31,13 @@ def slots_of(recipe: Recipe) -> list[Slot]:
     return slots
 
 
+def sent_channels(recipe: Recipe) -> tuple[str, ...]:
+    """Those that a scan must name, and so those to read from a table."""
+    if not isinstance(recipe, ChannelRecipe):
+        return ()
+    return tuple(name for name in recipe.channels if not recipe.is_derived(name))
+
+
 def slot_at(recipe: Recipe, point: int) -> Slot:
     return next(each for each in slots_of(recipe) if point < each.points.stop)
 

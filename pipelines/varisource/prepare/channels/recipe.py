@@ -1,21 +1,22 @@
 """The recipe for scans of several channels: a profile's recipe for each, and one vector for all."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import JsonValue
+from pydantic import JsonValue, TypeAdapter
 
 from varisource.errors import ScanMismatchError
 from varisource.numerics.batching import WIDE_FEATURES, Rows
+from varisource.prepare.channels.paths import unfolded
 from varisource.prepare.inputs import Parts, as_scans
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.prepare.recipe import Prepared, PreparedBaseline, RecipeKind
 from varisource.progress import Progress
 from varisource.scans import Array, Scan
-from varisource.units import Units, is_same_unit
+from varisource.units import Units, is_same_unit, unit_of_x
 from varisource_schemas.channels import Channel
 from varisource_schemas.recipe import RecipeOptions
 
@@ -57,6 +58,15 @@ class ChannelRecipe:
     levels: Array  # (channels,)
     noises: Array  # (channels,)
     roundings: Array  # (channels,): the least of that noise, which is what rounding adds
+    paths: Sequence[str] = ()  # the curves that double back, as `find_paths` names them
+
+    def unfolded(self, scan: Scan) -> Scan:
+        """The scan with the model's channels, where some of those are made of a path."""
+        return unfolded(scan, self.paths) if self.paths else scan
+
+    def is_derived(self, name: str) -> bool:
+        """Whether the channel is made of a path, and so is none that a scan names."""
+        return "" in self.paths or (bool(self.paths) and name == "x")
 
     @cached_property
     def columns(self) -> dict[str, Array]:
@@ -100,6 +110,8 @@ class ChannelRecipe:
             name: own.units(self.stated[name].z or unit, self.stated[name].x or x_unit)
             for name, own in self.channels.items()
         }
+        if self.is_derived("x") and "x" in channels and not self.stated["x"].z:
+            channels["x"] = Units(channels["x"].x, unit_of_x(unit, x_unit))
         return Units("", "", channels=channels)
 
     def describe(self, x_unit: str) -> str:
@@ -111,10 +123,15 @@ class ChannelRecipe:
             f"{', '.join(names)} {'are' if names[1:] else 'is'} {words}"
             for words, names in alike.items()
         ]
+        if self.paths:
+            sentences.insert(0, "The curves double back or hold, so x is a channel of its own.")
         return " ".join(["Each channel is weighted by its own noise.", *sentences])
 
     def mismatch(self, scan: Scan) -> str | None:
+        scan = self.unfolded(scan)
         found = {name: own for name in self.channels if (own := channel_of(scan, name))}
+        if not found and "" in self.paths:
+            return "is not a curve with positions, but the model follows x and z along a path"
         if not found:
             return f"has none of the model's channels, which are {', '.join(self.channels)}"
         for name, own in found.items():
@@ -127,6 +144,7 @@ class ChannelRecipe:
         return None
 
     def check_layout(self, scans: list[Scan]) -> None:
+        scans = [*map(self.unfolded, scans)]
         for name, own in self.channels.items():
             try:
                 own.check_layout(curves_of(scans, name)[1])
@@ -138,6 +156,7 @@ class ChannelRecipe:
         for row, scan in enumerate(scans):
             if cause := self.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
+        scans = [*map(self.unfolded, scans)]
         vectors = np.full((len(scans), sum(map(len, self.columns.values()))), np.nan)
         outside, spiked = np.zeros(len(scans)), []
         for name, level, noise in zip(self.channels, self.levels, self.noises, strict=True):
@@ -198,7 +217,8 @@ class ChannelRecipe:
             (recipe, its_arrays), stated = own.state(), self.stated[name]
             described.append({"name": name, "unit": stated.z, "x_unit": stated.x, "recipe": recipe})
             arrays |= {f"{n}.{key}": values for key, values in its_arrays.items()}
-        return {"options": self.options.model_dump(mode="json"), "channels": described}, arrays
+        options = self.options.model_dump(mode="json")
+        return {"options": options, "channels": described, "paths": list(self.paths)}, arrays
 
     @classmethod
     def from_state(cls, plain: dict[str, Any], arrays: dict[str, Array]) -> Self:
@@ -208,4 +228,6 @@ class ChannelRecipe:
             channels[each["name"]] = ProfileRecipe.from_state(each["recipe"], own)
             stated[each["name"]] = Units(each["x_unit"], each["unit"])
         options = RecipeOptions.model_validate(plain["options"])
-        return cls(options, channels, stated, *(arrays[name] for name in _SCALES))
+        levels, noises, roundings = (arrays[name] for name in _SCALES)
+        paths = TypeAdapter(list[str]).validate_python(plain.get("paths", []))
+        return cls(options, channels, stated, levels, noises, roundings, paths)

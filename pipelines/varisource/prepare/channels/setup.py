@@ -1,6 +1,7 @@
 """Deciding from the baseline which channels a model has, and how much each one counts."""
 
 from collections import Counter
+from collections.abc import Sequence
 from statistics import mode
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
 from varisource.errors import FitError
+from varisource.prepare.channels.paths import unfolded
 from varisource.prepare.channels.recipe import ChannelRecipe, channel_of, curves_of
 from varisource.prepare.profiles.setup import set_up_recipe
 from varisource.prepare.profiles.steps import resolution
@@ -23,10 +25,18 @@ _ORDINARY = 0.9  # of the parts, the quietest first
 _LEAST_NOISE = 1e-4  # of a channel's variation, or of its level if it has none
 
 
-def set_up_channel_recipe(scans: list[Scan], options: RecipeOptions) -> ChannelRecipe:
+def set_up_channel_recipe(
+    scans: list[Scan], options: RecipeOptions, paths: Sequence[str] = ()
+) -> ChannelRecipe:
+    if paths and (options.crop or options.reindex or options.level == "line"):
+        raise FitError(
+            "These curves double back or hold in x, so they are modelled along their path. That "
+            "can't be cropped in x, reindexed or levelled by a line. Leave those options out."
+        )
     if options.reindex:
         raise FitError("Reindexing is for a single profile, and these scans have channels.")
     sample = [scans[n] for n in np.random.default_rng(0).permutation(len(scans))[:_SAMPLE_PARTS]]
+    sample = [unfolded(scan, paths) for scan in sample]
     spellings = Counter(
         name for scan in sample for name, own in scan.channels.items() if np.isfinite(own.z).any()
     )
@@ -51,7 +61,8 @@ def set_up_channel_recipe(scans: list[Scan], options: RecipeOptions) -> ChannelR
         vectors = recipe.prepare([each for each in curves if not recipe.mismatch(each)]).vectors
         rounding = resolution(each.z for each in curves) / 12**0.5
         scales.append((*_level_and_noise(vectors[:, : len(recipe.x)], rounding), rounding))
-    return ChannelRecipe(options, channels, stated, *np.array(scales).T)
+    levels, noises, roundings = np.array(scales).T
+    return ChannelRecipe(options, channels, stated, levels, noises, roundings, paths)
 
 
 def _level_and_noise(heights: Array, rounding: float) -> tuple[float, float]:

@@ -42,6 +42,7 @@ class _Settings(BaseModel):
     has_positions: bool
     max_gap: float
     length_weight: float
+    averages_repeats: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,7 @@ class ProfileRecipe:
     reference: Array  # (points,): the shape to align on; empty without that step
     height_range: Array = field(default_factory=lambda: np.empty(0))  # likewise, for reindexing
     spikes: UsualSpikes | None = None  # a model of format 2 has none, and masks every spike
+    averages_repeats: bool = True  # an older model takes the first reading at each position
 
     @property
     def points(self) -> Array:
@@ -313,6 +315,7 @@ class ProfileRecipe:
         if np.array_equal(x, self.grid[: len(x)]):
             heights = np.append(z, np.full(len(self.grid) - len(z), np.nan))
         else:
+            x, z = steps.average_repeats(x, z) if self.averages_repeats else (x, z)
             heights = steps.resample(x, z, self.grid, self.max_gap)
         return steps.level(self.grid, heights, self.options.level)
 

@@ -30,6 +30,16 @@ def resample(x: Array, z: Array, grid: Array, max_gap: float) -> Array:
     return np.asarray(values)
 
 
+def average_repeats(x: Array, z: Array) -> tuple[Array, Array]:
+    """One reading for each position."""
+    if np.diff(x).all():
+        return x, z
+    positions, place = np.unique(x, return_inverse=True)
+    known = ~np.isnan(z)
+    with np.errstate(invalid="ignore"):
+        return positions, np.bincount(place, np.where(known, z, 0)) / np.bincount(place, known)
+
+
 def spike_heights(z: Array) -> Array:
     """For runs of one or two readings that stand far from the median of their neighbours: how far
     each lies above the line between those neighbours. All other readings get 0."""

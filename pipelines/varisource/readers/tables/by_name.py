@@ -5,7 +5,9 @@ import re
 import numpy as np
 
 from varisource.errors import ReadError
+from varisource.paths import is_path
 from varisource.readers.tables import names
+from varisource.readers.tables.dropouts import placeholder_rows, take_validity
 from varisource.readers.tables.names import Series, find_series, named
 from varisource.readers.tables.numbers import is_ordered
 from varisource.readers.tables.roles import FEW_TAGS, Roles, first_of
@@ -37,6 +39,7 @@ def assign_by_name(table: Table, roles: Roles) -> None:
             roles.layout = "wide"
     take_time(table, roles)
     if roles.layout != "wide":
+        take_validity(table, roles)
         take_x_and_z(table, roles)
     if roles.id is None and 0 in roles.free(table) and not table.is_numeric(0):
         distinct = table.codes(0).max() + 1
@@ -183,7 +186,7 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
     if roles.x is None and not roles.samples and len(left) == 2:
         roles.x, roles.samples = left[0], left[1:]
         alone = roles.id is None and all(map(table.is_numeric, roles.free(table)))
-        if alone and not roles.layout and not is_ordered(_run(table, left[0])):
+        if alone and not roles.layout and not _is_curve(*table.numbers(left)[0].T):
             raise table.error(
                 "is not in order, so this may not be an x–z file. If it is, pass --layout xz; "
                 "if each row is a part, pass --layout wide.",
@@ -209,11 +212,14 @@ def _holds_times(table: Table, column: int) -> bool:
     return 2 * sum(is_date(t) or bool(from_number(t, table.decimal)) for t in texts) > len(texts)
 
 
-def _run(table: Table, column: int) -> Array:
-    """A column's numbers without neighbouring repeats, which get a message of their own."""
-    values = table.numbers([column])[0][:, 0]
-    values = values[np.isfinite(values)]
-    return np.asarray(values[np.diff(values, prepend=np.nan) != 0])
+def _is_curve(x: Array, z: Array) -> bool:
+    """Whether x moves in small steps, as positions do and the readings of many parts don't."""
+    kept = np.isfinite(x) & ~placeholder_rows(x, z)
+    x, z = x[kept], z[kept]
+    steps = np.diff(x)
+    if is_ordered(x[np.diff(x, prepend=np.nan) != 0]) or is_path(x, z):
+        return True
+    return len(x) > FEW_TAGS and np.abs(steps).max() < np.ptp(x) / 10
 
 
 def _rises(table: Table, column: int) -> bool:

@@ -74,7 +74,7 @@ def _sampled_rows(x: Array | None, filled: Array) -> Array:
     if len(rows) < 2 or np.median(np.diff(rows)) > 1:
         return rows
     x = np.arange(len(filled)) if x is None else x
-    steps = np.diff(x[rows])
+    steps = np.abs(np.diff(x[rows]))
     in_gap = np.repeat(steps > _SKIPPED_STEP * np.median(steps), np.diff(rows))
     gaps = rows[0] + np.flatnonzero(in_gap)
     gaps = gaps[(x[gaps] != x[gaps - 1]) & (x[gaps] != x[gaps + 1])]

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.surfaces import cloud_reading, compact
+from varisource.readers.tables.dropouts import invalid_rows, take_validity
 from varisource.readers.tables.names import ID_NAMES, key, named
+from varisource.readers.tables.roles import Roles
 from varisource.readers.tables.table import Table
 from varisource.units import unit_in
 
@@ -33,8 +37,11 @@ def read_cloud_table(table: Table, options: ReadOptions, form: str) -> Reading |
     table.require_cells(len(table.names))
     table.file.check_surface(len(table.rows))
     metres = unit_of_axes(table.file, [table.names[axis] for axis in axes])
-    xyz = compact(table.numbers(axes)[0])
-    return cloud_reading(table.file, options, xyz, form, metres=metres)
+    xyz, roles = table.numbers(axes)[0], Roles(samples=axes)
+    take_validity(table, roles)
+    if roles.valid is not None:
+        xyz[invalid_rows(table, roles.valid)] = np.nan
+    return cloud_reading(table.file, options, compact(xyz), form, metres=metres)
 
 
 def find_axes(names: Sequence[str]) -> list[int] | None:

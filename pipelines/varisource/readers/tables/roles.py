@@ -23,14 +23,15 @@ class Roles:
     clock: int | None = None
     x: int | None = None
     y: int | None = None  # of each line of a stack
+    valid: int | None = None  # says whether a row's reading is one
     samples: list[int] = field(default_factory=list)
     tags: list[int] = field(default_factory=list)
     ignored: list[int] = field(default_factory=list)
     are_channels: bool = False
 
     def taken(self) -> list[int]:
-        single = [c for c in (self.id, self.time, self.clock, self.x, self.y) if c is not None]
-        return [*single, *self.samples, *self.tags, *self.ignored]
+        single = self.id, self.time, self.clock, self.x, self.y, self.valid
+        return [*(c for c in single if c is not None), *self.samples, *self.tags, *self.ignored]
 
     def free(self, table: Table) -> list[int]:
         return sorted(set(range(len(table.names))) - set(self.taken()))

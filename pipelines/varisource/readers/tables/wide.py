@@ -7,6 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
+from varisource.paths import is_path
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import counted, listed
 from varisource.readers.tables.names import find_series
@@ -69,10 +70,12 @@ def parts_of(
 
 
 def _in_order(table: Table, columns: list[int]) -> tuple[list[int], Array, bool]:
-    """Sort the sample columns by the numbers in their headers, if those make one series."""
+    """Sort the sample columns by their headers' numbers, if those make a series and no path."""
     series = find_series(table.names, columns, table.decimal)
     if not series or len(series[0].columns) < len(columns):
         return columns, np.arange(len(columns)), False
+    if series[0].are_positions and is_path(series[0].numbers, np.zeros(len(columns))):
+        return series[0].columns, series[0].numbers, True
     order = np.argsort(series[0].numbers, kind="stable")
     columns, numbers = [series[0].columns[i] for i in order], series[0].numbers[order]
     if not np.isfinite(numbers).all():

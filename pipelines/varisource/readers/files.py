@@ -11,12 +11,16 @@ from itertools import chain, takewhile
 from pathlib import Path
 
 from varisource.errors import ReadError
+from varisource.readers.applying import refuse_unused_formats, refuse_unused_options
 from varisource.readers.channel_files import ChannelFile, files_found, files_named, joined
 from varisource.readers.endings import (
     READER_OF,
     holds_scans,
     is_hidden,
     is_views,
+    may_hold_scans,
+    reader_of,
+    stem_of,
     suffix_of,
     whole_part,
 )
@@ -42,6 +46,7 @@ def read(
         options = replace(options, channels=said)
     try:
         if path.is_file() or is_views(path):
+            refuse_unused_formats(path, [path], options)
             return read_file(path, path.parent, options)
         if path.is_dir():
             return _read_many(path, path, list(path.rglob("*")), options)
@@ -76,37 +81,61 @@ def split_glob(path: Path) -> tuple[Path, str]:
 
 
 def part_id_of(path: Path, root: Path) -> str:
-    return path.relative_to(root).as_posix().removesuffix(path.name[-len(suffix_of(path)) :])
+    return stem_of(path.relative_to(root))
 
 
 def read_file(
     path: Path, root: Path, options: ReadOptions, original: Path | None = None
 ) -> Reading:
+    reading = _read_view(path, root, options, original)
+    if suffix_of(path) != VIEWS:
+        refuse_unused_options(InputFile(path, ""), reading, options)
+    return reading
+
+
+def _read_view(
+    path: Path, root: Path, options: ReadOptions, original: Path | None = None
+) -> Reading:
+    """Any file. Among the views of one part, an option may be meant for another."""
     file = InputFile(path, part_id_of(path, root), original)
-    if not suffix_of(path):
-        raise file.error(f"is not of a known type. The name must end in {', '.join(READER_OF)}.")
     if path.is_file() and path.stat().st_size == 0:
         raise file.error("is empty.")
     file.check_size(size=path.stat().st_size)
-    reader = import_module(f"varisource.readers.formats.{READER_OF[suffix_of(path)]}")
-    of_views = (read_file,) if suffix_of(path) == VIEWS else ()  # each view is a file of any format
+    if not suffix_of(path) and not _is_text_with_numbers(path, options):
+        raise file.error(
+            f"is not of a known type. It must be a table in text, or end in {', '.join(READER_OF)}."
+        )
+    reader = import_module(f"varisource.readers.formats.{reader_of(path)}")
+    of_views = (_read_view,) if suffix_of(path) == VIEWS else ()
     reading: Reading = reader.read(file, options, *of_views)
     if options.channels and not reading[0].channels:
         raise file.error("is no table with a row per point, so it has no columns for --channels.")
+    if reading[0].file == file.part_id:
+        return reading
     return replace(reading, scans=[replace(scan, file=file.part_id) for scan in reading])
 
 
+def _is_text_with_numbers(path: Path, options: ReadOptions) -> bool:
+    from varisource.readers.tables.delimited import opening
+
+    start = opening(InputFile(path, ""), options)
+    return bool(re.search(r"\d", start) and not re.search(r"[\0-\x08]", start))
+
+
 def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) -> Reading:
-    paths, strays = [], []
-    for path in sorted({whole_part(each, root) for each in found}, key=natural_order):
-        if (path.is_file() or is_views(path)) and not is_hidden(path.relative_to(root)):
-            if holds_scans(path):
-                paths.append(path)
-            else:
-                strays.append(path)
+    shown = [
+        path
+        for path in sorted({whole_part(each, root) for each in found}, key=natural_order)
+        if (path.is_file() or is_views(path)) and not is_hidden(path.relative_to(root))
+    ]
+    paths = [*filter(holds_scans, shown)] or [
+        path for path in shown if may_hold_scans(path) and _is_text_with_numbers(path, options)
+    ]
+    strays = sorted(set(shown) - set(paths), key=natural_order)
     if not paths:
         raise ReadError(f"{data}: no file here ends in {', '.join(READER_OF)}.")
 
+    refuse_unused_formats(data, paths, options)
     if named := files_named(data, options.channels, (part_id_of(path, root) for path in paths)):
         return _read_channel_files(data, root, paths, named, replace(options, channels=()))
 

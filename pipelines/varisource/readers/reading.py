@@ -21,6 +21,8 @@ class Reading(Sequence[Scan]):
     kind: str = "profile"
     side_cars: frozenset[Path] = frozenset()  # other files that said how to read these
     has_ids: bool = False  # whether the file states them; otherwise they are made up
+    has_columns: bool = False  # whether options may name them
+    is_stack: bool = False  # a surface that was made of profiles
     unit: str = ""  # of z, and of x, where a table's headers say
     x_unit: str = ""
 

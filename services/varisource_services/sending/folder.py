@@ -20,16 +20,17 @@ from varisource.errors import ReadError
 from varisource.readers import Reading, ReadOptions, read
 from varisource.readers.channel_files import files_named
 from varisource.readers.endings import (
-    READERS,
     holds_scans,
     is_hidden,
     is_views,
+    reader_of,
     suffix_of,
     whole_part,
 )
 from varisource.readers.files import natural_order, part_id_of, read_file, split_glob
 from varisource.readers.input_file import InputFile, NotAScanError, SideCarError
 from varisource.readers.surfaces import heights
+from varisource.readers.tables.delimited import encoding_of
 from varisource.scans import Array, Scan
 from varisource_schemas.sizes import MAX_CHANNELS
 
@@ -38,8 +39,6 @@ HELD_BACK = (
     "pass --unended."
 )
 
-_PLAIN_TEXT = tuple(suffix for suffix in READERS["text"] if not suffix.endswith(".gz"))
-_UNCOUNTED = (*_PLAIN_TEXT, ".xyz")  # nothing in such a file need say where it ends
 _USUAL_AFTER_SURFACES = 3
 _USUAL_SHARE = 0.9
 _MOST_WAITS = 30
@@ -78,8 +77,6 @@ class Folder:
         if path.is_dir() and not is_views(path):
             self.root, self._pattern = path, "**/*"
         elif path.exists():
-            if not suffix_of(path):
-                raise ReadError(f"{path}: is not of a known type.")
             self.root, self._pattern = path.parent, glob.escape(path.name)
         else:
             self.root, self._pattern = split_glob(path)
@@ -109,7 +106,9 @@ class Folder:
         found = {}
         for path in {whole_part(each, self.root) for each in self.root.glob(self._pattern)}:
             name = path.relative_to(self.root)
-            if _is_data(name) and (version := self.version(name)):
+            # A file of an unknown ending is data if DATA itself spells that ending out.
+            is_named = bool(name.suffix) and self._pattern.endswith(name.suffix)
+            if _is_data(name, is_named) and (version := self.version(name)):
                 found[name] = version
         return found
 
@@ -141,7 +140,7 @@ class Folder:
             raise OSError(errno.EAGAIN, cause) from None
         except NotAScanError:  # a photo beside the scans: there is nothing to send or wait for
             return Snapshot({}, "wide")
-        if reading.kind == "surface" and name.name.lower().endswith(_UNCOUNTED) and not cut:
+        if reading.kind == "surface" and _is_uncounted(name) and not cut:
             size = sum(heights(view).size for view in reading[-1].views)
             usual = min(self._sizes) if len(self._sizes) == _USUAL_AFTER_SURFACES else 0
             if size < _USUAL_SHARE * usual and not waits:
@@ -170,8 +169,7 @@ class Folder:
             copy = Path(scratch, name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
-            in_lines = name.name.lower().endswith(_UNCOUNTED)
-            cut = in_lines and not trust_last_line and _cut_last_line(copy, options.encoding)
+            cut = _is_uncounted(name) and not trust_last_line and _cut_last_line(copy, options)
             if cut and not copy.stat().st_size:
                 return Reading([]), True
             try:
@@ -183,7 +181,12 @@ class Folder:
 
 def has_lines(name: Path) -> bool:
     """Whether the start of such a file can be read before its end is written."""
-    return name.name.lower().endswith(_PLAIN_TEXT)
+    return reader_of(name) == "text" and name.suffix.lower() != ".gz"
+
+
+def _is_uncounted(name: Path) -> bool:
+    """Whether nothing in such a file need say where it ends."""
+    return has_lines(name) or name.suffix.lower() == ".xyz"
 
 
 def oldest_first(versions: dict[Path, Version]) -> list[Path]:
@@ -202,16 +205,19 @@ def _version_of_views(folder: Path) -> Version | None:
     )
 
 
-def _is_data(name: Path) -> bool:
+def _is_data(name: Path, is_named: bool) -> bool:
     temporary = any(_TEMPORARY.search(part) for part in name.parts)
-    return holds_scans(name) and not (is_hidden(name) or temporary)
+    return (holds_scans(name) or (is_named and not suffix_of(name))) and not (
+        is_hidden(name) or temporary
+    )
 
 
-def _cut_last_line(path: Path, encoding: str) -> bool:
+def _cut_last_line(path: Path, options: ReadOptions) -> bool:
     """Remove a last line that has no ending: 1.2 may yet become 1.25. Say if there was one."""
+    encoding = encoding_of(content := path.read_bytes(), options)
     with suppress(UnicodeError, LookupError):  # the reader says what is wrong
         "".encode(encoding)  # refuses a codec that is not for text
-        text = codecs.getincrementaldecoder(encoding)().decode(path.read_bytes())
+        text = codecs.getincrementaldecoder(encoding)().decode(content)
         end = max(text.rfind("\n"), text.rfind("\r")) + 1
         if end:
             path.write_bytes(text[:end].encode(encoding))

@@ -41,14 +41,18 @@ FILES = COUNTED | {
 }
 
 
+def camera(name):
+    return CAMERA if name.endswith((".png", ".tif")) else {}
+
+
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 @pytest.mark.parametrize("name", COUNTED)
 def test_a_file_cut_anywhere_never_gives_part_of_a_surface(read_text, name):
     content = COUNTED[name]
-    (whole,) = read_text(content, name, **CAMERA)[0].views
+    (whole,) = read_text(content, name, **camera(name))[0].views
     for size in range(len(content)):
         with suppress(ReadError):
-            (view,) = read_text(content[:size], name, **CAMERA)[0].views
+            (view,) = read_text(content[:size], name, **camera(name))[0].views
             assert_array_equal(view.points(), whole.points())
             assert_array_equal(getattr(view, "faces", None), getattr(whole, "faces", None))
 
@@ -64,7 +68,9 @@ def test_a_file_cut_anywhere_never_gives_part_of_a_surface(read_text, name):
 def test_damage_never_crashes_a_reader(read_text, name, place, removed, added):
     at = place * len(FILES[name]) // 1000
     try:
-        reading = read_text(FILES[name][:at] + added + FILES[name][at + removed :], name, **CAMERA)
+        reading = read_text(
+            FILES[name][:at] + added + FILES[name][at + removed :], name, **camera(name)
+        )
     except ReadError as error:
         assert name in str(error)
     else:

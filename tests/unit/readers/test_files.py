@@ -35,6 +35,13 @@ def test_stray_files_are_left_out_and_named(folder):
     assert "files left out: README.txt, photo.jpg" in reading.describe()
 
 
+def test_an_unknown_ending_is_no_reason_to_refuse_a_table(folder):
+    root = folder({"a.prf": XZ, "scan.017": XZ, "b": XZ, "sensor.json": "{}", "c.jpg": "\0\1"})
+    assert ids(root) == ["a", "b", "scan.017"]
+    assert ids(root / "a.prf") == ids(root / "*.prf") == ["a"]
+    assert ids(folder({"d.csv": XZ})) == ["d"]  # beside a known type, it may be anything
+
+
 def test_brackets_in_a_real_name_are_not_a_glob(folder):
     assert ids(folder({"run[1].csv": XZ}) / "run[1].csv") == ["run[1]"]
 
@@ -51,7 +58,7 @@ def test_a_tag_has_one_type_across_files(folder):
         ({"a.csv": XZ, "a.txt": XZ}, "", "the same part id"),
         ({"a.csv": XZ, "scores.csv": "id,s1,s2,s3\na,1,2,3\n"}, "", "scores.csv: has the layout"),
         ({"a.pdf": XZ}, "", "no file here ends in"),
-        ({"a.pdf": XZ}, "a.pdf", "not of a known type"),
+        ({"a.pdf": "%PDF\0\1"}, "a.pdf", "not of a known type"),
         ({}, "a.csv", "no such file"),
         ({}, "*.csv", "no file here"),
         ({}, "a**.csv", "glob"),

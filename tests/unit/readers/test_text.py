@@ -56,11 +56,16 @@ def test_mixed_decimal_marks_are_refused(refusal):
     assert "row 3, column 4 ('0,5'): '0.25'" in refusal(GERMAN.replace("0,25", "0.25"))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_needs_an_option(read_text, refusal, encoding):
     content = CLEAN.replace("\na,", "\nä,").encode(encoding)
     assert "--encoding" in refusal(content)
     assert read_text(content, encoding=encoding)[0].part_id == "ä"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_its_mark_needs_none(read_text, encoding):
+    assert read_text(("\ufeff" + CLEAN.replace("\na,", "\nä,")).encode(encoding))[0].part_id == "ä"
 
 
 def test_an_unknown_encoding_is_named(refusal):

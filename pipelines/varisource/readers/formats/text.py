@@ -1,36 +1,47 @@
 """Text files: tables, height maps and instruments' exports, told apart by how they start."""
 
+from collections.abc import Callable
+
 from varisource.readers.ascii_rows import unended
-from varisource.readers.formats import dektak, gocator, text_grids, xyz, zygo
+from varisource.readers.depth import has_camera
+from varisource.readers.formats import counted_grids, dektak, gocator, text_grids, xyz, zygo
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
+from varisource.readers.tables.data_rows import to_table
 from varisource.readers.tables.delimited import Text, load, opening
-from varisource.readers.tables.grid import to_table
 from varisource.readers.tables.layouts import read_table
+from varisource.readers.tables.settings import settings_in, with_stated_time
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
     start = opening(file, options)
-    for instrument in (gocator, dektak, zygo, xyz):
-        if instrument.SIGNATURE.search(start):
-            reading: Reading = instrument.read(file, options)
-            return reading
-    if options.layout == "cloud":
-        return xyz.read(file, options)
-    as_grid = options.wants_grid or (not options.layout and text_grids.says_so(start))
-    text = load(file, options, keep_empty_rows=as_grid and not options.y_column)
-    if as_grid and (height_map := text_grids.read(text, options, start)):
-        return height_map
+    known = [m for m in (gocator, dektak, zygo, counted_grids, xyz) if m.SIGNATURE.search(start)]
+    if known or options.layout == "cloud":
+        reading = (known[0] if known else xyz).read(file, options)
+        return with_stated_time(file, reading, settings_in(start), options)
+    return read_cells(file, options, start, lambda keep: load(file, options, keep_empty_rows=keep))
 
-    _check_last_row(text)
-    table = to_table(file, text.grid, text.decimal, options, ragged=True)
-    form, whole = text.form, text.ends_whole()
-    del text
-    reading = read_table(table, options, form)
-    if reading.kind == "surface" and not whole:
-        raise unended(file)
-    return reading
+
+def read_cells(
+    file: InputFile, options: ReadOptions, start: str, cells: Callable[[bool], Text]
+) -> Reading:
+    """`start` is the first rows as text. `cells` loads them all, with or without empty rows."""
+    settings, reading = settings_in(start), None
+    if options.wants_grid or (
+        not options.layout and (text_grids.may_be_one(start, settings) or has_camera(file, options))
+    ):
+        reading = text_grids.read(cells(not options.y_column), options, start, settings)
+    if reading is None:
+        text = cells(options.wants_grid and not options.y_column)
+        _check_last_row(text)
+        table = to_table(file, text.grid, text.decimal, options, ragged=not text.sheet)
+        form, whole = text.form, text.ends_whole()
+        del text
+        reading = read_table(table, options, form)
+        if reading.kind == "surface" and not whole:
+            raise unended(file)
+    return with_stated_time(file, reading, settings, options)
 
 
 def _check_last_row(text: Text) -> None:

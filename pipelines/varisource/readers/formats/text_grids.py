@@ -1,55 +1,86 @@
 """Height maps as text: a row of the file is a line in y."""
 
 import re
+from itertools import chain, pairwise
 
 import numpy as np
 
+from varisource.readers.ascii_rows import CUT_OFF
+from varisource.readers.depth import frame_reading, has_camera, heights_reading
+from varisource.readers.input_file import InputFile
+from varisource.readers.labels import name_and_unit
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.sensor import sensor_of
 from varisource.readers.surfaces import grid_reading, masked
 from varisource.readers.tables.delimited import NO_LINE, Text
 from varisource.readers.tables.numbers import is_blank, is_even, is_number, to_number
+from varisource.readers.tables.settings import Setting
 from varisource.scans import Array
 from varisource.units import in_metres
 
 CORNER = re.compile(r"y\s*[\\/]\s*x", re.IGNORECASE)
 _STARTS_WITH_CORNER = re.compile(rf'^\W*{CORNER.pattern}"?[\t;|, ]', re.IGNORECASE | re.MULTILINE)
-_STATED = re.compile(r'^"?#\s*(width|height|value units)\s*:(.*)', re.IGNORECASE)
-_EXTENTS = ("width", "height")
+_COUNTS = re.compile(r"(\d{1,9})(?: ?[x×, ] ?(\d{1,9}))?(?: ?(?:px|pixels?))?")
+_STEP = (
+    r"pitch|step|spacing|interval|incre|r[eé]sol|[ck]alib|pixel|auflös|abstand|schritt|\bpas"
+    r"|ピッチ|キャリブ|校[正准]|分辨"
+)
+_MOST_OF_A_POINT = 3  # columns; with so few, a row is x and z, or x, y and z
+_UNIT = re.compile(r"[^\W\d]{1,3}|inch")
 
 
-def says_so(start: str) -> bool:
-    """Whether a file's start shows it to be a height map. A bare table is many profiles."""
-    return _stated(start).keys() >= set(_EXTENTS) or bool(
-        _STARTS_WITH_CORNER.search(start.replace("\r", "\n"))
-    )
+def may_be_one(start: str, settings: list[Setting]) -> bool:
+    """Whether a file's start is that of a height map. A bare table is many profiles."""
+    return bool(_is_sure(start, settings) or _steps(settings) or _count_pairs(settings))
 
 
-def read(text: Text, options: ReadOptions, start: str) -> Reading | None:
-    """None for a table that names its columns or rows, which is read as a stack of profiles."""
-    named = options.id_column, options.time_column, options.y_column
-    if any(named) or options.sample_columns or options.tag_columns:
+def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) -> Reading | None:
+    """None for a table of profiles, such as one that names its columns or rows."""
+    named = options.id_column, options.time_column, options.y_column, options.x_column
+    if any(named) or options.sample_columns or options.tag_columns or options.channels:
         return None
+    is_sure = _is_sure(start, settings)
     if (first := _first_row(text)) is None:
-        if says_so(start):
+        if is_sure:
             raise text.file.error(
                 "starts as a height map, but has no rows of numbers alone. Remove the other "
                 "columns, or pass --layout wide if the rows are profiles."
             )
         return None
     top, rows = text.grid.row(first), np.arange(first, len(text.grid.numbers))
-    text.require_whole_end(first + 1)
     has_corner = CORNER.fullmatch(top[0]) or top[0].lower() == "y"
-    values = None if has_corner else text.numbers(rows, int(text.widths(rows).max()))
+    width, counted = _width(text, rows, settings)
+    steps, is_frame = _steps(settings), has_camera(text.file, options) and not options.wants_grid
+    if not (is_sure or options.wants_grid):
+        if has_corner or width <= _MOST_OF_A_POINT or not (counted or steps or is_frame):
+            return None
+        if not (steps or is_frame):
+            raise text.file.error(
+                f"its header counts {width} × {len(rows)} cells, so it may be one height map or a "
+                "profile in each row. Pass --layout grid, with its steps, or --layout wide."
+            )
+    text.require_whole_end(first + 1)
+    values = None if has_corner else text.numbers(rows, width)
     if values is None or (options.header is None and _is_corner_and_labels(values)):
         z, x, y = labelled(text, rows, options)
         return grid_reading(text.file, options, z, text.form, x, y)
-    stated = _stated(start)
+    if extents := _extents(text.file, settings):
+        steps = extents[0] / width, extents[1] / len(rows)
+    elif is_frame or (not steps and sensor_of(text.file, options)[0].depth_unit):
+        values = np.nan_to_num(values, nan=0) if is_frame else values
+        pixels = values.astype(np.uint16) if np.isin(values, np.arange(2**16)).all() else values
+        return (frame_reading if is_frame else heights_reading)(
+            text.file, options, pixels, text.form
+        )
     z = masked(values, options.builtin_codes)
-    if stated.keys() >= set(_EXTENTS):
-        return _with_extents(text, options, z, stated)
-    if options.header or (options.header is None and _has_positions(values)):
+    if steps:
+        metres = _unit_of_heights(text.file, options, settings, is_stated=bool(extents))
+        x, y = (
+            np.arange(n) * (step / metres) for step, n in zip(steps, z.shape[::-1], strict=True)
+        )
+        return grid_reading(text.file, options, z, text.form, x, y, metres)
+    if options.header or (options.header is None and not counted and _has_positions(values)):
         return grid_reading(text.file, options, z[1:], text.form, values[0])
     return grid_reading(text.file, options, z, text.form)
 
@@ -66,24 +97,87 @@ def labelled(text: Text, rows: Array, options: ReadOptions) -> tuple[Array, Arra
     return masked(values[:, 1:], options.builtin_codes), x, values[:, 0]
 
 
-def _stated(start: str) -> dict[str, str]:
-    """Gwyddion's header: "# Width: 10.00 µm"."""
-    found = filter(None, map(_STATED.match, start.splitlines()))
-    return {match[1].lower(): match[2].strip(' \t",;|') for match in found}
+def _is_sure(start: str, settings: list[Setting]) -> bool:
+    return bool(_sides(settings) or _STARTS_WITH_CORNER.search(start.replace("\r", "\n")))
+
+
+def _length(setting: Setting) -> float | None:
+    """In metres. The unit may stand in the label."""
+    value = setting.value.replace(", ", " ").replace(",", ".")
+    unit = name_and_unit(setting.label)[1] if is_number(value) else ""
+    return in_metres(f"{value} {unit}") if value[:1].isdigit() else None
+
+
+def _sides(settings: list[Setting]) -> list[Setting]:
+    """Gwyddion's header: a width, a height and the unit of the values, in any language."""
+    remarks = [each for each in settings if each.is_remark]
+    if len(named := [e for name in ("width", "height") for e in remarks if e.label == name]) == 2:
+        return named
+    for width, height, unit in zip(remarks, remarks[1:], remarks[2:], strict=False):
+        if _length(width) and _length(height) and _UNIT.fullmatch(unit.value):
+            return [width, height]
+    return []
+
+
+def _extents(file: InputFile, settings: list[Setting]) -> list[float]:
+    for side in (sides := _sides(settings)):
+        if not _length(side):
+            raise file.error(
+                f"its {side.label}, {side.value[:40]!r}, is not a length such as 10 mm. Correct "
+                "it, or name the file's --encoding."
+            )
+    return [_length(side) or 0 for side in sides]
+
+
+def _steps(settings: list[Setting]) -> tuple[float, float] | None:
+    """The spacing in x and in y, where a label has the axes' letters or speaks of pixels."""
+    is_keyence = any(each.value == "ImageDataCsv" for each in settings)
+
+    def along(axis: str) -> float | None:
+        names = rf"(?<![a-z])({axis}|x\W?y)(?![a-z])|^\W*(pixel|lateral)[^xy]*$"
+        fits = (s for s in settings if re.search(_STEP, s.label) and re.search(names, s.label))
+        both = (s for s in settings if is_keyence and "xy" in s.label)
+        return next(filter(None, map(_length, chain(fits, both))), None)
+
+    return (x, y) if (x := along("x")) and (y := along("y")) else None
+
+
+def _count_pairs(settings: list[Setting]) -> list[tuple[int, int]]:
+    """Whole numbers that follow each other, as the columns and rows of a map do."""
+    counts: list[int] = []
+    for label, value, _ in settings:
+        match = None if re.search(r"part|teil|profil", label) else _COUNTS.fullmatch(value)
+        counts += [int(each) for each in match.groups() if each] if match else [0]
+    return [pair for pair in pairwise(counts) if min(pair) > 1]
+
+
+def _width(text: Text, rows: Array, settings: list[Setting]) -> tuple[int, bool]:
+    """How many columns there are, and whether the header counts them and the rows."""
+    width, pairs = int(text.widths(rows).max()), _count_pairs(settings)
+    fitting = range(width, max(width, int(text.grid.lengths[rows].min())) + 1)
+    for columns, count in pairs + [pair[::-1] for pair in pairs]:
+        if columns in fitting and count == len(rows):
+            return columns, True
+    for columns, count in pairs if _steps(settings) and width > _MOST_OF_A_POINT else ():
+        if columns in fitting:
+            raise text.file.error(f"counts {count:,} rows, but has {len(rows):,}. {CUT_OFF}")
+    return width, False
 
 
 def _first_row(text: Text) -> int | None:
     """Where the numbers start, below any titles. None if words name the columns or the rows."""
     first, count = None, len(text.grid.numbers)
+    width = int(text.widths(np.arange(count // 2, count)).max())
     for index, row in enumerate(text.grid.head()):
         words = [cell for cell in row if not (is_number(cell) or is_blank(cell))]
         if CORNER.fullmatch(row[0]) or (words == row[:1] and row[0].lower() == "y"):
             return index
+        is_long = text.grid.lengths[index] > (2 if width > 2 * _MOST_OF_A_POINT else 1)
         if row[-1] == NO_LINE:
             first = index if first is None else first
-        elif not words and text.grid.lengths[index] > 1 and any(map(str.isalnum, "".join(row))):
+        elif not words and is_long and any(map(str.isalnum, "".join(row))):
             return index if first is None else first
-        elif not row[0].startswith("#") and len(row) >= max(3, len(text.grid.row(count - 1))):
+        elif not row[0].startswith("#") and len(row) >= max(3, width):
             return None
         else:
             first = None
@@ -100,24 +194,20 @@ def _is_corner_and_labels(values: Array) -> bool:
     return bool(np.isnan(values[0, 0])) and _has_positions(values[:, 1:]) and is_even(values[1:, 0])
 
 
-def _with_extents(text: Text, options: ReadOptions, z: Array, stated: dict[str, str]) -> Reading:
-    extents = []
-    for name in _EXTENTS:
-        if (extent := in_metres(stated[name].replace(",", "."))) is None:
-            raise text.file.error(
-                f"its {name}, {stated[name][:40]!r}, is not a length such as 10 mm. Correct it, "
-                "or name the file's --encoding."
-            )
-        extents.append(extent)
-    unit = stated.get("value units") or sensor_of(text.file, options)[0].length_unit
+def _unit_of_heights(
+    file: InputFile, options: ReadOptions, settings: list[Setting], is_stated: bool
+) -> float:
+    """In metres. `is_stated` says that a word after the map's size is its unit, length or not."""
+    said = [s for s in settings if s.label and _UNIT.fullmatch(s.value)]
+    said = [s for s in said if not re.search(r"(?<![a-z])[xy]+(?![a-z])|lateral", s.label)]
+    units = [s.value for s in said if in_metres(s.value)]
+    if is_stated:
+        units += [s.value for s in said if s in settings[settings.index(_sides(settings)[1]) :]]
+    unit = units[0] if units else sensor_of(file, options)[0].length_unit
     if (metres := in_metres(unit or "")) is None:
-        raise text.file.error(
+        raise file.error(
             f"its values are in {unit[:40]!r}, which is no length. Export the heights."
             if unit
-            else "states its width but not the unit of its heights. Pass --length-unit."
+            else "states its size but not the unit of its heights. Pass --length-unit."
         )
-    x, y = (
-        np.arange(count) * (extent / metres / count)
-        for extent, count in zip(extents, z.shape[::-1], strict=True)
-    )
-    return grid_reading(text.file, options, z, text.form, x, y, metres)
+    return metres

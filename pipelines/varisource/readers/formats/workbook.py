@@ -3,16 +3,18 @@
 import re
 import zipfile
 import zlib
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from varisource.readers.formats.text import read_cells
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import DecimalMark, ReadOptions
 from varisource.readers.reading import Reading, listed
-from varisource.readers.tables.grid import Grid, to_table
-from varisource.readers.tables.layouts import read_table
+from varisource.readers.tables.delimited import Text
+from varisource.readers.tables.grid import Grid
 from varisource.readers.tables.numbers import find_decimal_mark, is_number
 
 Cells = list[list[Any]]
@@ -32,8 +34,10 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
         for number, row in enumerate(cells, 1)
         if number > options.skip_rows
     )
-    table = to_table(file, Grid.of(file, rows), decimal, options, ragged=False)
-    return read_table(table, options, f"workbook, sheet {name!r}")
+    grid = Grid.of(file, rows)
+    start = "\n".join("\t".join(row[:20]) for row in islice(grid.head(), 100))
+    sheet = Text(file, grid, "\t", decimal, True, f"workbook, sheet {name!r}")
+    return read_cells(file, options, start, lambda keep_empty_rows: sheet)
 
 
 def _check_size(file: InputFile) -> None:

@@ -34,8 +34,9 @@ def assign_by_content(table: Table, roles: Roles) -> None:
         return
     if not roles.layout and roles.id is None and len(numeric) == 3:
         raise table.error(
-            "three columns of numbers with no header may be part, x and z, or three readings of "
-            "each part. Pass --layout long or --layout wide."
+            "three columns of numbers with no header may be x, y and z; part, x and z; or three "
+            "readings of each part. Pass --layout cloud, --layout long or --layout wide; for one "
+            "profile, pass --x-column and --sample-columns."
         )
     roles.layout = "wide"
     if not roles.samples:
@@ -61,7 +62,8 @@ def _check_edges(table: Table, roles: Roles) -> None:
         if odd or roles.id is not None or not serial:
             raise table.error(
                 "its numbers are unlike the readings beside them, and no header says what they "
-                "are. Name the columns of readings with --sample-columns FIRST:LAST.",
+                "are. Name the columns of readings with --sample-columns FIRST:LAST. If a row is a "
+                "point, pass --layout cloud, or --x-column and --sample-columns for one profile.",
                 column=column,
             )
         roles.id, roles.samples, z = column, roles.samples[1:], z[:, 1:]

@@ -12,24 +12,28 @@ from varisource.readers.tables.dropouts import invalid_rows, take_validity
 from varisource.readers.tables.names import ID_NAMES, key, named
 from varisource.readers.tables.roles import Roles
 from varisource.readers.tables.table import Table
+from varisource.scans import LARGEST_READING, mask_no_readings
 from varisource.units import unit_in
+
+_OF_CLOUDS = (".asc", ".xyz", ".xyzi", ".xyzn", ".xyzrgb")
+_MOST_COLUMNS = 10  # x, y and z, an intensity, a colour and a normal
+_FEWEST_POINTS = 16
 
 
 def read_cloud_table(table: Table, options: ReadOptions, form: str) -> Reading | None:
     """None for a table of profiles: one with part ids or a steady y, unless the options say."""
     axes = find_axes(table.names)
+    columns = options.sample_columns, options.channels, options.x_column, options.id_column
     if options.layout == "cloud":
         axes = axes or [0, 1, 2]
         if len(table.names) < 3:
             raise table.error("needs the columns x, y and z for --layout cloud.")
+    elif options.layout or options.wants_grid or any(columns):
+        return None
+    elif not any(table.names) and not options.tag_columns and _holds_points(table):
+        axes = [0, 1, 2]
     elif (
         not axes
-        or options.layout
-        or options.wants_grid
-        or options.sample_columns
-        or options.channels
-        or options.x_column
-        or options.id_column
         or named(table.names, ID_NAMES, range(len(table.names)))
         or table.codes(axes[1]).max() < 1
     ):
@@ -42,6 +46,39 @@ def read_cloud_table(table: Table, options: ReadOptions, form: str) -> Reading |
     if roles.valid is not None:
         xyz[invalid_rows(table, roles.valid)] = np.nan
     return cloud_reading(table.file, options, compact(xyz), form, metres=metres)
+
+
+def _holds_points(table: Table) -> bool:
+    """Whether bare columns are x, y and z, by the file's ending or by the colours or normals that
+    follow them. Stop if they only may be."""
+    columns = range(len(table.names))
+    if (
+        not 3 <= len(columns) <= _MOST_COLUMNS
+        or table.margin
+        or not all(map(table.is_numeric, columns))
+    ):
+        return False
+    if table.file.path.name.lower().removesuffix(".gz").endswith(_OF_CLOUDS):
+        return True
+    values = mask_no_readings(table.numbers(columns)[0][:10_000].T)
+    values = values[:, (np.abs(values) < LARGEST_READING).all(axis=0)]
+    if len(columns) == 3 or values.shape[1] < _FEWEST_POINTS:
+        return False
+    for triple in (values[first : first + 3] for first in range(3, len(columns) - 2)):
+        colours = np.isin(triple, np.arange(256)).all() and triple.max() > 1
+        normals = np.isclose(np.linalg.norm(triple, axis=0), 1, atol=0.01).mean() > 0.9
+        if (colours and (values[:3] % 1).any(axis=1).all()) or (normals and np.ptp(triple) > 0.1):
+            return True
+    # Neighbouring readings of a profile vary together, and a cloud's x and y don't.
+    spreads = values.std(axis=1)
+    unrelated = abs(np.cov(values[:2], ddof=0)[0, 1]) < spreads[0] * spreads[1] / 2
+    is_serial = not (values[0] % 1).any() and len(set(values[0])) == values.shape[1]
+    if unrelated and not is_serial and spreads[:2].min() > 3 * spreads[2:].min():
+        raise table.error(
+            "its columns have no header, and may be a point's x, y, z and more, or the readings of "
+            "each part. Pass --layout cloud or --layout wide."
+        )
+    return False
 
 
 def find_axes(names: Sequence[str]) -> list[int] | None:

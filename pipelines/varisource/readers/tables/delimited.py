@@ -1,5 +1,6 @@
 """From delimited text, plain or gzipped, to cells."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -24,7 +25,7 @@ from varisource.scans import Array
 # In a tie the earlier wins: a comma or a space may also stand inside a number.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
 _LONGEST_LINE = 2**25
-_OPENING = 2**13
+_OPENING = 2**15
 _BAD_GZIP = (EOFError, gzip.BadGzipFile, zlib.error)
 NO_LINE = "<nA>"  # a word for no reading, spelt as no file does
 
@@ -38,10 +39,13 @@ class Text:
     separator: str
     decimal: DecimalMark
     ended: bool
+    sheet: str = ""  # says which, if the cells are a workbook's
 
     @property
     def form(self) -> str:
-        return f"text separated by {_SEPARATORS[self.separator]}, decimal {self.decimal}"
+        return (
+            self.sheet or f"text separated by {_SEPARATORS[self.separator]}, decimal {self.decimal}"
+        )
 
     def error(self, cause: str, row: int, column: int | None = None) -> ReadError:
         place = "" if column is None else f", column {column + 1}"
@@ -126,15 +130,24 @@ def opening(file: InputFile, options: ReadOptions) -> str:
         return "".join(stream.read(_OPENING).splitlines(keepends=True)[options.skip_rows :])
 
 
+def encoding_of(start: bytes, options: ReadOptions) -> str:
+    """UTF-16 says so by its byte order mark."""
+    is_marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "utf-16" if is_marked else options.encoding
+
+
 @contextmanager
 def _decoded(file: InputFile, options: ReadOptions, errors: str) -> Iterator[io.TextIOBase]:
     try:
-        with _open(file) as raw, io.TextIOWrapper(raw, options.encoding, errors, "") as stream:
+        with (
+            _open(file) as raw,
+            io.TextIOWrapper(raw, encoding_of(raw.peek(2), options), errors, "") as stream,
+        ):
             yield stream
     except UnicodeError:
         raise file.error(
             f"is not {options.encoding.removesuffix('-sig')} text. Name its encoding, such as "
-            "--encoding cp1252 or --encoding utf-16."
+            "--encoding cp1252 or --encoding shift_jis."
         ) from None
     except LookupError:
         raise file.error(f"--encoding {options.encoding!r} is not a text encoding.") from None
@@ -147,7 +160,7 @@ def _with_empty_rows(rows: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[in
         if any(map(str.strip, row)):
             above = row
         elif len(row) > 1 and (
-            not above
+            len(above) < 2
             or (
                 len(row) == len(above)
                 and (all(above[1:]) or any(map(is_number, above[:1] + above[2:])))
@@ -211,7 +224,7 @@ def _rows(
     file: InputFile, lines: Iterable[str], separator: str, skipped: int
 ) -> Iterator[tuple[int, list[str]]]:
     if separator == " ":
-        lines = ("" if line.startswith("# ") else line.strip() for line in lines)
+        lines = ("" if line.startswith("# ") else line for line in map(str.strip, lines))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     start = skipped + 1
     try:

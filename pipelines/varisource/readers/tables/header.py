@@ -33,9 +33,13 @@ def find_header(
     typical = [row for row in typical if _count_numbers(row)] or typical
     usual_numbers = median(map(_count_numbers, typical))
     usual_cells = median(map(_count_cells, typical))
+    is_column = max(map(len, typical)) == usual_numbers == 1
     above: list[Row] = []
     for first in head:
-        if _count_numbers(first) >= max(usual_numbers / 2, min(2, usual_numbers), 1):
+        is_setting = is_column and any(first[1:]) and not is_number(first[0])
+        if not is_setting and _count_numbers(first) >= max(
+            usual_numbers / 2, min(2, usual_numbers), 1
+        ):
             break
         above.append(first)
     else:
@@ -48,6 +52,8 @@ def find_header(
     at = len(above)
     below = list(islice(head, 7))
     label = _find_labels(above, first, usual_cells)
+    if is_column and label is not None and any(above[label][1:]) and len(first) == 1:
+        label = None  # a title or a setting
 
     if options.header is not False:
         named = _has_known_name(first) and not any(map(_has_known_name, below[:1]))

@@ -33,8 +33,10 @@ def read_table(table: Table, options: ReadOptions, form: str) -> Reading:
         layout = options.layout if options.layout != "grid" else None
         lines = replace(options, layout=layout, y_step=None)
         if options.y_column:
-            return stacked_by_column(table, _assign_roles(table, lines), options, form)
-        return stacked(table.file, options, read_table(table, lines, form), form)
+            stack = stacked_by_column(table, _assign_roles(table, lines), options, form)
+        else:
+            stack = stacked(table.file, options, read_table(table, lines, form), form)
+        return replace(stack, has_columns=True)
     roles = _assign_roles(table, options)
     scans, samples = (read_wide if roles.layout == "wide" else read_long)(table, roles, options)
     return described(scans, table, roles, form, samples)
@@ -89,7 +91,9 @@ def described(
         notes.append(f"if the profiles are the lines of a surface, pass {said}")
     if roles.ignored:
         notes.append(f"columns left out: {listed([*map(table.label, roles.ignored)])}")
-    reading = Reading(scans, [n.rstrip() for n in notes], layout, has_ids=roles.id is not None)
+    reading = Reading(
+        scans, [n.rstrip() for n in notes], layout, has_ids=roles.id is not None, has_columns=True
+    )
     if layout == "wide" or not roles.samples:
         return reading
     x_unit = "" if roles.x is None else table.quantities[roles.x][1]

@@ -56,6 +56,7 @@ def roles_as_told(table: Table, options: ReadOptions) -> Roles:
         y=one(options.y_column, "--y-column"),
         tags=_columns(table, options.tag_columns, "--tag-columns"),
     )
+    roles.ignored = [c for c in range(table.margin) if c not in roles.taken()]
     taken = set(roles.taken())
     if len(taken) < len(roles.taken()):
         raise table.error("the options give one column two roles. Name each column once.")

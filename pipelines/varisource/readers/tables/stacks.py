@@ -75,5 +75,7 @@ def surface_of(
         if all(line.tags.get(name, value) == value for line in lines)
     }
     return replace(
-        reading, scans=[replace(reading[0], measured_at=lines[0].measured_at, tags=tags)]
+        reading,
+        scans=[replace(reading[0], measured_at=lines[0].measured_at, tags=tags)],
+        is_stack=True,
     )

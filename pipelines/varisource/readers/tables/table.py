@@ -36,6 +36,7 @@ class Table:
     lengths: Array | None = None
     notes: list[str] = field(default_factory=list)
     units: Sequence[str] = ()  # a row of them under the header
+    margin: int = 0  # how many columns stand empty before the data
 
     @cached_property
     def quantities(self) -> list[tuple[str, str]]:

@@ -15,10 +15,11 @@ CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d.])[,T ]*(.*)")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WHOLE_DATE = re.compile(
-    rf"\d{{4}}([-/.])\d\d?\1\d|\d{{8}}T\d"
+    rf"\d{{4}}([-/.])\d\d?\1\d|\d{{8}}T\d|\d{{4}}年\d\d?月\d|\w+ {_MONTH} +\d\d? [\d:]+ \d{{4}}"
     rf"|(\w+,? )?(\d\d?\.?[- ]{_MONTH}[- ,]+\d\d|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}})",
     re.IGNORECASE,
 )
+DAY_OR_MONTH = "may start with the day or the month. Pass --day-first or --month-first."
 _EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 
 
@@ -59,19 +60,18 @@ def read_times(
         texts = [
             day and f"{re.sub(r'[ T]00:00:00[.0]*$', '', day)} {at}".strip() for day, at in pairs
         ]
-    if day_first is None:
-        day_first = _find_day_first(table, column, rows, texts)
-    times: list[datetime | None] = []
-    for row, text in zip(rows, texts, strict=True):
-        try:
-            times.append(None if is_blank(text) else _parse(text, table.decimal, day_first))
-        except (ValueError, OverflowError, Warning):
+    if (day_first := find_day_first(texts) if day_first is None else day_first) is None:
+        at = next(i for i, text in enumerate(texts) if find_day_first([text]) is None)
+        raise table.error(f"{texts[at]!r} {DAY_OR_MONTH}", rows[at], column)
+    times = [parse_time(text, day_first, table.decimal) for text in texts]
+    for row, text, time in zip(rows, texts, times, strict=True):
+        if time is None and not is_blank(text):
             raise table.error(
                 f"{text[:40]!r} is not a date and time. Write it like 2024-01-31 14:05:00, "
                 "or name the column in --tag-columns.",
                 row,
                 column,
-            ) from None
+            )
     zoned = {time.tzinfo is None: row for row, time in zip(rows, times, strict=True) if time}
     if len(zoned) > 1:
         raise table.error(
@@ -82,23 +82,26 @@ def read_times(
     return times
 
 
-def _find_day_first(table: Table, column: int, rows: Array, texts: list[str]) -> bool:
-    dates = {i: match for i, text in enumerate(texts) if (match := _YEAR_LAST.fullmatch(text))}
+def find_day_first(texts: list[str]) -> bool | None:
+    """None where the dates don't tell."""
+    dates = [*filter(None, map(_YEAR_LAST.fullmatch, texts))]
     if not dates:
         return False
-    first, second = (np.array([int(date[part]) for date in dates.values()]) for part in (1, 3))
-    example = next(iter(dates.values()))
+    first, second = (np.array([int(date[part]) for date in dates]) for part in (1, 3))
+    example = dates[0]
     if second.max() > 12 >= first.max():
         return False
     # Dotted dates put the day first everywhere; 24/01/02 may also start with the year.
     if example[2] == "." or (first.max() > 12 and len(example[4]) == 4) or (first == second).all():
         return True
-    at = list(dates)[int(np.argmax(first != second))]
-    raise table.error(
-        f"{texts[at]!r} may start with the day or the month. Pass --day-first or --month-first.",
-        rows[at],
-        column,
-    )
+    return None
+
+
+def parse_time(text: str, day_first: bool, decimal: DecimalMark = "point") -> datetime | None:
+    try:
+        return _parse(text, decimal, day_first)
+    except (ValueError, OverflowError, Warning):
+        return None
 
 
 def _parse(text: str, decimal: DecimalMark, day_first: bool) -> datetime:
@@ -106,6 +109,7 @@ def _parse(text: str, decimal: DecimalMark, day_first: bool) -> datetime:
         return time
     if not is_date(text):
         raise ValueError(text)
+    text = re.sub(r"^(\d{4})年(\d\d?)月(\d\d?)日\s*", r"\1-\2-\3 ", text).strip()
     if match := _YEAR_LAST.fullmatch(text):
         day, month = (match[1], match[3]) if day_first else (match[3], match[1])
         year = int(match[4]) if len(match[4]) == 4 else datetime.strptime(match[4], "%y").year

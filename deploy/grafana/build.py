@@ -28,6 +28,7 @@ def operations() -> Json:
     firing = 'count(ALERTS{alertname=~"Varisource.+", alertstate="firing"}) or vector(0)'
     trainings = "max by (stream, state) (varisource_training)"
     failures = "max by (stream) (increase(varisource_job_failures_total[1h]))"
+    verdicts = "sum by (stream, verdict) (rate(varisource_verdicts_total[$__rate_interval]))"
     panels = [
         stat("Services up", promql(services, "{{job}}"), ("red", 1, "green"), width=12),
         stat("Alerts firing", promql(firing), ("green", 1, "red")),
@@ -35,6 +36,7 @@ def operations() -> Json:
         graph("Scans a second, by stream", [promql(rate("stream"), "{{stream}}")]),
         graph("Scans a second, by outcome", [promql(rate("outcome"), "{{outcome}}")]),
         graph("From arrival to score", quantiles, "s"),
+        graph("Verdicts a second", [promql(verdicts, "{{stream}}: {{verdict}}")], width=COLUMNS),
         graph("Lag in Kafka", [most("lag_messages", "partition")]),
         graph("Results not yet in Kafka", [most("unsent_results")]),
         graph("Time since the last scan", [most("silence_seconds")], "s"),
@@ -57,6 +59,8 @@ def quality() -> Json:
     panels = [
         table("Stream", sql("state"), height=4),
         table("Alarms", sql("alarms"), about="The open ones, and those raised in this range."),
+        table("Verdicts", sql("verdicts"), 6, "Of the latest 100,000 parts in this range."),
+        table("Failed parts", sql("failures"), 18, "The latest 200 in this range."),
         chart("Source ${source:text}", "source") | each_source,
         chart("T²: all sources together", "t2", COLUMNS // 2),
         chart("Residual: what no source explains", "residual", COLUMNS // 2),
@@ -146,9 +150,9 @@ def stat(
     }
 
 
-def graph(title: str, targets: list[Json], unit: str = "short") -> Json:
+def graph(title: str, targets: list[Json], unit: str = "short", width: int = 8) -> Json:
     config = {"defaults": {"unit": unit, "min": 0}, "overrides": []}
-    return panel("timeseries", title, targets, 8, 8) | {"fieldConfig": config}
+    return panel("timeseries", title, targets, width, 8) | {"fieldConfig": config}
 
 
 def table(title: str, target: Json, width: int = COLUMNS, about: str = "", height: int = 8) -> Json:

@@ -31,7 +31,8 @@ GRANT SELECT (id, name, settings, state, last_sequence, heard_at) ON streams TO 
 GRANT SELECT (stream_id, sequence, part_id, measured_at, arrived_at, history, model_id, paused)
     ON scans TO varisource_reader;
 GRANT SELECT (stream_id, sequence, model_id, coordinates, t2, residual, local, missing, severity,
-              flag, reason, adjusted, t2_limit, residual_limit)
+              flag, reason, adjusted, t2_limit, residual_limit, verdict, verdict_reasons, rules,
+              quantities)
     ON scores TO varisource_reader;
 GRANT SELECT (stream_id, sequence, name, value) ON tags TO varisource_reader;
 GRANT SELECT (id, stream_id, created_at, description) ON models TO varisource_reader;

@@ -1,8 +1,10 @@
 """Specifications that the user gives, and how well the process keeps to them."""
 
 from datetime import datetime
+from itertools import pairwise
 from typing import Annotated, Literal, Self, get_args
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from varisource_schemas.base import Reply, Request, only_if_given
@@ -18,12 +20,18 @@ Feature = Literal[
     "area",
     "length",
     "deviation",
+    "window",
+    "envelope",
 ]
 FEATURES: tuple[Feature, ...] = get_args(Feature)
 StudySpan = Literal["limits", "baseline", "all"]
 SPECIFICATION_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 MAX_SPECIFICATIONS = 50
+MAX_ENVELOPE_POINTS = 200
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e30, le=1e30)]
+Outline = Annotated[
+    tuple[tuple[_Number, _Number], ...], Field(min_length=2, max_length=MAX_ENVELOPE_POINTS)
+]
 
 
 class Specification(Request):
@@ -43,19 +51,26 @@ class Specification(Request):
     disc: Annotated[tuple[_Number, ...], Field(min_length=3, max_length=4)] | None = only_if_given(
         "A zone for deviation, on the nominal mesh: x, y, perhaps z, and the radius."
     )
+    span: tuple[_Number, _Number] | None = only_if_given(
+        "For window: from and to in x. Between them the curve must keep to `low` and `high`."
+    )
+    lower: Outline | None = only_if_given("For envelope: points [x, z] that it must stay above.")
+    upper: Outline | None = only_if_given("For envelope: points [x, z] that it must stay below.")
     low: _Number | None = None
     high: _Number | None = None
 
     @property
     def middle(self) -> float | None:
-        """Of a two-sided tolerance on deviation. A part's value is its largest distance from it."""
-        if self.quantity != "deviation" or self.low is None or self.high is None:
+        """Of a two-sided deviation or window. A part's value is its largest distance from it."""
+        if self.quantity not in ("deviation", "window") or self.low is None or self.high is None:
             return None
         return (self.low + self.high) / 2
 
     @property
     def limits(self) -> tuple[float | None, float | None]:
-        """Those on a part's value."""
+        """Those on a part's value. For an envelope, that is how far the curve leaves it."""
+        if self.quantity == "envelope":
+            return None, 0.0
         if self.middle is None or self.high is None:
             return self.low, self.high
         return None, self.high - self.middle
@@ -75,11 +90,32 @@ class Specification(Request):
 
     @property
     def _sides(self) -> list[tuple[float, float]]:
-        return list(zip(self.box[::2], self.box[1::2], strict=False)) if self.box else []
+        ends = self.box or self.span or ()
+        return list(zip(ends[::2], ends[1::2], strict=False))
+
+    @model_validator(mode="after")
+    def _sound_on_a_curve(self) -> Self:
+        if (self.quantity == "window") != bool(self.span):
+            raise ValueError("a window needs a span, from and to in x, and nothing else has one")
+        if self.span and self.span[0] >= self.span[1]:
+            raise ValueError("a span runs from a lower to a higher x")
+        if (self.quantity == "envelope") != bool(self.lower or self.upper):
+            raise ValueError("an envelope needs lower, upper or both, and nothing else has them")
+        if self.quantity == "envelope" and (self.low, self.high) != (None, None):
+            raise ValueError("an envelope's limits are lower and upper, so leave low and high out")
+        if any(a[0] >= b[0] for each in (self.lower, self.upper) for a, b in pairwise(each or ())):
+            raise ValueError("an envelope's points must rise in x")
+        if self.lower and self.upper:
+            (low_x, low_z), (high_x, high_z) = np.array(self.lower).T, np.array(self.upper).T
+            x = np.union1d(low_x, high_x)
+            x = x[(x >= max(low_x[0], high_x[0])) & (x <= min(low_x[-1], high_x[-1]))]
+            if len(crossed := x[np.interp(x, low_x, low_z) >= np.interp(x, high_x, high_z)]):
+                raise ValueError(f"lower must lie below upper, and doesn't at x = {crossed[0]:g}")
+        return self
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        if self.low is None and self.high is None:
+        if self.limits == (None, None):
             raise ValueError("give a low limit, a high limit or both")
         if self.low is not None and self.high is not None and self.low >= self.high:
             raise ValueError("the low limit must lie below the high limit")
@@ -166,6 +202,13 @@ class StoredSpecification(Reply):
     source_name: str | None
     model: int | None = Field(description="For one on a source: the model that it was set for.")
     confirmed: bool = Field(description="False while another model than that is active.")
+
+
+class ProposedEnvelope(Reply):
+    definition: Specification = Field(description="PUT it as a specification to use it.")
+    parts: int = Field(description="How many it was drawn around.")
+    first_sequence: int
+    last_sequence: int
 
 
 class SpecifiedCapability(StoredSpecification):

@@ -23,6 +23,7 @@ from varisource_schemas.parts import Part
 from varisource_schemas.plant import StreamGlance
 from varisource_schemas.rejections import Rejection
 from varisource_schemas.results import Result
+from varisource_schemas.rules import Rules, RulesVersion
 from varisource_schemas.scans import BinaryHeader, Outcome, ScanMessage
 from varisource_schemas.series import Series, TagSummary
 from varisource_schemas.shapes import (
@@ -96,6 +97,8 @@ CONTRACTS: dict[str, type[BaseModel]] = {
     "textbook-chart": TextbookChart,
     "specification": Specification,
     "stored-specification": StoredSpecification,
+    "rules": Rules,
+    "rules-version": RulesVersion,
     "capability-study": CapabilityStudy,
     "webhook-settings": WebhookSettings,
     "webhook": Webhook,

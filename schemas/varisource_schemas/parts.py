@@ -6,6 +6,7 @@ from pydantic import Field
 
 from varisource_schemas.base import Reply
 from varisource_schemas.tags import TagValue
+from varisource_schemas.verdicts import Judgement
 
 
 class Pose(Reply):
@@ -32,7 +33,7 @@ class Spot(Reply):
     hole: bool = Field(default=False, description="Readings are missing there, and `depth` is 0.")
 
 
-class Score(Reply):
+class Score(Judgement):
     """A scan that can't be scored is flagged, with a reason and no coordinates."""
 
     model: int
@@ -64,7 +65,7 @@ class Score(Reply):
     residual_limit: float | None = Field(default=None, description="Likewise, for `residual`.")
 
 
-class StoredScan(Reply):
+class StoredScan(Judgement):
     """The fields from `model` on are those of a score, and null while the scan has none."""
 
     part_id: str

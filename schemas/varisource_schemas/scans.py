@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -17,6 +17,7 @@ from varisource_schemas.sizes import (
 )
 from varisource_schemas.streams import StreamName, Unit
 from varisource_schemas.tags import Tags
+from varisource_schemas.verdicts import Verdict
 
 VERSION = 1
 
@@ -222,6 +223,10 @@ class Outcome(Reply):
     """What became of one scan. It is on disk by the time this is sent."""
 
     status: Status
+    verdict: Verdict = Field(
+        default="none",
+        description="Its score's, or none if it waits or is rejected. Let only `pass` through.",
+    )
     part_id: str | None = Field(description="Null where a malformed scan has no readable id.")
     stream: str | None = Field(
         default=None, description="From a station: the stream that has the scan, or that scored it."
@@ -230,3 +235,8 @@ class Outcome(Reply):
     score: Score | None = Field(default=None, description="A duplicate has the first one's.")
     rejection: Refusal | None = None
     retagged: bool = Field(default=False, description="A duplicate's new tags were taken.")
+
+    @classmethod
+    def of(cls, status: Status, part_id: str | None, score: Score | None, **more: Any) -> Self:
+        verdict = score.verdict if score else "none"
+        return cls(status=status, verdict=verdict, part_id=part_id, score=score, **more)

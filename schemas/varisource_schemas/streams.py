@@ -74,6 +74,10 @@ class StreamSettings(Request):
         description="The share of good parts that are flagged. It takes effect with the next "
         "model or the next new limits.",
     )
+    fail_flagged: bool = Field(
+        default=False,
+        description="A flagged part gets the verdict `fail`, and so does `flag_rate` of good ones.",
+    )
     adjust_for: list[TagName] | None = Field(
         default=None,
         max_length=MAX_TAGS,

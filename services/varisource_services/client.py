@@ -7,6 +7,7 @@ from varisource.errors import VarisourceError
 from varisource.scans import Scan
 from varisource_schemas.alarms import Alarm
 from varisource_schemas.base import Page
+from varisource_schemas.capability import Specification
 from varisource_schemas.client import ClientError, HttpSender, OutgoingScan
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.streams import Stream, StreamSettings
@@ -37,6 +38,9 @@ class StreamClient(HttpSender):
     def alarms(self) -> list[Alarm]:
         """The latest, oldest first."""
         return self._call(Page[Alarm], "GET", "/alarms").items[::-1]
+
+    def specify(self, name: str, definition: Specification) -> None:
+        self._request("PUT", f"/specifications/{name}", json=definition.model_dump(mode="json"))
 
     def channels(self, model: int) -> tuple[str, ...]:
         found = self._call(ModelVersion, "GET", f"/models/{model}").channels

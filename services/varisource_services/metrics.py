@@ -39,6 +39,9 @@ class Metrics(Collector):
         self._scans = Counter(
             "varisource_scans", "Scans received, by outcome.", ["stream", "outcome"], registry=own
         )
+        self._verdicts = Counter(
+            "varisource_verdicts", "Scans judged as they came.", ["stream", "verdict"], registry=own
+        )
         self._delay = Histogram(
             "varisource_score_delay_seconds",
             "From a scan's arrival to its stored score.",
@@ -49,6 +52,8 @@ class Metrics(Collector):
     def count(self, stream: str, outcomes: Sequence[Outcome], arrived_at: Sequence[float]) -> None:
         for status, count in Tally(outcome.status for outcome in outcomes).items():
             self._scans.labels(stream, status).inc(count)
+        for verdict, count in Tally(e.verdict for e in outcomes if e.status == "scored").items():
+            self._verdicts.labels(stream, verdict).inc(count)
         now = time.time()
         for outcome, arrival in zip(outcomes, arrived_at, strict=True):
             if outcome.status == "scored":

@@ -14,16 +14,18 @@ from varisource.prepare.channels.layout import sent_channels, slots_of
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import NOT_SCORED, UNSCORED_SEVERITY, Assessment
 from varisource.scoring.statistics import STORED
+from varisource.spc.verdicts import Inspector
 from varisource.spc.watch.monitor import Monitor
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.models import ModelChannel
 from varisource_schemas.parts import Pose, Score, Spot
+from varisource_schemas.rules import RulesVersion
 from varisource_schemas.shapes import AnyShape, ChannelShape, NamedCurve, Shape, Surface
 from varisource_services.errors import LostScanError
-from varisource_services.store import models, periods
+from varisource_services.store import models, periods, rules
 from varisource_services.store.database import Database
 from varisource_services.store.periods import Period
-from varisource_services.store.raw import StoredViews, in_memory
+from varisource_services.store.raw import StoredViews, in_memory, unless_lost
 
 CACHED_MODELS = 64
 
@@ -129,12 +131,13 @@ class Scorer:
 
 
 class Scorers:
-    """Those that were used of late. Neither a model nor a set of limits ever changes."""
+    """Those that were used of late. No model, set of limits or of rules ever changes."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._by_model = lru_cache(CACHED_MODELS)(partial(Scorer.load, database))
         self._by_limits = lru_cache(CACHED_MODELS)(self._load)
+        self.inspector = lru_cache(CACHED_MODELS)(self._inspector)
 
     def __call__(self, model_id: int) -> Scorer:
         """With the model's own limits."""
@@ -149,6 +152,33 @@ class Scorers:
         with self._database.read() as connection:
             taken = periods.taken_limits(connection, limits_id)
         return Scorer(model_id, own.model.with_limits(taken)) if taken else own
+
+    def _inspector(self, stream_id: int, model_id: int, version: int | None) -> Inspector | None:
+        if version is None:
+            return None
+        with self._database.read() as connection:
+            found = rules.get(connection, stream_id, version)
+        return inspector_of(self(model_id), found)
+
+
+def inspector_of(scorer: Scorer, version: RulesVersion) -> Inspector:
+    unconfirmed = {
+        name: f"{version.specifications[name].label} was specified for model {model}, and may "
+        f"mean something else in model {scorer.model_id}. Confirm specification {name}."
+        for name, model in version.models.items()
+        if model != scorer.model_id
+    }
+    return Inspector(scorer.model, version, unconfirmed, version.version)
+
+
+def judged(inspector: Inspector | None, scan: Scan, score: Score) -> Score:
+    if inspector is None:
+        return score
+    # A coordinate that only a missing channel shows is a guess, and is null in `adjusted`.
+    pairs = zip(score.coordinates or (), score.adjusted or score.coordinates or (), strict=True)
+    shown = {n: value for n, (value, adjusted) in enumerate(pairs, 1) if adjusted is not None}
+    scan = unless_lost(scan) or Scan()
+    return score.model_copy(update=vars(inspector.judge(scan, shown, score.reason)))
 
 
 def control_limits(model: VariationModel) -> ControlLimits:

@@ -3,6 +3,7 @@
 import math
 import re
 import runpy
+from collections import Counter
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -45,6 +46,8 @@ def plant(kafka, postgres, tmp_path_factory):
             plant.add_stream("flat", **SETTINGS)
             plant.add_stream("bead", **SETTINGS | {"baseline_parts": 150, "expected_pace": 60})
             line = Line(Bead(plant.http, plant.database))
+            peak = {"quantity": "peak_height", "low": 0.9, "high": 1.8}
+            plant.http.put(f"{PATH}/specifications/peak", json=peak).raise_for_status()
             line.send(150, history=True)
             plant.produce([("flat", each) for each in messages(0, 60, z=[1.0] * 20)])
             eventually(lambda: plant.get("streams/bead")["active_model"])
@@ -151,6 +154,16 @@ def test_the_time_range_narrows_charts_flags_and_marks(plant):
     assert flagged == [f"p{n}" for n in reversed(SHIFTED)]
     assert rows(plant, SQL["marks: Alarms"], shifted)
     assert not rows(plant, SQL["marks: Alarms"], minutes(0, 200))
+
+
+def test_verdicts_are_counted_and_failures_listed_as_the_api_has_them(plant):
+    live = plant.bead.items("/parts", limit=1000)[150:]
+    span = minutes(0, 1000)
+    counted = {row["verdict"]: row["parts"] for row in rows(plant, SQL["Verdicts"], span)}
+    assert counted == Counter(column(live, "verdict")) and counted["fail"]
+    failed = [part for part in reversed(live) if part["verdict"] == "fail"]
+    listed = rows(plant, SQL["Failed parts"], span)
+    assert column(listed, "why") == [part["verdict_reasons"][0]["message"] for part in failed]
 
 
 def test_a_source_goes_by_its_given_name(plant):

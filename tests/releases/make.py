@@ -74,7 +74,9 @@ def make(folder, data):
         http = TestClient(create_app(database, TOKEN), headers={"Authorization": f"Bearer {TOKEN}"})
         tokens = live_on(Bead(http, database), sent.tolist())
         http.get(f"{PATH}/alarms").raise_for_status()  # brings the diagnoses up to date
-        replies = {r: http.get(r, params={"limit": 1000}).raise_for_status().json() for r in ROUTES}
+        replies = {route: http.get(route).raise_for_status().json() for route in ROUTES}
+        for route in (route for route in ROUTES if "items" in replies[route]):
+            replies[route] = http.get(route, params={"limit": 1000}).raise_for_status().json()
         (folder / "bead.model").write_bytes(http.get(f"{PATH}/models/1/file").content)
         back_up(database, folder / "backup.tar")
     with closing(sqlite3.connect(str(database))) as connection:

@@ -41,6 +41,8 @@ class CapabilityView:
 
     @property
     def limits(self) -> str:
+        if self.specification.quantity == "envelope":
+            return "how far the curve leaves it: at most 0"
         low, high = self.specification.low, self.specification.high
         if low is None or high is None:
             side, limit = ("at most", high) if low is None else ("at least", low)

@@ -26,6 +26,8 @@ def scores_csv(scans: Sequence[Scan], assessed: Columns) -> bytes:
         dtype=object,
     )
     scores = pd.DataFrame({name: assessed[name] for name in assessed})
+    if "verdict_reasons" in scores:  # one may start with a channel's name
+        scores["verdict_reasons"] = scores["verdict_reasons"].map(spreadsheet_text)
     return str(pd.concat([known, scores], axis=1).to_csv(index=False)).encode()
 
 

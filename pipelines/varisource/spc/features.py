@@ -5,20 +5,24 @@ specification is there to catch.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
-from varisource.prepare.channels.recipe import spelt_as
+from varisource.prepare.channels.recipe import channel_of, spelt_as
 from varisource.prepare.recipe import RecipeKind
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import Columns
+from varisource.spc.bounds import Excursion
 from varisource.spc.profile_features import ChannelGauge, ProfileGauge
 from varisource.spc.surface_features import SurfaceGauge
 from varisource.spc.tolerances import Deviations, NominalGauge, Tally
+from varisource.units import Units
 from varisource_schemas.capability import Specification
+
+Measured: TypeAlias = float | Deviations | Excursion
 
 _ALONG_X = ("peak_position", "width_at", "length")
 
@@ -27,9 +31,7 @@ class Gauge(Protocol):
     def fault(self, feature: Specification) -> str | None:
         """Why it can't be measured on such parts, if it can't."""
 
-    def read(
-        self, scan: Scan, features: Sequence[Specification]
-    ) -> Sequence[float | Deviations]: ...
+    def read(self, scan: Scan, features: Sequence[Specification]) -> Sequence[Measured]: ...
 
 
 # From a recipe and the typical part's vector (1, features).
@@ -71,7 +73,7 @@ def measure(
 
     `tally` is told where each surface is out of tolerance.
     """
-    gauge, rows = _gauge(model), []
+    gauge, rows = gauge_of(model), []
     for scan in scans:
         found = [np.nan] * len(features) if model.mismatch(scan) else gauge.read(scan, features)
         rows.append([*map(float, found)])
@@ -94,14 +96,23 @@ def check(model: VariationModel, specification: Specification) -> None:
         raise VarisourceError(
             f"{specification.label} can't be measured: only surfaces have a nominal mesh."
         )
-    elif fault := _gauge(model).fault(specification):
-        raise VarisourceError(f"{specification.label} can't be measured: {fault}.")
+    elif cause := gauge_of(model).fault(specification):
+        raise VarisourceError(f"{specification.label} can't be measured: {cause}.")
+
+
+def fault(model: VariationModel, specification: Specification) -> str | None:
+    """What `check` would refuse it for."""
+    try:
+        check(model, specification)
+    except VarisourceError as error:
+        return str(error)
+    return None
 
 
 def unit_of(model: VariationModel, specification: Specification) -> str:
     if specification.source:
         return model.source_units_.get(specification.source, "")
-    units = model.units_.of(spelt_as(model.units_.channels, specification.channel or ""))
+    units = units_of(model, specification.channel)
     if specification.quantity == "area":
         if not (units.x and units.z):
             return ""
@@ -109,6 +120,27 @@ def unit_of(model: VariationModel, specification: Specification) -> str:
     return units.x if specification.quantity in _ALONG_X else units.z
 
 
-def _gauge(model: VariationModel) -> Gauge:
+def units_of(model: VariationModel, channel: str | None) -> Units:
+    return model.units_.of(spelt_as(model.units_.channels, channel or ""))
+
+
+def envelope_of(
+    model: VariationModel, scans: Iterable[Scan], margin: float, channel: str | None = None
+) -> Specification:
+    """One that is `margin` clear of these good parts, as far in x as all of them reach."""
+    if not 0 < margin < np.inf:
+        raise VarisourceError("An envelope's margin must be above 0.")
+    gauge, name = gauge_of(model), spelt_as(model.units_.channels, channel or "")
+    if isinstance(gauge, ChannelGauge) and name in gauge.gauges:
+        own = (channel_of(scan, name) for scan in scans)
+        gauge, scans = gauge.gauges[name], [Scan(each.z, each.x) for each in own if each]
+    elif channel or not isinstance(gauge, ProfileGauge):
+        known = ", ".join(model.recipe_.channels) or "these scans have none"
+        raise VarisourceError(f"An envelope is for a profile, or for one channel: {known}.")
+    lower, upper = gauge.outlines(scans, margin)
+    return Specification(quantity="envelope", channel=channel, lower=lower, upper=upper)
+
+
+def gauge_of(model: VariationModel) -> Gauge:
     typical = model.decode(np.zeros((1, model.n_sources_)))
     return _GAUGES[model.recipe_.kind](model.recipe_, typical)

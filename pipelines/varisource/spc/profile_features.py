@@ -3,19 +3,21 @@
 The model's grid is not used: it may be coarser than a scan, and end before a long curve does.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
+from varisource.errors import VarisourceError
 from varisource.prepare.channels.recipe import ChannelRecipe, channel_of, spelt_as
 from varisource.prepare.profiles import steps
 from varisource.prepare.profiles.recipe import ProfileRecipe
 from varisource.scans import Array, Scan
+from varisource.spc.bounds import Bound, Excursion, bounds_of, outlines_around
 from varisource.units import quantity
-from varisource_schemas.capability import Specification
+from varisource_schemas.capability import MAX_ENVELOPE_POINTS, Outline, Specification
 
 _BRIDGED_STEPS = 3.5  # two missing readings in a row
 _BRIDGED_SHARE = 0.01
@@ -30,27 +32,44 @@ class ProfileGauge:
         first, last = self.recipe.grid[[0, -1]]
         if feature.y is not None:
             return "a profile has no y; give x alone, with a decimal point"
-        if feature.x is not None and not first - self._slack <= feature.x <= last + self._slack:
+        places = [x for each in bounds_of(feature) for x in each.x[[0, -1]]] or [feature.x]
+        if any(x is not None and not first - self.slack <= x <= last + self.slack for x in places):
             return f"the profiles run from x = {quantity(first, '', 6)} to {quantity(last, '', 6)}"
         return None
 
-    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]:
-        x, z = self._levelled(scan)
-        if (~np.isnan(z)).sum() < 2:
-            return [np.nan] * len(features)
-        profile = _Profile(x, z, self)
-        if self.recipe.options.level != "none" and profile.lost_an_end:  # it was levelled wrongly
-            return [np.nan] * len(features)
-        return [profile.read(feature) for feature in features]
+    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float | Excursion]:
+        profile = self._profile(scan)
+        return [profile.read(feature) if profile else np.nan for feature in features]
+
+    def outlines(self, scans: Iterable[Scan], margin: float) -> tuple[Outline, Outline]:
+        """The lower and the upper one of an envelope around these."""
+        curves = [(each.x, each.z) for each in map(self._profile, scans) if each]
+        grid, digits = self.recipe.grid, 3 - int(np.floor(np.log10(self.recipe.step)))
+        first = max((x[0] for x, _ in curves), default=np.inf)
+        last = min((x[-1] for x, _ in curves), default=-np.inf)
+        grid = grid[(grid >= first - self.slack / 2) & (grid <= last + self.slack / 2)]
+        if len(grid) < 2:
+            raise VarisourceError("An envelope needs parts that have readings over the same x.")
+        chosen = np.linspace(0, len(grid) - 1, min(len(grid), MAX_ENVELOPE_POINTS)).round()
+        return outlines_around(curves, grid[chosen.astype(int)].round(digits), margin)
 
     @property
-    def _slack(self) -> float:
+    def slack(self) -> float:
+        """Positions that were rounded on export still count as the same."""
         return 0.01 * self.recipe.step
+
+    def _profile(self, scan: Scan) -> "_Profile | None":
+        x, z = self._levelled(scan)
+        if (~np.isnan(z)).sum() < 2:
+            return None
+        profile = _Profile(x, z, self)
+        levelled_wrongly = self.recipe.options.level != "none" and profile.lost_an_end
+        return None if levelled_wrongly else profile
 
     def _levelled(self, scan: Scan) -> tuple[Array, Array]:
         (x, z), options = self.recipe.placed(scan), self.recipe.options
         if options.crop:
-            inside = (x >= options.crop[0] - self._slack) & (x <= options.crop[1] + self._slack)
+            inside = (x >= options.crop[0] - self.slack) & (x <= options.crop[1] + self.slack)
             x, z = x[inside], z[inside]
         return x, steps.level(x, z, options.level)
 
@@ -77,14 +96,14 @@ class ChannelGauge:
         lack = "the model has no such channel" if feature.channel else "it names no channel"
         return f"{lack}; choose from {', '.join(self.gauges)}"
 
-    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float]:
-        names, values = list(map(self._name, features)), np.full(len(features), np.nan)
+    def read(self, scan: Scan, features: Sequence[Specification]) -> list[float | Excursion]:
+        names, values = list(map(self._name, features)), dict[int, float | Excursion]()
         for name in dict.fromkeys(names):
             if own := channel_of(self.recipe.unfolded(scan), name):
                 asked = [n for n, each in enumerate(names) if each == name]
-                curve = Scan(own.z, own.x)
-                values[asked] = self.gauges[name].read(curve, [features[n] for n in asked])
-        return list(values.tolist())
+                found = self.gauges[name].read(Scan(own.z, own.x), [features[n] for n in asked])
+                values.update(zip(asked, found, strict=True))
+        return [values.get(n, np.nan) for n in range(len(features))]
 
     def _name(self, feature: Specification) -> str:
         return spelt_as(self.gauges, feature.channel or "")
@@ -116,7 +135,9 @@ class _Profile:
         whole_datum = self.wide & (self.widths > steps.DATUM_SHARE * (last - first))
         self.lost_an_end = whole_datum[[0, -1]].any()
 
-    def read(self, feature: Specification) -> float:
+    def read(self, feature: Specification) -> float | Excursion:
+        if bounds := list(bounds_of(feature)):
+            return self._against(feature, bounds)
         if feature.x is not None:
             place, most_gap = np.array([feature.x]), self.gauge.recipe.max_gap
             return float(steps.resample(self.all_x, self.all_z, place, most_gap)[0])
@@ -130,6 +151,34 @@ class _Profile:
         if top is None:
             return np.nan
         return self._vertex(top) if feature.quantity == "peak_position" else float(self.z[top])
+
+    def _against(self, feature: Specification, bounds: Sequence[Bound]) -> float | Excursion:
+        """A curve with readings missing can be out, but it is in only if they can hide nothing."""
+        found, slack = [], self.gauge.slack
+        for bound in bounds:
+            inside = (self.x >= bound.x[0] - slack) & (self.x <= bound.x[-1] + slack)
+            corners = steps.resample(self.all_x, self.all_z, bound.x, self.gauge.recipe.max_gap)
+            x, z = np.append(self.x[inside], bound.x), np.append(self.z[inside], corners)
+            if not np.isnan(beyond := bound.side * (z - (limits := bound.at(x)))).all():
+                at = np.nanargmax(beyond)
+                found.append(Excursion(feature, x[at], z[at], limits[at], bound.side))
+        furthest = max(found, key=lambda each: each.beyond, default=None)
+        if furthest and furthest.beyond > 0:
+            return furthest
+        seen = len(found) == len(bounds) and not any(map(self._may_hide_a_crossing, bounds))
+        return furthest if furthest and seen else np.nan
+
+    def _may_hide_a_crossing(self, bound: Bound) -> bool:
+        first, last = bound.x[0] + self.gauge.slack, bound.x[-1] - self.gauge.slack
+        if first < self.edges[0] or last > self.edges[-1]:  # a curve that ends early
+            return True
+        gaps = np.flatnonzero(self.dropouts & (self.edges[1:] > first) & (self.edges[:-1] < last))
+        if not len(gaps) or self.wide[gaps].any():
+            return bool(len(gaps))
+        ends = np.column_stack([self.edges[gaps], self.edges[gaps + 1]])
+        across = np.column_stack([ends, bound.x.clip(ends[:, :1], ends[:, 1:])])
+        tightest = (bound.side * bound.at(across)).min(axis=1)
+        return bool((self._reach(bound.side)[gaps] > tightest).any())
 
     def _extreme(self, side: int) -> int | None:
         """The highest reading or the lowest, unless a hole may hide one further out."""

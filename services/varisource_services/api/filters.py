@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from varisource_schemas.base import Request, Time
 from varisource_schemas.shapes import MAX_SOURCE_NUMBER
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH, MAX_TAG_TEXT_LENGTH, MAX_TAGS
+from varisource_schemas.verdicts import Verdict
 from varisource_services.store.parts import CoordinateRange, PartFilter
 
 MAX_RANGES = 64
@@ -63,6 +64,7 @@ async def _part_filter(
         Query(max_length=MAX_TAGS, description="`name:value`; all must match."),
     ] = None,
     flag: bool | None = None,
+    verdict: Verdict | None = None,
     coordinate: Annotated[
         list[_Range] | None,
         Query(
@@ -75,7 +77,7 @@ async def _part_filter(
     model: ChosenModel = None,
 ) -> PartFilter:
     ranges = [_read_range(text) for text in coordinate or ()]
-    return PartFilter(since, until, tag or (), flag, part_id, ranges, model=model)
+    return PartFilter(since, until, tag or (), flag, part_id, ranges, model=model, verdict=verdict)
 
 
 Filter = Annotated[PartFilter, Depends(_part_filter)]

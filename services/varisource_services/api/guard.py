@@ -1,11 +1,9 @@
-"""What every /v1 request passes before its body is parsed: the token, then the size."""
+"""What every /v1 request passes before its body is parsed: the token, its query, its size."""
 
-from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from varisource_schemas.access import Holder, Role
@@ -14,6 +12,7 @@ from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_SURFACE_BYTES
 from varisource_services.api import sessions
 from varisource_services.api.bodies import as_json_request, read_body
 from varisource_services.api.context import Service, context_of
+from varisource_services.api.parameters import Handler, StrictRoute
 from varisource_services.errors import ForbiddenError, ServiceError, UnauthorizedError
 from varisource_services.streams.edits import Editor
 
@@ -88,35 +87,33 @@ def guarded_router(tag: str) -> APIRouter:
     )
 
 
-class _GuardedRoute(APIRoute):
+class _GuardedRoute(StrictRoute):
     """A dependency would be too late: FastAPI reads the whole body before it runs any."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+    def get_route_handler(self) -> Handler:
         usual = open_to(VIEW if self.methods == {"GET"} else ADMINISTER)
-        self.openapi_extra = usual | (self.openapi_extra or {})
-        roles = self.openapi_extra["x-roles"]
-        any_stream = "x-any-stream" in self.openapi_extra
-        limit = MAX_SURFACE_BYTES if "x-large" in self.openapi_extra else MAX_BODY_BYTES
+        self.openapi_extra = self._terms = usual | (self.openapi_extra or {})
+        return super().get_route_handler()
 
-        async def guard(request: Request) -> Response:
-            token, context = await _bearer_token(request), await context_of(request)
-            if token:
-                holder = await run_in_threadpool(context.gate.holder_of_token, token)
-            elif session := sessions.id_of(request):
-                holder = await run_in_threadpool(context.gate.holder_of_session, session)
-                sessions.check_shown_user(request, holder)
-            else:
-                raise UnauthorizedError("Send a token, as Authorization: Bearer TOKEN.")
-            if holder.role not in roles:
-                raise ForbiddenError(f"This needs a token with the role {' or '.join(roles)}.")
-            if not any_stream:
-                _check_stream(holder, request.path_params.get("stream"))
-            _check_address(request)
-            request.state.holder = holder
-            return await handle(as_json_request(request, await read_body(request, limit)))
+    async def admit(self, request: Request) -> None:
+        token, context = await _bearer_token(request), await context_of(request)
+        if token:
+            holder = await run_in_threadpool(context.gate.holder_of_token, token)
+        elif session := sessions.id_of(request):
+            holder = await run_in_threadpool(context.gate.holder_of_session, session)
+            sessions.check_shown_user(request, holder)
+        else:
+            raise UnauthorizedError("Send a token, as Authorization: Bearer TOKEN.")
+        if holder.role not in (roles := self._terms["x-roles"]):
+            raise ForbiddenError(f"This needs a token with the role {' or '.join(roles)}.")
+        if "x-any-stream" not in self._terms:
+            _check_stream(holder, request.path_params.get("stream"))
+        _check_address(request)
+        request.state.holder = holder
 
-        return guard
+    async def read(self, request: Request) -> Request:
+        limit = MAX_SURFACE_BYTES if "x-large" in self._terms else MAX_BODY_BYTES
+        return as_json_request(request, await read_body(request, limit))
 
 
 def _check_stream(holder: Holder, stream: str | None) -> None:

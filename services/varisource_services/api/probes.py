@@ -7,11 +7,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from varisource_services.api.errors import handle_errors
+from varisource_services.api.parameters import StrictRoute
 from varisource_services.metrics import Metrics
 
 
 def probes(metrics: Metrics, check_ready: Callable[[], None]) -> APIRouter:
-    router = APIRouter(tags=["health"])
+    router = APIRouter(tags=["health"], route_class=StrictRoute)
 
     @router.get("/healthz")
     async def is_alive() -> dict[str, str]:

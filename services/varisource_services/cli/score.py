@@ -1,8 +1,9 @@
 """`varisource score` and `varisource report`: a saved model applied to new parts."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -31,6 +32,17 @@ Budget = Annotated[
     ),
 ]
 
+Specifications = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--spec",
+        metavar="NAME=LOW..HIGH",
+        help="Limits, such as source_1=-0.1..0.1, peak_height=0.7.., window(2..5)=10..20 or, on a "
+        "channel, force:peak_height=..20. Against the nominal mesh: deviation=-0.2..0.2, "
+        "or in a zone deviation(X,Y,RADIUS)=… or deviation(X1..X2,Y1..Y2)=…",
+    ),
+]
+
 _LISTED_ALARMS = 20
 
 
@@ -40,17 +52,36 @@ def score(
     data: Data,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     budget: Budget = DEFAULT_BUDGET,
+    spec: Specifications = None,
+    spec_file: Annotated[
+        Path | None, typer.Option(help="Rules as JSON, such as a stream's from /rules/VERSION.")
+    ] = None,
+    fail_flagged: Annotated[
+        bool, typer.Option("--fail-flagged", help="A flagged part fails.")
+    ] = False,
     *,
     read_options: ReadOptions,
 ) -> None:
-    """Give each part in DATA its coordinates, flag the unusual ones, and say what changed."""
-    from varisource.report.score_table import scores_csv
+    """Give each part in DATA its coordinates, flag the unusual ones, and say what changed.
 
+    With specifications or --fail-flagged, each also gets a verdict: pass, fail or none.
+    """
+    from varisource.report.score_table import scores_csv
+    from varisource.spc import verdicts
+    from varisource.spc.specifications import rules_of
+
+    rules = rules_of(spec or [], spec_file, fail_flagged)
     model, reading = _open(model_path, data, out, read_options)
     with show_progress() as progress:
         assessed = model.assessment(reading, progress=progress)
-    write_whole(out, scores_csv(reading, assessed))
+    columns, judged = dict[str, Any](assessed.columns), []
+    if rules.specifications or rules.fail_flagged:
+        judged = verdicts.judge(model, rules, reading, assessed)
+        columns |= verdicts.as_columns(judged, rules.specifications)
+    write_whole(out, scores_csv(reading, columns))
     print(f"Flagged {assessed.flags.sum():,} of {len(reading):,} scans. Saved {out}")
+    if judged:
+        print(verdicts.tally(Counter(each.verdict for each in judged)))
     _print_alarms(model, reading, assessed, budget)
 
 
@@ -77,15 +108,7 @@ def report(
             help="What was done to the line, such as '2026-03-01 14:05=tool_change:New nozzle'.",
         ),
     ] = None,
-    spec: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=LOW..HIGH",
-            help="Limits for capability, such as source_1=-0.1..0.1, peak_height=0.7.. or, on a "
-            "channel, force:peak_height=..20. Against the nominal mesh: deviation=-0.2..0.2, "
-            "or in a zone deviation(X,Y,RADIUS)=… or deviation(X1..X2,Y1..Y2)=…",
-        ),
-    ] = None,
+    spec: Specifications = None,
     *,
     read_options: ReadOptions,
 ) -> None:

@@ -1,5 +1,6 @@
 """One line of the demo. It knows the service only through HTTP, as a real line would."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from varisource.errors import VarisourceError
 from varisource.files import write_whole
 from varisource.scans import Scan
 from varisource.simulate.drifting import DriftingLine
+from varisource.spc.specifications import rules_of
+from varisource.spc.verdicts import in_words, tally
 from varisource_schemas.streams import StreamSettings
 from varisource_services.client import StreamClient, outgoing
 from varisource_services.demo.stories import Story
@@ -27,6 +30,7 @@ class Playing:
         self.producing = self.told = False
         self._client, self._story, self._method, self._report = client, story, method, report
         self._alarms: set[int] = set()
+        self._verdicts = Counter[str]()
 
     def steps(self) -> Iterator[float]:
         story, baseline = self._story, self._story.baseline_parts
@@ -36,8 +40,12 @@ class Playing:
             baseline_parts=baseline,
             method=self._method,
             time_zone=local_zone(),
+            fail_flagged=not story.specification,
         )
         stream = self._client.find() or self._client.create(settings) or self._client.get()
+        if not stream.scans:  # otherwise someone may have changed it
+            for name, each in rules_of(filter(None, [story.specification])).specifications.items():
+                self._client.specify(name, each)
         line = story.line(baseline + story.steady_parts, story.drifting_parts, stream.scans)
         self._say(story.opening.format(count=baseline))
         while (left := baseline - line.made) > 0:
@@ -60,6 +68,9 @@ class Playing:
         for sentence in model.accepted_:
             self._say(sentence)
 
+        rule = f"keeps to {story.specification}" if story.specification else "is not flagged"
+        self._say(f"A part passes if it {rule}.")
+
         self._say(f"Production starts. In {story.steady_parts} parts, {story.fault}.")
         production, self.producing = [], True
         cycle = line.parts_per_cycle * line.pace.total_seconds()
@@ -79,7 +90,11 @@ class Playing:
 
     def _produce(self, line: DriftingLine) -> list[Scan]:
         scans = line.make(line.parts_per_cycle)
-        self._client.send(map(outgoing, scans))
+        for outcome in self._client.send(map(outgoing, scans)):
+            self._verdicts[outcome.verdict] += 1
+            if outcome.verdict == "fail" and outcome.score and self._verdicts["fail"] == 1:
+                why = in_words(outcome.score.verdict_reasons)
+                self._say(f"FAIL: part {outcome.part_id} is the first. {why}")
         if line.made % 4 == 0 and self._client.get().open_alarms:
             for alarm in self._client.alarms():
                 if alarm.id not in self._alarms:
@@ -94,6 +109,7 @@ class Playing:
         ]
         for sentence in sentences or ["No alarm was raised."]:
             self._say(f"After {self._story.faulty_parts} faulty parts: {sentence}")
+        self._say(tally(self._verdicts))
         truth, first = self._story.truth.format(drift=line.drift), line.steady_parts + 1
         self._say(f"The simulator's truth: {truth}, from part {line.part_id(first)} on.")
 

@@ -22,6 +22,7 @@ class Story:
     opening: str
     fault: str
     truth: str
+    specification: str | None  # without one, a flagged part fails
 
 
 STORIES = {
@@ -36,6 +37,7 @@ STORIES = {
         opening="Four nozzles lay gasket beads, and a laser scans {count:,} good ones.",
         fault="one nozzle works loose",
         truth=f"nozzle {LOOSE_NOZZLE} moved {{drift:g}} mm to the right",
+        specification="peak_position=1.35..2.65",
     ),
     "mould": Story(
         title="Mould line",
@@ -49,6 +51,7 @@ STORIES = {
         f"{SHOTS_PER_TOOL} shots, and a laser scans {{count:,}} good ones.",
         fault="the insert of one cavity slips",
         truth=f"cavity {SLIPPED_CAVITY} moved {{drift:g}} mm to the right",
+        specification="peak_position=2.8..5.2",
     ),
     "press": Story(
         title="Press line",
@@ -62,6 +65,7 @@ STORIES = {
         "good ones.",
         fault="someone turns the holding pressure up",
         truth="the holding pressure rose by {drift:g} bar",
+        specification="force:window(1.35..1.5)=15..20",
     ),
     "kinect": Story(
         title="Kinect line",
@@ -75,5 +79,6 @@ STORIES = {
         "and a Kinect takes a depth frame of {count:,} good ones.",
         fault="a pin in the mould backs out",
         truth="the boss grew {drift:g} mm taller over 40 parts",
+        specification=None,
     ),
 }

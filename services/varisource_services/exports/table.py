@@ -12,10 +12,13 @@ from typing import Self, TypeAlias
 from varisource.report.score_table import spreadsheet_text
 from varisource.scoring.assessment import COLUMNS
 from varisource.scoring.statistics import adjusted_name, source_name
+from varisource.spc.verdicts import column_of, in_words
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.parts import Pose, Spot, StoredScan
 from varisource_schemas.tags import TagValue
 from varisource_services.errors import ServiceError
+from varisource_services.exports.quantities import Quantities
+from varisource_services.scoring import Scorers
 from varisource_services.store import models, parts, periods, tags
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, Search
@@ -31,6 +34,7 @@ _TYPES_PER_TAG = 4
 _LEADING = {"part_id": str, "measured_at": datetime, "sequence": int, "history": bool}
 _TRAILING = dict.fromkeys(COLUMNS, float) | {"flag": bool, "reason": str, "model": int}
 _APPLIED = {"t2_limit": "t2", "residual_limit": "residual"}
+_JUDGED = {"verdict": str, "verdict_reasons": str, "rules": int}
 _OF_SURFACES = {
     f"{whole}_{name}": (whole, name)
     for whole, kind in (("pose", Pose), ("spot", Spot))
@@ -50,9 +54,13 @@ class PartTable:
     sources: list[int]
     periods: Sequence[Period]
     own_limits: Mapping[int, ControlLimits]  # by model
+    quantities: Quantities
+    source_names: Mapping[int, str]  # those that a person has given
 
     @classmethod
-    def plan(cls, database: Database, stream: StreamState, only: PartFilter) -> Self:
+    def plan(
+        cls, database: Database, scorers: Scorers, stream: StreamState, only: PartFilter
+    ) -> Self:
         """A first pass finds the columns, since both formats name them before any row."""
         with database.read() as connection:
             search = Search.plan(connection, stream, only)
@@ -75,19 +83,30 @@ class PartTable:
         with database.read() as connection:
             versions = [models.get(connection, stream.id, each) for each in model_ids if each]
             every = periods.of_stream(connection, stream.id)
+            given = models.given_names(connection, stream.id)
         sources = sorted({source.number for version in versions for source in version.sources})
         tag_types = {name: _common_type(seen[name]) for name in sorted(seen)}
         own_limits = {version.id: version.limits for version in versions}
-        return cls(database, stream, only.model, search, tag_types, sources, every, own_limits)
+        added = Quantities(database, scorers, stream), {n: given[n] for n in sources if n in given}
+        return cls(
+            database, stream, only.model, search, tag_types, sources, every, own_limits, *added
+        )
 
     @property
     def columns(self) -> dict[str, type]:
-        headings = _headings(self.tag_types, self._places)
+        specified = dict.fromkeys(map(column_of, self.quantities.names), float)
+        headings = _headings(self.tag_types, [*self._places, *specified])
         tagged = dict(zip(headings, self.tag_types.values(), strict=True))
         sources = dict.fromkeys(map(source_name, self.sources), float)
         last = [*self._places, *_APPLIED, *map(adjusted_name, self._adjusted_sources)]
         types = {name: bool if name == "spot_hole" else float for name in last}
-        return _LEADING | tagged | sources | _TRAILING | types
+        columns = _LEADING | tagged | sources | _TRAILING | types | _JUDGED | specified
+        for number, name in self.source_names.items():
+            taken = set(map(_as_read, columns))
+            while _is_taken(name, taken):
+                name = f"{name} ({source_name(number)})"
+            columns[name] = float
+        return columns
 
     @cached_property
     def _adjusted_sources(self) -> list[int]:
@@ -105,9 +124,9 @@ class PartTable:
                 found = self.search.within(connection, span, len(span))
                 stored = parts.load(connection, self.stream, found, self.model)
             if stored:
-                yield [self._row(scan) for scan in stored]
+                yield list(map(self._row, stored, self.quantities.of(stored)))
 
-    def _row(self, scan: StoredScan) -> Row:
+    def _row(self, scan: StoredScan, quantities: Sequence[float | None]) -> Row:
         coordinates = dict(enumerate(scan.coordinates or (), 1))
         adjusted = dict(enumerate(scan.adjusted or scan.coordinates or (), 1))
         return [
@@ -118,6 +137,8 @@ class PartTable:
             *(getattr(getattr(scan, whole), name, None) for whole, name in self._places.values()),
             *self._applied(scan),
             *map(adjusted.get, self._adjusted_sources),
+            *(scan.verdict, in_words(scan.verdict_reasons), scan.rules, *quantities),
+            *map(coordinates.get, self.source_names),
         ]
 
     def _applied(self, scan: StoredScan) -> list[float | None]:
@@ -139,18 +160,22 @@ def _cell(value: TagValue | None, kind: type) -> TagValue | None:
     return json.dumps(value) if kind is str and not isinstance(value, str | None) else value
 
 
-def _headings(names: Collection[str], places: Collection[str]) -> list[str]:
+def _as_read(name: str) -> str:
+    return str(spreadsheet_text(name)).casefold()
+
+
+def _is_taken(name: str, taken: Collection[str]) -> bool:
+    return _as_read(name) in taken or bool(re.fullmatch(r"(source|adjusted)_\d+", _as_read(name)))
+
+
+def _headings(names: Collection[str], others: Collection[str]) -> list[str]:
     """A tag keeps its name unless a reader could take it for another column's."""
-
-    def as_read(name: str) -> str:
-        return str(spreadsheet_text(name)).casefold()
-
-    taken, headings = {*_LEADING, *_TRAILING, *_APPLIED, *places}, {}
+    taken, headings = {*_LEADING, *_TRAILING, *_APPLIED, *_JUDGED, *map(_as_read, others)}, {}
     # Those that already start with tag_ choose first, so that none has to make way.
     for name in sorted(names, key=lambda name: not name.startswith("tag_")):
         heading = name
-        while as_read(heading) in taken or re.fullmatch(r"(source|adjusted)_\d+", as_read(heading)):
+        while _is_taken(heading, taken):
             heading = f"tag_{heading}"
-        taken.add(as_read(heading))
+        taken.add(_as_read(heading))
         headings[name] = heading
     return [headings[name] for name in names]

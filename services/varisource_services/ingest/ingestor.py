@@ -18,7 +18,7 @@ from varisource_services.ingest.readiness import Readiness
 from varisource_services.ingest.recording import Prepared, file_rejections, foresee, record
 from varisource_services.ingest.routing import Plan
 from varisource_services.metrics import Metrics
-from varisource_services.scoring import Scorers
+from varisource_services.scoring import Scorers, judged
 from varisource_services.store import raw, scans, streams
 from varisource_services.store.database import Database
 from varisource_services.store.scans import NewScan
@@ -105,10 +105,10 @@ class Ingestor:
         self, stream: StreamState, model: int | None, batch: list[Prepared]
     ) -> list[Outcome]:
         return [
-            Outcome(
-                status="scored" if each.score else "rejected",
-                part_id=each.arrival.part_id,
-                score=each.score,
+            Outcome.of(
+                "scored" if each.score else "rejected",
+                each.arrival.part_id,
+                each.score,
                 rejection=None if each.score else each.refusal or _no_model(stream.name),
             )
             for each in self._score(stream, model, batch)
@@ -216,8 +216,9 @@ class Ingestor:
         scores = scorer.score(taken, flag_crashes=False)
         if stream.part_number:
             scores = lookalikes.named(self.database, self.scorers, stream, taken, scores)
-        for (each, _), score in zip(sound, scores, strict=True):
-            each.score = score
+        inspector = self.scorers.inspector(stream.id, model, stream.rules)
+        for (each, scan), score in zip(sound, scores, strict=True):
+            each.score = judged(inspector, scan, score)
         if period:  # so that the charts aren't set up under the lock
             scorer.monitor(stream.settings.alarm_budget)
         return batch

@@ -57,8 +57,7 @@ def _decide(
         new, score, part_id = prepared.new, prepared.score, prepared.arrival.part_id
         earlier = known.get(new.identity) if new else None
         if new and earlier and earlier.digest == new.digest:
-            sequence, score = earlier.sequence, earlier.score
-            return Outcome(status="duplicate", part_id=part_id, sequence=sequence, score=score)
+            return Outcome.of("duplicate", part_id, earlier.score, sequence=earlier.sequence)
         if refusal := CONFLICT if earlier else prepared.refusal:
             return Outcome(status="rejected", part_id=part_id, rejection=refusal)
         assert new, "only a refused message has no scan"
@@ -70,7 +69,7 @@ def _decide(
         if score is None:
             return Outcome(status="waiting", part_id=part_id, sequence=sequence)
         scored[sequence] = score
-        return Outcome(status="scored", part_id=part_id, sequence=sequence, score=score)
+        return Outcome.of("scored", part_id, score, sequence=sequence)
 
     return [settle(prepared) for prepared in batch], accepted, scored, kept
 

@@ -11,11 +11,12 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Table, and_, func, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Table, and_, func, literal, select
 
 from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, Score, StoredScan
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
+from varisource_schemas.verdicts import NO_SCORE, Judgement, Verdict
 from varisource_services.errors import NotFoundError
 from varisource_services.store import tags
 from varisource_services.store.queries import Window, among
@@ -24,7 +25,7 @@ from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, scores
 from varisource_services.store.tables import tags as tags_table
 
-_NO_SCORE = dict.fromkeys(Score.model_fields)
+_NO_SCORE = dict.fromkeys(Score.model_fields) | dict(Judgement(verdict_reasons=(NO_SCORE,)))
 
 _SPAN_GROWTH = 8
 _FEW_SCANS = 20_000
@@ -48,6 +49,7 @@ class PartFilter:
     coordinates: Sequence[CoordinateRange] = ()
     live: bool = False  # none that was sent as history
     model: int | None = None  # whose scores are read, in place of the shown ones
+    verdict: Verdict | None = None
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,11 @@ class Search:
         if len(tests) > 1:  # the first may be a cavity, and another the one lot
             for test in tests:
                 span = _narrow(connection, stream.id, test, span, _FEW_SCANS)
-        if only.flag is not None or only.coordinates:
-            tests.insert(0 if only.flag else len(tests), _score_test(only))
+        if only.flag is not None or only.coordinates or only.verdict in ("pass", "fail"):
+            is_rare = only.flag or only.verdict == "fail"
+            tests.insert(0 if is_rare else len(tests), _score_test(only))
+        if only.verdict == "none":
+            tests.append(_unjudged_test(only))
         if own := _scan_test(stream, only):
             span = _narrow(connection, stream.id, own, span, _FEW_SCANS)
             # IS TRUE keeps the planner from rereading a whole range of time for each span.
@@ -256,6 +261,8 @@ def _scan_test(stream: StreamState, only: PartFilter) -> _Test | None:
 def _score_test(only: PartFilter) -> _Test:
     rows = scores.alias()
     conditions = [] if only.flag is None else [rows.c.flag == only.flag]
+    if only.verdict in ("pass", "fail"):  # spelt out, for the partial index
+        conditions.append(rows.c.verdict == literal(only.verdict, literal_execute=True))
     for wanted in only.coordinates:
         value = rows.c.coordinates[wanted.source - 1].as_float()
         if wanted.low is not None:
@@ -267,6 +274,17 @@ def _score_test(only: PartFilter) -> _Test:
     )
     model = only.model or shown.scalar_subquery()
     return _Test(rows, and_(*conditions, rows.c.model_id == model))
+
+
+def _unjudged_test(only: PartFilter) -> _Test:
+    """A scan with no score has no verdict either."""
+    rows = scans.alias()
+    verdict = select(scores.c.verdict).where(
+        scores.c.stream_id == rows.c.stream_id,
+        scores.c.sequence == rows.c.sequence,
+        scores.c.model_id == (only.model or rows.c.model_id),
+    )
+    return _Test(rows, func.coalesce(verdict.scalar_subquery(), "none") == "none")
 
 
 def _narrow(connection: Connection, stream_id: int, test: _Test, span: range, few: int) -> range:

@@ -7,13 +7,18 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, and_, select, update
 
 from varisource_schemas.parts import Score
+from varisource_schemas.verdicts import Judgement
 from varisource_services.store.queries import among, insert_all
+from varisource_services.store.scans import scored_by
 from varisource_services.store.tables import models, scans, scores
 
 _OF_SURFACES = ("pose", "spot")
 _OFTEN_NULL = ("adjusted", "t2_limit", "residual_limit")
+_JUDGED = tuple(Judgement.model_fields)
 _FIELDS = [
-    name for name in Score.model_fields if name not in ("model", *_OF_SURFACES, *_OFTEN_NULL)
+    name
+    for name in Score.model_fields
+    if name not in ("model", *_OF_SURFACES, *_OFTEN_NULL, *_JUDGED)
 ]
 
 
@@ -33,9 +38,25 @@ def add(
             (*row, *(each and dict(each) for each in (score.pose, score.spot)))
             for row, score in zip(rows, by_sequence.values(), strict=True)
         ]
+    if any(score.rules for score in by_sequence.values()):
+        names += _JUDGED
+        rows = [
+            (*row, each.verdict, list(map(dict, each.verdict_reasons)), each.rules, each.quantities)
+            for row, each in zip(rows, by_sequence.values(), strict=True)
+        ]
     insert_all(connection, scores, names, rows)
     scored = models.c.scored + len(rows)
     connection.execute(update(models).where(models.c.id == model_id).values(scored=scored))
+
+
+def judgements(
+    connection: Connection, stream_id: int, sequences: Collection[int]
+) -> dict[int, Judgement]:
+    """Of those that are shown with a score."""
+    query = select(*scores.c["sequence", *_JUDGED]).join_from(scans, scores, scored_by())
+    these = among(scans.c.sequence, sequences), among(scores.c.sequence, sequences)
+    rows = connection.execute(query.where(scans.c.stream_id == stream_id, *these))
+    return {row["sequence"]: Judgement(**row) for row in rows.mappings()}
 
 
 def of_model(

@@ -44,6 +44,7 @@ class StreamState:
     removed_until: int  # up to this scan, retention has left only the raw scans of baselines
     station: str | None  # a station has its own name here
     part_number: str | None
+    rules: int | None  # their latest version
 
     @property
     def is_station(self) -> bool:
@@ -57,7 +58,8 @@ class StreamState:
     def terms(self) -> tuple[object, ...]:
         """All that preparing a scan depends on. The limits stand for their model too."""
         limits_id = self.period and self.period.limits_id
-        return self.id, limits_id, self.settings, self.station, self.state == "archived"
+        archived = self.state == "archived"
+        return self.id, limits_id, self.rules, self.settings, self.station, archived
 
     def needed_model(self, way_out: str = "Wait for its training.") -> int:
         """The active one, for work that can't do without."""
@@ -237,4 +239,5 @@ def _find(
         row.removed_until,
         row.station,
         row.part_number,
+        row.rules,
     )

@@ -85,6 +85,7 @@ streams = Table(
     # whose check would wait for the station's lock while holding a part number's.
     Column("station", Text),
     Column("part_number", Text),
+    Column("rules", Integer),  # the latest version, if there is one
     Index(None, "station", "part_number", unique=True),
 )
 
@@ -252,9 +253,15 @@ scores = Table(
     Column("adjusted", JSON(none_as_null=True)),
     Column("t2_limit", Double),
     Column("residual_limit", Double),
+    # A re-scoring copies these from the scan's first score. The last three are null with no rules.
+    Column("verdict", Text, nullable=False, server_default="none"),
+    Column("verdict_reasons", JSON(none_as_null=True)),
+    Column("rules", Integer),
+    Column("quantities", JSON(none_as_null=True)),
     _of_a_scan(),
     _per_scan("models", model_id="id"),
     Index(None, "stream_id", "flag", "sequence"),
+    _partial_index("ix_scores_failed", "verdict = 'fail'", "stream_id", "sequence"),
 )
 
 # Copies of what charts show, for full runs of sequence numbers. Any row can be made again.
@@ -336,6 +343,20 @@ specifications = Table(
     Column("name", Text, primary_key=True),
     Column("definition", JSON, nullable=False),
     Column("model_id", ForeignKey("models.id")),  # for one on a source: the model it was set for
+)
+
+# What verdicts went by. A version never changes.
+rules = Table(
+    "rules",
+    metadata,
+    Column("stream_id", ForeignKey("streams.id"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("specifications", JSON, nullable=False),
+    Column("models", JSON, nullable=False),
+    Column("fail_flagged", Boolean, nullable=False),
+    Column("first_sequence", BigInteger, nullable=False),
+    Column("created_at", UtcTime, nullable=False, default=now),
+    Column("created_by", Text, nullable=False),
 )
 
 webhooks = Table(

@@ -177,4 +177,6 @@ def _with_revision(connection: Connection, stream: Stream) -> StreamDetail:
 def _shown(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} {_shown(each)}" for name, each in value.items())
+    if isinstance(value, list) and value and isinstance(value[0], list):  # an envelope's outline
+        return f"{len(value)} points"
     return "none" if value is None else to_json(value).decode()

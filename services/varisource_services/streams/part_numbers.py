@@ -8,7 +8,7 @@ from itertools import count
 from sqlalchemy import Connection
 
 from varisource_schemas.streams import MAX_STREAM_NAME_LENGTH, STREAM_NAME_PATTERN, StreamSettings
-from varisource_services.store import audit, stations, streams
+from varisource_services.store import audit, rules, stations, streams
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import life_cycle
 from varisource_services.streams.stream_setup import OF_THE_STATION
@@ -40,6 +40,8 @@ def start(connection: Connection, station: StreamState, senders: Mapping[str, st
             station=station.name,
             part_number=part_number,
         )
+        if settings.fail_flagged:
+            rules.revise(connection, name, sender)
         if station.state == "paused":
             new = streams.get(connection, name)
             life_cycle.move(connection, new, "paused", sender, station=station.name)

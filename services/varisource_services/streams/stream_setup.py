@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 from varisource.models import METHODS
 from varisource_schemas.streams import StreamChange, StreamSettings
 from varisource_services.errors import ConflictError, ServiceError
-from varisource_services.store import audit, jobs, models, stations, streams
+from varisource_services.store import audit, jobs, models, rules, stations, streams
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits, life_cycle
 from varisource_services.streams.edits import Editor
@@ -18,7 +18,7 @@ FIXED_BY_MODEL = ("kind", "unit", "x_unit", "recipe", "method", "n_sources", "se
 OF_THE_STATION = ("part_number_tag", "own_part_number", "max_part_numbers", "expected_pace")
 # A station reads a scan by these before it knows which stream has it.
 SHARED_WITH_THE_STATION = ("kind", "time_zone")
-APART_FROM_TRAINING = {"alarm_budget", *OF_THE_STATION}
+APART_FROM_TRAINING = {"alarm_budget", "fail_flagged", *OF_THE_STATION}
 
 
 def set_up(editor: Editor, connection: Connection, name: str, change: StreamChange) -> bool:
@@ -30,6 +30,8 @@ def set_up(editor: Editor, connection: Connection, name: str, change: StreamChan
         if streams.create(connection, name, settings):
             values = settings.model_dump(mode="json")
             audit.record(connection, editor.actor, "stream.created", name, settings=values)
+            if settings.fail_flagged:
+                rules.revise(connection, name, editor.actor)
             _set_up_station(connection, name, settings)
             return True
     if streams.find_doomed(connection, name):
@@ -100,6 +102,8 @@ def _record_change(
     old, new = ({field: side[field] for field in changed} for side in (before, values))
     streams.change(connection, stream, settings)
     audit.record(connection, actor, "stream.changed", stream.name, old=old, new=new)
+    if "fail_flagged" in changed:
+        rules.revise(connection, stream.name, actor)
     return set(changed)
 
 

@@ -30,7 +30,7 @@ from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, Search
 from varisource_services.store.queries import Window
 from varisource_services.store.streams import StreamState
-from varisource_services.studies.specifications import described, fault
+from varisource_services.studies.specifications import described
 
 MOST_SCANS = {"profile": 5_000, "surface": 200}
 USUAL_SCANS = {"profile": 5_000, "surface": 50}  # each surface may take a registration
@@ -123,7 +123,7 @@ def _problem(specification: StoredSpecification, scorer: Scorer | None) -> str |
             f"It was set for model {specification.model}, and the coordinates of model "
             f"{scorer.model_id} may mean something else. Check its limits, and PUT it again."
         )
-    return fault(scorer, specification.definition)
+    return features.fault(scorer.model, specification.definition)
 
 
 def _start(connection: Connection, stream: StreamState) -> tuple[StudySpan, int]:

@@ -2,13 +2,12 @@
 
 from sqlalchemy import Connection
 
-from varisource.errors import VarisourceError
 from varisource.spc import features
 from varisource_schemas.capability import MAX_SPECIFICATIONS, Specification, StoredSpecification
 from varisource_schemas.changes import change_of
 from varisource_services.errors import ConflictError, NotFoundError, ServiceError
-from varisource_services.scoring import Scorer, Scorers
-from varisource_services.store import audit, models, specifications, streams
+from varisource_services.scoring import Scorers
+from varisource_services.store import audit, models, rules, specifications, streams
 from varisource_services.store.specifications import Kept
 from varisource_services.store.streams import StreamState
 from varisource_services.streams import edits
@@ -39,7 +38,7 @@ def put(
                 )
             if stream.active_model != model:
                 raise ConflictError("Another model has just become active. Check the limits again.")
-        if cause := scorer and fault(scorer, definition):
+        if cause := scorer and features.fault(scorer.model, definition):
             raise ServiceError(cause)
         if len(others) >= MAX_SPECIFICATIONS:
             raise ConflictError(
@@ -53,6 +52,7 @@ def put(
             action = "specification.confirmed" if was == kept.given else "specification.set"
             detail = {"definition": kept.given, "before": was, "model": kept.model_id}
             audit.record(connection, editor.actor, action, stream.name, name=name, **detail)
+            rules.revise(connection, stream.name, editor.actor)
         return get(connection, stream, name)
 
 
@@ -63,6 +63,7 @@ def remove(editor: Editor, stream_name: str, name: str) -> None:
         audit.record(
             connection, editor.actor, "specification.deleted", stream.name, name=name, before=was
         )
+        rules.revise(connection, stream.name, editor.actor)
 
 
 def get(connection: Connection, stream: StreamState, name: str) -> StoredSpecification:
@@ -88,14 +89,6 @@ def described(connection: Connection, stream: StreamState) -> list[StoredSpecifi
         )
         for each in specifications.of_stream(connection, stream.id).values()
     ]
-
-
-def fault(scorer: Scorer, definition: Specification) -> str | None:
-    try:
-        features.check(scorer.model, definition)
-    except VarisourceError as error:
-        return str(error)
-    return None
 
 
 def _subject(name: str) -> edits.Subject:

@@ -1,17 +1,20 @@
 """Scoring stored scans, a chunk per transaction: for a first model, or as a re-scoring."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import ColumnElement, Connection
 
 from varisource.progress import Progress
+from varisource.scans import Scan
+from varisource.spc.verdicts import Inspector
 from varisource_schemas.baselines import TimeRange
 from varisource_schemas.jobs import RescoringRequest
 from varisource_schemas.parts import Score
+from varisource_schemas.verdicts import Judgement
 from varisource_services.alarms import watching
-from varisource_services.scoring import Scorer
-from varisource_services.store import audit, baselines, jobs, raw, streams
+from varisource_services.scoring import Scorer, inspector_of, judged
+from varisource_services.store import audit, baselines, jobs, raw, rules, streams
 from varisource_services.store import scores as stored_scores
 from varisource_services.store.queries import runs
 from varisource_services.store.streams import StreamState
@@ -43,7 +46,8 @@ def _step(lease: Lease, scorer: Scorer, progress: Progress) -> bool:
         chunk = raw.first_within(connection, stream, ahead, CHUNK_BYTES)
         unscored = _unscored(connection, stream, scorer, chunk)
         new = raw.load(lease.database, connection, stream, unscored)
-    scores = dict(zip(new, scorer.score(list(new.values())), strict=True))
+        given, inspector = _verdicts(connection, stream, scorer, unscored)
+    scores = _scored(scorer, new, given, inspector)
     end, is_last = max(chunk, default=start), len(chunk) == len(ahead) < most
     last = job.order.last_sequence if job.order else stream.last_sequence
     progress(end / last, "Re-scoring" if job.order else "Scoring the backlog")
@@ -92,6 +96,32 @@ def _unscored(
     return [sequence for sequence in sequences if sequence not in scored]
 
 
+def _verdicts(
+    connection: Connection, stream: StreamState, scorer: Scorer, sequences: Sequence[int]
+) -> tuple[dict[int, Judgement], Inspector | None]:
+    """Those that were given already, and what judges the other scans."""
+    given = stored_scores.judgements(connection, stream.id, sequences)
+    if stream.rules is None or len(given) == len(sequences):
+        return given, None
+    return given, inspector_of(scorer, rules.get(connection, stream.id, stream.rules))
+
+
+def _scored(
+    scorer: Scorer,
+    scans: Mapping[int, Scan],
+    given: Mapping[int, Judgement],
+    inspector: Inspector | None,
+) -> dict[int, Score]:
+    """The line has acted on a verdict, so another model's score repeats it."""
+    scores = zip(scans, scorer.score(list(scans.values())), strict=True)
+    return {
+        n: each.model_copy(update=vars(given[n]))
+        if n in given
+        else judged(inspector, scans[n], each)
+        for n, each in scores
+    }
+
+
 def _add(
     connection: Connection, stream: StreamState, scorer: Scorer, scores: dict[int, Score]
 ) -> None:
@@ -111,8 +141,9 @@ def _conclude(
         # The few that came meanwhile are scored under the lock. Otherwise a busy line could stay
         # one step ahead for ever.
         late = _unscored(connection, stream, scorer, range(end + 1, stream.last_sequence + 1))
-        scores = scorer.score(list(raw.load(lease.database, connection, stream, late).values()))
-        _add(connection, stream, scorer, dict(zip(late, scores, strict=True)))
+        scans = raw.load(lease.database, connection, stream, late)
+        scores = _scored(scorer, scans, *_verdicts(connection, stream, scorer, late))
+        _add(connection, stream, scorer, scores)
         put_to_use(connection, stream, model_id, job.requested_by)
         if not stream.period:
             watching.catch_up(connection, streams.get(connection, job.stream), scorer)

@@ -38,6 +38,14 @@ def test_the_recipe_is_frozen_into_the_model(folder):
     assert 18.5 < model.x_[-1] <= 19
 
 
+def test_score_gives_verdicts_by_specifications(folder, tmp_path):
+    arguments = folder / "model", folder / "new.csv", "--out", tmp_path / "scores.csv"
+    in_process("score", *arguments, "--spec", "peak_height=0.1..", "--spec", "window(0..1)=..5")
+    table = pd.read_csv(tmp_path / "scores.csv")
+    assert table["verdict"][:3].tolist() == ["fail", "none", "pass"]
+    assert table["spec_peak_height"][0] == 0 and "below the limit" in table["verdict_reasons"][0]
+
+
 def test_fit_takes_a_flag_rate_and_the_tags_to_accept_and_to_steer(tmp_path):
     scans = MouldLine(400, 1).make(400)
     table = pd.DataFrame([scan.z for scan in scans]).add_prefix("z")

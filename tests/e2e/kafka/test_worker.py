@@ -22,6 +22,9 @@ def test_both_forms_get_the_numbers_that_http_gives_and_reach_the_results_topic(
     time = datetime.fromisoformat(message(1)["measured_at"])
     binary = encode_binary(OutgoingScan("p1", time, HEIGHTS[1], tags={"cavity": 3}), compress=True)
     named, old = message(2, stream="bead"), message(3, history=True)
+    peaks = sorted(HEIGHTS[:3].max(axis=1))
+    peak = {"quantity": "peak_height", "high": (peaks[1] + peaks[2]) / 2}
+    plant.http.put("/v1/streams/bead/specifications/peak", json=peak).raise_for_status()
     plant.produce([*keyed([message(0), binary, old]), (None, named)], compression_type="zstd")
     worker = plant.start("ingest", **plant.secure_settings)
     plant.http.post("/v1/streams/bead/scans", content=binary.replace(b"p1", b"p9"))
@@ -34,6 +37,8 @@ def test_both_forms_get_the_numbers_that_http_gives_and_reach_the_results_topic(
     for outcome in tried["items"]:
         stored = results[outcome["part_id"]].coordinates
         np.testing.assert_allclose(outcome["score"]["coordinates"], stored, atol=1e-12)
+        assert results[outcome["part_id"]].verdict == outcome["verdict"]
+    assert sorted(outcome["verdict"] for outcome in tried["items"]) == ["fail", "pass", "pass"]
     assert plant.get("streams/bead")["scans"] == 5
 
     eventually(lambda: worker.status("/readyz") == 200)

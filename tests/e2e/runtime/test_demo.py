@@ -57,3 +57,8 @@ def test_the_press_feeds_a_running_service_and_learns_how_far_to_turn_back(servi
     assert abs(knob["amount"] - 12) <= knob["margin"] < 3
     told = r"faulty parts: .* in channel force.* lower holding_pressure by [\d.]+ ± [\d.]+ bar"
     assert re.search(told, result.stdout)
+    failed = [
+        p for p in service.get("demo-press/parts", verdict="fail")["items"] if p["sequence"] > 400
+    ]
+    assert f"FAIL: part {failed[0]['part_id']} is the first." in result.stdout
+    assert f"Verdicts: {120 - len(failed)} pass, {len(failed)} fail, 0 none." in result.stdout

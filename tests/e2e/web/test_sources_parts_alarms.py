@@ -104,7 +104,7 @@ def test_a_part_is_found_explained_and_tagged(api, page, model):
     page.get_by_role("link", name="Newer").click()
     expect(page.locator("tbody a").first).to_have_text(MARKUP)
     page.get_by_label("Part id").fill(MARKUP)
-    page.get_by_label("Result").select_option("flagged only")
+    page.locator("[name=flag]").select_option("flagged only")
     page.get_by_label("From").fill("2025-03-01T04:00")
     page.get_by_role("button", name="Find").click()
     expect(page.locator("tbody tr")).to_have_count(1)

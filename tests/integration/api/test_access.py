@@ -93,6 +93,9 @@ WEAKEST_ROLE = {
     f"GET {STREAM}/capability": "viewer",
     f"GET {STREAM}/specifications": "viewer",
     f"GET {STREAM}/specifications/{{name}}": "viewer",
+    f"GET {STREAM}/rules": "viewer",
+    f"GET {STREAM}/rules/{{version}}": "viewer",
+    f"GET {STREAM}/envelope": "viewer",
     f"GET {STREAM}/events": "viewer",
     f"GET {STREAM}/sources": "viewer",
     f"GET {STREAM}/sources/drivers": "viewer",
@@ -153,6 +156,16 @@ def new_token(http, name, role="viewer", **rights):
 @on_sqlite
 def test_every_route_has_its_weakest_role_stated(http):
     assert routes_of(http.app) == WEAKEST_ROLE.keys()
+
+
+@on_sqlite
+def test_every_route_refuses_a_query_parameter_that_it_does_not_know(bead, http):
+    for route in routes_of(http.app) | {f"GET {path}" for path in HEALTH}:
+        response = call(http, f"{route}?alarm=1")
+        assert response.status_code == 422, route
+        assert "no query parameter 'alarm'" in response.json()["error"]["message"]
+    assert "Did you mean verdict?" in http.get(f"{PATH}/parts?verdicts=fail").text
+    assert http.get(f"{PATH}/specifications?limit=5&order=newest").status_code == 200
 
 
 @on_sqlite

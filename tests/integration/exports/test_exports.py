@@ -10,6 +10,7 @@ import pytest
 from tests.integration.harness import BASELINE, PATH, START, column, message, messages, on_sqlite
 from varisource_services.errors import UnavailableError
 from varisource_services.exports import formats, table
+from varisource_services.scoring import Scorers
 from varisource_services.store import parts, streams
 from varisource_services.store.parts import PartFilter
 
@@ -35,7 +36,7 @@ def from_parquet(stream, **query):
 def planned(stream):
     with stream.database.read() as connection:
         state = streams.get(connection, "bead")
-    return table.PartTable.plan(stream.database, state, PartFilter())
+    return table.PartTable.plan(stream.database, Scorers(stream.database), state, PartFilter())
 
 
 def test_an_export_holds_what_the_list_does(trained):

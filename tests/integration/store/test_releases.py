@@ -77,7 +77,8 @@ def test_a_model_file_scores_as_it_did(release, expected):
 
 def test_a_database_shows_what_it_did_and_goes_on(http, database, expected):
     for route, reply in expected["replies"].items():
-        assert_holds(http.get(route, params={"limit": 1000}).json(), reply, route)
+        whole = {"limit": 1000} if "items" in reply else {}
+        assert_holds(http.get(route, params=whole).json(), reply, route)
     for name, status in ("viewer", 200), ("revoked", 401):
         header = {"Authorization": f"Bearer {expected['tokens'][name]}"}
         assert http.get(PATH, headers=header).status_code == status
@@ -91,6 +92,12 @@ def test_a_database_shows_what_it_did_and_goes_on(http, database, expected):
     new = bead.send([message(900 + n, z=z) for n, z in enumerate(expected["unsent"])])
     found = [outcome["score"]["coordinates"][0] for outcome in new]
     assert_holds(found, expected["scores"]["source_1"])
+    (name,) = bead.get("/rules/1")["specifications"]
+    assert [(each["score"]["rules"], *each["score"]["quantities"]) for each in new[:1]] == [
+        (1, name)
+    ]
+    assert "pass" in column(new, "verdict")
+    assert (bead.get("/scans/1")["verdict"], bead.get("/scans/1")["rules"]) == ("none", None)
     assert bead.items("/capability")[0]["capability"]["indices"]
     assert retrain(bead, method="pca") == 2
 

@@ -53,6 +53,7 @@ def fill(bead, name):
     http.post(f"{path}/events", json={"kind": "other"}).raise_for_status()
     http.put(f"{path}/sources/1/name", json={"name": "wear"}).raise_for_status()
     assert http.get(f"{path}/alarms").json()["items"]
+    http.put(path, json={"fail_flagged": True}).raise_for_status()
     with bead.database.write() as connection:
         stream = streams.get(connection, name)
         for table, values in {

@@ -13,8 +13,9 @@ from varisource.simulate.surface_family import Cause, DrawnPart, Feature, Sensor
 from varisource.simulate.surface_family.bodies import flat_body
 from varisource.spc import features
 from varisource.spc.capability import capability
-from varisource.spc.specifications import parse_specification
+from varisource.spc.specifications import parse_specification, rules_of
 from varisource.spc.tolerances import Tally
+from varisource.spc.verdicts import judge
 from varisource_schemas.views import Cloud
 
 BOSS = Feature("boss", (-10.0, 4.0), 7, 3, 4)
@@ -128,3 +129,10 @@ def test_a_zone_reads_back_as_written(label):
 def test_an_unsound_zone_is_refused(label):
     with pytest.raises(VarisourceError, match="The specification"):
         parse_specification(f"{label}=-1..1")
+
+
+def test_a_surface_out_of_tolerance_fails_with_its_worst_place(model):
+    scans = taller(0, 0.4)
+    good, tall = judge(model, rules_of([f"{ON_BOSS}=-0.2..0.2"]), scans, model.assessment(scans))
+    assert (good.verdict, tall.verdict) == ("pass", "fail")
+    assert "outside the nominal, at (" in tall.verdict_reasons[0].message

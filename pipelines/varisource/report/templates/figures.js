@@ -239,6 +239,8 @@ globalThis.Figures = (() => {
 
   // A part has many deviations, and the worst is its value.
   function valueName({ quantity, low, high }, label) {
+    if (quantity === "envelope") return "how far each part goes beyond it";
+    if (quantity === "window") return known(low) && known(high) ? `each part's largest distance from ${short((low + high) / 2)}` : `${known(low) ? "lowest" : "highest"} reading of each part`;
     if (quantity !== "deviation") return label;
     if (!known(low) || !known(high)) return known(low) ? "lowest deviation of each part" : "highest deviation of each part";
     return low === -high ? "largest deviation of each part, either way" : `each part's largest distance from a deviation of ${short((low + high) / 2)}`;

@@ -16,7 +16,7 @@ _CSV, _PARQUET = "text/csv", "application/vnd.apache.parquet"
 
 @router.get("/streams/{stream}/parts.csv", responses=a_file(_CSV))
 def export_csv(service: Service, stream: StreamName, only: Filter) -> Response:
-    """Every scan that passes the filters, with a column per tag and per source."""
+    """Every scan that passes the filters, with a column per tag, source and specification."""
     return streamed(as_csv(_table(service, stream, only)), f"{stream}-parts.csv", _CSV)
 
 
@@ -28,4 +28,4 @@ def export_parquet(service: Service, stream: StreamName, only: Filter) -> Respon
 
 def _table(service: Context, stream: str, only: PartFilter) -> PartTable:
     state = streams.look_up(service.database, stream, only.model)
-    return PartTable.plan(service.database, state, only)
+    return PartTable.plan(service.database, service.scorers, state, only)

@@ -20,6 +20,7 @@ import sources from "./pages/sources.js";
 import start from "./pages/start.js";
 import partNumbers from "./pages/station.js";
 import charts from "./pages/stream.js";
+import verdicts from "./pages/verdicts.js";
 import { currentHolder, forget, linkToken, signInForm, signOut } from "./session.js";
 
 const STREAM = "/streams/(?<stream>[A-Za-z0-9][\\w.-]*)";
@@ -37,6 +38,7 @@ const PAGES = [
   [`${STREAM}/parts/(?<sequence>\\d+)`, part, "Parts"],
   [`${STREAM}/alarms`, alarms, "Alarms"],
   [`${STREAM}/alarms/(?<alarm>\\d+)`, alarm, "Alarms"],
+  [`${STREAM}/verdicts`, verdicts, "Verdicts"],
   [`${STREAM}/capability`, capability, "Capability"],
   [`${STREAM}/models`, models, "Models"],
   [`${STREAM}/settings`, settings, "Settings"],
@@ -47,6 +49,7 @@ const TABS = {
   Sources: links.sources,
   Alarms: links.streamAlarms,
   Parts: links.parts,
+  Verdicts: links.verdicts,
   Capability: links.capability,
   Models: links.models,
   Settings: links.settings,

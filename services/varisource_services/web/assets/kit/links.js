@@ -16,6 +16,7 @@ export const links = {
   part: (stream, sequence, query) => of(stream, `/parts/${sequence}`, query),
   streamAlarms: (stream, query) => of(stream, "/alarms", query),
   alarm: (stream, id) => of(stream, `/alarms/${id}`),
+  verdicts: (stream) => of(stream, "/verdicts"),
   capability: (stream, query) => of(stream, "/capability", query),
   models: (stream, query) => of(stream, "/models", query),
   settings: (stream, query) => of(stream, "/settings", query),

@@ -38,7 +38,7 @@ function figures({ capability: { indices, parts, missing, below, above, observed
     indices && h("dl.indices", index("Cp", indices.cp), index("Cpk", indices.cpk), index("Pp", indices.pp), index("Ppk", indices.ppk)),
     table([], [
       ["Parts", `${count(parts)}${missing ? `, and ${count(missing)} with no value` : ""}`],
-      ["Out of specification", `${definition.quantity === "deviation" ? count(below + above) : `${count(below)} below, ${count(above)} above`} (${percent(observed)})`],
+      ["Out of specification", `${["deviation", "window", "envelope"].includes(definition.quantity) ? count(below + above) : `${count(below)} below, ${count(above)} above`} (${percent(observed)})`],
       ...(indices ? [
         ["Expected out, if normal", `${rarely(indices.expected_within)} within, ${rarely(indices.expected_overall)} overall`],
         ["Mean", number(indices.mean, unit, 4)],
@@ -72,7 +72,7 @@ export default async function (view) {
   const add = mayChange && study.items.length < MOST_SPECIFICATIONS && button("Add a specification", edit(), "primary");
 
   if (!study.items.length) {
-    const advice = "A specification gives the limits that a part must keep, such as a peak height of at least 0.7. This page then shows Cp, Cpk, Pp and Ppk for it.";
+    const advice = "A specification gives the limits that a part must keep, such as a peak height of at least 0.7. Each part then gets a verdict, and this page shows Cp, Cpk, Pp and Ppk for it.";
     return view.show(heading("Capability"), empty("No specifications yet", mayChange ? advice : `${advice} An engineer can add one.`, add));
   }
 
@@ -93,7 +93,7 @@ export default async function (view) {
     const places = item.shares_out && plot("Share of scans out of tolerance at each place");
     if (places) plots.push([places, sharesOutMap(drawing, item.shares_out)]);
     const unconfirmed = [
-      `These limits were set for model ${item.model}, and the source may mean something else now. `,
+      `These limits were set for model ${item.model}, and the source may mean something else now, so no part passes. `,
       exists ? [h("a", { href: links.sources(stream.name) }, "Check the source"), ", then confirm or change them."] : "The active model doesn't have this source, so change or delete them.",
     ];
     return card({ title: [name, " ", capability?.parts > 0 && badge(...CONCLUSIONS[capability.conclusion.kind]), !item.confirmed && badge("To be confirmed", "warn")], about: `${labelOf(item)}: ${limitsOf(item)}`, actions },

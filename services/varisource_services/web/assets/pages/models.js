@@ -86,7 +86,7 @@ export default async function (view) {
   }
   async function rollBack() {
     const send = (base) => view.api.post(`${route}/rollback`, undefined, base);
-    if (!(await confirmChange(stream, { title: `Go back to model ${previous}?`, label: "Roll back", send }, h("p", "It becomes active again, with the limits that it had, in a new chart period.")))) return;
+    if (!(await confirmChange(stream, { title: `Go back to model ${previous}?`, label: "Roll back", send }, h("p", "It becomes active again, with the limits that it had, in a new chart period. If a specification on a source was set for another model, no part passes until you confirm it.")))) return;
     view.remember({ model: null });
     await update(true);
   }

@@ -8,8 +8,10 @@ import { gaugesOf } from "./part/gauges.js";
 import { picturesOf } from "./part/pictures.js";
 import { tagsOf } from "./part/tags.js";
 import { tolerancesOf } from "./part/tolerances.js";
+import { judgementOf } from "./part/verdict.js";
 import { canvasOf } from "./shapes/canvas.js";
-import { limitsOf, verdict } from "./shapes/common.js";
+import { flagOf, limitsOf } from "./shapes/common.js";
+import { verdictOf } from "./verdicts/common.js";
 
 const MOST_OTHER_SCANS = 20;
 
@@ -28,20 +30,22 @@ export default async function (view) {
   const pictures = scan.removed ? null : picturesOf(page);
   const contributions = canvas && scan.coordinates && contributionsOf(page);
   const tolerances = tolerancesOf(page);
+  const judgement = await judgementOf(page);
 
   const step = (label, sequence, rel) =>
     sequence >= 1 && sequence <= stream.scans ? h("a.button", { href: links.part(stream.name, sequence), rel }, label) : h("button", { disabled: true }, label);
   view.show(
-    heading([`Part ${scan.part_id} `, verdict(scan), scan.history && [" ", badge("history")]], {
+    heading([`Part ${scan.part_id} `, scan.rules && [verdictOf(scan), " "], flagOf(scan), scan.history && [" ", badge("history")]], {
       about: [`Scan ${count(scan.sequence)} · `, scan.measured_at ? ["measured ", when(scan.measured_at, stream.time_zone), ` (${stream.time_zone})`] : "it came with no time", scan.model && ` · model ${scan.model}`],
       actions: [step("← Previous", scan.sequence - 1, "prev"), step("Next →", scan.sequence + 1, "next")],
     }),
     why(scan, stream),
     h(".columns.wide",
-      h(".stack", pictures?.element ?? notice("info", scan.removed), tolerances.elements, contributions?.element),
+      h(".stack", judgement.element, pictures?.element ?? notice("info", scan.removed), tolerances.elements, contributions?.element),
       h(".stack", scan.coordinates && gaugesOf(page), tagsOf(page), placement(scan, model), otherScans(page, others), otherModels(page)),
     ),
   );
+  await judgement.start();
   await pictures?.start();
   await tolerances.start();
   if (contributions) await contributions.start();
@@ -75,7 +79,7 @@ function placement({ pose, spot, missing }, model) {
 
 function otherScans({ stream, scan }, { items, next }) {
   const rows = items.filter(({ sequence }) => sequence !== scan.sequence).map((other) => [
-    h("a", { href: links.part(stream.name, other.sequence) }, count(other.sequence)), when(other.measured_at, stream.time_zone), verdict(other),
+    h("a", { href: links.part(stream.name, other.sequence) }, count(other.sequence)), when(other.measured_at, stream.time_zone), [other.rules && [verdictOf(other), " "], flagOf(other)],
   ]);
   const all = next && h("a", { href: links.parts(stream.name, { part_id: scan.part_id }) }, "All its scans");
   return rows.length > 0 && card({ title: "Other scans of this part" }, table(["Scan", "Measured", "Result"], rows), all);
@@ -83,7 +87,7 @@ function otherScans({ stream, scan }, { items, next }) {
 
 function otherModels({ stream, scan }) {
   const rows = scan.scores.filter(({ model }) => model !== scan.model).map((score) => [
-    h("a", { href: links.part(stream.name, scan.sequence, { model: score.model }) }, `Model ${score.model}`), verdict(score),
+    h("a", { href: links.part(stream.name, scan.sequence, { model: score.model }) }, `Model ${score.model}`), flagOf(score),
   ]);
   return rows.length > 0 && card({ title: "Under other models" }, table(["Version", "Result"], rows));
 }

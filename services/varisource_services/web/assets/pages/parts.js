@@ -4,14 +4,15 @@ import { h, refresh } from "../kit/dom.js";
 import { count, counted, number, sigmas, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, card, empty, field, heading, select, table } from "../kit/widgets.js";
-import { chips, inSigmas, residualUnitOf, tagNames, titleOf, verdict } from "./shapes/common.js";
+import { chips, flagOf, inSigmas, residualUnitOf, tagNames, titleOf } from "./shapes/common.js";
+import { reasonsOf, verdictOf, VERDICTS } from "./verdicts/common.js";
 
 const PAGE_ITEMS = 50;
 const MOST_SOURCES = 4;
 
 export default async function (view) {
   const { query } = view;
-  const only = { ...Object.fromEntries(["part_id", "flag", "since", "until"].map((name) => [name, query.get(name)])), tag: query.getAll("tag") };
+  const only = { ...Object.fromEntries(["part_id", "verdict", "flag", "since", "until"].map((name) => [name, query.get(name)])), tag: query.getAll("tag") };
   const filtered = Object.values(only).flat().some(Boolean);
   const [before, after] = [query.get("before"), query.get("after")];
   const read = () => view.api.get(view.route("/parts"), { ...only, limit: PAGE_ITEMS, order: after ? "oldest" : "newest", cursor: after ?? before });
@@ -24,13 +25,14 @@ export default async function (view) {
     count(scan.sequence),
     [h("a.name", { href: links.part(stream.name, scan.sequence) }, scan.part_id), scan.history && [" ", badge("history")]],
     when(scan.measured_at, stream.time_zone),
-    [verdict(scan), scan.reason && h("small.reason", scan.reason)],
+    scan.rules ? [verdictOf(scan), reasonsOf(scan)] : "–",
+    [flagOf(scan), scan.reason && h("small.reason", scan.reason)],
     ...columns.map((source) => (scan.model === stream.active_model ? sigmas(inSigmas(scan, source)) : h("small", scan.model ? `model ${scan.model}` : "–"))),
     h("span.unbroken", number(scan.residual)),
     chips(scan.tags),
   ];
   const unit = residualUnitOf({ ...stream, channels: sources.some(({ channel }) => channel) });
-  const headers = ["Scan", "Part", `Measured (${stream.time_zone})`, "Result", ...columns.map((source) => h("abbr", { title: titleOf(source) }, `Source ${source.number}`)), unit ? `Residual (${unit})` : "Residual", "Tags"];
+  const headers = ["Scan", "Part", `Measured (${stream.time_zone})`, "Verdict", "Flag", ...columns.map((source) => h("abbr", { title: titleOf(source) }, `Source ${source.number}`)), unit ? `Residual (${unit})` : "Residual", "Tags"];
 
   const list = h("div");
   function show({ items, next }) {
@@ -64,7 +66,8 @@ function filters(only, names, linkTo) {
   return card({},
     h("form.row.fields.filters", { onsubmit },
       field("Part id", h("input", { type: "search", name: "part_id", value: only.part_id })),
-      field("Result", select({ name: "flag", value: only.flag ?? "" }, [["", "any"], ["true", "flagged only"], ["false", "not flagged"]])),
+      field("Verdict", select({ name: "verdict", value: only.verdict ?? "" }, [["", "any"], ...Object.entries(VERDICTS).map(([value, [label]]) => [value, label])])),
+      field("Flag", select({ name: "flag", value: only.flag ?? "" }, [["", "any"], ["true", "flagged only"], ["false", "not flagged"]])),
       field("Tag", h("input.short", { name: "name", list: "tag-names", maxlength: 64 })),
       field("Value", h("input.short", { name: "value" })),
       field("From", time("since")),

@@ -4,10 +4,12 @@ import { fill, h } from "../../kit/dom.js";
 import { askToChange } from "../../kit/edits.js";
 import { number } from "../../kit/format.js";
 import { field, select } from "../../kit/widgets.js";
+import { envelopeOf } from "./envelope.js";
 
 const FEATURES = {
   peak_height: "Peak height", lowest_height: "Lowest height", mean_height: "Mean height", height_at: "Height at a place",
   peak_position: "Position of the peak", width_at: "Width at a level", area: "Area", length: "Length", deviation: "Deviation from the nominal mesh",
+  window: "Window on the curve", envelope: "Envelope around the curve",
 };
 const OF_SURFACES = ["peak_height", "lowest_height", "mean_height", "height_at", "deviation"];
 const LENGTH = /^([cmnuµμ]?m|in|inch)$/; // which x then shares
@@ -20,7 +22,8 @@ const ZONES = {
 
 export const labelOf = (item) => quantityOf(item) + (item.definition.channel ? ` in channel ${item.definition.channel}` : "");
 
-function quantityOf({ definition: { quantity, x, y, level, box, disc }, source_name }) {
+function quantityOf({ definition: { quantity, x, y, level, box, disc, span }, source_name }) {
+  if (span) return `The curve from x = ${span.join(" to ")}`;
   if (box) return `${FEATURES.deviation} in ${[..."xyz"].slice(0, box.length / 2).map((axis, at) => `${axis} = ${box[2 * at]} to ${box[2 * at + 1]}`).join(", ")}`;
   if (disc) return `${FEATURES.deviation} within ${disc.at(-1)} of (${disc.slice(0, -1).join(", ")})`;
   if (quantity === "height_at") return `Height at x = ${x}${y == null ? "" : `, y = ${y}`}`;
@@ -28,9 +31,18 @@ function quantityOf({ definition: { quantity, x, y, level, box, disc }, source_n
   return FEATURES[quantity] ?? [quantity.replace("source_", "Source "), source_name].filter(Boolean).join(" · ");
 }
 
-export function limitsOf({ definition: { low, high }, unit }) {
+export function limitsOf({ definition: { low, high, lower, upper }, unit }) {
+  if (lower || upper) return lower && upper ? "between two outlines" : `${lower ? "above" : "below"} one outline`;
   const exact = (value, its) => number(value, its, 10);
   return low == null ? `at most ${exact(high, unit)}` : high == null ? `at least ${exact(low, unit)}` : `${exact(low)} to ${exact(high, unit)}`;
+}
+
+// `model` may be missing.
+export function unitOf({ quantity, channel }, stream, model) {
+  if (quantity.startsWith("source_")) return model?.sources.find(({ number }) => quantity === `source_${number}`)?.unit ?? "";
+  const units = model?.channels?.find(({ name }) => name.toLowerCase() === channel?.toLowerCase()) ?? stream;
+  const [z, x] = [units.unit, units.x_unit ?? (LENGTH.test(units.unit) ? units.unit : "")];
+  return { peak_position: x, width_at: x, length: x, area: z && x && `${z}·${x}` }[quantity] ?? z;
 }
 
 // The whole part, or a box or a disc on the nominal mesh.
@@ -67,16 +79,17 @@ export function specify(view, stream, { sources, channels, taken, old }) {
   const [where, numbers] = [channels && field("Channel", channel), h(".columns")];
   const zone = zoneOf(showNumbers);
   zone.set(given);
+  const span = [0, 1].map((at) => h("input", { type: "number", step: "any", required: true, value: given.span?.[at] }));
+  const envelope = envelopeOf(view, stream, () => channel?.value);
+  envelope.set(given);
 
   function showNumbers() {
-    const units = channels?.[channel.selectedIndex] ?? stream;
-    const [z, x] = [units.unit, units.x_unit ?? (LENGTH.test(units.unit) ? units.unit : "")];
-    const source = sources.find(({ number }) => quantity.value === `source_${number}`);
-    if (channels) where.hidden = channel.disabled = Boolean(source);
-    const unit = source?.unit ?? { peak_position: x, width_at: x, length: x, area: z && x && `${z}·${x}` }[quantity.value] ?? z;
+    const [unit, x, z] = [quantity.value, "length", "peak_height"].map((each) => unitOf({ quantity: each, channel: channel?.value }, stream, { sources, channels }));
+    if (channels) where.hidden = channel.disabled = quantity.value.startsWith("source_");
     const entry = (name, label, its) => field(its ? `${label} (${its})` : label, inputs[name]);
     fill(numbers,
-      entry("low", "Low limit", unit), entry("high", "High limit", unit),
+      quantity.value === "envelope" ? envelope.fields(z) : [entry("low", "Low limit", unit), entry("high", "High limit", unit)],
+      quantity.value === "window" && ["From x", "To x"].map((label, at) => field(x ? `${label} (${x})` : label, span[at])),
       quantity.value === "height_at" && [entry("x", "At x", x), surface && entry("y", "At y", x)],
       quantity.value === "width_at" && entry("level", "At level", z),
       quantity.value === "deviation" && zone.fields(z),
@@ -86,8 +99,10 @@ export function specify(view, stream, { sources, channels, taken, old }) {
   function submit({ name = old.name, ...values }, base) {
     const definition = { quantity: values.quantity, channel: values.channel ?? null, ...Object.fromEntries(NUMBERS.map((each) => [each, values[each] ? Number(values[each]) : null])) };
     if (values.quantity === "deviation") Object.assign(definition, zone.read());
+    if (values.quantity === "window") definition.span = span.map(({ value }) => Number(value));
+    if (values.quantity === "envelope") Object.assign(definition, envelope.read());
     if (!old && taken.includes(name)) throw new Error(`There is a specification named ${name} already. Choose another name, or change that one.`);
-    if (!values.low && !values.high) throw new Error("Give a low limit, a high limit or both.");
+    if (values.quantity !== "envelope" && !values.low && !values.high) throw new Error("Give a low limit, a high limit or both.");
     if (values.low && values.high && definition.low >= definition.high) throw new Error("The low limit must lie below the high limit.");
     return view.api.put(path`streams/${stream.name}/specifications/${name}`, definition, base);
   }
@@ -100,6 +115,8 @@ export function specify(view, stream, { sources, channels, taken, old }) {
     if (old && [given, now.definition].every((each) => each.quantity === quantity.value)) {
       for (const each of NUMBERS) if (inputs[each].value === String(given[each] ?? "")) inputs[each].value = now.definition[each] ?? "";
       if (JSON.stringify(zone.read()) === JSON.stringify({ box: given.box ?? null, disc: given.disc ?? null })) zone.set(now.definition);
+      span.forEach((input, at) => input.value === String(given.span?.[at]) && (input.value = now.definition.span[at]));
+      if (JSON.stringify(envelope.read()) === JSON.stringify({ lower: given.lower ?? null, upper: given.upper ?? null })) envelope.set(now.definition);
       showNumbers();
       given = now.definition;
     }
@@ -113,6 +130,6 @@ export function specify(view, stream, { sources, channels, taken, old }) {
     field("Quantity", quantity),
     where,
     numbers,
-    h("small", "Leave one limit empty for a one-sided specification."),
+    h("small", "Leave one limit empty for a one-sided specification. It judges every part from the next scan on."),
   );
 }

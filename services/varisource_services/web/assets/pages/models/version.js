@@ -50,7 +50,7 @@ export function versionCard(view, stream, version, active, onchange, { linked = 
   const other = version.active ? null : active;
   const confirm = (title, label, text, send) => async () => (await confirmChange(stream, { title, label, send }, h("p", text))) && onchange();
   const promote = confirm(`Promote model ${version.id}?`, "Promote",
-    "New scans are scored with it, and the charts start a new period with its limits. Open alarms stay open, and stored scans keep their scores until you re-score them.",
+    "New scans are scored with it, and the charts start a new period with its limits. Open alarms stay open, and stored scans keep their scores until you re-score them. If the stream has a specification on a source, no part passes until you confirm it.",
     (base) => view.api.post(`${route}/models/${version.id}/promote`, undefined, base));
   const rescore = confirm(`Re-score ${counted(stream.scans, "scan")} with model ${version.id}?`, "Re-score",
     `${version.active ? "Past parts are then shown with this model's scores." : "Its scores are only added, so that you can see the parts through this model."} No score is overwritten, and no alarm is raised.`,

@@ -25,7 +25,7 @@ export function coordinatesOf(pairs) {
   return Array.from({ length: Math.max(0, ...bySource.keys()) }, (_, at) => bySource.get(at + 1) ?? null);
 }
 
-export function verdict(scan) {
+export function flagOf(scan) {
   if (scan.model === null) return badge("no score yet");
   if (!scan.coordinates) return badge("not scored", "warn");
   return scan.flag ? badge("flagged", "bad") : badge("not flagged", "good");

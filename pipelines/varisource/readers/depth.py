@@ -30,7 +30,7 @@ def frame_reading(file: InputFile, options: ReadOptions, values: Array, form: st
         raise _unstated(file, len(sensor.pinhole) < 4, metres is None)
     camera, (height, width) = camera_of(file, sensor), values.shape
     calibrated = (sensor.width or width, sensor.height or height)
-    if calibrated != (width, height):
+    if calibrated not in ((width, height), (str(width), str(height))):
         raise SideCarError(
             f"{file.path}: has {width} × {height} pixels, but its intrinsics are for "
             f"{calibrated[0]} × {calibrated[1]}. State those of this frame."

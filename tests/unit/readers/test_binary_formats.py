@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 WHEN = datetime(2024, 2, 1, 14, 5)
 ROWS = [
@@ -103,6 +103,16 @@ def test_a_stroke_and_its_return_keep_their_order(read_text):
 def test_an_array_of_rows_columns_and_three_floats_is_an_organised_cloud(read_text):
     xyz = np.arange(1, 25, dtype=np.float32).reshape(2, 4, 3)
     assert_array_equal(read_text(saved(np.save, xyz), "t.npy")[0].views[0].xyz, xyz, strict=True)
+
+
+def test_an_array_of_points_is_not_taken_for_many_parts(read_text, refusal):
+    random = np.random.default_rng(0)
+    xyz, colours = random.uniform(1, 9, (40, 3)), random.integers(0, 256, (40, 3))
+    assert "--layout cloud or --layout wide" in refusal(saved(np.save, xyz), "t.npy")
+    assert len(read_text(saved(np.save, xyz), "t.npy", layout="wide")) == 40
+    for layout in (None, "cloud"):
+        (scan,) = read_text(saved(np.save, np.hstack([xyz, colours])), "t.npy", layout=layout)
+        assert_allclose(scan.views[0].xyz, xyz, rtol=1e-6)
 
 
 def test_named_arrays_give_positions_ids_times_and_tags(read_text):

@@ -117,7 +117,7 @@ def test_realsenses_keys_and_terms_of_zero_give_a_pinhole_camera(read_text, with
 
 def test_realsenses_keys_may_lie_under_one_name(read_text, with_side_car):
     camera = {"fx": 10, "fy": 11, "ppx": 4, "ppy": 3, "model": "Brown Conrady", "coeffs": TERMS}
-    with_side_car(intrinsics=camera, depth_unit="mm")
+    with_side_car(intrinsics=camera, depth_unit="mm", width="8", height="6")
     assert read_text(by_pillow(), "a.png")[0].views[0].intrinsics == Intrinsics(10, 11, 4, 3, TERMS)
 
 

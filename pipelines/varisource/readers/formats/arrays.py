@@ -1,9 +1,6 @@
 """NumPy arrays, alone (npy) or named (npz). Nothing is ever unpickled."""
 
 import re
-import tokenize
-import zipfile
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +15,7 @@ from varisource.readers.reading import Reading, counted, listed
 from varisource.readers.sensor import sensor_of
 from varisource.readers.surfaces import cloud_reading, coordinates, grid_reading, masked
 from varisource.readers.tables.by_name import take_time
+from varisource.readers.tables.clouds import read_cloud_table
 from varisource.readers.tables.layouts import described
 from varisource.readers.tables.names import ID_NAMES, key, named
 from varisource.readers.tables.numbers import is_ordered
@@ -25,8 +23,6 @@ from varisource.readers.tables.roles import first_of, roles_as_told
 from varisource.readers.tables.table import Table, as_column
 from varisource.readers.tables.wide import parts_of
 from varisource.scans import Array, Scan, mask_no_readings
-
-_DAMAGED = (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
@@ -50,6 +46,16 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
         return frame_reading(file, options, np.array(z), f"{form} of {z.dtype.name}")
     if options.layout == "cloud" or options.wants_grid:
         return _surface(file, options, z, x, form)
+    if not (options.layout or arrays) and x is None and z.ndim == 2 and len(z) > z.shape[1] > 2:
+        if z.shape[1] == 3:
+            raise file.error(
+                "three columns may be x, y and z, or three readings of each part. "
+                "Pass --layout cloud or --layout wide."
+            )
+        columns = [pa.array(np.array(each, float)) for each in z.T] if z.shape[1] <= 10 else []
+        bare = Table(file, [""] * len(columns), columns, np.arange(len(z)) + 1)
+        if cloud := read_cloud_table(bare, options, form):
+            return cloud
     if options.layout == "long" or (options.layout == "xz" and z.shape[1:] not in ((), (2,))):
         raise file.error(f"an array of shape {z.shape} can't have --layout {options.layout}.")
     if x is None and z.shape[1:] == (2,) and options.layout != "wide":
@@ -60,7 +66,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
                 "two columns may be x and z, or two readings of each part. "
                 "Pass --layout xz or --layout wide."
             )
-    one_part = z.ndim == 1
+    one_part, may_be_depths = z.ndim == 1, z.ndim == 2 and z.dtype == np.uint16 and not arrays
     z = mask_no_readings(np.array(z, dtype=float, ndmin=2), options.builtin_codes)
     if x is not None:
         x, z = _in_order(file, x, z)
@@ -80,6 +86,8 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     notes = [f"samples: {z.shape[1]:,}; {'no positions' if x is None else 'positions from x'}"]
     if left_out := [name for name in arrays if name not in table.names]:
         notes.append(f"arrays left out: {listed(left_out)}")
+    if may_be_depths and not options.layout:
+        notes.append("if it is one depth frame, pass --intrinsics and --depth-unit")
     return described(scans, table, roles, form, notes)
 
 
@@ -95,13 +103,13 @@ def _surface(
 ) -> Reading:
     if options.y_column:
         raise file.error("has no columns for --y-column. Pass --y-step, or save it as a table.")
-    if z.ndim != 2 or (options.layout == "cloud" and z.shape[1] != 3):
+    if z.ndim != 2 or (options.layout == "cloud" and z.shape[1] < 3):
         raise file.error(
             f"has the shape {z.shape}, but a cloud is (points, 3) and a height map (rows, columns)."
         )
     if options.layout == "cloud":
         file.check_surface(len(z))
-        return cloud_reading(file, options, coordinates(list(z.T)), form)
+        return cloud_reading(file, options, coordinates(list(z.T[:3])), form)
     file.check_surface(z.size)
     if x is not None:
         x, z = _in_order(file, x, z)
@@ -115,8 +123,11 @@ def _per_part_table(file: InputFile, arrays: dict[str, Array], parts: int) -> Ta
     columns = {}
     for name, array in arrays.items():
         if array.ndim < 2 and array.size == parts:
-            texts = [v.decode("latin-1") if isinstance(v, bytes) else str(v) for v in array.flat]
-            columns[name] = as_column(pa.array(texts))
+            with file.refusing((SystemError, ValueError), f"{name!r} is damaged. Save it again."):
+                texts = [
+                    v.decode("latin-1") if isinstance(v, bytes) else str(v) for v in array.flat
+                ]
+                columns[name] = as_column(pa.array(texts))
         elif key(name) in ID_NAMES:
             raise file.error(f"has {array.size} ids in {name!r} for {counted(parts, 'part')}.")
     return Table(file, list(columns), list(columns.values()), np.arange(parts) + 1)
@@ -130,9 +141,9 @@ def _load(file: InputFile) -> dict[str, Array]:
         with loaded:
             file.check_archive(loaded.zip)
             return {name: np.asarray(loaded[name]) for name in loaded.files}
-    except ReadError:
+    except (ReadError, PermissionError):
         raise
-    except _DAMAGED as error:
+    except Exception as error:  # zip, zlib and the header's parser raise a dozen types
         if re.search("Object arrays|Python objects", str(error)):
             raise file.error(
                 "holds Python objects, and pickles are never loaded. Save "

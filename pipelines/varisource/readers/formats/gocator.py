@@ -21,7 +21,7 @@ from varisource.readers.tables.stacks import surface_of
 from varisource.scans import Array, Scan
 from varisource_schemas.channels import Channel
 
-SIGNATURE = re.compile(r"(?i)(?:^|[\r\n])\W*Info\W+CSV Version\b")
+SIGNATURE = re.compile(r"(?i)(?:^|[\r\n])\W{0,9}Info\W+CSV Version\b")
 _MM = 1e-3
 _Line = tuple[dict[str, str], Channel]  # a profile, after its frame, source, encoder and so on
 

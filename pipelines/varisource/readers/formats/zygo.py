@@ -21,6 +21,7 @@ _COUNTS_PER_FRINGE = {0: 2**12, 1: 2**15, 2: 2**17}
 _LEAST_CODE = 2**31 - 8
 
 
+@np.errstate(all="ignore")
 def read(file: InputFile, options: ReadOptions) -> Reading:
     text = load(file, options, errors="replace")
     marks = np.flatnonzero(text.grid.first_cells(slice(None)).to_numpy(zero_copy_only=False) == "#")

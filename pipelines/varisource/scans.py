@@ -27,7 +27,7 @@ _FAR = 10  # times the range of the other readings
 _LEAST_BY_ITSELF = 999  # of a code that has no varying readings to be compared with
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Scan:
     """A profile: heights `z` (points,) with NaN for a dropout, at positions `x` (points,).
 

@@ -14,6 +14,7 @@ NAMES = (
     "spc",
     "charts",
     "storage",
+    "reading",
 )
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from varisource.readers.formats import counted_grids, dektak, gocator, text_grid
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
+from varisource.readers.tables.bulk import read_in_bulk
 from varisource.readers.tables.data_rows import to_table
 from varisource.readers.tables.delimited import Text, load, opening
 from varisource.readers.tables.layouts import read_table
@@ -16,10 +17,13 @@ from varisource.readers.tables.settings import settings_in, with_stated_time
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
     start = opening(file, options)
+    settings = settings_in(start)
     known = [m for m in (gocator, dektak, zygo, counted_grids, xyz) if m.SIGNATURE.search(start)]
     if known or options.layout == "cloud":
         reading = (known[0] if known else xyz).read(file, options)
-        return with_stated_time(file, reading, settings_in(start), options)
+        return with_stated_time(file, reading, settings, options)
+    if not _may_be_grid(file, options, start) and (reading := read_in_bulk(file, options)):
+        return with_stated_time(file, reading, settings, options)
     return read_cells(file, options, start, lambda keep: load(file, options, keep_empty_rows=keep))
 
 
@@ -28,9 +32,7 @@ def read_cells(
 ) -> Reading:
     """`start` is the first rows as text. `cells` loads them all, with or without empty rows."""
     settings, reading = settings_in(start), None
-    if options.wants_grid or (
-        not options.layout and (text_grids.may_be_one(start, settings) or has_camera(file, options))
-    ):
+    if _may_be_grid(file, options, start):
         reading = text_grids.read(cells(not options.y_column), options, start, settings)
     if reading is None:
         text = cells(options.wants_grid and not options.y_column)
@@ -42,6 +44,12 @@ def read_cells(
         if reading.kind == "surface" and not whole:
             raise unended(file)
     return with_stated_time(file, reading, settings, options)
+
+
+def _may_be_grid(file: InputFile, options: ReadOptions, start: str) -> bool:
+    if options.wants_grid or options.layout:
+        return options.wants_grid
+    return text_grids.may_be_one(start, settings_in(start)) or has_camera(file, options)
 
 
 def _check_last_row(text: Text) -> None:

@@ -21,6 +21,9 @@ _SUMMARY = re.compile(
 )
 _CLOSING = re.compile(r"eof|end|(count|rows|records|lines|parts):?\t\d+", re.I)  # a whole row
 _REMARK = r"^(#( |$)|//|[-=_*]{3,}$)"
+NO_DATA = (
+    rf"(?i){_REMARK}|^({_SUMMARY.pattern}|eof|end|count|rows|records|lines|parts):?$"  # perhaps
+)
 
 
 def to_table(

@@ -40,6 +40,8 @@ class Text:
     decimal: DecimalMark
     ended: bool
     sheet: str = ""  # says which, if the cells are a workbook's
+    lines: int = 0  # of the whole file
+    encoding: str = ""
 
     @property
     def form(self) -> str:
@@ -108,12 +110,14 @@ def load(
     keep_empty_rows: bool = False,
     errors: str = "strict",
     quotes: bool = True,
+    most_lines: int | None = None,
 ) -> Text:
     """`errors` is "replace" where no text but the numbers will be used, and `quotes` is
     False where they enclose no cells."""
-    ended = _measure(file)
+    count, ended = _measure(file)
     with _decoded(file, options, errors) as stream:
         lines: Iterator[str] = islice(_lines(file, stream), options.skip_rows, None)
+        lines, encoding = islice(lines, most_lines), stream.encoding
         if not quotes:
             lines = (line.replace('"', "'") for line in lines)
         separator, head = _find_separator(lines, options)
@@ -121,7 +125,7 @@ def load(
         grid = Grid.of(file, _with_empty_rows(rows) if keep_empty_rows else rows)
     usual: DecimalMark = "comma" if separator == ";" else "point"
     decimal = options.decimal or find_decimal_mark(file, grid.cells, usual)
-    return Text(file, grid, separator, decimal, ended)
+    return Text(file, grid, separator, decimal, ended, lines=count, encoding=encoding)
 
 
 def opening(file: InputFile, options: ReadOptions) -> str:
@@ -180,14 +184,17 @@ def _open(file: InputFile) -> Iterator[gzip.GzipFile | io.BufferedReader]:
         yield stream
 
 
-def _measure(file: InputFile) -> bool:
-    """Refuse a damaged or huge file before it takes memory. Return whether its last line ends."""
+def _measure(file: InputFile) -> tuple[int, bool]:
+    """Refuse a damaged or huge file before it takes memory. Count its lines, and say whether the
+    last one ends."""
     size, rows, last = 0, 0, b""
     with _open(file) as stream:
         while block := stream.read(2**20):
-            size, rows, last = size + len(block), rows + block.count(b"\n"), block
+            size, last = size + len(block), block
+            rows += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             file.check_size(size=size, rows=rows)
-    return last.rstrip(b"\0").endswith((b"\n", b"\r"))
+    ended = last.rstrip(b"\0").endswith((b"\n", b"\r"))
+    return rows + (not ended), ended
 
 
 def _lines(file: InputFile, stream: io.TextIOBase) -> Iterator[str]:

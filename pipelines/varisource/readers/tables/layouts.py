@@ -33,16 +33,16 @@ def read_table(table: Table, options: ReadOptions, form: str) -> Reading:
         layout = options.layout if options.layout != "grid" else None
         lines = replace(options, layout=layout, y_step=None)
         if options.y_column:
-            stack = stacked_by_column(table, _assign_roles(table, lines), options, form)
+            stack = stacked_by_column(table, assign_roles(table, lines), options, form)
         else:
             stack = stacked(table.file, options, read_table(table, lines, form), form)
         return replace(stack, has_columns=True)
-    roles = _assign_roles(table, options)
+    roles = assign_roles(table, options)
     scans, samples = (read_wide if roles.layout == "wide" else read_long)(table, roles, options)
     return described(scans, table, roles, form, samples)
 
 
-def _assign_roles(table: Table, options: ReadOptions) -> Roles:
+def assign_roles(table: Table, options: ReadOptions) -> Roles:
     roles = roles_as_told(table, options)
     if any(table.names):
         assign_by_name(table, roles)
@@ -71,7 +71,7 @@ def described(
     held = counted(parts, "part") + (f" in {len(scans):,} scans" if parts < len(scans) else "")
     no_id = "made from a hash of the row" if layout == "wide" else "the file's name"
     time = " and ".join(table.label(c) for c in (roles.time, roles.clock) if c is not None)
-    ordered = in_time_order(scans)
+    ordered = scans if _is_oldest_first(scans) else in_time_order(scans)
     first = next((scan.measured_at for scan in ordered if scan.measured_at), None)
     notes = [
         f"layout: {layout} ({_MEANING[layout]}), {held}",
@@ -82,7 +82,7 @@ def described(
         f"tags: {listed([*map(table.label, roles.tags)], 16) or 'none'}",
         *samples,
     ]
-    if ordered != scans:
+    if ordered is not scans and ordered != scans:
         notes.append("the rows are not oldest first; parts are judged and sent in time order")
     if layout == "wide" and roles.id is None and not any(table.names):
         notes.append("if the rows are the lines of one height map, pass --layout grid")
@@ -98,3 +98,8 @@ def described(
         return reading
     x_unit = "" if roles.x is None else table.quantities[roles.x][1]
     return replace(reading, unit=table.quantities[roles.samples[0]][1], x_unit=x_unit)
+
+
+def _is_oldest_first(scans: list[Scan]) -> bool:
+    times = [scan.measured_at for scan in scans if scan.measured_at]
+    return times == sorted(times)

@@ -70,15 +70,15 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     ids = [table.file.part_id] * len(firsts) if roles.id is None else table.texts(roles.id, firsts)
     times = read_times(table, roles.time, roles.clock, firsts, options.day_first)
     x_unit = "" if roles.x is None else table.quantities[roles.x][1]
-    scans = []
+    scans, file = [], table.file.part_id
     for i, span in enumerate(spans):
         at = None if roles.x is None else x[span]
         curves = mask_no_readings(z[:, span], options.builtin_codes)
         if labels:
             channels = channels_of(labels, x_unit, at, curves, ~np.isnan(z[:, span]))
-            scans.append(Scan(np.empty(0), None, ids[i], times[i], tags[i], channels=channels))
+            scans.append(Scan(np.empty(0), None, ids[i], times[i], tags[i], (), file, channels))
         else:
-            scans.append(Scan(curves[0], at, ids[i], times[i], tags[i]))
+            scans.append(Scan(curves[0], at, ids[i], times[i], tags[i], (), file))
     points = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
     positions = "the order of the rows" if roles.x is None else table.label(roles.x)
     if labels:

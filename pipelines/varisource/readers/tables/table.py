@@ -18,6 +18,7 @@ from varisource.readers.tables.numbers import is_blank, to_number, to_numbers
 from varisource.scans import Array
 
 BLOCK_CELLS = 1_000_000
+_COLUMNS_AT_ONCE = 16  # fewer would write only a part of each line of the cache
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,14 @@ class Table:
 
     def texts(self, column: int, rows: Array | None = None) -> list[str]:
         cells = self.columns[column] if rows is None else self.columns[column].take(rows)
-        return list(cells.cast(pa.large_string()).fill_null("").to_pylist())
+        return list(
+            cells.cast(pa.large_string()).fill_null("").to_numpy(zero_copy_only=False).tolist()
+        )
 
     def codes(self, column: int) -> Array:
         """Number the distinct values from 0 in order of appearance, with −1 for an empty cell."""
-        return np.array(pc.dictionary_encode(self.columns[column]).indices.fill_null(-1))
+        cells = pa.concat_arrays(_chunks(self.columns[column]))
+        return np.array(pc.dictionary_encode(cells).indices.fill_null(-1))
 
     def glimpse(self, column: int) -> list[str]:
         """The first few cells that hold something."""
@@ -90,12 +94,12 @@ class Table:
         """Return the values (rows, columns), NaN where there is none, and which cells are empty."""
         height = len(self.rows)
         values = np.empty((height, len(columns)))
-        empty = np.empty(values.shape, bool)
-        step = max(1, BLOCK_CELLS // height)
+        empty = np.zeros(values.shape, bool)
+        step = max(_COLUMNS_AT_ONCE, BLOCK_CELLS // height)
         blocks = groupby(enumerate(columns), lambda at: (at[0] // step, self.columns[at[1]].type))
         for (_, kind), members in blocks:
             places, block = zip(*members, strict=True)
-            cells = pa.concat_arrays([self.columns[column] for column in block])
+            cells = pa.concat_arrays([part for c in block for part in _chunks(self.columns[c])])
             if kind == pa.float64():
                 flat = cells.to_numpy(zero_copy_only=False)
             else:
@@ -111,7 +115,8 @@ class Table:
                     )
             span = slice(places[0], places[-1] + 1)
             values[:, span] = flat.reshape(-1, height).T
-            empty[:, span] = cells.is_null().to_numpy(zero_copy_only=False).reshape(-1, height).T
+            if cells.null_count:
+                empty[:, span] = np.asarray(cells.is_null()).reshape(-1, height).T
         return values, empty
 
     def require_cells(self, count: int) -> None:
@@ -123,6 +128,11 @@ class Table:
                 "Write the missing ones as empty cells, or remove the row.",
                 row,
             )
+
+
+def _chunks(column: pa.Array) -> list[pa.Array]:
+    """A large table's columns stay in the pieces that pyarrow read, which saves a copy."""
+    return list(column.chunks) if isinstance(column, pa.ChunkedArray) else [column]
 
 
 def as_column(column: pa.Array) -> pa.Array:

@@ -23,9 +23,9 @@ def read_tags(table: Table, rows_of: Mapping[int, Array], count: int) -> list[di
         names.add(name)
         texts = table.texts(column, rows)
         values = _typed(set(texts) - {""}, table.decimal)
-        for row_tags, text in zip(tags, texts, strict=True):
-            if text in values:
-                row_tags[name] = values[text]
+        for row_tags, value in zip(tags, map(values.get, texts), strict=True):
+            if value is not None:
+                row_tags[name] = value
     return tags
 
 

@@ -2,9 +2,12 @@
 
 import re
 import warnings
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from varisource.readers.options import DecimalMark
 from varisource.readers.tables.numbers import is_blank, to_number
@@ -19,6 +22,7 @@ _WHOLE_DATE = re.compile(
     rf"|(\w+,? )?(\d\d?\.?[- ]{_MONTH}[- ,]+\d\d|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}})",
     re.IGNORECASE,
 )
+_ISO_FORMS = [rf"^\d{{4}}-\d\d-\d\d[T ][\d:.]+{zone}$" for zone in ("", r"(Z|[-+][\d:]+)")]
 DAY_OR_MONTH = "may start with the day or the month. Pass --day-first or --month-first."
 _EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 
@@ -54,12 +58,15 @@ def read_times(
     """The times of `rows`. `clock` is a column with the time of day, where that stands apart."""
     if column is None:
         return [None] * len(rows)
-    texts = table.texts(column, rows)
+    texts, cells = table.texts(column, rows), table.columns[column].cast(pa.large_string())
     if clock is not None:
         pairs = zip(texts, table.texts(clock, rows), strict=True)
         texts = [
             day and f"{re.sub(r'[ T]00:00:00[.0]*$', '', day)} {at}".strip() for day, at in pairs
         ]
+    elif any(pc.all(pc.match_substring_regex(cells, form)).as_py() for form in _ISO_FORMS):
+        with suppress(ValueError):  # the slower way below names the row
+            return [*map(datetime.fromisoformat, texts)]
     if (day_first := find_day_first(texts) if day_first is None else day_first) is None:
         at = next(i for i, text in enumerate(texts) if find_day_first([text]) is None)
         raise table.error(f"{texts[at]!r} {DAY_OR_MONTH}", rows[at], column)
@@ -109,7 +116,8 @@ def _parse(text: str, decimal: DecimalMark, day_first: bool) -> datetime:
         return time
     if not is_date(text):
         raise ValueError(text)
-    text = re.sub(r"^(\d{4})年(\d\d?)月(\d\d?)日\s*", r"\1-\2-\3 ", text).strip()
+    if "年" in text:
+        text = re.sub("[年月]", "-", text).replace("日", " ").strip()
     if match := _YEAR_LAST.fullmatch(text):
         day, month = (match[1], match[3]) if day_first else (match[3], match[1])
         year = int(match[4]) if len(match[4]) == 4 else datetime.strptime(match[4], "%y").year

@@ -1,7 +1,6 @@
 """Tables with one row per part."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -40,7 +39,10 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     width = z.shape[1]
     falling = len(columns) > 1 and bool((np.diff(columns) < 0).all()) and are_positions
     cut = np.argmin(empty if falling else empty[:, ::-1], axis=1)
-    spans = [slice(n, None) if falling else slice(width - n) for n in cut.tolist()]
+    curves, positions = list(z), [numbers if are_positions else None] * len(z)
+    for row in np.flatnonzero(cut).tolist():
+        span = slice(cut[row], None) if falling else slice(width - cut[row])
+        curves[row], positions[row] = z[row, span], numbers[span] if are_positions else None
     if cut.any():
         notes.append(f"curves have {width - cut.max():,} to {width - cut.min():,} points")
 
@@ -49,11 +51,13 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
 
     if (blank := table.rows[empty.all(axis=1)]).size:
         notes.append(f"rows with no readings, kept as scans: {listed([*map(str, blank)])}")
-    if roles.id is not None and (unnamed := table.texts(roles.id).count("")):
+    if roles.id is not None and (unnamed := table.columns[roles.id].null_count):
         notes.append(f"{counted(unnamed, 'row')} with no id got one from the readings")
     scans = [
-        Scan(z[i, spans[i]], numbers[spans[i]] if are_positions else None, *part)
-        for i, part in enumerate(parts_of(table, roles, options, z))
+        Scan(curve, x, part_id, time, tags, (), table.file.part_id)
+        for curve, x, (part_id, time, tags) in zip(
+            curves, positions, parts_of(table, roles, options, z), strict=True
+        )
     ]
     return scans, notes
 
@@ -65,7 +69,8 @@ def parts_of(
     rows = np.arange(len(z))
     ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
     times = read_times(table, roles.time, roles.clock, rows, options.day_first)
-    ids = _with_missing_ids([each or default_id for each in ids], z, times)
+    if not all(ids):
+        ids = _with_missing_ids([each or default_id for each in ids], z, times)
     return zip(ids, times, read_tags(table, dict.fromkeys(roles.tags, rows), len(z)), strict=True)
 
 
@@ -98,12 +103,13 @@ def _spread(values: Array, places: Array, filler: float) -> Array:
 def _with_missing_ids(ids: Sequence[str], z: Array, times: Sequence[datetime | None]) -> list[str]:
     """A missing id is a hash of the row's time and readings `z` (parts, points), and a count of
     the equal rows so far. So it lasts when the file grows, is sorted, or overlaps another."""
-    alike: Counter[str] = Counter()
+    alike: dict[str, int] = {}
+    z, has_gaps = z.astype("<f8", copy=False), np.isnan(z).any(axis=1).tolist()
 
     def derived(row: int) -> str:
-        readings = z[row][~np.isnan(z[row])].astype("<f8").tobytes()
-        digest = hashlib.sha256(f"{times[row]}".encode() + readings).hexdigest()[:16]
-        alike[digest] += 1
-        return f"{digest}-{alike[digest]}"
+        readings = z[row][~np.isnan(z[row])] if has_gaps[row] else z[row]
+        digest = hashlib.sha256(f"{times[row]}".encode() + readings.tobytes()).hexdigest()[:16]
+        alike[digest] = count = alike.get(digest, 0) + 1
+        return f"{digest}-{count}"
 
     return [given or derived(row) for row, given in enumerate(ids)]

@@ -12,32 +12,36 @@ from varisource.readers.input_file import InputFile
 from varisource.scans import Array
 
 CUT_OFF = "The file is cut off, or its header is wrong. Copy or export it again."
-_WINDOWS_NAN = re.compile(rb"1\.#(IND|INF|[QS]NAN)0*")  # from C before 2015; now it is nan(ind)
+_WINDOWS_NAN = re.compile(rb"1\.#\w+")  # as 1.#QNAN, which Windows printed before nan(ind)
+_LINE_END = re.compile(rb"\r\n?|\n")
+_BLOCK = 2**21
 _DECIMALS = re.compile(r"[.,]\d+(?:[eE][-+]?\d+)?$")
 
 
 def rows_of(file: InputFile, data: bytes, start: int, row: str = "line") -> tuple[Array, Array]:
     """All the numbers from `start` on, and how many of them each line holds that isn't empty."""
-    body = data[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    file.check_size(rows=body.count(b"\n"), cells=len(body) // 4)
-    if b"." not in body:  # as C writes numbers where the decimal mark is a comma
-        body = body.replace(b",", b".")
-    if b".#" in body:
-        body = _WINDOWS_NAN.sub(b"nan", body)
-    lines = pc.split_pattern(pa.array([body.decode("latin-1")], pa.large_string()), "\n").flatten()
-    lines = pc.ascii_trim_whitespace(lines)
-    rows = pc.ascii_split_whitespace(lines.filter(filled := pc.not_equal(lines, "")))
-    try:
-        values = rows.flatten().cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid as error:
-        word = str(error).partition("'")[2].rpartition("' as")[0]
-        at = pc.index(rows.flatten(), word).as_py()
-        line = np.flatnonzero(filled)[rows.value_parent_indices()[at].as_py()]
-        raise file.error(
-            f"holds text that is not a number, {word[:40]!r}. Correct or export it again.",
-            f"{row} {len(data[:start].splitlines()) + line + 1}",
-        ) from None
-    return values, rows.value_lengths().to_numpy()
+    mark = b"." if data.find(b".", start) >= 0 else b","  # as C writes numbers in some locales
+    values, widths = [np.empty(0)], [np.empty(0, np.int32)]
+    while start < len(data):
+        end = found.end() if (found := _LINE_END.search(data, start + _BLOCK)) else len(data)
+        block = _WINDOWS_NAN.sub(b"nan", data[start:end].replace(mark, b"."))
+        text = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode("latin-1")
+        lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([text]), "\n").flatten())
+        rows = pc.ascii_split_whitespace(lines.filter(filled := pc.not_equal(lines, "")))
+        try:
+            values.append(rows.flatten().cast(pa.float64()).to_numpy())
+        except pa.ArrowInvalid as error:
+            word = str(error).partition("'")[2].rpartition("' as")[0]
+            at = pc.index(rows.flatten(), word).as_py()
+            line = np.flatnonzero(filled)[rows.value_parent_indices()[at].as_py()]
+            raise file.error(
+                f"holds text that is not a number, {word[:40]!r}. Correct or export it again.",
+                f"{row} {len(data[:start].splitlines()) + line + 1}",
+            ) from None
+        widths.append(rows.value_lengths().to_numpy())
+        file.check_size(rows=sum(map(len, widths)), cells=sum(map(len, values)))
+        start = end
+    return np.concatenate(values), np.concatenate(widths)
 
 
 def ends_whole(last_cells: Sequence[str]) -> bool:

@@ -176,6 +176,13 @@ def test_a_bad_cloud_is_refused_with_its_cause(refusal, name, content, message):
     assert message in refusal(content, name)
 
 
+def test_a_long_text_is_read_in_blocks_and_a_fault_keeps_its_line(read_text, refusal, monkeypatch):
+    monkeypatch.setattr("varisource.readers.ascii_rows._BLOCK", 50)
+    content = ply().replace(b"\n", b"\r\n")
+    assert_array_equal(view(read_text(content, "a.ply")).xyz, XYZ)
+    assert "line 22: holds text" in refusal(content[:-2] + b"mm\r\n", "a.ply")
+
+
 def test_a_last_line_with_no_ending_is_whole_if_its_decimals_show_it(read_text):
     assert view(read_text("1.00 2.00 3.25\n" * 3 + "1.00 2.00 3.50", "a.xyz")).xyz[-1, 2] == 3.5
 

@@ -123,3 +123,11 @@ def test_an_x3p_keeps_its_date(read_text, date, time):
 @pytest.mark.parametrize("content", [zygo(Z), b"//X,Y,Z\n2\n1,2,3.5\n4,5,6.5\n"])
 def test_an_export_is_known_under_another_ending(read_text, content):
     assert read_text(content, "a.txt").kind == "surface"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b"No Data", b"nodata"), (b"\n#\n", b" \n# \n"), (b"1.0\n#\n", b"1.0\n"), (b".", b",")],
+)
+def test_a_zygo_map_reads_the_same_as_other_programs_save_it(read_text, old, new):
+    assert_array_equal(read_text(zygo(Z).replace(old, new), "a.xyz")[0].views[0].z, Z)

@@ -55,11 +55,11 @@ class _Element:
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
     """Text is turned into doubles, and then read as binary records are."""
-    data = content = file.path.read_bytes()
-    is_text, elements, at = _header(file, data)
+    content = file.path.read_bytes()
+    (is_text, elements, at), data = _header(file, content), memoryview(content)
     if is_text:
-        values, widths = rows_of(file, data, at)
-        data, at = values.tobytes(), 0
+        values, widths = rows_of(file, content, at)
+        data, at = values.data.cast("B"), 0
         ends_line = np.zeros(len(values) + 1, bool)
         ends_line[np.cumsum(widths)] = True
     faces = None
@@ -78,8 +78,10 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
             axes = {p.name: _at(data, p.type, first) for p, first, _ in places if p.name in _AXES}
             xyz = coordinates([axes[name] for name in _AXES])
         elif element.name == "face":
-            faces = next((_fans(data, *each) for each in places if each[0].name in _CORNERS), None)
-    if data[at : at + 3] not in (b"", b"\n", b"\r\n"):
+            faces = next(
+                (_fans(file, data, *each) for each in places if each[0].name in _CORNERS), None
+            )
+    if bytes(data[at : at + 3]) not in (b"", b"\n", b"\r\n"):
         raise file.error("has more data than its header counts. Export it again.")
     if faces is not None and not ((faces >= 0) & (faces < len(xyz))).all():
         raise file.error(f"a face names a vertex that is not there. {CUT_OFF}")
@@ -103,7 +105,7 @@ def _header(file: InputFile, data: bytes) -> tuple[bool, list[_Element], int]:
     codes: dict[str, str] = {}
     elements: list[_Element] = []
     for number, line in enumerate(data[first.end() : end.start()].splitlines(), 2):
-        match line.decode("latin-1").split():
+        match line.decode("latin-1").lower().split():
             case [] | ["comment" | "obj_info", *_]:
                 pass
             case ["format", "ascii" as form, _] if not codes:
@@ -134,7 +136,7 @@ def _header(file: InputFile, data: bytes) -> tuple[bool, list[_Element], int]:
     return form == "ascii", elements, end.end()
 
 
-def _bounds(data: bytes, start: int, element: _Element) -> Array:
+def _bounds(data: memoryview, start: int, element: _Element) -> Array:
     """(records + 1,): where each record starts, and where the last ends."""
     if element.count * len(element.properties) > len(data):
         raise ValueError
@@ -150,7 +152,7 @@ def _bounds(data: bytes, start: int, element: _Element) -> Array:
     return np.fromiter(ends, np.int64)
 
 
-def _end_of_record(data: bytes, at: int, element: _Element) -> int:
+def _end_of_record(data: memoryview, at: int, element: _Element) -> int:
     for each in element.properties:
         length = 1
         if each.length:
@@ -165,7 +167,9 @@ def _end_of_record(data: bytes, at: int, element: _Element) -> int:
     return at
 
 
-def _places(data: bytes, at: Array, element: _Element) -> Iterator[tuple[_Property, Array, Array]]:
+def _places(
+    data: memoryview, at: Array, element: _Element
+) -> Iterator[tuple[_Property, Array, Array]]:
     """Each property, where its values start in the records that start `at`, and their number."""
     for each in element.properties:
         lengths = np.ones(1, int)
@@ -175,14 +179,17 @@ def _places(data: bytes, at: Array, element: _Element) -> Iterator[tuple[_Proper
         at = at + lengths.astype(int) * struct.calcsize(each.type)
 
 
-def _at(data: bytes, code: str, offsets: Array) -> Array:
+def _at(data: memoryview, code: str, offsets: Array) -> Array:
     starts = len(data) - struct.calcsize(code) + 1
     return np.asarray(np.ndarray(starts, np.dtype(code), data, strides=(1,))[offsets])
 
 
-def _fans(data: bytes, corners: _Property, first: Array, lengths: Array) -> Array:
+def _fans(
+    file: InputFile, data: memoryview, corners: _Property, first: Array, lengths: Array
+) -> Array:
     """(triangles, 3). A face with more corners becomes a fan of triangles."""
     counts = np.maximum(lengths.astype(int) - 2, 0)
+    file.check_surface(counts.sum() // 2)  # a mesh has about two triangles for each point
     second = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts) + 1
     picks = np.column_stack([0 * second, second, second + 1]) * struct.calcsize(corners.type)
     return _at(data, corners.type, np.repeat(first, counts)[:, None] + picks)

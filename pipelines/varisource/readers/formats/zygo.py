@@ -3,8 +3,10 @@
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
 
 import numpy as np
+import pyarrow.compute as pc
 
 from varisource.readers.ascii_rows import CUT_OFF
 from varisource.readers.input_file import InputFile
@@ -25,11 +27,14 @@ _LEAST_CODE = 2**31 - 8
 def read(file: InputFile, options: ReadOptions) -> Reading:
     text = load(file, options, errors="replace")
     marks = np.flatnonzero(text.grid.first_cells(slice(None)).to_numpy(zero_copy_only=False) == "#")
-    if len(marks) < 2 or marks[-1] != len(text.grid.numbers) - 1 or marks[-2] + 1 == marks[-1]:
-        raise file.error(f"has no heights between two lines of #. {CUT_OFF}")
-    head = [row for _, row in zip(range(marks[0]), text.grid.head(), strict=False)]
+    marks = np.union1d(marks, [len(text.grid.numbers) - 1 + (text.grid.row(-1) != ["#"])])
+    if len(marks) < 2 or marks[-2] + 1 == marks[-1]:
+        raise file.error(f"has no heights under a line of #. {CUT_OFF}")
+    if marks[-1] == len(text.grid.numbers):  # no # closes it
+        text.require_whole_end(marks[-2])
+    head = (" ".join(row).split() for row in islice(text.grid.head(), marks[0]))
     # Each line of settings has a count of numbers that no other has.
-    numbers = ([to_number(cell, text.decimal) for cell in row] for row in head)
+    numbers = ([to_number(word, text.decimal) for word in row] for row in head)
     said = {len(row): np.array(row) for row in numbers if None not in row}
     if not said.keys() >= {4, 8, 9} or not (said[4][2:] >= 1).all():
         raise file.error("its header lacks the size or the optics. Export it again.")
@@ -55,15 +60,15 @@ def _by_pixel(text: Text, rows: Array, shape: tuple[int, int]) -> Array:
     cells = pixels @ (shape[1], 1) if (pixels < shape).all() else np.empty(0)
     if len(rows) != shape[0] * shape[1] or not np.array_equal(np.sort(cells), np.arange(len(rows))):
         raise text.file.error(f"does not list each of {shape[1]} × {shape[0]} pixels. {CUT_OFF}")
-    words = text.grid.columns(rows, 3)[2].to_numpy(zero_copy_only=False)
-    z, has = np.full(len(rows), np.nan), (words != "No") & (words != "No Data")
+    lacks = pc.starts_with(text.grid.columns(rows, 3)[2].fill_null(""), "no", ignore_case=True)
+    z, has = np.full(len(rows), np.nan), ~lacks.to_numpy(zero_copy_only=False)
     if has.any():
         z[cells[has].astype(int)] = text.numbers(rows[has], 3)[:, 2]
     return z.reshape(shape)
 
 
 def _counts(text: Text, rows: Array, shape: tuple[int, int]) -> Array:
-    start, end = text.grid.starts[[rows[0], rows[-1] + 1]]
+    start, end = text.grid.starts[rows[0]], (text.grid.starts + text.grid.lengths)[rows[-1]]
     counts, words = to_numbers(text.grid.cells[start:end].drop_null(), text.decimal)
     if len(words) or len(counts) != shape[0] * shape[1]:
         raise text.file.error(f"does not hold {shape[1]} × {shape[0]} numbers. {CUT_OFF}")

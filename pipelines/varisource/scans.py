@@ -15,7 +15,17 @@ Array: TypeAlias = NDArray[Any]
 TagValue: TypeAlias = str | int | float | bool
 
 LARGEST_READING = 1e30  # beyond this, sums of squares are no longer safe
-NO_READING_CODES = (-32768, -32.768, -99.9999, -999.999, -524288, -524287, -524286, -524285)
+NO_READING_CODES = (
+    -32768,
+    -32.768,
+    -99.9999,
+    -999.999,
+    -999.9999,
+    -524288,
+    -524287,
+    -524286,
+    -524285,
+)
 
 # The leading digits of other codes, from and to: nines, and the last few counts of an integer.
 _CODE_DIGITS = [(9.99 - 1e-6, 9.99 + 1e-6), (9.999 - 1e-6, 9.999 + 1e-6), (9.99959, 10 - 1e-12)] + [
@@ -87,10 +97,13 @@ def looks_like_code(values: Array) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         power = np.log10(np.abs(values))
         digits = power - np.floor(power)
-    rounded_nines = (values <= -100) & (digits < 1e-9)
+    rounded_nines = (digits < 1e-9) & ((values <= -100) | ((values >= 1e9) & (values < 1e30)))
     end_of_floats = (np.abs(power - 37.75) < 0.8) | (np.abs(power - 308.25) < 0.01)
     return np.asarray(
-        (np.searchsorted(_CODE_EDGES, digits) % 2 == 1) | rounded_nines | end_of_floats
+        (np.searchsorted(_CODE_EDGES, digits) % 2 == 1)
+        | rounded_nines
+        | end_of_floats
+        | (values == -99)
     )
 
 

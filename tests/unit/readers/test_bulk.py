@@ -19,6 +19,7 @@ WIDE = [["part_id", "measured_at", "lot", "0.0", "0.5", "1.0"]] + [
 LONG = [["part", "x", "z", "valid"]] + [
     [f"p{n // 5}", f"{n % 5}.5", f"{n}.25", str(int(n != 7))] for n in range(20)
 ]
+BARE = [[f"0.{(n * n + 7 * c * c) % 9}5" for c in range(12)] for n in range(20)]
 ODD_CELLS = ["", " ", "n/a", "nan", " 1.5 ", "1,5", '"2"', ' "a"', '"', "Total", "# ", "x", "1e999"]
 
 
@@ -40,7 +41,7 @@ def text_of(rows, separator=",", ending="\n"):
     return "".join(separator.join(row) + ending for row in rows)
 
 
-@pytest.mark.parametrize("rows", [WIDE, LONG, [[row[5], "0.25"] * 2 for row in WIDE[1:]]])
+@pytest.mark.parametrize("rows", [WIDE, LONG, BARE])
 @pytest.mark.parametrize(
     "save",
     [

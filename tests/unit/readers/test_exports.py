@@ -134,17 +134,32 @@ def test_bare_points_are_a_cloud(read_text, name, more):
 
 
 @pytest.mark.parametrize(
-    "head", ["4.0\n60\n", "Surfcom 1400\n4.0\n60\n", "60\n", "60\nLeft flank\n", "Length,4.0\n"]
+    "head",
+    [
+        "4.0\n60\n",
+        "Surfcom 1400\n4.0\n60\n",
+        "60\n",
+        "60\nLeft flank\n",
+        "Length,4.0\n",
+        "4.0 60\n",
+    ],
 )
 def test_numbers_above_a_trace_are_no_readings(read_text, head):
     (scan,) = read_text(head + written(TRACE[:, None]), "a.tx1")
     assert_array_equal(scan.z, TRACE)
-    assert_array_equal(scan.x, np.linspace(0, 4, 60) if "4.0\n60" in head else None)
+    assert_array_equal(
+        scan.x, np.linspace(0, 4, 60) if "4.0 60" in head.replace("\n", " ") else None
+    )
 
 
 @pytest.mark.parametrize("head", ["60\n", "4.0\n60\nx,z\n", "x,z\n60\n", "60,\nLeft flank,\n"])
 def test_a_count_above_two_columns_is_no_point(read_text, head):
     assert_array_equal(read_text(head + written(enumerate(TRACE)))[0].z, TRACE)
+
+
+def test_a_trace_may_have_decimal_commas_and_a_closing_word(read_text):
+    (scan,) = read_text("4,0\n60\n" + written(TRACE[:, None], mark=",") + "EOF\n", "a.tx1")
+    assert_array_equal([scan.x, scan.z], [np.linspace(0, 4, 60), TRACE])
 
 
 def test_a_first_reading_may_equal_the_count_by_chance(read_text):
@@ -172,6 +187,8 @@ def test_results_beside_a_trace_do_not_make_each_point_a_part(read_text, notes):
         ("Start: Mon Jan 15 10:30:00 2024\n", TIME),
         ("日時,2024年1月15日 10:30\n", TIME),
         ("Calibration date,2023-06-01\nOrdered,2023-12-01\nMeasured,2024/01/15 10:30\n", TIME),
+        ("Date,20240115\nTime,10:30\n", TIME),
+        ("Date 2024-01-15 Time 10:30\n", TIME),
         ("Exported,2024-01-15 10:30\n", None),
     ],
 )

@@ -19,7 +19,7 @@ from varisource.readers.tables.settings import settings_in
 from varisource.scans import LARGEST_READING, Scan
 
 SIGNATURE = re.compile(
-    r"(?i)\A\W*([ab])(?:ISO|BCR|NIST)-\d|Wyko ASCII Data File Format\W+(\d)\W+(\d)"
+    r"(?i)\A\W*([ab])(?:ISO|BCR|NIST)-\d|Wyko\sASCII\sData\sFile\sFormat\W+(\d)\W+(\d)"
 )
 _WYKO_HEIGHTS = ("raw_data", "raw data", "opd", "sample_data")
 _MM, _NM = 1e-3, 1e-9
@@ -76,7 +76,8 @@ def _wyko(text: Text, options: ReadOptions, by_point: bool, in_waves: bool) -> R
     """A row holds the heights at one x, or else the x, y and height of one point."""
     said = {"aspect": "1", "mult": "1"}
     for top, row in enumerate(text.grid.head(), 1):  # noqa: B007
-        label = " ".join(cell for cell in row if to_number(cell, text.decimal) is None).lower()
+        words = " ".join(cell for cell in row if to_number(cell, text.decimal) is None).split()
+        label = " ".join(words).lower()
         if label in _WYKO_HEIGHTS:
             break
         said[label] = row[-1]

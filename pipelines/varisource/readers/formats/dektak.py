@@ -12,7 +12,9 @@ from varisource.readers.tables.delimited import Text, load
 from varisource.readers.tables.numbers import is_number, to_number
 from varisource.scans import Scan, mask_no_readings
 
-SIGNATURE = re.compile(r"(?is)(?:^|[\r\n])[\s\"]*Scan Parameters[\t\",;| ]*[\r\n].*\bScan Type\b")
+SIGNATURE = re.compile(
+    r"(?is)(?:^|[\r\n])[ \t\"]{0,9}Scan Parameters[\t\",;| ]*[\r\n].*\bScan Type\b"
+)
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:

@@ -7,7 +7,7 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, profile_reading
 from varisource.readers.tables.delimited import load
 from varisource.readers.tables.numbers import is_number
-from varisource.scans import Scan, mask_no_readings
+from varisource.scans import LARGEST_READING, Scan, mask_no_readings
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
@@ -23,7 +23,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     text.require_no_more(rows, width)
     points = mask_no_readings(text.numbers(rows, width)[:, :2].T, options.builtin_codes).T
     text.require_whole_end(start)
-    points = points[np.isfinite(points).all(axis=1)]
+    points = points[(np.abs(points) < LARGEST_READING).all(axis=1)]
     steps = np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T)
     moved = (steps > 0) | (np.arange(len(steps)) == 0)
     notes = [

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from varisource.readers.ascii_rows import unended
-from varisource.readers.depth import has_camera
 from varisource.readers.formats import counted_grids, dektak, gocator, text_grids, xyz, zygo
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
@@ -41,7 +40,8 @@ def read_cells(
         form, whole = text.form, text.ends_whole()
         del text
         reading = read_table(table, options, form)
-        if reading.kind == "surface" and not whole:
+        ends_in_colour = reading.layout == "cloud" and len(table.names) > 3 and not any(table.names)
+        if reading.kind == "surface" and not (whole or ends_in_colour):
             raise unended(file)
     return with_stated_time(file, reading, settings, options)
 
@@ -49,7 +49,9 @@ def read_cells(
 def _may_be_grid(file: InputFile, options: ReadOptions, start: str) -> bool:
     if options.wants_grid or options.layout:
         return options.wants_grid
-    return text_grids.may_be_one(start, settings_in(start)) or has_camera(file, options)
+    return text_grids.may_be_one(start, settings_in(start)) or text_grids.is_depth_frame(
+        file, options
+    )
 
 
 def _check_last_row(text: Text) -> None:

@@ -20,12 +20,16 @@ from varisource.scans import Array
 from varisource.units import in_metres
 
 CORNER = re.compile(r"y\s*[\\/]\s*x", re.IGNORECASE)
-_STARTS_WITH_CORNER = re.compile(rf'^\W*{CORNER.pattern}"?[\t;|, ]', re.IGNORECASE | re.MULTILINE)
+_STARTS_WITH_CORNER = re.compile(
+    rf'^\W{{0,9}}{CORNER.pattern}"?[\t;|, ]', re.IGNORECASE | re.MULTILINE
+)
 _COUNTS = re.compile(r"(\d{1,9})(?: ?[x×, ] ?(\d{1,9}))?(?: ?(?:px|pixels?))?")
 _STEP = (
     r"pitch|step|spacing|interval|incre|r[eé]sol|[ck]alib|pixel|auflös|abstand|schritt|\bpas"
     r"|ピッチ|キャリブ|校[正准]|分辨"
 )
+_SIZE = re.compile(r"size|range|length|field|pos|offset|größe|bereich|taille")
+_WIDTH = re.compile(r"breite|largeur|larghezza|largura|anch(o|ura)|šířka|ширина|幅|宽度|폭")
 _MOST_OF_A_POINT = 3  # columns; with so few, a row is x and z, or x, y and z
 _UNIT = re.compile(r"[^\W\d]{1,3}|inch")
 
@@ -50,8 +54,12 @@ def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) 
         return None
     top, rows = text.grid.row(first), np.arange(first, len(text.grid.numbers))
     has_corner = CORNER.fullmatch(top[0]) or top[0].lower() == "y"
+    counts = {count for pair in _count_pairs(settings) for count in pair}
+    if counts and len(rows) not in counts:  # a spreadsheet may have added empty rows
+        lines = [row for row in rows.tolist() if NO_LINE not in text.grid.row(row)]
+        rows = np.array(lines) if len(lines) in counts else rows
     width, counted = _width(text, rows, settings)
-    steps, is_frame = _steps(settings), has_camera(text.file, options) and not options.wants_grid
+    steps, is_frame = _steps(settings), is_depth_frame(text.file, options)
     if not (is_sure or options.wants_grid):
         if has_corner or width <= _MOST_OF_A_POINT or not (counted or steps or is_frame):
             return None
@@ -62,17 +70,19 @@ def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) 
             )
     text.require_whole_end(first + 1)
     values = None if has_corner else text.numbers(rows, width)
+    if values is not None and is_frame and not (is_sure or steps):
+        if options.header is None and _is_corner_and_labels(values):
+            values = values[1:, 1:]
+        elif options.header or (options.header is None and _has_positions(values)):
+            values = values[1:]
+        return frame_reading(text.file, options, _as_pixels(np.nan_to_num(values)), text.form)
     if values is None or (options.header is None and _is_corner_and_labels(values)):
         z, x, y = labelled(text, rows, options)
         return grid_reading(text.file, options, z, text.form, x, y)
     if extents := _extents(text.file, settings):
         steps = extents[0] / width, extents[1] / len(rows)
-    elif is_frame or (not steps and sensor_of(text.file, options)[0].depth_unit):
-        values = np.nan_to_num(values, nan=0) if is_frame else values
-        pixels = values.astype(np.uint16) if np.isin(values, np.arange(2**16)).all() else values
-        return (frame_reading if is_frame else heights_reading)(
-            text.file, options, pixels, text.form
-        )
+    elif not steps and sensor_of(text.file, options)[0].depth_unit:
+        return heights_reading(text.file, options, _as_pixels(values), text.form)
     z = masked(values, options.builtin_codes)
     if steps:
         metres = _unit_of_heights(text.file, options, settings, is_stated=bool(extents))
@@ -83,6 +93,16 @@ def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) 
     if options.header or (options.header is None and not counted and _has_positions(values)):
         return grid_reading(text.file, options, z[1:], text.form, values[0])
     return grid_reading(text.file, options, z, text.form)
+
+
+def is_depth_frame(file: InputFile, options: ReadOptions) -> bool:
+    """A unit of depth alone says so too, and the camera is then asked for."""
+    return not options.wants_grid and bool(options.depth_unit or has_camera(file, options))
+
+
+def _as_pixels(values: Array) -> Array:
+    """Whole numbers of 16 bits are an image's, in which 0 and 65535 are no reading."""
+    return values.astype(np.uint16) if np.isin(values, np.arange(2**16)).all() else values
 
 
 def labelled(text: Text, rows: Array, options: ReadOptions) -> tuple[Array, Array, Array]:
@@ -103,7 +123,7 @@ def _is_sure(start: str, settings: list[Setting]) -> bool:
 
 def _length(setting: Setting) -> float | None:
     """In metres. The unit may stand in the label."""
-    value = setting.value.replace(", ", " ").replace(",", ".")
+    value = re.sub("(?i)/ ?(px|pixel)$", "", setting.value).replace(", ", " ").replace(",", ".")
     unit = name_and_unit(setting.label)[1] if is_number(value) else ""
     return in_metres(f"{value} {unit}") if value[:1].isdigit() else None
 
@@ -113,8 +133,11 @@ def _sides(settings: list[Setting]) -> list[Setting]:
     remarks = [each for each in settings if each.is_remark]
     if len(named := [e for name in ("width", "height") for e in remarks if e.label == name]) == 2:
         return named
-    for width, height, unit in zip(remarks, remarks[1:], remarks[2:], strict=False):
-        if _length(width) and _length(height) and _UNIT.fullmatch(unit.value):
+    for width, height, unit in zip(
+        remarks, remarks[1:], [*remarks[2:], Setting("", "")], strict=False
+    ):
+        is_sure = _UNIT.fullmatch(unit.value) or _WIDTH.fullmatch(width.label)
+        if is_sure and _length(width) and _length(height):
             return [width, height]
     return []
 
@@ -131,12 +154,12 @@ def _extents(file: InputFile, settings: list[Setting]) -> list[float]:
 
 def _steps(settings: list[Setting]) -> tuple[float, float] | None:
     """The spacing in x and in y, where a label has the axes' letters or speaks of pixels."""
-    is_keyence = any(each.value == "ImageDataCsv" for each in settings)
+    is_counted = bool(_count_pairs(settings))
 
     def along(axis: str) -> float | None:
         names = rf"(?<![a-z])({axis}|x\W?y)(?![a-z])|^\W*(pixel|lateral)[^xy]*$"
         fits = (s for s in settings if re.search(_STEP, s.label) and re.search(names, s.label))
-        both = (s for s in settings if is_keyence and "xy" in s.label)
+        both = (s for s in settings if is_counted and "xy" in s.label and not _SIZE.search(s.label))
         return next(filter(None, map(_length, chain(fits, both))), None)
 
     return (x, y) if (x := along("x")) and (y := along("y")) else None

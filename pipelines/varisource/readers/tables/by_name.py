@@ -181,6 +181,11 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
             as_text = named(table.names, names.X_NAMES, roles.free(table))  # refused by its cell
             roles.x = first_of([c for c in as_text if roles.changes(table, c)] + rising)
         return
+    if roles.x is None:  # text under such a header is refused by its cell
+        as_text = named(table.names, ("x", "position"), roles.free(table))
+        roles.x = first_of(
+            [c for c in as_text if not table.is_numeric(c) and roles.changes(table, c)]
+        )
     roles.samples = roles.samples or named(table.names, names.Z_NAMES, roles.free(table))[:1]
     left = numeric()
     if roles.x is None and not roles.samples and len(left) == 2:

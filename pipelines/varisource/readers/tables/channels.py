@@ -94,6 +94,7 @@ def refuse_unnamed_channels(table: Table, roles: Roles, options: ReadOptions) ->
         return
     else:
         other_way = "To read one, name it with --sample-columns."
+        other_way += " If they are x, y and z, pass --layout cloud." * (len(table.names) == 3)
     axes = names.named(table.names, (*names.X_NAMES, *names.TIME_NAMES, *names.COUNTER_NAMES), free)
     columns = sorted(roles.samples + [c for c in free if c not in axes and roles.changes(table, c)])
     if len(columns) > 1:

@@ -73,7 +73,11 @@ def _holds_points(table: Table) -> bool:
     spreads = values.std(axis=1)
     unrelated = abs(np.cov(values[:2], ddof=0)[0, 1]) < spreads[0] * spreads[1] / 2
     is_serial = not (values[0] % 1).any() and len(set(values[0])) == values.shape[1]
-    if unrelated and not is_serial and spreads[:2].min() > 3 * spreads[2:].min():
+    in_bytes = np.asarray(np.isin(values, np.arange(256)).all(axis=1))
+    may_be_colours = len(columns) >= 6 and in_bytes[-3:].all() and not in_bytes[:3].any()
+    if may_be_colours or (
+        unrelated and not is_serial and spreads[:2].min() > 3 * spreads[2:].min()
+    ):
         raise table.error(
             "its columns have no header, and may be a point's x, y, z and more, or the readings of "
             "each part. Pass --layout cloud or --layout wide."

@@ -19,7 +19,7 @@ from varisource.scans import Array
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|summe|mean|average|avg|median|min|max|std?\.? ?dev):?", re.I
 )
-_CLOSING = re.compile(r"eof|end|(count|rows|records|lines|parts):?\t\d+", re.I)  # a whole row
+_CLOSING = re.compile(r"eof|end|\x1a|(count|rows|records|lines|parts):?\t\d+", re.I)  # a whole row
 _REMARK = r"^(#( |$)|//|[-=_*]{3,}$)"
 NO_DATA = (
     rf"(?i){_REMARK}|^({_SUMMARY.pattern}|eof|end|count|rows|records|lines|parts):?$"  # perhaps
@@ -94,10 +94,11 @@ def _is_footer(grid: Grid, start: int, index: int) -> bool:
         return False
     above = [grid.row(i) for i in range(max(start, index - 20), index)]
     above = [each for each in above if any(map(is_number, each))]
-    if not above or 2 * len(row) >= max(map(len, above)):
-        return False
-    if closing and row[0] not in {each[0] for each in above}:
+    is_short = bool(above) and 2 * len(row) < max(map(len, above))
+    if closing and row[0] not in {each[0] for each in above} and (is_short or len(row) == 1):
         return True
+    if not is_short:
+        return False
     if _form(row[0]) in {_form(each[0]) for each in above}:
         return False
     numbered = all("9" in _form(each[0]) for each in above)

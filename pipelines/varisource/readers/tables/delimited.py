@@ -96,7 +96,10 @@ class Text:
         return list(self.grid.cells.take(self.grid.starts[rows] + column).fill_null("").to_pylist())
 
     def ends_whole(self, start: int = 0) -> bool:
-        return self.ended or ends_whole(self.last_cells(start))
+        if self.ended or ends_whole(cells := self.last_cells(start)):
+            return True
+        # A whole number that is cut has fewer digits than the others.
+        return len(cells) > 2 and all(c.isdecimal() and len(c) <= len(cells[-1]) > 2 for c in cells)
 
     def require_whole_end(self, start: int = 0) -> None:
         if not self.ends_whole(start):
@@ -214,8 +217,15 @@ def _find_separator(lines: Iterator[str], options: ReadOptions) -> tuple[str, li
     filled = [line[:2000] for line in head if line.strip()]
     sample = filled[:-12:8] + filled[-12:]
 
+    # 0,047 is one number, since no second cell would start with that zero.
+    lone = [line.strip() for line in filled if not re.search("[a-df-z]", line, re.IGNORECASE)]
+    is_decimal = options.decimal == "comma" or (
+        all(re.fullmatch(r"[-+]?\d+(,\d+([eE].\d+)?)?", line) for line in lone)
+        and any(re.search(r"^-0,|,0\d", line) for line in lone)
+    )
+
     def count_numbers(separator: str) -> int:
-        if separator == "," and options.decimal == "comma" and '"' not in "".join(sample):
+        if separator == "," and is_decimal and '"' not in "".join(sample):
             return 0
         rows = (next(csv.reader([line], delimiter=separator)) for line in sample)
         cells = [cell.strip() for row in rows for cell in row]

@@ -17,6 +17,7 @@ _UNCLEAR = re.compile(r"status|state|flag|qualit|mask|valid")
 _YES = r"(1([.,]0+)?|255|true|wahr|vrai|yes|ja|oui|y|ok|valid)"
 _NO = r"(0([.,]0+)?|false|falsch|faux|no|nein|non|n|ng|nok|invalid)"
 _FEWEST_POINTS = 8
+_FAR = 3  # times the range of the other readings
 
 
 def take_validity(table: Table, roles: Roles) -> None:
@@ -45,7 +46,9 @@ def refuse_unclear_flags(table: Table, roles: Roles, z: Array) -> None:
             codes = table.codes(column) + 1
             usual = codes == np.bincount(codes).argmax()
             own, others = (z[rows & np.isfinite(z)] for rows in (usual, ~usual))
-            if len(own) > len(others) > 0 and _are_apart(others, own):
+            # One stretch of another status, such as a peak, may well lie beyond the rest.
+            scattered = np.count_nonzero(np.diff(usual)) > 2
+            if len(own) > len(others) > 0 and _are_apart(others, own, 0 if scattered else _FAR):
                 raise table.error(
                     "seems to flag the rows that have no reading. If so, head it 'valid' (1 for a "
                     "reading) or 'invalid'; if not, name z with --sample-columns.",
@@ -70,9 +73,9 @@ def placeholder_rows(x: Array, z: Array) -> Array:
     return np.asarray(lost)
 
 
-def _are_apart(values: Array, others: Array) -> bool:
+def _are_apart(values: Array, others: Array, ranges: float = _FAR) -> bool:
     distance = np.maximum(others.min() - values, values - others.max())
-    return bool((distance > 3 * np.ptp(others)).all())
+    return bool((distance > ranges * np.ptp(others)).all())
 
 
 def _yeses(table: Table, column: int) -> Array | None:

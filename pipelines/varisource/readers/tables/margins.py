@@ -12,7 +12,7 @@ from varisource.readers.input_file import InputFile
 from varisource.readers.options import DecimalMark
 from varisource.readers.tables.grid import Grid
 from varisource.readers.tables.numbers import is_number, is_reading, to_number, to_numbers
-from varisource.scans import looks_like_code
+from varisource.scans import Array, looks_like_code
 
 _FEWEST_ROWS, _HEAD_ROWS = 16, 40
 _MOST_COLUMNS = 4  # of a trace: x and z, as measured and as filtered
@@ -24,24 +24,28 @@ def without_side_notes(grid: Grid) -> tuple[Grid, int]:
     Also return how many columns stand before the trace.
     """
     count = len(grid.numbers)
-    filled = [i for i, cell in enumerate(grid.row(count * 3 // 4)) if cell]
+    below = count * 9 // 10
+    filled = [i for i, cell in enumerate(grid.row(below)) if cell]
     low, high = filled[0], filled[-1] + 1
-    if (
-        count < _FEWEST_ROWS
-        or high - low > _MOST_COLUMNS
-        or (not low and grid.lengths.max() < high + 2)
-    ):
+    has_room = low or grid.lengths.max() > high
+    if count < _FEWEST_ROWS or not 2 <= high - low <= _MOST_COLUMNS or not has_room:
         return grid, 0
     row = np.repeat(np.arange(count), grid.lengths)
     column = np.arange(len(row)) - grid.starts[row]
     known = np.asarray(grid.cells.is_valid())
     beside = known & ((column < low) | (column >= high))
-    # Next to the trace, a few cells may be ids or tags that are written only once.
-    touching = row[beside & ((column == low - 1) | (column == high))]
-    touching = np.intersect1d(touching, row[known & (column == low)])
-    touching = [i for i in touching[:_HEAD_ROWS] if is_reading(grid.row(i)[low])]
-    is_apart = not touching or (len(touching) > 2 and low and high - low == 2)
-    if not is_apart or (row[beside] > count // 2).any():
+    if (row[beside] >= below).any():
+        return grid, 0
+    # Right next to the trace, they may be ids or tags that are written only once.
+    inside = [each for each in islice(grid.head(), _HEAD_ROWS) if any(each[low:high])]
+    touching = [
+        [cell for cell in each[max(low - 1, 0) : low] + each[high : high + 1] if cell]
+        for each in inside
+    ]
+    has_header = not all(is_reading(cell) for each in inside for cell in each[low:high] if cell)
+    if any(touching) and (
+        has_header or high - low > 2 or any(is_number(c) for t in touching for c in t)
+    ):
         return grid, 0
     cells = pc.if_else(pa.array(beside), None, grid.cells)
     return replace(grid, cells=cells).only(np.unique(row[known & ~beside])), low
@@ -62,21 +66,28 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
     head = list(islice(grid.head(), min(_HEAD_ROWS, end // 2)))
     numbers = [[cell for cell in row if is_number(cell)] for row in head]
     is_column = len(grid.row(end - 1)) == len(grid.row(end // 2)) == 1
+    cells = grid.first_cells(slice(len(head), end if is_column else 0))
+    values = to_numbers(cells, decimal)[0]
+    values = values[np.isfinite(values) & ~looks_like_code(values)]
     for index, own in enumerate(numbers):
         if len(own) > 1 and not is_column:
             break
-        count = to_number(own[0], decimal) if len(own) == 1 else None
+        count = to_number(own[-1], decimal) if own else None
         if not count or count % 1 or count < _FEWEST_ROWS // 2:
             continue
-        is_reading_too = is_column and len(head[index]) == 1
-        if is_reading_too and not _is_unlike(grid, own[0], count, len(head), end, decimal):
-            continue
-        if index < (start := end - int(count)) <= len(head):
-            lone = [i for i in range(start) if len(numbers[i]) == 1]
-            stylus = is_column and [i for i in lone if len(head[i]) == 1] == [index - 1, index]
-            length = to_number(numbers[index - 1][0], decimal) if stylus else None
-            return grid.only(np.delete(np.arange(len(grid.numbers)), lone)), length
-        if is_reading_too and index < 3 and not looks_like_code(np.array(count)):
+        start, may_be_reading = end - int(count), is_column and len(head[index]) == 1
+        is_unlike = may_be_reading and _is_unlike(own[-1], count, cells, values)
+        is_rare = (
+            index < 3
+            and start == index + 1
+            and (np.abs(values - count) < 3).sum() * 50 < len(values)
+        )
+        if index < start <= len(head) and (is_unlike or is_rare or not may_be_reading):
+            above = [i for i in range(start) if numbers[i] and (is_column or not numbers[i][1:])]
+            bare = [cell for i in above if numbers[i] == head[i] for cell in head[i]]
+            length = to_number(bare[0], decimal) if is_column and bare[1:] == own[-1:] else None
+            return grid.only(np.delete(np.arange(len(grid.numbers)), above)), length
+        if is_unlike and index < 3 and not looks_like_code(np.array(count)):
             raise file.error(
                 f"seems to count {count:,.0f} points, but {end - index - 1:,} follow. {CUT_OFF} If "
                 "it is no count, pass over it with --skip-rows.",
@@ -85,14 +96,9 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
     return grid, None
 
 
-def _is_unlike(
-    grid: Grid, cell: str, value: float, start: int, end: int, decimal: DecimalMark
-) -> bool:
+def _is_unlike(cell: str, count: float, cells: pa.Array, values: Array) -> bool:
     """Whether a whole number is far from the readings below it, or lacks their fixed decimals."""
-    below = grid.first_cells(np.arange(start, end))
-    values = to_numbers(below, decimal)[0]
-    values = values[np.isfinite(values) & ~looks_like_code(values)]
     if len(values) < _FEWEST_ROWS // 2:
         return False
-    far = max(values.min() - value, value - values.max()) > 3 * np.ptp(values)
-    return bool(far or (cell.isdecimal() and ends_whole(below[-50:].to_pylist())))
+    far = max(values.min() - count, count - values.max()) > 3 * np.ptp(values)
+    return bool(far or (cell.isdecimal() and ends_whole(cells[-50:].to_pylist())))

@@ -24,6 +24,7 @@ SURE_Z_NAMES = ("z", "height", "y", "value", "reading")  # a force may be one ch
 Z_NAMES = (*SURE_Z_NAMES, "depth", "torque", "force")
 COUNTER_NAMES = ("", "index", "n", "no", "nr", "row", "sample", "step", "phase", "stage")
 
+_LONGEST = 200  # of a header; patterns would take minutes over a runaway cell
 _UNIT = r"(?:[mµμunc]?m|[mµμu]?s|k?N|N[·. ]?m|in|inch|mil|deg|rad|°[CF]?|%|m?V|k?Hz|bar)"
 UNIT = re.compile(rf"[(\[].*[)\]]|{_UNIT}")
 _TRAILING_UNIT = re.compile(rf"\s*[(\[].*[)\]]$|[\s_/]+{_UNIT}$", re.IGNORECASE)
@@ -34,7 +35,7 @@ _NUMBERED = re.compile(
 
 def key(name: str) -> str:
     """Reduce "Part ID" and "X [mm]" to "partid" and "x"."""
-    return re.sub(r"[\W_]", "", _TRAILING_UNIT.sub("", name)).casefold()
+    return re.sub(r"[\W_]", "", _TRAILING_UNIT.sub("", name[:_LONGEST])).casefold()
 
 
 def named(names: Sequence[str], known: Sequence[str], among: Iterable[int]) -> list[int]:
@@ -61,7 +62,7 @@ def find_series(names: Sequence[str], among: Iterable[int], decimal: DecimalMark
     """Group the numbered columns, the longest series first."""
     groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
     for column in among:
-        header = unicodedata.normalize("NFKC", names[column])
+        header = unicodedata.normalize("NFKC", names[column][:_LONGEST])
         name = _TRAILING_UNIT.sub("", header)
         unit = header[len(name) :]
         if to_number(name, decimal) is not None:

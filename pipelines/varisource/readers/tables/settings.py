@@ -18,8 +18,11 @@ _OF_MEASURING = re.compile(
 _OF_A_TIME = re.compile(r"^$|dat[eau]|time|zeit|heure|fecha|hora|日|時|时|날짜")
 _OF_SOMETHING_ELSE = re.compile(
     r"[ck]alib|talonn|校[正准]|export|print|druck|report|gener|save|modif|^mod|due|next|last|expir"
-    r"|version|build|\bend|stop|durat|dauer"
+    r"|version|build|\bend|stop|durat|dauer|\d"
 )
+
+
+_BEFORE_A_CLOCK = re.compile(r"(?i)(time|(uhr)?zeit|at|um|à|-):?")
 
 
 class Setting(NamedTuple):
@@ -34,15 +37,24 @@ def settings_in(start: str) -> list[Setting]:
     for line in start.splitlines()[:_MOST_LINES]:
         # A comma between digits is a decimal mark, and one after a weekday is part of a date.
         line = re.sub(r"[;|]|(?<!\d)(?<!day),|,(?![\d ])", "\t", line[:_LONGEST_LINE])
+        line = re.sub(" +", " ", re.sub(r"\s*\t\s*", "\t", line))
         line = line.replace('"', "").strip()
         cells = re.split(r"[\s,]+", line)
         if len(cells) > 2 and all(map(is_number, cells[:-1])):
             break
         if is_date(bare := line.lstrip("#/ ")) or not (match := _LINE.fullmatch(line)):
             found += [Setting("", " ".join(bare.split()))] if bare else []
+        elif found and found[-1].label == match[1].casefold() and is_number(cells[-1]):
+            return found[:-1]  # the rows of a part
         else:
             found.append(Setting(match[1].casefold(), " ".join(match[2].split()), line[0] == "#"))
     return found
+
+
+def _is_stamp(setting: Setting) -> bool:
+    """20240517, or Unix time."""
+    is_named = setting.label and _OF_A_TIME.search(setting.label)
+    return bool(is_named and len(setting.value) >= 8 and parse_time(setting.value, False))
 
 
 def with_stated_time(
@@ -55,14 +67,16 @@ def with_stated_time(
     dates = [
         each
         for each in settings
-        if is_date(each.value) and not _OF_SOMETHING_ELSE.search(each.label)
+        if not _OF_SOMETHING_ELSE.search(each.label) and (is_date(each.value) or _is_stamp(each))
     ]
     dates.sort(key=lambda each: not _OF_A_TIME.search(each.label))
     measured = [each for each in dates if _OF_MEASURING.search(each.label)]
     is_one_part = reading.layout not in ("wide", "long")
     if not (dates := measured or dates * is_one_part) or any(s.measured_at for s in reading):
         return reading
-    text = dates[0].value
+    text = " ".join(w for w in dates[0].value.split() if not _BEFORE_A_CLOCK.fullmatch(w))
+    if re.fullmatch(r"\d{8}", text):
+        text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
     clocks = [
         s.value
         for s in settings

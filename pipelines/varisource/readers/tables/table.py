@@ -87,6 +87,8 @@ class Table:
 
     def is_numeric(self, column: int) -> bool:
         """Whether most cells are numbers, so that stray text is reported and not made a tag."""
+        if self.columns[column].type == pa.float64():
+            return True
         texts = self.glimpse(column)
         return 2 * sum(to_number(text, self.decimal) is not None for text in texts) >= len(texts)
 

@@ -104,7 +104,7 @@ def _with_missing_ids(ids: Sequence[str], z: Array, times: Sequence[datetime | N
     """A missing id is a hash of the row's time and readings `z` (parts, points), and a count of
     the equal rows so far. So it lasts when the file grows, is sorted, or overlaps another."""
     alike: dict[str, int] = {}
-    z, has_gaps = z.astype("<f8", copy=False), np.isnan(z).any(axis=1).tolist()
+    z, has_gaps = z.astype("<f8", copy=False), np.asarray(np.isnan(z).any(axis=1))
 
     def derived(row: int) -> str:
         readings = z[row][~np.isnan(z[row])] if has_gaps[row] else z[row]

@@ -11,6 +11,7 @@ _ROUNDING_STAYS = 4  # times the usual stay at one position
 _FEWEST_POINTS = 6
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def is_path(x: Array, z: Array) -> bool:
     """Whether the order of the points (x, z) says something that sorting by x would destroy."""
     steps = np.diff(x)

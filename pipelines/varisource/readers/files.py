@@ -10,6 +10,8 @@ from importlib import import_module
 from itertools import chain, takewhile
 from pathlib import Path
 
+import numpy as np
+
 from varisource.errors import ReadError
 from varisource.readers.applying import refuse_unused_formats, refuse_unused_options
 from varisource.readers.channel_files import ChannelFile, files_found, files_named, joined
@@ -93,6 +95,7 @@ def read_file(
     return reading
 
 
+@np.errstate(over="ignore", invalid="ignore")  # absurd numbers are masked, refused or flagged later
 def _read_view(
     path: Path, root: Path, options: ReadOptions, original: Path | None = None
 ) -> Reading:

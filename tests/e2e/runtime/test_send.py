@@ -11,6 +11,7 @@ from tests.e2e.commands import varisource
 from tests.e2e.processes import COMMAND, environment, eventually, run
 from tests.integration.harness import HEIGHTS
 from tests.integration.presses import long_table, stroke
+from tests.unit.prepare.test_paths import strokes
 from varisource import load
 from varisource_schemas.client import HttpSender, OutgoingScan
 from varisource_schemas.wire import decode
@@ -197,3 +198,18 @@ def test_a_long_table_of_channels_starts_a_stream_that_trains(service, tmp_path)
     data.write_text(long_table(map(stroke, range(39, 42))))
     sent = service.send(data, "channels").stdout  # the model knows its channels
     assert "2 scored" in sent and "1 duplicate" in sent
+
+
+def test_strokes_that_double_back_are_sent_and_scored_as_plain_curves(service, tmp_path):
+    def write(scans, first):
+        rows = [
+            f"p{n},{x:.4f},{z:.4f}\n"
+            for n, scan in enumerate(scans, first)
+            for x, z in zip(scan.x, scan.z, strict=True)
+        ]
+        (path := tmp_path / "press.csv").write_text("part,position,force\n" + "".join(rows))
+        return path
+
+    service.send(write(strokes(40, 0)[0], 0), "paths", "--baseline-parts", 40, "--method", "pca")
+    service.await_model("paths")
+    assert "2 scored" in service.send(write(strokes(2, 1)[0], 40), "paths").stdout

@@ -116,6 +116,12 @@ def test_a_depth_frame_may_be_text(read_text):
     assert (frame.depth.tolist(), frame.valid.sum(), frame.metres) == (pixels, 6, 0.001)
 
 
+def test_a_file_beside_a_profile_is_no_side_car(read_text, tmp_path):
+    (tmp_path / "table.json").write_text("{ not JSON")
+    assert_array_equal(read_text(written(enumerate(TRACE)))[0].z, TRACE)
+    assert read_text("id,z1,z2,z3,z4\na,1,2,3,4\n")[0].part_id == "a"
+
+
 XYZ = RNG.uniform([0, 0, 9], [50, 50, 10], (40, 3)).round(4)
 NORMALS = XYZ / np.linalg.norm(XYZ, axis=1, keepdims=True)
 

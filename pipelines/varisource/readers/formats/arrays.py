@@ -82,7 +82,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     roles.layout = "xz" if one_part else "wide"
 
     parts = parts_of(table, roles, options, z, file.part_id if one_part else "")
-    scans = [Scan(z[i], x, *part) for i, part in enumerate(parts)]
+    scans = [Scan(z[i], x, *part) for i, part in enumerate(zip(*parts, strict=True))]
     notes = [f"samples: {z.shape[1]:,}; {'no positions' if x is None else 'positions from x'}"]
     if left_out := [name for name in arrays if name not in table.names]:
         notes.append(f"arrays left out: {listed(left_out)}")

@@ -1,10 +1,11 @@
 """Text files: tables, height maps and instruments' exports, told apart by how they start."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from varisource.readers.ascii_rows import unended
 from varisource.readers.formats import counted_grids, dektak, gocator, text_grids, xyz, zygo
-from varisource.readers.input_file import InputFile
+from varisource.readers.input_file import InputFile, SideCarError
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.tables.bulk import read_in_bulk
@@ -49,9 +50,10 @@ def read_cells(
 def _may_be_grid(file: InputFile, options: ReadOptions, start: str) -> bool:
     if options.wants_grid or options.layout:
         return options.wants_grid
-    return text_grids.may_be_one(start, settings_in(start)) or text_grids.is_depth_frame(
-        file, options
-    )
+    with suppress(SideCarError):  # which only matters if the cells turn out to be a grid
+        if not text_grids.is_depth_frame(file, options):
+            return text_grids.may_be_one(start, settings_in(start))
+    return True
 
 
 def _check_last_row(text: Text) -> None:

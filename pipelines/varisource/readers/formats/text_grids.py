@@ -59,7 +59,8 @@ def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) 
         lines = [row for row in rows.tolist() if NO_LINE not in text.grid.row(row)]
         rows = np.array(lines) if len(lines) in counts else rows
     width, counted = _width(text, rows, settings)
-    steps, is_frame = _steps(settings), is_depth_frame(text.file, options)
+    steps = _steps(settings)
+    is_frame = width > _MOST_OF_A_POINT and is_depth_frame(text.file, options)
     if not (is_sure or options.wants_grid):
         if has_corner or width <= _MOST_OF_A_POINT or not (counted or steps or is_frame):
             return None

@@ -1,8 +1,9 @@
 """Tables with one row per part."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
+from itertools import repeat
 
 import numpy as np
 
@@ -53,25 +54,20 @@ def read_wide(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
         notes.append(f"rows with no readings, kept as scans: {listed([*map(str, blank)])}")
     if roles.id is not None and (unnamed := table.columns[roles.id].null_count):
         notes.append(f"{counted(unnamed, 'row')} with no id got one from the readings")
-    scans = [
-        Scan(curve, x, part_id, time, tags, (), table.file.part_id)
-        for curve, x, (part_id, time, tags) in zip(
-            curves, positions, parts_of(table, roles, options, z), strict=True
-        )
-    ]
-    return scans, notes
+    parts, file = parts_of(table, roles, options, z), repeat(table.file.part_id)
+    return [*map(Scan, curves, positions, *parts, repeat(()), file)], notes
 
 
 def parts_of(
     table: Table, roles: Roles, options: ReadOptions, z: Array, default_id: str = ""
-) -> Iterator[tuple[str, datetime | None, dict[str, TagValue]]]:
+) -> tuple[list[str], list[datetime | None], list[dict[str, TagValue]]]:
     """The id, time and tags of each row, whose readings are `z` (parts, points)."""
     rows = np.arange(len(z))
     ids = [""] * len(z) if roles.id is None else table.texts(roles.id)
     times = read_times(table, roles.time, roles.clock, rows, options.day_first)
     if not all(ids):
         ids = _with_missing_ids([each or default_id for each in ids], z, times)
-    return zip(ids, times, read_tags(table, dict.fromkeys(roles.tags, rows), len(z)), strict=True)
+    return ids, times, read_tags(table, dict.fromkeys(roles.tags, rows), len(z))
 
 
 def _in_order(table: Table, columns: list[int]) -> tuple[list[int], Array, bool]:

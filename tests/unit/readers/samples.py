@@ -41,6 +41,11 @@ SAMPLES = {
     "german.csv": lines(
         WIDE[:1] + [[*r[:3], *(f"{v:n}".replace(".", ",") for v in r[3:])] for r in WIDE[1:]], ";"
     ),
+    # From some hundred lines on, pyarrow reads a table's body.
+    "many.csv": lines(WIDE[:1] + [[f"p{n}", *WIDE[1 + n % 4][1:]] for n in range(260)], ","),
+    "many-points.csv": lines(
+        LONG[:1] + [[f"q{n}{row[0]}", *row[1:]] for n in range(11) for row in LONG[1:]], ";"
+    ),
     "bare.txt": lines(Z, "\t"),
     "long.csv.gz": gzip.compress(lines(LONG, ","), mtime=0),
     "stroke.csv": lines([["Date", "2024-03-25 14:05"], ["x", "force"], ["mm", "kN"], *STROKE], ";"),

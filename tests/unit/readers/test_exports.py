@@ -168,6 +168,10 @@ def test_a_trace_may_have_decimal_commas_and_a_closing_word(read_text):
     assert_array_equal([scan.x, scan.z], [np.linspace(0, 4, 60), TRACE])
 
 
+def test_a_whole_length_is_not_taken_for_the_count(read_text):
+    assert read_text("25\n60\n" + written(TRACE[:, None]))[0].x[-1] == 25
+
+
 def test_a_first_reading_may_equal_the_count_by_chance(read_text):
     z = [59, *RNG.integers(50, 70, 59).tolist()]
     assert read_text(written([each] for each in z))[0].z.tolist() == z
@@ -203,6 +207,7 @@ def test_the_time_in_a_header_block_is_the_scans(read_text, head, time):
 
 
 def test_several_parts_take_a_headers_time_only_if_it_is_that_of_the_measurement(read_text):
+    assert read_text(f"Date,{TIME}\npart,x,z\na,0,1\na,1,2\n")[0].measured_at == TIME
     table = "id,z1,z2\na,1,2\nb,3,4\n"
     assert [s.measured_at for s in read_text(f"Date,{TIME}\n{table}")] == [None, None]
     assert [s.measured_at for s in read_text(f"Measured,{TIME}\n{table}")] == [TIME, TIME]

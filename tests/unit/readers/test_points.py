@@ -93,5 +93,6 @@ def test_a_parts_verdict_is_a_tag(read_text):
 
 def test_a_status_that_sets_wild_readings_apart_is_asked_about(read_text, refusal):
     text = table("x;z;status\n", X, [40, *Z[1:]], [4] + [0] * 39)
+    assert "('valid'): seems to flag" in refusal(table("x;z;valid\n", X, Z, "ie" + "k" * 38))
     assert "('status'): seems to flag" in refusal(text)
     assert read_text(text, sample_columns=("z",))[0].z[0] == 40

@@ -13,8 +13,8 @@ from varisource.scans import Array, mask_no_readings
 
 _VALID = re.compile(r"(?P<not>in|un|not|non)?(?:v[aá]lid(?!at)|g(?:ü|ue?)ltig|geldig|有効|有效)")
 _FLAGS = {"ok": True, "good": True, "bad": False, "error": False, "masked": False, "dropout": False}
-_UNCLEAR = re.compile(r"status|state|flag|qualit|mask|valid")
-_YES = r"(1([.,]0+)?|255|true|wahr|vrai|yes|ja|oui|y|ok|valid)"
+_UNCLEAR = re.compile(r"status|state|flag|qualit|mask")
+_YES = r"(1([.,]0+)?|255|true|wahr|vrai|yes|ja|oui|s[ií]|sim|y|ok|valid)"
 _NO = r"(0([.,]0+)?|false|falsch|faux|no|nein|non|n|ng|nok|invalid)"
 _FEWEST_POINTS = 8
 _FAR = 3  # times the range of the other readings
@@ -42,16 +42,17 @@ def invalid_rows(table: Table, column: int) -> Array:
 def refuse_unclear_flags(table: Table, roles: Roles, z: Array) -> None:
     """Stop where a status, whose coding we can't know, sets apart readings unlike the others."""
     for column in roles.ignored:
-        if _UNCLEAR.search(key(table.names[column])):
+        if _UNCLEAR.search(name := key(table.names[column])) or _VALID.search(name):
             codes = table.codes(column) + 1
             usual = codes == np.bincount(codes).argmax()
             own, others = (z[rows & np.isfinite(z)] for rows in (usual, ~usual))
             # One stretch of another status, such as a peak, may well lie beyond the rest.
             scattered = np.count_nonzero(np.diff(usual)) > 2
-            if len(own) > len(others) > 0 and _are_apart(others, own, 0 if scattered else _FAR):
+            apart = len(own) > len(others) > 0 and _are_apart(others, own, 0 if scattered else _FAR)
+            if apart or _VALID.search(name):
                 raise table.error(
-                    "seems to flag the rows that have no reading. If so, head it 'valid' (1 for a "
-                    "reading) or 'invalid'; if not, name z with --sample-columns.",
+                    "seems to flag the rows that have no reading. If so, head it 'valid', with 1 "
+                    "for a reading and 0 for none; if not, name z with --sample-columns.",
                     column=column,
                 )
 

@@ -69,6 +69,7 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
     cells = grid.first_cells(slice(len(head), end if is_column else 0))
     values = to_numbers(cells, decimal)[0]
     values = values[np.isfinite(values) & ~looks_like_code(values)]
+    fault = None
     for index, own in enumerate(numbers):
         if len(own) > 1 and not is_column:
             break
@@ -88,11 +89,13 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
             length = to_number(bare[0], decimal) if is_column and bare[1:] == own[-1:] else None
             return grid.only(np.delete(np.arange(len(grid.numbers)), above)), length
         if is_unlike and index < 3 and not looks_like_code(np.array(count)):
-            raise file.error(
+            fault = file.error(
                 f"seems to count {count:,.0f} points, but {end - index - 1:,} follow. {CUT_OFF} If "
                 "it is no count, pass over it with --skip-rows.",
                 f"row {grid.numbers[index]}",
             )
+    if fault:  # only now, since a whole length may stand before the count
+        raise fault
     return grid, None
 
 

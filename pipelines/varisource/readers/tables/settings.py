@@ -71,7 +71,7 @@ def with_stated_time(
     ]
     dates.sort(key=lambda each: not _OF_A_TIME.search(each.label))
     measured = [each for each in dates if _OF_MEASURING.search(each.label)]
-    is_one_part = reading.layout not in ("wide", "long")
+    is_one_part = reading.layout != "wide" and len(reading) == 1  # a wide table is a growing log
     if not (dates := measured or dates * is_one_part) or any(s.measured_at for s in reading):
         return reading
     text = " ".join(w for w in dates[0].value.split() if not _BEFORE_A_CLOCK.fullmatch(w))

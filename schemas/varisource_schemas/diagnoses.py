@@ -108,6 +108,9 @@ class Diagnosis(Reply):
     )
     pattern: Pattern | None
     suspects: list[Suspect] = Field(description="The likeliest first.")
+    group_only: bool = Field(
+        default=False, description="The first suspect is a group, and no other shows a change."
+    )
     knobs: list[Knob] = Field(
         default=[], description="For each moved source that a tag steers, until the change is over."
     )

@@ -13,6 +13,13 @@ from varisource_schemas.batches import ScanBatch
 from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.capability import CapabilityStudy, Specification, StoredSpecification
 from varisource_schemas.charts import Chart, TextbookChart
+from varisource_schemas.containment import (
+    Containment,
+    Decision,
+    DecisionRequest,
+    ListedPart,
+    PartState,
+)
 from varisource_schemas.events import EventRequest, LineEvent
 from varisource_schemas.exploring import SourceMove, SurfaceDrawing, Sweep, ViewPicture
 from varisource_schemas.imports import FileReading, Imported, RecipePreview
@@ -91,6 +98,11 @@ CONTRACTS: dict[str, type[BaseModel]] = {
     "view-picture": ViewPicture,
     "alarm": Alarm,
     "alarm-detail": AlarmDetail,
+    "containment": Containment,
+    "decision": Decision,
+    "decision-request": DecisionRequest,
+    "listed-part": ListedPart,
+    "part-state": PartState,
     "closing": Closing,
     "limits-request": LimitsRequest,
     "chart-period": ChartPeriod,

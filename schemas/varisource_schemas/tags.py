@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from varisource_schemas.base import Request, storable
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH, MAX_TAG_TEXT_LENGTH, MAX_TAGS
@@ -65,3 +65,16 @@ class TagUpdate(Request):
         Field(max_length=MAX_TAGS, description="Null removes one.", examples=[{"hardness": 61}]),
         BeforeValidator(_counted),
     ]
+
+
+def _name_and_value(tag: str) -> str:
+    if ":" not in tag:
+        raise ValueError("must be name:value, such as cavity:3")
+    return storable(tag)
+
+
+TagFilter = Annotated[
+    str,
+    StringConstraints(max_length=MAX_TAG_NAME_LENGTH + 1 + MAX_TAG_TEXT_LENGTH),
+    AfterValidator(_name_and_value),
+]

@@ -9,6 +9,7 @@ from varisource_schemas.alarms import Alarm
 from varisource_schemas.base import Page
 from varisource_schemas.capability import Specification
 from varisource_schemas.client import ClientError, HttpSender, OutgoingScan
+from varisource_schemas.containment import Containment
 from varisource_schemas.models import ModelVersion
 from varisource_schemas.streams import Stream, StreamSettings
 
@@ -41,6 +42,14 @@ class StreamClient(HttpSender):
 
     def specify(self, name: str, definition: Specification) -> None:
         self._request("PUT", f"/specifications/{name}", json=definition.model_dump(mode="json"))
+
+    def hold(self, alarm: int, reason: str) -> None:
+        self._request(
+            "POST", "/decisions", json={"action": "hold", "alarm": alarm, "reason": reason}
+        )
+
+    def containment(self, alarm: int) -> Containment:
+        return self._call(Containment, "GET", f"/alarms/{alarm}/containment")
 
     def channels(self, model: int) -> tuple[str, ...]:
         found = self._call(ModelVersion, "GET", f"/models/{model}").channels

@@ -13,6 +13,7 @@ from varisource.scans import Array, Scan
 from varisource.scoring.assessment import Columns
 from varisource.spc.causes.diagnosis import PARTS_AFTER, PARTS_BEFORE, Finding, diagnose
 from varisource.spc.causes.history import Event, History
+from varisource.spc.containment import suspect_range
 from varisource.spc.watch.monitor import Monitor, MonitorState
 from varisource_schemas.diagnoses import DEFAULT_BUDGET
 
@@ -24,6 +25,7 @@ class FoundAlarm:
     raised: int
     ended: int | None
     finding: Finding
+    suspects: Sequence[int] = ()  # the suspect parts in time order, as rows of the scans given
 
 
 def find_alarms(
@@ -54,5 +56,9 @@ def find_alarms(
             last = min(last, later.last_before(signal.raised))
         window = history[max(signal.began - 1 - PARTS_BEFORE, 0) : last]
         finding = diagnose(model, signal, window, load, later=later)
-        alarms.append(FoundAlarm(signal.raised, ended, finding))
+        span = suspect_range(signal, finding.diagnosis, ended)
+        rows = [
+            n for n in range(span.first - 1, span.last or len(scans)) if span.takes(scans[n].tags)
+        ]
+        alarms.append(FoundAlarm(signal.raised, ended, finding, order[rows].tolist()))
     return alarms

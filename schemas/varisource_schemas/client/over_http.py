@@ -2,6 +2,7 @@ import os
 import ssl
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, TypeVar
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from varisource_schemas.base import ErrorReply, Page
 from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.client.errors import ClientError, DeliveryError, check_stream_name, retried
+from varisource_schemas.containment import PartState
 from varisource_schemas.scans import Outcome
 from varisource_schemas.sizes import MAX_BODY_BYTES, MAX_SURFACE_BYTES
 from varisource_schemas.wire import (
@@ -92,6 +94,12 @@ class HttpSender:
                 raise DeliveryError(error, scans[len(outcomes) :]) from error
             outcomes += items
         return outcomes
+
+    def part_state(self, part_id: str) -> PartState:
+        """Let the part go on only if `may_pass`. One that was never scanned raises, with 404."""
+        # Dots too, or an id such as ".." would be taken for a step in the path.
+        escaped = quote(part_id, safe="").replace(".", "%2E")
+        return self._call(PartState, "GET", f"/part-states/{escaped}")
 
     def put(self, stream: str, message: bytes) -> BlobAddress:
         """Have the service write a scan message to its blob store, for a reference to name."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query, Request
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.streams import STREAM_NAME_PATTERN, RunState
@@ -14,6 +15,13 @@ from varisource_services.scoring import Scorer, Scorers
 from varisource_services.store import streams
 from varisource_services.store.database import Database
 from varisource_services.store.queries import Window
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.+)"  # `path` stops at a line break
+
+
+register_url_convertor("text", _AnyText())
 
 
 @dataclass(frozen=True)

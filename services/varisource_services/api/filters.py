@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from varisource_schemas.base import Request, Time
 from varisource_schemas.shapes import MAX_SOURCE_NUMBER
-from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH, MAX_TAG_TEXT_LENGTH, MAX_TAGS
+from varisource_schemas.sizes import MAX_TAGS
+from varisource_schemas.tags import TagFilter
 from varisource_schemas.verdicts import Verdict
 from varisource_services.store.parts import CoordinateRange, PartFilter
 
@@ -17,12 +18,6 @@ MAX_RANGES = 64
 _LARGEST_MODEL_ID = 2**31 - 1
 _NUMBER = r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?"
 _RANGE = re.compile(rf"([0-9]+):({_NUMBER})?:({_NUMBER})?")
-
-
-def _name_and_value(tag: str) -> str:
-    if ":" not in tag:
-        raise ValueError("must be name:value, such as cavity:3")
-    return tag
 
 
 def _read_range(text: str) -> CoordinateRange:
@@ -44,11 +39,6 @@ def _readable_range(text: str) -> str:
     return text
 
 
-TagFilter = Annotated[
-    str,
-    StringConstraints(max_length=MAX_TAG_NAME_LENGTH + 1 + MAX_TAG_TEXT_LENGTH),
-    AfterValidator(_name_and_value),
-]
 _Range = Annotated[str, StringConstraints(max_length=64), AfterValidator(_readable_range)]
 ChosenModel = Annotated[
     int | None,

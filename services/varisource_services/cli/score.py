@@ -144,6 +144,8 @@ def _print_alarms(
         print(printable(f"Alarm {number}: {alarm.finding.diagnosis.sentence}"))
         if alarm.finding.diagnosis.knobs:
             print(printable(f"  {alarm.finding.diagnosis.advice}"))
+        first, last = (reading[alarm.suspects[at]].part_id for at in (0, -1))
+        print(printable(f"  Suspect: {len(alarm.suspects):,} scans, from {first} to {last}."))
     if len(alarms) > _LISTED_ALARMS:
         print(f"... and {len(alarms) - _LISTED_ALARMS:,} more. `varisource report` lists them all.")
 

@@ -13,6 +13,7 @@ from varisource.scans import Scan
 from varisource.simulate.drifting import DriftingLine
 from varisource.spc.specifications import rules_of
 from varisource.spc.verdicts import in_words, tally
+from varisource_schemas.alarms import Alarm
 from varisource_schemas.streams import StreamSettings
 from varisource_services.client import StreamClient, outgoing
 from varisource_services.demo.stories import Story
@@ -110,8 +111,21 @@ class Playing:
         for sentence in sentences or ["No alarm was raised."]:
             self._say(f"After {self._story.faulty_parts} faulty parts: {sentence}")
         self._say(tally(self._verdicts))
+        for alarm in self._client.alarms():
+            self._contain(alarm)
         truth, first = self._story.truth.format(drift=line.drift), line.steady_parts + 1
         self._say(f"The simulator's truth: {truth}, from part {line.part_id(first)} on.")
+
+    def _contain(self, alarm: Alarm) -> None:
+        if alarm.state == "closed" or alarm.kind == "silence":
+            return
+        found = self._client.containment(alarm.id)
+        if found.states["suspect"] < found.suspects:
+            return  # someone has dealt with it
+        self._client.hold(alarm.id, "The demo holds the suspects until they are sorted.")
+        self._say(f"Containment: {found.sentence} They are now held.")
+        asked = self._client.part_state(alarm.first_part_id)
+        self._say(f"The next station asks about part {asked.part_id}: {asked.message}")
 
     def _say(self, words: str) -> None:
         echo(f"{self._story.title}: {words}")

@@ -24,9 +24,13 @@ _ARROW_TYPES = {
 
 
 def as_csv(table: PartTable) -> Iterator[bytes]:
-    yield _csv_lines([table.columns])
+    return csv_of(table.columns, table.pieces())
+
+
+def csv_of(columns: Iterable[str], pieces: Iterable[Iterable[Iterable[object]]]) -> Iterator[bytes]:
+    yield _csv_lines([columns])
     try:
-        for rows in table.pieces():
+        for rows in pieces:
             yield _csv_lines(rows)
     except Exception:
         yield BROKEN_OFF

@@ -10,6 +10,7 @@ from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
 from varisource_schemas.sizes import MAX_TAGS
 from varisource_services.alarms import watching
+from varisource_services.containment import deciding
 from varisource_services.ingest import repeated_hour
 from varisource_services.ingest.arrivals import Arrival
 from varisource_services.scoring import Scorers
@@ -101,6 +102,8 @@ def record(
         if live := {n: score for n, score in scored.items() if not accepted[n].history}:
             watching.watch(connection, stream, scorers.of(period), live, accepted)
             messaging.queue_results(connection, stream.id, period.model_id, min(live), max(live))
+            if stream.holding:
+                deciding.hold_new(connection, stream, min(live))
     elif accepted and max(accepted) >= stream.settings.baseline_parts:
         jobs.request(connection, stream.id)
     return outcomes

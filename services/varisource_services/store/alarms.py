@@ -103,6 +103,7 @@ class Case:
     charts_began: int
     window_last: int | None
     revision: int
+    closed_sequence: int | None
 
 
 @dataclass(frozen=True)
@@ -232,9 +233,34 @@ def case_of(connection: Connection, alarm_id: int, stream_id: int | None = None)
     query = _ROWS.where(alarms.c.id == any_id(alarm_id))
     if stream_id is not None:
         query = query.where(alarms.c.stream_id == stream_id)
-    row = found(connection, query, f"This stream has no alarm {alarm_id}.")
-    names = ("stream_id", "signal", "charts_began", "window_last", "revision")
-    return Case(_alarm(row), *(row[name] for name in names))
+    return _case(found(connection, query, f"This stream has no alarm {alarm_id}."))
+
+
+def reaching(
+    connection: Connection, stream_id: int, sequence: int, closed: Collection[int]
+) -> list[Case]:
+    """Those of the charts that had not ended by this scan. Of the closed ones, only these."""
+    query = _ROWS.where(
+        alarms.c.stream_id == stream_id,
+        alarms.c.signal.is_not(None),
+        or_(NOT_CLOSED, alarms.c.id.in_(closed)),
+        func.coalesce(alarms.c.ended_sequence, sequence) >= sequence,
+    )
+    return list(map(_case, connection.execute(query.order_by(alarms.c.id)).mappings()))
+
+
+def following(connection: Connection, earlier: Case, first: int, last: int) -> int | None:
+    """Another of the charts' alarms that repeats it, began among these scans or outlasted them."""
+    end = func.coalesce(alarms.c.ended_sequence, alarms.c.closed_sequence, last + 1)
+    meanwhile = and_(last >= _FIRST, or_(first <= _FIRST, end > last))
+    query = select(func.min(alarms.c.id)).where(
+        alarms.c.stream_id == earlier.stream_id,
+        alarms.c.id != earlier.alarm.id,
+        alarms.c.signal.is_not(None),
+        or_(alarms.c.repeats == earlier.alarm.id, meanwhile),
+    )
+    later: int | None = connection.scalar(query)
+    return later
 
 
 def get(connection: Connection, alarm_id: int, stream_id: int | None = None) -> Alarm:
@@ -315,6 +341,11 @@ def _at_most(sequence: int) -> ColumnElement[int]:
 def _diagnosed(diagnosis: Diagnosis) -> Json:
     whole = diagnosis.model_dump(mode="json")
     return {"diagnosis": whole, "kind": diagnosis.kind, "source": diagnosis.source}
+
+
+def _case(row: RowMapping) -> Case:
+    names = ("stream_id", "signal", "charts_began", "window_last", "revision", "closed_sequence")
+    return Case(_alarm(row), *(row[name] for name in names))
 
 
 def _alarm(row: RowMapping) -> Alarm:

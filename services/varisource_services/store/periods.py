@@ -130,6 +130,18 @@ def charts_began(connection: Connection, stream_id: int) -> int:
     return int(connection.scalar(query) or 1)
 
 
+def restart_after(connection: Connection, stream_id: int, sequence: int) -> int | None:
+    """Where the charts next started from nothing, if they have."""
+    first = chart_periods.c.first_sequence
+    query = select(func.min(first)).where(
+        chart_periods.c.stream_id == stream_id,
+        chart_periods.c.cause.not_in(CARRIED_ON),
+        first > sequence,
+    )
+    found: int | None = connection.scalar(query)
+    return found
+
+
 def taken_limits(connection: Connection, limits_id: int) -> "Limits | None":
     """None where they are the model's own."""
     # Here, so that the commands which only open the database stay quick.

@@ -45,6 +45,7 @@ class StreamState:
     station: str | None  # a station has its own name here
     part_number: str | None
     rules: int | None  # their latest version
+    holding: bool  # a standing hold may apply to new scans
 
     @property
     def is_station(self) -> bool:
@@ -240,4 +241,5 @@ def _find(
         row.station,
         row.part_number,
         row.rules,
+        row.holding,
     )

@@ -86,6 +86,7 @@ streams = Table(
     Column("station", Text),
     Column("part_number", Text),
     Column("rules", Integer),  # the latest version, if there is one
+    Column("holding", Boolean, nullable=False, server_default=false()),  # a new scan may be held
     Index(None, "station", "part_number", unique=True),
 )
 
@@ -313,6 +314,33 @@ alarm_shapes = Table(
     metadata,
     Column("alarm_id", ForeignKey("alarms.id", ondelete="CASCADE"), primary_key=True),
     Column("shapes", JSON, nullable=False),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("stream_id", ForeignKey("streams.id"), nullable=False, index=True),
+    Column("alarm_id", ForeignKey("alarms.id")),
+    Column("action", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("parts", BigInteger, nullable=False),
+    Column("standing", Boolean, nullable=False),  # a hold that takes new suspects too
+    Column("decided_at", UtcTime, nullable=False, default=now),
+    Column("decided_by", Text, nullable=False),
+)
+
+# The parts of each decision.
+dispositions = Table(
+    "dispositions",
+    metadata,
+    Column("stream_id", Integer, primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    Column("decision_id", ForeignKey("decisions.id"), primary_key=True),
+    Column("part_id", Text, nullable=False, index=True),
+    Column("alarm", Integer, nullable=False),  # these two repeat the decision; 0 is no alarm
+    Column("state", Text, nullable=False),
+    Index(None, "stream_id", "alarm"),
 )
 
 events = Table(

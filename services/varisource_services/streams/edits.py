@@ -46,6 +46,9 @@ _WORDS = {
     "event.deleted": "removed this event",
     "alarm.acknowledged": "acknowledged alarm {alarm}",
     "alarm.closed": "closed alarm {alarm} with the cause {cause}",
+    "parts.held": "held {parts} of these parts ({reason})",
+    "parts.released": "released {parts} of these parts ({reason})",
+    "parts.scrapped": "scrapped {parts} of these parts ({reason})",
     "part.tagged": "changed {fields} on part {part_id}",
 }
 # Where an entry that is about several fields has their old and their new values.

@@ -5,6 +5,7 @@ from importlib import import_module
 from tests.benchmarks.harness import run_parts
 
 PARTS = ("published", "flags", "faults", "alarms", "causes", "sizes", "knobs", "healthy", "screws")
+PARTS += ("containment",)
 
 
 def main(parts):

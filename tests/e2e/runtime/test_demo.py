@@ -13,6 +13,10 @@ def test_the_demo_finds_the_nozzle_and_leaves_only_its_report(tmp_path):
     [(began, moved)] = re.findall(told, result.stdout)
     assert float(moved) == pytest.approx(0.45, abs=0.08)
     assert int(began) == pytest.approx(1103, abs=8)
+    held = r"points to (\d+) parts: those with nozzle 3 that were scanned from G(\d+) on"
+    [(count, first)] = re.findall(held, result.stdout)
+    assert int(first) <= 1103 and 40 <= int(count) <= 60  # 40 came from the loose nozzle
+    assert "It is held under alarm 1." in result.stdout
     [report] = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert report.as_uri() in result.stdout
     assert "Gasket line" in report.read_text()

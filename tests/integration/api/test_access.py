@@ -96,6 +96,13 @@ WEAKEST_ROLE = {
     f"GET {STREAM}/rules": "viewer",
     f"GET {STREAM}/rules/{{version}}": "viewer",
     f"GET {STREAM}/envelope": "viewer",
+    f"GET {STREAM}/alarms/{{alarm}}/containment": "viewer",
+    f"GET {STREAM}/alarms/{{alarm}}/parts": "viewer",
+    f"GET {STREAM}/alarms/{{alarm}}/parts.csv": "viewer",
+    f"GET {STREAM}/decisions": "viewer",
+    f"POST {STREAM}/decisions": "engineer",
+    f"GET {STREAM}/held-parts": "viewer",
+    f"GET {STREAM}/part-states/{{part_id}}": "line or viewer",
     f"GET {STREAM}/events": "viewer",
     f"GET {STREAM}/sources": "viewer",
     f"GET {STREAM}/sources/drivers": "viewer",
@@ -161,9 +168,10 @@ def test_every_route_has_its_weakest_role_stated(http):
 @on_sqlite
 def test_every_route_refuses_a_query_parameter_that_it_does_not_know(bead, http):
     for route in routes_of(http.app) | {f"GET {path}" for path in HEALTH}:
-        response = call(http, f"{route}?alarm=1")
+        response = call(http, f"{route}?cavity=1")
         assert response.status_code == 422, route
-        assert "no query parameter 'alarm'" in response.json()["error"]["message"]
+        assert "no query parameter 'cavity'" in response.json()["error"]["message"]
+    assert http.get(f"{PATH}/parts?alarm=1").status_code == 422
     assert "Did you mean verdict?" in http.get(f"{PATH}/parts?verdicts=fail").text
     assert http.get(f"{PATH}/specifications?limit=5&order=newest").status_code == 200
 

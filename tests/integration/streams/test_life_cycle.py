@@ -54,6 +54,8 @@ def fill(bead, name):
     http.put(f"{path}/sources/1/name", json={"name": "wear"}).raise_for_status()
     assert http.get(f"{path}/alarms").json()["items"]
     http.put(path, json={"fail_flagged": True}).raise_for_status()
+    hold = {"action": "hold", "parts": ["p1"], "reason": "Dropped."}
+    http.post(f"{path}/decisions", json=hold).raise_for_status()
     with bead.database.write() as connection:
         stream = streams.get(connection, name)
         for table, values in {

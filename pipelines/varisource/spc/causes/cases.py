@@ -26,6 +26,7 @@ from varisource_schemas.diagnoses import Suspect
 COUNTED = ("unscored", "dropouts", "untagged")
 _CLEAR_GROUP = 0.01
 _COUNT_NOISE = 0.25
+_CLEAR_MOVE, _LEAST_MOVE = 3.0, 0.3  # in standard errors, and in σ of good parts
 _FEWEST_FOR_A_LEVEL = 10
 _LOOK_BACK, _LOOK_BACK_ON_TOP = 100, 10
 
@@ -40,7 +41,8 @@ class Case:
     group: Array  # (parts,) bool: the parts that the first suspect names, or else all
     raised: int
     earlier: Earlier
-    only: bool = False
+    only: bool = False  # the other groups changed far less, if at all
+    alone: bool = False  # and none of them shows any change
 
     @property
     def changed(self) -> Array:
@@ -130,7 +132,24 @@ def _narrowed(case: Case, columns: Sequence[TagColumn], earliest: int) -> Case:
     rest = abs(others.mean() - level_before(lead.values, ~group, onset.start))
     only = rest < max(0.2 * abs(onset.size), 2.5 * others.std() / np.sqrt(len(others)))
     only &= not any((each.kind, each.tag) == (first.kind, first.tag) for each in case.suspects[1:])
-    return replace(case, onset=onset, group=group, only=bool(only))
+    alone = only and not _another_moved(lead.values, onset, column, group)
+    return replace(case, onset=onset, group=group, only=bool(only), alone=bool(alone))
+
+
+def _another_moved(values: Array, onset: Onset, column: TagColumn, group: Array) -> bool:
+    """Any other group by itself, or all of them together, against its own earlier parts."""
+    rows = np.arange(len(values))
+    since, before = (rows >= onset.start) & (rows < onset.end), rows < onset.start
+    scatter = values[~group & since].std()
+    others = [column.codes == code for code in np.unique(column.codes[~group & since])]
+    for own in [~group, *others]:
+        now, then = values[own & since], values[own & before]
+        known = len(then) >= _FEWEST_FOR_A_LEVEL
+        move = abs(now.mean() - (then.mean() if known else 0))
+        error = scatter * np.sqrt(1 / len(now) + (1 / len(then) if known else 0))
+        if move > max(_CLEAR_MOVE * error, _LEAST_MOVE):
+            return True
+    return False
 
 
 def _among(lead: Lead, group: Array, of_all: Onset, earliest: int, raised: int) -> Onset:

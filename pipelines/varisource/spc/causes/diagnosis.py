@@ -97,6 +97,7 @@ def diagnose(
         share=len(hits) / len(changed) if lead.column is None else None,
         pattern=seen.pattern,
         suspects=case.suspects,
+        group_only=case.alone,
         advice="",
     )
     telling = sentences.Telling(

@@ -1,5 +1,3 @@
-from starlette.convertors import PathConvertor, register_url_convertor
-
 from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, StoredScan
 from varisource_schemas.tags import TagUpdate
@@ -9,12 +7,6 @@ from varisource_services.api.guard import CHANGE, Editing, guarded_router, open_
 from varisource_services.store import parts, streams
 from varisource_services.streams import tagging
 
-
-class _AnyText(PathConvertor):
-    regex = "(?s:.+)"  # `path` stops at a line break
-
-
-register_url_convertor("text", _AnyText())
 router = guarded_router("parts")
 
 

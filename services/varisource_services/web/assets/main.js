@@ -9,17 +9,20 @@ import admin from "./pages/admin.js";
 import alarm from "./pages/alarm.js";
 import alarms from "./pages/alarms.js";
 import capability from "./pages/capability.js";
+import holds from "./pages/holds.js";
 import models from "./pages/models.js";
 import part from "./pages/part.js";
 import parts from "./pages/parts.js";
 import plant from "./pages/plant.js";
 import { hasParts } from "./pages/plant/tiles.js";
 import rejections from "./pages/rejections.js";
+import report from "./pages/report.js";
 import settings from "./pages/settings.js";
 import sources from "./pages/sources.js";
 import start from "./pages/start.js";
 import partNumbers from "./pages/station.js";
 import charts from "./pages/stream.js";
+import suspects from "./pages/suspects.js";
 import verdicts from "./pages/verdicts.js";
 import { currentHolder, forget, linkToken, signInForm, signOut } from "./session.js";
 
@@ -38,6 +41,9 @@ const PAGES = [
   [`${STREAM}/parts/(?<sequence>\\d+)`, part, "Parts"],
   [`${STREAM}/alarms`, alarms, "Alarms"],
   [`${STREAM}/alarms/(?<alarm>\\d+)`, alarm, "Alarms"],
+  [`${STREAM}/alarms/(?<alarm>\\d+)/parts`, suspects, "Alarms"],
+  [`${STREAM}/alarms/(?<alarm>\\d+)/report`, report, "Alarms"],
+  [`${STREAM}/holds`, holds, "Holds"],
   [`${STREAM}/verdicts`, verdicts, "Verdicts"],
   [`${STREAM}/capability`, capability, "Capability"],
   [`${STREAM}/models`, models, "Models"],
@@ -50,6 +56,7 @@ const TABS = {
   Alarms: links.streamAlarms,
   Parts: links.parts,
   Verdicts: links.verdicts,
+  Holds: links.holds,
   Capability: links.capability,
   Models: links.models,
   Settings: links.settings,

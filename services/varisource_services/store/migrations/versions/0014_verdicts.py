@@ -59,7 +59,7 @@ def _first_versions(rules: sa.Table) -> None:
             fail_flagged=False,
             first_sequence=stream.last_sequence + 1,
             created_at=datetime.now(UTC).replace(tzinfo=None),
-            created_by="upgrade",
+            created_by="(upgrade)",
         )
         connection.execute(first)
         connection.execute(streams.update().filter_by(id=stream.id).values(rules=1))

@@ -1,11 +1,12 @@
 // One change in the process: what moved, since when, the likely cause, and what was done about it.
 import { coalesced } from "../kit/coalesced.js";
-import { h, refresh } from "../kit/dom.js";
+import { h, refresh, renew } from "../kit/dom.js";
 import { askToChange, change } from "../kit/edits.js";
 import { count, counted, number, percent, sigmas } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { button, card, facts, field, heading, notice } from "../kit/widgets.js";
 import { chartOf } from "./alarm/chart.js";
+import { containmentCard, untilRepair } from "./alarm/containment.js";
 import { alikeOf, historyOf, suspectsOf } from "./alarm/evidence.js";
 import { courseOf, KINDS, stateOf } from "./alarm/labels.js";
 import { shapesOf } from "./alarm/shapes.js";
@@ -22,6 +23,11 @@ export default async function (view) {
   let alarm = await view.api.get(route);
   const model = alarm.model && alarm.kind !== "silence" && (await view.api.get(view.route(`/models/${alarm.model}`)));
   const drawings = model ? [shapesOf(view, model), chartOf(view, model)] : [];
+  let contained;
+  // The counts and the revision go together, so that a decision rests on what is shown.
+  const readContainment = async () => (contained = model && { now: await view.api.get(view.route()), found: await view.api.get(`${route}/containment`) });
+  await readContainment();
+  const parts = h("div", { hidden: !contained });
   const [top, below] = [h(".stack"), h(".columns.wide")];
 
   const show = coalesced(async () => {
@@ -30,12 +36,14 @@ export default async function (view) {
       alarm.state !== "closed" && button("Close the alarm", close, "primary"),
     ];
     refresh(top, heading([`Alarm ${alarm.id}: ${KINDS[alarm.kind]} `, stateOf(alarm), " ", courseOf(alarm)], { actions }), summaryOf(alarm, stream));
+    if (contained) renew(parts, containmentCard(view, contained.now, contained.found, { onchange: update }));
     refresh(below, h(".stack", alarm.kind !== "silence" && suspectsOf(alarm), alikeOf(alarm, stream)), historyOf(alarm, stream));
-    for (const drawing of drawings) await drawing.update(alarm);
+    for (const drawing of drawings) await drawing.update(untilRepair(alarm, contained.found));
   });
 
   const update = coalesced(async () => {
     alarm = await view.api.get(route);
+    await readContainment();
     await show();
   });
 
@@ -53,13 +61,14 @@ export default async function (view) {
     }
     const done = await askToChange(view, stream, { title: `Close alarm ${alarm.id}`, label: "Close it", submit, present },
       !alarm.ended_at && alarm.kind !== "silence" && notice("warn", "The process is not yet back to normal. If it stays off, a new alarm is raised."),
+      contained?.found.states.suspect > 0 && !contained.found.standing && notice("warn", `${counted(contained.found.states.suspect, "suspect part")} ${contained.found.states.suspect === 1 ? "is" : "are"} not held. Closing the alarm lets them go on.`),
       field("Cause", note("cause", { autofocus: true }), "What was wrong."),
       field("Action", note("action"), "What was done. Both are shown with the next alarm like this one."),
     );
     if (done) await update();
   }
 
-  view.show(top, model && h(".pair", drawings.map(({ element }) => element)), below);
+  view.show(top, model && h(".pair", drawings.map(({ element }) => element)), parts, below);
   await show();
   view.every(4, update);
 }

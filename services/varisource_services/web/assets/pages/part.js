@@ -6,6 +6,7 @@ import { badge, card, heading, notice, table } from "../kit/widgets.js";
 import { contributionsOf } from "./part/contributions.js";
 import { gaugesOf } from "./part/gauges.js";
 import { picturesOf } from "./part/pictures.js";
+import { partStateOf } from "./part/state.js";
 import { tagsOf } from "./part/tags.js";
 import { tolerancesOf } from "./part/tolerances.js";
 import { judgementOf } from "./part/verdict.js";
@@ -30,7 +31,7 @@ export default async function (view) {
   const pictures = scan.removed ? null : picturesOf(page);
   const contributions = canvas && scan.coordinates && contributionsOf(page);
   const tolerances = tolerancesOf(page);
-  const judgement = await judgementOf(page);
+  const [judgement, state] = await Promise.all([judgementOf(page), partStateOf(page)]);
 
   const step = (label, sequence, rel) =>
     sequence >= 1 && sequence <= stream.scans ? h("a.button", { href: links.part(stream.name, sequence), rel }, label) : h("button", { disabled: true }, label);
@@ -42,7 +43,7 @@ export default async function (view) {
     why(scan, stream),
     h(".columns.wide",
       h(".stack", judgement.element, pictures?.element ?? notice("info", scan.removed), tolerances.elements, contributions?.element),
-      h(".stack", scan.coordinates && gaugesOf(page), tagsOf(page), placement(scan, model), otherScans(page, others), otherModels(page)),
+      h(".stack", scan.coordinates && gaugesOf(page), state, tagsOf(page), placement(scan, model), otherScans(page, others), otherModels(page)),
     ),
   );
   await judgement.start();

@@ -34,7 +34,8 @@ function statisticOf({ kind, source: number, first_sequence: first, ended_sequen
   return { title: "Residual", unit: residualUnitOf(model), low: null, high: limits.residual, read: (scan) => scan.residual, own: "residual_limit" };
 }
 
-export function chartOf(view, model) {
+// With `through`, it reaches that scan, and is a picture with no links.
+export function chartOf(view, model, { title: heading = "Around its start", through } = {}) {
   const [about, picture] = [h("span"), plot("The chart around the start of the change", "tall")];
   const name = view.params.stream;
   let limits, diagnosed, events;
@@ -42,7 +43,8 @@ export function chartOf(view, model) {
 
   // A new diagnosis may come of late tags, so the parts are then read again.
   async function update(alarm) {
-    const [from, to] = spanOf(alarm);
+    const [from, near] = spanOf(alarm);
+    const to = through ? Math.min(Math.max(through, near), from + MOST_PARTS) : near;
     const diagnosis = JSON.stringify([from, alarm.kind, alarm.source, alarm.last_sequence, alarm.ended_sequence, alarm.suspects.map(({ tag, value }) => [tag, value])]);
     const isNew = diagnosis !== diagnosed;
     limits ??= await limitsOf(view, model, ({ id }) => id === alarm.period);
@@ -66,9 +68,10 @@ export function chartOf(view, model) {
     }));
     const spans = [{ first: alarm.first_sequence, last: alarm.last_sequence ?? alarm.ended_sequence, label: `alarm ${alarm.id}` }];
     await view.draw(picture, Figures.controlChart({ chart: { points, low, high }, title, unit, group, spans, events }));
+    if (through) return fill(about, adjusted && `${capital(adjusted)}.`);
     onPart(picture, (sequence) => (location.hash = links.part(name, sequence, { model: model.id })));
     fill(about, adjusted && `${capital(adjusted)}. `, "Click a part to open it, see ", h("a", { href: links.stream(name, { first: spanOf(alarm)[0] }) }, "all charts"), ", or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");
   }
 
-  return { element: card({ title: "Around its start", about }, picture), update };
+  return { element: card({ title: heading, about }, picture), update };
 }

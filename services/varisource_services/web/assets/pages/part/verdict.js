@@ -16,7 +16,7 @@ export async function judgementOf({ view, stream, scan, model }) {
     return [[h("b", name), h("small.below", asked)], [verdictOf(own[0] ?? { verdict: "pass" }), " ", value, own.map(({ message }) => h("small.below", message))]];
   };
   // The value of a window, an envelope or a deviation is a distance, which its limits don't explain.
-  const valueOf = ({ name, definition, unit }) => !["window", "envelope", "deviation"].includes(definition.quantity) && scan.quantities[name] !== null && number(scan.quantities[name], unit, 5);
+  const valueOf = ({ name, definition, unit }) => !["window", "envelope", "deviation"].includes(definition.quantity) && scan.quantities[name] !== null && h("span.unbroken", number(scan.quantities[name], unit, 5));
   const items = named.map(([name, definition]) => ({ name, definition, unit: unitOf(definition, stream, model) }));
   const rows = items.map((item) => row(item.name, item.name, `${labelOf(item)}: ${limitsOf(item)}`, valueOf(item)));
   if (rules.fail_flagged && scan.coordinates) rows.push(row("(flag)", "Flag", "It must not be flagged"));

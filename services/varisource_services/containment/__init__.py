@@ -1,0 +1,1 @@
+"""The parts that an alarm makes suspect: listing, holding, releasing and scrapping them."""

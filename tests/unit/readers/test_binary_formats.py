@@ -158,3 +158,16 @@ WHOLE = {
 def test_a_cut_off_or_misnamed_file_is_refused(refusal, name):
     assert "damaged" in refusal(WHOLE[name][:-40], name)
     assert "damaged" in refusal("id,z1,z2\na,1,2\n", name)
+
+
+def test_parquet_text_that_is_not_utf_8_is_refused(refusal):
+    content = saved(
+        pd.DataFrame({"id": ["first"], "z1": 1.0, "z2": 2.0}).to_parquet, compression=None
+    )
+    assert "damaged" in refusal(content.replace(b"first", b"fi\x80st"), "t.parquet")
+
+
+@pytest.mark.parametrize("name", ["t.npz", "t.xlsx"])
+def test_a_zip_of_an_unknown_version_is_refused(refusal, name):
+    at = WHOLE[name].index(b"PK\x01\x02") + 6
+    assert "damaged" in refusal(WHOLE[name][:at] + b"\x79" + WHOLE[name][at + 1 :], name)

@@ -26,8 +26,9 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
                         f"column {field.name!r}",
                     )
             stored = parquet.read()
+        stored.validate(full=True)  # reading does not check that text is UTF-8
         columns = [as_column(column.combine_chunks()) for column in stored.columns]
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise file.error(f"is damaged or not a Parquet file: {error}") from None
 
     filled = np.zeros(stored.num_rows, bool)

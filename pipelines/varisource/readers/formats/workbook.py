@@ -2,12 +2,11 @@
 
 import re
 import zipfile
-import zlib
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from varisource.readers.formats.text import read_cells
 from varisource.readers.input_file import InputFile
@@ -22,7 +21,7 @@ Cells = list[list[Any]]
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
     cause = "is damaged, locked with a password or not an xlsx workbook. Save it again as xlsx."
-    with file.refusing((CalamineError, zipfile.BadZipFile, zlib.error, EOFError), cause):
+    with file.refusing(Exception, cause):  # zip and calamine raise a dozen types
         _check_size(file)
         with CalamineWorkbook.from_path(file.path) as book:
             name, cells = _pick_sheet(file, book, options.sheet)

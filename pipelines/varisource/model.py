@@ -32,7 +32,7 @@ from varisource.models.wide import fit_wide, restore
 from varisource.numerics.batching import per_part
 from varisource.ordering import in_time_order
 from varisource.prepare import kinds
-from varisource.prepare.inputs import as_parts, as_scans
+from varisource.prepare.inputs import Parts, as_parts, as_scans
 from varisource.prepare.recipe import Recipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, portion, silent
@@ -210,7 +210,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Array:
         """(parts, sources) coordinates, with NaN for a part that can't be scored."""
-        return self._score(X)[0].coordinates
+        parts = self._parts(X)
+        return self.scoring_.coordinates(parts)
 
     def inverse_transform(self, V: Any) -> Array:
         """The (parts, points) heights at `x_`. A short curve is continued at its last height.
@@ -410,11 +411,15 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return Scoring(self.recipe_, *fitted, self.directions_, most_missing, worth_locating)
 
     def _score(self, X: Any, progress: Progress = silent) -> tuple[Scores, Tags]:
+        parts = self._parts(X)
+        return self.scoring_.score(parts, progress), labels_of(parts)[1]
+
+    def _parts(self, X: Any) -> Parts:
         check_is_fitted(self)
         parts, recipe = as_parts(X), self.recipe_
         if isinstance(X, pd.DataFrame) and isinstance(parts, list):
             recipe.check_layout(parts)
-        return self.scoring_.score(parts, progress), labels_of(parts)[1]
+        return parts
 
 
 def load(path: str | os.PathLike[str]) -> VariationModel:

@@ -1,5 +1,6 @@
 """From parts to the statistics that they are judged on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from varisource.prepare.channels.recipe import ChannelRecipe
 from varisource.prepare.inputs import Parts
 from varisource.prepare.recipe import Prepared, Recipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
-from varisource.progress import Progress
+from varisource.progress import Progress, silent
 from varisource.scans import LARGEST_READING, Array
 from varisource.scoring.channels import channel_means, culprits
 from varisource.scoring.evidence import Sight
@@ -38,6 +39,11 @@ def point_weights(vectors: Vectors) -> Array:
     return np.asarray(variances / max(variances.sum(), 1e-300))
 
 
+def _is_complete(vectors: Array) -> bool:
+    """One pass rules out both dropouts and absurd readings."""
+    return bool((np.einsum("nm,nm->n", vectors, vectors) < LARGEST_READING**2).all())
+
+
 @dataclass(frozen=True)
 class Scoring:
     recipe: Recipe
@@ -50,17 +56,37 @@ class Scoring:
     worth_locating: float = 1  # the least strength of a dent whose place is wanted
 
     def score(self, parts: Parts, progress: Progress) -> Scores:
+        scores = [self.score_prepared(each) for each in self._prepared(parts, progress)]
+        return Scores.joined(scores) if scores[1:] else scores[0]
+
+    def coordinates(self, parts: Parts) -> Array:
+        """Those of `score`, without the work of judging the parts."""
+        found = []
+        for prepared in self._prepared(parts, silent):
+            codes = np.full((len(prepared.vectors), len(self.scale.order)), np.nan)
+            for batch in batches(*prepared.vectors.shape):
+                block = np.asarray(prepared.vectors[batch], np.float64)
+                rows = batch.start + np.arange(len(block))
+                if not _is_complete(block):
+                    scorable = self._scorable(block)
+                    block, rows = block[scorable], rows[scorable]
+                if len(rows):
+                    codes[rows] = self.autoencoder.encode(block)
+            found.append(self.scale.coordinates(codes))
+        return np.vstack(found)
+
+    def _prepared(self, parts: Parts, progress: Progress) -> Iterator[Prepared]:
         if not self.recipe.is_wide:
-            return self.score_prepared(self.recipe.prepare(parts))
+            yield self.recipe.prepare(parts)
+            return
         # The recipe would refuse a part only when its batch came, and by its row in that batch.
         for row, scan in enumerate(parts if isinstance(parts, list) else ()):
             if cause := self.recipe.mismatch(scan):
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
-        pieces, scores = batches(len(parts), self.recipe.n_readings, _WIDE_PARTS_AT_ONCE), []
+        pieces = batches(len(parts), self.recipe.n_readings, _WIDE_PARTS_AT_ONCE)
         for done, rows in enumerate(pieces or [slice(0)]):
             progress(done / max(len(pieces), 1), "Scoring")
-            scores.append(self.score_prepared(self.recipe.prepare(parts[rows])))
-        return Scores.joined(scores)
+            yield self.recipe.prepare(parts[rows])
 
     def score_prepared(self, prepared: Prepared) -> Scores:
         vectors = np.asarray(prepared.vectors, dtype=np.float64)
@@ -75,13 +101,11 @@ class Scoring:
         excess = np.zeros((len(self.recipe.channels), count))
         for batch in batches(*vectors.shape):
             block, rows = vectors[batch], np.arange(count)[batch]
-            # One pass finds both the parts with dropouts and those with absurd readings.
-            if not (np.einsum("nm,nm->n", block, block) < LARGEST_READING**2).all():
+            if not _is_complete(block):
                 missing[batch] = self._missing(block).mean(axis=0)
                 gap[batch] = self.recipe.hidden_share(block, self.point_weights)
-                fit_to_score = self._missing(block).min(axis=0) <= self.most_missing
-                fit_to_score &= ~(np.abs(block) > LARGEST_READING).any(axis=1)
-                block, rows = block[fit_to_score], rows[fit_to_score]
+                scorable = self._scorable(block)
+                block, rows = block[scorable], rows[scorable]
             if not len(rows):
                 continue
             found, residuals = self.autoencoder.explain(block)
@@ -141,6 +165,10 @@ class Scoring:
             culprits=blamed,
             poses=np.empty((count, 0)) if prepared.poses is None else prepared.poses,
         )
+
+    def _scorable(self, vectors: Array) -> Array:
+        enough = self._missing(vectors).min(axis=0) <= self.most_missing
+        return np.asarray(enough & ~(np.abs(vectors) > LARGEST_READING).any(axis=1))
 
     def _missing(self, vectors: Array) -> Array:
         """(channels, parts). Each counts alike, however short, and one is enough to score on."""

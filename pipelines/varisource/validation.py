@@ -263,8 +263,10 @@ def _surface(
             and 0 <= neighbours.min() <= neighbours.max() < count
         )
     else:
-        scales = [each for name, each in vars(spots).items() if name != "coverage_by_view"]
+        signed = "coverage_by_view", "typical"
+        scales = [each for name, each in vars(spots).items() if name not in signed]
         fits = spots.fits(Patches.of(recipe)) and spots.heights.shape == spots.spreads.shape
+        fits &= spots.typical.shape == (count,)
     if not fits:
         return "its search for dents is for other samples"
     if min(each.min() for each in scales) <= 0 or not (model.limits_.local or 0) > 0:

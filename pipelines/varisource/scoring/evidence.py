@@ -18,6 +18,7 @@ _PRIOR_READINGS = 50  # of each of those
 _TERMS = np.array(np.triu_indices(4))  # pairs of 1, x, y and z
 _RIDGE = 0.01  # so that a view that hardly varies explains nothing
 _LARGEST = 1e15  # of a residual over the usual one, so that float32 holds its square
+_MISFIT = 1.3  # of `Seen.bends`: the decoder's error where it has moved an edge
 _NOISIER = 1.05  # than usual, which a part may seem by chance
 _DIFFUSE = 4  # times the upper quartile of a part's lack of readings: what chance can gather
 _FEWEST_LOST = 5  # readings, for a hole in one sample
@@ -49,21 +50,27 @@ class Seen:
     """Some parts, laid out for `Expected`."""
 
     residuals: Array  # in usual ones, times the root of the coverage; 0 with no reading
+    bends: Array  # how sharply the sources have changed the shape there, in usual residuals
     coverage: Array
     angles: Array  # the bin of each angle of view
     terms: Array  # (terms, parts): a quadratic in the direction of the sensor
 
     @classmethod
-    def of(cls, recipe: SurfaceRecipe, residuals: Array, sight: Sight) -> Self:
-        """`residuals` are (parts, samples), in usual ones."""
-        coverage = sight.coverage[:].T.astype(np.float32, order="C")
-        left = np.nan_to_num(residuals.T.clip(-_LARGEST, _LARGEST).astype(np.float32, order="C"))
+    def of(cls, recipe: SurfaceRecipe, residuals: Array, changes: Array, sight: Sight) -> Self:
+        """`residuals`, and the model's `changes` from the typical shape, are (parts, samples) in
+        usual residuals."""
+        coverage, patches = sight.coverage[:].T.astype(np.float32, order="C"), Patches.of(recipe)
+        left, changes = (
+            np.nan_to_num(each.T.clip(-_LARGEST, _LARGEST).astype(np.float32, order="C"), False)
+            for each in (residuals, changes)
+        )
+        bends = patches.smoothed(np.abs(changes - patches.smoothed(changes)))
         cosines = recipe.view_cosines(sight.viewpoints).T
         angles = (cosines * _ANGLES).clip(0, _ANGLES - 1).astype(np.uint8, order="C")
         toward = (sight.viewpoints - recipe.samples.mean(axis=0)).T
         toward = np.vstack([np.ones(len(residuals)), toward / np.linalg.norm(toward, axis=0)])
         terms = toward[_TERMS].prod(axis=0).astype(np.float32)
-        return cls(left * np.sqrt(coverage), coverage, angles, terms)
+        return cls(left * np.sqrt(coverage), bends, coverage, angles, terms)
 
     def only(self, parts: Array) -> Self:
         return type(self)(*(values.compress(parts, axis=1) for values in vars(self).values()))
@@ -86,7 +93,8 @@ class Expected:
         squares, valid = np.square(seen.residuals), seen.coverage > 0
         variances = _variances(squares, valid.sum(axis=1))[:, None]
         by_angle = _by_angle(seen.angles[valid], (squares / variances)[valid])
-        variances = _variances(squares / by_angle[seen.angles], valid.sum(axis=1))
+        squares /= by_angle[seen.angles] * (1 + np.square(_MISFIT * seen.bends) / variances)
+        variances = _variances(squares, valid.sum(axis=1))
         noise = np.sqrt(_pooled(patches, variances, valid.sum(axis=1) + _PRIOR_PARTS))
 
         covered = _by_angle(seen.angles.ravel(), seen.coverage.ravel())
@@ -153,7 +161,8 @@ class Expected:
         return patches.averages(residuals), patches.averages(self.lack(seen))
 
     def _standardised(self, seen: Seen) -> Array:
-        return np.asarray(seen.residuals / (self.noise[:, None] * self.noise_by_angle[seen.angles]))
+        spreads = np.sqrt(np.square(self.noise[:, None]) + np.square(_MISFIT * seen.bends))
+        return np.asarray(seen.residuals / (spreads * self.noise_by_angle[seen.angles]))
 
 
 def _few(values: Array) -> Array:

@@ -1,7 +1,6 @@
 """The most unusual patch of a surface: a dent, a bump or a hole, which is lost in the totals."""
 
 from dataclasses import dataclass
-from itertools import cycle
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,12 +17,11 @@ from varisource.scoring.patches import Patches
 _MOST_PARTS = 1000
 _FEW_PARTS = 50
 _FOLDS = 5
-_MOVING = 0.2  # of a quiet place's noise: how much the sources bend the surface at a moving edge
 _ROUGH = 1.4  # times the spread of a quiet place
-_RATE = 3e-4  # at which the tails of all kinds of patch are made to meet
-# Kinds of place: quiet, rough, at the rim, and where the sources move an edge. For the peaks of
-# dents and of holes at each, the power whose tail is about exponential. Normal noise has 2.
-_POWERS = ((2, 1, 1, 0.5), (2, 2, 2, 2))
+_TOUCHING = 0.03  # of a patch's weight
+# For quiet places, and then for each other kind: the rate at which their tails are made to meet,
+# and for dents and for holes, the power whose tail is about exponential. Normal noise has 2.
+_RATES, _POWERS = (1e-3, 1e-4), ((2, 1), (2, 2))
 _AT_RATE = 1.3  # the strength there, so that good parts are about 1
 _ROUNDS = (0, 0, 1, 3, 12)  # of smoothing, to see the outline of a dent that each scale found
 _MASKINGS = 3
@@ -34,11 +32,12 @@ _LARGEST = 0.3  # of the samples, for a dent that the sources can be read around
 @dataclass(frozen=True)
 class SurfaceLocalResidual(Expected):
     """Flanks and edges have far longer tails than faces, and one limit for all would hide every
-    dent on a face. So patches are sorted by scale and place, and each kind has its own tail."""
+    dent on a face. So patches are sorted into kinds, and each kind has its own tail."""
 
     group: ClassVar[str] = "patches"
     learns_inflation: ClassVar[bool] = False  # its tails already hold most of that
 
+    typical: Array  # (samples,): the shape that the sources change
     heights: Array  # (2, patches): what `scores` are at a strength of 1
 
     @classmethod
@@ -60,26 +59,24 @@ class SurfaceLocalResidual(Expected):
         fitted = np.median(mean_square(autoencoder.explain(some)[1])) if len(some) else 0
         scale = np.sqrt(max(np.median(unseen.errors) / fitted, 1)) if fitted else 1
 
+        typical = autoencoder.decode(np.median(unseen.codes, axis=0)[None])[0]
+
         def seen(span: slice) -> Seen:
-            residuals = unseen.residuals[span]
-            if len(others := rows[span][len(residuals) :]):
-                left = scale * autoencoder.explain(vectors.only(others)[:])[1]
-                residuals = np.vstack([residuals, left])
-            return Seen.of(recipe, residuals / usual, sight.only(rows[span]))
+            own, residuals = vectors.only(rows[span])[:], unseen.residuals[span]
+            if len(others := own[len(residuals) :]):
+                residuals = np.vstack([residuals, scale * autoencoder.explain(others)[1]])
+            changes = own - residuals - typical
+            return Seen.of(recipe, residuals / usual, changes / usual, sight.only(rows[span]))
 
         count = sample_size(2 * vectors.shape[1], len(rows))
         sample = seen(slice(count))
         whole = Expected.fit(patches, sample, usual)
-        shapes = autoencoder.decode(unseen.codes[:_FEW_PARTS])
-        kinds = _kinds(patches, whole, shapes)
-        peaks, fold = (
-            np.empty((2, len(_POWERS[0]) * len(patches.blurs), len(rows))),
-            np.arange(count) % _FOLDS,
-        )
+        kinds, fold = _kinds(patches, whole), np.arange(count) % _FOLDS
+        peaks = np.empty((2, _n_kinds(patches), len(rows)))
         for left in range(_FOLDS):
             rest = Expected.fit(patches, sample.only(fold != left), usual)
             # A part's own spike must not make its place count as a rough one.
-            own = _peaks(patches, rest, sample.only(fold == left), _kinds(patches, rest, shapes))
+            own = _peaks(patches, rest, sample.only(fold == left), _kinds(patches, rest))
             peaks[:, :, np.flatnonzero(fold == left)] = own
         for piece in working_batches(len(rows) - count, vectors.shape[1]):
             span = slice(count + piece.start, min(count + piece.stop, len(rows)))
@@ -90,8 +87,8 @@ class SurfaceLocalResidual(Expected):
         for own in (fold == left for left in range(_FOLDS)):
             ratios = peaks[:, :, own] / _tails(peaks[:, :, ~own])[:, :, None]
             strengths[own] = _AT_RATE * ratios.max(axis=(0, 1))
-        heights = _tails(peaks)[:, kinds] / _AT_RATE
-        return cls(**vars(whole), heights=heights.astype(np.float32)), strengths
+        heights = np.take_along_axis(_tails(peaks), kinds, 1) / _AT_RATE
+        return cls(**vars(whole), typical=typical, heights=heights.astype(np.float32)), strengths
 
     def measure(
         self,
@@ -105,9 +102,8 @@ class SurfaceLocalResidual(Expected):
         assert sight
         patches, strengths, at = Patches.of(recipe), [], []
         for rows in working_batches(*residuals.shape):
-            dents, holes = self._strengths(
-                patches, self._seen(recipe, residuals[rows], sight.only(rows))
-            )
+            seen = self._seen(recipe, vectors[rows], residuals[rows], sight.only(rows))
+            dents, holes = self._strengths(patches, seen)
             np.abs(dents, out=dents)
             strengths.append(np.maximum(dents.max(axis=0), holes.max(axis=0)))
             at.append(patches.centres[dents.argmax(axis=0)])
@@ -130,7 +126,7 @@ class SurfaceLocalResidual(Expected):
     ) -> tuple[Defect, Array]:
         """Of one part that is beyond the `limit`, with its codes as the rest of it gives them.
         The sources follow a dent some of the way, and leave it looking shallow."""
-        patches, seen = Patches.of(recipe), self._seen(recipe, residual[None], sight)
+        patches, seen = Patches.of(recipe), self._seen(recipe, vector[None], residual[None], sight)
         dents, holes = (each[:, 0] for each in self._strengths(patches, seen))
         patch = np.abs(dents).argmax()
         if holes.max() > limit:
@@ -158,8 +154,9 @@ class SurfaceLocalResidual(Expected):
         noise = self.unit * self.noise / np.sqrt(seen.coverage[:, 0].clip(min=0.01))
         return size_dent(recipe, region, residual, noise), codes
 
-    def _seen(self, recipe: SurfaceRecipe, residuals: Array, sight: Sight) -> Seen:
-        return Seen.of(recipe, residuals / self.unit, sight)
+    def _seen(self, recipe: SurfaceRecipe, vectors: Array, residuals: Array, sight: Sight) -> Seen:
+        changes = vectors - residuals - self.typical
+        return Seen.of(recipe, residuals / self.unit, changes / self.unit, sight)
 
     def _strengths(self, patches: Patches, seen: Seen) -> tuple[Array, Array]:
         dents, holes = self.scores(patches, seen)
@@ -167,31 +164,33 @@ class SurfaceLocalResidual(Expected):
 
 
 def _tails(peaks: Array) -> Array:
-    """(2, kinds), of `peaks` (2, kinds, parts)."""
-    limits = [
-        [upper_limit(own**power, _RATE) ** (1 / power) for own, power in zip(each, cycle(powers))]
-        for each, powers in zip(peaks, _POWERS, strict=True)
-    ]
-    return np.asarray(np.maximum(limits, NOISE_REACH))
+    """(2, kinds), of `peaks` (2, kinds, parts). No place is held tighter than a quiet one."""
+    limits = np.empty(peaks.shape[:2])
+    for evidence, kind in np.ndindex(limits.shape):
+        power, rate = _POWERS[evidence][kind > 0], _RATES[kind > 0]
+        limits[evidence, kind] = upper_limit(peaks[evidence, kind] ** power, rate) ** (1 / power)
+    return np.asarray(np.maximum(limits, limits[:, :1].clip(min=NOISE_REACH)))
 
 
-def _kinds(patches: Patches, expected: Expected, shapes: Array) -> Array:
-    """(patches,): by scale, then as in `_POWERS`. `shapes` (parts, samples) are the model's."""
-    quiet, shadows = np.quantile(expected.noise, 0.25), expected.spreads[1, patches.scales == 2]
-    rough = (expected.noise > _ROUGH * quiet) | (shadows > _ROUGH * np.median(shadows))
-    changes = (shapes - shapes.mean(axis=0)).T
-    bending = (changes - patches.smoothed(changes)).std(axis=1)
-    moving = patches.smoothed(bending) > _MOVING * quiet * expected.unit
-    places = np.select([moving, patches.on_edge, rough], [3, 2, 1])
-    return np.asarray(len(_POWERS[0]) * patches.scales + patches.largest_within(places))
+def _n_kinds(patches: Patches) -> int:
+    return 1 + 2 * len(patches.blurs)
+
+
+def _kinds(patches: Patches, expected: Expected) -> Array:
+    """(2, patches), for dents and for holes: 0 if quiet, and then by scale, rough or at the rim."""
+    noise, shadows = expected.noise, expected.spreads[1, patches.scales == 2]
+    noisy, shaded = noise > _ROUGH * np.quantile(noise, 0.25), shadows > _ROUGH * np.median(shadows)
+    touched = patches.averages(np.column_stack([patches.on_edge, noisy, shaded]).astype(np.float32))
+    at_rim, rough = np.split(touched.T > _TOUCHING, [1])
+    return np.asarray((at_rim | rough) * (1 + 2 * patches.scales + at_rim))
 
 
 def _peaks(patches: Patches, expected: Expected, seen: Seen, kinds: Array) -> Array:
     """(2, kinds, parts): the highest score among the patches of each kind."""
     dents, holes = expected.scores(patches, seen)
-    members = [
-        np.flatnonzero(kinds == kind) for kind in range(len(_POWERS[0]) * len(patches.blurs))
-    ]
     return np.array(
-        [[each[own].max(axis=0, initial=0) for own in members] for each in (np.abs(dents), holes)]
+        [
+            [scores[own == kind].max(axis=0, initial=0) for kind in range(_n_kinds(patches))]
+            for scores, own in zip((np.abs(dents), holes), kinds, strict=True)
+        ]
     )

@@ -57,13 +57,6 @@ class Patches:
             values = self.blurs[2] @ values
         return values
 
-    def largest_within(self, values: Array) -> Array:
-        """(samples,) to (patches,). The finest blurs hardly reach beyond their own sample."""
-        largest = [values, values]
-        for blur in self.blurs[2:]:
-            largest.append(np.maximum.reduceat(largest[-1][blur.indices], blur.indptr[:-1]))
-        return np.concatenate(largest)
-
     @property
     def on_edge(self) -> Array:
         """(samples,) bool: those that lack some of the usual neighbours."""

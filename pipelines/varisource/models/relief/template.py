@@ -6,6 +6,7 @@ Only samples near a slope that moves are looked up anew: on the rest a displacem
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import mul
 
 from varisource.models.arrays import AnyArray, columns, integers, namespace
 from varisource.models.auto.template import terms, terms_and_slopes
@@ -67,24 +68,30 @@ class Relief:
 def interpolate(
     grids: AnyArray, size: tuple[int, int], rows: AnyArray, across: AnyArray
 ) -> tuple[AnyArray, ...]:
-    """`grids` (parts, cells) at fractional places (parts, any), by parabolas through three cells
-    each way. Then the slopes down and along, and the nearest cells among all the parts'."""
+    """`grids` (parts, cells) at fractional places (parts, any), by Catmull-Rom splines through four
+    cells each way. Then the slopes down and along, and the nearest cells among all the parts'."""
     xp, (row, column) = namespace(grids), _nearest(size, rows, across)
-    down, along = (rows - row).clip(-1, 1), (across - column).clip(-1, 1)
     starts = xp.arange(len(grids), device=grids.device)[:, None] * grids.shape[1]
-    flat, every = starts + row * size[1] + column, grids.ravel()
-    lines = [
-        _parabola(*(columns(every, flat + (first + step)) for step in (-1, 0, 1)), along)
-        for first in (-size[1], 0, size[1])
-    ]
-    values, slopes = _parabola(*(value for value, _ in lines), down)
-    return values, slopes, lines[1][1], flat
+    (top, down, falls), (left, along, rises) = map(_spline, (rows, across), size)
+    corner, every = starts + top * size[1] + left, grids.ravel()
+    values, slopes_down, slopes_along = 0 * rows, 0 * rows, 0 * rows
+    for line in range(4):
+        points = [columns(every, corner + (line * size[1] + step)) for step in range(4)]
+        value, slope = (sum(map(mul, points, weights)) for weights in (along, rises))
+        values += down[line] * value
+        slopes_down += falls[line] * value
+        slopes_along += down[line] * slope
+    return values, slopes_down, slopes_along, starts + row * size[1] + column
 
 
-def _parabola(*points: AnyArray) -> tuple[AnyArray, AnyArray]:
-    before, middle, after, at = points
-    slope, bend = (after - before) / 2, (after + before - 2 * middle) * at
-    return middle + at * (slope + bend / 2), slope + bend
+def _spline(places: AnyArray, count: int) -> tuple[AnyArray, list[AnyArray], list[AnyArray]]:
+    """The first of the four cells, and their weights in the value and in the slope."""
+    first = integers(places).clip(1, count - 3) - 1
+    t = (places - first - 1).clip(0, 1)
+    u = 1 - t
+    bend = t * u / 2
+    weights = [-bend * u, u + bend * (2 - 3 * t), t + bend * (2 - 3 * u), -bend * t]
+    return first, weights, [u * (t - u / 2), t * (4.5 * t - 5), u * (5 - 4.5 * u), t * (t / 2 - u)]
 
 
 def _nearest(size: tuple[int, int], *places: AnyArray) -> list[AnyArray]:

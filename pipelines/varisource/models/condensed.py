@@ -10,10 +10,8 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from sklearn.utils.extmath import randomized_svd
 
 from varisource.models.base import (
-    MAX_FOUND_SOURCES,
     Autoencoder,
     Fit,
     Method,
@@ -30,7 +28,7 @@ from varisource.numerics.batching import (
     per_part,
     sample_size,
 )
-from varisource.numerics.dropouts import often_missing, principal_patterns, scores_on
+from varisource.numerics.dropouts import noise_weights, often_missing, principal_patterns, scores_on
 from varisource.progress import portion
 from varisource.scans import Array
 
@@ -39,7 +37,7 @@ _SPARE_COMPONENTS = 16
 _PARTS_PER_COMPONENT = 3
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_PARTS = (10, 1000)
-_WEIGHING_PARTS, _PRIOR_PARTS = 300, 10
+_WEIGHING_PARTS = 300
 _MOST_LEVERAGE = 1.0
 _FILLING_PARTS, _FILLING_PATTERNS = 400, 12
 PREFIX = "condensing."
@@ -147,17 +145,21 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
     count = min(MAX_COMPONENTS, n_features, n_parts // _PARTS_PER_COMPONENT)
     width = min(count + _SPARE_COMPONENTS, n_features, n_parts)
     mean, scale = _mean_and_scale(vectors)
-    weights = _weights(vectors, mean) if training.surface else np.ones(())
+    few = slice(sample_size(n_features, _WEIGHING_PARTS))
+    weights = noise_weights(vectors[few] - mean) if training.surface else np.ones(())
+
+    def weighed(some: Array) -> Array:
+        return np.asarray((some - mean) * (weights / scale))
 
     def single(values: Array) -> torch.Tensor:
         return to_tensor(values.astype(np.float32), training.device)
 
     product = single(training.rng.normal(size=(n_features, width)))
     known, patterns = product.new_zeros(n_parts, 0), product[:, :0]
-    sample = (vectors[: sample_size(n_features, _FILLING_PARTS)] - mean) / scale
+    sample = weighed(vectors[: sample_size(n_features, _FILLING_PARTS)])
     if often_missing(np.isnan(sample)).any():
         first = principal_patterns(sample, min(count, _FILLING_PATTERNS))
-        known = single(per_part(lambda some: scores_on(first, (some - mean) / scale), vectors))
+        known = single(per_part(lambda some: scores_on(first, weighed(some)), vectors))
         patterns = single(first.T)
     del sample
     for done in range(_PASSES):
@@ -165,7 +167,7 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
         span, total = torch.linalg.qr(product).Q, 0.0
         product, scores = torch.zeros_like(span), span.new_empty(n_parts, width)
         for rows in batches(n_parts, n_features):
-            block = single((vectors[rows] - mean) * (weights / scale))
+            block = single(weighed(vectors[rows]))
             if (gaps := block.isnan()).any():
                 block = torch.where(gaps, known[rows] @ patterns.T, block)
             scores[rows] = block @ span
@@ -185,18 +187,6 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
     return Condensing(
         mean, components, ridges, variances * scale**2, weights
     ), left * scale**2 / n_parts
-
-
-def _weights(vectors: Rows, mean: Array) -> Array:
-    """(features,): 1, or less where the leading patterns leave more than they usually do."""
-    offsets = vectors[: sample_size(len(mean), _WEIGHING_PARTS)] - mean
-    counts, offsets = np.isfinite(offsets).sum(axis=0), np.nan_to_num(offsets)
-    patterns = randomized_svd(offsets, min(MAX_FOUND_SOURCES, len(offsets) // 5), random_state=0)[2]
-    squares = np.square(offsets - offsets @ patterns.T @ patterns).sum(axis=0)
-    usual = np.median(squares / counts.clip(1)) + 1e-6 * offsets.var() + 1e-300
-    return np.asarray(
-        np.sqrt((counts + _PRIOR_PARTS) / (squares / usual + _PRIOR_PARTS)).clip(max=1)
-    )
 
 
 def _mean_and_scale(vectors: Rows) -> tuple[Array, float]:

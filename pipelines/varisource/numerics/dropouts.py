@@ -5,6 +5,7 @@ import numpy as np
 from varisource.scans import Array
 
 _RIDGE = 1e-3
+_COMMON_PATTERNS, _WEIGHINGS, _PRIOR_PARTS = 8, 3, 10
 
 
 def often_missing(gaps: Array) -> Array:
@@ -13,16 +14,25 @@ def often_missing(gaps: Array) -> Array:
     return np.asarray(shares > 0.02 + 2 * np.median(shares))
 
 
-def principal_patterns(centred: Array, count: int) -> Array:
-    """(count, features), orthonormal and largest first. What is often missing is first predicted
-    from the rest: taken as 0, the gaps in each source would make a pattern of their own."""
+def without_gaps(centred: Array, count: int) -> Array:
+    """Each feature's gaps are predicted from `count` patterns of the features that are seldom
+    missing. Taken as 0, the gaps in each source would make a pattern of their own."""
     gaps, filled = np.isnan(centred), np.nan_to_num(centred)
-    often = often_missing(gaps)
-    scores = _leading(filled[:, ~often], count)
-    products = (scores[:, :, None] * scores[:, None]).reshape(len(scores), -1)
-    grams = (~gaps[:, often].T @ products).reshape(-1, count, count) + _RIDGE * np.eye(count)
-    loadings = np.linalg.solve(grams, (filled[:, often].T @ scores)[..., None])[..., 0]
-    filled[:, often] += gaps[:, often] * (scores @ loadings.T)
+    if (some := gaps.any(axis=0)).any():
+        # The mean of the few parts that show a feature is off by their sources.
+        level = np.full((len(filled), 1), len(filled) ** -0.5)
+        scores = np.hstack([level, _leading(filled[:, ~often_missing(gaps)], count)])
+        products = (scores[:, :, None] * scores[:, None]).reshape(len(scores), -1)
+        ridge = _RIDGE * np.eye(scores.shape[1])
+        grams = (~gaps[:, some].T @ products).reshape(-1, *ridge.shape) + ridge
+        loadings = np.linalg.solve(grams, (filled[:, some].T @ scores)[..., None])[..., 0]
+        filled[:, some] += gaps[:, some] * (scores @ loadings.T)
+    return filled
+
+
+def principal_patterns(centred: Array, count: int) -> Array:
+    """(count, features), orthonormal and largest first."""
+    filled = without_gaps(centred, count)
     return np.asarray(np.linalg.qr(filled.T @ _leading(filled, count)).Q.T)
 
 
@@ -34,6 +44,24 @@ def scores_on(patterns: Array, centred: Array) -> Array:
         gram = (1 + _RIDGE * gaps.any()) * np.eye(len(patterns)) - hidden @ hidden.T
         scores[row] = np.linalg.solve(gram, scores[row])
     return np.asarray(scores)
+
+
+def noise_weights(centred: Array) -> Array:
+    """(features,): 1, or less where the leading patterns leave more than they usually do. Those are
+    sought among weighted features, or a noisy flank would push a faint source out of them."""
+    gaps, scale = np.isnan(centred), np.nanmax(np.abs(centred)) + 1e-300
+    filled, counts = np.nan_to_num(centred / scale).astype(np.float32), (~gaps).sum(axis=0)
+    count, left, least = min(_COMMON_PATTERNS, len(centred) // 5), filled, 1e-6 * filled.var()
+    for done in range(_WEIGHINGS + 1):
+        squares = np.square(left).sum(axis=0, where=~gaps)
+        usual = np.median(squares / counts.clip(1)) + least + 1e-30
+        weights = np.sqrt((counts + _PRIOR_PARTS) / (squares / usual + _PRIOR_PARTS)).clip(max=1)
+        if done < _WEIGHINGS:
+            scores = _leading(filled * weights.astype(np.float32), count)
+            common = scores @ (scores.T @ filled)
+            np.copyto(filled, common, where=gaps)
+            left = filled - common
+    return np.asarray(weights, np.float64)
 
 
 def _leading(values: Array, count: int) -> Array:

@@ -17,6 +17,7 @@ from varisource.models.compute import to_array, to_tensor
 from varisource.models.relief.autoencoder import ReliefAutoencoder
 from varisource.models.relief.flow import flow, within_reach
 from varisource.models.relief.template import Relief, interpolate
+from varisource.prepare.surfaces.geometry import nearest_known
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array
 
@@ -52,10 +53,8 @@ def without_echoes(codes: Array) -> list[int]:
 def fit_relief(vectors: Array, codes: Array, training: Training) -> ReliefAutoencoder:
     assert training.surface
     size, cells = _grid(training.surface)
-    known = np.isin(np.arange(np.prod(size)), cells).reshape(size)
-    nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
-    samples = np.zeros(known.size, int)
-    samples[cells] = np.arange(len(cells))
+    samples = np.full(size, -1)
+    samples.flat[cells] = np.arange(len(cells))
     tensor = partial(to_tensor, device=training.device)
     level = np.nanmean(vectors)
     scans, own = tensor(vectors - level).float(), standardise(tensor(codes).float())
@@ -66,9 +65,9 @@ def fit_relief(vectors: Array, codes: Array, training: Training) -> ReliefAutoen
     scans *= weights
     factors, moves = list_products(own, cubic=False), np.zeros((own.shape[1], 2, *size))
     heights = torch.cat([start, start.new_zeros(len(factors), len(cells))])
-    heights = heights[:, tensor(samples.reshape(size)[tuple(nearest)])]
+    heights = heights[:, tensor(nearest_known(samples))]
     # A slope counts only where both of its ends were seen.
-    inner = ndimage.binary_erosion(known)
+    inner = ndimage.binary_erosion(samples >= 0)
     errors = [np.inf]
     for done in range(_MOST_ROUNDS):
         linear = slice(1, 1 + own.shape[1])

@@ -5,6 +5,7 @@ from functools import lru_cache
 from types import ModuleType
 
 import numpy as np
+from scipy import ndimage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
@@ -198,3 +199,9 @@ def normals_of(points: Array, neighbours: int) -> Array:
     cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points - points.mean(axis=0)))
     cloud.estimate_normals(o3d.geometry.KDTreeSearchParamKNN(neighbours))
     return np.array(cloud.normals)
+
+
+def nearest_known(indices: Array) -> Array:
+    """A grid of indices, with each -1 replaced by the nearest that is not."""
+    nearest = ndimage.distance_transform_edt(indices < 0, None, False, return_indices=True)
+    return np.asarray(indices[tuple(nearest)])

@@ -25,7 +25,6 @@ from varisource.prepare.surfaces.geometry import (
 )
 from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.pose_effects import PoseEffects
-from varisource.prepare.surfaces.pose_patterns import PosePatterns
 from varisource.prepare.surfaces.reference import Reference, jacobian
 from varisource.prepare.surfaces.registration import FEWEST_ON_PART, register
 from varisource.prepare.surfaces.sampling import Sampler
@@ -103,7 +102,6 @@ class SurfaceRecipe:
     from_nominal: bool = False
     nominal: Nominal | None = None  # format 2 didn't keep it
     pose_effects: PoseEffects | None = None
-    pose_patterns: PosePatterns | None = None
 
     @property
     def step(self) -> float:
@@ -200,31 +198,21 @@ class SurfaceRecipe:
         and their vectors as it gives them."""
         if not self.reference:
             return self, vectors
-        first, lay = (
-            vectors[: sample_size(vectors.shape[1], _POSE_PARTS)],
-            self._lay(poses, viewpoints),
-        )
-        kernel = self.sampler.kernel[self.used][:, self.used]
-        effects, biases = PoseEffects.fit(lay[: len(first)], first, kernel) or (None, 0 * first)
-        sides = effects.regressors(lay) if effects else lay[:, :0]
-        patterns = PosePatterns.fit(
-            first - biases, sides[: len(first)], self._rigid(self.reference)
-        )
-        if not effects and not patterns:
+        lay, kernel = self._lay(poses, viewpoints), self.sampler.kernel[self.used][:, self.used]
+        first = vectors[: sample_size(vectors.shape[1], _POSE_PARTS)]
+        found = PoseEffects.fit(lay[: len(first)], first, kernel, self._rigid(self.reference))
+        if not found:
             return self, vectors
+        effects, biases = found
         # The table keeps its rows, whose order is that of time.
         table, places = SpilledTable(len(self.samples)), np.zeros(vectors.table.shape[0], np.intp)
         places[vectors.order] = np.arange(len(vectors))
         for rows in working_batches(*vectors.table.shape):
             own, block = places[rows], vectors.table[np.arange(len(places))[rows]]
-            if effects:
-                bias = effects.bias(lay[own])
-                bias[own < len(first)] = biases[own[own < len(first)]]
-                block = block - bias
-            table.append(block - patterns.error(block, sides[own]) if patterns else block)
-        return replace(self, pose_effects=effects, pose_patterns=patterns), Rows(
-            table, vectors.order
-        )
+            bias = effects.bias(lay[own], block)
+            bias[own < len(first)] = biases[own[own < len(first)]]
+            table.append(block - bias)
+        return replace(self, pose_effects=effects), Rows(table, vectors.order)
 
     def view_cosines(self, viewpoints: Array) -> Array:
         """(parts, samples), given `Prepared.viewpoints` (parts, 3): the cosine of each sample's
@@ -358,12 +346,9 @@ class SurfaceRecipe:
         strays = self._stray_search.measure(set_aside, sampled.deviations)
         bare = np.isnan(sampled.deviations).mean()
         viewpoint = moved(cut.viewpoint[None], motion)[0]
-        sides = np.empty((1, 0))
         if self.pose_effects:
-            sides = self.pose_effects.regressors(self._lay(pose[None], viewpoint[None]))
-            vector -= sides[0] @ self.pose_effects.biases
-        if self.pose_patterns:
-            vector -= self.pose_patterns.error(vector[None], sides)[0]
+            lay = self._lay(pose[None], viewpoint[None])
+            vector -= self.pose_effects.bias(lay, vector[None])[0]
         coverage = sampled.coverage[self.used]
         return _Outcome(vector, pose, readings, sampled.outside, bare, strays, viewpoint, coverage)
 

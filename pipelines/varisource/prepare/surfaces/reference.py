@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
 
 from varisource.prepare.surfaces import features
 from varisource.prepare.surfaces.geometry import (
     middle_of,
     motion,
     moved,
+    nearest_known,
     principal_axes,
     rotations,
     size_of,
@@ -189,15 +189,12 @@ class Reference:
         side = max(0.8 * self.step, float(np.cbrt(extent.prod() / _MOST_VOXELS)))
         owner = np.full((extent / side).astype(int) + 1, -1, np.intp)
         owner[tuple(((self.points - corner) / side).astype(int).T)] = np.arange(len(self.points))
-        source = ndimage.distance_transform_edt(
-            owner < 0, return_distances=False, return_indices=True
-        )
         return _Voxels(
             side,
             ((corner - self.centre) / side).astype(np.float32)[:, None],
             np.array(owner.shape, np.float32)[:, None] - 1,
             np.array(owner.strides, np.float32) / owner.itemsize,
-            owner[tuple(source)].ravel(),
+            nearest_known(owner).ravel(),
             np.hstack([(self.points - self.centre) / side, self.normals]).T.astype(np.float32, "C"),
             self.weights.astype(np.float32),
         )

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 from scipy.sparse import csc_array, csr_array
 from scipy.spatial import KDTree
 
-from varisource.prepare.surfaces.geometry import UP, blocks, dot
+from varisource.prepare.surfaces.geometry import UP, blocks, dot, nearest_known
 from varisource.scans import Array
 
 REACH = 1.5  # in steps: a site with no reading this near is masked
@@ -112,7 +113,7 @@ class Sampler:
             site = self._tree.query(points, distance_upper_bound=self.farthest or np.inf)[1]
             site[site == len(self.sites)] = -1
         offsets = points - self.sites.take(site, 0)
-        distance = dot(offsets, self._gauges.take(site, 0))
+        distance = dot(offsets, self.gauges.take(site, 0))
         kept = (site >= 0) & (np.abs(distance) < (self.farthest or np.inf))
         if not self.is_grid:
             kept &= dot(offsets, offsets) - distance**2 < (REACH * self.step) ** 2 + distance**2 / 4
@@ -142,7 +143,8 @@ class Sampler:
         return KDTree(self.sites)
 
     @cached_property
-    def _gauges(self) -> Array:
+    def gauges(self) -> Array:
+        """(sites, 3): an offset times this is the distance from the site's tangent plane."""
         return np.asarray(self.normals / dot(self.normals, self.directions)[:, None])
 
     def average(self, site: Array, distance: Array) -> tuple[Array, Array]:
@@ -172,7 +174,9 @@ class Sampler:
         their sites would blur a small dent, and beat against their spacing to hide a small hole."""
         (others, places), (points, kept, site, distance) = self._neighbours, readings
         feet = points.compress(kept, 0)
-        if not self.is_grid:
+        if self.is_grid:
+            distance = self._above_spline(feet)
+        else:
             feet -= distance[:, None] * self.normals.take(site, 0)
         offsets = self.in_steps(feet - self.sites.take(site, 0)).T.astype(np.float32)
         squares = np.zeros((len(site), others.shape[1]), np.float32)
@@ -184,6 +188,18 @@ class Sampler:
         entries = weights.ravel(), others.take(site, 0).ravel(), starts
         blending = csc_array(entries, (len(self.sites), len(site)))
         return np.asarray((blending @ np.column_stack([np.ones(len(site)), distance])).T)
+
+    def _above_spline(self, points: Array) -> Array:
+        """Heights over a smooth surface through the sites. The kinks between tangent planes would
+        beat against the sensor's rows, and that moiré would pass for a source."""
+        places = ((points[:, :2] - self.cells[0]) / self.pitch).T
+        spline = ndimage.map_coordinates(self._spline, places, None, 2, "mirror", prefilter=False)
+        return np.asarray(points[:, 2] - spline)
+
+    @cached_property
+    def _spline(self) -> Array:
+        table = self.cells[1]
+        return np.asarray(ndimage.spline_filter(self.sites[nearest_known(table), 2], 2))
 
     @cached_property
     def _neighbours(self) -> tuple[Array, Array]:

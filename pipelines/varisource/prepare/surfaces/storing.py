@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from varisource.prepare.surfaces.geometry import dot, size_of
 from varisource.prepare.surfaces.nominal import Nominal
 from varisource.prepare.surfaces.outline import Outline
-from varisource.prepare.surfaces.pose_effects import INPUTS, TERMS, PoseEffects
-from varisource.prepare.surfaces.pose_patterns import SIDES, PosePatterns
+from varisource.prepare.surfaces.pose_effects import PoseEffects
+from varisource.prepare.surfaces.pose_terms import CANDIDATES, INPUTS, PoseTerms
 from varisource.prepare.surfaces.reference import Reference
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.prepare.surfaces.scene import Scene
@@ -64,7 +64,8 @@ class _Recipe(_Checked):
 def flatten(recipe: Any) -> tuple[dict[str, JsonValue], dict[str, Array]]:
     holders = {"": recipe, "scene_": recipe.scene, "sampler_": recipe.sampler}
     holders["nominal_"], holders["pose_"] = recipe.nominal, recipe.pose_effects
-    holders["reference_"], holders["pattern_"] = recipe.reference, recipe.pose_patterns
+    holders["reference_"] = recipe.reference
+    holders["terms_"] = recipe.pose_effects and recipe.pose_effects.terms
     holders["outline_"] = recipe.reference and recipe.reference.outline
     arrays = {
         prefix + field.name: np.ascontiguousarray(value)
@@ -129,20 +130,16 @@ def restore(fields: Mapping[str, JsonValue], arrays: Mapping[str, Array]) -> dic
     effects = None
     if "pose_biases" in arrays:
         _require(reference is not None, "it has the effects of a pose, but no reference")
-        biases = take("pose_biases", None, int(used.sum()))
-        whitening = take("pose_whitening", TERMS + 1, len(biases))
-        bounds = take("pose_bounds", 2, len(biases))
-        effects = PoseEffects(take("pose_centre", INPUTS), whitening, bounds, biases)
-    patterns = None
-    if "pattern_mean" in arrays:
-        mean, bounds = take("pattern_mean", int(used.sum())), take("pattern_bounds", None)
-        count, sides = len(bounds), min(len(effects.biases), SIDES) if effects else 0
-        interactions = take("pattern_interactions", count, count, sides)
-        patterns = PosePatterns(
-            mean, take("pattern_patterns", count, len(mean)), bounds, interactions
-        )
+        whitening, count = take("terms_whitening", CANDIDATES + 1, None), int(used.sum())
+        n_terms, patterns = whitening.shape[1], take("pose_patterns", None, count)
+        terms = PoseTerms(take("terms_centre", INPUTS), whitening, take("terms_bounds", 2, n_terms))
+        jitter = take("pose_jitter", len(patterns) + n_terms, None)
+        looks = take("pose_looks", None, 2, kind="i")
+        _require(((looks >= 0) & (looks < [len(patterns), n_terms])).all(), "a look has no source")
+        biases = take("pose_biases", n_terms + len(looks) + jitter.shape[1], count)
+        mean, weights = take("pose_mean", count), take("pose_weights", count)
+        effects = PoseEffects(terms, mean, weights, patterns, jitter, looks, biases)
     return dict(stored) | {
-        "pose_patterns": patterns,
         "pose_effects": effects,
         "scene": Scene(plane=plane, part_place=take("scene_part_place", 3), **dict(stored.scene)),
         "reference": reference,

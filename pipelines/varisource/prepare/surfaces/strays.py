@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from varisource.prepare.surfaces import sites
+from varisource.prepare.surfaces.geometry import dot
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
 
@@ -21,7 +22,9 @@ class StraySearch:
 
     @classmethod
     def of(cls, sampler: Sampler, used: Array) -> Self:
-        edge = ~used | sites.on_rim(sampler, used)
+        edge, (site, other) = ~used | sites.on_rim(sampler, used), sampler.kernel.nonzero()
+        jumps = dot(sampler.sites[other] - sampler.sites[site], sampler.gauges[site])
+        edge[site[np.abs(jumps) > sampler.least_outlier / 2]] = True
         for _ in range(_EDGE_ROUNDS):
             edge = sampler.kernel @ edge > 0
         reach = np.inf if sampler.is_grid else sampler.farthest or np.inf

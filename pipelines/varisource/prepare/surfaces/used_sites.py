@@ -6,14 +6,10 @@ import numpy as np
 
 from varisource.errors import FitError
 from varisource.prepare.surfaces import sites
-from varisource.prepare.surfaces.geometry import (
-    dot,
-    some,
-)
+from varisource.prepare.surfaces.geometry import some
 from varisource.prepare.surfaces.sampling import Sampler
 from varisource.scans import Array
 
-_STEEPEST = 0.42  # the z of a normal on a slope of 65°, beyond which heights are mostly noise
 _LEAST_SEEN = 0.3  # of how often a site that is in plain view has a reading
 
 
@@ -22,8 +18,9 @@ def dependable(
 ) -> tuple[Sampler, Array]:
     """The sampler, and which of its sites nearly every scan measures well.
 
-    A dropout is costly downstream. On an edge, what a site reads depends on how the part lay,
-    which would pass for a source; only for fixtured parts is that wanted.
+    A dropout is costly downstream. On the rim, or where normals cross an edge, what a site reads
+    depends on how the part lay; only for fixtured parts is that wanted. A grid keeps its flanks,
+    noisy as they are, since nothing else shows a feature's width.
     """
     count = len(sampler.sites)
     own = np.array([np.bincount(sampler.assign(part)[0], minlength=count) for part in parts[:8]])
@@ -40,11 +37,10 @@ def dependable(
     least_seen = _LEAST_SEEN * usual if registered else max(usual - slack, usual / 2)
     used = (seen >= least_seen) & (seen > 0)
     if registered and used.any():
-        rough = np.quantile(roughness, 0.8, axis=0) * dot(sampler.normals, sampler.directions) ** 2
-        least = max(0.3 * sampler.step, 0.6 * sampler.rounding) ** 2
-        used &= rough <= max(6 * float(np.median(rough[used])), least)
-        if sampler.is_grid:
-            used &= sampler.normals[:, 2] > _STEEPEST
+        if not sampler.is_grid:
+            rough = np.quantile(roughness, 0.8, axis=0)
+            least = max(0.3 * sampler.step, 0.6 * sampler.rounding) ** 2
+            used &= rough <= max(6 * float(np.median(rough[used])), least)
         used &= ~sites.on_rim(sampler, used)
     if used.sum() < 4:
         raise FitError(

@@ -5,14 +5,14 @@ import pytest
 from scipy.sparse import diags_array
 
 from varisource import VariationModel
-from varisource.numerics.dropouts import principal_patterns, scores_on
+from varisource.numerics.dropouts import noise_weights, principal_patterns, scores_on
 from varisource.prepare.surfaces.pose_effects import PoseEffects
-from varisource.prepare.surfaces.pose_patterns import PosePatterns
 from varisource.scans import Scan
 from varisource_schemas.views import HeightMap
 
 X = np.linspace(-1, 1, 600)
 KERNEL = diags_array([1.0] * 5, offsets=range(-2, 3), shape=(600, 600), format="csr")
+RIGID = np.sin(20 * X)[:, None]
 
 
 def vectors(count, strength, seed):
@@ -29,10 +29,12 @@ def vectors(count, strength, seed):
 
 def test_the_bias_is_learnt_without_the_source_and_limits_see_it_as_new_parts_do():
     inputs, values, bias = vectors(200, 1.0, 0)
-    effects, unseen = PoseEffects.fit(inputs, values, KERNEL)
-    new_inputs, _, new_bias = vectors(200, 1.0, 1)
-    old, new = unseen - bias, effects.bias(new_inputs) - new_bias
-    assert np.corrcoef(effects.bias(inputs)[:, 0] - bias[:, 0], values[:, 0])[0, 1] ** 2 < 0.1
+    effects, unseen = PoseEffects.fit(inputs, values, KERNEL, RIGID)
+    new_inputs, new_values, new_bias = vectors(200, 1.0, 1)
+    old, new = unseen - bias, effects.bias(new_inputs, new_values) - new_bias
+    assert (
+        np.corrcoef(effects.bias(inputs, values)[:, 0] - bias[:, 0], values[:, 0])[0, 1] ** 2 < 0.1
+    )
     # Along the source's own pattern, so small a bias can't be told from chance.
     source = X[:500] ** 2 / np.linalg.norm(X[:500] ** 2)
     old, new = (np.std(e[:, :500] - np.outer(e[:, :500] @ source, source)) for e in (old, new))
@@ -41,9 +43,9 @@ def test_the_bias_is_learnt_without_the_source_and_limits_see_it_as_new_parts_do
 
 
 def test_nothing_is_learnt_where_the_pose_has_no_effect_or_hardly_varies():
-    assert PoseEffects.fit(*vectors(200, 0.0, 0)[:2], KERNEL) is None
+    assert PoseEffects.fit(*vectors(200, 0.0, 0)[:2], KERNEL, RIGID) is None
     inputs, values, _ = vectors(200, 1.0, 0)
-    assert PoseEffects.fit(inputs / 1000, values, KERNEL) is None
+    assert PoseEffects.fit(inputs / 1000, values, KERNEL, RIGID) is None
 
 
 def test_a_sensor_that_reads_slopes_high_from_one_side_gives_no_source():
@@ -72,7 +74,7 @@ def test_a_sensor_that_reads_slopes_high_from_one_side_gives_no_source():
         return np.linalg.lstsq(design, np.nan_to_num(recipe.prepare(scans[60:]).vectors))[1]
 
     assert np.quantile(left(recipe), 0.95) < 0.3 * np.quantile(
-        left(replace(recipe, pose_effects=None, pose_patterns=None)), 0.95
+        left(replace(recipe, pose_effects=None)), 0.95
     )
 
 
@@ -81,17 +83,17 @@ def leading_variances(values):
 
 
 def test_jitter_and_a_sources_look_from_each_side_go_and_a_real_movement_stays():
-    rng, slope = np.random.default_rng(0), np.sin(20 * X)
-    source, side, jitter = rng.normal(size=(3, 300, 1))
+    rng, slope, inputs = np.random.default_rng(0), RIGID.T, vectors(300, 0.0, 0)[0]
+    (source, jitter), side = rng.normal(size=(2, 300, 1)), 5 * inputs[:, :1]
     values = source * X**2 + 0.2 * source * side * np.cos(9 * X) + 0.03 * jitter * slope
     values += rng.normal(0, 0.02, values.shape)
-    found = PosePatterns.fit(values[:150], side[:150], slope[:, None])
-    before, after = values[150:], values[150:] - found.error(values[150:], side[150:])
+    found = PoseEffects.fit(inputs[:150], values[:150], KERNEL, RIGID)[0]
+    before, after = values[150:], values[150:] - found.bias(inputs[150:], values[150:])
     assert leading_variances(before)[2] > 20 * leading_variances(before)[3]
     assert leading_variances(after)[1] < leading_variances(before)[1] / 50
     assert leading_variances(after)[2] < 2 * leading_variances(before)[3]
     assert leading_variances(after)[0] == pytest.approx(leading_variances(before)[0], rel=0.02)
-    assert np.abs(found.error(slope[None], side[:1] * 0)).max() < 0.2
+    assert np.abs(found.bias(inputs[:1], slope)).max() < 0.2
 
 
 def test_samples_that_are_often_hidden_make_no_pattern_of_their_own():
@@ -99,3 +101,23 @@ def test_samples_that_are_often_hidden_make_no_pattern_of_their_own():
     centred = values - np.nanmean(values[:, :1]) * X**2
     scores = scores_on(principal_patterns(centred, 4), centred)
     assert scores[:, 1].var() < 2 * scores[:, 3].var()
+
+
+def test_a_faint_source_stays_whole_beside_a_larger_ones_look_of_the_same_size():
+    rng, inputs = np.random.default_rng(0), vectors(400, 0.0, 0)[0]
+    large, faint = rng.normal(size=(2, 400, 1))
+    values = large * (X < 0) * (1 + inputs[:, :1] * np.cos(9 * X)) + 0.15 * faint * (X > 0)
+    values += rng.normal(0, 0.02, values.shape)
+    found = PoseEffects.fit(inputs[:200], values[:200], KERNEL, RIGID)[0]
+    after = values[200:] - found.bias(inputs[200:], values[200:])
+    assert np.corrcoef(after[:, X > 0].mean(axis=1), faint[200:, 0])[0, 1] > 0.999
+    assert leading_variances(after)[2] < leading_variances(after)[1] / 50
+
+
+def test_noisy_flanks_are_weighed_down_and_a_small_source_is_not():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(100, 600)) * np.where(X < -0.5, 30, 1)
+    values[:, -60:] += 4 * rng.normal(size=(100, 1))
+    weights = noise_weights(values)
+    assert weights[:100].max() < 0.06
+    assert weights[-60:].min() > 0.8

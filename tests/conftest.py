@@ -67,6 +67,13 @@ def browser():
 
 
 @pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    from tests.servers.certificates import make_certificates
+
+    return make_certificates(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture(scope="session")
 def postgres():
     from tests.servers.postgres import find_programs, running_postgres
 

@@ -1,9 +1,9 @@
 """Addresses that are told of alarms, and what was sent to them."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from varisource_schemas.alarms import Alarm
 from varisource_schemas.base import Reply, Request
@@ -13,10 +13,19 @@ WEBHOOK_NAME_PATTERN = STREAM_NAME_PATTERN
 MAX_WEBHOOKS = 100
 MAX_WEBHOOK_STREAMS = 1_000
 MAX_URL_LENGTH = 2_048
+MAX_RECIPIENTS = 50
+MAX_ESCALATION_MINUTES = 7 * 24 * 60
 
 AlarmEvent = Literal["alarm.raised", "alarm.acknowledged", "alarm.ended", "alarm.closed"]
-WebhookEvent = Literal[AlarmEvent, "webhook.trial"]
-DeliveryState = Literal["pending", "delivered", "failed"]
+WebhookEvent = Literal[AlarmEvent, "alarm.escalated", "webhook.trial"]
+WebhookKind = Literal["signed", "email", "slack", "teams"]
+DeliveryState = Literal["scheduled", "pending", "delivered", "failed"]
+
+# Nothing in these two can end a header or a link.
+_MAILBOX = r"^[A-Za-z0-9_+'-]+(\.[A-Za-z0-9_+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$"
+_WORKBENCH = r"^https?://[A-Za-z0-9_.:\[\]-]+(/[A-Za-z0-9_.~%/-]*)?$"
+Mailbox = Annotated[str, StringConstraints(max_length=254, pattern=_MAILBOX)]
+WorkbenchUrl = Annotated[str, StringConstraints(max_length=500, pattern=_WORKBENCH)]
 
 
 class WebhookSettings(Request):
@@ -26,8 +35,32 @@ class WebhookSettings(Request):
         default_factory=lambda: None,  # `default: null` in the schema would say that it resets
         max_length=MAX_URL_LENGTH,
         repr=False,
-        description="http or https; needed at first. It may hold credentials, so it is never "
-        "shown again in full.",
+        description="http or https, or a mail server's smtp, smtp+starttls or smtps; needed at "
+        "first. It may hold credentials, so it is never shown again in full.",
+    )
+    kind: WebhookKind | None = Field(
+        default_factory=lambda: None,
+        description="The form of its messages, which can't be changed later. By default `email` "
+        "for a mail server, and `signed` JSON otherwise.",
+    )
+    sender: Mailbox | None = Field(default_factory=lambda: None, description="Of an e-mail.")
+    recipients: list[Mailbox] | None = Field(
+        default_factory=lambda: None,
+        min_length=1,
+        max_length=MAX_RECIPIENTS,
+        fail_fast=True,
+        description="Of an e-mail.",
+    )
+    workbench_url: WorkbenchUrl | None = Field(
+        default_factory=lambda: None,
+        description="Where people open the workbench. E-mails and chats then link to the alarm.",
+    )
+    escalate_after_minutes: int | None = Field(
+        default_factory=lambda: None,
+        ge=1,
+        le=MAX_ESCALATION_MINUTES,
+        description="Tell it only of alarms that nobody has acknowledged or closed by then. Null "
+        "means of each alarm, at once. A change holds for the alarms raised after it.",
     )
     streams: list[StreamName] | None = Field(
         default_factory=lambda: None,
@@ -42,6 +75,11 @@ class WebhookSettings(Request):
 class Webhook(Reply):
     name: str
     receiver: str = Field(description="The URL's scheme, host and port.")
+    kind: WebhookKind = "signed"
+    sender: str | None = None
+    recipients: list[str] | None = None
+    workbench_url: str | None = None
+    escalate_after_minutes: int | None = None
     streams: list[str] | None = Field(description="Null means every stream.")
     created_at: datetime
     pending: int = Field(description="How many deliveries have yet to arrive.")
@@ -54,7 +92,9 @@ class Webhook(Reply):
 
 
 class SavedWebhook(Webhook):
-    secret: str | None = Field(repr=False, description="Shown only in the reply that makes it.")
+    secret: str | None = Field(
+        repr=False, description="Of a `signed` one. Shown only in the reply that makes it."
+    )
 
 
 class WebhookMessage(Reply):
@@ -73,9 +113,11 @@ class Delivery(Reply):
     stream: str | None = Field(description="Null for a trial message, like `alarm`.")
     alarm: int | None
     created_at: datetime
-    state: DeliveryState
+    state: DeliveryState = Field(
+        description="scheduled: an escalation, which acknowledging or closing its alarm removes."
+    )
     tries: int
     next_try_at: datetime | None = Field(
-        description="The earliest, if it is pending and its webhook is not stopped."
+        description="The earliest, if it is yet to be sent and its webhook is not stopped."
     )
     error: str | None = Field(description="Why the last try failed, until one succeeds.")

@@ -16,6 +16,7 @@ from varisource_services.cli.score import report, score
 from varisource_services.cli.send import send
 from varisource_services.cli.serve import api, ingest, serve, trainer
 from varisource_services.cli.tokens import tokens
+from varisource_services.cli.webhooks import webhooks
 
 app = typer.Typer(
     help="Find, chart and serve the sources of part-to-part variation.",
@@ -34,6 +35,7 @@ app.command()(ingest)
 app.command()(trainer)
 app.command()(send)
 app.add_typer(tokens, name="tokens")
+app.add_typer(webhooks, name="webhooks")
 app.command()(migrate)
 app.command()(backup)
 app.command()(restore)

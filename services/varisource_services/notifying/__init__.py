@@ -1,1 +1,1 @@
-"""Telling other systems of alarms, through signed webhooks."""
+"""Telling of alarms: other systems by signed messages, and people by e-mail and chat."""

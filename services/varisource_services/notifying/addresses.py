@@ -7,6 +7,8 @@ import httpx
 
 from varisource_services.errors import ServiceError
 
+MAIL_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
+
 _THIS_NETWORK = ip_network("0.0.0.0/8")
 _TRANSLATED = ip_network("64:ff9b::/96")  # NAT64
 _ALLOWED = "Give the receiver's own address."
@@ -16,16 +18,26 @@ class DeliveryError(Exception):
     """Why a try failed, in words that hold nothing of the URL or the reply."""
 
 
+def is_mail(url: str) -> bool:
+    return url.partition(":")[0].lower() in MAIL_PORTS
+
+
 def check(url: str) -> None:
     """For a URL that is being set. A name is looked up at each try, and not here."""
     try:
         parsed = httpx.URL(url)
-        sound = parsed.scheme in ("http", "https") and parsed.host and b"%" not in parsed.raw_host
+        sound = parsed.scheme in ("http", "https", *MAIL_PORTS)
+        sound = sound and bool(parsed.host) and b"%" not in parsed.raw_host
         sound = sound and (parsed.port is None or 0 < parsed.port < 2**16)
     except (httpx.InvalidURL, ValueError):
         sound = False
     if not sound or any(character.isspace() for character in url):
-        raise ServiceError("url: must be http:// or https://, then a host, with no spaces.")
+        raise ServiceError(
+            "url: must be http:// or https://, or a mail server's smtp://, smtp+starttls:// or "
+            "smtps://, then a host, with no spaces."
+        )
+    if is_mail(url):
+        _check_mail_server(parsed)
     try:
         literal = _look_up(parsed, socket.AI_NUMERICHOST)
     except OSError:
@@ -55,6 +67,18 @@ def refusal(address: IPv4Address | IPv6Address) -> str | None:
     if address.is_unspecified or address in _THIS_NETWORK:
         return "an unspecified"
     return "a multicast" if address.is_multicast else None
+
+
+def _check_mail_server(url: httpx.URL) -> None:
+    if url.raw_path != b"/" or url.fragment:
+        raise ServiceError(
+            "url: a mail server's ends with its host or port. In a password, write / as %2F, "
+            "? as %3F and # as %23."
+        )
+    if url.userinfo and url.scheme == "smtp":
+        raise ServiceError(
+            "url: smtp:// would send the password in clear. Use smtp+starttls:// or smtps://."
+        )
 
 
 def _first_refusal(addresses: list[str]) -> str | None:

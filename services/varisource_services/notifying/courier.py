@@ -11,8 +11,9 @@ import structlog
 
 from varisource_schemas.alarms import Alarm
 from varisource_services.errors import UnavailableError
-from varisource_services.notifying import messages, posting, signing
+from varisource_services.notifying import mailing, messages, posting, signing
 from varisource_services.notifying.addresses import DeliveryError
+from varisource_services.notifying.mailing import RecipientsError
 from varisource_services.notifying.posting import RefusedError
 from varisource_services.retrying import join_all
 from varisource_services.store import deliveries, webhooks
@@ -51,6 +52,7 @@ class Courier:
         if time.monotonic() >= self._next_pruning:
             self._next_pruning = time.monotonic() + PRUNE_SECONDS
             self._prune()
+        self._escalate()
         with self._database.read() as connection:
             due = deliveries.webhooks_due(connection)
             problems = webhooks.problems(connection, self._database.key)
@@ -72,6 +74,13 @@ class Courier:
     def wait(self) -> None:
         """Until the deliveries in hand have arrived or failed."""
         join_all(self._rounds.values())
+
+    def _escalate(self) -> None:
+        with self._database.read() as connection:
+            is_due = deliveries.is_escalation_due(connection)
+        if is_due:
+            with self._database.write() as connection:
+                deliveries.escalate(connection, ACTOR)
 
     def _prune(self) -> None:
         with self._database.read() as connection:
@@ -98,6 +107,10 @@ class Courier:
                 self._send(held, body.encode())
         except RefusedError as error:
             self._fail(held, str(error), error.pause, is_gone=error.is_gone)
+        except RecipientsError as error:
+            with self._database.write() as connection:
+                deliveries.note_reached(connection, held, error.reached)
+            self._fail(held, str(error), is_final=error.is_final)
         except (DeliveryError, NoKeyError, UnavailableError) as error:
             self._fail(held, str(error))
         except Exception as error:  # its text is not logged, since it could quote the URL
@@ -110,14 +123,17 @@ class Courier:
         except Exception:
             log.exception("an alarm could not be described", alarm=held.alarm_id)
             raise
-        body = messages.compose(held, alarm).model_dump_json()
+        body = messages.compose(held, alarm)
         with self._database.write() as connection:
             return body if deliveries.fix_body(connection, held, body) else None
 
     def _send(self, held: HeldDelivery, body: bytes) -> None:
         url, secret = webhooks.unseal(self._database.key, held.stored_url, held.stored_secret)
-        headers = signing.signed_headers(secret, held.key, int(time.time()), body)
-        posting.post(url, headers, body)
+        if held.kind == "email":
+            mailing.send(url, held, body)
+        else:
+            headers = signing.signed_headers(secret, held.key, int(time.time()), body)
+            posting.post(url, headers if held.kind == "signed" else {}, body)
         with self._database.write() as connection:
             deliveries.succeed(connection, held)
         self._delivered.put(held.id)
@@ -129,9 +145,10 @@ class Courier:
         pause: timedelta | None = None,
         *,
         is_gone: bool = False,
+        is_final: bool = False,
     ) -> None:
         """A trial has one try, since someone is waiting for the answer."""
-        last = held.alarm_id is None or held.tries > len(WAITS)
+        last = is_final or held.alarm_id is None or held.tries > len(WAITS)
         wait = None if last else WAITS[held.tries - 1] * random.uniform(1 - JITTER, 1 + JITTER)
         what = "delivery given up" if last else "delivery failed"
         log.warning(what, webhook=held.webhook, delivery=held.id, tries=held.tries, cause=cause)

@@ -20,6 +20,10 @@ from varisource_services.notifying.addresses import DeliveryError
 TRY_SECONDS = 15.0
 CONNECT_SECONDS = 5.0
 LONGEST_PAUSE = timedelta(days=1)  # so that one wrong reply can't silence a webhook for good
+UNTRUSTED = (
+    "The receiver's certificate is not trusted, has expired or is for another name. "
+    "Name a plant's own authority in SSL_CERT_FILE."
+)
 
 
 class RefusedError(DeliveryError):
@@ -75,7 +79,7 @@ async def _exchange(
         credentials = b64encode(f"{url.username}:{url.password}".encode()).decode()
         headers["Authorization"] = f"Basic {credentials}"
     options = {"sni_hostname": url.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}}
-    async with httpx.AsyncHTTPTransport(verify=_trusted()) as transport:
+    async with httpx.AsyncHTTPTransport(verify=trusted()) as transport:
         for host in hosts:
             pinned = url.copy_with(host=host)
             request = httpx.Request(
@@ -93,22 +97,22 @@ async def _exchange(
 
 
 @cache
-def _trusted() -> ssl.SSLContext:
+def trusted() -> ssl.SSLContext:
     return httpx.create_ssl_context()
+
+
+def is_untrusted(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _cause(error: BaseException) -> str:
     """Never the error's own text, which may quote the reply."""
     if isinstance(error, TimeoutError):
         return f"The receiver did not answer within {TRY_SECONDS:g} seconds."
-    behind: BaseException | None = error
-    while behind:
-        if isinstance(behind, ssl.SSLCertVerificationError):
-            return (
-                "The receiver's certificate is not trusted, has expired or is for another name. "
-                "Name a plant's own authority in SSL_CERT_FILE."
-            )
-        behind = behind.__cause__ or behind.__context__
+    if is_untrusted(error):
+        return UNTRUSTED
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
         return "No connection could be made to the receiver."
     return "The receiver closed the connection, or did not answer in HTTP."

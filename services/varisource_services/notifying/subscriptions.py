@@ -1,6 +1,6 @@
 """What an admin does with webhooks."""
 
-from varisource_schemas.webhooks import Delivery, SavedWebhook, WebhookSettings
+from varisource_schemas.webhooks import Delivery, SavedWebhook, Webhook, WebhookSettings
 from varisource_services.errors import ServiceError, StaleError
 from varisource_services.notifying import addresses, signing
 from varisource_services.store import audit, deliveries, webhooks
@@ -14,8 +14,9 @@ def save(
 ) -> tuple[SavedWebhook, bool]:
     """Create it, or change what is given and resume it. The second value says if it is new."""
     key = database.key
+    kind = settings.kind or ("email" if addresses.is_mail(settings.url or "") else "signed")
     with database.write() as connection:
-        is_new = webhooks.create(connection, name)
+        is_new = webhooks.create(connection, name, kind)
         url, secret = settings.url, signing.new_secret()
         if not (is_new or (url and settings.new_secret)):
             kept = webhooks.credentials_of(connection, key, name)
@@ -31,10 +32,13 @@ def save(
             raise StaleError(
                 f"There is a webhook {name} already. Choose another name, or delete it first."
             )
-        saved, renewed = webhooks.get(connection, key, name), is_new or settings.new_secret
+        saved = webhooks.get(connection, key, name)
+        _check_kind(saved, settings)
+        renewed = saved.kind == "signed" and (is_new or settings.new_secret)
         action = "webhook.created" if is_new else "webhook.changed"
-        shown = saved.model_dump(include={"name", "receiver", "streams"})
-        audit.record(connection, actor, action, None, **shown, new_secret=renewed)
+        in_use = saved.model_dump(include={"kind", *webhooks.OPEN_SETTINGS}, exclude_defaults=True)
+        shown = {"name": name, "receiver": saved.receiver, **in_use, "new_secret": renewed}
+        audit.record(connection, actor, action, None, **shown)
         return SavedWebhook(**dict(saved), secret=secret if renewed else None), is_new
 
 
@@ -53,3 +57,16 @@ def redeliver(database: Database, actor: str, name: str, delivery_id: int) -> De
         queued = deliveries.queue_again(connection, name, delivery_id)
         audit.record(connection, actor, "delivery.requeued", None, name=name, delivery=delivery_id)
         return queued
+
+
+def _check_kind(saved: Webhook, asked: WebhookSettings) -> None:
+    """The messages that wait are in the form of its first kind."""
+    if asked.kind not in (None, saved.kind):
+        raise ServiceError(f"kind: {saved.name} is {saved.kind}, for good. Make another webhook.")
+    by_mail = saved.kind == "email"
+    if by_mail != addresses.is_mail(saved.receiver):
+        schemes = "smtp://, smtp+starttls:// or smtps://" if by_mail else "http:// or https://"
+        raise ServiceError(f"url: must be {schemes} where the kind is {saved.kind}.")
+    for name, value in ("sender", saved.sender), ("recipients", saved.recipients):
+        if by_mail != bool(value):
+            raise ServiceError(f"{name}: {'needed' if by_mail else 'only'} for e-mail.")

@@ -1,6 +1,7 @@
 """The outbox of the webhooks. A delivery is added in the transaction that changes its alarm.
 
 A courier holds one under a lease. The count of tries tells its lease from a later one.
+An escalation is `scheduled` as its alarm is raised, and becomes `pending` if its time comes.
 """
 
 from dataclasses import dataclass, field
@@ -24,7 +25,13 @@ from sqlalchemy import (
 )
 
 from varisource_schemas.base import Page
-from varisource_schemas.webhooks import AlarmEvent, Delivery, DeliveryState, WebhookEvent
+from varisource_schemas.webhooks import (
+    AlarmEvent,
+    Delivery,
+    DeliveryState,
+    WebhookEvent,
+    WebhookKind,
+)
 from varisource_services.errors import ConflictError
 from varisource_services.store import audit
 from varisource_services.store.queries import Window, any_id, clock, found
@@ -46,6 +53,11 @@ class HeldDelivery:
     created_at: datetime
     tries: int  # with this one
     body: str | None
+    reached: list[str] | None
+    kind: WebhookKind
+    sender: str | None
+    recipients: list[str] | None
+    workbench_url: str | None
     stored_url: str = field(repr=False)
     stored_secret: str = field(repr=False)
 
@@ -54,10 +66,36 @@ def add(connection: Connection, stream_name: str, alarm_id: int, event: AlarmEve
     """Queue it for each webhook that wants this stream, or its station."""
     station = connection.scalar(select(streams.c.station).where(streams.c.name == stream_name))
     # The lock keeps a webhook from being deleted under the alarm's transaction.
-    every = select(*webhooks.c["name", "streams"]).with_for_update(read=True, key_share=True)
-    for name, wanted in connection.execute(every).all():
-        if wanted is None or stream_name in wanted or station in wanted:
+    every = select(*webhooks.c["name", "streams", "escalate_after_minutes"])
+    listening = connection.execute(every.with_for_update(read=True, key_share=True)).all()
+    its_own = deliveries.c.alarm_id == alarm_id
+    if event in ("alarm.acknowledged", "alarm.closed"):
+        connection.execute(delete(deliveries).where(its_own, deliveries.c.state == "scheduled"))
+    told = select(deliveries.c.webhook).where(its_own, deliveries.c.state != "scheduled")
+    for name, wanted, minutes in listening:
+        if not (wanted is None or stream_name in wanted or station in wanted):
+            continue
+        if minutes and event == "alarm.raised":
+            _queue(connection, name, alarm_id, "alarm.escalated", timedelta(minutes=minutes))
+        elif not minutes or connection.scalar(told.filter_by(webhook=name).limit(1)):
             _queue(connection, name, alarm_id, event)
+
+
+def is_escalation_due(connection: Connection) -> bool:
+    return bool(connection.scalar(select(deliveries.c.id).where(_overdue(connection)).limit(1)))
+
+
+def escalate(connection: Connection, actor: str) -> None:
+    """An acknowledgement at the same moment either removes the row first, or finds it pending."""
+    query = select(*deliveries.c["id", "webhook", "alarm_id"], streams.c.name)
+    query = query.select_from(deliveries.join(alarms).join(streams)).where(_overdue(connection))
+    locked = query.order_by(deliveries.c.id).with_for_update(of=deliveries, skip_locked=True)
+    for row in connection.execute(locked).all():
+        its_row = update(deliveries).filter_by(id=row.id)
+        connection.execute(its_row.values(state="pending", created_at=deliveries.c.due_at))
+        audit.record(
+            connection, actor, "alarm.escalated", row.name, alarm=row.alarm_id, to=row.webhook
+        )
 
 
 def add_trial(connection: Connection, webhook: str) -> Delivery:
@@ -127,8 +165,9 @@ def prune(connection: Connection, actor: str, webhook: str) -> None:
 def claim(connection: Connection, webhook: str) -> HeldDelivery | None:
     """Lease the webhook's oldest delivery that is due."""
     stored = webhooks.c.url.label("stored_url"), webhooks.c.secret.label("stored_secret")
-    own = deliveries.c["id", "webhook", "key", "event", "alarm_id", "created_at", "body"]
-    query = select(*own, *stored, (deliveries.c.tries + 1).label("tries")).join_from(
+    own = deliveries.c["id", "webhook", "key", "event", "alarm_id", "created_at", "body", "reached"]
+    form = webhooks.c["kind", "sender", "recipients", "workbench_url"]
+    query = select(*own, *form, *stored, (deliveries.c.tries + 1).label("tries")).join_from(
         deliveries, webhooks
     )
     query = query.where(deliveries.c.webhook == webhook, _due(connection)).order_by(deliveries.c.id)
@@ -147,6 +186,10 @@ def fix_body(connection: Connection, held: HeldDelivery, body: str) -> bool:
     return _change(connection, held, body=body, due_at=clock(connection) + LEASE)
 
 
+def note_reached(connection: Connection, held: HeldDelivery, recipients: list[str]) -> None:
+    _change(connection, held, reached=[*(held.reached or ()), *recipients])
+
+
 def succeed(connection: Connection, held: HeldDelivery) -> None:
     _change(connection, held, state="delivered", error=None)
 
@@ -159,7 +202,13 @@ def fail(connection: Connection, held: HeldDelivery, error: str, wait: timedelta
         _change(connection, held, error=error, due_at=clock(connection) + wait)
 
 
-def _queue(connection: Connection, webhook: str, alarm_id: int | None, event: WebhookEvent) -> int:
+def _queue(
+    connection: Connection,
+    webhook: str,
+    alarm_id: int | None,
+    event: WebhookEvent,
+    wait: timedelta = timedelta(),
+) -> int:
     time = clock(connection)
     row = insert(deliveries).values(
         webhook=webhook,
@@ -167,10 +216,14 @@ def _queue(connection: Connection, webhook: str, alarm_id: int | None, event: We
         event=event,
         key=f"msg_{uuid4().hex}",
         created_at=time,
-        state="pending",
-        due_at=time,
+        state="scheduled" if wait else "pending",
+        due_at=time + wait,
     )
     return int(connection.execute(row.returning(deliveries.c.id)).scalar_one())
+
+
+def _overdue(connection: Connection) -> ColumnElement[bool]:
+    return and_(deliveries.c.state == "scheduled", deliveries.c.due_at <= clock(connection))
 
 
 def _due(connection: Connection) -> ColumnElement[bool]:
@@ -214,7 +267,7 @@ def _listed(webhook: str) -> Select[*tuple[Any, ...]]:
 
 
 def _delivery(row: RowMapping) -> Delivery:
-    next_try_at = row["due_at"] if row["state"] == "pending" else None
+    next_try_at = row["due_at"] if row["state"] in ("scheduled", "pending") else None
     if next_try_at and row["alarm_id"]:
         earliest = max(next_try_at, row["not_before"] or next_try_at)
         next_try_at = None if row["stopped_at"] else earliest

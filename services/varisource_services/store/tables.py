@@ -397,6 +397,11 @@ webhooks = Table(
     Column("created_at", UtcTime, nullable=False, default=now),
     Column("stopped_at", UtcTime),  # when its receiver said that it is gone
     Column("not_before", UtcTime),  # as its receiver asked
+    Column("kind", Text, nullable=False, server_default="signed"),
+    Column("sender", Text),
+    Column("recipients", JSON(none_as_null=True)),
+    Column("workbench_url", Text),
+    Column("escalate_after_minutes", Integer),
 )
 
 # The outbox of the webhooks.
@@ -414,6 +419,7 @@ deliveries = Table(
     Column("tries", Integer, nullable=False, default=0),
     Column("body", Text),  # fixed at the first try
     Column("error", Text),
+    Column("reached", JSON(none_as_null=True)),  # the recipients who have had an e-mail already
     Index(None, "state", "due_at"),
 )
 

@@ -17,7 +17,13 @@ from sqlalchemy import (
     update,
 )
 
-from varisource_schemas.webhooks import MAX_WEBHOOKS, DeliveryState, Webhook, WebhookSettings
+from varisource_schemas.webhooks import (
+    MAX_WEBHOOKS,
+    DeliveryState,
+    Webhook,
+    WebhookKind,
+    WebhookSettings,
+)
 from varisource_services.errors import ConflictError
 from varisource_services.store import audit
 from varisource_services.store.deliveries import HeldDelivery
@@ -25,6 +31,7 @@ from varisource_services.store.queries import clock, found, upsert
 from varisource_services.store.sealing import KEY_FILE, NoKeyError, SealingKey
 from varisource_services.store.tables import deliveries, now, webhooks
 
+OPEN_SETTINGS = {"streams", "sender", "recipients", "workbench_url", "escalate_after_minutes"}
 _RUNNING = {"stopped_at": None, "not_before": None}
 _SEALED = "sealed:"  # no URL to a 0.1.0 that still runs, so that it sends nothing wrongly signed
 LOCKED = (
@@ -43,9 +50,9 @@ class Credentials(NamedTuple):
     secret: str
 
 
-def create(connection: Connection, name: str) -> bool:
+def create(connection: Connection, name: str, kind: WebhookKind) -> bool:
     """An empty one, unless it exists. Of two who create it at once, one finds the other's."""
-    row = upsert(connection, webhooks).values(name=name, url=_SEALED, secret="")
+    row = upsert(connection, webhooks).values(name=name, kind=kind, url=_SEALED, secret="")
     if not connection.scalar(row.on_conflict_do_nothing().returning(webhooks.c.name)):
         return False
     if connection.execute(select(func.count()).select_from(webhooks)).scalar_one() > MAX_WEBHOOKS:
@@ -63,7 +70,7 @@ def change(
     connection: Connection, key: SealingKey, name: str, to: Credentials, settings: WebhookSettings
 ) -> None:
     """It is resumed too."""
-    values = settings.model_dump(include={"streams"}, exclude_unset=True) | _RUNNING
+    values = settings.model_dump(include=OPEN_SETTINGS, exclude_unset=True) | _RUNNING
     connection.execute(update(webhooks).filter_by(name=name).values(values | _sealed(key, *to)))
 
 

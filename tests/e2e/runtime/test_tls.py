@@ -20,27 +20,7 @@ from varisource_services.runtime.listening import check_not_exposed, tls_of
 from varisource_services.settings import Settings
 
 # As docs/operations.md has them, with a name and address of this machine.
-NEW_KEY = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc"
-CA = "-days 3650 -subj /CN=plant-ca -addext keyUsage=critical,keyCertSign"
-SERVER = (
-    "-days 825 -subj /CN=varisource -CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE "
-    "-addext extendedKeyUsage=serverAuth -addext subjectAltName=IP:127.0.0.1"
-)
 SCAN = OutgoingScan("p1", datetime(2025, 3, 1, tzinfo=UTC), np.arange(8.0))
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pki")
-    for command in (
-        f"{NEW_KEY} {CA} -keyout ca.key -out ca.crt",
-        f"{NEW_KEY} {CA} -keyout other.key -out other.crt",
-        f"{NEW_KEY} {SERVER} -keyout server.key -out server.crt",
-        "pkey -in server.key -aes256 -passout pass:secret -out locked.key",
-        "x509 -in server.crt -outform DER -out server.der",
-    ):
-        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 def settings_for(pki, folder):

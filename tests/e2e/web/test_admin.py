@@ -12,7 +12,7 @@ from varisource_services.runtime.application import create_app
 from varisource_services.runtime.http_server import serving
 from varisource_services.runtime.listening import bind, url_of
 from varisource_services.settings import Settings
-from varisource_services.store import tables, tokens
+from varisource_services.store import tables, tokens, webhooks
 from varisource_services.store.database import Database
 
 
@@ -74,6 +74,33 @@ def test_a_webhook_says_why_it_waits_and_can_be_resumed(page, api, database):
         expect(row).to_contain_text(words)
         row.get_by_role("button", name="Resume").click()
         expect(row).to_contain_text("Active")
+
+
+def test_an_escalation_by_e_mail_is_made_and_changed_without_giving_the_password_again(
+    page, api, database
+):
+    page.get_by_role("link", name="Webhooks").click()
+    page.get_by_role("button", name="New webhook").click()
+    page.get_by_label("Goes to").select_option("email")
+    typed = {"name": "manager", "server": "127.0.0.1:1", "user": "qc@plant", "password": "a/#b c"}
+    typed |= {"sender": "qc@plant.example", "recipients": "a@plant.example, b@plant.example"}
+    for name, value in (typed | {"minutes": "15"}).items():
+        page.locator(f"dialog [name={name}]").fill(value)
+    page.get_by_role("button", name="Create").click()
+    row = page.get_by_role("row", name="manager")
+    expect(row).to_contain_text("If not acknowledged in 15 minutes")
+    row.get_by_role("button", name="Change").click()
+    page.locator("dialog [name=minutes]").fill("")
+    page.get_by_role("button", name="Save").click()
+    expect(row).to_contain_text("At once")
+
+    saved = api.get("/v1/webhooks/manager").json()
+    assert saved["recipients"] == ["a@plant.example", "b@plant.example"]
+    assert saved["workbench_url"] == str(api.base_url).rstrip("/")
+    with database.write() as connection:
+        url = httpx.URL(webhooks.credentials_of(connection, database.key, "manager").url)
+    assert (url.scheme, url.username, url.password) == ("smtp+starttls", "qc@plant", "a/#b c")
+    api.delete("/v1/webhooks/manager")
 
 
 def test_a_webhook_whose_key_is_lost_says_so_and_can_be_set_again(page, api, database):

@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 
 from tests.integration.backup.test_backup import KEPT_BACKUP, served
 from tests.integration.harness import column, on_sqlite
-from tests.integration.notifying import test_webhooks
 from tests.integration.trainers import Killed, kill, rows
 from varisource_services.backup import archive, restoring
 from varisource_services.backup.saving import back_up
@@ -23,7 +22,6 @@ from varisource_services.store import audit, revisions, tables, webhooks
 from varisource_services.store.database import Database
 from varisource_services.store.sealing import SealingKey
 
-plant = test_webhooks.plant
 KEY = "5f2c9e71b04d8a36c1e7"
 
 

@@ -69,7 +69,7 @@ def resume_webhook(service: Service, actor: Actor, name: WebhookName) -> Webhook
 
 @router.post("/webhooks/{name}/trial", status_code=202)
 def send_trial(service: Service, actor: Actor, name: WebhookName) -> Delivery:
-    """Queue a signed message about no alarm. It is tried once; its delivery says how that went."""
+    """Queue a message about no alarm. It is tried once; its delivery says how that went."""
     return subscriptions.send_trial(service.database, actor, name)
 
 

@@ -1,8 +1,9 @@
 """Nothing here opens a connection."""
 
 import socket
-from datetime import timedelta
+from datetime import datetime, timedelta
 from ipaddress import ip_address
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from varisource_services.errors import ServiceError
-from varisource_services.notifying import addresses, courier, posting, signing
+from varisource_services.notifying import addresses, courier, mailing, posting, signing
 from varisource_services.notifying.addresses import DeliveryError
 from varisource_services.notifying.posting import pause_asked
 from varisource_services.store import webhooks
@@ -77,6 +78,8 @@ def test_only_addresses_that_no_receiver_has_are_refused(kind, examples):
             "http://[fe80::1]",
             "http://0xA9FE0707",
             "http://0",
+            "mailto://host",
+            "slack://host",
         ),
     ],
 )
@@ -87,7 +90,10 @@ def test_a_url_that_cannot_be_used_is_refused_without_being_repeated(start):
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
-@given(st.sampled_from(["http://", "https://u:p@", "http://[", "http://xn--", ""]), st.text())
+@given(
+    st.sampled_from(["http://", "https://u:p@", "http://[", "http://xn--", "smtps://u:", ""]),
+    st.text(),
+)
 def test_any_url_is_refused_or_has_an_origin_without_its_secrets(start, rest):
     try:
         addresses.check(start + rest)
@@ -102,6 +108,24 @@ def test_a_name_with_one_refused_address_gets_no_request(network):
     with pytest.raises(DeliveryError, match="resolves to a link-local address"):
         posting.post("http://andon.example/in", {}, b"{}")
     assert network.requests == []
+
+
+def test_a_mail_server_has_the_same_guard_and_is_reached_at_the_checked_address(
+    network, monkeypatch
+):
+    connect = Mock(side_effect=ConnectionRefusedError)
+    monkeypatch.setattr(socket, "create_connection", connect)
+    held = Mock(recipients=["a@b"], reached=None, sender="c@d", key="k", created_at=datetime.now())
+    for network.found, cause in [
+        (["10.0.0.8", "fe80::1"], "link-local"),
+        (["10.0.0.8"], "No conn"),
+    ]:
+        with pytest.raises(DeliveryError, match=cause):
+            mailing.send("smtps://mail.example", held, b'{"subject": "", "text": ""}')
+    assert [call.args[0] for call in connect.call_args_list] == [("10.0.0.8", 465)]
+    network.found = ["fe80::1"]
+    with pytest.raises(ServiceError, match="link-local"):
+        addresses.check("smtp://[fe80::1]")
 
 
 def test_the_request_goes_to_a_checked_address_under_the_receivers_name(network):

@@ -1,16 +1,13 @@
 import { path } from "../../kit/api.js";
 import { fill, h, refresh } from "../../kit/dom.js";
-import { count, sentenceCase, when } from "../../kit/format.js";
+import { count, counted, sentenceCase, when } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { newest, pager } from "../../kit/paging.js";
-import { ask, badge, button, card, field, table } from "../../kit/widgets.js";
-import { allStreams, nameInput } from "../start/streams.js";
-import { secretShown, streamBoxes } from "./tokens.js";
+import { ask, badge, button, card, table } from "../../kit/widgets.js";
+import { askForDestination, KINDS } from "./destination.js";
+import { secretShown } from "./tokens.js";
 
 const TONES = { delivered: "good", pending: "info", failed: "bad" };
-
-const addressField = () =>
-  field("Address", h("input", { name: "url", type: "url", required: true, placeholder: "https://", autocomplete: "off" }), "It may hold credentials, so only its host is shown again.");
 
 function stateOf({ problem, stopped_at, not_before }) {
   const waiting = (label, tone, ...why) => [badge(label, tone), h("br"), h("small", why)];
@@ -23,10 +20,10 @@ function stateOf({ problem, stopped_at, not_before }) {
 async function deliveriesCard(view, name, act) {
   const route = path`webhooks/${name}/deliveries`;
   const page = await newest(view, route);
-  const row = ({ id, event, stream, alarm, created_at, state, tries, error }) => [
+  const row = ({ id, event, stream, alarm, created_at, state, tries, next_try_at, error }) => [
     when(created_at, "UTC"),
     [sentenceCase(event.replace(".", " ")), alarm && [h("br"), h("a", { href: links.alarm(stream, alarm) }, `${stream}, alarm ${alarm}`)]],
-    h(".breaks", badge(sentenceCase(state), TONES[state]), " ", error),
+    h(".breaks", badge(sentenceCase(state), TONES[state]), " ", error, state === "scheduled" && next_try_at && ["For ", when(next_try_at, "UTC"), " UTC, unless the alarm is acknowledged."]),
     count(tries),
     h(".row.actions", state === "failed" && button("Send again", act(() => view.api.post(`${route}/${id}/redeliver`)), "small")),
   ];
@@ -43,28 +40,9 @@ export async function webhooks(view) {
     await update();
   };
   const open = (webhook) => view.remember({ webhook, cursor: null });
-  const showSecret = (saved) => (fill(secret, secretShown(`the secret that signs the messages to ${saved.name}`, saved.secret)).hidden = false);
+  const showSecret = (saved) => saved.secret && (fill(secret, secretShown(`the secret that signs the messages to ${saved.name}`, saved.secret)).hidden = false);
+  const set = (hook, again) => act(() => askForDestination(view, showSecret, hook, again));
 
-  async function create() {
-    const [boxes, ticked] = streamBoxes(await allStreams(view), "Only these streams; with none ticked, all");
-    async function submit({ name, url }) {
-      showSecret(await view.api.put(path`webhooks/${name}`, { url, streams: ticked().length ? ticked() : null }, { based_on: 0 }));
-    }
-    await ask({ title: "New webhook", label: "Create", submit },
-      field("Name", nameInput()),
-      addressField(),
-      boxes,
-    );
-  }
-  function setAgain({ name }) {
-    async function submit({ url }) {
-      showSecret(await view.api.put(path`webhooks/${name}`, { url, new_secret: true }));
-    }
-    return ask({ title: `Set ${name} again`, label: "Save", submit },
-      h("p", "It gets a new secret, which its receiver will need. The messages that wait are then sent."),
-      addressField(),
-    );
-  }
   function trial({ name }) {
     open(name);
     return view.api.post(path`webhooks/${name}/trial`);
@@ -75,22 +53,24 @@ export async function webhooks(view) {
   async function update() {
     const { items } = await view.api.get("webhooks");
     const row = (hook) => [
-      h(".breaks", h("strong", hook.name), h("br"), h("small", hook.receiver)),
+      h(".breaks", h("strong", hook.name), h("br"), h("small", `${KINDS[hook.kind]}: ${hook.receiver}`), hook.recipients && [h("br"), h("small", `To ${hook.recipients.join(", ")}`)]),
       hook.streams ? hook.streams.join(", ") || "None: its streams were deleted" : "All",
+      hook.escalate_after_minutes ? `If not acknowledged in ${counted(hook.escalate_after_minutes, "minute")}` : "At once",
       h("div", stateOf(hook)),
       h(".row", hook.failed > 0 && badge(`${count(hook.failed)} failed`, "bad"), hook.pending > 0 && badge(`${count(hook.pending)} pending`, "info"), !hook.failed && !hook.pending && h("span.quiet", "None")),
       h(".row.actions",
-        (hook.problem || hook.stopped_at) && button("Set again", act(() => setAgain(hook)), "small"),
+        (hook.problem || hook.stopped_at) && button("Set again", set(hook, true), "small"),
         (hook.stopped_at || hook.not_before) && button("Resume", act(() => view.api.post(path`webhooks/${hook.name}/resume`)), "small"),
+        !hook.problem && button("Change", set(hook), "small"),
         button("Deliveries", act(() => open(hook.name)), "small"), button("Send a trial", act(() => trial(hook)), "small"), button("Delete", act(() => remove(hook)), "small"),
       ),
     ];
-    refresh(list, items.length ? table(["Webhook", "Streams", "State", "Undelivered", ""], items.map(row)) : h("p.quiet", "There are none yet. Add the address of a system that should hear of alarms."));
+    refresh(list, items.length ? table(["Webhook", "Streams", "Told", "State", "Undelivered", ""], items.map(row)) : h("p.quiet", "There are none yet. Add the people or the system that should hear of alarms."));
     const chosen = items.find(({ name }) => name === view.query.get("webhook"));
     refresh(deliveries, chosen && (await deliveriesCard(view, chosen.name, act)));
   }
   await update();
   view.every(2, update);
-  const about = "Each is sent a signed message when an alarm is raised, acknowledged, ended or closed.";
-  return [card({ title: "Webhooks", about, actions: button("New webhook", act(create), "primary") }, secret, list), deliveries];
+  const about = "Who is told when an alarm is raised, acknowledged, ended or closed: by e-mail, in Slack or Teams, or as a signed message to another system.";
+  return [card({ title: "Webhooks", about, actions: button("New webhook", set(), "primary") }, secret, list), deliveries];
 }

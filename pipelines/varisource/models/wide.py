@@ -19,9 +19,10 @@ from varisource.models.condensed import (
     split,
 )
 from varisource.models.relief.autoencoder import ReliefAutoencoder
-from varisource.models.relief.fitting import fit_relief, has_a_grid, without_echoes
+from varisource.models.relief.fitting import DOUBTFUL, fit_relief, has_a_grid, without_echoes
 from varisource.numerics.batching import Rows, per_part, sample_size
 from varisource.progress import portion
+from varisource.scans import Array
 
 _STAGES = (0, 0.7), (0.7, 1)
 _MOST_PARTS = 600
@@ -72,11 +73,14 @@ def with_a_relief(free: Fit, vectors: Rows, training: Training) -> Fit:
         )
         training.progress(0.5, "Moving a template")
         relief = fit_relief(sample, to_array(found @ sources.readers), training)
+
+    def errors(fit: Fit) -> Array:
+        return per_part(lambda left: mean_square(left * weights), fit.unseen.residuals)
+
+    # One that fits even its own parts badly would be slow to try on the others.
+    if relief.doubtful_misfit / DOUBTFUL > _PRICE * errors(free).mean():
+        return free
     fit = Fit(
         relief, explained(relief, unseen), free.error_curve, sources.stability, sources.rivals
     )
-    errors = [
-        np.mean(per_part(lambda left: mean_square(left * weights), each.unseen.residuals))
-        for each in (fit, free)
-    ]
-    return fit if errors[0] < _PRICE * errors[1] else free
+    return fit if errors(fit).mean() < _PRICE * errors(free).mean() else free

@@ -239,7 +239,8 @@ def project(
             unsettled.append(rows[~settled[:, 0]])
         if not len(todo := xp.concat(unsettled)):
             return codes, found
-    found[todo] = scans[todo] - template(codes[todo])
+    for rows in (todo[batch] for batch in batches(len(todo), scans, template.widest)):
+        found[rows] = scans[rows] - template(codes[rows])
     return codes, found
 
 

@@ -70,4 +70,4 @@ class ReliefAutoencoder(Autoencoder):
     @cached_property
     def _anchors(self) -> tuple[Array, Array]:
         anchors = np.vstack([far * np.eye(len(self.relief.moves)) for far in _FAR_OUT])
-        return anchors, self.relief(anchors) - self._linear[0]
+        return anchors, self.decode(anchors) * self.relief.weights - self._linear[0]

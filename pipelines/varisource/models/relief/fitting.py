@@ -9,6 +9,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
+from varisource.models.arrays import batches
 from varisource.models.auto.registration import blur
 from varisource.models.auto.template import step_towards, terms
 from varisource.models.auto.template_fit import list_products, regress, shrink, standardise
@@ -27,6 +28,7 @@ _MARGIN = 2  # cells
 _MOST_CELLS = 5  # for each sample
 _NOISE_PARTS = 30
 _BANDS = (1, 2)  # blurs, in cells; wider ones would leave a halo around a feature
+DOUBTFUL = 2  # times the usual misfit
 _ECHO = 0.5  # of a code's variance
 
 
@@ -68,7 +70,7 @@ def fit_relief(vectors: Array, codes: Array, training: Training) -> ReliefAutoen
     heights = heights[:, tensor(nearest_known(samples))]
     # A slope counts only where both of its ends were seen.
     inner = ndimage.binary_erosion(samples >= 0)
-    errors = [np.inf]
+    errors, pieces = [np.inf], batches(len(scans), scans, len(cells))
     for done in range(_MOST_ROUNDS):
         linear = slice(1, 1 + own.shape[1])
         slopes = np.array(np.gradient(to_array(heights[0])))
@@ -78,21 +80,23 @@ def fit_relief(vectors: Array, codes: Array, training: Training) -> ReliefAutoen
         moving = tensor(np.flatnonzero(reached.ravel()[cells]))
         relief = Relief(heights, tensor(moves).float(), factors, tensor(cells), moving, weights)
         if done:
-            step, left = step_towards(relief, scans, own)[:2]
-            own = own + step / step.norm(dim=1, keepdim=True).clamp(min=1)
-            errors.append(float(left.square().nanmean()))
+            errors.append(0)
+            for rows in pieces:
+                step, left = step_towards(relief, scans[rows], own[rows])[:2]
+                own[rows] += step / step.norm(dim=1, keepdim=True).clamp(min=1)
+                errors[-1] += float(left.square().nansum())
         heights = _refit(relief, scans, own, tensor(reached), shrunk=False)
         if done and errors[-1] > _STILL_GAINING * errors[-2]:
             break
     for _ in range(2):
         heights = _refit(replace(relief, heights=heights), scans, own, tensor(reached), shrunk=True)
     relief = replace(relief, heights=heights)
-    misfits = (scans - relief(own)).square().nanmean(dim=1)
+    misfits = torch.cat([(scans[n] - relief(own[n])).square().nanmean(dim=1) for n in pieces])
     stored = [np.ascontiguousarray(to_array(each), np.float64) for each in (heights, relief.moves)]
     stored[0][0] += level
     products, moved = to_array(factors), to_array(moving)
     fitted = Relief(stored[0], stored[1], products, cells, moved, training.weights)
-    return ReliefAutoencoder(fitted, 2 * float(misfits.median()))
+    return ReliefAutoencoder(fitted, DOUBTFUL * float(misfits.median()))
 
 
 def _grid(recipe: SurfaceRecipe) -> tuple[tuple[int, int], Array]:
@@ -107,9 +111,11 @@ def _refit(relief: Relief, scans: Tensor, codes: Tensor, reached: Tensor, shrunk
     """The heights, corrected by the residuals where those came from. If `shrunk`, each field is
     kept only where, and at the scales at which, it stands above the noise."""
     left = scans.new_zeros(len(scans), reached.numel())
-    left[:, relief.cells] = (scans - relief(codes)).nan_to_num() / relief.weights
-    places, moves = reached.nonzero().T, relief.moves[:, :, reached].swapaxes(0, 1)
-    left[:, reached.ravel()] = interpolate(left, relief.size, *(places[:, None] + codes @ moves))[0]
+    places, moves = reached.nonzero().T[:, None], relief.moves[:, :, reached].swapaxes(0, 1)
+    for rows in batches(len(scans), scans, relief.n_points):
+        own, moved = left[rows], places + codes[rows] @ moves
+        own[:, relief.cells] = (scans[rows] - relief(codes[rows])).nan_to_num() / relief.weights
+        own[:, reached.ravel()] = interpolate(own, relief.size, *moved)[0]
     basis, triangle = torch.linalg.qr(terms(codes, relief.factors).double())
     triangle.diagonal().add_(1e-9 * triangle.diagonal().sign().add(0.5))
     fields = (triangle @ relief.heights.flatten(1).double()).float() + basis.T.float() @ left

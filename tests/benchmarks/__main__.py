@@ -10,6 +10,7 @@ NAMES = (
     "speed",
     "dissertation",
     "ingest",
+    "latency",
     "surfaces",
     "spc",
     "charts",

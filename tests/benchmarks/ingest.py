@@ -1,11 +1,11 @@
-"""From Kafka to stored scores, beside a bare loop; one scan over HTTP; and a million parts."""
+"""From Kafka to stored scores, beside a bare loop; a burst; and a million parts."""
 
 import json
 import time
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from functools import cache, partial
-from statistics import median, quantiles
+from statistics import median
 from uuid import uuid4
 
 import httpx
@@ -149,25 +149,6 @@ def milliseconds(requests):
     return times[len(times) // 10 :]
 
 
-def latency(kafka, postgres):
-    bodies = [b'{"scans":[%s]}' % message(number) for number in range(1000)]
-    with rib_plant(kafka, postgres) as plant, over_http(plant) as http:
-        times = {
-            "an empty request, `/healthz`": milliseconds([partial(http.get, "/healthz")] * 1000)
-        }
-        for name, route in (("scored only", "score"), ("scored and stored", "scans")):
-            post = partial(http.post, f"/v1/streams/rib/{route}")
-            times[name] = milliseconds(partial(post, content=body) for body in bodies)
-    print_table(
-        "One scan over HTTP",
-        ["", "median", "99th percentile"],
-        [
-            [name, f"{median(each):.1f} ms", f"{quantiles(each, n=100)[-1]:.1f} ms"]
-            for name, each in times.items()
-        ],
-    )
-
-
 def million(kafka, postgres):
     columns = []
     with rib_plant(kafka, postgres) as plant, over_http(plant) as http:
@@ -226,5 +207,5 @@ def flood(kafka, postgres):
 
 def main(parts):
     with running_kafka() as kafka, running_postgres() as postgres:
-        benchmarks = (rate, latency, flood, million)
+        benchmarks = (rate, flood, million)
         run_parts({each.__name__: partial(each, kafka, postgres) for each in benchmarks}, parts)

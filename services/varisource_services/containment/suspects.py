@@ -89,7 +89,7 @@ def _sentence(
         f"scanned from {part(span.first)} {until}."
     )
     if span.first < alarm.first_sequence:
-        words += f" The change seems to begin at {alarm.first_part_id}, and may be a little older."
+        words += f" The change seems to begin at {alarm.first_part_id}, and may be older."
     if alarm.state == "closed" and alarm.ended_sequence is None:
         words += (
             f" The {GRACE_PARTS} scans after the alarm was closed count too, since their parts "

@@ -11,7 +11,7 @@ from varisource.errors import VarisourceError
 from varisource.files import write_whole
 from varisource.scans import Scan
 from varisource.simulate.drifting import DriftingLine
-from varisource.spc.specifications import rules_of
+from varisource.spc.specifications import parse_specification
 from varisource.spc.verdicts import in_words, tally
 from varisource_schemas.alarms import Alarm
 from varisource_schemas.streams import StreamSettings
@@ -44,9 +44,8 @@ class Playing:
             fail_flagged=not story.specification,
         )
         stream = self._client.find() or self._client.create(settings) or self._client.get()
-        if not stream.scans:  # otherwise someone may have changed it
-            for name, each in rules_of(filter(None, [story.specification])).specifications.items():
-                self._client.specify(name, each)
+        if story.specification and not stream.scans:  # later, someone may have changed it
+            self._client.specify("drawing", parse_specification(story.specification))
         line = story.line(baseline + story.steady_parts, story.drifting_parts, stream.scans)
         self._say(story.opening.format(count=baseline))
         while (left := baseline - line.made) > 0:

@@ -36,7 +36,7 @@ class Ingestor:
         self.scorers = Scorers(database)
         self.readiness = Readiness(database)
 
-    def ingest(self, name: str, arrivals: Sequence[Arrival]) -> list[Outcome]:
+    def ingest(self, name: str | StreamState, arrivals: Sequence[Arrival]) -> list[Outcome]:
         """Return an outcome for each, once all are on disk as scans or rejections.
 
         If this raises, the database or blob store is at fault. Some may be stored, and all can be
@@ -57,10 +57,15 @@ class Ingestor:
         begun = [self.begin(name, its_own) for name, its_own in by_stream.items()]
         return lambda: [finish() for finish in begun]
 
-    def begin(self, name: str | None, arrivals: Sequence[Arrival]) -> Callable[[], list[Outcome]]:
-        """Do the scoring of `ingest` now, and return the storing, for another thread to do."""
-        stream = plan = None
-        if name:
+    def begin(
+        self, name: str | StreamState | None, arrivals: Sequence[Arrival]
+    ) -> Callable[[], list[Outcome]]:
+        """Do the scoring of `ingest` now, and return the storing, for another thread to do.
+
+        A stream that has just been read spares reading it again. It is checked under the lock.
+        """
+        stream, plan = name if isinstance(name, StreamState) else None, None
+        if isinstance(name, str):
             with self.database.read() as connection:
                 stream = streams.find(connection, name)
         if stream:

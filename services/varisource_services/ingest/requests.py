@@ -12,9 +12,9 @@ from varisource_services.store import streams
 
 
 def send(ingestor: Ingestor, name: str, deliveries: Iterable[Delivery]) -> list[Outcome]:
-    streams.look_up(ingestor.database, name)
+    stream = streams.look_up(ingestor.database, name)
     batches = _batches(ingestor, name, deliveries)
-    return [outcome for batch in batches for outcome in ingestor.ingest(name, batch)]
+    return [outcome for batch in batches for outcome in ingestor.ingest(stream, batch)]
 
 
 def try_out(

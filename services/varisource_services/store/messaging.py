@@ -6,7 +6,7 @@ A span of results joins the outbox in the transaction that stores its scores.
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, Update, case, delete, func, insert, select, update
+from sqlalchemy import Connection, Update, bindparam, case, delete, func, insert, select, update
 
 from varisource_schemas.base import Page
 from varisource_schemas.rejections import Loss
@@ -14,6 +14,9 @@ from varisource_services.store.queries import Window, upsert
 from varisource_services.store.tables import attempts, losses, offsets, outbox, scans, streams
 
 UNNAMED = ""  # the topic of the checkpoints that came with a backup of release 0.1.0
+_EXTEND = update(outbox).filter_by(
+    stream_id=bindparam("stream"), model_id=bindparam("model"), last_sequence=bindparam("until")
+)
 
 
 @dataclass(frozen=True)
@@ -110,9 +113,9 @@ def queue_results(
     connection: Connection, stream_id: int, model_id: int, first: int, last: int
 ) -> None:
     """It extends the span before it, so that the table stays small where no relay runs."""
-    own = {"stream_id": stream_id, "model_id": model_id}
-    before = update(outbox).filter_by(**own, last_sequence=first - 1)
-    if not connection.execute(before.values(last_sequence=last)).rowcount:
+    before = {"stream": stream_id, "model": model_id, "until": first - 1}
+    if not connection.execute(_EXTEND, before | {"last_sequence": last}).rowcount:
+        own = {"stream_id": stream_id, "model_id": model_id}
         connection.execute(insert(outbox).values(**own, first_sequence=first, last_sequence=last))
 
 

@@ -9,7 +9,7 @@ from itertools import starmap
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Row, RowMapping, Select, func, insert, select, update
+from sqlalchemy import Connection, Row, RowMapping, Select, bindparam, func, insert, select, update
 
 from varisource_schemas.base import Page
 from varisource_schemas.charts import ControlLimits
@@ -25,6 +25,9 @@ CARRIED_ON = ("paused", "resumed")
 _PERIODS: Select[*tuple[Any, ...]] = select(
     chart_periods, limits.c.model_id, limits.c.bounds.label("limits")
 ).join_from(chart_periods, limits)
+_CURRENT = _PERIODS.where(chart_periods.c.stream_id == bindparam("stream_id"))
+_CURRENT = _CURRENT.order_by(chart_periods.c.id.desc()).limit(1)
+_ADVANCE = update(chart_periods).where(chart_periods.c.id == bindparam("its_id"))
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,7 @@ def before_active(connection: Connection, stream_id: int) -> Regime | None:
 
 
 def current_period(connection: Connection, stream_id: int) -> Period | None:
-    query = _PERIODS.where(chart_periods.c.stream_id == stream_id)
-    row = connection.execute(query.order_by(chart_periods.c.id.desc()).limit(1)).first()
+    row = connection.execute(_CURRENT, {"stream_id": stream_id}).first()
     return _period(row) if row else None
 
 
@@ -159,9 +161,8 @@ def advance(
     flagged: int = 0,
 ) -> None:
     """Save the charts, and count these many more parts. Needs the stream's lock."""
-    its_row = update(chart_periods).where(chart_periods.c.id == period.id)
     counts = {"parts": period.parts + parts, "flagged": period.flagged + flagged}
-    connection.execute(its_row.values(state=state, **counts))
+    connection.execute(_ADVANCE, {"its_id": period.id, "state": state, **counts})
 
 
 def page(connection: Connection, stream_id: int, window: Window) -> Page[ChartPeriod]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any, Self, TypeAlias
 
 from sqlalchemy import (
@@ -13,8 +14,8 @@ from sqlalchemy import (
     Select,
     Text,
     and_,
+    bindparam,
     func,
-    literal,
     select,
     true,
     update,
@@ -37,6 +38,12 @@ Identity: TypeAlias = tuple[str, datetime | bytes]  # a part, and its time or el
 _APPENDED = (
     *("stream_id", "model_id", "arrived_at"),
     *("sequence", "part_id", "measured_at", "digest", "history"),
+)
+_KNOWN = select(*scans.c["part_id", "measured_at", "sequence", "digest", "model_id"]).where(
+    scans.c.stream_id == bindparam("stream_id")
+)
+_COUNTED = (
+    update(streams).where(streams.c.id == bindparam("its_id")).returning(streams.c.silence_id)
 )
 SCAN_COLUMNS = scans.c["sequence", "part_id", "measured_at", "history"]
 SCORE_COLUMNS = [
@@ -116,28 +123,28 @@ def find_known(
 
 
 def _find(connection: Connection, stream_id: int, wanted: set[Identity]) -> list[Row[Any]]:
-    query = select(*scans.c["part_id", "measured_at", "sequence", "digest", "model_id"])
-    query, queries = query.where(scans.c.stream_id == stream_id), []
+    rows, own = list[Row[Any]](), {"stream_id": stream_id}
     if undated := {part_id for part_id, time in wanted if isinstance(time, bytes)}:
         # IS TRUE keeps the planner off the indexes in which all undated scans are alike.
         no_time = scans.c.measured_at.is_(None).is_(True)
-        queries.append(query.where(one_of(connection, scans.c.part_id, undated), no_time))
+        query = _KNOWN.where(one_of(connection, scans.c.part_id, undated), no_time)
+        rows += connection.execute(query, own)
     if dated := [(part_id, time) for part_id, time in wanted if isinstance(time, datetime)]:
-        queries.append(_dated(connection, query, dated))
-    return [row for each in queries for row in connection.execute(each) if _identity(row) in wanted]
+        ids, times = map(list, zip(*dated, strict=True))
+        if connection.dialect.name == "postgresql":
+            rows += connection.execute(_each_pair(), own | {"ids": ids, "times": times})
+        else:
+            near = scans.c.measured_at.between(min(times), max(times))
+            rows += connection.execute(_KNOWN.where(scans.c.part_id.in_(set(ids)), near), own)
+    return [row for row in rows if _identity(row) in wanted]
 
 
-def _dated(
-    connection: Connection, query: Select[*tuple[Any, ...]], wanted: Sequence[tuple[str, datetime]]
-) -> Select[*tuple[Any, ...]]:
-    ids, times = zip(*wanted, strict=True)
-    if connection.dialect.name != "postgresql":
-        near = scans.c.part_id.in_(set(ids)), scans.c.measured_at.between(min(times), max(times))
-        return query.where(*near)
-    # One look-up each, whatever the planner believes of a table that grows this fast.
-    pairs = func.unnest(literal(ids, ARRAY(Text)), literal(times, ARRAY(UtcTime)))
-    pair = pairs.table_valued("id", "time").render_derived()
-    match = query.where(scans.c.part_id == pair.c.id, scans.c.measured_at == pair.c.time)
+@cache
+def _each_pair() -> Select[*tuple[Any, ...]]:
+    """One look-up each, whatever the planner believes of a table that grows this fast."""
+    ids, times = bindparam("ids", type_=ARRAY(Text)), bindparam("times", type_=ARRAY(UtcTime))
+    pair = func.unnest(ids, times).table_valued("id", "time").render_derived()
+    match = _KNOWN.where(scans.c.part_id == pair.c.id, scans.c.measured_at == pair.c.time)
     found = match.limit(1).lateral()
     return select(found).join_from(pair, found, true())
 
@@ -188,13 +195,11 @@ def append(
             [(own, n, *new.packed) for n, new in numbered],
         )
     tags.add(connection, own, {n: new.tags for n, new in numbered})
-    counted = update(streams).where(streams.c.id == own).values(last_sequence=max(by_sequence))
+    counted = {"its_id": own, "last_sequence": max(by_sequence)}
     if all(new.history for new in by_sequence.values()):
-        connection.execute(counted)
+        connection.execute(_COUNTED, counted)
         return None
-    silence: int | None = connection.scalar(
-        counted.values(heard_at=now()).returning(streams.c.silence_id)
-    )
+    silence: int | None = connection.scalar(_COUNTED, {**counted, "heard_at": now()})
     return silence
 
 

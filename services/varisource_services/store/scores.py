@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, select, update
+from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, select, update
 
 from varisource_schemas.parts import Score
 from varisource_schemas.verdicts import Judgement
@@ -20,6 +20,8 @@ _FIELDS = [
     for name in Score.model_fields
     if name not in ("model", *_OF_SURFACES, *_OFTEN_NULL, *_JUDGED)
 ]
+_COUNT = update(models).where(models.c.id == bindparam("its_id"))
+_COUNT = _COUNT.values(scored=models.c.scored + bindparam("more"))
 
 
 def add(
@@ -45,8 +47,7 @@ def add(
             for row, each in zip(rows, by_sequence.values(), strict=True)
         ]
     insert_all(connection, scores, names, rows)
-    scored = models.c.scored + len(rows)
-    connection.execute(update(models).where(models.c.id == model_id).values(scored=scored))
+    connection.execute(_COUNT, {"its_id": model_id, "more": len(rows)})
 
 
 def judgements(

@@ -2,8 +2,20 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, func, insert, or_, select, update
+from sqlalchemy import (
+    Connection,
+    Select,
+    and_,
+    bindparam,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 from sqlalchemy.exc import IntegrityError
 
 from varisource_schemas.streams import RunState, StreamSettings
@@ -23,6 +35,10 @@ HAS_SCANS = or_(
     .where(_member.c.last_sequence > 0)
     .exists(),
 )
+# Those that each scan needs are built once, which takes longer than running them.
+_NAMED: Select[*tuple[Any, ...]] = select(streams).where(streams.c.name == bindparam("name"))
+_FOUND = _NAMED.where(streams.c.state != DOOMED)
+_LOCKED = _FOUND.with_for_update()
 
 
 class NoStreamError(NotFoundError, LeaseLostError):
@@ -85,7 +101,7 @@ class MeshFile:
 
 def find(connection: Connection, name: str, *, lock: bool = False) -> StreamState | None:
     """With `lock`, others who ask for the lock wait until this transaction ends."""
-    return _find(connection, name, streams.c.state != DOOMED, lock)
+    return _find(connection, name, _LOCKED if lock else _FOUND)
 
 
 def names(connection: Connection) -> set[str]:
@@ -94,7 +110,7 @@ def names(connection: Connection) -> set[str]:
 
 def find_doomed(connection: Connection, name: str) -> StreamState | None:
     """One whose deletion has begun."""
-    return _find(connection, name, streams.c.state == DOOMED, lock=False)
+    return _find(connection, name, _NAMED.where(streams.c.state == DOOMED))
 
 
 def get(connection: Connection, name: str, *, lock: bool = False) -> StreamState:
@@ -221,11 +237,8 @@ def replace_nominal(connection: Connection, stream_id: int, file: MeshFile | Non
         connection.execute(insert(nominals).values(stream_id=stream_id, **asdict(file)))
 
 
-def _find(
-    connection: Connection, name: str, in_state: ColumnElement[bool], lock: bool
-) -> StreamState | None:
-    query = select(streams).where(streams.c.name == name, in_state)
-    row = connection.execute(query.with_for_update() if lock else query).first()
+def _find(connection: Connection, name: str, query: Select[*tuple[Any, ...]]) -> StreamState | None:
+    row = connection.execute(query, {"name": name}).first()
     if row is None:
         return None
     settings = StreamSettings.model_validate(row.settings)

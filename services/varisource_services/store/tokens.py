@@ -7,7 +7,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from varisource_schemas.access import TOKEN_PREFIX, Holder, NewToken, Token, TokenRequest
@@ -20,6 +20,7 @@ ADMIN = "admin"
 
 _SHOWN = tokens.c["name", "role", "streams", "created_at", "revoked_at"]
 _VALID = tokens.c.revoked_at.is_(None)
+_HOLDER = select(*_SHOWN).where(tokens.c.digest == bindparam("digest"), _VALID)
 
 
 class LastAdminError(ConflictError):
@@ -99,8 +100,7 @@ def list_all(connection: Connection) -> list[Token]:
 
 def holder_of(connection: Connection, token_digest: bytes) -> Holder | None:
     """Never cached, so that revoking holds at once in every process."""
-    query = select(*_SHOWN).where(tokens.c.digest == token_digest, _VALID)
-    row = connection.execute(query).mappings().first()
+    row = connection.execute(_HOLDER, {"digest": token_digest}).mappings().first()
     return Holder(**row) if row else None
 
 

@@ -18,7 +18,7 @@ export default async function (view) {
   const model = await view.api.get(view.route(`/models/${alarm.model}`));
   const { states, verdicts, recovery, last_good: good } = found;
   const time = (at) => clock(at, stream.time_zone);
-  const drawings = [shapesOf(view, model), chartOf(view, model, { title: "Before, during and after", through: recovery.last_sequence ?? stream.scans })];
+  const drawings = [shapesOf(view, model, { brief: true }), chartOf(view, model, { title: "Before, during and after", through: recovery.last_sequence ?? stream.scans })];
   const isFinal = alarm.state === "closed" && ["back", "accepted"].includes(recovery.kind) && !states.suspect && !states.held;
   const [subject, more] = [stream.part_number ? `${stream.station}, part number ${stream.part_number}` : stream.name, decisions.length - MOST_DECISIONS];
   const checked = verdicts.pass + verdicts.fail

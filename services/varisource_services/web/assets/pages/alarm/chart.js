@@ -67,7 +67,7 @@ export function chartOf(view, model, { title: heading = "Around its start", thro
       sequence: scan.sequence, part_id: scan.part_id, flag: scan.flag, value: known(read(scan)) ? read(scan) : null, limit: scan[own], group: group && tagOf(scan, group.tag),
     }));
     const spans = [{ first: alarm.first_sequence, last: alarm.last_sequence ?? alarm.ended_sequence, label: `alarm ${alarm.id}` }];
-    await view.draw(picture, Figures.controlChart({ chart: { points, low, high }, title, unit, group, spans, events }));
+    await view.draw(picture, Figures.controlChart({ chart: { points, low, high }, title: through ? title.split(":")[0] : title, unit, group, spans, events }));
     if (through) return fill(about, adjusted && `${capital(adjusted)}.`);
     onPart(picture, (sequence) => (location.hash = links.part(name, sequence, { model: model.id })));
     fill(about, adjusted && `${capital(adjusted)}. `, "Click a part to open it, see ", h("a", { href: links.stream(name, { first: spanOf(alarm)[0] }) }, "all charts"), ", or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");

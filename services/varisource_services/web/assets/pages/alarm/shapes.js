@@ -5,7 +5,8 @@ import { card } from "../../kit/widgets.js";
 import { canvasOf, curvesOf, figureOf, valuesOf } from "../shapes/canvas.js";
 import { minus } from "../shapes/common.js";
 
-export function shapesOf(view, model) {
+// With `brief`, only the channel that the sentence names is drawn.
+export function shapesOf(view, model, { brief = false } = {}) {
   const [about, picture] = [h("span"), plot("The part before and after the change", "tall")];
   const element = card({ title: "Before and after", about }, picture);
   let canvas, drawn;
@@ -23,7 +24,9 @@ export function shapesOf(view, model) {
     } else {
       fill(about, pattern ? `${subject}, and ${place ? "the new pattern that no source explains" : "the marks of several parts"}.` : `${subject}.`);
       const panels = curvesOf(shapes.before, model).map(({ cut, ...curve }) => ({ ...curve, before: cut(before), after: cut(after), pattern: pattern && cut(pattern) }));
-      await view.draw(picture, figureOf("changeProfile", panels, sentence));
+      const named = panels.filter(({ name }) => sentence.includes(`channel ${name}`)).sort((a, b) => b.name.length - a.name.length)[0] ?? panels[0];
+      if (brief && named.name) about.append(` Channel ${named.name}.`);
+      await view.draw(picture, brief ? Figures.changeProfile(named) : figureOf("changeProfile", panels, sentence));
     }
     drawn = JSON.stringify(shapes);
   }

@@ -71,6 +71,24 @@ def test_a_hole_is_called_one_but_scattered_dropouts_and_more_noise_are_no_defec
     assert not noisy.reason.str.contains("dent|bump").any()
 
 
+def test_a_dent_is_found_beside_a_rib_that_shifts_and_good_ribs_are_no_dent():
+    def ribbed(count, seed, marks=0.0):
+        rng = np.random.default_rng(seed)
+        z = 2 * np.exp(-(((X - 20 - rng.normal(0, 0.6, (count, 1, 1))) / 2) ** 4))
+        return [Scan(views=(HeightMap(e, ACROSS, ACROSS),)) for e in rng.normal(z + marks, NOISE)]
+
+    fitted = VariationModel(1).fit(ribbed(150, 0))
+    assert fitted.assess(ribbed(300, 1)).flag.mean() <= 0.01
+    assert fitted.assess(ribbed(20, 2, bowl(27, 30, 4, 5 * NOISE))).flag.mean() >= 0.85
+
+
+def test_coordinates_alone_are_those_of_an_assessment(model):
+    scans = plates(40, 1, hole(30, 10, 5)) + plates(1, 2, np.where(X > 5, np.nan, 0))
+    coordinates = model.transform(scans)
+    np.testing.assert_array_equal(coordinates[:, 0], model.assess(scans).source_1)
+    assert np.isnan(coordinates[:, 0]).tolist() == [False] * 40 + [True]
+
+
 def test_a_model_of_format_2_keeps_its_own_search(model):
     header, groups = model_file.unpack(model.to_bytes())
     del groups["patches"]

@@ -5,12 +5,15 @@ import json
 import numpy as np
 import pytest
 
+from tests.benchmarks.measures import pair_sources
 from tests.unit.prepare.surfaces.recipes import set_up
+from varisource import VariationModel
 from varisource.calibration.baseline import choose_baseline
 from varisource.errors import FitError
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import silent
 from varisource.scans import Scan
+from varisource.simulate.surface_family import draw_part
 from varisource_schemas.recipe import Region
 from varisource_schemas.views import Cloud
 from varisource_services.cli import recipes
@@ -86,3 +89,11 @@ def test_odd_scans_do_not_touch_the_recipe_and_are_named(scatter):
     assert "as if it were in inches" in inches
     assert "times the size of the baseline's scans; check the part and the unit" in metres
     assert ("may be another part" if recipe.reference else "a gross outlier") in other
+
+
+@pytest.mark.slow
+def test_a_boss_with_steep_flanks_that_widens_is_a_source():
+    part = draw_part(12)
+    (size,) = (n for n, cause in enumerate(part.causes) if cause.movement == "size")
+    model, unseen = VariationModel(3).fit(part.sample(100, 0).scans), part.sample(40, 1)
+    assert pair_sources(model.transform(unseen.scans), unseen.sources)[1][size] > 0.95

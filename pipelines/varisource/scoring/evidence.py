@@ -12,13 +12,14 @@ from varisource.scans import Array
 from varisource.scoring.patches import Patches
 
 NOISE_REACH = 5.0  # in spreads: about the highest patch of normal noise, on a rare part
+QUIET = 0.25  # the quantile of the samples' noise that a plain face has
 _PRIOR_PARTS = 10
 _ANGLES = 20  # bins of the cosine of the angle of view
 _PRIOR_READINGS = 50  # of each of those
 _TERMS = np.array(np.triu_indices(4))  # pairs of 1, x, y and z
 _RIDGE = 0.01  # so that a view that hardly varies explains nothing
 _LARGEST = 1e15  # of a residual over the usual one, so that float32 holds its square
-_MISFIT = 1.3  # of `Seen.bends`: the decoder's error where it has moved an edge
+_MISFIT = 1.3  # times the sharp part of a change that the sources make
 _NOISIER = 1.05  # than usual, which a part may seem by chance
 _DIFFUSE = 4  # times the upper quartile of a part's lack of readings: what chance can gather
 _FEWEST_LOST = 5  # readings, for a hole in one sample
@@ -50,7 +51,7 @@ class Seen:
     """Some parts, laid out for `Expected`."""
 
     residuals: Array  # in usual ones, times the root of the coverage; 0 with no reading
-    bends: Array  # how sharply the sources have changed the shape there, in usual residuals
+    misfits: Array  # what the decoder may be off by where it has moved an edge, in usual residuals
     coverage: Array
     angles: Array  # the bin of each angle of view
     terms: Array  # (terms, parts): a quadratic in the direction of the sensor
@@ -64,13 +65,13 @@ class Seen:
             np.nan_to_num(each.T.clip(-_LARGEST, _LARGEST).astype(np.float32, order="C"), False)
             for each in (residuals, changes)
         )
-        bends = patches.smoothed(np.abs(changes - patches.smoothed(changes)))
+        misfits = _MISFIT * patches.smoothed(np.abs(changes - patches.smoothed(changes)))
         cosines = recipe.view_cosines(sight.viewpoints).T
         angles = (cosines * _ANGLES).clip(0, _ANGLES - 1).astype(np.uint8, order="C")
         toward = (sight.viewpoints - recipe.samples.mean(axis=0)).T
         toward = np.vstack([np.ones(len(residuals)), toward / np.linalg.norm(toward, axis=0)])
         terms = toward[_TERMS].prod(axis=0).astype(np.float32)
-        return cls(left * np.sqrt(coverage), bends, coverage, angles, terms)
+        return cls(left * np.sqrt(coverage), misfits, coverage, angles, terms)
 
     def only(self, parts: Array) -> Self:
         return type(self)(*(values.compress(parts, axis=1) for values in vars(self).values()))
@@ -93,8 +94,11 @@ class Expected:
         squares, valid = np.square(seen.residuals), seen.coverage > 0
         variances = _variances(squares, valid.sum(axis=1))[:, None]
         by_angle = _by_angle(seen.angles[valid], (squares / variances)[valid])
-        squares /= by_angle[seen.angles] * (1 + np.square(_MISFIT * seen.bends) / variances)
-        variances = _variances(squares, valid.sum(axis=1))
+        squares /= by_angle[seen.angles]
+        plain = _variances(squares, valid.sum(axis=1))
+        # Where the decoder is better than is allowed for, a place is still no quieter than a face.
+        variances = _variances(squares / (1 + np.square(seen.misfits) / variances), valid.sum(1))
+        variances = variances.clip(min=np.minimum(plain, np.quantile(plain, QUIET)))
         noise = np.sqrt(_pooled(patches, variances, valid.sum(axis=1) + _PRIOR_PARTS))
 
         covered = _by_angle(seen.angles.ravel(), seen.coverage.ravel())
@@ -161,7 +165,7 @@ class Expected:
         return patches.averages(residuals), patches.averages(self.lack(seen))
 
     def _standardised(self, seen: Seen) -> Array:
-        spreads = np.sqrt(np.square(self.noise[:, None]) + np.square(_MISFIT * seen.bends))
+        spreads = np.sqrt(np.square(self.noise[:, None]) + np.square(seen.misfits))
         return np.asarray(seen.residuals / (spreads * self.noise_by_angle[seen.angles]))
 
 

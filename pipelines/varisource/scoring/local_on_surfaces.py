@@ -11,7 +11,7 @@ from varisource.numerics.tails import upper_limit
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.scans import Array
 from varisource.scoring.defects import Defect, size_dent, size_hole
-from varisource.scoring.evidence import NOISE_REACH, Expected, Seen, Sight
+from varisource.scoring.evidence import NOISE_REACH, QUIET, Expected, Seen, Sight
 from varisource.scoring.patches import Patches
 
 _MOST_PARTS = 1000
@@ -71,12 +71,12 @@ class SurfaceLocalResidual(Expected):
         count = sample_size(2 * vectors.shape[1], len(rows))
         sample = seen(slice(count))
         whole = Expected.fit(patches, sample, usual)
-        kinds, fold = _kinds(patches, whole), np.arange(count) % _FOLDS
+        kinds, fold = _kinds(patches, whole, sample), np.arange(count) % _FOLDS
         peaks = np.empty((2, _n_kinds(patches), len(rows)))
         for left in range(_FOLDS):
             rest = Expected.fit(patches, sample.only(fold != left), usual)
             # A part's own spike must not make its place count as a rough one.
-            own = _peaks(patches, rest, sample.only(fold == left), _kinds(patches, rest))
+            own = _peaks(patches, rest, sample.only(fold == left), _kinds(patches, rest, sample))
             peaks[:, :, np.flatnonzero(fold == left)] = own
         for piece in working_batches(len(rows) - count, vectors.shape[1]):
             span = slice(count + piece.start, min(count + piece.stop, len(rows)))
@@ -176,10 +176,11 @@ def _n_kinds(patches: Patches) -> int:
     return 1 + 2 * len(patches.blurs)
 
 
-def _kinds(patches: Patches, expected: Expected) -> Array:
+def _kinds(patches: Patches, expected: Expected, seen: Seen) -> Array:
     """(2, patches), for dents and for holes: 0 if quiet, and then by scale, rough or at the rim."""
     noise, shadows = expected.noise, expected.spreads[1, patches.scales == 2]
-    noisy, shaded = noise > _ROUGH * np.quantile(noise, 0.25), shadows > _ROUGH * np.median(shadows)
+    noisy = np.hypot(noise, seen.misfits.max(axis=1) / 2) > _ROUGH * np.quantile(noise, QUIET)
+    shaded = shadows > _ROUGH * np.median(shadows)
     touched = patches.averages(np.column_stack([patches.on_edge, noisy, shaded]).astype(np.float32))
     at_rim, rough = np.split(touched.T > _TOUCHING, [1])
     return np.asarray((at_rim | rough) * (1 + 2 * patches.scales + at_rim))

@@ -41,9 +41,9 @@ def fit(form):
 
     heights, _ = plates(PARTS, 0)
     recipe = None if form == "a table" else RecipeOptions(surface={"max_points": 2 * SIDE**2})
-    started = time.perf_counter()
+    started = time.process_time()
     model = VariationModel(recipe=recipe).fit(given(heights))
-    seconds, peak = time.perf_counter() - started, 1024 * peak_kilobytes()
+    seconds, peak = time.process_time() - started, 1024 * peak_kilobytes()
     unseen, sources = plates(300, 1)
     match = weakest_match(model.transform(given(unseen)), sources)
     sizes = f"{model.n_features_in_:,}", f"{peak / 2**20:,.0f} MiB", f"{peak / heights.nbytes:.2f}"
@@ -94,6 +94,6 @@ def main():
     rows = [alone(fit, form) for form in ("a table", "height maps")]
     print_table(
         f"Fitting {PARTS:,} parts × {SIDE**2:,} points",
-        ["given as", "points compared", "peak", "over the data", "time", "weakest match"],
+        ["given as", "points compared", "peak", "over the data", "CPU time", "weakest match"],
         rows,
     )

@@ -226,3 +226,21 @@ def test_a_tolerance_on_a_zone_is_mapped_for_the_study_and_for_a_part(api, page)
     expect(page.get_by_text("Out of tolerance", exact=True)).to_be_visible()
     expect(page.get_by_text(re.compile(r"worst place is 0\.[45]\d* mm outside"))).to_be_visible()
     expect(page.get_by_text("out of tolerance", exact=True)).to_be_visible()
+
+
+def test_datum_regions_are_typed_saved_and_shown_again(api, page):
+    api.put("/v1/streams/cover", json={"kind": "surface"}).raise_for_status()
+    page.goto("#/streams/cover/settings")
+    datum = page.get_by_label("Datum regions")
+    save = page.get_by_role("button", name="Save the recipe")
+    datum.fill("x=5:1")
+    save.click()
+    expect(page.get_by_role("alert")).to_contain_text("the lower end first")
+    datum.fill("X = −50:-20, y=0:30; x=20:50")
+    with page.expect_response(lambda reply: reply.request.method == "PUT"):
+        save.click()
+    first, second = api.get("/v1/streams/cover").json()["recipe"]["surface"]["datum"]
+    assert (first["x"], first["y"], second["x"]) == ([-50, -20], [0, 30], [20, 50])
+    page.reload()
+    expect(datum).to_have_value("x=-50:-20, y=0:30; x=20:50")
+    expect(page.get_by_text("Datum: x=-50:-20, y=0:30; x=20:50; max points")).to_be_visible()

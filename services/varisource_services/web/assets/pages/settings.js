@@ -5,7 +5,7 @@ import { capital, counted, sentenceCase } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { button, card, field, form, heading, notice, select, table, toast } from "../kit/widgets.js";
 import { movementInWords } from "./shapes/common.js";
-import { recipeFields } from "./start/recipe.js";
+import { datumText, recipeFields } from "./start/recipe.js";
 import { snippetsCard } from "./start/snippets.js";
 import { baselineInput, changeSettings, zoneSelect } from "./start/streams.js";
 import { resume } from "./stream/actions.js";
@@ -21,7 +21,7 @@ const isPartNumber = ({ name, station }) => station !== null && station !== name
 const valuesOf = (element) => Object.fromEntries([...element.querySelectorAll("[name]")].map(({ name, value }) => [name, value]));
 
 function recipeInWords({ kind, recipe: { surface, no_reading, builtin_codes, ...profile } }) {
-  const steps = Object.entries(kind === "surface" ? surface : profile).filter(([name, value]) => !UNDECIDED.includes(value) && (value || name !== "reindex"));
+  const steps = Object.entries(kind === "surface" ? { ...surface, datum: datumText(surface.datum) || null } : profile).filter(([name, value]) => !UNDECIDED.includes(value) && (value || name !== "reindex"));
   const words = steps.map(([name, value]) => `${name.replace("_", " ")}: ${Array.isArray(value) ? value.join(" to ") : { true: "yes", false: "no" }[value] ?? value}`);
   const codes = [no_reading.length > 0 && `no reading: ${no_reading.join(", ")}`, builtin_codes === false && "built-in codes are real values"];
   return sentenceCase([...words, ...codes].filter(Boolean).join("; ") || "the defaults");

@@ -32,11 +32,12 @@ const CONTROLS = {
 };
 
 function regionOf(text) {
-  const ranges = text.replaceAll("−", "-").split(",").map((each) => /^([xyz])=([^:]+):([^:]+)$/.exec(each.replaceAll(" ", "")));
+  const ranges = text.toLowerCase().replaceAll("−", "-").split(",").map((each) => /^([xyz])=([^:]+):([^:]+)$/.exec(each.replaceAll(" ", "")));
   if (!ranges.every((found) => found && Number(found[2]) < Number(found[3]))) throw new Error("Give each datum region as ranges of x, y or z, the lower end first, such as x=-50:-20, y=0:30. Put a semicolon between regions.");
   return Object.fromEntries(ranges.map(([, axis, ...ends]) => [axis, ends.map(Number)]));
 }
 const regionText = (region) => Object.entries(region).filter(([, ends]) => ends).map(([axis, ends]) => `${axis}=${ends.join(":")}`).join(", ");
+export const datumText = (regions) => regions?.map(regionText).join("; ");
 
 function recipeOf(kind, values) {
   const decided = (name) => (values[name] ? values[name] === "true" : null);
@@ -66,7 +67,7 @@ export function recipeFields(kind, recipe = {}) {
     field("More no-reading codes", h("input", { name: "no_reading", placeholder: "Such as -9999" })),
   );
   const controls = [...element.querySelectorAll("[name]")];
-  const given = { ...recipe, ...recipe.surface, no_reading: recipe.no_reading?.join(" "), datum: recipe.surface?.datum?.map(regionText).join("; ") };
+  const given = { ...recipe, ...recipe.surface, no_reading: recipe.no_reading?.join(" "), datum: datumText(recipe.surface?.datum) };
   for (const control of controls) {
     const [, name, end] = /^(.*?)(_from|_to)?$/.exec(control.name);
     const value = end ? given[name]?.[Number(end === "_to")] : given[name];

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from threading import Condition
 from typing import Any, Self
 
 import numpy as np
 import structlog
+from cachetools import LRUCache, cached
 
 from varisource.errors import VarisourceError
 from varisource.model import VariationModel
@@ -27,7 +29,9 @@ from varisource_services.store.database import Database
 from varisource_services.store.periods import Period
 from varisource_services.store.raw import StoredViews, in_memory, unless_lost
 
-CACHED_MODELS = 64
+CACHED_BYTES = 2**30
+_IN_MEMORY, _LEAST_BYTES = 4, 2**18  # times its file's size, and for its charts and rules
+_CACHED_VERSIONS = 4  # of one model's limits, and of its rules
 
 log = structlog.get_logger()
 
@@ -36,6 +40,7 @@ log = structlog.get_logger()
 class Scorer:
     model_id: int
     model: VariationModel
+    file_bytes: int = 0
     _monitors: dict[int, Monitor] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
@@ -43,7 +48,7 @@ class Scorer:
         """Always from the file, so that whoever downloads it gets the same numbers."""
         with database.read() as connection:
             file = models.read_file(connection, model_id)
-        return cls(model_id, VariationModel.from_bytes(file))
+        return cls(model_id, VariationModel.from_bytes(file), len(file))
 
     def monitor(self, budget: int) -> Monitor:
         """The charts on this model's limits. They take some milliseconds to set up."""
@@ -130,35 +135,48 @@ class Scorer:
         )
 
 
-class Scorers:
-    """Those that were used of late. No model, set of limits or of rules ever changes."""
+class _Loaded:
+    """A model, with what is made from it and would keep it in memory."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._by_model = lru_cache(CACHED_MODELS)(partial(Scorer.load, database))
-        self._by_limits = lru_cache(CACHED_MODELS)(self._load)
-        self.inspector = lru_cache(CACHED_MODELS)(self._inspector)
+    def __init__(self, database: Database, model_id: int) -> None:
+        self.scorer = Scorer.load(database, model_id)
+        self.with_limits = lru_cache(_CACHED_VERSIONS)(partial(_limited, database, self.scorer))
+        self.inspector = lru_cache(_CACHED_VERSIONS)(partial(_inspector, database, self.scorer))
+
+
+class Scorers:
+    """Those that were used of late, as many as fit in `most_bytes`. No model, set of limits or of
+    rules ever changes."""
+
+    def __init__(self, database: Database, most_bytes: int = CACHED_BYTES) -> None:
+        def size(loaded: _Loaded) -> int:
+            return min(_IN_MEMORY * loaded.scorer.file_bytes + _LEAST_BYTES, most_bytes)
+
+        keep = cached(LRUCache[Any, _Loaded](most_bytes, size), condition=Condition())
+        self._loaded = keep(lambda model_id: _Loaded(database, model_id))
 
     def __call__(self, model_id: int) -> Scorer:
         """With the model's own limits."""
-        return self._by_model(model_id)
+        return self._loaded(model_id).scorer
 
     def of(self, period: Period) -> Scorer:
         """With the period's limits."""
-        return self._by_limits(period.model_id, period.limits_id)
+        return self._loaded(period.model_id).with_limits(period.limits_id)
 
-    def _load(self, model_id: int, limits_id: int) -> Scorer:
-        own = self(model_id)
-        with self._database.read() as connection:
-            taken = periods.taken_limits(connection, limits_id)
-        return Scorer(model_id, own.model.with_limits(taken)) if taken else own
+    def inspector(self, stream_id: int, model_id: int, version: int | None) -> Inspector | None:
+        return None if version is None else self._loaded(model_id).inspector(stream_id, version)
 
-    def _inspector(self, stream_id: int, model_id: int, version: int | None) -> Inspector | None:
-        if version is None:
-            return None
-        with self._database.read() as connection:
-            found = rules.get(connection, stream_id, version)
-        return inspector_of(self(model_id), found)
+
+def _limited(database: Database, own: Scorer, limits_id: int) -> Scorer:
+    with database.read() as connection:
+        taken = periods.taken_limits(connection, limits_id)
+    return Scorer(own.model_id, own.model.with_limits(taken)) if taken else own
+
+
+def _inspector(database: Database, scorer: Scorer, stream_id: int, version: int) -> Inspector:
+    with database.read() as connection:
+        found = rules.get(connection, stream_id, version)
+    return inspector_of(scorer, found)
 
 
 def inspector_of(scorer: Scorer, version: RulesVersion) -> Inspector:

@@ -22,6 +22,7 @@ from varisource_schemas.containment import (
 )
 from varisource_schemas.events import EventRequest, LineEvent
 from varisource_schemas.exploring import SourceMove, SurfaceDrawing, Sweep, ViewPicture
+from varisource_schemas.gauge_studies import StoredGaugeStudy
 from varisource_schemas.imports import FileReading, Imported, RecipePreview
 from varisource_schemas.jobs import Job, RescoringRequest, TrainingRequest
 from varisource_schemas.limits import ChartPeriod, LimitsRequest
@@ -112,6 +113,7 @@ CONTRACTS: dict[str, type[BaseModel]] = {
     "rules": Rules,
     "rules-version": RulesVersion,
     "capability-study": CapabilityStudy,
+    "gauge-study": StoredGaugeStudy,
     "webhook-settings": WebhookSettings,
     "webhook": Webhook,
     "saved-webhook": SavedWebhook,

@@ -31,7 +31,7 @@ class ProfileDrawings:
     frames_per_side = 20
 
     def __init__(self, model: VariationModel, recipe: Recipe) -> None:
-        self._recipe, self._units = recipe, model.units_
+        self._model, self._recipe, self._units = model, recipe, model.units_
 
     def geometry(self) -> None:
         return None
@@ -57,6 +57,10 @@ class ProfileDrawings:
             reconstruction=rebuilt.reconstruction,
             residual=rebuilt.residual,
         )
+
+    def noise(self, sigmas: Array) -> Figure:
+        typical = self._model.decode(np.zeros((1, self._model.n_sources_)))
+        return self._figure("noiseProfile", typical=self._recipe.curves(typical)[0], sigmas=sigmas)
 
     def spot_in_words(self, assessed: Assessment, row: int) -> str:
         return ""
@@ -153,6 +157,10 @@ class SurfaceDrawings:
             least_reach=max(4 * self._model.limits_.residual, abs(np.nan_to_num(spot[-1]))),
             spot=spot[:-1] if scored else None,
         )
+
+    def noise(self, sigmas: Array) -> Figure:
+        name = "sigma of repeats"
+        return surface_figures.sample_map(self._plan, sigmas, name, self._unit, signed=False)
 
     def shares_out(self, shares: Array) -> Figure:
         figure = surface_figures.sample_map(self._plan, 100 * shares, "", self._unit)

@@ -10,6 +10,7 @@ from varisource.errors import VarisourceError
 from varisource_services.cli.backup import backup, migrate, restore, rewind
 from varisource_services.cli.demo import demo
 from varisource_services.cli.fit import fit
+from varisource_services.cli.gauge import gauge
 from varisource_services.cli.inspect import inspect
 from varisource_services.cli.preview import preview
 from varisource_services.cli.score import report, score
@@ -29,6 +30,7 @@ app.command()(preview)
 app.command()(fit)
 app.command()(score)
 app.command()(report)
+app.command()(gauge)
 app.command()(serve)
 app.command()(api)
 app.command()(ingest)

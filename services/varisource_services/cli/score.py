@@ -42,6 +42,9 @@ Specifications = Annotated[
         "or in a zone deviation(X,Y,RADIUS)=… or deviation(X1..X2,Y1..Y2)=…",
     ),
 ]
+SpecificationFile = Annotated[
+    Path | None, typer.Option(help="Rules as JSON, such as a stream's from /rules/VERSION.")
+]
 
 _LISTED_ALARMS = 20
 
@@ -53,9 +56,7 @@ def score(
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     budget: Budget = DEFAULT_BUDGET,
     spec: Specifications = None,
-    spec_file: Annotated[
-        Path | None, typer.Option(help="Rules as JSON, such as a stream's from /rules/VERSION.")
-    ] = None,
+    spec_file: SpecificationFile = None,
     fail_flagged: Annotated[
         bool, typer.Option("--fail-flagged", help="A flagged part fails.")
     ] = False,
@@ -71,7 +72,7 @@ def score(
     from varisource.spc.specifications import rules_of
 
     rules = rules_of(spec or [], spec_file, fail_flagged)
-    model, reading = _open(model_path, data, out, read_options)
+    model, reading = open_inputs(model_path, data, out, read_options)
     with show_progress() as progress:
         assessed = model.assessment(reading, progress=progress)
     columns, judged = dict[str, Any](assessed.columns), []
@@ -125,7 +126,7 @@ def report(
         [parse_event(text) for text in event or []],
         [parse_specification(text) for text in spec or []],
     )
-    model, reading = _open(model_path, data, out, read_options)
+    model, reading = open_inputs(model_path, data, out, read_options)
     with show_progress() as progress:
         page = render_report(model, reading, Path(data).name, progress, options)
     write_whole(out, page.encode())
@@ -150,13 +151,14 @@ def _print_alarms(
         print(f"... and {len(alarms) - _LISTED_ALARMS:,} more. `varisource report` lists them all.")
 
 
-def _open(
-    model_path: Path, data: str, out: Path, read_options: ReadOptions
+def open_inputs(
+    model_path: Path, data: str, out: Path | None, read_options: ReadOptions
 ) -> tuple["VariationModel", Reading]:
     from varisource.model import load
     from varisource.prepare.channels.layout import sent_channels
 
-    check_output(out, model_path, data)
+    if out:
+        check_output(out, model_path, data)
     model = load(model_path)
     if not read_options.channels:
         read_options = replace(read_options, channels=sent_channels(model.recipe_))

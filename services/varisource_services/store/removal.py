@@ -43,6 +43,7 @@ _LARGE = (
     tables.rejections,
     tables.alarm_shapes,
     tables.score_blocks,
+    tables.gauge_studies,
 )
 
 EXPIRED_SCANS = {"profile": 1_000, "surface": 100}

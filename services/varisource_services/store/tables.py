@@ -373,6 +373,20 @@ specifications = Table(
     Column("model_id", ForeignKey("models.id")),  # for one on a source: the model it was set for
 )
 
+gauge_studies = Table(
+    "gauge_studies",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("stream_id", ForeignKey("streams.id"), nullable=False, index=True),
+    Column("model", ForeignKey("models.id"), nullable=False),
+    Column("file", Text, nullable=False),
+    Column("created_at", UtcTime, nullable=False, default=now),
+    Column("created_by", Text, nullable=False),
+    Column("kind", Text, nullable=False),  # these two repeat the study, for the list
+    Column("ratings", JSON, nullable=False),
+    Column("study", Text, nullable=False),
+)
+
 # What verdicts went by. A version never changes.
 rules = Table(
     "rules",

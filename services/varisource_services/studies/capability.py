@@ -61,7 +61,7 @@ def study(
         count = count or (most if only.since else USUAL_SCANS[kind])
         covered, first = _start(connection, stream) if span == "limits" else (span, 1)
         found, earlier = _latest(connection, stream, only, first, count, history)
-    problems = {each.name: _problem(each, scorer) for each in stored}
+    problems = {each.name: problem_of(each, scorer) for each in stored}
     wanted = {each.name: each.definition for each in stored if not problems[each.name]}
     listed, studied, rescans, tally = [], {}, 0, Tally()
     if scorer:
@@ -115,7 +115,7 @@ def _noting_removed(found: Capability, stream: StreamState, values: pd.Series) -
     return found.model_copy(update={"warnings": warnings})
 
 
-def _problem(specification: StoredSpecification, scorer: Scorer | None) -> str | None:
+def problem_of(specification: StoredSpecification, scorer: Scorer | None) -> str | None:
     if scorer is None:
         return "The stream has no active model yet. Wait for its training."
     if not specification.confirmed:

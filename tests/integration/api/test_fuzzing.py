@@ -12,6 +12,7 @@ from schemathesis.checks import not_a_server_error
 
 from tests.integration.harness import TOKEN, message
 from tests.integration.housings import PATH, SETTINGS, Housing, fitted, frames, packed
+from tests.repeats import as_csv, repeats
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
 REAL = {
@@ -56,6 +57,8 @@ def furnish(stream):
     stream.send([message(n, z=[1.5 * z for z in message(n)["z"]]) for n in range(110, 130)])
     limits = {"quantity": "peak_height", "low": 0.5}
     http.put("/v1/streams/bead/specifications/ada", json=limits).raise_for_status()
+    study = as_csv(repeats(2, 1, 2))
+    http.post("/v1/streams/bead/gauge-studies?name=a.csv", content=study).raise_for_status()
 
 
 def test_no_request_gets_a_server_error(trained):

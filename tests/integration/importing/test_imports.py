@@ -137,7 +137,7 @@ def test_a_kept_file_is_not_sent_again_and_any_other_process_asks_for_it(bead, m
     as_other = {"Authorization": f"Bearer {other}"}
     query = {"name": "parts.csv", "key": "first-file"}
     assert bead.http.post("/v1/files/reading", params=query, headers=as_other).status_code == 204
-    monkeypatch.setattr(imports, "_uploads", Uploads())
+    monkeypatch.setattr(imports, "uploads", Uploads())
     assert (parts(), parts(table(35)), parts()) == (204, 35, 35)
     for number in range(KEPT_FILES):
         parts(table(), key=f"later-file-{number}")

@@ -16,6 +16,7 @@ from tests.integration.harness import (
     on_sqlite,
 )
 from tests.integration.trainers import Killed, after, audit_log, kill, post, rows
+from tests.repeats import as_csv, repeats
 from varisource import VariationModel
 from varisource_schemas.blobs import BlobError
 from varisource_services.scoring import Scorer
@@ -56,6 +57,8 @@ def fill(bead, name):
     http.put(path, json={"fail_flagged": True}).raise_for_status()
     hold = {"action": "hold", "parts": ["p1"], "reason": "Dropped."}
     http.post(f"{path}/decisions", json=hold).raise_for_status()
+    study = as_csv(repeats(2, 1, 2))
+    http.post(f"{path}/gauge-studies?name=a.csv", content=study).raise_for_status()
     with bead.database.write() as connection:
         stream = streams.get(connection, name)
         for table, values in {

@@ -279,6 +279,31 @@ globalThis.Figures = (() => {
     return { data: data.filter(({ x }) => x.length), layout };
   }
 
+  // `values` are by part, operator and trial. One part is drawn trial by trial, with lines at `middle`
+  // and `reach` either side of it. Of several, each is drawn less its mean, or the repeats would coincide.
+  function gaugeValues({ values, parts, operators, unit, name, middle, reach }) {
+    if (parts.length === 1) {
+      const [[trials]] = values;
+      const level = (at, label, dash, showlegend) => line([1, trials.length], [at, at], label, INK, { width: 1, dash }, { showlegend, hoverinfo: "y+name" });
+      const data = [line(trials.map((_, at) => at + 1), trials, "scan", BLUE, { width: 1 }, { mode: "lines+markers" })];
+      if (known(middle)) data.push(level(middle, name, "solid", true));
+      if (reach) data.push(...[1, -1].map((side) => level(middle + side * reach, "± 0.1 T", "dash", side > 0)));
+      return { data, layout: layoutOf("trial", titled("value", unit)) };
+    }
+    const means = values.map((own) => own.flat().filter(known)).map((own) => own.reduce((a, b) => a + b, 0) / own.length);
+    const data = values[0].map((_, n, { length }) => {
+      const [color, symbol] = GROUPS[n % GROUPS.length];
+      const points = values.flatMap((own, part) => own[n].map((value, trial) => ({
+        x: part + (0.6 * (n + 0.5)) / length - 0.3, y: known(value) ? value - means[part] : null, text: plain(`${parts[part]}, trial ${trial + 1}: ${short(value)}`),
+      })));
+      return markers(pluck(points, "x"), pluck(points, "y"), operators[n] ?? "scan", { color, symbol, opacity: 0.8 }, { text: pluck(points, "text"), hoverinfo: "text+name" });
+    });
+    const layout = layoutOf("part", titled("from the part's mean", unit));
+    Object.assign(layout.xaxis, { tickvals: parts.map((_, at) => at), ticktext: parts.map(plain), showgrid: false });
+    Object.assign(layout.yaxis, { zeroline: true, zerolinecolor: GREY });
+    return { data, layout };
+  }
+
   // ---- Profiles. Curves are at `x`, with null for no reading, and `units` is { x, z }.
 
   const profileLayout = (units, more) => layoutOf(titled("x", units.x), titled("reading", units.z), more);
@@ -346,6 +371,16 @@ globalThis.Figures = (() => {
     return { data, layout: withLowerPanel(profileLayout(units), "residual", 0.28) };
   }
 
+  function noiseProfile({ x, typical, sigmas, units }) {
+    const data = [
+      line(x, sigmas, "sigma of repeats", ORANGE, { width: 1.5 }),
+      line(x, typical, "typical part", GREY, { width: 2 }, { yaxis: "y2" }),
+    ];
+    const layout = withLowerPanel(layoutOf(titled("x", units.x), titled("sigma", units.z)), "reading", 0.3);
+    layout.yaxis.rangemode = "tozero";
+    return { data, layout };
+  }
+
   // The shapes around an alarm. `pattern` is the part of the difference that no source explains.
   function changeProfile({ x, before, after, pattern, units }) {
     const difference = minus(after, before);
@@ -368,6 +403,7 @@ globalThis.Figures = (() => {
     sourceProfile: { draw: sourceProfile, change: ({ frames }) => minus(frames.at(-1), frames[0]) },
     movedProfile: { draw: movedProfile, readings: ({ shape }) => shape, change: ({ shape, typical }) => minus(shape, typical) },
     partProfile: { draw: partProfile, readings: ({ prepared }) => prepared, change: ({ residual }) => residual },
+    noiseProfile: { draw: noiseProfile, change: ({ sigmas }) => sigmas },
     changeProfile: { draw: changeProfile, change: ({ before, after }) => minus(after, before) },
   };
   const ALL_LARGE = 3; // channels; of more than these, two are large
@@ -551,7 +587,7 @@ globalThis.Figures = (() => {
   }
 
   return Object.freeze({
-    controlChart, textbookChart, scatter, driver, capability, errorCurve,
+    controlChart, textbookChart, scatter, driver, capability, errorCurve, gaugeValues, noiseProfile,
     curve, sourceProfile, movedProfile, partProfile, changeProfile, channels, surfaceMap, toleranceMap, sharesOutMap, cloudMap, sourceSurface, movedSurface,
     plain, extent, minus, rootMeanSquare, limitLine, boundsOf, ownLimit, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
   });

@@ -13,32 +13,32 @@ from varisource_services.store import streams
 
 router = guarded_router("files")
 
-_uploads = Uploads()
-_TAKES_A_FILE: dict[str, Any] = {
+uploads = Uploads()
+TAKES_A_FILE: dict[str, Any] = {
     "openapi_extra": open_to(CHANGE) | FILE_BODY | LARGE_BODY,
     "responses": {204: {"description": "Nothing is kept under `key`. Repeat it with the file."}},
 }
 
 
-@router.post("/files/reading", response_model=FileReading, **_TAKES_A_FILE)
+@router.post("/files/reading", response_model=FileReading, **TAKES_A_FILE)
 def read_file(
     request: Annotated[FileRequest, Query()], body: Body, actor: Actor
 ) -> FileReading | Response:
     """Say how a file, or a zip of files, is understood. Nothing is stored."""
-    reading = _uploads.read(actor, request, body)
+    reading = uploads.read(actor, request, body)
     return showing.describe(reading) if reading else Response(status_code=204)
 
 
-@router.post("/files/preview", response_model=RecipePreview, **_TAKES_A_FILE)
+@router.post("/files/preview", response_model=RecipePreview, **TAKES_A_FILE)
 def preview_recipe(
     request: Annotated[PreviewRequest, Query()], body: Body, actor: Actor
 ) -> RecipePreview | Response:
     """Try a recipe on some of a file's scans. Nothing is stored."""
-    reading = _uploads.read(actor, request, body)
+    reading = uploads.read(actor, request, body)
     return showing.preview(reading, request) if reading else Response(status_code=204)
 
 
-@router.post("/streams/{stream}/imports", response_model=Imported, **_TAKES_A_FILE)
+@router.post("/streams/{stream}/imports", response_model=Imported, **TAKES_A_FILE)
 def import_file(
     service: Service,
     stream: StreamName,
@@ -48,6 +48,6 @@ def import_file(
 ) -> Imported | Response:
     """Store a file's scans, as `varisource send` would. Importing them again adds nothing."""
     state = streams.writable(streams.look_up(service.database, stream))
-    if reading := _uploads.read(actor, request, body):
+    if reading := uploads.read(actor, request, body):
         return storing.store(service.ingestor, state, reading, request, actor)
     return Response(status_code=204)

@@ -9,6 +9,8 @@ import admin from "./pages/admin.js";
 import alarm from "./pages/alarm.js";
 import alarms from "./pages/alarms.js";
 import capability from "./pages/capability.js";
+import gauge from "./pages/gauge.js";
+import gaugeStudy from "./pages/gauge/study.js";
 import holds from "./pages/holds.js";
 import models from "./pages/models.js";
 import part from "./pages/part.js";
@@ -46,6 +48,8 @@ const PAGES = [
   [`${STREAM}/holds`, holds, "Holds"],
   [`${STREAM}/verdicts`, verdicts, "Verdicts"],
   [`${STREAM}/capability`, capability, "Capability"],
+  [`${STREAM}/gauge`, gauge, "Gauge"],
+  [`${STREAM}/gauge/(?<study>\\d+)`, gaugeStudy, "Gauge"],
   [`${STREAM}/models`, models, "Models"],
   [`${STREAM}/settings`, settings, "Settings"],
 ];
@@ -58,6 +62,7 @@ const TABS = {
   Verdicts: links.verdicts,
   Holds: links.holds,
   Capability: links.capability,
+  Gauge: links.gauge,
   Models: links.models,
   Settings: links.settings,
 };

@@ -21,6 +21,8 @@ export const links = {
   holds: (stream, query) => of(stream, "/holds", query),
   verdicts: (stream) => of(stream, "/verdicts"),
   capability: (stream, query) => of(stream, "/capability", query),
+  gauge: (stream) => of(stream, "/gauge"),
+  gaugeStudy: (stream, id) => of(stream, `/gauge/${id}`),
   models: (stream, query) => of(stream, "/models", query),
   settings: (stream, query) => of(stream, "/settings", query),
 };

@@ -1,0 +1,1 @@
+"""Measurement system analysis, from repeat scans: Type 1 studies and crossed gauge R&R."""

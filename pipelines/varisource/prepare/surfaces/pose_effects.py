@@ -72,14 +72,7 @@ class PoseEffects:
         shapes, looks = _sources(filled, terms, motions, in_steps)
         patterns = np.vstack([shapes, motions])
         scores = scores_on(patterns, centred)
-
-        own, moved = np.hsplit(np.eye(len(patterns) + terms.shape[1]), [len(shapes)])
-        moved, of_pose = np.hsplit(moved, [len(motions)])
-        known, own = np.hstack([scores, terms]), np.hstack([own, of_pose])
-        moved -= own @ np.linalg.lstsq(known @ own, known @ moved)[0]
-        _, spreads, axes = np.linalg.svd(known @ moved @ in_steps / len(known) ** 0.5, False)
-        small = (spreads < _LARGEST_JITTER) & (spreads > 1e-6 * spreads[0])
-        jitter = moved @ in_steps @ axes[small].T / spreads[small]
+        jitter = _jitter(np.hstack([scores, terms]), slice(len(shapes), len(patterns)), in_steps)
 
         blank = cls(pose, mean, weights, patterns, jitter, looks, np.empty(0))
         regressors = blank._regressors(terms, scores)
@@ -131,6 +124,17 @@ def _sources(filled: Array, terms: Array, motions: Array, in_steps: Array) -> tu
             patterns = np.vstack([patterns, pattern])
         design = np.column_stack([design, score, score[:, None] * terms[:, :sides]])
     return patterns, np.array(looks, np.intp).reshape(-1, 2)
+
+
+def _jitter(known: Array, motions: slice, in_steps: Array) -> Array:
+    """(columns, directions): reads from `known` (parts, columns) the small part of its `motions`
+    that its other columns don't account for."""
+    units = np.eye(known.shape[1])
+    moved, others = units[:, motions] @ in_steps, np.delete(units, motions, axis=1)
+    moved -= others @ np.linalg.lstsq(known @ others, known @ moved)[0]
+    _, spreads, axes = np.linalg.svd(known @ moved / len(known) ** 0.5, full_matrices=False)
+    small = (spreads < _LARGEST_JITTER) & (spreads > 1e-6 * spreads[0])
+    return np.asarray(moved @ axes[small].T / spreads[small])
 
 
 def _without(score: Array, regressors: Array, groups: Array, among: Array) -> Array:

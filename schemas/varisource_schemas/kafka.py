@@ -1,11 +1,12 @@
 """How to reach the plant's Kafka, for lines and services alike."""
 
 import re
-import ssl
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from varisource_schemas.tls import client_context
 
 Protocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -102,17 +103,8 @@ class KafkaSettings(BaseSettings):
     @model_validator(mode="after")
     def _certificates_load(self) -> Self:
         """Otherwise a wrong file would look like a broker that is away."""
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            if self.ca_file:
-                context.load_verify_locations(self.ca_file)
-            if self.certificate_file:
-                password = _reveal(self.key_password) or ""
-                context.load_cert_chain(self.certificate_file, self.key_file, password)
-        except OSError as error:
-            raise ValueError(
-                f"the certificates and key must be readable PEM files that match: {error}"
-            ) from None
+        if self.ca_file or self.certificate_file:
+            client_context(self.ca_file, self.certificate_file, self.key_file, self.key_password)
         return self
 
 

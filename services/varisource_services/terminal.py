@@ -1,6 +1,5 @@
-"""Users' text, made safe to print."""
+"""Users' text, made safe to print, as the bridge on a line PC does too."""
 
+from varisource_schemas.terminal import printable
 
-def printable(line: str) -> str:
-    """Keep a header's line breaks and control characters away from the terminal."""
-    return "".join(char if char.isprintable() else " " for char in line)
+__all__ = ["printable"]

@@ -19,6 +19,7 @@ from varisource_schemas.wire import (
     encode_binary,
     encode_json,
     encode_reference,
+    is_binary,
 )
 
 BATCH_SCANS = 500
@@ -46,6 +47,7 @@ class HttpSender:
         timeout: float = 120,
         *,
         ca_file: str | os.PathLike[str] | None = None,
+        retries: bool = True,
     ) -> None:
         self._stream = check_stream_name(stream)
         if not url.startswith(("http://", "https://")):
@@ -58,7 +60,7 @@ class HttpSender:
             raise ClientError(f"{url!r} is not a URL: {error}.") from error
         if not address.host or address.userinfo:
             raise ClientError("The URL must name a host, and no user or password.")
-        self._url = url
+        self._url, self._retries = url, retries
         ca_file = ca_file or os.getenv("VARISOURCE_CA_FILE")
         self._http = httpx.Client(
             base_url=url,
@@ -81,19 +83,23 @@ class HttpSender:
         """Return what the service did with each scan, in order, or raise `DeliveryError`."""
         scans = list(scans)
         outcomes: list[Outcome] = []
-        for count, media_type, body in _bodies(scans):
+        for count, media_type, body in bodies(map(_message, scans)):
             try:
                 if media_type == BINARY_MEDIA_TYPE and len(body) > MAX_BODY_BYTES:
                     reference = encode_reference(scans[len(outcomes)], self.put(self._stream, body))
-                    _, media_type, body = _json_body([reference])
-                request = {"content": body, "headers": {"Content-Type": media_type}}
-                items = self._call(Page[Outcome], "POST", "/scans", **request).items
-                if len(items) != count:
-                    raise ClientError(f"{self._url} answered for {len(items)} of {count} scans.")
+                    _, media_type, body = json_body([reference])
+                outcomes += self.post(count, media_type, body)
             except ClientError as error:
                 raise DeliveryError(error, scans[len(outcomes) :]) from error
-            outcomes += items
         return outcomes
+
+    def post(self, count: int, media_type: str, body: bytes) -> list[Outcome]:
+        """Send one of `bodies`."""
+        request = {"content": body, "headers": {"Content-Type": media_type}}
+        items = self._call(Page[Outcome], "POST", "/scans", **request).items
+        if len(items) != count:
+            raise ClientError(f"{self._url} answered for {len(items)} of {count} scans.")
+        return items
 
     def part_state(self, part_id: str) -> PartState:
         """Let the part go on only if `may_pass`. One that was never scanned raises, with 404."""
@@ -116,7 +122,8 @@ class HttpSender:
 
     def _request(self, method: str, path: str, stream: str = "", **body: Any) -> httpx.Response:
         path = f"/v1/streams/{check_stream_name(stream or self._stream)}{path}"
-        return retried(lambda: self._try(method, path, **body), RETRY_SECONDS, _is_away)
+        pauses = RETRY_SECONDS if self._retries else ()
+        return retried(lambda: self._try(method, path, **body), pauses, _is_away)
 
     def _try(self, method: str, path: str, **body: Any) -> httpx.Response:
         try:
@@ -176,15 +183,20 @@ def _refusal(message: str, status: int) -> ClientError:
     return ClientError(message, temporary=status in AWAY or status >= 500, status=status)
 
 
-def _bodies(scans: Iterable[OutgoingScan]) -> Iterator[tuple[int, str, bytes]]:
+def _message(scan: OutgoingScan) -> bytes:
+    if scan.size < BINARY_FROM_POINTS:
+        return encode_json(scan)
+    return encode_binary(scan, compress=bool(scan.views))
+
+
+def bodies(messages: Iterable[bytes]) -> Iterator[tuple[int, str, bytes]]:
     """Each request's count of scans, media type and body."""
     batch: list[bytes] = []
     size = 0
-    for scan in scans:
-        alone = scan.size >= BINARY_FROM_POINTS
-        message = encode_binary(scan, compress=bool(scan.views)) if alone else encode_json(scan)
+    for message in messages:
+        alone = is_binary(message)
         if batch and (alone or len(batch) == BATCH_SCANS or size + len(message) > BATCH_BYTES):
-            yield _json_body(batch)
+            yield json_body(batch)
             batch, size = [], 0
         if alone:
             yield 1, BINARY_MEDIA_TYPE, message
@@ -192,8 +204,8 @@ def _bodies(scans: Iterable[OutgoingScan]) -> Iterator[tuple[int, str, bytes]]:
             batch.append(message)
             size += len(message)
     if batch:
-        yield _json_body(batch)
+        yield json_body(batch)
 
 
-def _json_body(messages: list[bytes]) -> tuple[int, str, bytes]:
+def json_body(messages: list[bytes]) -> tuple[int, str, bytes]:
     return len(messages), "application/json", b'{"scans":[%b]}' % b",".join(messages)

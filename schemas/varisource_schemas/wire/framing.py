@@ -20,18 +20,26 @@ def header_length(payload: bytes) -> int:
     return int.from_bytes(payload[len(MAGIC) : HEADER_AT], "little")
 
 
+def fields_of(payload: bytes) -> dict[str, object] | None:
+    """Those of a JSON message or a binary one's header, unchecked. None if it has no object."""
+    end = HEADER_AT + header_length(payload)
+    try:
+        text = payload[HEADER_AT:end] if is_binary(payload) else payload
+        fields = json.loads(text.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return None
+    return fields if isinstance(fields, dict) else None
+
+
 def without_stream(payload: bytes) -> tuple[object, bytes]:
     """The `stream` that a message names, and the rest, which can then go to another stream.
 
     What can't be read so far is left as it is.
     """
-    binary, end = is_binary(payload), HEADER_AT + header_length(payload)
-    try:
-        fields = json.loads((payload[HEADER_AT:end] if binary else payload).decode("utf-8-sig"))
-    except (ValueError, RecursionError):
-        return None, payload
-    if not isinstance(fields, dict) or "stream" not in fields:
+    fields = fields_of(payload)
+    if fields is None or "stream" not in fields:
         return None, payload
     stream = fields.pop("stream")
     text = json.dumps(fields, separators=(",", ":")).encode()
-    return stream, framed(text, payload[end:]) if binary else text
+    end = HEADER_AT + header_length(payload)
+    return stream, framed(text, payload[end:]) if is_binary(payload) else text

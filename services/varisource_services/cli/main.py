@@ -8,6 +8,7 @@ import typer
 
 from varisource.errors import VarisourceError
 from varisource_services.cli.backup import backup, migrate, restore, rewind
+from varisource_services.cli.bridge import bridge
 from varisource_services.cli.demo import demo
 from varisource_services.cli.fit import fit
 from varisource_services.cli.gauge import gauge
@@ -36,6 +37,7 @@ app.command()(api)
 app.command()(ingest)
 app.command()(trainer)
 app.command()(send)
+app.command()(bridge)
 app.add_typer(tokens, name="tokens")
 app.add_typer(webhooks, name="webhooks")
 app.command()(migrate)

@@ -21,6 +21,8 @@ def is_path(x: Array, z: Array) -> bool:
     x, z = x[known], z[known]
     if len(x) < _FEWEST_POINTS or starts_again(x) or np.abs(np.diff(x)).mean() > np.ptp(x) / 4:
         return False
+    if _is_misplaced(x, z):
+        return False
     forward = x if x.argmin() < x.argmax() else -x
     fall, rise = _largest_fall(forward), _largest_fall(-forward)
     # A stroke goes either way in several steps. Jitter and misplaced rows go back in one.
@@ -42,6 +44,13 @@ def starts_again(x: Array) -> bool:
     forward = x if np.sign(np.diff(x)).sum() >= 0 else -x
     leaps = np.flatnonzero(np.diff(forward) < -np.ptp(x) / 2)
     return bool(len(leaps) and _largest_fall(-forward[leaps[0] + 1 :]) > np.ptp(x) / 4)
+
+
+def _is_misplaced(x: Array, z: Array) -> bool:
+    """Whether the rows fill even positions once each, and z is no rougher in their order."""
+    order = np.argsort(x)
+    steps, (given, in_order) = np.diff(x[order]), np.abs(np.diff([z, z[order]])).sum(axis=1)
+    return bool(steps.max() < 2 * steps.min() and in_order <= given)
 
 
 def _returns_elsewhere(x: Array, z: Array) -> bool:

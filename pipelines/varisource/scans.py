@@ -28,7 +28,7 @@ NO_READING_CODES = (
 )
 
 # The leading digits of other codes, from and to: nines, and the last few counts of an integer.
-_CODE_DIGITS = [(9.99 - 1e-6, 9.99 + 1e-6), (9.999 - 1e-6, 9.999 + 1e-6), (9.99959, 10 - 1e-12)] + [
+_CODE_DIGITS = [(9.999 - 1e-6, 9.999 + 1e-6), (9.99959, 10 - 1e-12)] + [
     (2**bits * (1 - max(8 / 2**bits, 1e-5)), 2**bits * (1 + 1e-5))
     for bits in (15, 16, 19, 23, 24, 31, 32, 63, 64)
 ]
@@ -99,8 +99,11 @@ def looks_like_code(values: Array) -> Array:
         digits = power - np.floor(power)
     rounded_nines = (digits < 1e-9) & ((values <= -100) | ((values >= 1e9) & (values < 1e30)))
     end_of_floats = (np.abs(power - 37.75) < 0.8) | (np.abs(power - 308.25) < 0.01)
+    # 99.9 is more often a percentage than a code.
+    three_nines = (np.abs(digits - np.log10(9.99)) < 1e-7) & ((values < 0) | (values >= 999))
     return np.asarray(
         (np.searchsorted(_CODE_EDGES, digits) % 2 == 1)
+        | three_nines
         | rounded_nines
         | end_of_floats
         | (values == -99)
@@ -123,7 +126,8 @@ def _are_far_codes(z: Array) -> Array:
     far = np.maximum(low - z, z - high) > reach
     # Values that all look like codes and yet differ may be those of a part 999.9997 mm high.
     far &= (low <= high) | (z < 0) | np.equal(*_ends(z))[..., None]
-    return np.asarray(like & far & ((low < high) | (np.abs(z) >= _LEAST_BY_ITSELF)))
+    by_itself = (np.abs(z) >= _LEAST_BY_ITSELF) & (z != -1000)  # which may be a set point
+    return np.asarray(like & far & ((low < high) | by_itself))
 
 
 def is_mere_count(x: Array) -> bool:

@@ -8,7 +8,9 @@ import numpy as np
 
 from varisource_schemas.lens import COEFFICIENTS
 
-LENS_KEY = re.compile(r".*(distor[ts]ion|coef).*|(camera_?|lens_?)?model|d|dist|[kps]\d")
+LENS_KEY = re.compile(
+    r".*(distor[ts]ion|coef).*|(camera_?|lens_?)?model|d|dist|radial|tangential|[kps]\d"
+)
 _BROWN_CONRADY = re.compile(r"brown(conrady)?|plumbbob|rad(ial)?tan(gential)?|rational.*|opencv|4")
 _FISHEYE = re.compile(r".*(fisheye|kannala|equidistant|ftheta).*|3|5")  # numbers are RealSense's
 

@@ -28,7 +28,7 @@ from varisource.readers.endings import (
 )
 from varisource.readers.input_file import VIEWS, InputFile, NotAScanError
 from varisource.readers.options import ReadOptions
-from varisource.readers.reading import Reading, counted, listed
+from varisource.readers.reading import UNUSED_TIME, Reading, counted, listed
 from varisource.scans import Scan
 from varisource_schemas.views import Cloud
 
@@ -204,6 +204,10 @@ def _of_files(
     side_cars = frozenset(path for reading in readings for path in reading.side_cars)
     if left_out := [path.relative_to(root).as_posix() for path in strays if path not in side_cars]:
         notes.append(f"files left out: {listed(left_out)}")
+    for path, reading in zip(paths[1:], readings[1:], strict=True):
+        if reading.notes[-1].startswith(UNUSED_TIME):
+            notes.append(f"{path.name}, and any file like it: {reading.notes[-1]}")
+            break
     notes += [f"the first file, {paths[0].name}:", *(f"  {note}" for note in readings[0].notes)]
     return replace(readings[0], scans=scans, notes=notes, side_cars=side_cars)
 

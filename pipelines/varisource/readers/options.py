@@ -222,6 +222,11 @@ class ReadOptions:
         has_y = self.y_step is not None or self.y_column is not None
         return self.layout == "grid" or (has_y and self.layout != "cloud")
 
+    @property
+    def names_columns(self) -> bool:
+        single = self.id_column, self.time_column, self.x_column, self.y_column
+        return any((*single, self.sample_columns, self.tag_columns, self.channels))
+
     def for_recipe(self, builtin_codes: bool) -> Self:
         """A recipe that takes the codes for real values must get them unmasked."""
         if builtin_codes and not self.builtin_codes:

@@ -2,13 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import overload
 
+from varisource.errors import ReadError
 from varisource.scans import Scan
+from varisource.units import in_metres
 from varisource_schemas.channels import Channel
 from varisource_schemas.sizes import MAX_CHANNELS
+
+UNUSED_TIME = "time: none, since the header's"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +34,18 @@ class Reading(Sequence[Scan]):
     def describe(self) -> list[str]:
         """Say in a few plain lines how the data was understood."""
         return list(self.notes)
+
+    def at(self, time: datetime | None) -> "Reading":
+        return replace(self, scans=[replace(scan, measured_at=time) for scan in self])
+
+    def check_units(self, unit: str, x_unit: str | None) -> None:
+        """A profile's unit is only a label, so it must be the one that the file states."""
+        for own, said, flag in (self.unit, unit, "--unit"), (self.x_unit, x_unit, "--x-unit"):
+            if len({in_metres(own), in_metres(said or "")} - {None}) > 1:
+                raise ReadError(
+                    f"{flag} is {said}, but the profiles are read in {own} and are not converted. "
+                    f"Pass {flag} {own}."
+                )
 
     def __len__(self) -> int:
         return len(self.scans)

@@ -69,6 +69,7 @@ def fit(
     nominal = choices.read_nominal()
     reading = read_data(data, read_options)
     choices.check_fits(reading.kind)
+    reading.check_units(choices.unit, choices.x_unit)
 
     from varisource.calibration.exclusions import excluded_rows, with_exclusions
     from varisource.model import VariationModel

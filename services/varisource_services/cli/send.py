@@ -102,7 +102,7 @@ def send(
         ) as destination,
     ):
         if not watch:
-            _send_once(data, read_options, destination)
+            _send_once(data, read_options, destination, (unit or "", x_unit))
             return
         with until_stopped():
             from varisource_services.sending.watcher import Patience, follow
@@ -111,12 +111,16 @@ def send(
             follow(data, read_options, destination, patience, state)
 
 
-def _send_once(data: str, read_options: ReadOptions, destination: "Destination") -> None:
+def _send_once(
+    data: str, read_options: ReadOptions, destination: "Destination", units: tuple[str, str | None]
+) -> None:
     from varisource.ordering import in_time_order
     from varisource_services.sending.zones import zone_notes
 
     read_options = destination.check(read_options)
-    scans = in_time_order(read_data(data, read_options), destination.zone)
+    reading = read_data(data, read_options)
+    reading.check_units(*units)
+    scans = in_time_order(reading, destination.zone)
     for note in zone_notes(scans, destination.zone):
         typer.echo(f"  {note}", err=True)
     with show_progress() as progress:

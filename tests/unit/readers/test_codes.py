@@ -76,6 +76,9 @@ def test_a_code_is_known_by_its_digits_and_its_distance(code, places):
         [*WAVE, 5371.2],  # far, but with ordinary digits: a fault for the model to flag
         [*WAVE, 1000],
         [*WAVE, 9.99],
+        [*WAVE, 99.9, 99.9],
+        [*(WAVE / 100), 0.999],
+        [0, 0, -1000, -1000],
         [*(WAVE + 990), 999],
         [*(WAVE * 8000), 32767],
         [999.9996, 999.9999, 999.9997],
@@ -85,6 +88,12 @@ def test_a_code_is_known_by_its_digits_and_its_distance(code, places):
 )
 def test_a_reading_that_only_resembles_a_code_is_kept(z):
     assert mask_no_readings(np.array(z)).tolist() == z
+
+
+@pytest.mark.parametrize("word", ["---", "-FFFFFFF"])
+def test_a_displays_sign_for_no_reading_is_none(read_text, word):
+    (scan,) = read_text(f"x,z\n0,1.5\n1,{word}\n2,2.5\n")
+    np.testing.assert_array_equal(scan.z, [1.5, np.nan, 2.5])
 
 
 def test_each_curve_of_a_table_is_judged_by_itself():

@@ -96,6 +96,7 @@ def test_distortion_is_found_as_calibration_programs_write_it(read_text, with_si
         {"k1": 0.1, "k2": 0.1, "k3": 0.1, "k4": 0.1},
         {"coeffs": [*TERMS, 0, 0, 0, 0.1, 0, 0, 0]},
         {"radial_distortion": [0.1, 0.2], "tangential_distortion": [0, 0]},
+        {"radial": [0.1, 0.2], "tangential": [0, 0]},
         {"coeffs": TERMS, "k1": 0.3},
         {"coeffs": "0.1 0.2 0 0 0"},
         {"coeffs": [-90, 0, 0, 0, 0]},

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from varisource.errors import ReadError
+from varisource.readers import read
 
 reusing_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 RNG = np.random.default_rng(0)
@@ -104,6 +105,20 @@ def test_a_surface_data_file_of_one_line_is_a_profile_in_mm(read_text):
     assert scan.measured_at == TIME
 
 
+def test_a_label_in_another_unit_than_the_profiles_is_refused(read_text):
+    reading = read_text(ISO.replace("= 8", "= 40").replace("= 5", "= 1"), "a.sdf")
+    reading.check_units("mm", None)
+    reading.check_units("", "mm")
+    for unit, x_unit in ("µm", None), ("mm", "in"):
+        with pytest.raises(ReadError, match=r"unit mm\.$"):
+            reading.check_units(unit, x_unit)
+
+
+def test_a_counted_map_may_label_its_rows_and_columns(read_text):
+    rows = [["Line", *(f"POS = {n}" for n in range(8))], *([n, *z] for n, z in enumerate(MAP))]
+    assert_is_the_map(read_text(microscope(ENGLISH, rows)))
+
+
 def test_settings_above_profiles_make_no_map(read_text):
     head = "# Stroke: 10 mm\n# Diameter: 5 mm\nPoints,7\nParts,4\n"
     assert len(read_text(head + written(MAP[1:, :7]))) == 4
@@ -137,6 +152,44 @@ NORMALS = XYZ / np.linalg.norm(XYZ, axis=1, keepdims=True)
 def test_bare_points_are_a_cloud(read_text, name, more):
     text = written([[*point, *rest] for point, rest in zip(XYZ, more, strict=True)], " ")
     assert_allclose(read_text(text, name)[0].views[0].xyz, XYZ, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "more"), [("a.txt", ""), ("a.asc", ""), ("a.txt", " 9 80 200")])
+def test_a_title_of_three_words_under_a_count_names_no_columns(read_text, name, more):
+    text = "40\nbracket top side\n" + written(XYZ, " ").replace("\r", more)
+    assert_allclose(read_text(text, name)[0].views[0].xyz, XYZ, rtol=1e-6)
+
+
+def test_paraviews_names_for_the_axes_make_a_cloud(read_text):
+    text = "Points:0,Points:1,Points:2\n" + written(XYZ)
+    assert_allclose(read_text(text)[0].views[0].xyz, XYZ, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "z",
+    [
+        list(range(79, 159)),
+        [int(60 * 0.7**n) for n in range(80)],
+        [int(4000 * 0.8**n) + 100 for n in range(80)],
+    ],
+)
+def test_a_trace_that_starts_far_from_where_it_settles_has_no_count(read_text, z):
+    assert read_text(written([each] for each in z))[0].z.tolist() == z
+
+
+@pytest.mark.parametrize(
+    "order",
+    [np.r_[0:20, 23:60, 20:23], np.r_[30:60, 29:-1:-1], np.r_[0:60:2, 1:60:2]],
+    ids=["three rows added last", "from the centre out", "two passes"],
+)
+def test_misplaced_rows_are_sorted(read_text, order):
+    z = np.sin(np.arange(60) / 9).round(4)
+    assert_array_equal(read_text(written([n / 8, z[n]] for n in order))[0].z, z)
+
+
+def test_a_row_of_zeros_is_no_point_even_where_x_passes_zero(read_text):
+    rows = [[(n - 30) / 8, 2 + np.sin(n / 9)] if n % 15 else [0, 0] for n in range(60)]
+    assert len(read_text(written(rows))[0].z) == 56
 
 
 @pytest.mark.parametrize(
@@ -200,10 +253,20 @@ def test_results_beside_a_trace_do_not_make_each_point_a_part(read_text, notes):
         ("Date,20240115\nTime,10:30\n", TIME),
         ("Date 2024-01-15 Time 10:30\n", TIME),
         ("Exported,2024-01-15 10:30\n", None),
+        ("Firmware: 2021-05-01\nDrawing date: 2019-05-01\n", None),
     ],
 )
 def test_the_time_in_a_header_block_is_the_scans(read_text, head, time):
     assert read_text(f"{head}x,z\n0,1.5\n1,2.5\n")[0].measured_at == time
+
+
+def test_a_date_that_reads_two_ways_is_named_and_stops_nothing(read_text, tmp_path):
+    text = "Date,01/02/2024\nx,z\n0,1\n1,2\n"
+    assert read_text(text, "b.csv", day_first=True)[0].measured_at == datetime(2024, 2, 1)
+    alone = read_text(text, "b.csv")
+    assert (alone[0].measured_at, "--day-first" in alone.notes[-1]) == (None, True)
+    read_text(text.replace("01/02", "12/31"), "a.csv")
+    assert any("b.csv" in note and "--day-first" in note for note in read(tmp_path).notes)
 
 
 def test_several_parts_take_a_headers_time_only_if_it_is_that_of_the_measurement(read_text):
@@ -217,7 +280,7 @@ def test_several_parts_take_a_headers_time_only_if_it_is_that_of_the_measurement
     ("text", "options", "message"),
     [
         ("4.0\n90\n" + written(TRACE[:, None]), {}, "row 2: seems to count 90 points, but 60"),
-        ("Date,01/02/2024\nx,z\n0,1\n1,2\n", {}, "--day-first"),
+        ("X Size: 2 um\nY Size: 1 um\n" + written(MAP, " ", missing="nan"), {}, "--layout grid"),
         (microscope(ENGLISH, MAP[:4]), {}, "counts 5 rows, but has 4"),
         ("8 5\n" + written(MAP, " ", missing="nan"), {}, "--layout grid"),
         ("ncols 8\nnrows 5\n" + written(MAP, " ", missing="nan"), {}, "--layout grid"),

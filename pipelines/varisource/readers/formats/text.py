@@ -16,14 +16,14 @@ from varisource.readers.tables.settings import settings_in, with_stated_time
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
-    start = opening(file, options)
-    settings = settings_in(start)
+    start, reading = opening(file, options), None
     known = [m for m in (gocator, dektak, zygo, counted_grids, xyz) if m.SIGNATURE.search(start)]
     if known or options.layout == "cloud":
         reading = (known[0] if known else xyz).read(file, options)
-        return with_stated_time(file, reading, settings, options)
-    if not _may_be_grid(file, options, start) and (reading := read_in_bulk(file, options)):
-        return with_stated_time(file, reading, settings, options)
+    elif not _may_be_grid(file, options, start):
+        reading = read_in_bulk(file, options)
+    if reading:
+        return with_stated_time(reading, settings_in(start), options)
     return read_cells(file, options, start, lambda keep: load(file, options, keep_empty_rows=keep))
 
 
@@ -37,14 +37,13 @@ def read_cells(
     if reading is None:
         text = cells(options.wants_grid and not options.y_column)
         _check_last_row(text)
-        table = to_table(file, text.grid, text.decimal, options, ragged=not text.sheet)
-        form, whole = text.form, text.ends_whole()
+        table, form, whole = to_table(text, options), text.form, text.ends_whole()
         del text
         reading = read_table(table, options, form)
         ends_in_colour = reading.layout == "cloud" and len(table.names) > 3 and not any(table.names)
         if reading.kind == "surface" and not (whole or ends_in_colour):
             raise unended(file)
-    return with_stated_time(file, reading, settings, options)
+    return with_stated_time(reading, settings, options)
 
 
 def _may_be_grid(file: InputFile, options: ReadOptions, start: str) -> bool:

@@ -1,6 +1,7 @@
 """Height maps as text: a row of the file is a line in y."""
 
 import re
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
@@ -28,7 +29,8 @@ _STEP = (
     r"pitch|step|spacing|interval|incre|r[eé]sol|[ck]alib|pixel|auflös|abstand|schritt|\bpas"
     r"|ピッチ|キャリブ|校[正准]|分辨"
 )
-_SIZE = re.compile(r"size|range|length|field|pos|offset|größe|bereich|taille")
+_SPAN = r"size|range|length|field|amplitude|größe|bereich|taille"
+_SIZE = re.compile(rf"{_SPAN}|pos|offset")
 _WIDTH = re.compile(r"breite|largeur|larghezza|largura|anch(o|ura)|šířka|ширина|幅|宽度|폭")
 _MOST_OF_A_POINT = 3  # columns; with so few, a row is x and z, or x, y and z
 _UNIT = re.compile(r"[^\W\d]{1,3}|inch")
@@ -36,15 +38,15 @@ _UNIT = re.compile(r"[^\W\d]{1,3}|inch")
 
 def may_be_one(start: str, settings: list[Setting]) -> bool:
     """Whether a file's start is that of a height map. A bare table is many profiles."""
-    return bool(_is_sure(start, settings) or _steps(settings) or _count_pairs(settings))
+    is_sized = _steps(settings, f"{_STEP}|{_SPAN}") or _count_pairs(settings)
+    return bool(is_sized or _is_sure(start, settings))
 
 
 def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) -> Reading | None:
     """None for a table of profiles, such as one that names its columns or rows."""
-    named = options.id_column, options.time_column, options.y_column, options.x_column
-    if any(named) or options.sample_columns or options.tag_columns or options.channels:
+    if options.names_columns:
         return None
-    is_sure = _is_sure(start, settings)
+    is_sure, text = _is_sure(start, settings), _inside_labels(text, settings)
     if (first := _first_row(text)) is None:
         if is_sure:
             raise text.file.error(
@@ -62,12 +64,13 @@ def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) 
     steps = _steps(settings)
     is_frame = width > _MOST_OF_A_POINT and is_depth_frame(text.file, options)
     if not (is_sure or options.wants_grid):
-        if has_corner or width <= _MOST_OF_A_POINT or not (counted or steps or is_frame):
+        is_sized = counted or _steps(settings, _SPAN)
+        if has_corner or width <= _MOST_OF_A_POINT or not (is_sized or steps or is_frame):
             return None
         if not (steps or is_frame):
             raise text.file.error(
-                f"its header counts {width} × {len(rows)} cells, so it may be one height map or a "
-                "profile in each row. Pass --layout grid, with its steps, or --layout wide."
+                f"its header gives a size, so its {width} × {len(rows)} cells may be one height "
+                "map or a profile in each row. Pass --layout grid and its steps, or --layout wide."
             )
     text.require_whole_end(first + 1)
     values = None if has_corner else text.numbers(rows, width)
@@ -153,13 +156,13 @@ def _extents(file: InputFile, settings: list[Setting]) -> list[float]:
     return [_length(side) or 0 for side in sides]
 
 
-def _steps(settings: list[Setting]) -> tuple[float, float] | None:
+def _steps(settings: list[Setting], words: str = _STEP) -> tuple[float, float] | None:
     """The spacing in x and in y, where a label has the axes' letters or speaks of pixels."""
     is_counted = bool(_count_pairs(settings))
 
     def along(axis: str) -> float | None:
         names = rf"(?<![a-z])({axis}|x\W?y)(?![a-z])|^\W*(pixel|lateral)[^xy]*$"
-        fits = (s for s in settings if re.search(_STEP, s.label) and re.search(names, s.label))
+        fits = (s for s in settings if re.search(words, s.label) and re.search(names, s.label))
         both = (s for s in settings if is_counted and "xy" in s.label and not _SIZE.search(s.label))
         return next(filter(None, map(_length, chain(fits, both))), None)
 
@@ -186,6 +189,17 @@ def _width(text: Text, rows: Array, settings: list[Setting]) -> tuple[int, bool]
         if columns in fitting:
             raise text.file.error(f"counts {count:,} rows, but has {len(rows):,}. {CUT_OFF}")
     return width, False
+
+
+def _inside_labels(text: Text, settings: list[Setting]) -> Text:
+    """A map with steps and counts in its header may also label its rows and columns."""
+    for columns, count in _count_pairs(settings) if _steps(settings) else ():
+        if count < len(text.grid.numbers) and len(text.grid.row(-count - 1)) == columns + 1:
+            grid = text.grid.only(np.arange(-count, 0))
+            if (grid.lengths > columns).all() and _first_row(text) is None:
+                inner = replace(grid, starts=grid.starts + 1, lengths=grid.lengths - 1)
+                return replace(text, grid=inner)
+    return text
 
 
 def _first_row(text: Text) -> int | None:

@@ -35,7 +35,7 @@ def read_in_bulk(file: InputFile, options: ReadOptions) -> Reading | None:
         return None
     try:
         text = load(file, options, most_lines=_FIRST_LINES)
-        head = to_table(file, text.grid, text.decimal, options, ragged=True)
+        head = to_table(text, options)
         if len(head.names) < 3 or head.rows[-1] != text.grid.numbers[-1] or head.margin:
             return None
         table = _whole(text, head, options)

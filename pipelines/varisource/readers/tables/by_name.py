@@ -9,7 +9,7 @@ from varisource.paths import is_path
 from varisource.readers.tables import names
 from varisource.readers.tables.dropouts import placeholder_rows, take_validity
 from varisource.readers.tables.names import Series, find_series, named
-from varisource.readers.tables.numbers import is_ordered
+from varisource.readers.tables.numbers import is_even, is_ordered
 from varisource.readers.tables.roles import FEW_TAGS, Roles, first_of
 from varisource.readers.tables.table import Table
 from varisource.readers.tables.times import CLOCK, from_number, is_date
@@ -222,7 +222,7 @@ def _is_curve(x: Array, z: Array) -> bool:
     kept = np.isfinite(x) & ~placeholder_rows(x, z)
     x, z = x[kept], z[kept]
     steps = np.diff(x)
-    if is_ordered(x[np.diff(x, prepend=np.nan) != 0]) or is_path(x, z):
+    if is_ordered(x[np.diff(x, prepend=np.nan) != 0]) or is_even(np.sort(x)) or is_path(x, z):
         return True
     return len(x) > FEW_TAGS and np.abs(steps).max() < np.ptp(x) / 10
 

@@ -62,7 +62,7 @@ def _holds_points(table: Table) -> bool:
         return True
     values = mask_no_readings(table.numbers(columns)[0][:10_000].T)
     values = values[:, (np.abs(values) < LARGEST_READING).all(axis=0)]
-    if len(columns) == 3 or values.shape[1] < _FEWEST_POINTS:
+    if values.shape[1] < _FEWEST_POINTS:
         return False
     for triple in (values[first : first + 3] for first in range(3, len(columns) - 2)):
         colours = np.isin(triple, np.arange(256)).all() and triple.max() > 1
@@ -73,11 +73,11 @@ def _holds_points(table: Table) -> bool:
     spreads = values.std(axis=1)
     unrelated = abs(np.cov(values[:2], ddof=0)[0, 1]) < spreads[0] * spreads[1] / 2
     is_serial = not (values[0] % 1).any() and len(set(values[0])) == values.shape[1]
+    may_be_points = unrelated and not is_serial and spreads[:2].min() > 3 * spreads[2:].min()
+    if len(columns) == 3:
+        return bool(may_be_points and table.is_counted and (values[0] % 1).any())
     in_bytes = np.asarray(np.isin(values, np.arange(256)).all(axis=1))
-    may_be_colours = len(columns) >= 6 and in_bytes[-3:].all() and not in_bytes[:3].any()
-    if may_be_colours or (
-        unrelated and not is_serial and spreads[:2].min() > 3 * spreads[2:].min()
-    ):
+    if may_be_points or (len(columns) >= 6 and in_bytes[-3:].all() and not in_bytes[:3].any()):
         raise table.error(
             "its columns have no header, and may be a point's x, y, z and more, or the readings of "
             "each part. Pass --layout cloud or --layout wide."
@@ -86,7 +86,8 @@ def _holds_points(table: Table) -> bool:
 
 
 def find_axes(names: Sequence[str]) -> list[int] | None:
-    keys = [key(name) for name in names]
+    paraview = {f"points{number}": axis for number, axis in enumerate("xyz")}
+    keys = [paraview.get(each, each) for each in map(key, names)]
     return [*map(keys.index, "xyz")] if set(keys) >= set("xyz") else None
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from varisource.readers.input_file import InputFile
-from varisource.readers.options import DecimalMark, ReadOptions
+from varisource.readers.options import ReadOptions
 from varisource.readers.reading import listed
+from varisource.readers.tables.delimited import Text
 from varisource.readers.tables.grid import Grid
 from varisource.readers.tables.header import find_header, is_units_row
 from varisource.readers.tables.margins import without_count, without_side_notes
+from varisource.readers.tables.names import ID_NAMES, TIME_NAMES, X_NAMES, Z_NAMES, key
 from varisource.readers.tables.numbers import is_number
 from varisource.readers.tables.table import Table
 from varisource.scans import Array
@@ -26,17 +27,17 @@ NO_DATA = (
 )
 
 
-def to_table(
-    file: InputFile, grid: Grid, decimal: DecimalMark, options: ReadOptions, *, ragged: bool
-) -> Table:
-    """`ragged` says that the format lets a row have fewer cells than the others."""
-    every_row = grid.numbers
-    grid, before = without_side_notes(grid)
-    grid, length = without_count(file, grid, decimal)
+def to_table(text: Text, options: ReadOptions) -> Table:
+    file, decimal, every_row = text.file, text.decimal, text.grid.numbers
+    whole, before = without_side_notes(text.grid)
+    grid, length = without_count(file, whole, decimal)
+    is_counted = len(grid.numbers) < len(whole.numbers)
     count = len(grid.numbers)
     typical = [grid.row(i) for i in np.unique(np.linspace(count // 2, count - 1, 7).astype(int))]
     names, start = find_header(file, grid.head(), grid.numbers, typical, decimal, options)
     rows = _data_rows(grid, start, names)
+    if is_counted and text.separator == " " and _is_title(names, options):
+        names = []
     if not len(rows):
         raise file.error("has a header but no rows of data.")
 
@@ -55,14 +56,22 @@ def to_table(
     left_out = np.setdiff1d(every_row, grid.numbers[np.append(rows, used).astype(int)], True)
     if len(left_out):
         notes.append(f"rows left out as titles, units or totals: {listed([*map(str, left_out)])}")
-    lengths = grid.lengths[rows] if ragged else None
+    lengths = grid.lengths[rows] if not text.sheet else None
     units = grid.row(start) if names and is_units_row(grid.row(start)) else []
     names = names or [""] * len(columns)
     if length and 0 < length < np.inf and len(columns) == 1:
         names, lengths = [names[0] or "z", "x"], None
         columns.append(pa.array(np.linspace(0, length, len(rows))))
         notes.append(f"x runs evenly over the length in the header, {length:g}")
-    return Table(file, names, columns, grid.numbers[rows], decimal, lengths, notes, units, before)
+    numbers = grid.numbers[rows]
+    return Table(file, names, columns, numbers, decimal, lengths, notes, units, before, is_counted)
+
+
+def _is_title(words: list[str], options: ReadOptions) -> bool:
+    """Whether the words under a count, where a cloud has its title, name no column that we know."""
+    known = ID_NAMES + TIME_NAMES + X_NAMES + Z_NAMES
+    are_names = options.header or options.names_columns or any(key(w) in known for w in words)
+    return len(words) > 2 and not are_names and not re.search(r"[\d(\[]", "".join(words))
 
 
 def _data_rows(grid: Grid, start: int, names: list[str]) -> Array:

@@ -68,9 +68,11 @@ def placeholder_rows(x: Array, z: Array) -> Array:
     if not zero.any() or len(others) < _FEWEST_POINTS:
         return np.asarray(lost | (zero & (zero.sum() >= _FEWEST_POINTS)))
     after = np.searchsorted(others, np.flatnonzero(zero))
-    beside = np.abs(x[others[np.clip([after - 1, after], 0, len(others) - 1)]]).min(axis=0)
-    off_the_curve = beside > 2 * np.quantile(np.abs(np.diff(x[others])), 0.95)
-    lost[zero] = off_the_curve | _are_apart(np.zeros(1), z[others])
+    beside = others[np.clip([after - 1, after], 0, len(others) - 1)]
+    off = np.abs(x[beside]).min(axis=0) > 2 * np.quantile(np.abs(np.diff(x[others])), 0.95)
+    if off.any():  # this scanner does write 0;0, and may where x passes 0 too
+        off |= np.abs(z[beside]).min(axis=0) > 2 * np.abs(np.diff(z[others])).max()
+    lost[zero] = off | _are_apart(np.zeros(1), z[others])
     return np.asarray(lost)
 
 

@@ -15,6 +15,7 @@ from varisource.readers.tables.numbers import is_number, is_reading, to_number, 
 from varisource.scans import Array, looks_like_code
 
 _FEWEST_ROWS, _HEAD_ROWS = 16, 40
+_MOST_BETWEEN = 3  # numbers between a count and its trace; more are the start of the trace
 _MOST_COLUMNS = 4  # of a trace: x and z, as measured and as filtered
 
 
@@ -66,9 +67,9 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
     head = list(islice(grid.head(), min(_HEAD_ROWS, end // 2)))
     numbers = [[cell for cell in row if is_number(cell)] for row in head]
     is_column = len(grid.row(end - 1)) == len(grid.row(end // 2)) == 1
-    cells = grid.first_cells(slice(len(head), end if is_column else 0))
+    cells = grid.first_cells(slice(end if is_column else 0))
     values = to_numbers(cells, decimal)[0]
-    values = values[np.isfinite(values) & ~looks_like_code(values)]
+    values = np.where(np.isfinite(values) & ~looks_like_code(values), values, np.nan)
     fault = None
     for index, own in enumerate(numbers):
         if len(own) > 1 and not is_column:
@@ -77,13 +78,13 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
         if not count or count % 1 or count < _FEWEST_ROWS // 2:
             continue
         start, may_be_reading = end - int(count), is_column and len(head[index]) == 1
-        is_unlike = may_be_reading and _is_unlike(own[-1], count, cells, values)
-        is_rare = (
-            index < 3
-            and start == index + 1
-            and (np.abs(values - count) < 3).sum() * 50 < len(values)
-        )
-        if index < start <= len(head) and (is_unlike or is_rare or not may_be_reading):
+        between = sum(map(bool, numbers[index + 1 : start])) if may_be_reading else 0
+        fits = index < start <= len(head) and between <= _MOST_BETWEEN
+        below = values[start if fits else index + 1 :]
+        below = below[~np.isnan(below)]
+        is_unlike = may_be_reading and _is_unlike(own[-1], count, cells, below)
+        is_rare = start == index + 1 <= 3 and (np.abs(below - count) < 3).sum() * 50 < len(below)
+        if fits and (is_unlike or is_rare or not may_be_reading):
             above = [i for i in range(start) if numbers[i] and (is_column or not numbers[i][1:])]
             bare = [cell for i in above if numbers[i] == head[i] for cell in head[i]]
             length = to_number(bare[0], decimal) if is_column and bare[1:] == own[-1:] else None

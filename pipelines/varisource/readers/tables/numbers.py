@@ -12,7 +12,7 @@ from varisource.scans import Array
 
 # The second line is how C libraries print NaN and infinity.
 _NO_READING = re.compile(
-    r"(?i)na|n/a|n\.a\.|#n/a|<na>|nat|null|none|-{1,2}|[–—]"
+    r"(?i)na|n/a|n\.a\.|#n/a|<na>|nat|null|none|-+|[–—]|[-+]f{5,}"
     r"|[-+]?(?:[qs]?nan(?:\(\w*\))?|inf|infinity|1[.,]#(?:ind|inf|io|[qs]nan)0*)"
 )
 _SPACES = " '\u00a0\u202f\u2019"

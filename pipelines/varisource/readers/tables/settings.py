@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
-from varisource.readers.reading import Reading
+from varisource.readers.reading import UNUSED_TIME, Reading
 from varisource.readers.tables.numbers import is_number
 from varisource.readers.tables.times import CLOCK, DAY_OR_MONTH, find_day_first, is_date, parse_time
 
@@ -18,10 +17,9 @@ _OF_MEASURING = re.compile(
 _OF_A_TIME = re.compile(r"^$|dat[eau]|time|zeit|heure|fecha|hora|日|時|时|날짜")
 _OF_SOMETHING_ELSE = re.compile(
     r"[ck]alib|talonn|校[正准]|export|print|druck|report|gener|save|modif|^mod|due|next|last|expir"
+    r"|[fs]\w+ware|draw|zeichn|revis|releas|install|servic|maint|wartung|valid|deliver|liefer"
     r"|version|build|\bend|stop|durat|dauer|\d"
 )
-
-
 _BEFORE_A_CLOCK = re.compile(r"(?i)(time|(uhr)?zeit|at|um|à|-):?")
 
 
@@ -57,9 +55,7 @@ def _is_stamp(setting: Setting) -> bool:
     return bool(is_named and len(setting.value) >= 8 and parse_time(setting.value, False))
 
 
-def with_stated_time(
-    file: InputFile, reading: Reading, settings: list[Setting], options: ReadOptions
-) -> Reading:
+def with_stated_time(reading: Reading, settings: list[Setting], options: ReadOptions) -> Reading:
     """Give scans that have no time the one in the header block.
 
     Above a table of several parts, a date is theirs only if it is called that of the measurement.
@@ -87,13 +83,14 @@ def with_stated_time(
     if clocks and (":" not in text or text.endswith(" 00:00:00")):
         text = f"{text.removesuffix(' 00:00:00')} {clocks[0]}"
     day_first = find_day_first([text]) if options.day_first is None else options.day_first
-    if day_first is None:
-        raise file.error(f"in its header, {text[:40]!r} {DAY_OR_MONTH}")
     # Other cells may follow the time in its row.
     words = text.split()
-    tries = (parse_time(" ".join(words[:n]), day_first) for n in range(len(words), 0, -1))
-    if (time := next(filter(None, tries), None)) is None:
-        return replace(reading, notes=[*reading.notes, f"not understood as a time: {text[:40]}"])
-    notes = [note for note in reading.notes if note != "time: none"]
-    notes.append(f"time: from the header, {time:%d %B %Y %H:%M:%S %z}".rstrip())
-    return replace(reading, scans=[replace(s, measured_at=time) for s in reading], notes=notes)
+    tries = (parse_time(" ".join(words[:n]), bool(day_first)) for n in range(len(words), 0, -1))
+    time = None if day_first is None else next(filter(None, tries), None)
+    if time:
+        note = f"time: from the header, {time:%d %B %Y %H:%M:%S %z}".rstrip()
+    else:  # the readings are whole without it
+        why = DAY_OR_MONTH if day_first is None else "is not understood."
+        note = f"{UNUSED_TIME} {text[:40]!r} {why}"
+    notes = [*(each for each in reading.notes if each != "time: none"), note]
+    return replace(reading.at(time), notes=notes)

@@ -38,6 +38,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     units: Sequence[str] = ()  # a row of them under the header
     margin: int = 0  # how many columns stand empty before the data
+    is_counted: bool = False  # by a line above it
 
     @cached_property
     def quantities(self) -> list[tuple[str, str]]:

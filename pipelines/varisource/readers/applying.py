@@ -35,18 +35,14 @@ def refuse_unused_options(file: InputFile, reading: Reading, options: ReadOption
     way_out = "Leave it out."
     if reading.kind == "profile":
         what, unused = "profiles", [*_STEPS, "intrinsics", "depth_unit", "length_unit"]
-        way_out += (
-            " If this is a surface, pass --layout grid or --layout cloud." * reading.has_columns
-        )
+        if reading.has_columns:
+            way_out += " If this is a surface, pass --layout grid or --layout cloud."
     elif reading.layout == "depth":
         what, unused = "a depth frame", [*_STEPS, "length_unit"]
     elif reading.layout == "grid":
         what, unused = "a height map", ["intrinsics"]
     else:
-        what, unused = (
-            "a cloud",
-            ["intrinsics", "depth_unit", *([] if reading.is_stack else _STEPS)],
-        )
+        what, unused = "a cloud", ["intrinsics", "depth_unit", *_STEPS * (not reading.is_stack)]
     if not reading.has_columns:
         unused += _OF_COLUMNS
     is_lines = reading.has_columns or reading.is_stack

@@ -58,16 +58,12 @@ def files_named(data: Path, asked: Sequence[str], files: Iterable[str]) -> dict[
 def files_found(data: Path, readings: Sequence[Reading]) -> tuple[list[ChannelFile], list[str]]:
     """The files as channels, if they surely are: the same parts at the same times, with curves of
     another kind. Otherwise none, and a note if they may be."""
-    if not (pairs := _sharing_parts(readings)):
-        return [], []
+    pairs = _sharing_parts(readings)
     doubtful = [pair for pair in pairs if _are_simultaneous(*pair) or _are_unlike(*pair)]
-    sure = [
-        pair
-        for pair in doubtful
-        if _are_simultaneous(*pair) and _are_unlike(*pair) and not _are_row_numbers(pair[0])
-    ]
     if not doubtful:
         return [], []
+    certain = (pair for pair in doubtful if _are_simultaneous(*pair) and _are_unlike(*pair))
+    sure = [pair for pair in certain if not _are_row_numbers(pair[0])]
     first, second = (reading[0].file for reading in (sure or doubtful)[0])
     if not sure:
         return [], [

@@ -16,9 +16,13 @@ from varisource_schemas.views import DepthFrame, has_depth
 _MM = 1e-3
 
 
-def has_camera(file: InputFile, options: ReadOptions) -> bool:
-    """Whether the options or a side-car make a bare grid of numbers a depth frame."""
-    return not options.layout and bool(sensor_of(file, options)[0].pinhole)
+def is_depth_frame(file: InputFile, options: ReadOptions) -> bool:
+    """Whether the options or a side-car make a bare grid of numbers one. A unit of depth alone
+    does so too, and the camera is then asked for."""
+    if options.layout or options.wants_grid:
+        return False
+    sensor, _ = sensor_of(file, options)
+    return bool(sensor.pinhole or sensor.depth_unit)
 
 
 def frame_reading(file: InputFile, options: ReadOptions, values: Array, form: str) -> Reading:

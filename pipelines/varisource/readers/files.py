@@ -157,16 +157,13 @@ def _read_many(data: Path, root: Path, found: list[Path], options: ReadOptions) 
         except ReadError as error:
             raise ReadError(f"{error} {way_out}") from error
         readings.append(reading)
-        if reading.kind != readings[0].kind:
-            raise ReadError(
-                f"{path}: holds a {reading.kind}, but {paths[0].name} holds a "
-                f"{readings[0].kind}. {way_out}"
-            )
-        if reading.layout != readings[0].layout:
-            raise ReadError(
-                f"{path}: has the layout {reading.layout}, but {paths[0].name} has "
-                f"{readings[0].layout}. {way_out}"
-            )
+        first, name = readings[0], paths[0].name
+        if reading.kind != first.kind:
+            cause = f"holds a {reading.kind}, but {name} holds a {first.kind}."
+            raise ReadError(f"{path}: {cause} {way_out}")
+        if reading.layout != first.layout:
+            cause = f"has the layout {reading.layout}, but {name} has {first.layout}."
+            raise ReadError(f"{path}: {cause} {way_out}")
         part_id = part_id_of(path, root)
         if reading[0].part_id == part_id and named_by.setdefault(part_id, path) != path:
             raise ReadError(f"{path}: gives the same part id as {named_by[part_id]}. {way_out}")

@@ -61,9 +61,10 @@ class Reading(Sequence[Scan]):
         return f"<Reading of {len(self)} {self.kind} scans>"
 
 
-def profile_reading(scan: Scan, notes: Sequence[str]) -> Reading:
+def profile_reading(scan: Scan, notes: Sequence[str], unit: str = "") -> Reading:
     """Of an instrument's file, which holds one profile."""
-    return Reading([scan], ["layout: xz (one part, a row per point), 1 part", *notes], "xz")
+    notes = ["layout: xz (one part, a row per point), 1 part", *notes]
+    return Reading([scan], notes, "xz", unit=unit, x_unit=unit)
 
 
 def by_channel(scans: Iterable[Scan]) -> dict[str, list[Channel]]:

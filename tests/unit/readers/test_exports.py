@@ -117,6 +117,9 @@ def test_a_label_in_another_unit_than_the_profiles_is_refused(read_text):
 def test_a_counted_map_may_label_its_rows_and_columns(read_text):
     rows = [["Line", *(f"POS = {n}" for n in range(8))], *([n, *z] for n, z in enumerate(MAP))]
     assert_is_the_map(read_text(microscope(ENGLISH, rows)))
+    with pytest.raises(ReadError, match="counts 5 rows"):
+        read_text(microscope(ENGLISH, rows[:-1]))
+    assert len(read_text("Pixel size,9,um\nLine,2\nCavity,3\n" + written(rows))) == 5
 
 
 def test_settings_above_profiles_make_no_map(read_text):

@@ -77,12 +77,16 @@ def without(content, start):
     [
         ("a.csv", without(gocator_profiles(Z), b"3,"), "counts 4 frames, but has 3"),
         ("a.csv", without(gocator_profiles(Z, Z), b"0,0,0,500,0.0,X"), "lacks or repeats a row"),
-        ("a.csv", gocator_profiles(Z).replace(b"3.5", b"high"), "row 10, column 10: is not a"),
+        (
+            "a.csv",
+            gocator_profiles(Z).replace(b"3.5", b"high"),
+            "row 10, column 10: 'high' is not a",
+        ),
         ("a.csv", gocator_profiles(Z) * 2, "has a frame twice"),
         ("a.xyz", without(zygo(Z), b"21 31"), "each of 4 × 4 pixels"),
         ("a.xyz", zygo(Z).replace(b"21 31", b"22 31"), "each of 4 × 4 pixels"),
         ("a.xyz", without(zygo(Z), b"0 0.5"), "lacks the size or the optics"),
-        ("a.xyz", without(zygo(Z, in_counts=True), b"1 2 "), "does not hold 4 × 4 numbers"),
+        ("a.xyz", without(zygo(Z, in_counts=True), b"1 2 "), "has 6 heights, not 16"),
     ],
     ids=range(8),
 )

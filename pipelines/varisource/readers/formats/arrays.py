@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from varisource.errors import ReadError
 from varisource.paths import is_path, point_order
-from varisource.readers.depth import frame_reading, has_camera, heights_reading
+from varisource.readers.depth import frame_reading, heights_reading, is_depth_frame
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, counted, listed
@@ -33,16 +33,15 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     form = f"NumPy array {name!r}" if name else "NumPy array"
     if z.dtype.kind == "f" and z.shape[2:] == (3,):
         file.check_surface(z.size // 3)
-        return cloud_reading(
-            file, options, coordinates(list(z.reshape(-1, 3).T)).reshape(z.shape), form
-        )
+        xyz = coordinates(list(z.reshape(-1, 3).T))
+        return cloud_reading(file, options, xyz.reshape(z.shape), form)
     if z.dtype.kind not in "fiu" or z.ndim not in (1, 2) or not z.size:
         raise file.error(
             f"holds {z.dtype} of shape {z.shape}, but must hold real numbers of shape "
             "(parts, points), (points,), (rows, columns) or (rows, columns, 3)."
         )
     file.check_size(cells=z.size, points=z.shape[-1])
-    if z.ndim == 2 and _is_frame(file, options):
+    if z.ndim == 2 and is_depth_frame(file, options):
         return frame_reading(file, options, np.array(z), f"{form} of {z.dtype.name}")
     if options.layout == "cloud" or options.wants_grid:
         return _surface(file, options, z, x, form)
@@ -89,13 +88,6 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     if may_be_depths and not options.layout:
         notes.append("if it is one depth frame, pass --intrinsics and --depth-unit")
     return described(scans, table, roles, form, notes)
-
-
-def _is_frame(file: InputFile, options: ReadOptions) -> bool:
-    """A unit of depth alone says so too, and the camera is then asked for."""
-    if options.layout or options.wants_grid:
-        return False
-    return has_camera(file, options) or bool(sensor_of(file, options)[0].depth_unit)
 
 
 def _surface(

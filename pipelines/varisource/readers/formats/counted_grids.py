@@ -14,7 +14,7 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, profile_reading
 from varisource.readers.surfaces import grid_reading, masked
 from varisource.readers.tables.delimited import Text, load, opening
-from varisource.readers.tables.numbers import to_number, to_numbers
+from varisource.readers.tables.numbers import to_number
 from varisource.readers.tables.settings import settings_in
 from varisource.scans import LARGEST_READING, Scan
 
@@ -42,33 +42,24 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
 
 def _iso(text: Text, options: ReadOptions, said: dict[str, str]) -> Reading:
     """The heights stand between two lines of *, and a line of text need not be one of the map."""
-    marks = np.flatnonzero(np.asarray(pc.equal(text.grid.first_cells(slice(None)), "*")))
-    if len(marks) < 2:
+    if len(marks := text.marks("*")) < 2:
         raise text.file.error(f"has no heights between two lines of *. {CUT_OFF}")
     columns, rows, x_step, metres = _sizes(
         text, said, "NumPoints", "NumProfiles", "Xscale", "Zscale"
     )
     text.file.check_surface(int(rows * columns))
-    cells = text.grid.cells[slice(*text.grid.starts[[marks[0] + 1, marks[1]]])].drop_null()
-    values, words = to_numbers(cells, text.decimal)
-    if len(words):
-        raise text.file.error(f"{cells[words[0]].as_py()[:40]!r} is not a height. Correct it.")
-    if len(values) != int(rows) * int(columns):
-        raise text.file.error(f"has {len(values):,} heights, not {columns:g} × {rows:g}. {CUT_OFF}")
+    values = text.numbers_between(marks[0], marks[1], int(rows * columns))
     z, form = masked(values, options.builtin_codes), "ISO 25178-71 surface data file"
     x = np.arange(int(columns)) * x_step
     if rows == 1:
         scan = Scan(z * (metres / _MM), x / _MM, text.file.part_id)
-        reading = replace(
-            profile_reading(scan, [f"format: {form}", "unit: mm"]), unit="mm", x_unit="mm"
-        )
+        reading = profile_reading(scan, [f"format: {form}", "unit: mm"], "mm")
     else:
         y = np.arange(int(rows)) * _sizes(text, said, "Yscale")[0]
         z = z.reshape(len(y), -1)
         reading = grid_reading(text.file, options, z, form, x / metres, y / metres, metres)
     with suppress(ValueError):  # zeros stand for no date
-        time = datetime.strptime(said.get("createdate", ""), "%d%m%Y%H%M")
-        return replace(reading, scans=[replace(reading[0], measured_at=time)])
+        return reading.at(datetime.strptime(said.get("createdate", ""), "%d%m%Y%H%M"))
     return reading
 
 
@@ -93,9 +84,8 @@ def _wyko(text: Text, options: ReadOptions, by_point: bool, in_waves: bool) -> R
     text.require_no_more(lines, width)
     text.require_whole_end(top)
     values = text.numbers(lines, width)
-    z = masked(
-        (values[:, 2] if by_point else values).reshape(columns, rows).T, options.builtin_codes
-    )
+    values = values[:, 2] if by_point else values
+    z = masked(values.reshape(columns, rows).T, options.builtin_codes)
     if in_waves:
         wavelength, mult = _sizes(text, said, "Wavelength", "Mult")
         z *= wavelength / mult

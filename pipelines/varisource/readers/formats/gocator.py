@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from varisource.paths import point_order
 from varisource.readers.ascii_rows import CUT_OFF
@@ -16,7 +15,7 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading, channel_notes, counted
 from varisource.readers.surfaces import grid_reading, masked, of_several
 from varisource.readers.tables.delimited import Text, load
-from varisource.readers.tables.numbers import to_number, to_numbers
+from varisource.readers.tables.numbers import to_number
 from varisource.readers.tables.stacks import surface_of
 from varisource.scans import Array, Scan
 from varisource_schemas.channels import Channel
@@ -106,15 +105,11 @@ def _profiles(text: Text, rows: Array, options: ReadOptions) -> Iterator[_Line]:
     """Each has a row for the axis Z, and one for X unless the header has the positions."""
     names, top = _names(text, rows[0]), rows[0]
     first = names.index("axis") + 1
-    text.require_cells(rows, len(names))
     text.require_no_more(rows, len(names))
-    columns = text.grid.columns(rows, len(names))
-    values, words = to_numbers(pa.concat_arrays(columns[first:] or columns), text.decimal)
-    if len(words):
-        column, row = divmod(words[0], len(rows))
-        raise text.error("is not a number. Correct the cell.", rows[row], first + column)
-    positions, *readings = values.reshape(-1, len(rows)).T
-    *stamps, axes = (each[1:].fill_null("").to_pylist() for each in columns[:first])
+    if first == len(names):
+        raise text.error(f"has no positions after Axis. {CUT_OFF}", top)
+    positions, *readings = text.numbers(rows, len(names), first)
+    *stamps, axes = (each[1:].fill_null("").to_pylist() for each in text.grid.columns(rows, first))
     lines: dict[tuple[str, ...], dict[str, Array]] = defaultdict(dict)
     for stamp, axis, row in zip(zip(*stamps, strict=True), axes, readings, strict=True):
         lines[stamp][axis.upper()] = row

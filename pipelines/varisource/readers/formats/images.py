@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from varisource.readers.depth import frame_reading, has_camera, heights_reading
+from varisource.readers.depth import frame_reading, heights_reading
 from varisource.readers.formats.pixels import read_pixels
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
@@ -22,7 +22,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     # A unit of depth beside floats says that they are depths, whose camera is missing.
     are_lengths = values.dtype.kind == "f" and not sensor.depth_unit
     is_map = options.layout == "grid" or sensor.x_step or sensor.y_step or are_lengths
-    if has_camera(file, options) or not is_map:
+    if (sensor.pinhole and not options.layout) or not is_map:
         return frame_reading(file, options, values, form)
     if are_lengths:
         return grid_reading(file, options, masked(values, options.builtin_codes), form)

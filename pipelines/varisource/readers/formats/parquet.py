@@ -1,6 +1,5 @@
 """Parquet tables."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -8,7 +7,7 @@ from varisource.readers.input_file import InputFile
 from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.tables.layouts import read_table
-from varisource.readers.tables.table import Table, as_column
+from varisource.readers.tables.table import Table, as_column, filled_rows
 
 
 def read(file: InputFile, options: ReadOptions) -> Reading:
@@ -31,13 +30,8 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise file.error(f"is damaged or not a Parquet file: {error}") from None
 
-    filled = np.zeros(stored.num_rows, bool)
-    for column in columns:
-        filled |= column.is_valid().to_numpy(zero_copy_only=False)
-    rows = np.flatnonzero(filled)
+    rows, columns = filled_rows(columns, stored.num_rows)
     if not len(rows):
         raise file.error("has no rows of data.")
-    if not filled.all():
-        columns = [column.take(rows) for column in columns]
     names = [name.strip() for name in stored.column_names]
     return read_table(Table(file, names, columns, rows + 1), options, "Parquet")

@@ -16,21 +16,10 @@ from varisource.readers.surfaces import cloud_reading, compact, coordinates
 from varisource.scans import Array
 
 _TYPES = {
-    name: code
-    for code, names in {
-        "b": "char int8",
-        "B": "uchar uint8",
-        "h": "short int16",
-        "H": "ushort uint16",
-        "i": "int int32",
-        "I": "uint uint32",
-        "q": "int64",
-        "Q": "uint64",
-        "f": "float float32",
-        "d": "double float64",
-    }.items()
-    for name in names.split()
-}
+    "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I",
+    "int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I",
+    "int64": "q", "uint64": "Q", "float": "f", "float32": "f", "double": "d", "float64": "d",
+}  # fmt: skip
 _BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">"}
 _AXES = ("x", "y", "z")
 _CORNERS = ("vertex_indices", "vertex_index")
@@ -158,12 +147,10 @@ def _end_of_record(data: memoryview, at: int, element: _Element) -> int:
         if each.length:
             (length,) = struct.unpack_from(each.length, data, at)
             at += struct.calcsize(each.length)
-        if (
-            length % 1
-            or length < 0
-            or (at := at + int(length) * struct.calcsize(each.type)) > len(data)
-        ):
+        end = at + length * struct.calcsize(each.type)
+        if length % 1 or not at <= end <= len(data):
             raise ValueError
+        at = int(end)
     return at
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from varisource.readers.ascii_rows import unended
+from varisource.readers.depth import is_depth_frame
 from varisource.readers.formats import counted_grids, dektak, gocator, text_grids, xyz, zygo
 from varisource.readers.input_file import InputFile, SideCarError
 from varisource.readers.options import ReadOptions
@@ -50,8 +51,7 @@ def _may_be_grid(file: InputFile, options: ReadOptions, start: str) -> bool:
     if options.wants_grid or options.layout:
         return options.wants_grid
     with suppress(SideCarError):  # which only matters if the cells turn out to be a grid
-        if not text_grids.is_depth_frame(file, options):
-            return text_grids.may_be_one(start, settings_in(start))
+        return is_depth_frame(file, options) or text_grids.may_be_one(start, settings_in(start))
     return True
 
 

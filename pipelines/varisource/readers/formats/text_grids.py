@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from varisource.readers.ascii_rows import CUT_OFF
-from varisource.readers.depth import frame_reading, has_camera, heights_reading
+from varisource.readers.depth import frame_reading, heights_reading, is_depth_frame
 from varisource.readers.input_file import InputFile
 from varisource.readers.labels import name_and_unit
 from varisource.readers.options import ReadOptions
@@ -15,6 +15,7 @@ from varisource.readers.reading import Reading
 from varisource.readers.sensor import sensor_of
 from varisource.readers.surfaces import grid_reading, masked
 from varisource.readers.tables.delimited import NO_LINE, Text
+from varisource.readers.tables.grid import Grid
 from varisource.readers.tables.numbers import is_blank, is_even, is_number, to_number
 from varisource.readers.tables.settings import Setting
 from varisource.scans import Array
@@ -46,16 +47,18 @@ def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) 
     """None for a table of profiles, such as one that names its columns or rows."""
     if options.names_columns:
         return None
-    is_sure, text = _is_sure(start, settings), _inside_labels(text, settings)
-    if (first := _first_row(text)) is None:
+    is_sure, first = _is_sure(start, settings), _first_row(text)
+    if first is None and (inner := _inside_labels(text, settings)):
+        text, first = replace(text, grid=inner), 0
+    if first is None:
         if is_sure:
             raise text.file.error(
                 "starts as a height map, but has no rows of numbers alone. Remove the other "
                 "columns, or pass --layout wide if the rows are profiles."
             )
         return None
-    top, rows = text.grid.row(first), np.arange(first, len(text.grid.numbers))
-    has_corner = CORNER.fullmatch(top[0]) or top[0].lower() == "y"
+    corner, rows = [*text.grid.row(first), ""][0], np.arange(first, len(text.grid.numbers))
+    has_corner = CORNER.fullmatch(corner) or corner.lower() == "y"
     counts = {count for pair in _count_pairs(settings) for count in pair}
     if counts and len(rows) not in counts:  # a spreadsheet may have added empty rows
         lines = [row for row in rows.tolist() if NO_LINE not in text.grid.row(row)]
@@ -83,25 +86,18 @@ def read(text: Text, options: ReadOptions, start: str, settings: list[Setting]) 
     if values is None or (options.header is None and _is_corner_and_labels(values)):
         z, x, y = labelled(text, rows, options)
         return grid_reading(text.file, options, z, text.form, x, y)
-    if extents := _extents(text.file, settings):
+    if extents := [_extent(text.file, side) for side in _sides(settings)]:
         steps = extents[0] / width, extents[1] / len(rows)
     elif not steps and sensor_of(text.file, options)[0].depth_unit:
         return heights_reading(text.file, options, _as_pixels(values), text.form)
     z = masked(values, options.builtin_codes)
     if steps:
         metres = _unit_of_heights(text.file, options, settings, is_stated=bool(extents))
-        x, y = (
-            np.arange(n) * (step / metres) for step, n in zip(steps, z.shape[::-1], strict=True)
-        )
+        x, y = np.arange(width) * (steps[0] / metres), np.arange(len(z)) * (steps[1] / metres)
         return grid_reading(text.file, options, z, text.form, x, y, metres)
     if options.header or (options.header is None and not counted and _has_positions(values)):
         return grid_reading(text.file, options, z[1:], text.form, values[0])
     return grid_reading(text.file, options, z, text.form)
-
-
-def is_depth_frame(file: InputFile, options: ReadOptions) -> bool:
-    """A unit of depth alone says so too, and the camera is then asked for."""
-    return not options.wants_grid and bool(options.depth_unit or has_camera(file, options))
 
 
 def _as_pixels(values: Array) -> Array:
@@ -146,14 +142,13 @@ def _sides(settings: list[Setting]) -> list[Setting]:
     return []
 
 
-def _extents(file: InputFile, settings: list[Setting]) -> list[float]:
-    for side in (sides := _sides(settings)):
-        if not _length(side):
-            raise file.error(
-                f"its {side.label}, {side.value[:40]!r}, is not a length such as 10 mm. Correct "
-                "it, or name the file's --encoding."
-            )
-    return [_length(side) or 0 for side in sides]
+def _extent(file: InputFile, side: Setting) -> float:
+    if not (length := _length(side)):
+        raise file.error(
+            f"its {side.label}, {side.value[:40]!r}, is not a length such as 10 mm. Correct it, or "
+            "name the file's --encoding."
+        )
+    return length
 
 
 def _steps(settings: list[Setting], words: str = _STEP) -> tuple[float, float] | None:
@@ -191,15 +186,15 @@ def _width(text: Text, rows: Array, settings: list[Setting]) -> tuple[int, bool]
     return width, False
 
 
-def _inside_labels(text: Text, settings: list[Setting]) -> Text:
+def _inside_labels(text: Text, settings: list[Setting]) -> Grid | None:
     """A map with steps and counts in its header may also label its rows and columns."""
-    for columns, count in _count_pairs(settings) if _steps(settings) else ():
-        if count < len(text.grid.numbers) and len(text.grid.row(-count - 1)) == columns + 1:
-            grid = text.grid.only(np.arange(-count, 0))
-            if (grid.lengths > columns).all() and _first_row(text) is None:
-                inner = replace(grid, starts=grid.starts + 1, lengths=grid.lengths - 1)
-                return replace(text, grid=inner)
-    return text
+    widths = {pair[0] + 1 for pair in _count_pairs(settings)}
+    for top, row in enumerate(text.grid.head() if _steps(settings) else (), 1):
+        if len(row) in widths and len(row) > _MOST_OF_A_POINT + 1 and top < len(text.grid.numbers):
+            text.require_cells(rows := np.arange(top, len(text.grid.numbers)), len(row))
+            grid = text.grid.only(rows)
+            return replace(grid, starts=grid.starts + 1, lengths=grid.lengths - 1)
+    return None
 
 
 def _first_row(text: Text) -> int | None:

@@ -5,7 +5,7 @@ import posixpath
 import zipfile
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -55,8 +55,7 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
         root = _xml(file, archive, main)
         reading = _read(file, options, archive, posixpath.dirname(main), root)
     with suppress(ValueError):  # some programs leave a word there
-        time = datetime.fromisoformat(_text(root, "Record2/Date"))
-        return replace(reading, scans=[replace(reading[0], measured_at=time)])
+        return reading.at(datetime.fromisoformat(_text(root, "Record2/Date")))
     return reading
 
 
@@ -188,5 +187,4 @@ def _profile(file: InputFile, x: Array, y: Array, z: Array) -> Reading:
         x = np.cumsum(np.hypot(np.diff(x, prepend=x[0]), np.diff(y, prepend=y[0])))
         notes.append("x: the distance along the trace")
     order = point_order(x, z)
-    reading = profile_reading(Scan(z[order], x[order], file.part_id), notes)
-    return replace(reading, unit="mm", x_unit="mm")
+    return profile_reading(Scan(z[order], x[order], file.part_id), notes, "mm")

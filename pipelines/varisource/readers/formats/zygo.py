@@ -1,7 +1,6 @@
 """Height maps as a Zygo interferometer writes them in text: settings, then blocks that end in #."""
 
 import re
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -14,7 +13,7 @@ from varisource.readers.options import ReadOptions
 from varisource.readers.reading import Reading
 from varisource.readers.surfaces import grid_reading, masked
 from varisource.readers.tables.delimited import Text, load
-from varisource.readers.tables.numbers import to_number, to_numbers
+from varisource.readers.tables.numbers import to_number
 from varisource.scans import Array
 
 SIGNATURE = re.compile(r"(?i)\bZygo\W+(XYZ|ASCII)\W+Data\W+File\b")
@@ -26,8 +25,7 @@ _LEAST_CODE = 2**31 - 8
 @np.errstate(all="ignore")
 def read(file: InputFile, options: ReadOptions) -> Reading:
     text = load(file, options, errors="replace")
-    marks = np.flatnonzero(text.grid.first_cells(slice(None)).to_numpy(zero_copy_only=False) == "#")
-    marks = np.union1d(marks, [len(text.grid.numbers) - 1 + (text.grid.row(-1) != ["#"])])
+    marks = np.union1d(text.marks("#"), [len(text.grid.numbers) - 1 + (text.grid.row(-1) != ["#"])])
     if len(marks) < 2 or marks[-2] + 1 == marks[-1]:
         raise file.error(f"has no heights under a line of #. {CUT_OFF}")
     if marks[-1] == len(text.grid.numbers):  # no # closes it
@@ -45,12 +43,13 @@ def read(file: InputFile, options: ReadOptions) -> Reading:
         z = _by_pixel(text, rows, shape)
     else:  # intensities come first, and the heights are counts of a fringe
         fringe = scale * obliquity * wavelength / _MICROMETRE
-        z = _counts(text, rows, shape) * fringe / _COUNTS_PER_FRINGE.get(said[9][0], np.nan)
+        counts = text.numbers_between(marks[-2], marks[-1], shape[0] * shape[1]).reshape(shape)
+        z = np.where(counts < _LEAST_CODE, counts, np.nan)
+        z *= fringe / _COUNTS_PER_FRINGE.get(said[9][0], np.nan)
     y, x = (np.arange(size) * (pitch / _MICROMETRE) if pitch else None for size in shape)
     z, form = masked(z, options.builtin_codes), f"Zygo export, {text.form}"
     time = datetime.fromtimestamp(seconds, UTC) if 0 < seconds < 2**32 else None
-    reading = grid_reading(file, options, z, form, x, y, _MICROMETRE)
-    return replace(reading, scans=[replace(reading[0], measured_at=time)])
+    return grid_reading(file, options, z, form, x, y, _MICROMETRE).at(time)
 
 
 def _by_pixel(text: Text, rows: Array, shape: tuple[int, int]) -> Array:
@@ -65,11 +64,3 @@ def _by_pixel(text: Text, rows: Array, shape: tuple[int, int]) -> Array:
     if has.any():
         z[cells[has].astype(int)] = text.numbers(rows[has], 3)[:, 2]
     return z.reshape(shape)
-
-
-def _counts(text: Text, rows: Array, shape: tuple[int, int]) -> Array:
-    start, end = text.grid.starts[rows[0]], (text.grid.starts + text.grid.lengths)[rows[-1]]
-    counts, words = to_numbers(text.grid.cells[start:end].drop_null(), text.decimal)
-    if len(words) or len(counts) != shape[0] * shape[1]:
-        raise text.file.error(f"does not hold {shape[1]} × {shape[0]} numbers. {CUT_OFF}")
-    return np.where(counts < _LEAST_CODE, counts, np.nan).reshape(shape)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -22,7 +21,7 @@ from varisource.readers.reading import Reading
 from varisource.readers.tables.data_rows import NO_DATA, to_table
 from varisource.readers.tables.delimited import Text, load
 from varisource.readers.tables.layouts import assign_roles, read_table
-from varisource.readers.tables.table import Table, as_column
+from varisource.readers.tables.table import Table, as_column, filled_rows
 
 LEAST_BYTES = 2**20
 _FIRST_LINES = 200
@@ -74,21 +73,15 @@ def _whole(text: Text, head: Table, options: ReadOptions) -> Table | None:
         return None
     if any(each.null_count < count for each in columns[len(head.names) :]):
         return None
-    filled = np.zeros(count, bool)
-    for column in columns:
-        if (filled := filled | np.asarray(column.is_valid())).all():
-            break
-    rows = np.flatnonzero(filled)
-    columns = [each if filled.all() else each.take(rows) for each in columns[: len(head.names)]]
+    rows, columns = filled_rows(columns[: len(head.names)], count)
     # A remark, a total, a header that comes again, or a quote after a space.
     for column, name in zip(columns, head.names, strict=True):
         odd = rf'{NO_DATA}|^"|^{re.escape(name)}$' if column is columns[0] else '^"'
         if column.type != pa.float64() and pc.any(pc.match_substring_regex(column, odd)).as_py():
             return None
     last = [each[-1].as_py() for each in columns]
-    if all(last[c] is None for c in roles.samples) or re.match(
-        NO_DATA, str(next(filter(None, last), ""))
-    ):
+    label = str(next(filter(None, last), ""))
+    if all(last[c] is None for c in roles.samples) or re.match(NO_DATA, label):
         return None
     return replace(head, columns=columns, rows=first + rows, lengths=None)
 

@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from varisource.readers.tables.by_name import take_time, take_x_and_z
-from varisource.readers.tables.numbers import is_ordered
+from varisource.readers.tables.numbers import are_apart, is_even
 from varisource.readers.tables.roles import FEW_TAGS, Roles, first_of
 from varisource.readers.tables.table import Table
 from varisource.scans import Array, mask_no_readings
@@ -78,15 +78,13 @@ def _odd_edge(z: Array) -> int | None:
     if not inner.size:
         return None
     fractional = (inner % 1 != 0).mean() > 0.5
-    low, high = inner.min(), inner.max()
     for column in (*range(edge), *range(points - edge, points)):
         values = z[np.isfinite(z[:, column]), column]
         if len(values) < parts / 2:
             continue
         whole = len(values) > 2 and (values % 1 == 0).all() and values.any()
-        steps = np.diff(values)
-        counts = parts > 4 and is_ordered(values) and np.ptp(steps) <= 0.02 * abs(steps[0])
-        far = max(low - np.median(values), np.median(values) - high) > 3 * (high - low)
+        counts = parts > 4 and is_even(values)
+        far = are_apart(np.median(values), inner)
         if (whole and fractional) or (counts and not column) or far:
             return int(column)
     return None

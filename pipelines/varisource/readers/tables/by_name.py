@@ -136,7 +136,9 @@ def _is_damaged_sample(table: Table, series: Series, column: int, beside: list[i
 def _refuse_a_column_per_part(table: Table, roles: Roles) -> None:
     if roles.layout or roles.id is not None or 0 not in roles.free(table):
         return
-    positions = named(table.names, names.X_NAMES, [0]) and not _holds_times(table, 0)
+    positions = named(table.names, names.X_NAMES, [0]) and not _mostly_dates(
+        table, 0, or_numbers=True
+    )
     if positions and table.is_numeric(0) and is_ordered(table.numbers([0])[0][:, 0]):
         raise table.error(
             "holds positions, as if each part had a column. Transpose the table; or name the "
@@ -153,9 +155,8 @@ def take_time(table: Table, roles: Roles) -> None:
             column
             for column in named(table.names, names.TIME_NAMES, free)
             if names.key(table.names[column]) == "measuredat"
-            or _mostly_dates(table, column)
             # Where a row is a point, numbers under "time" may well be its positions.
-            or (_holds_times(table, column) and (roles.layout == "wide" or table.repeats(column)))
+            or _mostly_dates(table, column, roles.layout == "wide" or table.repeats(column))
         ]
         roles.time = first_of(by_name or [c for c in free if _mostly_dates(table, c)])
     if roles.time is not None:
@@ -169,15 +170,13 @@ def take_time(table: Table, roles: Roles) -> None:
 
 
 def take_x_and_z(table: Table, roles: Roles) -> None:
-    def numeric() -> list[int]:
-        return [c for c in roles.free(table) if table.is_numeric(c) and not table.is_empty(c)]
-
     if roles.x is None:
-        roles.x = first_of(named(table.names, names.X_NAMES, numeric()))
+        roles.x = first_of(named(table.names, names.X_NAMES, roles.numeric(table)))
     if roles.are_channels:
         if roles.x is None:
             # Any other column may be a channel that wasn't asked for.
-            rising = [c for c in numeric() if c < min(roles.samples) and _rises(table, c)]
+            before = [c for c in roles.numeric(table) if c < min(roles.samples)]
+            rising = [c for c in before if _rises(table, c)]
             as_text = named(table.names, names.X_NAMES, roles.free(table))  # refused by its cell
             roles.x = first_of([c for c in as_text if roles.changes(table, c)] + rising)
         return
@@ -187,7 +186,7 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
             [c for c in as_text if not table.is_numeric(c) and roles.changes(table, c)]
         )
     roles.samples = roles.samples or named(table.names, names.Z_NAMES, roles.free(table))[:1]
-    left = numeric()
+    left = roles.numeric(table)
     if roles.x is None and not roles.samples and len(left) == 2:
         roles.x, roles.samples = left[0], left[1:]
         alone = roles.id is None and all(map(table.is_numeric, roles.free(table)))
@@ -207,24 +206,19 @@ def take_x_and_z(table: Table, roles: Roles) -> None:
         _pick_series(table, roles, [])
 
 
-def _mostly_dates(table: Table, column: int) -> bool:
+def _mostly_dates(table: Table, column: int, or_numbers: bool = False) -> bool:
     texts = table.glimpse(column)
-    return 2 * sum(map(is_date, texts)) > len(texts)
-
-
-def _holds_times(table: Table, column: int) -> bool:
-    texts = table.glimpse(column)
-    return 2 * sum(is_date(t) or bool(from_number(t, table.decimal)) for t in texts) > len(texts)
+    times = [t for t in texts if is_date(t) or (or_numbers and from_number(t, table.decimal))]
+    return 2 * len(times) > len(texts)
 
 
 def _is_curve(x: Array, z: Array) -> bool:
     """Whether x moves in small steps, as positions do and the readings of many parts don't."""
     kept = np.isfinite(x) & ~placeholder_rows(x, z)
     x, z = x[kept], z[kept]
-    steps = np.diff(x)
     if is_ordered(x[np.diff(x, prepend=np.nan) != 0]) or is_even(np.sort(x)) or is_path(x, z):
         return True
-    return len(x) > FEW_TAGS and np.abs(steps).max() < np.ptp(x) / 10
+    return len(x) > FEW_TAGS and np.abs(np.diff(x)).max() < np.ptp(x) / 10
 
 
 def _rises(table: Table, column: int) -> bool:

@@ -83,7 +83,7 @@ def _sampled_rows(x: Array | None, filled: Array) -> Array:
 
 def refuse_unnamed_channels(table: Table, roles: Roles, options: ReadOptions) -> None:
     """Stop where a row is a point with several readings, and nothing says which to take."""
-    free = [c for c in roles.free(table) if table.is_numeric(c) and not table.is_empty(c)]
+    free = roles.numeric(table)
     if roles.layout == "wide":
         if options.layout or options.sample_columns or not _is_by_point(table, roles, free):
             return

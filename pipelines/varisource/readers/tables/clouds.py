@@ -52,11 +52,8 @@ def _holds_points(table: Table) -> bool:
     """Whether bare columns are x, y and z, by the file's ending or by the colours or normals that
     follow them. Stop if they only may be."""
     columns = range(len(table.names))
-    if (
-        not 3 <= len(columns) <= _MOST_COLUMNS
-        or table.margin
-        or not all(map(table.is_numeric, columns))
-    ):
+    is_narrow = 3 <= len(columns) <= _MOST_COLUMNS and not table.margin
+    if not (is_narrow and all(map(table.is_numeric, columns))):
         return False
     if table.file.path.name.lower().removesuffix(".gz").endswith(_OF_CLOUDS):
         return True

@@ -22,9 +22,8 @@ _SUMMARY = re.compile(
 )
 _CLOSING = re.compile(r"eof|end|\x1a|(count|rows|records|lines|parts):?\t\d+", re.I)  # a whole row
 _REMARK = r"^(#( |$)|//|[-=_*]{3,}$)"
-NO_DATA = (
-    rf"(?i){_REMARK}|^({_SUMMARY.pattern}|eof|end|count|rows|records|lines|parts):?$"  # perhaps
-)
+# A first cell that may start a row of no data.
+NO_DATA = rf"(?i){_REMARK}|^({_SUMMARY.pattern}|eof|end|count|rows|records|lines|parts):?$"
 
 
 def to_table(text: Text, options: ReadOptions) -> Table:
@@ -111,9 +110,8 @@ def _is_footer(grid: Grid, start: int, index: int) -> bool:
     if _form(row[0]) in {_form(each[0]) for each in above}:
         return False
     numbered = all("9" in _form(each[0]) for each in above)
-    return (
-        bool(grid.lengths[index] == 1) or " " in row[0] or (numbered and "9" not in _form(row[0]))
-    )
+    is_alone = bool(grid.lengths[index] == 1)
+    return is_alone or " " in row[0] or (numbered and "9" not in _form(row[0]))
 
 
 def _form(text: str) -> str:

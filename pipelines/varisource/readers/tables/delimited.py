@@ -13,9 +13,10 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from varisource.errors import ReadError
-from varisource.readers.ascii_rows import ends_whole, unended
+from varisource.readers.ascii_rows import CUT_OFF, ends_whole, unended
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import DecimalMark, ReadOptions
 from varisource.readers.tables.grid import Grid
@@ -61,10 +62,10 @@ class Text:
                 short[0],
             )
 
-    def numbers(self, rows: Array, width: int) -> Array:
-        """The first cells of these rows, as (rows, width) with NaN for an empty one."""
+    def numbers(self, rows: Array, width: int, skipped: int = 0) -> Array:
+        """These rows' cells from `skipped` up to `width`, with NaN for an empty one."""
         self.require_cells(rows, width)
-        cells = pa.concat_arrays(self.grid.columns(rows, width))
+        cells = pa.concat_arrays(self.grid.columns(rows, width)[skipped:])
         values, bad = to_numbers(cells, self.decimal)
         if len(bad):
             first = int(bad[np.argmin(bad % len(rows))])
@@ -72,9 +73,24 @@ class Text:
                 f"{cells[first].as_py()[:40]!r} is not a number with a decimal {self.decimal}. "
                 "Correct the cell.",
                 rows[first % len(rows)],
-                first // len(rows),
+                skipped + first // len(rows),
             )
-        return values.reshape(width, -1).T.copy()
+        return values.reshape(-1, len(rows)).T.copy()
+
+    def marks(self, mark: str) -> Array:
+        """The rows that start with it."""
+        return np.flatnonzero(pc.equal(self.grid.first_cells(slice(None)), mark))
+
+    def numbers_between(self, above: int, below: int, count: int) -> Array:
+        """So many, however they are broken into rows."""
+        starts = np.append(self.grid.starts, len(self.grid.cells))
+        cells = self.grid.cells[starts[above + 1] : starts[below]].drop_null()
+        values, words = to_numbers(cells, self.decimal)
+        if len(words):
+            raise self.file.error(f"{cells[words[0]].as_py()[:40]!r} is not a height. Correct it.")
+        if len(values) != count:
+            raise self.file.error(f"has {len(values):,} heights, not {count:,}. {CUT_OFF}")
+        return values
 
     def widths(self, rows: Array) -> Array:
         """Each row's count of cells, up to the last that holds something."""

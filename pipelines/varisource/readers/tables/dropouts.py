@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from varisource.readers.tables.names import key
+from varisource.readers.tables.numbers import are_apart
 from varisource.readers.tables.roles import Roles
 from varisource.readers.tables.table import Table
 from varisource.scans import Array, mask_no_readings
@@ -17,7 +18,6 @@ _UNCLEAR = re.compile(r"status|state|flag|qualit|mask")
 _YES = r"(1([.,]0+)?|255|true|wahr|vrai|yes|ja|oui|s[ií]|sim|y|ok|valid)"
 _NO = r"(0([.,]0+)?|false|falsch|faux|no|nein|non|n|ng|nok|invalid)"
 _FEWEST_POINTS = 8
-_FAR = 3  # times the range of the other readings
 
 
 def take_validity(table: Table, roles: Roles) -> None:
@@ -48,7 +48,7 @@ def refuse_unclear_flags(table: Table, roles: Roles, z: Array) -> None:
             own, others = (z[rows & np.isfinite(z)] for rows in (usual, ~usual))
             # One stretch of another status, such as a peak, may well lie beyond the rest.
             scattered = np.count_nonzero(np.diff(usual)) > 2
-            apart = len(own) > len(others) > 0 and _are_apart(others, own, 0 if scattered else _FAR)
+            apart = len(own) > len(others) > 0 and are_apart(others, own, 0 if scattered else 3)
             if apart or _VALID.search(name):
                 raise table.error(
                     "seems to flag the rows that have no reading. If so, head it 'valid', with 1 "
@@ -72,13 +72,8 @@ def placeholder_rows(x: Array, z: Array) -> Array:
     off = np.abs(x[beside]).min(axis=0) > 2 * np.quantile(np.abs(np.diff(x[others])), 0.95)
     if off.any():  # this scanner does write 0;0, and may where x passes 0 too
         off |= np.abs(z[beside]).min(axis=0) > 2 * np.abs(np.diff(z[others])).max()
-    lost[zero] = off | _are_apart(np.zeros(1), z[others])
+    lost[zero] = off | are_apart(0, z[others])
     return np.asarray(lost)
-
-
-def _are_apart(values: Array, others: Array, ranges: float = _FAR) -> bool:
-    distance = np.maximum(others.min() - values, values - others.max())
-    return bool((distance > ranges * np.ptp(others)).all())
 
 
 def _yeses(table: Table, column: int) -> Array | None:

@@ -55,10 +55,7 @@ def _lines(
     """Each line, and a row of it."""
     if roles.layout == "wide":
         return read_wide(table, roles, options)[0], np.arange(len(counts))
-    part = np.zeros(len(counts)) if roles.id is None else table.codes(roles.id)
-    if part.min() < 0:
-        row = int(np.argmin(part))
-        raise table.error("has no part id. Repeat the id on every row.", row, roles.id)
+    part = roles.parts(table)
     x = np.arange(len(counts)) if roles.x is None else table.numbers([roles.x])[0][:, 0]
     # While the belt stands, lines share a count, and each x comes once for each of them.
     order, places = np.lexsort((x, counts, part)), np.arange(len(counts))
@@ -95,10 +92,8 @@ def _scale(
             "seems to hold counts. Pass the length of one as --y-step, or 1 if they are lengths.",
             column=column,
         )
-    step = sensor.y_step or 1.0
-    return step * (
-        sensor.metres / metres if sensor.y_step and sensor.metres and metres else 1
-    ), metres
+    scale = sensor.metres / metres if sensor.metres and metres else 1
+    return sensor.y_step * scale if sensor.y_step else 1.0, metres
 
 
 def _unrolled(counts: Array) -> Array:

@@ -63,11 +63,8 @@ def find_header(
             return (first, at + 1) if label is None else (above[label], label + 1)
         positions = _holds_positions(first, below, decimal)
         if label is not None:
-            if (
-                positions
-                and _count_numbers(first) >= _TOO_LONG_FOR_CHANCE
-                and _even(first, decimal)
-            ):
+            is_long = _count_numbers(first) >= _TOO_LONG_FOR_CHANCE
+            if positions and is_long and is_even(_values(first, decimal)):
                 raise file.error(
                     "looks like positions under another header. If so, pass "
                     f"--skip-rows {numbers[at] - 1}; if it is a part, pass --header.",
@@ -138,10 +135,6 @@ def _ordered(row: Row, decimal: DecimalMark) -> bool:
     return bool(len(steps) >= 2 and one_way and (steps == 0).sum() <= len(steps) // 4)
 
 
-def _even(row: Row, decimal: DecimalMark) -> bool:
-    return is_even(_values(row, decimal))
-
-
 def _holds_positions(row: Row, below: list[Row], decimal: DecimalMark) -> bool | None:
     """Whether a row of numbers is a header; None where the file can't tell."""
     if not _ordered(row, decimal):
@@ -155,9 +148,7 @@ def _holds_positions(row: Row, below: list[Row], decimal: DecimalMark) -> bool |
             all(map(is_number, column)) if not is_blank(cell) else not i and all(column)
         ):
             return True
-    long = _count_numbers(row) >= _TOO_LONG_FOR_CHANCE
+    long, even = _count_numbers(row) >= _TOO_LONG_FOR_CHANCE, is_even(_values(row, decimal))
     if not any(_ordered(each, decimal) for each in below):
-        return True if long or _even(row, decimal) else None
-    if long and _even(row, decimal) and not any(_even(each, decimal) for each in below):
-        return True
-    return None
+        return long or even or None
+    return (long and even and not any(is_even(_values(each, decimal)) for each in below)) or None

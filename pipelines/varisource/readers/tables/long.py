@@ -28,10 +28,7 @@ def read_long(table: Table, roles: Roles, options: ReadOptions) -> tuple[list[Sc
     z = table.numbers(roles.samples)[0]
     if roles.valid is not None:
         z[invalid_rows(table, roles.valid)] = np.nan
-    part = np.zeros(len(z), int) if roles.id is None else table.codes(roles.id)
-    if part.min() < 0:
-        row = int(np.argmin(part))
-        raise table.error("has no part id. Repeat the id on every row.", row, roles.id)
+    part = roles.parts(table)
     x = _positions(table, roles, part, z, options.builtin_codes)
     scan, firsts = _number(part if roles.time is None else _split_by_time(table, roles, part, x))
     order = np.argsort(scan, kind="stable")

@@ -11,8 +11,14 @@ from varisource.readers.ascii_rows import CUT_OFF, ends_whole
 from varisource.readers.input_file import InputFile
 from varisource.readers.options import DecimalMark
 from varisource.readers.tables.grid import Grid
-from varisource.readers.tables.numbers import is_number, is_reading, to_number, to_numbers
-from varisource.scans import Array, looks_like_code
+from varisource.readers.tables.numbers import (
+    are_apart,
+    is_number,
+    is_reading,
+    to_number,
+    to_numbers,
+)
+from varisource.scans import looks_like_code
 
 _FEWEST_ROWS, _HEAD_ROWS = 16, 40
 _MOST_BETWEEN = 3  # numbers between a count and its trace; more are the start of the trace
@@ -40,13 +46,10 @@ def without_side_notes(grid: Grid) -> tuple[Grid, int]:
     # Right next to the trace, they may be ids or tags that are written only once.
     inside = [each for each in islice(grid.head(), _HEAD_ROWS) if any(each[low:high])]
     touching = [
-        [cell for cell in each[max(low - 1, 0) : low] + each[high : high + 1] if cell]
-        for each in inside
+        c for each in inside for c in each[max(low - 1, 0) : low] + each[high : high + 1] if c
     ]
     has_header = not all(is_reading(cell) for each in inside for cell in each[low:high] if cell)
-    if any(touching) and (
-        has_header or high - low > 2 or any(is_number(c) for t in touching for c in t)
-    ):
+    if touching and (has_header or high - low > 2 or any(map(is_number, touching))):
         return grid, 0
     cells = pc.if_else(pa.array(beside), None, grid.cells)
     return replace(grid, cells=cells).only(np.unique(row[known & ~beside])), low
@@ -58,11 +61,8 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
     Also return the trace's length, if that is the number before the count, as a stylus writes it.
     """
     end = len(grid.numbers)
-    while (
-        end > 1
-        and not any(map(is_reading, grid.row(end - 1)))
-        and end + _HEAD_ROWS > len(grid.numbers)
-    ):
+    lowest = max(1, end - _HEAD_ROWS)
+    while end > lowest and not any(map(is_reading, grid.row(end - 1))):
         end -= 1
     head = list(islice(grid.head(), min(_HEAD_ROWS, end // 2)))
     numbers = [[cell for cell in row if is_number(cell)] for row in head]
@@ -70,7 +70,7 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
     cells = grid.first_cells(slice(end if is_column else 0))
     values = to_numbers(cells, decimal)[0]
     values = np.where(np.isfinite(values) & ~looks_like_code(values), values, np.nan)
-    fault = None
+    fault, have_decimals = None, ends_whole(cells[-50:].to_pylist())  # a fixed number of them
     for index, own in enumerate(numbers):
         if len(own) > 1 and not is_column:
             break
@@ -82,7 +82,9 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
         fits = index < start <= len(head) and between <= _MOST_BETWEEN
         below = values[start if fits else index + 1 :]
         below = below[~np.isnan(below)]
-        is_unlike = may_be_reading and _is_unlike(own[-1], count, cells, below)
+        is_unlike = (may_be_reading and len(below) >= _FEWEST_ROWS // 2) and (
+            are_apart(count, below) or (own[-1].isdecimal() and have_decimals)
+        )
         is_rare = start == index + 1 <= 3 and (np.abs(below - count) < 3).sum() * 50 < len(below)
         if fits and (is_unlike or is_rare or not may_be_reading):
             above = [i for i in range(start) if numbers[i] and (is_column or not numbers[i][1:])]
@@ -98,11 +100,3 @@ def without_count(file: InputFile, grid: Grid, decimal: DecimalMark) -> tuple[Gr
     if fault:  # only now, since a whole length may stand before the count
         raise fault
     return grid, None
-
-
-def _is_unlike(cell: str, count: float, cells: pa.Array, values: Array) -> bool:
-    """Whether a whole number is far from the readings below it, or lacks their fixed decimals."""
-    if len(values) < _FEWEST_ROWS // 2:
-        return False
-    far = max(values.min() - count, count - values.max()) > 3 * np.ptp(values)
-    return bool(far or (cell.isdecimal() and ends_whole(cells[-50:].to_pylist())))

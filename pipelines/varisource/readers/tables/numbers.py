@@ -106,6 +106,12 @@ def is_even(values: Array) -> bool:
     return bool(steps.all() and np.ptp(steps) <= 0.02 * abs(steps.mean()))
 
 
+def are_apart(values: Array | float, others: Array, ranges: float = 3) -> bool:
+    """Whether all lie outside the `others`, by so many times their range."""
+    distance = np.maximum(others.min() - values, values - others.max())
+    return bool((distance > ranges * np.ptp(others)).all())
+
+
 def _spread(cells: pa.Array, most: int = 5000) -> list[str]:
     picks = np.linspace(0, len(cells) - 1, min(most, len(cells))).astype(int)
     return [text for text in cells.take(picks).to_pylist() if text]

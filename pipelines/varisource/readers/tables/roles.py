@@ -9,6 +9,7 @@ from varisource.readers.labels import name_and_unit
 from varisource.readers.options import Layout, ReadOptions
 from varisource.readers.reading import listed
 from varisource.readers.tables.table import Table
+from varisource.scans import Array
 
 FEW_TAGS = 8
 
@@ -36,6 +37,18 @@ class Roles:
     def free(self, table: Table) -> list[int]:
         return sorted(set(range(len(table.names))) - set(self.taken()))
 
+    def parts(self, table: Table) -> Array:
+        """Number each row's part from 0, where a row is a point."""
+        part = np.zeros(len(table.rows), int) if self.id is None else table.codes(self.id)
+        if part.min() < 0:
+            row = int(np.argmin(part))
+            raise table.error("has no part id. Repeat the id on every row.", row, self.id)
+        return part
+
+    def numeric(self, table: Table) -> list[int]:
+        """The free columns that hold numbers."""
+        return [c for c in self.free(table) if table.is_numeric(c) and not table.is_empty(c)]
+
     def changes(self, table: Table, column: int) -> bool:
         """Whether a column takes several values within a scan."""
         scan = [table.codes(c) for c in (self.id, self.time, self.y) if c is not None]
@@ -58,15 +71,14 @@ def roles_as_told(table: Table, options: ReadOptions) -> Roles:
     )
     roles.ignored = [c for c in range(table.margin) if c not in roles.taken()]
     taken = set(roles.taken())
-    if len(taken) < len(roles.taken()):
-        raise table.error("the options give one column two roles. Name each column once.")
+    is_twice = len(taken) < len(roles.taken())
     if options.channels and options.sample_columns:
         raise table.error("--channels and --sample-columns both name the readings. Pass one.")
     samples = _columns(table, options.sample_columns, "--sample-columns")
     samples += _columns(table, options.channels, "--channels")
     roles.samples = [column for column in samples if column not in taken]
     roles.are_channels = bool(options.channels)
-    if roles.are_channels and not roles.samples:
+    if is_twice or (roles.are_channels and not roles.samples):
         raise table.error("the options give one column two roles. Name each column once.")
     if len(roles.samples) > 1 and roles.x is None and not roles.are_channels:
         roles.layout = roles.layout or "wide"

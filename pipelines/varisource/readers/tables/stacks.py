@@ -74,8 +74,5 @@ def surface_of(
         for name, value in lines[0].tags.items()
         if all(line.tags.get(name, value) == value for line in lines)
     }
-    return replace(
-        reading,
-        scans=[replace(reading[0], measured_at=lines[0].measured_at, tags=tags)],
-        is_stack=True,
-    )
+    scan = replace(reading[0], measured_at=lines[0].measured_at, tags=tags)
+    return replace(reading, scans=[scan], is_stack=True)

@@ -65,9 +65,7 @@ class Table:
 
     def texts(self, column: int, rows: Array | None = None) -> list[str]:
         cells = self.columns[column] if rows is None else self.columns[column].take(rows)
-        return list(
-            cells.cast(pa.large_string()).fill_null("").to_numpy(zero_copy_only=False).tolist()
-        )
+        return list(np.asarray(cells.cast(pa.large_string()).fill_null("")).tolist())
 
     def codes(self, column: int) -> Array:
         """Number the distinct values from 0 in order of appearance, with −1 for an empty cell."""
@@ -136,6 +134,15 @@ class Table:
 def _chunks(column: pa.Array) -> list[pa.Array]:
     """A large table's columns stay in the pieces that pyarrow read, which saves a copy."""
     return list(column.chunks) if isinstance(column, pa.ChunkedArray) else [column]
+
+
+def filled_rows(columns: list[pa.Array], height: int) -> tuple[Array, list[pa.Array]]:
+    """The rows that hold anything, and the columns with only those."""
+    filled = np.zeros(height, bool)
+    for column in columns:
+        if (filled := filled | np.asarray(column.is_valid())).all():
+            return np.arange(height), columns
+    return np.flatnonzero(filled), [column.filter(filled) for column in columns]
 
 
 def as_column(column: pa.Array) -> pa.Array:

@@ -1,6 +1,6 @@
 """What routes are given: the service's parts, and the parameters that many of them share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query, Request
@@ -9,6 +9,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.streams import STREAM_NAME_PATTERN, RunState
 from varisource_services.access.gate import Gate
+from varisource_services.api.sharing import SharedReadings
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.metrics import Metrics
 from varisource_services.scoring import Scorer, Scorers
@@ -30,6 +31,7 @@ class Context:
     ingestor: Ingestor
     metrics: Metrics
     gate: Gate
+    shared: SharedReadings = field(default_factory=SharedReadings)
 
     @property
     def scorers(self) -> Scorers:

@@ -302,12 +302,6 @@ def not_closed(connection: Connection, stream_id: int) -> list[Alarm]:
     return list(map(_alarm, connection.execute(query).mappings()))
 
 
-def count_open(connection: Connection, stream_id: int) -> int:
-    """Acknowledged ones too."""
-    query = select(func.count()).where(alarms.c.stream_id == stream_id, NOT_CLOSED)
-    return int(connection.execute(query).scalar_one())
-
-
 def count_by_stream(connection: Connection) -> dict[str, tuple[int, int]]:
     """How many were ever raised, and how many of those are not closed."""
     query = select(streams.c.name, func.count(), func.count().filter(NOT_CLOSED))
@@ -325,12 +319,14 @@ def spans_within(connection: Connection, stream_id: int, span: range) -> list[Al
     return list(map(_span, connection.execute(query.order_by(alarms.c.id)))) if span else []
 
 
-def most_urgent(connection: Connection, stream_id: int) -> AlarmSpan | None:
-    """The newest open one, or else the newest acknowledged one."""
-    query = _SPANS.where(alarms.c.stream_id == stream_id, NOT_CLOSED)
+def most_urgent(connection: Connection, stream_ids: Collection[int]) -> dict[int, AlarmSpan]:
+    """By stream: the newest open one, or else the newest acknowledged one."""
     order = alarms.c.state != "open", alarms.c.id.desc()
-    row = connection.execute(query.order_by(*order).limit(1)).first()
-    return _span(row) if row else None
+    its = select(alarms.c.id).where(alarms.c.stream_id == streams.c.id, NOT_CLOSED)
+    top = its.order_by(*order).limit(1).correlate(streams).scalar_subquery()
+    tops = select(top).where(streams.c.id.in_(stream_ids))
+    query = _SPANS.add_columns(alarms.c.stream_id).where(alarms.c.id.in_(tops))
+    return {row.stream_id: _span(row) for row in connection.execute(query)}
 
 
 def _at_most(sequence: int) -> ColumnElement[int]:

@@ -5,6 +5,7 @@ updates a job's row only once: on a second update PostgreSQL checks the row's fo
 would wait for the stream while holding the job.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, get_args
@@ -52,6 +53,9 @@ class Order(BaseModel):
     scans: int
     reason: str | None = None  # for new limits, as is the next
     replaces: int | None = None  # the id of the limits that were in force
+
+
+_IS_FIRST_MODEL = and_(jobs.c.kind == "first_model", jobs.c.state != "withdrawn")
 
 
 @dataclass(frozen=True)
@@ -138,9 +142,11 @@ def end_all(connection: Connection, stream_id: int) -> list[tuple[int, JobKind]]
     return sorted((row.id, row.kind) for row in connection.execute(ended))
 
 
-def status(connection: Connection, stream_id: int) -> Training | None:
-    row = _first_model_row(connection, stream_id)
-    return Training(job=row.id, **_shown(row._mapping)) if row else None
+def statuses(connection: Connection, stream_ids: Collection[int]) -> dict[int, Training]:
+    """Of their first models, by stream."""
+    query = select(jobs).where(jobs.c.stream_id.in_(stream_ids), _IS_FIRST_MODEL)
+    rows = connection.execute(query).mappings()
+    return {row["stream_id"]: Training(job=row["id"], **_shown(row)) for row in rows}
 
 
 def pending_promotion(connection: Connection, stream_id: int) -> int | None:
@@ -313,9 +319,7 @@ def count_failures(connection: Connection) -> dict[str, int]:
 
 
 def _first_model(stream_id: int) -> ColumnElement[bool]:
-    return and_(
-        jobs.c.stream_id == stream_id, jobs.c.kind == "first_model", jobs.c.state != "withdrawn"
-    )
+    return and_(jobs.c.stream_id == stream_id, _IS_FIRST_MODEL)
 
 
 def _first_model_row(connection: Connection, stream_id: int) -> Row[Any] | None:

@@ -4,26 +4,88 @@ import shutil
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    RowMapping,
+    Select,
+    bindparam,
+    case,
+    delete,
+    func,
+    insert,
+    select,
+)
 
 from varisource_schemas.base import Page
 from varisource_schemas.plant import Plant, StreamGlance
 from varisource_schemas.rejections import STRAY
-from varisource_schemas.streams import RunState, Stream
-from varisource_services.store import alarms, jobs, models, rejections
+from varisource_schemas.series import AlarmSpan
+from varisource_schemas.streams import RunState, Stream, StreamSettings
+from varisource_services.store import alarms, jobs, rejections
 from varisource_services.store.database import Database
 from varisource_services.store.queries import Window, clock
 from varisource_services.store.rejections import RejectionFilter
-from varisource_services.store.streams import HAS_SCANS, StreamState, find
-from varisource_services.store.tables import probes, scans, scores, streams
+from varisource_services.store.streams import DOOMED, HAS_SCANS, StreamState
+from varisource_services.store.tables import alarms as alarms_table
+from varisource_services.store.tables import (
+    chart_periods,
+    limits,
+    models,
+    probes,
+    scans,
+    scores,
+    streams,
+)
 
 RECENT_SCANS = 300
 TREND_POINTS = 60
 MOST_REJECTIONS = 1_000
+
+# One statement for all the streams of a page, built once.
+_ACTIVE_MODEL = (
+    select(limits.c.model_id)
+    .join_from(chart_periods, limits)
+    .where(chart_periods.c.stream_id == streams.c.id)
+    .order_by(chart_periods.c.id.desc())
+    .limit(1)
+    .correlate(streams)
+    .scalar_subquery()
+)
+_STREAMS: Select[*tuple[Any, ...]] = select(
+    streams,
+    _ACTIVE_MODEL.label("active_model"),
+    select(models.c.description["provisional"].as_boolean())
+    .where(models.c.id == _ACTIVE_MODEL)
+    .label("provisional"),
+    select(func.count())
+    .where(alarms_table.c.stream_id == streams.c.id, alarms.NOT_CLOSED)
+    .label("open_alarms"),
+    select(func.max(scans.c.measured_at))
+    .where(scans.c.stream_id == streams.c.id)
+    .label("last_scan_at"),
+).where(streams.c.state != DOOMED)
+_GLANCES = _STREAMS.add_columns(
+    rejections.waiting_under(streams.c.name, MOST_REJECTIONS).label("rejections")
+)
+_RECENT = bindparam("first", type_=BigInteger), bindparam("last", type_=BigInteger)
+_LIVE_TIME = case((~scans.c.history, scans.c.measured_at))
+_PACE = select(func.count(_LIVE_TIME), func.min(_LIVE_TIME), func.max(_LIVE_TIME)).where(
+    scans.c.stream_id == bindparam("id"), scans.c.sequence.between(*_RECENT)
+)
+_SHOWN_MODEL = select(scans.c.model_id).where(
+    scans.c.stream_id == scores.c.stream_id, scans.c.sequence == scores.c.sequence
+)
+_SCORES = (
+    select(scores.c.severity, scores.c.flag)
+    .where(scores.c.stream_id == bindparam("id"), scores.c.sequence.between(*_RECENT))
+    .where(scores.c.model_id == _SHOWN_MODEL.scalar_subquery())
+    .order_by(scores.c.sequence)
+)
 
 
 @dataclass(frozen=True)
@@ -33,79 +95,82 @@ class Room:
 
 
 def overview(connection: Connection, window: Window, states: Collection[RunState]) -> Plant:
-    listed = page(connection, window, states)
-    glances = [each for stream in listed.items if (each := _glance(connection, stream))]
-    return Plant(
-        items=glances, next=listed.next, stray_rejections=_waiting_rejections(connection, STRAY)
-    )
+    query = _GLANCES.where(streams.c.state.in_(states))
+    rows, cursor = window.fetch(connection, query, streams.c.id)
+    urgent = alarms.most_urgent(connection, [row["id"] for row in rows])
+    glances = [
+        _glance(connection, row, stream, urgent.get(row["id"]))
+        for row, stream in zip(rows, _described(connection, rows), strict=True)
+    ]
+    strays = rejections.count(connection, RejectionFilter(STRAY), MOST_REJECTIONS)
+    return Plant(items=glances, next=cursor, stray_rejections=strays)
 
 
-def _glance(connection: Connection, stream: Stream) -> StreamGlance | None:
-    """None if it has just been deleted."""
-    row = connection.execute(select(streams).where(streams.c.name == stream.name)).first()
-    if row is None:
-        return None
-    first, last = stream.scans - RECENT_SCANS + 1, stream.scans
-    recent = connection.execute(
-        select(*scans.c["sequence", "model_id", "measured_at", "history"])
-        .where(scans.c.stream_id == row.id, scans.c.sequence.between(first, last))
-        .order_by(scans.c.sequence)
-    ).all()
-    query = select(*scores.c["sequence", "model_id", "severity", "flag"]).where(
-        scores.c.stream_id == row.id, scores.c.sequence.between(first, last)
-    )
-    scored = {score[:2]: score for score in connection.execute(query)}
-    shown = [scored[scan[:2]] for scan in recent if scan[:2] in scored]
+def _glance(
+    connection: Connection, row: RowMapping, stream: Stream, top_alarm: AlarmSpan | None
+) -> StreamGlance:
+    recent = {"id": row["id"], "first": stream.scans - RECENT_SCANS + 1, "last": stream.scans}
+    dated, earliest, latest = connection.execute(_PACE, recent).one()
+    seconds = (latest - earliest).total_seconds() if dated else 0
+    shown = connection.execute(_SCORES, recent).all()
+    severities, flags = zip(*shown, strict=True) if shown else ((), ())
     run = max(-(-len(shown) // TREND_POINTS), 1)
     return StreamGlance(
         **dict(stream),
-        recent_scans=len(recent),
-        rate=_per_hour([s.measured_at for s in recent if s.measured_at and not s.history]),
-        heard_at=row.heard_at,
-        silent=row.silence_id is not None,
-        flagged=sum(score.flag for score in shown) / len(shown) if shown else None,
-        trend=[max(s.severity for s in shown[at : at + run]) for at in range(0, len(shown), run)],
-        top_alarm=alarms.most_urgent(connection, row.id),
-        rejections=_waiting_rejections(connection, stream.name),
+        recent_scans=min(stream.scans, RECENT_SCANS),
+        rate=3600 * (dated - 1) / seconds if seconds else None,
+        heard_at=row["heard_at"],
+        silent=row["silence_id"] is not None,
+        flagged=sum(flags) / len(shown) if shown else None,
+        trend=[max(severities[at : at + run]) for at in range(0, len(shown), run)],
+        top_alarm=top_alarm,
+        rejections=row["rejections"],
     )
-
-
-def _waiting_rejections(connection: Connection, name: str) -> int:
-    return rejections.count(connection, RejectionFilter(name), MOST_REJECTIONS)
 
 
 def describe(connection: Connection, stream: StreamState) -> Stream:
-    model = stream.active_model
-    latest = select(func.max(scans.c.measured_at)).where(scans.c.stream_id == stream.id)
-    return Stream(
-        **stream.settings.model_dump(),
-        name=stream.name,
-        station=stream.station,
-        part_number=stream.part_number,
-        state=stream.state,
-        open_alarms=alarms.count_open(connection, stream.id),
-        last_scan_at=connection.scalar(latest),
-        scans=stream.last_sequence,
-        scored=stream.last_sequence if model else 0,
-        active_model=model,
-        provisional=models.get(connection, stream.id, model).provisional if model else False,
-        training=jobs.status(connection, stream.id),
-    )
+    """Needs the stream's lock or a snapshot, so that it is still there."""
+    (described,) = describe_each(connection, [stream.name])
+    return described
 
 
 def page(
     connection: Connection, window: Window, states: Collection[RunState], station: str | None = None
 ) -> Page[Stream]:
-    query = select(streams.c.id, streams.c.name).where(streams.c.state.in_(states))
+    query = _STREAMS.where(streams.c.state.in_(states))
     query = query.where(streams.c.station == station) if station else query
     rows, cursor = window.fetch(connection, query, streams.c.id)
-    return Page(items=describe_each(connection, [row["name"] for row in rows]), next=cursor)
+    return Page(items=_described(connection, rows), next=cursor)
 
 
 def describe_each(connection: Connection, names: Collection[str]) -> list[Stream]:
-    """One that is being deleted is left out."""
-    found = (find(connection, name) for name in names)
-    return [describe(connection, stream) for stream in found if stream]
+    """In order of name. One that is being deleted is left out."""
+    query = _STREAMS.where(streams.c.name.in_(names)).order_by(streams.c.name)
+    return _described(connection, connection.execute(query).mappings().all())
+
+
+def _described(connection: Connection, rows: Sequence[RowMapping]) -> list[Stream]:
+    training = jobs.statuses(connection, [row["id"] for row in rows])
+    copied = (
+        "name",
+        "station",
+        "part_number",
+        "state",
+        "open_alarms",
+        "last_scan_at",
+        "active_model",
+    )
+    return [
+        Stream(
+            **StreamSettings.model_validate(row["settings"]).model_dump(),
+            **{name: row[name] for name in copied},
+            scans=row["last_sequence"],
+            scored=row["last_sequence"] if row["active_model"] else 0,
+            provisional=bool(row["provisional"]),
+            training=training.get(row["id"]),
+        )
+        for row in rows
+    ]
 
 
 def rooms(database: Database) -> dict[str, Room]:
@@ -149,8 +214,3 @@ def quiet_seconds(connection: Connection) -> dict[str, float]:
     )
     rows, time = connection.execute(query).all(), clock(connection)
     return {name: max((time - heard_at).total_seconds(), 0) for name, heard_at in rows}
-
-
-def _per_hour(times: Sequence[datetime]) -> float | None:
-    seconds = (max(times) - min(times)).total_seconds() if times else 0
-    return 3600 * (len(times) - 1) / seconds if seconds else None

@@ -119,6 +119,13 @@ def count(connection: Connection, only: RejectionFilter, most: int) -> int:
     return connection.execute(select(func.count()).select_from(some)).scalar_one()
 
 
+def waiting_under(name: ColumnElement[str], most: int) -> ColumnElement[int]:
+    """As `count`, for each row of a query of streams."""
+    some = select(rejections.c.id).where(RejectionFilter().condition, rejections.c.stream == name)
+    counted = some.limit(most).correlate(streams).subquery()
+    return select(func.count()).select_from(counted).scalar_subquery()
+
+
 def stored_since(connection: Connection, before: datetime) -> list[int]:
     """The ids of some that came before this time, and are open no more."""
     old = RejectionFilter(open=False).condition, rejections.c.received_at < before

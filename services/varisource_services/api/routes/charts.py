@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Path, Query
+from fastapi import Path, Query, Response
 from pydantic import Field, field_validator
 
 from varisource_schemas.base import Page, storable
@@ -110,8 +110,13 @@ def list_tags(service: Service, stream: StreamName) -> TagSummary:
         return tags.summary(connection, streams.get(connection, stream))
 
 
-@router.get("/plant")
-def get_plant(service: Service, window: Paging, states: States) -> Plant:
+@router.get("/plant", response_model=Plant)
+async def get_plant(service: Service, window: Paging, states: States) -> Response:
     """Each stream with its rate, top alarm and trend. Alarms are shown as last diagnosed."""
-    with service.database.read() as connection:
-        return plant.overview(connection, window, states)
+
+    def read() -> bytes:
+        with service.database.read() as connection:
+            return plant.overview(connection, window, states).model_dump_json().encode()
+
+    content = await service.shared.get(("plant", window, frozenset(states)), read)
+    return Response(content, media_type="application/json")

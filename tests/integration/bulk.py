@@ -15,22 +15,28 @@ TIMES = {
     "postgresql": "timestamp '2026-01-01' + n * interval '1 second'",
 }
 COORDINATES = "'[' || (n % 1000) || ', 0.5]'"
+LONG_NUMBER = "(CAST(n % 9973 AS double precision) / 9967)"
 
 
-def fill(database, name, total):
+def fill(database, name, total, long_numbers=False):
     """Bring a trained stream to `total` scans. Scan n is part b<n>, n seconds into 2026.
 
     One in 100 is flagged, a lot has 500, and the coordinate on source 1 is n % 1000.
+    With `long_numbers`, scores have as many digits as real ones instead, which exports must print.
     """
+    number = LONG_NUMBER if long_numbers else "1"
+    places = f"'[' || {number} || ',' || (0.5 - {number}) || ']'" if long_numbers else COORDINATES
     with database.write() as connection:
         stream, dialect = streams.get(connection, name), connection.dialect.name
-        coordinates = COORDINATES if dialect == "sqlite" else f"CAST({COORDINATES} AS json)"
+        coordinates = places if dialect == "sqlite" else f"CAST({places} AS json)"
         rows = {
             "scans (stream_id, sequence, part_id, measured_at, digest, history, model_id)": (
                 f"'b' || n, {TIMES[dialect]}, :digest, false, :model"
             ),
             "scores (stream_id, sequence, model_id, coordinates, t2, residual, missing, severity, "
-            "flag, reason)": f":model, {coordinates}, 1, 1, 0, 1, n % 100 = 0, ''",
+            "flag, reason)": (
+                f":model, {coordinates}, {number}, {number}, 0, {number}, n % 100 = 0, ''"
+            ),
             "tags (stream_id, sequence, name, value, is_text)": "'lot', 'L' || (n / 500), true",
             "tags (stream_id, sequence, value, name, is_text)": "'' || (n % 4), 'cavity', false",
         }

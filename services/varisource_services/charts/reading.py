@@ -1,4 +1,4 @@
-"""One pass over a span, a few blocks at a time. A block is packed when it is first asked for."""
+"""One pass over a span, a few blocks at a time. It packs any block that is not yet packed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -34,6 +34,7 @@ class Reader:
         until = to_utc(only.until).timestamp() if only.until else np.inf
         with self.database.read() as connection:
             search = Search.plan(connection, self.stream, PartFilter(tags=only.tags))
+            span = search.narrowed(connection, span)
         every = charts.blocks_around(span)
         for at in range(0, len(every), BLOCKS_AT_ONCE):
             some = every[at : at + BLOCKS_AT_ONCE]
@@ -68,15 +69,16 @@ class Reader:
                     made[span[-1]] = charts.make_block(connection, stream.id, self.periods, so_far)
         full = {last: block for last, block in made.items() if last <= stream.last_sequence}
         if full and stream.period:
-            self._keep(full)
+            try:
+                keep(self.database, stream, full)
+            except UnavailableError as error:
+                log.warning("chart blocks were not kept", stream=stream.name, cause=str(error))
         return [stored.get(span[-1]) or made[span[-1]] for span in spans]
 
-    def _keep(self, full: dict[int, Block]) -> None:
-        """Under the lock, so that none is added to a stream whose deletion has begun."""
-        try:
-            with self.database.write() as connection:
-                still = streams.find(connection, self.stream.name, lock=True)
-                if still and still.id == self.stream.id:
-                    charts.keep_blocks(connection, still.id, full)
-        except UnavailableError as error:
-            log.warning("chart blocks were not kept", stream=self.stream.name, cause=str(error))
+
+def keep(database: Database, stream: StreamState, full: dict[int, Block]) -> None:
+    """Under the lock, so that none is added to a stream whose deletion has begun."""
+    with database.write() as connection:
+        still = streams.find(connection, stream.name, lock=True)
+        if still and still.id == stream.id:
+            charts.keep_blocks(connection, still.id, full)

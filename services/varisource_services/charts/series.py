@@ -43,7 +43,7 @@ def assemble(
         timely = span_of_time(connection, stream, only)
         wanted = range(max(asked.start, timely.start), min(asked.stop, timely.stop))
         span = wanted[-(MOST_SCANS_BY_TAG if only.tags else MOST_SCANS) :]
-        around = _periods(connection, stream, model, charts.blocks_around(span))
+        around = periods_of(connection, stream, model, charts.blocks_around(span))
         shown = _within(around, span)
         used = sorted({period.model for period in shown})
         labels = _labels([models.get(connection, stream.id, each) for each in used])
@@ -94,14 +94,14 @@ def assemble(
         )
 
 
-def _periods(
+def periods_of(
     connection: Connection,
     stream: StreamState,
     model: VariationModel | None,
     read: Sequence[range],
 ) -> list[SeriesPeriod]:
     """Those with scans in these blocks. Earlier models are not loaded, for the sake of scoring."""
-    if not (model and read):
+    if not (stream.period and read):
         return []
     every, found = periods.of_stream(connection, stream.id), []
     version = cache(partial(models.get, connection, stream.id))
@@ -114,7 +114,7 @@ def _periods(
             zip(names, period.limits.sources, strict=True)
         )
         known: Limits | ControlLimits = period.limits
-        if known.local is None and period.model_id == stream.active_model:
+        if model and known.local is None and period.model_id == stream.active_model:
             known = periods.taken_limits(connection, period.limits_id) or model.limits_
         limits |= {name: (None, high) for name in CHARTED if (high := getattr(known, name, None))}
         found.append(

@@ -1,69 +1,62 @@
 """CSV and Parquet. A file that an error cuts short is left in a state that readers refuse."""
 
-import csv
 import io
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from varisource.report.score_table import spreadsheet_text
+from varisource_services.exports.cells import cell, cells
 from varisource_services.exports.table import PartTable
 
 # The quote is never closed, so that a program stops here and a person sees why.
 BROKEN_OFF = b'"ERROR: the export broke off here, so this file is incomplete. Export it again.'
 _ROW_GROUP_BYTES = 8 * 2**20
-_ARROW_TYPES = {
-    str: pa.string(),
-    int: pa.int64(),
-    float: pa.float64(),
-    bool: pa.bool_(),
-    datetime: pa.timestamp("us", "UTC"),
-}
 
 
 def as_csv(table: PartTable) -> Iterator[bytes]:
-    return csv_of(table.columns, table.pieces())
+    return _csv(table.columns, map(_batch_lines, table.pieces()))
 
 
 def csv_of(columns: Iterable[str], pieces: Iterable[Iterable[Iterable[object]]]) -> Iterator[bytes]:
-    yield _csv_lines([columns])
-    try:
-        for rows in pieces:
-            yield _csv_lines(rows)
-    except Exception:
-        yield BROKEN_OFF
-        raise
+    return _csv(columns, map(_row_lines, pieces))
 
 
 def as_parquet(table: PartTable) -> Iterator[bytes]:
     """Only a whole file gets the footer, without which it can't be opened."""
-    schema = pa.schema({name: _ARROW_TYPES[kind] for name, kind in table.columns.items()})
+    schema = table.schema
     sink = io.BytesIO()
     with pq.ParquetWriter(sink, schema) as writer:
         group, size = [], 0
         for rows in table.pieces():
-            group.append(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))
-            size += group[-1].nbytes
+            group.append(rows)
+            size += rows.nbytes
             if size >= _ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(group))
+                writer.write_table(pa.Table.from_batches(group, schema))
                 group, size = [], 0
                 yield _drain(sink)
         writer.write_table(pa.Table.from_batches(group, schema))
     yield _drain(sink)
 
 
-def _csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_csv_cell, row) for row in rows)
-    return text.getvalue().encode()
+def _csv(columns: Iterable[str], pieces: Iterable[bytes]) -> Iterator[bytes]:
+    yield _row_lines([columns])
+    try:
+        yield from pieces
+    except Exception:
+        yield BROKEN_OFF
+        raise
 
 
-def _csv_cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="microseconds")  # readers expect one format all through
-    return spreadsheet_text(value)
+def _row_lines(rows: Iterable[Iterable[object]]) -> bytes:
+    return "".join(",".join(map(cell, row)) + "\r\n" for row in rows).encode()
+
+
+def _batch_lines(rows: pa.RecordBatch) -> bytes:
+    lines = pc.binary_join_element_wise(*map(cells, rows.columns), ",", null_handling="replace")
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\r\n")
+    return bytes(text[0].as_buffer()) + b"\r\n"
 
 
 def _drain(sink: io.BytesIO) -> bytes:

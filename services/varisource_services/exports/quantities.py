@@ -1,14 +1,18 @@
 """Each part's value for the specifications that a stream has now."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic_core import from_json
+
+from varisource.scans import Array
 from varisource.spc import features
 from varisource_schemas.capability import Specification
-from varisource_schemas.parts import StoredScan
 from varisource_services.scoring import Scorers
-from varisource_services.store import raw, rules, specifications
+from varisource_services.store import columns, raw, rules, specifications
 from varisource_services.store.database import Database
 from varisource_services.store.queries import pieces
 from varisource_services.store.streams import StreamState
@@ -27,27 +31,28 @@ class Quantities:
         self.names = list(self._kept)
         self._alike = cache(self._alike_in)
 
-    def of(self, stored: Sequence[StoredScan]) -> list[list[float | None]]:
-        """For each scan, in the order of `names`."""
-        values = {scan.sequence: self._known(scan) for scan in stored}
-        if self._stream.settings.kind == "profile":
-            for model, version in {(scan.model, scan.rules) for scan in stored}:
-                own = [s.sequence for s in stored if (s.model, s.rules) == (model, version)]
-                self._measure(model or self._stream.active_model, version, own, values)
-        return [list(map(values[scan.sequence].get, self.names)) for scan in stored]
+    def of(self, stored: Mapping[str, pa.Array], coordinates: pa.Array) -> list[pa.Array]:
+        """For the columns of `parts.load_columns`, in the order of `names`."""
+        if not self.names:
+            return []
+        sequences = stored["sequence"].to_numpy()
+        models, versions = (stored[name].fill_null(0).to_numpy() for name in ("model", "rules"))
+        judged = from_json(f"[{','.join(stored['quantities'].fill_null('{}').to_pylist())}]")
+        values = {name: np.full(len(sequences), np.nan) for name in self.names}
+        for model, version in set(zip(models.tolist(), versions.tolist(), strict=True)):
+            own = np.flatnonzero((models == model) & (versions == version))
+            for name, each in self._kept.items():
+                if name in self._alike(version):
+                    values[name][own] = [judged[at].get(name) for at in own.tolist()]
+                elif each.model_id == model and each.definition.source:
+                    values[name][own] = columns.nth(coordinates, each.definition.source).take(own)
+            if self._stream.settings.kind == "profile":
+                self._measure(model or self._stream.active_model, version, sequences, own, values)
+        return [pa.array(each, mask=~np.isfinite(each)) for each in values.values()]
 
-    def _known(self, scan: StoredScan) -> dict[str, float | None]:
-        coordinates = dict(enumerate(scan.coordinates or (), 1))
-        on_sources = {
-            name: coordinates.get(each.definition.source or 0)
-            for name, each in self._kept.items()
-            if each.model_id and each.model_id == scan.model
-        }
-        return on_sources | {n: (scan.quantities or {}).get(n) for n in self._alike(scan.rules)}
-
-    def _alike_in(self, version: int | None) -> set[str]:
+    def _alike_in(self, version: int) -> set[str]:
         """The names that stood for the same quantity in this version of the rules."""
-        if version is None:
+        if not version:
             return set()
         with self._database.read() as connection:
             then = rules.get(connection, self._stream.id, version).specifications
@@ -56,10 +61,12 @@ class Quantities:
     def _measure(
         self,
         model_id: int | None,
-        version: int | None,
-        sequences: Sequence[int],
-        values: Mapping[int, dict[str, float | None]],
+        version: int,
+        sequences: NDArray[np.int64],
+        own: NDArray[np.intp],
+        values: Mapping[str, Array],
     ) -> None:
+        """Fill in `values` at the places `own`. `sequences` ascend."""
         new = {n: k.definition for n, k in self._kept.items() if n not in self._alike(version)}
         if not (model_id and new):
             return
@@ -67,13 +74,12 @@ class Quantities:
         new = {
             n: each for n, each in new.items() if not (each.source or features.fault(model, each))
         }
-        for some in pieces(sequences, _SCANS_AT_ONCE) if new else ():
+        for some in pieces(sequences[own].tolist(), _SCANS_AT_ONCE) if new else ():
             with self._database.read() as connection:
                 scans = raw.load(self._database, connection, self._stream, some)
             found = features.measure(model, list(new.values()), scans.values())
-            for sequence, row in zip(scans, found.tolist(), strict=True):
-                pairs = zip(new, row, strict=True)
-                values[sequence].update({name: each for name, each in pairs if math.isfinite(each)})
+            for at, name in enumerate(new) if scans else ():
+                values[name][np.searchsorted(sequences, list(scans))] = found[:, at]
 
 
 def _is_alike(one: Specification, other: Specification) -> bool:

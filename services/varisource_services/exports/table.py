@@ -1,45 +1,55 @@
 """The columns and rows of an export. Each piece is read in a short transaction of its own."""
 
-import json
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from varisource.report.score_table import spreadsheet_text
 from varisource.scoring.assessment import COLUMNS
 from varisource.scoring.statistics import adjusted_name, source_name
 from varisource.spc.verdicts import column_of, in_words
 from varisource_schemas.charts import ControlLimits
-from varisource_schemas.parts import Pose, Spot, StoredScan
-from varisource_schemas.tags import TagValue
+from varisource_schemas.parts import Pose, Spot
+from varisource_schemas.verdicts import NO_SCORE, Judgement
 from varisource_services.errors import ServiceError
 from varisource_services.exports.quantities import Quantities
 from varisource_services.scoring import Scorers
 from varisource_services.store import models, parts, periods, tags
+from varisource_services.store.columns import in_order_of, nth, number_lists
 from varisource_services.store.database import Database
 from varisource_services.store.parts import PartFilter, Search
 from varisource_services.store.periods import Period
 from varisource_services.store.queries import pieces
 from varisource_services.store.streams import StreamState
 
-Row: TypeAlias = list[TagValue | datetime | None]
-
-PIECE_SCANS = 2_000
+PIECE_SCANS = 10_000
+_PIECE_CELLS = 500_000  # with many tags, a piece has fewer scans
 MAX_TAG_COLUMNS = 1_000
 _TYPES_PER_TAG = 4
 _LEADING = {"part_id": str, "measured_at": datetime, "sequence": int, "history": bool}
 _TRAILING = dict.fromkeys(COLUMNS, float) | {"flag": bool, "reason": str, "model": int}
 _APPLIED = {"t2_limit": "t2", "residual_limit": "residual"}
 _JUDGED = {"verdict": str, "verdict_reasons": str, "rules": int}
-_OF_SURFACES = {
-    f"{whole}_{name}": (whole, name)
-    for whole, kind in (("pose", Pose), ("spot", Spot))
-    for name in kind.model_fields
+_WHOLES: Mapping[str, type[Pose | Spot]] = {"pose": Pose, "spot": Spot}
+_OF_SURFACES = [f"{whole}_{name}" for whole, kind in _WHOLES.items() for name in kind.model_fields]
+_ARROW_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    datetime: pa.timestamp("us", "UTC"),
 }
+_turn = threading.Lock()  # exports take turns, so that several take no more from scans than one
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class PartTable:
         seen: dict[str, set[type]] = defaultdict(set)
         model_ids = {only.model or stream.active_model}
         for span in pieces(search.span, PIECE_SCANS):
-            with database.read() as connection:
+            with _turn, database.read() as connection:
                 if not (found := search.within(connection, span, len(span))):
                     continue
                 enough = _TYPES_PER_TAG * MAX_TAG_COLUMNS + 1
@@ -92,7 +102,7 @@ class PartTable:
             database, stream, only.model, search, tag_types, sources, every, own_limits, *added
         )
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, type]:
         specified = dict.fromkeys(map(column_of, self.quantities.names), float)
         headings = _headings(self.tag_types, [*self._places, *specified])
@@ -108,6 +118,10 @@ class PartTable:
             columns[name] = float
         return columns
 
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema({name: _ARROW_TYPES[kind] for name, kind in self.columns.items()})
+
     @cached_property
     def _adjusted_sources(self) -> list[int]:
         used = [each.limits for each in self.periods if each.model_id in self.own_limits]
@@ -115,49 +129,83 @@ class PartTable:
         return self.sources if adjusting else []
 
     @property
-    def _places(self) -> Mapping[str, tuple[str, str]]:
-        return _OF_SURFACES if self.stream.settings.kind == "surface" else {}
+    def _places(self) -> Sequence[str]:
+        return _OF_SURFACES if self.stream.settings.kind == "surface" else ()
 
-    def pieces(self) -> Iterator[list[Row]]:
-        for span in pieces(self.search.span, PIECE_SCANS):
-            with self.database.read() as connection:
-                found = self.search.within(connection, span, len(span))
-                stored = parts.load(connection, self.stream, found, self.model)
-            if stored:
-                yield list(map(self._row, stored, self.quantities.of(stored)))
+    def pieces(self) -> Iterator[pa.RecordBatch]:
+        for span in pieces(self.search.span, min(PIECE_SCANS, _PIECE_CELLS // len(self.columns))):
+            with _turn, self.database.read() as connection:
+                if not (found := self.search.within(connection, span, len(span))):
+                    continue
+                stored = parts.load_columns(connection, self.stream, found, self.model)
+                tagged = tags.load_columns(connection, self.stream.id, found)
+            if len(stored["sequence"]):  # none, once the stream is deleted
+                yield pa.record_batch(self._arrays(stored, tagged), names=list(self.columns))
 
-    def _row(self, scan: StoredScan, quantities: Sequence[float | None]) -> Row:
-        coordinates = dict(enumerate(scan.coordinates or (), 1))
-        adjusted = dict(enumerate(scan.adjusted or scan.coordinates or (), 1))
+    def _arrays(self, stored: Mapping[str, pa.Array], tagged: pa.RecordBatch) -> list[pa.Array]:
+        coordinates = number_lists(stored["coordinates"])
+        adjusted = number_lists(pc.coalesce(stored["adjusted"], stored["coordinates"]))
         return [
-            *(getattr(scan, name) for name in _LEADING),
-            *(_cell(scan.tags.get(name), kind) for name, kind in self.tag_types.items()),
-            *map(coordinates.get, self.sources),
-            *(getattr(scan, name) for name in _TRAILING),
-            *(getattr(getattr(scan, whole), name, None) for whole, name in self._places.values()),
-            *self._applied(scan),
-            *map(adjusted.get, self._adjusted_sources),
-            *(scan.verdict, in_words(scan.verdict_reasons), scan.rules, *quantities),
-            *map(coordinates.get, self.source_names),
+            *(stored[name].cast(_ARROW_TYPES[kind]) for name, kind in _LEADING.items()),
+            *(_tag(tagged, stored["sequence"], *each) for each in self.tag_types.items()),
+            *(nth(coordinates, number) for number in self.sources),
+            *(stored[name] for name in _TRAILING),
+            *(_pose_and_spot(stored) if self._places else ()),
+            *self._applied(stored),
+            *(nth(adjusted, number) for number in self._adjusted_sources),
+            *(stored["verdict"].fill_null("none"), _verdict_reasons(stored), stored["rules"]),
+            *self.quantities.of(stored, coordinates),
+            *(nth(coordinates, number) for number in self.source_names),
         ]
 
-    def _applied(self, scan: StoredScan) -> list[float | None]:
+    def _applied(self, stored: Mapping[str, pa.Array]) -> Iterator[pa.Array]:
         """A score holds only those that differ from the limits as they stand."""
-        if not (scan.model and scan.coordinates):
-            return [None] * len(_APPLIED)
-        period = periods.judge_of(self.periods, scan.sequence, scan.model)
-        plain = period.limits if period else self.own_limits.get(scan.model)
-        return [getattr(scan, own) or getattr(plain, name, None) for own, name in _APPLIED.items()]
+        sequences = stored["sequence"].to_numpy()
+        scored_by = pc.if_else(stored["coordinates"].is_valid(), stored["model"], 0).to_numpy()
+        begun = np.searchsorted([each.first_sequence for each in self.periods], sequences, "right")
+        starts = np.r_[True, (np.diff(scored_by) != 0) | (np.diff(begun) != 0)]
+        plain = []  # for each run of scans with one model and one period
+        for sequence, model in np.c_[sequences, scored_by][starts].tolist():
+            period = periods.judge_of(self.periods, sequence, model)
+            plain.append(period.limits if period else self.own_limits.get(model))
+        for own, name in _APPLIED.items():
+            usual = pa.array([getattr(each, name, None) for each in plain], pa.float64())
+            applied = pc.coalesce(stored[own], usual.take(starts.cumsum() - 1))
+            yield pc.if_else(scored_by > 0, applied, None)
+
+
+def _tag(tagged: pa.RecordBatch, sequences: pa.Array, name: str, kind: type) -> pa.Array:
+    """One whose type has changed since the first pass stays text, which only CSV can take."""
+    own = in_order_of(tagged.filter(pc.equal(tagged["name"], name)), sequences)
+    is_truth = pc.is_in(own["value"].drop_null(), pa.array(["true", "false"]))
+    if not (pc.any(own["is_text"]).as_py() or (kind is bool and is_truth.false_count)):
+        with suppress(pa.ArrowInvalid):
+            return own["value"].cast(_ARROW_TYPES[kind])
+    return own["value"]
+
+
+def _pose_and_spot(stored: Mapping[str, pa.Array]) -> Iterator[pa.Array]:
+    for whole, kind in _WHOLES.items():
+        found = [text and kind.model_validate_json(text) for text in stored[whole].to_pylist()]
+        for name in kind.model_fields:
+            values = [getattr(each, name, None) for each in found]
+            yield pa.array(values, pa.bool_() if name == "hole" else pa.float64())
+
+
+def _verdict_reasons(stored: Mapping[str, pa.Array]) -> pa.Array:
+    distinct = stored["verdict_reasons"].fill_null("null").dictionary_encode()
+    words = [
+        in_words(Judgement.model_validate_json(f'{{"verdict_reasons":{text}}}').verdict_reasons)
+        for text in distinct.dictionary.to_pylist()
+    ]
+    worded = pa.array(words, pa.string()).take(distinct.indices)
+    return pc.if_else(stored["model"].is_valid(), worded, NO_SCORE.message)
 
 
 def _common_type(types: set[type]) -> type:
     if len(types) == 1:
         return next(iter(types))
     return float if types == {int, float} else str
-
-
-def _cell(value: TagValue | None, kind: type) -> TagValue | None:
-    return json.dumps(value) if kind is str and not isinstance(value, str | None) else value
 
 
 def _as_read(name: str) -> str:

@@ -1,4 +1,4 @@
-"""What is done while nobody asks: diagnoses, webhooks, an ear for silent lines, and retention."""
+"""What is done while nobody asks: diagnoses, webhooks, silent lines, charts and retention."""
 
 import threading
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from functools import partial
 from varisource_services.alarms import describing
 from varisource_services.alarms.silence import SilenceWatch
 from varisource_services.backup.retention import Retention
+from varisource_services.charts.packing import pack_full_blocks
 from varisource_services.notifying.courier import Courier
 from varisource_services.retrying import Task, running
 from varisource_services.scoring import Scorers
@@ -17,6 +18,7 @@ from varisource_services.store.tables import now
 DELIVERY_SECONDS = 1.0
 SILENCE_SECONDS = 2.0
 DIAGNOSIS_SECONDS = 5.0
+PACKING_SECONDS = 10.0
 RETENTION_SECONDS = 600.0
 LEFTOVERS_SECONDS = 86_400.0
 TROUBLE_SECONDS = 5.0
@@ -39,6 +41,7 @@ def background_tasks(
         _task("sending webhooks", courier.deliver_due, DELIVERY_SECONDS),
         _task("listening for silence", lambda: silence.check(now()), SILENCE_SECONDS),
         _task("diagnosing", diagnose, DIAGNOSIS_SECONDS),
+        _task("packing charts", partial(pack_full_blocks, database, stopping), PACKING_SECONDS),
         _task("removing leftovers", retention.tidy, LEFTOVERS_SECONDS),
     ]
     if keep_scans_days:

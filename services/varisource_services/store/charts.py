@@ -13,6 +13,8 @@ from datetime import datetime
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
@@ -21,11 +23,18 @@ from varisource.scoring.statistics import CHARTED, source_name
 from varisource.spc.causes.history import History
 from varisource_schemas.series import SeriesPeriod
 from varisource_schemas.tags import TagValue
-from varisource_services.store import events, tags
+from varisource_services.store import columns, events, tags
 from varisource_services.store import scores as stored_scores
 from varisource_services.store.queries import pieces, upsert
 from varisource_services.store.streams import StreamState
-from varisource_services.store.tables import scans, score_blocks, scores
+from varisource_services.store.tables import (
+    IN_USE,
+    chart_periods,
+    scans,
+    score_blocks,
+    scores,
+    streams,
+)
 
 BLOCK_SCANS = 2_048
 _LARGEST = float(np.finfo(np.float32).max)
@@ -74,12 +83,12 @@ def assessed(
     table, order = np.full((len(names), len(sequences)), np.nan), np.argsort(sequences)
     for piece in pieces(range(len(sequences)), PIECE_SCANS):
         some = sequences[piece.start : piece.stop].tolist()
-        if rows := stored_scores.of_model(connection, stream_id, model_id, some, *wanted):
-            found, places, net, *columns = zip(*rows, strict=True)
-            if adjusted and any(net):
-                places = tuple(own or plain for own, plain in zip(net, places, strict=True))
-            columns += [tuple(each and each[n - 1] for each in places) for n in sources]
-            table[:, order[np.searchsorted(sequences, found, sorter=order)]] = columns
+        rows = stored_scores.columns_of_model(connection, stream_id, model_id, some, *wanted)
+        found, places, net, *values = rows.columns
+        places = columns.number_lists(pc.coalesce(net, places) if adjusted else places)
+        values += [columns.nth(places, number) for number in sources]
+        at = order[np.searchsorted(sequences, found.to_numpy(), sorter=order)]
+        table[:, at] = [each.cast(pa.float64()).to_numpy(zero_copy_only=False) for each in values]
     return dict(zip(names, table, strict=True))
 
 
@@ -102,9 +111,9 @@ def judged(
     for period in periods:
         its = slice(*np.searchsorted(sequences, [period.first_sequence, period.last_sequence + 1]))
         sources = [int(name.removeprefix("source_")) for name in period.limits.keys() - CHARTED]
-        columns = assessed(connection, stream_id, period.model, sources, sequences[its], statistics)
-        flags[its] = columns.pop("flag") == 1
-        for name, column in columns.items() if len(sequences[its]) else ():
+        table = assessed(connection, stream_id, period.model, sources, sequences[its], statistics)
+        flags[its] = table.pop("flag") == 1
+        for name, column in table.items() if len(sequences[its]) else ():
             values.setdefault(name, np.full(len(sequences), np.nan))[its] = column
     return flags, values
 
@@ -112,15 +121,11 @@ def judged(
 def make_block(
     connection: Connection, stream_id: int, periods: Sequence[SeriesPeriod], span: range
 ) -> Block:
-    query = select(scans.c.measured_at).where(
-        scans.c.stream_id == stream_id, scans.c.sequence.between(span[0], span[-1])
-    )
-    found = [
-        time.timestamp() if time else np.nan
-        for time in connection.scalars(query.order_by(scans.c.sequence))
-    ]
+    query = select(*scans.c["sequence", "measured_at"]).where(*_within(stream_id, span))
+    sequences, measured = columns.fetch(connection, query).columns
     times = np.full(len(span), np.nan)
-    times[: len(found)] = found  # they are fewer only while the stream is being deleted
+    since_1970 = measured.to_numpy(zero_copy_only=False) - np.datetime64(0, "us")
+    times[sequences.to_numpy() - span.start] = since_1970 / np.timedelta64(1, "s")
     flags, values = judged(connection, stream_id, periods, np.arange(span.start, span.stop))
     singles = {name: v.clip(-_LARGEST, _LARGEST).astype(np.float32) for name, v in values.items()}
     return Block(times, flags, singles)
@@ -132,6 +137,27 @@ def load_blocks(connection: Connection, stream_id: int, lasts: Collection[int]) 
         score_blocks.c.stream_id == stream_id, score_blocks.c.last_sequence.in_(lasts)
     )
     return {last: _unpack(names, content) for last, names, content in connection.execute(query)}
+
+
+def streams_to_pack(connection: Connection) -> Sequence[str]:
+    """Those in use that have a model, and a full block that is not packed."""
+    packed = select(func.count()).where(score_blocks.c.stream_id == streams.c.id).scalar_subquery()
+    query = select(streams.c.name).where(
+        streams.c.state.in_(IN_USE),
+        select(chart_periods).where(chart_periods.c.stream_id == streams.c.id).exists(),
+        streams.c.last_sequence >= (packed + 1) * BLOCK_SCANS,
+    )
+    return connection.scalars(query).all()
+
+
+def unpacked(connection: Connection, stream: StreamState) -> list[range]:
+    """Its full blocks that are not stored."""
+    query = select(score_blocks.c.last_sequence).where(score_blocks.c.stream_id == stream.id)
+    packed, every = (
+        set(connection.scalars(query)),
+        blocks_around(range(1, stream.last_sequence + 1)),
+    )
+    return [span for span in every if span[-1] <= stream.last_sequence and span[-1] not in packed]
 
 
 def keep_blocks(connection: Connection, stream_id: int, by_last: Mapping[int, Block]) -> None:

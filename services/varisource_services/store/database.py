@@ -192,7 +192,7 @@ def _transaction(engine: Engine) -> Iterator[Connection]:
     try:
         with engine.begin() as connection:
             yield connection
-    except (exc.DBAPIError, exc.TimeoutError, psycopg.Error) as error:
+    except (exc.DBAPIError, exc.TimeoutError, psycopg.Error, sqlite3.Error) as error:
         if isinstance(getattr(error, "orig", error), _OUTAGES):
             raise UnavailableError(f"The database is unavailable: {_cause(error)}.") from error
         raise

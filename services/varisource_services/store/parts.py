@@ -11,14 +11,26 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Table, and_, func, literal, select
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    FromClause,
+    Table,
+    and_,
+    func,
+    literal,
+    select,
+)
 
 from varisource_schemas.base import Page
 from varisource_schemas.parts import Part, Score, StoredScan
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_schemas.verdicts import NO_SCORE, Judgement, Verdict
 from varisource_services.errors import NotFoundError
-from varisource_services.store import tags
+from varisource_services.store import columns, tags
 from varisource_services.store.queries import Window, among
 from varisource_services.store.scans import SCAN_COLUMNS, SCORE_COLUMNS
 from varisource_services.store.streams import StreamState
@@ -65,6 +77,7 @@ class Search:
     stream_id: int
     span: range  # no scan outside it passes, nor one that arrives later
     _tests: Sequence[_Test]  # the first is read by its index, so it should be the narrowest
+    _time: _Test | None = None  # on the scan's own row, with an index in the order of time
 
     @classmethod
     def plan(
@@ -85,11 +98,10 @@ class Search:
             tests.append(_unjudged_test(only))
         if own := _scan_test(stream, only):
             span = _narrow(connection, stream.id, own, span, _FEW_SCANS)
-            # IS TRUE keeps the planner from rereading a whole range of time for each span.
-            tests.append(_Test(own.rows, own.condition.is_(True)))
+            tests.append(_unindexed(own))
         if only.part_id is not None:
             tests.insert(0, _Test(rows := scans.alias(), rows.c.part_id == only.part_id))
-        return cls(stream.id, span, tests)
+        return cls(stream.id, span, tests, own)
 
     def page(self, connection: Connection, window: Window) -> tuple[list[int], str | None]:
         """Return this window's sequence numbers, and the next one's cursor."""
@@ -99,7 +111,15 @@ class Search:
         while ahead and len(found) < wanted:
             found += self.within(connection, ahead[:size], wanted - len(found))
             ahead, size = ahead[size:], size * _SPAN_GROWTH
+            if ahead and not found and size * _SPAN_GROWTH > _FEW_SCANS:
+                ahead = self._skip_to_its_time(connection, ahead, size * _SPAN_GROWTH)
         return found[: window.limit], str(found[-2]) if len(found) == wanted else None
+
+    def narrowed(self, connection: Connection, span: range) -> range:
+        """Of an ascending span. Only a pass over a long one is worth the cost."""
+        for test in self._tests if len(span) > _FEW_FOR_A_CHART else ():
+            span = _narrow(connection, self.stream_id, test, span, _FEW_SCANS)
+        return span
 
     def within(self, connection: Connection, span: range, limit: int) -> Sequence[int]:
         """The first sequence numbers of `span` that pass, in its order."""
@@ -115,6 +135,17 @@ class Search:
         )
         query = query.distinct().order_by(sequence if span.step > 0 else sequence.desc())
         return connection.scalars(query.limit(limit)).all()
+
+    def _skip_to_its_time(self, connection: Connection, ahead: range, few: int) -> range:
+        """Once a search has come far in vain, reading the time's index costs less than going on."""
+        if self._time is None:
+            return ahead
+        if connection.scalar(
+            select(self._passes(_unindexed(self._time), literal(ahead[0], BigInteger)))
+        ):
+            return ahead  # so it is another test that few pass
+        ascending = ahead[:: ahead.step]
+        return _narrow(connection, self.stream_id, self._time, ascending, few)[:: ahead.step]
 
     def _passes(self, test: _Test, sequence: ColumnElement[int]) -> ColumnElement[bool]:
         """Unlike EXISTS, a scalar subquery is never turned into a join."""
@@ -169,6 +200,22 @@ def load_fields(
         | {"tags": tagged[row["sequence"]]}
         for row in rows
     ]
+
+
+def load_columns(
+    connection: Connection, stream: StreamState, sequences: Collection[int], model: int | None
+) -> dict[str, pa.Array]:
+    """As `load_fields`, without the tags, and in the types of `columns.fetch`."""
+
+    def rows_of(table: Table, *wanted: ColumnElement[Any]) -> pa.RecordBatch:
+        these = table.c.stream_id == stream.id, among(table.c.sequence, sequences)
+        return columns.fetch(connection, select(*wanted).where(*these))
+
+    rows = rows_of(scans, *SCAN_COLUMNS, scans.c.model_id).sort_by("sequence")
+    every = rows_of(scores, scores.c.sequence, *SCORE_COLUMNS)
+    shown = model or columns.in_order_of(rows, every["sequence"])["model_id"]
+    scored = columns.in_order_of(every.filter(pc.equal(every["model"], shown)), rows["sequence"])
+    return {name: each[name] for each in (scored, rows) for name in each.schema.names}
 
 
 def get(
@@ -256,6 +303,11 @@ def _scan_test(stream: StreamState, only: PartFilter) -> _Test | None:
     if only.part_id is not None:
         conditions.append(rows.c.part_id == only.part_id)
     return _Test(rows, and_(*conditions).self_group()) if conditions else None
+
+
+def _unindexed(test: _Test) -> _Test:
+    """IS TRUE keeps the planner from rereading a whole range of time for each span."""
+    return _Test(test.rows, test.condition.is_(True))
 
 
 def _score_test(only: PartFilter) -> _Test:

@@ -106,6 +106,8 @@ def among(key: ColumnElement[int], values: Collection[int]) -> ColumnElement[boo
     """A planner with poor statistics reads all that lies between the bounds, or all if none are
     given and the table is small. So they are given where the values lie close together.
     """
+    if isinstance(values, range) and values.step == 1:
+        return key.between(values.start, values.stop - 1)
     low, high = min(values, default=1), max(values, default=0)
     if len(values) == high - low + 1:
         return key.between(low, high)

@@ -4,10 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
+import pyarrow as pa
 from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, select, update
 
 from varisource_schemas.parts import Score
 from varisource_schemas.verdicts import Judgement
+from varisource_services.store import columns
 from varisource_services.store.queries import among, insert_all
 from varisource_services.store.scans import scored_by
 from varisource_services.store.tables import models, scans, scores
@@ -66,6 +68,14 @@ def of_model(
     """Rows of `sequence` and the named columns, in no order, where the model has scored."""
     query = select(*scores.c["sequence", *names]).where(_of(stream_id, model_id, sequences))
     return connection.execute(query).all()
+
+
+def columns_of_model(
+    connection: Connection, stream_id: int, model_id: int, sequences: Collection[int], *names: str
+) -> pa.RecordBatch:
+    """As `of_model`, for thousands."""
+    query = select(*scores.c["sequence", *names]).where(_of(stream_id, model_id, sequences))
+    return columns.fetch(connection, query)
 
 
 def scored_among(

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress
 
+import pyarrow as pa
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -24,6 +25,7 @@ from sqlalchemy import (
 from varisource_schemas.series import TagCount, TagSummary, TagUse
 from varisource_schemas.sizes import MAX_TAG_NAME_LENGTH
 from varisource_schemas.tags import TagValue
+from varisource_services.store import columns
 from varisource_services.store.queries import among, insert_all, upsert
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import former_tags, tags
@@ -109,6 +111,14 @@ def load(
     for sequence, name, value, is_text in connection.execute(query.order_by(tags.c.sequence)):
         found[sequence][name] = value if is_text else json.loads(value)
     return found
+
+
+def load_columns(
+    connection: Connection, stream_id: int, sequences: Collection[int]
+) -> pa.RecordBatch:
+    """A row for each tag of these scans, as it is stored."""
+    query = select(*tags.c["sequence", "name", "value", "is_text"]).where(_of(stream_id, sequences))
+    return columns.fetch(connection, query)
 
 
 def texts_of(

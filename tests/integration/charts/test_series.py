@@ -1,5 +1,7 @@
+import threading
+
 import pytest
-from sqlalchemy import update
+from sqlalchemy import delete, update
 
 from tests.integration.alarming import GOOD, Line
 from tests.integration.bulk import fill, recorded_queries
@@ -7,6 +9,7 @@ from tests.integration.harness import PATH, SETTINGS, column, messages, on_sqlit
 from tests.integration.trainers import post, rows, run_job
 from varisource import VariationModel
 from varisource_services.charts import series
+from varisource_services.charts.packing import pack_full_blocks
 from varisource_services.store import charts, parts, tables
 
 
@@ -116,3 +119,32 @@ def test_the_plant_and_the_tags_are_summed_up(line):
     lot, oven = bead.items("/tags")
     assert lot["values"] == [{"value": "7a", "scans": 30}, {"value": "7", "scans": 10}]
     assert (lot["numeric"], oven["numeric"], oven["distinct"]) == (False, True, 1)
+
+
+def test_blocks_packed_in_the_background_spare_the_first_look(line):
+    bead = line.bead
+    fill(bead.database, "bead", 700)
+    bead.get("/series", first=200, last=300)
+    asked = rows(bead.database, tables.score_blocks)
+    with bead.database.write() as connection:
+        connection.execute(delete(tables.score_blocks).filter_by(last_sequence=256))
+    pack_full_blocks(bead.database, threading.Event())
+    packed = rows(bead.database, tables.score_blocks)
+    assert column(packed, "last_sequence") == list(range(64, 700, 64))
+    assert column(packed[3:5], "content") == column(asked, "content")
+    with recorded_queries() as queries:
+        pack_full_blocks(bead.database, threading.Event())
+    assert len(queries) == 1
+
+
+def test_the_plant_takes_two_statements_for_each_further_stream(line):
+    def glances():
+        with recorded_queries() as queries:
+            items = line.bead.http.get("/v1/plant").json()["items"]
+        return len(queries), [(s["open_alarms"], s["rejections"], s["scored"]) for s in items]
+
+    line.send(10, shift=8)
+    alone, _ = glances()
+    line.bead.http.put("/v1/streams/other", json=SETTINGS)
+    line.bead.http.post("/v1/streams/other/scans", json={"scans": [1, 2]})
+    assert glances() == (alone + 2, [(1, 0, 10), (0, 2, 0)])

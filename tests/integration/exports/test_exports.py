@@ -111,7 +111,7 @@ def test_scans_that_arrive_during_an_export_are_left_out(bead):
 @pytest.mark.parametrize(("ending", "read"), [("csv", pd.read_csv), ("parquet", pd.read_parquet)])
 def test_an_export_that_breaks_off_does_not_look_complete(bead, monkeypatch, ending, read):
     bead.send(messages(0, 21))
-    load, sent = parts.load, []
+    load, sent = parts.load_columns, []
 
     def load_until_the_outage(connection, stream, sequences, model):
         if 21 in sequences:
@@ -121,7 +121,7 @@ def test_an_export_that_breaks_off_does_not_look_complete(bead, monkeypatch, end
     async def send(event):
         sent.append(event)
 
-    monkeypatch.setattr(parts, "load", load_until_the_outage)
+    monkeypatch.setattr(parts, "load_columns", load_until_the_outage)
     scope = {"type": "http", "method": "GET", "path": f"{PATH}/parts.{ending}", "query_string": b""}
     scope["headers"] = [(b"authorization", bead.http.headers["Authorization"].encode())]
     events = [{"type": "http.request"}]

@@ -1,4 +1,6 @@
 from tests.integration.bulk import fill, recorded_queries, work_of
+from tests.integration.harness import column
+from varisource_services.store import parts
 
 QUERIES = (
     ("/parts", {"order": "newest"}),
@@ -24,3 +26,13 @@ def test_a_page_costs_no_more_in_a_large_stream_right_after_a_bulk_load(trained)
     small, large = list(work(3_000)), list(work(30_000))
     for query, before, after in zip(QUERIES, small, large, strict=True):
         assert after <= 2 * before, query
+
+
+def test_a_search_skips_to_a_time_of_many_parts_from_either_end(trained, monkeypatch):
+    monkeypatch.setattr(parts, "_FEW_SCANS", 50)
+    fill(trained.database, "bead", 20_000)
+    time = {"since": "2026-01-01T02:00", "until": "2026-01-01T02:05", "limit": 3}
+    for order, expected in (("newest", [7499, 7498, 7497]), ("oldest", [7200, 7201, 7202])):
+        with recorded_queries() as queries:
+            assert column(trained.items("/parts", order=order, **time), "sequence") == expected
+        assert sum("DISTINCT" in statement for statement, _ in queries) == 3

@@ -14,6 +14,7 @@ NAMES = (
     "surfaces",
     "spc",
     "charts",
+    "looking",
     "storage",
     "reading",
 )

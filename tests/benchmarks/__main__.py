@@ -11,6 +11,7 @@ NAMES = (
     "dissertation",
     "ingest",
     "latency",
+    "many_streams",
     "surfaces",
     "spc",
     "charts",

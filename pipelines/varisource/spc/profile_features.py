@@ -121,10 +121,15 @@ class _Profile:
             first = min(first, recipe.x[0])
             last = last if recipe.lengths_vary else max(last, recipe.x[-1])
         self.edges = np.concatenate([[first], self.x, [last]])
-        self.widths = np.diff(self.edges)
-        self.holes = (np.diff(valid, prepend=-1, append=len(z)) > 1) | (
-            self.widths > recipe.max_gap
-        )
+        self.widths = self.edges[1:] - self.edges[:-1]
+        self.holes = self.widths > recipe.max_gap
+        if len(valid) < len(z):
+            self.holes |= np.diff(valid, prepend=-1, append=len(z)) > 1
+        self.dropouts, self.wide, self.lost_an_end = self.holes, self.holes, False
+        if self.holes.any():
+            self._weigh_holes(recipe, first, last)
+
+    def _weigh_holes(self, recipe: ProfileRecipe, first: float, last: float) -> None:
         # Where the baseline had no readings either, as in a shadow, a hole is part of the shape.
         starts = np.searchsorted(recipe.x, self.edges[:-1], side="right")
         stops = np.searchsorted(recipe.x, self.edges[1:], side="left")
@@ -133,7 +138,7 @@ class _Profile:
         bridged = max(_BRIDGED_STEPS * recipe.step, _BRIDGED_SHARE * (last - first))
         self.wide = self.dropouts & (self.widths > bridged)
         whole_datum = self.wide & (self.widths > steps.DATUM_SHARE * (last - first))
-        self.lost_an_end = whole_datum[[0, -1]].any()
+        self.lost_an_end = bool(whole_datum[[0, -1]].any())
 
     def read(self, feature: Specification) -> float | Excursion:
         if bounds := list(bounds_of(feature)):
@@ -154,13 +159,13 @@ class _Profile:
 
     def _against(self, feature: Specification, bounds: Sequence[Bound]) -> float | Excursion:
         """A curve with readings missing can be out, but it is in only if they can hide nothing."""
-        found, slack = [], self.gauge.slack
+        found, stretch = [], None
         for bound in bounds:
-            inside = (self.x >= bound.x[0] - slack) & (self.x <= bound.x[-1] + slack)
-            corners = steps.resample(self.all_x, self.all_z, bound.x, self.gauge.recipe.max_gap)
-            x, z = np.append(self.x[inside], bound.x), np.append(self.z[inside], corners)
-            if not np.isnan(beyond := bound.side * (z - (limits := bound.at(x)))).all():
-                at = np.nanargmax(beyond)
+            if stretch is None or not feature.span:  # a window's two limits have the same corners
+                stretch = self._along(bound.x)
+            x, z = stretch
+            if len(x):
+                at = (bound.side * (z - (limits := bound.at(x)))).argmax()
                 found.append(Excursion(feature, x[at], z[at], limits[at], bound.side))
         furthest = max(found, key=lambda each: each.beyond, default=None)
         if furthest and furthest.beyond > 0:
@@ -168,10 +173,20 @@ class _Profile:
         seen = len(found) == len(bounds) and not any(map(self._may_hide_a_crossing, bounds))
         return furthest if furthest and seen else np.nan
 
+    def _along(self, corners: Array) -> tuple[Array, Array]:
+        """x and z between the outer corners: the readings, then each corner that has one."""
+        slack = self.gauge.slack
+        inside = (self.x >= corners[0] - slack) & (self.x <= corners[-1] + slack)
+        heights = steps.resample(self.all_x, self.all_z, corners, self.gauge.recipe.max_gap)
+        x, z = np.concatenate([self.x[inside], corners]), np.concatenate([self.z[inside], heights])
+        return x[known := ~np.isnan(z)], z[known]
+
     def _may_hide_a_crossing(self, bound: Bound) -> bool:
         first, last = bound.x[0] + self.gauge.slack, bound.x[-1] - self.gauge.slack
         if first < self.edges[0] or last > self.edges[-1]:  # a curve that ends early
             return True
+        if not self.dropouts.any():
+            return False
         gaps = np.flatnonzero(self.dropouts & (self.edges[1:] > first) & (self.edges[:-1] < last))
         if not len(gaps) or self.wide[gaps].any():
             return bool(len(gaps))
@@ -183,6 +198,8 @@ class _Profile:
     def _extreme(self, side: int) -> int | None:
         """The highest reading or the lowest, unless a hole may hide one further out."""
         top = int((side * self.z).argmax())
+        if not self.holes.any():
+            return top
         usual = self.gauge.recipe.x[(side * self.gauge.typical).argmax()]
         there = (self.edges[:-1] <= usual) & (usual <= self.edges[1:]) & (usual not in self.x)
         hiding = self.wide & there | self.dropouts & (self._reach(side) > side * self.z[top])

@@ -11,7 +11,7 @@ from varisource_services.alarms import first_diagnosis
 from varisource_services.scoring import Scorer
 from varisource_services.store import alarms, charts, deliveries, models, periods
 from varisource_services.store.alarms import Json
-from varisource_services.store.periods import Period
+from varisource_services.store.periods import Advance, Period
 from varisource_services.store.scans import NewScan
 from varisource_services.store.streams import StreamState
 
@@ -22,8 +22,8 @@ def watch(
     scorer: Scorer,
     live: Mapping[int, Score],
     scans: Mapping[int, NewScan],
-) -> None:
-    """Chart scans that have just been stored. `scorer` is the period's."""
+) -> Advance:
+    """Chart scans that have just been stored, and return what to save. `scorer` is the period's."""
     period, numbers = _period_of(stream), scorer.model.source_numbers_
     state = period.state
     if stream.state == "running":
@@ -31,7 +31,7 @@ def watch(
         readings = charts.as_readings(live.keys(), live.values(), numbers, *labels)
         state = _advance(connection, stream, scorer, [readings])
     flagged = sum([score.flag for score in live.values()])
-    periods.advance(connection, period, state, len(live), flagged)
+    return Advance(period, state, len(live), flagged)
 
 
 def catch_up(connection: Connection, stream: StreamState, scorer: Scorer) -> None:
@@ -46,14 +46,14 @@ def catch_up(connection: Connection, stream: StreamState, scorer: Scorer) -> Non
     readings = charts.readings_of(connection, stream.id, model_id, numbers, backlog)
     state = _advance(connection, stream, scorer, readings)
     counts = charts.count_parts(connection, stream, model_id)
-    periods.advance(connection, _period_of(stream), state, *counts)
+    periods.advance(connection, [Advance(_period_of(stream), state, *counts)])
 
 
 def rearm(connection: Connection, stream: StreamState, monitor: Monitor, raised: int) -> None:
     """Let the charts raise a new alarm for a change whose alarm has been closed."""
     period = _period_of(stream)
     state = monitor.rearm(MonitorState.model_validate(period.state or {}), raised)
-    periods.advance(connection, period, state.model_dump(mode="json"))
+    periods.advance(connection, [Advance(period, state.model_dump(mode="json"))])
 
 
 def end(connection: Connection, stream: StreamState, alarm_id: int, sequence: int) -> None:

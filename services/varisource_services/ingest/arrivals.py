@@ -133,6 +133,10 @@ def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
         yield batch
 
 
+def is_full(batch: Iterable[Arrival]) -> bool:
+    return sum(map(_weight, batch)) >= BATCH_POINTS
+
+
 def _weight(arrival: Arrival) -> int:
     """The number of a profile's points that take as much memory."""
     if (scan := arrival.scan) is None:

@@ -1,6 +1,6 @@
 """Score outside the stream's lock; number and store under it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from varisource_services.errors import UnavailableError
 from varisource_services.ingest import lookalikes, routing
 from varisource_services.ingest.arrivals import Arrival, crashed
 from varisource_services.ingest.readiness import Readiness
-from varisource_services.ingest.recording import Prepared, file_rejections, foresee, record
+from varisource_services.ingest.recording import Prepared, Share, file_rejections, foresee, record
 from varisource_services.ingest.routing import Plan
 from varisource_services.metrics import Metrics
 from varisource_services.scoring import Scorers, judged
@@ -35,6 +35,9 @@ class Ingestor:
         self._metrics = metrics
         self.scorers = Scorers(database)
         self.readiness = Readiness(database)
+        # As each was at its last scan. Preparing for a station or a surface writes, so they are
+        # always read first.
+        self._familiar: dict[str, StreamState] = {}
 
     def ingest(self, name: str | StreamState, arrivals: Sequence[Arrival]) -> list[Outcome]:
         """Return an outcome for each, once all are on disk as scans or rejections.
@@ -44,18 +47,77 @@ class Ingestor:
         """
         return self.begin(name, arrivals)()
 
+    def ingest_as_before(self, name: str, arrivals: Sequence[Arrival]) -> list[Outcome] | None:
+        """As `ingest`, with no look at the stream before its lock. None, with nothing stored, if
+        it is not as it was at its last scan."""
+        return self._begin_together({name: arrivals})().get(name)
+
     def begin_each(self, arrivals: Sequence[Arrival]) -> Callable[[], object]:
         """As `begin`, with each going to the stream that it came under.
 
         Those with no stream share one transaction, since each may have a name of its own.
         """
-        with self.database.read() as connection:
-            names = streams.names(connection)
+        names = familiar = set(self._familiar.copy())
+        if any(each.stream not in familiar for each in arrivals):
+            with self.database.read() as connection:
+                names = familiar | streams.names(connection)
         by_stream: dict[str | None, list[Arrival]] = {}
         for each in arrivals:
             by_stream.setdefault(each.stream if each.stream in names else None, []).append(each)
-        begun = [self.begin(name, its_own) for name, its_own in by_stream.items()]
-        return lambda: [finish() for finish in begun]
+        together = {name: own for name, own in by_stream.items() if name and name in familiar}
+        store_together = self._begin_together(together)
+        begun = [self.begin(name, own) for name, own in by_stream.items() if name not in together]
+
+        def finish() -> None:
+            stored = store_together()
+            for name, own in together.items():
+                if name not in stored:
+                    self.ingest(name, own)
+            for store in begun:
+                store()
+
+        return finish
+
+    def _begin_together(
+        self, by_stream: Mapping[str, Sequence[Arrival]]
+    ) -> Callable[[], dict[str, list[Outcome]]]:
+        """One transaction for the familiar streams. It leaves out any that has changed, is locked
+        or crashes, and `ingest` must then deal with that."""
+        planned: dict[str, Share] = {}
+        for name, arrivals in by_stream.items():
+            if seen := self._familiar.get(name):
+                with suppress(Exception):
+                    planned[name] = seen, self._prepare(seen, arrivals).batch
+
+        def finish() -> dict[str, list[Outcome]]:
+            try:
+                stored = self._store_unchanged(planned) if planned else {}
+            except UnavailableError:
+                raise
+            except Exception:
+                stored = {}
+            for name, arrivals in by_stream.items():
+                if name in stored:
+                    self._count(name, arrivals, stored[name])
+                else:
+                    self._familiar.pop(name, None)
+            return stored
+
+        return finish
+
+    def _store_unchanged(self, planned: Mapping[str, Share]) -> dict[str, list[Outcome]]:
+        with self.readiness.storing(), self.database.write() as connection:
+            shares = [
+                (stream, batch)
+                for stream in streams.lock_each(connection, list(planned))
+                for seen, batch in [planned[stream.name]]
+                if stream.terms == seen.terms
+            ]
+            outcomes = record(connection, shares, self.scorers)
+        return {stream.name: own for (stream, _), own in zip(shares, outcomes, strict=True)}
+
+    def _count(self, name: str, arrivals: Sequence[Arrival], outcomes: Sequence[Outcome]) -> None:
+        self._metrics.count(name, outcomes, [each.delivery.arrived_at for each in arrivals])
 
     def begin(
         self, name: str | StreamState | None, arrivals: Sequence[Arrival]
@@ -78,8 +140,7 @@ class Ingestor:
                     outcomes = self._reject(arrivals)
                 else:
                     outcomes = self._store_around_crashes(stream, arrivals, plan)
-            arrived_at = [arrival.delivery.arrived_at for arrival in arrivals]
-            self._metrics.count(stream.name if stream else "", outcomes, arrived_at)
+            self._count(stream.name if stream else "", arrivals, outcomes)
             return outcomes
 
         return finish
@@ -93,7 +154,7 @@ class Ingestor:
         for each, share in plan.shares:
             self._prepare_share(each, share, keep_blobs=False)
         with self.database.read() as connection:
-            return routing.in_order(plan, [foresee(connection, *each) for each in plan.shares])
+            return routing.in_order(plan, [foresee(connection, each) for each in plan.shares])
 
     def try_out(
         self, stream: StreamState, model: int | None, arrivals: Sequence[Arrival]
@@ -153,7 +214,9 @@ class Ingestor:
                 stream = streams.find(connection, seen.name, lock=True)
                 if stream and stream.terms == seen.terms:
                     if not stream.is_station:
-                        return record(connection, stream, plan.batch, self.scorers)
+                        if stream.settings.kind == "profile":
+                            self._familiar[stream.name] = stream
+                        return record(connection, [(stream, plan.batch)], self.scorers)[0]
                     if (
                         outcomes := routing.store(connection, stream, plan, self.scorers)
                     ) is not None:
@@ -183,7 +246,8 @@ class Ingestor:
             return
         # A repeat or a conflict needs neither a registration nor a blob.
         with self.database.read() as connection:
-            known = scans.find_known(connection, stream, (e.new.identity for e in batch if e.new))
+            sent = (each.new.identity for each in batch if each.new)
+            known = scans.find_known(connection, {stream.id: sent})[stream.id]
         fresh = [
             each
             for each in batch

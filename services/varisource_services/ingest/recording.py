@@ -1,7 +1,8 @@
-"""What happens under a stream's lock: scans, scores, charts and alarms, in one transaction."""
+"""What happens under the streams' locks: scans, scores, charts and alarms, in one transaction."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from sqlalchemy import Connection
 
@@ -14,10 +15,10 @@ from varisource_services.containment import deciding
 from varisource_services.ingest import repeated_hour
 from varisource_services.ingest.arrivals import Arrival
 from varisource_services.scoring import Scorers
-from varisource_services.store import jobs, messaging, raw, rejections, scans, scores, streams
+from varisource_services.store import jobs, outbox, periods, raw, rejections, scans, scores, streams
 from varisource_services.store.raw import KeptSurface
 from varisource_services.store.rejections import Message, NewRejection
-from varisource_services.store.scans import KnownScan, NewScan
+from varisource_services.store.scans import Identity, KnownScan, NewScan
 from varisource_services.store.streams import StreamState
 from varisource_services.streams.tagging import Retagging
 
@@ -43,18 +44,21 @@ class Prepared:
     kept: KeptSurface | None = None  # of a surface, once its blob is written
 
 
-def _decide(
-    connection: Connection, stream: StreamState, batch: Sequence[Prepared]
-) -> tuple[list[Outcome], dict[int, NewScan], dict[int, Score], dict[int, KeptSurface]]:
-    """Each scan's outcome, and by sequence number what is to be stored. Nothing is written."""
-    sent = [each.new for each in batch if each.new]
-    known = scans.find_known(connection, stream, repeated_hour.identities(sent))
-    repeated_hour.settle(connection, stream.id, sent, known)
-    accepted: dict[int, NewScan] = {}
-    scored: dict[int, Score] = {}
-    kept: dict[int, KeptSurface] = {}
+Share: TypeAlias = tuple[StreamState, list[Prepared]]
 
-    def settle(prepared: Prepared) -> Outcome:
+
+@dataclass(slots=True)
+class _Decided:
+    """Each scan's outcome, and by sequence number what is to be stored."""
+
+    stream: StreamState
+    batch: Sequence[Prepared]
+    outcomes: list[Outcome] = field(default_factory=list)
+    accepted: dict[int, NewScan] = field(default_factory=dict)
+    scored: dict[int, Score] = field(default_factory=dict)
+    kept: dict[int, KeptSurface] = field(default_factory=dict)
+
+    def settle(self, prepared: Prepared, known: dict[Identity, KnownScan]) -> Outcome:
         new, score, part_id = prepared.new, prepared.score, prepared.arrival.part_id
         earlier = known.get(new.identity) if new else None
         if new and earlier and earlier.digest == new.digest:
@@ -62,51 +66,75 @@ def _decide(
         if refusal := CONFLICT if earlier else prepared.refusal:
             return Outcome(status="rejected", part_id=part_id, rejection=refusal)
         assert new, "only a refused message has no scan"
-        sequence = stream.last_sequence + len(accepted) + 1
-        accepted[sequence] = new
+        sequence = self.stream.last_sequence + len(self.accepted) + 1
+        self.accepted[sequence] = new
         if prepared.kept:
-            kept[sequence] = prepared.kept
+            self.kept[sequence] = prepared.kept
         known[new.identity] = KnownScan(sequence, new.digest, score)
         if score is None:
             return Outcome(status="waiting", part_id=part_id, sequence=sequence)
-        scored[sequence] = score
+        self.scored[sequence] = score
         return Outcome.of("scored", part_id, score, sequence=sequence)
 
-    return [settle(prepared) for prepared in batch], accepted, scored, kept
+
+def _decide(connection: Connection, shares: Sequence[Share]) -> list[_Decided]:
+    """Nothing is written."""
+    sent = {stream.id: [each.new for each in batch if each.new] for stream, batch in shares}
+    known = scans.find_known(connection, {n: repeated_hour.identities(s) for n, s in sent.items()})
+    decided = [_Decided(*share) for share in shares]
+    for each in decided:
+        own = each.stream.id
+        repeated_hour.settle(connection, own, sent[own], known[own])
+        each.outcomes = [each.settle(prepared, known[own]) for prepared in each.batch]
+    return decided
 
 
-def foresee(
-    connection: Connection, stream: StreamState, batch: Sequence[Prepared]
-) -> list[Outcome]:
-    """What `record` would return, with no lock and nothing written."""
-    outcomes, accepted, _, _ = _decide(connection, stream, batch)
-    _take_tags(connection, stream, batch, outcomes, unstored=accepted)
-    return outcomes
+def foresee(connection: Connection, share: Share) -> list[Outcome]:
+    """What `record` would return for it, with no lock and nothing written."""
+    (decided,) = _decide(connection, [share])
+    _take_tags(connection, *share, decided.outcomes, unstored=decided.accepted)
+    return decided.outcomes
 
 
 def record(
-    connection: Connection, stream: StreamState, batch: Sequence[Prepared], scorers: Scorers
-) -> list[Outcome]:
-    outcomes, accepted, scored, kept = _decide(connection, stream, batch)
+    connection: Connection, shares: Sequence[Share], scorers: Scorers
+) -> list[list[Outcome]]:
+    """Each share is another stream's. A step takes one statement for all of them, since with many
+    slow streams the statements would cost more than the scans."""
+    decided = _decide(connection, shares)
+    scans.append(connection, ((each.stream, each.accepted) for each in decided))
+    for each in decided:
+        _after_appending(connection, each)
+    arrivals = [prepared.arrival for each in decided for prepared in each.batch]
+    file_rejections(connection, arrivals, [one for each in decided for one in each.outcomes])
+    modelled = [(each, period) for each in decided if (period := each.stream.period)]
+    scores.add(connection, ((p.stream_id, p.model_id, each.scored) for each, p in modelled))
+    advances, spans = [], {}
+    for each, period in modelled:
+        stream, accepted = each.stream, each.accepted
+        if live := {n: score for n, score in each.scored.items() if not accepted[n].history}:
+            advances.append(watching.watch(connection, stream, scorers.of(period), live, accepted))
+            spans[stream.id] = outbox.Span(stream.id, period.model_id, min(live), max(live))
+    periods.advance(connection, advances)
+    for stream, _ in shares:
+        if stream.holding and stream.id in spans:
+            deciding.hold_new(connection, stream, spans[stream.id].first)
+    outbox.add(connection, spans.values())
+    return [each.outcomes for each in decided]
+
+
+def _after_appending(connection: Connection, decided: _Decided) -> None:
+    """What few batches need."""
+    stream, accepted, kept = decided.stream, decided.accepted, decided.kept
     assert all(n in kept for n, new in accepted.items() if new.scan.views), "no row without a blob"
-    if silence := scans.append(connection, stream, accepted):
-        first = min(n for n, new in accepted.items() if not new.history)
-        watching.end(connection, stream, silence, first)
+    if stream.silence_id and (live := [n for n, new in accepted.items() if not new.history]):
+        watching.end(connection, stream, stream.silence_id, live[0])
         streams.mark_silence(connection, stream.id, None)
-    if retagging := _take_tags(connection, stream, batch, outcomes):
+    if retagging := _take_tags(connection, stream, decided.batch, decided.outcomes):
         retagging.save()
     raw.add_surfaces(connection, stream.id, kept)
-    file_rejections(connection, [prepared.arrival for prepared in batch], outcomes)
-    if period := stream.period:
-        scores.add(connection, stream.id, period.model_id, scored)
-        if live := {n: score for n, score in scored.items() if not accepted[n].history}:
-            watching.watch(connection, stream, scorers.of(period), live, accepted)
-            messaging.queue_results(connection, stream.id, period.model_id, min(live), max(live))
-            if stream.holding:
-                deciding.hold_new(connection, stream, min(live))
-    elif accepted and max(accepted) >= stream.settings.baseline_parts:
+    if not stream.period and accepted and max(accepted) >= stream.settings.baseline_parts:
         jobs.request(connection, stream.id)
-    return outcomes
 
 
 def _take_tags(
@@ -140,7 +168,6 @@ def _take_tags(
 def file_rejections(
     connection: Connection, arrivals: Sequence[Arrival], outcomes: Sequence[Outcome]
 ) -> None:
-    """Those that are stored came under one name, unless they are replayed."""
     refused, by_key, by_id = [], {}, {}
     for arrival, outcome in zip(arrivals, outcomes, strict=True):
         sent = arrival.delivery
@@ -150,7 +177,7 @@ def file_rejections(
         elif outcome.sequence and sent.rejection_id:
             by_id[sent.rejection_id] = outcome.sequence
         elif outcome.sequence:
-            by_key[sent.key] = outcome.sequence
+            by_key[arrival.stream, sent.key] = outcome.sequence
     rejections.add(connection, refused)
-    earlier = rejections.ids_of(connection, arrivals[0].stream, by_key)
+    earlier = rejections.ids_of(connection, by_key)
     rejections.close(connection, by_id | {each: by_key[key] for key, each in earlier.items()})

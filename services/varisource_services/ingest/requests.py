@@ -1,20 +1,29 @@
 """What a sender waits for: storing scans, scoring them alone, and keeping a blob."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
 from varisource_schemas.blobs import BlobAddress, BlobError
 from varisource_schemas.scans import Outcome
+from varisource_schemas.streams import StreamSettings
 from varisource_schemas.wire import is_binary
 from varisource_services.errors import ConflictError, ServiceError, UnavailableError
 from varisource_services.ingest.arrivals import Arrival, Delivery, fetched, in_batches, receive_for
 from varisource_services.ingest.ingestor import Ingestor
-from varisource_services.store import streams
+from varisource_services.store import scans, streams
+
+AT_ONCE = 500  # scans in a transaction, which on SQLite holds up every other stream
 
 
 def send(ingestor: Ingestor, name: str, deliveries: Iterable[Delivery]) -> list[Outcome]:
-    stream = streams.look_up(ingestor.database, name)
-    batches = _batches(ingestor, name, deliveries)
-    return [outcome for batch in batches for outcome in ingestor.ingest(stream, batch)]
+    look_up = cache(partial(streams.look_up, ingestor.database, name))
+    outcomes = []
+    for batch in _batches(ingestor, name, deliveries):
+        for some in [batch] if len(batch) <= AT_ONCE else _portions(look_up().settings, batch):
+            outcomes += ingestor.ingest_as_before(name, some) or ingestor.ingest(look_up(), some)
+    if not outcomes:
+        look_up()
+    return outcomes
 
 
 def try_out(
@@ -41,6 +50,13 @@ def keep_blob(ingestor: Ingestor, name: str, message: bytes) -> BlobAddress:
             return blobs.put(name, message)
     except BlobError as error:
         raise UnavailableError(f"The blob {error}.") from error
+
+
+def _portions(settings: StreamSettings, batch: Sequence[Arrival]) -> list[Sequence[Arrival]]:
+    """Times of an hour that came twice stay together, since their order tells which is meant."""
+    if any(scans.second_time(settings, each.scan.measured_at) for each in batch if each.scan):
+        return [batch]
+    return [batch[start : start + AT_ONCE] for start in range(0, len(batch), AT_ONCE)]
 
 
 def _batches(

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from varisource_schemas.rejections import Refusal
 from varisource_schemas.scans import Outcome
 from varisource_services.alarms import watching
-from varisource_services.ingest.recording import Prepared, record
+from varisource_services.ingest.recording import Prepared, Share, record
 from varisource_services.scoring import Scorers
 from varisource_services.store import stations, streams, tags
 from varisource_services.store.database import Database
@@ -27,7 +27,7 @@ class Plan:
     """A batch, and each stream's share of it. The station's own has what is refused there."""
 
     batch: list[Prepared]
-    shares: list[tuple[StreamState, list[Prepared]]]
+    shares: list[Share]
     destinations: list[str | None] = field(default_factory=list)  # at a station: by name
 
 
@@ -87,7 +87,7 @@ def store(
         locked.append((stream, share))
     if _destinations(connection, station, planned.batch) != planned.destinations:
         return None
-    outcomes = in_order(planned, (record(connection, *each, scorers) for each in locked))
+    outcomes = in_order(planned, record(connection, locked, scorers))
     live = (
         outcome.status in ("scored", "waiting") and each.new and not each.new.history
         for each, outcome in zip(planned.batch, outcomes, strict=True)

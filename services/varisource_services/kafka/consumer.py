@@ -11,6 +11,7 @@ from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 
 from varisource_schemas.kafka import KafkaSettings
+from varisource_services.ingest.arrivals import Arrival, is_full
 from varisource_services.ingest.ingestor import Ingestor
 from varisource_services.kafka import topics
 from varisource_services.kafka.checkpoints import Checkpoints
@@ -21,8 +22,10 @@ from varisource_services.kafka.records import RecordStore, StoppedError, decoded
 from varisource_services.kafka.relay import Share
 from varisource_services.store.database import Database
 
-BATCH_RECORDS = 2000
+BATCH_RECORDS = 5000  # each stream in a batch costs as much as ten more scans
 BATCH_BYTES = 8 * 2**20
+# The broker holds back less than this for that long, so that live scans share a transaction.
+FETCH_BYTES, FETCH_MS = 2**18, 100
 POLL_MS = 1000  # polls follow back to back, since a join that ends between two is thrown away
 TOPIC_CHECK_SECONDS = 2
 
@@ -47,7 +50,8 @@ class Consumer:
         session_ms = int(self._kafka.session_seconds * 1000)
         options = {"session_timeout_ms": session_ms, "heartbeat_interval_ms": session_ms // 10}
         options |= {"max_poll_records": BATCH_RECORDS, "max_partition_fetch_bytes": BATCH_BYTES}
-        options |= {"fetch_max_bytes": 2 * BATCH_BYTES, "fetch_max_wait_ms": 100}
+        options |= {"fetch_max_bytes": 2 * BATCH_BYTES, "fetch_max_wait_ms": FETCH_MS}
+        options |= {"fetch_min_bytes": FETCH_BYTES}
         with admin_of(self._kafka) as admin, consumer_of(self._kafka, **options) as consumer:
             if self._topic is None:  # later, one that is missing has been deleted on purpose
                 topics.create_missing(admin, self._kafka)
@@ -63,6 +67,9 @@ class Consumer:
         """The next batch is fetched and scored while `writer` stores the one before."""
         begun: set[int] = set()
         in_hand: list[tuple[Future[object], dict[TopicPartition, int]]] = []
+        # A poll's partitions share a batch until it is full.
+        gathered: list[Arrival] = []
+        reached: dict[TopicPartition, int] = {}
 
         def finish() -> None:
             while in_hand:
@@ -70,8 +77,17 @@ class Consumer:
                 storing.result()
                 reader.commit(offsets)
 
+        def hand_over() -> None:
+            if gathered:
+                store = self._records.begin(list(gathered))
+                finish()
+                in_hand.append((writer.submit(store), dict(reached)))
+                gathered.clear()
+                reached.clear()
+
         def take_turn(records: Sequence[ConsumerRecord], polled_at: float) -> int:
             if records[0].partition not in begun:
+                hand_over()
                 finish()
                 done = self._records.store_warily(records, polled_at)
                 reader.commit(_offsets_after(records[:done]))
@@ -79,10 +95,10 @@ class Consumer:
                 return done
             done = 0
             for arrivals in decoded(records, polled_at):
-                offsets = _offsets_after(records[done : done + len(arrivals)])
-                store = self._records.begin(arrivals)
-                finish()
-                in_hand.append((writer.submit(store), offsets))
+                reached.update(_offsets_after(records[done : done + len(arrivals)]))
+                gathered.extend(arrivals)
+                if is_full(gathered):
+                    hand_over()
                 done += len(arrivals)
             return done
 
@@ -96,6 +112,7 @@ class Consumer:
                 finish()
             for records in ordering.runs(batches.values()):
                 reader.put_back(records[take_turn(records, polled_at) :])
+            hand_over()
             if time.monotonic() > looked_at + TOPIC_CHECK_SECONDS:
                 gc.collect()  # by itself it now runs so seldom that garbage would pile up
                 reader.commit_idle(busy=[each for _, offsets in in_hand for each in offsets])

@@ -1,7 +1,10 @@
 """From the outbox to the results topic. A span is removed only after Kafka has confirmed it."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 from kafka import KafkaProducer
 from pydantic import BaseModel
@@ -11,10 +14,13 @@ from varisource_schemas.kafka import KafkaSettings
 from varisource_schemas.results import Result
 from varisource_services.kafka.clients import CONNECT_SECONDS, REQUEST_SECONDS
 from varisource_services.kafka.ordering import partition_of
-from varisource_services.store import messaging, parts, streams
+from varisource_services.store import outbox, parts
 from varisource_services.store.database import Database
+from varisource_services.store.outbox import Origin
+from varisource_services.store.queries import pieces
 
 BATCH_RESULTS = 2000
+BATCH_STREAMS, LEAST_OF_A_STREAM = 100, 50
 POLL_SECONDS = 0.1
 
 
@@ -39,39 +45,43 @@ class Relay:
         try:
             while not self._stopping.is_set():
                 with self._database.read() as connection:
-                    waiting = messaging.streams_waiting(connection)
-                mine = [name for stream_id, name in waiting.items() if self.share.covers(stream_id)]
-                sent = [self._send_oldest(producer, name) for name in mine]
-                if BATCH_RESULTS not in sent:
+                    waiting = outbox.streams_waiting(connection)
+                mine = [each for each in waiting if self.share.covers(each)]
+                more = [
+                    self._send_oldest(producer, {each: waiting[each] for each in some})
+                    for some in pieces(mine, BATCH_STREAMS)
+                ]
+                if not any(more):
                     self._stopping.wait(POLL_SECONDS)
         finally:
             abandon(producer)
 
-    def _send_oldest(self, producer: KafkaProducer, name: str) -> int:
-        """Return how many scans that took off the outbox."""
+    def _send_oldest(self, producer: KafkaProducer, origins: Mapping[int, Origin]) -> bool:
+        """Of these streams, by id. Return whether any had as many as it may send at once."""
+        most = max(BATCH_RESULTS // len(origins), LEAST_OF_A_STREAM)
         with self._database.read() as connection:
-            stream = streams.find(connection, name)  # it may just have been deleted
-            span = (
-                messaging.oldest_results(connection, stream.id, BATCH_RESULTS) if stream else None
-            )
-            if stream is None or span is None:
-                return 0
-            scans = parts.load_fields(connection, stream, span.sequences, span.model_id)
-        live = (scan for scan in scans if not scan["history"])
-        origin = {"stream": name, "station": stream.station, "part_number": stream.part_number}
-        results = (Result(id=parts.lasting_id(stream, scan), **origin, **scan) for scan in live)
-        _publish(producer, self._kafka.results_topic, name.encode(), results)
+            if not (spans := outbox.oldest(connection, origins, most)):
+                return False
+            scans = outbox.live_scans(connection, spans)
+        results = (_result(origins[scan["stream_id"]], scan) for scan in scans)
+        _publish(producer, self._kafka.results_topic, results)
         with self._database.write() as connection:
-            messaging.remove_results(connection, stream.id, span.sequences[-1])
-        return len(span.sequences)
+            outbox.remove(connection, spans)
+        return any(each.last - each.first + 1 == most for each in spans)
 
 
-def _publish(producer: KafkaProducer, topic: str, key: bytes, results: Iterable[Result]) -> None:
-    """The key's partition is Kafka's usual one, worked out once instead of for each result."""
-    partition = partition_of(key, len(producer.partitions_for(topic)))
-    deliveries = [
-        producer.send(topic, result.model_dump_json().encode(), key, partition=partition)
-        for result in results
-    ]
+def _result(origin: Origin, scan: Mapping[str, Any]) -> Result:
+    return Result(id=parts.lasting_id(origin.stream, scan), **vars(origin), **scan)
+
+
+def _publish(producer: KafkaProducer, topic: str, results: Iterable[Result]) -> None:
+    """A key's partition is Kafka's usual one, worked out once instead of for each result."""
+    partitions, deliveries = len(producer.partitions_for(topic)), []
+    for stream, own in groupby(results, attrgetter("stream")):
+        partition = partition_of(key := stream.encode(), partitions)
+        deliveries += [
+            producer.send(topic, result.model_dump_json().encode(), key, partition=partition)
+            for result in own
+        ]
     for delivery in deliveries:
         delivery.get(REQUEST_SECONDS)

@@ -1,12 +1,9 @@
-"""The state of the Kafka door: checkpoints, lost offsets, messages in hand, and the outbox.
-
-A span of results joins the outbox in the transaction that stores its scores.
-"""
+"""The state of the Kafka door: checkpoints, lost offsets, messages in hand, unsent results."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, Update, bindparam, case, delete, func, insert, select, update
+from sqlalchemy import Connection, Update, case, delete, func, select, update
 
 from varisource_schemas.base import Page
 from varisource_schemas.rejections import Loss
@@ -14,9 +11,6 @@ from varisource_services.store.queries import Window, upsert
 from varisource_services.store.tables import attempts, losses, offsets, outbox, scans, streams
 
 UNNAMED = ""  # the topic of the checkpoints that came with a backup of release 0.1.0
-_EXTEND = update(outbox).filter_by(
-    stream_id=bindparam("stream"), model_id=bindparam("model"), last_sequence=bindparam("until")
-)
 
 
 @dataclass(frozen=True)
@@ -28,12 +22,6 @@ class Checkpoint:
     partition: int
     topic_id: str
     next_offset: int
-
-
-@dataclass(frozen=True)
-class Span:
-    model_id: int
-    sequences: range  # those of history among them are not to be sent
 
 
 def checkpoints(connection: Connection) -> list[Checkpoint]:
@@ -107,45 +95,6 @@ def begin_attempt(connection: Connection, key: str) -> int:
 
 def end_attempts(connection: Connection, keys: Collection[str]) -> None:
     connection.execute(delete(attempts).where(attempts.c.key.in_(keys)))
-
-
-def queue_results(
-    connection: Connection, stream_id: int, model_id: int, first: int, last: int
-) -> None:
-    """It extends the span before it, so that the table stays small where no relay runs."""
-    before = {"stream": stream_id, "model": model_id, "until": first - 1}
-    if not connection.execute(_EXTEND, before | {"last_sequence": last}).rowcount:
-        own = {"stream_id": stream_id, "model_id": model_id}
-        connection.execute(insert(outbox).values(**own, first_sequence=first, last_sequence=last))
-
-
-def streams_waiting(connection: Connection) -> dict[int, str]:
-    """Names, by id."""
-    waiting = select(outbox.c.stream_id).where(outbox.c.stream_id == streams.c.id).limit(1)
-    query = select(streams.c.id, streams.c.name).where(waiting.scalar_subquery().is_not(None))
-    return dict(connection.execute(query).all())
-
-
-def oldest_results(connection: Connection, stream_id: int, most: int) -> Span | None:
-    """Up to `most` scans that follow one another and share a model."""
-    query = select(outbox).where(outbox.c.stream_id == stream_id).order_by(outbox.c.last_sequence)
-    rows = connection.execute(query.limit(most)).all()
-    if not rows:
-        return None
-    first, last = rows[0], rows[0].last_sequence
-    for row in rows[1:]:
-        if (row.model_id, row.first_sequence) != (first.model_id, last + 1):
-            break
-        last = row.last_sequence
-    return Span(first.model_id, range(first.first_sequence, last + 1)[:most])
-
-
-def remove_results(connection: Connection, stream_id: int, until: int) -> None:
-    """Forget the results up to and including this sequence number."""
-    own = outbox.c.stream_id == stream_id
-    connection.execute(delete(outbox).where(own, outbox.c.last_sequence <= until))
-    begun = update(outbox).where(own, outbox.c.first_sequence <= until)
-    connection.execute(begun.values(first_sequence=until + 1))
 
 
 def count_results(connection: Connection) -> dict[str, int]:

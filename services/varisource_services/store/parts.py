@@ -37,7 +37,7 @@ from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import scans, scores
 from varisource_services.store.tables import tags as tags_table
 
-_NO_SCORE = dict.fromkeys(Score.model_fields) | dict(Judgement(verdict_reasons=(NO_SCORE,)))
+NO_SCORE_FIELDS = dict.fromkeys(Score.model_fields) | dict(Judgement(verdict_reasons=(NO_SCORE,)))
 
 _SPAN_GROWTH = 8
 _FEW_SCANS = 20_000
@@ -196,7 +196,7 @@ def load_fields(
         for row in rows_of(scores, scores.c.sequence, *SCORE_COLUMNS)
     }
     return [
-        {**scored.get((row["sequence"], model or row["model_id"]), _NO_SCORE), **row}
+        {**scored.get((row["sequence"], model or row["model_id"]), NO_SCORE_FIELDS), **row}
         | {"tags": tagged[row["sequence"]]}
         for row in rows
     ]
@@ -275,10 +275,10 @@ def sequences_of(
     return found
 
 
-def lasting_id(stream: StreamState, fields: Mapping[str, Any]) -> str:
-    """For a row of `load_fields`. The same scan gets the same in any database."""
+def lasting_id(stream: str, fields: Mapping[str, Any]) -> str:
+    """Of a stored scan. The same scan gets the same in any database."""
     time = fields["measured_at"]
-    identity = f"{stream.name} {time and time.isoformat()} {fields['part_id']}".encode()
+    identity = f"{stream} {time and time.isoformat()} {fields['part_id']}".encode()
     return hashlib.sha256(fields["digest"] + identity).hexdigest()[:32]
 
 

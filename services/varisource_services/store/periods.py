@@ -1,7 +1,7 @@
 """Chart periods: spans of a stream with one model and one set of limits."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
@@ -15,6 +15,7 @@ from varisource_schemas.base import Page
 from varisource_schemas.charts import ControlLimits
 from varisource_schemas.limits import ChartPeriod, LimitsOrigin, PeriodCause
 from varisource_services.store import models
+from varisource_services.store.look_ups import LookUp
 from varisource_services.store.queries import Window
 from varisource_services.store.tables import chart_periods, limits
 
@@ -25,8 +26,14 @@ CARRIED_ON = ("paused", "resumed")
 _PERIODS: Select[*tuple[Any, ...]] = select(
     chart_periods, limits.c.model_id, limits.c.bounds.label("limits")
 ).join_from(chart_periods, limits)
-_CURRENT = _PERIODS.where(chart_periods.c.stream_id == bindparam("stream_id"))
-_CURRENT = _CURRENT.order_by(chart_periods.c.id.desc()).limit(1)
+_CURRENT = LookUp(
+    lambda stream_id: (
+        _PERIODS.where(chart_periods.c.stream_id == stream_id)
+        .order_by(chart_periods.c.id.desc())
+        .limit(1)
+    ),
+    chart_periods.c.stream_id,
+)
 _ADVANCE = update(chart_periods).where(chart_periods.c.id == bindparam("its_id"))
 
 
@@ -43,6 +50,16 @@ class Period:
     parts: int  # live ones
     flagged: int
     state: dict[str, Any] | None  # the monitor's, as JSON
+
+
+@dataclass(frozen=True)
+class Advance:
+    """A period's charts as they now stand, and how many more parts it has."""
+
+    period: Period
+    state: dict[str, Any] | None
+    parts: int = 0
+    flagged: int = 0
 
 
 @dataclass(frozen=True)
@@ -96,8 +113,13 @@ def before_active(connection: Connection, stream_id: int) -> Regime | None:
 
 
 def current_period(connection: Connection, stream_id: int) -> Period | None:
-    row = connection.execute(_CURRENT, {"stream_id": stream_id}).first()
-    return _period(row) if row else None
+    return current_periods(connection, [stream_id]).get(stream_id)
+
+
+def current_periods(connection: Connection, stream_ids: Iterable[int]) -> dict[int, Period]:
+    """By the stream's id, of those that have one."""
+    rows = _CURRENT.rows(connection, [(each,) for each in stream_ids])
+    return {row.stream_id: _period(row) for row in rows}
 
 
 def get(connection: Connection, period_id: int) -> Period:
@@ -153,16 +175,19 @@ def taken_limits(connection: Connection, limits_id: int) -> "Limits | None":
     return Limits.model_validate(fitted) if fitted else None
 
 
-def advance(
-    connection: Connection,
-    period: Period,
-    state: dict[str, Any] | None,
-    parts: int = 0,
-    flagged: int = 0,
-) -> None:
-    """Save the charts, and count these many more parts. Needs the stream's lock."""
-    counts = {"parts": period.parts + parts, "flagged": period.flagged + flagged}
-    connection.execute(_ADVANCE, {"its_id": period.id, "state": state, **counts})
+def advance(connection: Connection, advances: Iterable[Advance]) -> None:
+    """Needs the streams' locks."""
+    rows = [
+        {
+            "its_id": each.period.id,
+            "state": each.state,
+            "parts": each.period.parts + each.parts,
+            "flagged": each.period.flagged + each.flagged,
+        }
+        for each in advances
+    ]
+    if rows:
+        connection.execute(_ADVANCE, rows)
 
 
 def page(connection: Connection, stream_id: int, window: Window) -> Page[ChartPeriod]:

@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 
 from sqlalchemy import (
     ColumnElement,
@@ -30,12 +32,17 @@ from varisource_schemas.blobs import BlobAddress
 from varisource_schemas.rejections import STRAY, Cause, Refusal, Rejection
 from varisource_schemas.sizes import MAX_PAGE_ITEMS
 from varisource_services.errors import NotFoundError
-from varisource_services.store.queries import Window, one_of, upsert
+from varisource_services.store.look_ups import LookUp
+from varisource_services.store.queries import Window, upsert
 from varisource_services.store.tables import rejections, streams
 
 LISTED_BYTES = 4096
 _LONGEST_REFERENCE = 2**16
 _SIZE = func.length(rejections.c.payload).label("size")
+_FILING = select(*rejections.c["stream", "key", "id"])
+_FILED = LookUp(
+    lambda stream, key: _FILING.filter_by(stream=stream, key=key), *rejections.c["stream", "key"]
+)
 
 
 @dataclass(frozen=True)
@@ -95,12 +102,18 @@ def add(connection: Connection, new: Sequence[NewRejection]) -> None:
     )
 
 
-def ids_of(connection: Connection, stream: str, keys: Collection[str]) -> dict[str, int]:
-    """For those of these messages that were rejected under this name."""
-    query = select(*rejections.c["key", "id"]).where(
-        rejections.c.stream == stream, one_of(connection, rejections.c.key, keys)
-    )
-    return dict(connection.execute(query).all()) if keys else {}
+def ids_of(
+    connection: Connection, places: Collection[tuple[str, str]]
+) -> dict[tuple[str, str], int]:
+    """For those messages that were rejected. Each is the name that it came under, and its key."""
+    if connection.dialect.name == "postgresql" or len(places) == 1:
+        rows = _FILED.rows(connection, places)
+    else:
+        rows = []
+        for stream, own in groupby(sorted(places), itemgetter(0)):
+            keys = rejections.c.key.in_([key for _, key in own])
+            rows += connection.execute(_FILING.where(rejections.c.stream == stream, keys))
+    return {(row.stream, row.key): row.id for row in rows}
 
 
 def close(connection: Connection, sequences: Mapping[int, int]) -> None:

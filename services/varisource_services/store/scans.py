@@ -3,23 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from typing import Any, Self, TypeAlias
 
-from sqlalchemy import (
-    ARRAY,
-    ColumnElement,
-    Connection,
-    Row,
-    Select,
-    Text,
-    and_,
-    bindparam,
-    func,
-    select,
-    true,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, func, select, update
 
 from varisource.scans import Scan
 from varisource_schemas import view_arrays
@@ -28,8 +14,9 @@ from varisource_schemas.streams import StreamSettings
 from varisource_schemas.tags import TagValue
 from varisource_schemas.wire import ReceivedScan, ReceivedSurface
 from varisource_services.store import packing, tags
+from varisource_services.store.look_ups import LookUp
 from varisource_services.store.packing import Packed
-from varisource_services.store.queries import among, insert_all, one_of
+from varisource_services.store.queries import among, insert_all
 from varisource_services.store.streams import StreamState
 from varisource_services.store.tables import UtcTime, measurements, now, scans, scores, streams
 
@@ -39,11 +26,21 @@ _APPENDED = (
     *("stream_id", "model_id", "arrived_at"),
     *("sequence", "part_id", "measured_at", "digest", "history"),
 )
-_KNOWN = select(*scans.c["part_id", "measured_at", "sequence", "digest", "model_id"]).where(
-    scans.c.stream_id == bindparam("stream_id")
+_KNOWN = select(*scans.c["stream_id", "part_id", "measured_at", "sequence", "digest", "model_id"])
+# IS TRUE keeps the planner off the indexes in which all undated scans are alike.
+_NO_TIME = scans.c.measured_at.is_(None).is_(True)
+_DATED = LookUp(
+    lambda own, part, time: _KNOWN.filter_by(stream_id=own, part_id=part, measured_at=time),
+    *scans.c["stream_id", "part_id", "measured_at"],
 )
-_COUNTED = (
-    update(streams).where(streams.c.id == bindparam("its_id")).returning(streams.c.silence_id)
+_UNDATED = LookUp(
+    lambda own, part: _KNOWN.filter_by(stream_id=own, part_id=part).where(_NO_TIME),
+    *scans.c["stream_id", "part_id"],
+)
+_COUNTED = update(streams).where(streams.c.id == bindparam("its_id"))
+_COUNTED = _COUNTED.values(
+    last_sequence=bindparam("last"),
+    heard_at=func.coalesce(bindparam("heard", type_=UtcTime), streams.c.heard_at),
 )
 SCAN_COLUMNS = scans.c["sequence", "part_id", "measured_at", "history"]
 SCORE_COLUMNS = [
@@ -72,11 +69,8 @@ class NewScan:
         else:
             scan = Scan(sent.z, sent.x, sent.part_id, tags=sent.tags, channels=sent.channels)
             packed, digest = packing.pack(scan), packing.digest(scan)
-        time = later = None
-        if given := sent.measured_at:
-            time = settings.to_utc(given)
-            if not given.tzinfo and (second := settings.to_utc(given.replace(fold=1))) > time:
-                later = second
+        given = sent.measured_at
+        time, later = given and settings.to_utc(given), second_time(settings, given)
         history = history or sent.history
         return cls(sent.part_id, time, sent.tags, history, scan, packed, digest, later)
 
@@ -92,6 +86,14 @@ class KnownScan:
     score: Score | None
 
 
+def second_time(settings: StreamSettings, given: datetime | None) -> datetime | None:
+    """In UTC, if the stream's clock showed this time twice."""
+    if given is None or given.tzinfo:
+        return None
+    second = settings.to_utc(given.replace(fold=1))
+    return second if second > settings.to_utc(given) else None
+
+
 def scored_by(model_id: int | None = None) -> ColumnElement[bool]:
     """The condition on which `scores` joins `scans`; by default, for the score that is shown."""
     return and_(
@@ -102,13 +104,22 @@ def scored_by(model_id: int | None = None) -> ColumnElement[bool]:
 
 
 def find_known(
-    connection: Connection, stream: StreamState, identities: Iterable[Identity]
+    connection: Connection, identities: Mapping[int, Iterable[Identity]]
+) -> dict[int, dict[Identity, KnownScan]]:
+    """Both are by the stream's id."""
+    wanted = {stream_id: set(own) for stream_id, own in identities.items()}
+    found: dict[int, list[Row[Any]]] = {stream_id: [] for stream_id in wanted}
+    for row in _candidates(connection, wanted):
+        if _identity(row) in wanted[row.stream_id]:
+            found[row.stream_id].append(row)
+    return {own: _with_scores(connection, own, rows) if rows else {} for own, rows in found.items()}
+
+
+def _with_scores(
+    connection: Connection, stream_id: int, rows: Sequence[Row[Any]]
 ) -> dict[Identity, KnownScan]:
-    rows = _find(connection, stream.id, set(identities))
-    if not rows:
-        return {}
     query = select(scores.c.sequence, *SCORE_COLUMNS).where(
-        scores.c.stream_id == stream.id, among(scores.c.sequence, {row.sequence for row in rows})
+        scores.c.stream_id == stream_id, among(scores.c.sequence, {row.sequence for row in rows})
     )
     scored = {
         (row["sequence"], row["model"]): Score(**row)
@@ -122,31 +133,22 @@ def find_known(
     }
 
 
-def _find(connection: Connection, stream_id: int, wanted: set[Identity]) -> list[Row[Any]]:
-    rows, own = list[Row[Any]](), {"stream_id": stream_id}
-    if undated := {part_id for part_id, time in wanted if isinstance(time, bytes)}:
-        # IS TRUE keeps the planner off the indexes in which all undated scans are alike.
-        no_time = scans.c.measured_at.is_(None).is_(True)
-        query = _KNOWN.where(one_of(connection, scans.c.part_id, undated), no_time)
-        rows += connection.execute(query, own)
-    if dated := [(part_id, time) for part_id, time in wanted if isinstance(time, datetime)]:
-        ids, times = map(list, zip(*dated, strict=True))
-        if connection.dialect.name == "postgresql":
-            rows += connection.execute(_each_pair(), own | {"ids": ids, "times": times})
-        else:
+def _candidates(connection: Connection, wanted: Mapping[int, set[Identity]]) -> list[Row[Any]]:
+    every = [(stream_id, *each) for stream_id, own in wanted.items() for each in own]
+    if connection.dialect.name == "postgresql" or len(every) == 1:
+        dated = [each for each in every if isinstance(each[2], datetime)]
+        undated = {each[:2] for each in every if isinstance(each[2], bytes)}
+        return _DATED.rows(connection, dated) + _UNDATED.rows(connection, undated)
+    rows = list[Row[Any]]()
+    for stream_id, own in wanted.items():
+        its = _KNOWN.where(scans.c.stream_id == stream_id)
+        if ids := {part_id for part_id, time in own if isinstance(time, bytes)}:
+            rows += connection.execute(its.where(scans.c.part_id.in_(ids), _NO_TIME))
+        if times := [time for _, time in own if isinstance(time, datetime)]:
+            ids = {part_id for part_id, time in own if isinstance(time, datetime)}
             near = scans.c.measured_at.between(min(times), max(times))
-            rows += connection.execute(_KNOWN.where(scans.c.part_id.in_(set(ids)), near), own)
-    return [row for row in rows if _identity(row) in wanted]
-
-
-@cache
-def _each_pair() -> Select[*tuple[Any, ...]]:
-    """One look-up each, whatever the planner believes of a table that grows this fast."""
-    ids, times = bindparam("ids", type_=ARRAY(Text)), bindparam("times", type_=ARRAY(UtcTime))
-    pair = func.unnest(ids, times).table_valued("id", "time").render_derived()
-    match = _KNOWN.where(scans.c.part_id == pair.c.id, scans.c.measured_at == pair.c.time)
-    found = match.limit(1).lateral()
-    return select(found).join_from(pair, found, true())
+            rows += connection.execute(its.where(scans.c.part_id.in_(ids), near))
+    return rows
 
 
 def _identity(row: Row[Any]) -> Identity:
@@ -168,39 +170,38 @@ def last_to_arrive(
 
 
 def append(
-    connection: Connection, stream: StreamState, by_sequence: Mapping[int, NewScan]
-) -> int | None:
-    """Store scans that are numbered on from the stream's last. Needs the stream's lock.
-
-    If they break a silence that raised an alarm, return its id.
-    """
-    if not by_sequence:
-        return None
-    own, model, numbered = stream.id, stream.active_model, by_sequence.items()
-    alike = own, model, now()
+    connection: Connection, accepted: Iterable[tuple[StreamState, Mapping[int, NewScan]]]
+) -> None:
+    """Store scans that are numbered on from their stream's last. Needs the streams' locks."""
+    if not (shares := [(stream, own) for stream, own in accepted if own]):
+        return
+    every = [(stream, n, new) for stream, own in shares for n, new in own.items()]
+    at = now()
+    rows = [
+        (stream.id, stream.active_model, at, n, s.part_id, s.measured_at, s.digest, s.history)
+        for stream, n, s in every
+    ]
+    insert_all(connection, scans, _APPENDED, rows)
+    for stream, _ in shares:
+        if stream.state == "paused":
+            these = scans.c.stream_id == stream.id, scans.c.sequence > stream.last_sequence
+            connection.execute(update(scans).where(*these).values(paused=True))
     insert_all(
         connection,
-        scans,
-        _APPENDED,
-        [(*alike, n, s.part_id, s.measured_at, s.digest, s.history) for n, s in numbered],
+        measurements,
+        ("stream_id", "sequence", *Packed._fields),
+        [(s.id, n, *new.packed) for s, n, new in every if s.settings.kind == "profile"],
     )
-    if stream.state == "paused":
-        these = scans.c.stream_id == own, scans.c.sequence > stream.last_sequence
-        connection.execute(update(scans).where(*these).values(paused=True))
-    if stream.settings.kind == "profile":
-        insert_all(
-            connection,
-            measurements,
-            ("stream_id", "sequence", *Packed._fields),
-            [(own, n, *new.packed) for n, new in numbered],
-        )
-    tags.add(connection, own, {n: new.tags for n, new in numbered})
-    counted = {"its_id": own, "last_sequence": max(by_sequence)}
-    if all(new.history for new in by_sequence.values()):
-        connection.execute(_COUNTED, counted)
-        return None
-    silence: int | None = connection.scalar(_COUNTED, {**counted, "heard_at": now()})
-    return silence
+    tags.add(connection, ((stream.id, n, new.tags) for stream, n, new in every))
+    counted = [
+        {
+            "its_id": stream.id,
+            "last": max(own),
+            "heard": None if all(new.history for new in own.values()) else at,
+        }
+        for stream, own in shares
+    ]
+    connection.execute(_COUNTED, counted)
 
 
 def listed(

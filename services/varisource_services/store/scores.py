@@ -1,6 +1,7 @@
 """Scores. Each belongs to one scan and one model, and is never overwritten."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -26,12 +27,25 @@ _COUNT = update(models).where(models.c.id == bindparam("its_id"))
 _COUNT = _COUNT.values(scored=models.c.scored + bindparam("more"))
 
 
-def add(
-    connection: Connection, stream_id: int, model_id: int, by_sequence: Mapping[int, Score]
-) -> None:
-    """Needs the stream's lock."""
-    if not by_sequence:
-        return
+def add(connection: Connection, scored: Iterable[tuple[int, int, Mapping[int, Score]]]) -> None:
+    """Each is a stream's id, a model's, and scores by sequence number. Needs the streams' locks."""
+    alike: defaultdict[tuple[str, ...], list[tuple[Any, ...]]] = defaultdict(list)
+    counts = []
+    for stream_id, model_id, by_sequence in scored:
+        if by_sequence:
+            names, rows = _as_rows(stream_id, model_id, by_sequence)
+            alike[names] += rows
+            counts.append({"its_id": model_id, "more": len(rows)})
+    for names, rows in alike.items():
+        insert_all(connection, scores, names, rows)
+    if counts:
+        connection.execute(_COUNT, counts)
+
+
+def _as_rows(
+    stream_id: int, model_id: int, by_sequence: Mapping[int, Score]
+) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
+    """With the names of their columns. Those that none of them needs are left out."""
     used = [name for name in _OFTEN_NULL if any(map(attrgetter(name), by_sequence.values()))]
     values_of = attrgetter(*_FIELDS, *used)
     rows = [(stream_id, n, model_id, *values_of(score)) for n, score in by_sequence.items()]
@@ -48,8 +62,7 @@ def add(
             (*row, each.verdict, list(map(dict, each.verdict_reasons)), each.rules, each.quantities)
             for row, each in zip(rows, by_sequence.values(), strict=True)
         ]
-    insert_all(connection, scores, names, rows)
-    connection.execute(_COUNT, {"its_id": model_id, "more": len(rows)})
+    return tuple(names), rows
 
 
 def judgements(

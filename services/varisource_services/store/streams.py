@@ -1,5 +1,6 @@
 """Streams, and the lock that orders all that happens on one."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -39,6 +40,11 @@ HAS_SCANS = or_(
 _NAMED: Select[*tuple[Any, ...]] = select(streams).where(streams.c.name == bindparam("name"))
 _FOUND = _NAMED.where(streams.c.state != DOOMED)
 _LOCKED = _FOUND.with_for_update()
+_LOCKED_IF_FREE: Select[*tuple[Any, ...]] = (
+    select(streams)
+    .where(streams.c.name.in_(bindparam("names", expanding=True)), streams.c.state != DOOMED)
+    .with_for_update(skip_locked=True)
+)
 
 
 class NoStreamError(NotFoundError, LeaseLostError):
@@ -62,6 +68,7 @@ class StreamState:
     part_number: str | None
     rules: int | None  # their latest version
     holding: bool  # a standing hold may apply to new scans
+    silence_id: int | None  # the alarm that the next live scan ends
 
     @property
     def is_station(self) -> bool:
@@ -102,6 +109,14 @@ class MeshFile:
 def find(connection: Connection, name: str, *, lock: bool = False) -> StreamState | None:
     """With `lock`, others who ask for the lock wait until this transaction ends."""
     return _find(connection, name, _LOCKED if lock else _FOUND)
+
+
+def lock_each(connection: Connection, names: Sequence[str]) -> list[StreamState]:
+    """Of several, those that nobody else has locked. Waiting for one while holding another could
+    end in a deadlock."""
+    if len(names) == 1:
+        return _states(connection, _LOCKED, {"name": names[0]})
+    return _states(connection, _LOCKED_IF_FREE, {"names": names})
 
 
 def names(connection: Connection) -> set[str]:
@@ -238,21 +253,29 @@ def replace_nominal(connection: Connection, stream_id: int, file: MeshFile | Non
 
 
 def _find(connection: Connection, name: str, query: Select[*tuple[Any, ...]]) -> StreamState | None:
-    row = connection.execute(query, {"name": name}).first()
-    if row is None:
-        return None
-    settings = StreamSettings.model_validate(row.settings)
-    period = periods.current_period(connection, row.id)
-    return StreamState(
-        row.id,
-        row.name,
-        settings,
-        row.last_sequence,
-        period,
-        row.state,
-        row.removed_until,
-        row.station,
-        row.part_number,
-        row.rules,
-        row.holding,
-    )
+    return next(iter(_states(connection, query, {"name": name})), None)
+
+
+def _states(
+    connection: Connection, query: Select[*tuple[Any, ...]], given: Mapping[str, object]
+) -> list[StreamState]:
+    rows = connection.execute(query, given).all()
+    # In a join, a period would be read as it was before the wait for the stream's lock.
+    current = periods.current_periods(connection, (row.id for row in rows))
+    return [
+        StreamState(
+            row.id,
+            row.name,
+            StreamSettings.model_validate(row.settings),
+            row.last_sequence,
+            current.get(row.id),
+            row.state,
+            row.removed_until,
+            row.station,
+            row.part_number,
+            row.rules,
+            row.holding,
+            row.silence_id,
+        )
+        for row in rows
+    ]

@@ -38,15 +38,18 @@ MOST_TAG_VALUES = 20
 _NUMBER = re.compile(r"-?[0-9]")
 
 
-def add(
-    connection: Connection, stream_id: int, by_sequence: Mapping[int, Mapping[str, TagValue]]
-) -> None:
+def add(connection: Connection, tagged: Iterable[tuple[int, int, Mapping[str, TagValue]]]) -> None:
+    """Each is a stream's id, a sequence number and that scan's tags."""
     rows = [
         (stream_id, sequence, name, *as_stored(value))
-        for sequence, values in by_sequence.items()
+        for stream_id, sequence, values in tagged
         for name, value in values.items()
     ]
     insert_all(connection, tags, ("stream_id", "sequence", "name", "value", "is_text"), rows)
+
+
+def as_given(value: str, is_text: bool) -> TagValue:
+    return value if is_text else json.loads(value)
 
 
 def as_stored(value: TagValue) -> tuple[str, bool]:
@@ -66,11 +69,11 @@ def change(
         # IS TRUE, or the planner may read the tag of every scan.
         its = (tags.c.name == name).is_(True)
         connection.execute(delete(tags).where(_of(stream_id, sequences), its))
-    given = {
-        sequence: {name: value for name, value in values.items() if value is not None}
+    given = (
+        (stream_id, sequence, {name: value for name, value in values.items() if value is not None})
         for sequence, values in by_sequence.items()
-    }
-    add(connection, stream_id, given)
+    )
+    add(connection, given)
 
 
 def add_former(
@@ -109,7 +112,7 @@ def load(
     found: dict[int, dict[str, TagValue]] = {sequence: {} for sequence in sequences}
     query = select(*tags.c["sequence", "name", "value", "is_text"]).where(_of(stream_id, sequences))
     for sequence, name, value, is_text in connection.execute(query.order_by(tags.c.sequence)):
-        found[sequence][name] = value if is_text else json.loads(value)
+        found[sequence][name] = as_given(value, is_text)
     return found
 
 

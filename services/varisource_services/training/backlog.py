@@ -127,7 +127,7 @@ def _add(
 ) -> None:
     """Another job may have scored some of them since they were read."""
     new = {n: scores[n] for n in _unscored(connection, stream, scorer, list(scores))}
-    stored_scores.add(connection, stream.id, scorer.model_id, new)
+    stored_scores.add(connection, [(stream.id, scorer.model_id, new)])
 
 
 def _conclude(

@@ -10,8 +10,8 @@ from varisource_services.store import (
     alarms,
     audit,
     jobs,
-    messaging,
     models,
+    outbox,
     periods,
     scores,
     streams,
@@ -55,7 +55,7 @@ def put_to_use(connection: Connection, stream: StreamState, model_id: int, actor
     start_afresh(connection, stream, periods.add_limits(connection, model_id, limits), "model")
     if (last := stream.last_sequence) and not stream.period:
         scores.show(connection, stream.id, model_id, 1, last)
-        messaging.queue_results(connection, stream.id, model_id, 1, last)
+        outbox.add(connection, [outbox.Span(stream.id, model_id, 1, last)])
     _became_active(connection, actor, "model.promoted", stream, model_id)
 
 

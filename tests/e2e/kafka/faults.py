@@ -27,13 +27,13 @@ def die_on_one_part():
 
 def take_long_over_each_scan():
     """As over large ones, with Kafka's five minutes between polls cut to four seconds."""
-    begin = Ingestor.begin
+    prepare = Ingestor._prepare
 
-    def slowly(ingestor, name, batch):
-        time.sleep(0.25 * len(batch) * (name == "slow"))
-        return begin(ingestor, name, batch)
+    def slowly(ingestor, stream, batch):
+        time.sleep(0.25 * len(batch) * (stream.name == "slow"))
+        return prepare(ingestor, stream, batch)
 
-    Ingestor.begin, arrivals.BATCH_POINTS = slowly, 1
+    Ingestor._prepare, arrivals.BATCH_POINTS = slowly, 1
     consumer.consumer_of = partial(consumer.consumer_of, max_poll_interval_ms=4000)
 
 

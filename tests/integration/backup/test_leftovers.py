@@ -15,7 +15,7 @@ from tests.integration.harness import column, message
 from tests.integration.trainers import rows
 from varisource_schemas.wire import OutgoingScan, encode_binary
 from varisource_services.backup.retention import Retention
-from varisource_services.store import backups, messaging, tables
+from varisource_services.store import backups, outbox, tables
 from varisource_services.store.blobs import Blobs
 
 
@@ -36,10 +36,10 @@ def test_the_outbox_stays_one_row_while_no_relay_runs(bead):
         line.send(2)
     assert len(rows(bead.database, tables.outbox)) == 1
     with bead.database.write() as connection:
-        messaging.remove_results(connection, 1, 7)
+        outbox.remove(connection, outbox.oldest(connection, [1], 7))
     line.send(1)
     with bead.database.read() as connection:
-        assert messaging.oldest_results(connection, 1, 100).sequences == range(8, 12)
+        assert outbox.oldest(connection, [1], 100) == [outbox.Span(1, 1, 8, 11)]
 
 
 def test_only_rejections_that_were_stored_since_go_with_age(bead):

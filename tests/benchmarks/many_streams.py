@@ -65,27 +65,30 @@ def warm_plant(kafka, postgres, partitions):
 
 
 def backlog(kafka, postgres):
-    """On one partition, so that every poll holds every stream."""
+    """One partition is the worst case, since every poll then holds every stream."""
+    print_table(
+        f"A backlog of {BACKLOG:,} scans to published results, median of {ROUNDS} runs",
+        ["partitions", "streams", "scans a second", "scans a second of the worker's CPU"],
+        [row for each in (PARTITIONS, 1) for row in backlog_rows(kafka, postgres, each)],
+    )
+
+
+def backlog_rows(kafka, postgres, partitions):
     runs, total = {1: [], STREAMS: []}, STREAMS
-    with warm_plant(kafka, postgres, 1) as (plant, worker):
+    with warm_plant(kafka, postgres, partitions) as (plant, worker):
         for streams in [*runs] * ROUNDS:
             numbers = range(total, total := total + BACKLOG)
             worker.suspend()
-            plant.produce((f"s{n % streams}", message(n)) for n in numbers)
+            plant.produce((f"s{n % streams}", message(n), None) for n in numbers)
             start, used = time.perf_counter(), cpu_seconds(worker)
             worker.resume()
             await_published(plant, total)
             spent = time.perf_counter() - start, cpu_seconds(worker) - used
             runs[streams].append([BACKLOG / each for each in spent])
     rates = {streams: [*map(median, zip(*each, strict=True))] for streams, each in runs.items()}
-    print_table(
-        f"A backlog of {BACKLOG:,} scans to published results, median of {ROUNDS} runs",
-        ["streams", "scans a second", "scans a second of the worker's CPU"],
-        [
-            [streams, *(f"{a:,.0f} ({a / b:.2f})" for a, b in zip(own, rates[1], strict=True))]
-            for streams, own in rates.items()
-        ],
-    )
+    for streams, own in rates.items():
+        shown = (f"{a:,.0f} ({a / b:.2f})" for a, b in zip(own, rates[1], strict=True))
+        yield partitions, streams, *shown
 
 
 def live(kafka, postgres):

@@ -12,7 +12,7 @@ from tests.integration.alarming import Line, assert_charts_equal_a_replay, fitte
 from tests.integration.harness import PATH, column
 from varisource_services.alarms import watching
 from varisource_services.errors import UnavailableError
-from varisource_services.ingest import requests
+from varisource_services.ingest import ingestor, requests
 from varisource_services.ingest.arrivals import Delivery, receive
 from varisource_services.store import outbox, streams
 
@@ -81,7 +81,7 @@ def test_streams_that_share_a_transaction_end_as_one_that_is_alone(lines):
 
     def stored(name):
         parts = [part | {"model": None} for part in lines.items(name, "parts")]
-        rejected = lines.http.get("/v1/rejections", params={"stream": name}).json()["items"]
+        rejected = lines.items(name, "rejections")
         alarms = column(lines.items(name, "alarms"), "first_part_id")
         return parts, column(rejected, "part_id"), alarms
 
@@ -108,10 +108,10 @@ def test_more_streams_take_no_more_statements_and_a_locked_one_holds_up_no_other
         taken.append(len(statements))
     assert taken[0] == taken[1] <= 10
 
-    ingestor, alone = lines.http.app.state.context.ingestor, []
+    its_ingestor, alone = lines.http.app.state.context.ingestor, []
     with pytest.MonkeyPatch.context() as patch, lines.line.bead.database.write() as holding:
         streams.get(holding, "bead", lock=True)
-        patch.setattr(ingestor, "ingest", lambda name, _: alone.append(name))
+        patch.setattr(its_ingestor, "ingest", lambda name, _: alone.append(name))
         lines.begin(lines.line.messages(1))()
     assert (alone, lines.counts()) == (["bead"], [3, 4, 3, 3])
 
@@ -142,6 +142,7 @@ def test_a_crash_in_one_stream_spares_the_others_and_an_outage_stores_nothing(li
         return watch(connection, stream, *others)
 
     monkeypatch.setattr(watching, "watch", failing)
+    monkeypatch.setattr(ingestor.log, "exception", lambda *_, **__: None)
     with pytest.raises(UnavailableError):
         lines.begin(scans := lines.line.messages(1))()
     assert lines.counts() == [1, 1, 1, 1]

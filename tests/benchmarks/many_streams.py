@@ -29,11 +29,12 @@ from varisource.scans import Scan
 from varisource.spc.verdicts import Inspector
 from varisource_schemas.rules import Rules
 from varisource_schemas.sizes import MAX_BATCH_SCANS
+from varisource_services.kafka.topics import NEW_TOPIC_PARTITIONS as PARTITIONS
 from varisource_services.store import tables
 
 STREAMS = 200
 BACKLOG, ROUNDS = 30_000, 3
-PACE, LIVE_SECONDS, PARTITIONS = 200, 15, 12
+PACE, LIVE_SECONDS = 200, 15
 
 
 def stored(plant):

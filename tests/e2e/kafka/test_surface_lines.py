@@ -46,11 +46,11 @@ def test_frames_and_large_clouds_go_from_a_line_through_kafka_to_the_store(
 
         folder.mkdir()
         write_ply(folder / "small.ply", NOISE[:500])
-        _send_once(
-            str(folder), ReadOptions(), open_destination("clouds", api.url, None, TOKEN, {}, False)
-        )
+        over_api, no_units = open_destination("clouds", api.url, None, TOKEN, {}, False), ("", None)
+        _send_once(str(folder), ReadOptions(), over_api, no_units)
         write_ply(folder / "large.ply", NOISE)
-        _send_once(str(folder), ReadOptions(), ToKafka(settings, "clouds", False, api.url, TOKEN))
+        over_kafka = ToKafka(settings, "clouds", False, api.url, TOKEN)
+        _send_once(str(folder), ReadOptions(), over_kafka, no_units)
         assert "Created stream clouds" in capsys.readouterr().out
 
         monkeypatch.setattr(over_http, "MAX_BODY_BYTES", 10**6)

@@ -40,6 +40,9 @@ class Rejection(Refusal):
         description="The scan that it has since been stored as; at a station, in the stream of "
         "its part number."
     )
+    stored_in: str | None = Field(
+        default=None, description="That scan's stream. Null where release 0.1.0 stored it."
+    )
 
 
 _Id = Annotated[int, Field(ge=1, lt=2**63)]

@@ -16,6 +16,7 @@ from varisource_services.store.parts import CoordinateRange, PartFilter
 
 MAX_RANGES = 64
 _LARGEST_MODEL_ID = 2**31 - 1
+_TAGS = "`name:value`. Each name must match, with any of the values given for it."
 _NUMBER = r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?"
 _RANGE = re.compile(rf"([0-9]+):({_NUMBER})?:({_NUMBER})?")
 
@@ -51,7 +52,7 @@ async def _part_filter(
     until: Annotated[Time | None, Query(description="Measured before.")] = None,
     tag: Annotated[
         list[TagFilter] | None,
-        Query(max_length=MAX_TAGS, description="`name:value`; all must match."),
+        Query(max_length=MAX_TAGS, description=_TAGS),
     ] = None,
     flag: bool | None = None,
     verdict: Verdict | None = None,
@@ -78,9 +79,7 @@ class Selection(Request):
 
     since: Time | None = Field(default=None, description="Measured at or after.")
     until: Time | None = Field(default=None, description="Measured before.")
-    tag: list[TagFilter] = Field(
-        default=[], max_length=MAX_TAGS, description="`name:value`; all must match."
-    )
+    tag: list[TagFilter] = Field(default=[], max_length=MAX_TAGS, description=_TAGS)
 
     @property
     def filter(self) -> PartFilter:

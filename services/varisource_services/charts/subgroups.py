@@ -1,4 +1,4 @@
-"""The live scans of a stream's current chart period, in the order that charts take them."""
+"""The live scans under a stream's present limits, in the order that charts take them."""
 
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 from sqlalchemy import Connection
 
+from varisource_services.store import periods
 from varisource_services.store.parts import PartFilter, Search
 from varisource_services.store.queries import Window
 from varisource_services.store.streams import StreamState
@@ -30,14 +31,13 @@ def plan_pass(
     Subgroups are counted off anew in each block of sequence numbers, so that every page agrees on
     them without counting a whole period. A block's last one may be short.
     """
-    assert stream.period
-    search = Search.plan(connection, stream, replace(only, live=True), stream.period.first_sequence)
+    origin, length = periods.charts_began(connection, stream.id), SUBGROUPS_PER_BLOCK * size
+    search = Search.plan(connection, stream, replace(only, live=True), origin)
     wanted = replace(window, limit=(window.limit + WARM_UP_POINTS + 1) * size)
     found, earlier = search.page(connection, wanted)
     if not found:
         return Pass([], True)
     found.reverse()
-    origin, length = stream.period.first_sequence, SUBGROUPS_PER_BLOCK * size
 
     def block(sequence: int) -> int:
         return (sequence - origin) // length

@@ -106,7 +106,9 @@ def record(
     for each in decided:
         _after_appending(connection, each)
     arrivals = [prepared.arrival for each in decided for prepared in each.batch]
-    file_rejections(connection, arrivals, [one for each in decided for one in each.outcomes])
+    outcomes = [one for each in decided for one in each.outcomes]
+    homes = [each.stream.name for each in decided for _ in each.batch]
+    file_rejections(connection, arrivals, outcomes, homes)
     modelled = [(each, period) for each in decided if (period := each.stream.period)]
     scores.add(connection, ((p.stream_id, p.model_id, each.scored) for each, p in modelled))
     advances, spans = [], {}
@@ -166,18 +168,22 @@ def _take_tags(
 
 
 def file_rejections(
-    connection: Connection, arrivals: Sequence[Arrival], outcomes: Sequence[Outcome]
+    connection: Connection,
+    arrivals: Sequence[Arrival],
+    outcomes: Sequence[Outcome],
+    homes: Sequence[str] = (),
 ) -> None:
+    """`homes` names the stream that each went to, and is needed if any was stored."""
     refused, by_key, by_id = [], {}, {}
-    for arrival, outcome in zip(arrivals, outcomes, strict=True):
+    for at, (arrival, outcome) in enumerate(zip(arrivals, outcomes, strict=True)):
         sent = arrival.delivery
         if refusal := outcome.rejection:
             message = Message(arrival.stream, sent.key, sent.payload, sent.history)
             refused.append(NewRejection(message, arrival.part_id, refusal))
         elif outcome.sequence and sent.rejection_id:
-            by_id[sent.rejection_id] = outcome.sequence
+            by_id[sent.rejection_id] = homes[at], outcome.sequence
         elif outcome.sequence:
-            by_key[arrival.stream, sent.key] = outcome.sequence
+            by_key[arrival.stream, sent.key] = homes[at], outcome.sequence
     rejections.add(connection, refused)
     earlier = rejections.ids_of(connection, by_key)
     rejections.close(connection, by_id | {each: by_key[key] for key, each in earlier.items()})

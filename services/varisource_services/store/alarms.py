@@ -320,8 +320,8 @@ def spans_within(connection: Connection, stream_id: int, span: range) -> list[Al
 
 
 def most_urgent(connection: Connection, stream_ids: Collection[int]) -> dict[int, AlarmSpan]:
-    """By stream: the newest open one, or else the newest acknowledged one."""
-    order = alarms.c.state != "open", alarms.c.id.desc()
+    """By stream: open before acknowledged, then any other kind before silence, then the newest."""
+    order = alarms.c.state != "open", alarms.c.kind == "silence", alarms.c.id.desc()
     its = select(alarms.c.id).where(alarms.c.stream_id == streams.c.id, NOT_CLOSED)
     top = its.order_by(*order).limit(1).correlate(streams).scalar_subquery()
     tops = select(top).where(streams.c.id.in_(stream_ids))

@@ -95,7 +95,7 @@ class PartList:
         has_it = select(tagged.c.sequence).where(
             tagged.c.stream_id == self.stream_id,
             tagged.c.sequence == its.sequence,
-            tags.reads_as(connection, self.stream_id, tagged, only.tag),
+            tags.is_any(tagged, *tags.wanted(connection, self.stream_id, [only.tag])),
         )
         return query.where(has_it.limit(1).scalar_subquery().is_not(None))
 

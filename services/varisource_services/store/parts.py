@@ -84,7 +84,7 @@ class Search:
         cls, connection: Connection, stream: StreamState, only: PartFilter, first: int = 1
     ) -> Self:
         """Among the scans from `first` on."""
-        tests = [_tag_test(connection, stream.id, tag) for tag in only.tags]
+        tests = list(map(_tag_test, tags.wanted(connection, stream.id, only.tags)))
         span = range(first, stream.last_sequence + 1)
         if only.live:
             tests.append(_Test(rows := scans.alias(), ~rows.c.history))
@@ -289,9 +289,9 @@ def span_of_time(connection: Connection, stream: StreamState, only: PartFilter) 
     return _narrow(connection, stream.id, test, whole, _FEW_FOR_A_CHART) if test else whole
 
 
-def _tag_test(connection: Connection, stream_id: int, tag: str) -> _Test:
+def _tag_test(wanted: tags.Wanted) -> _Test:
     rows = tags_table.alias()
-    return _Test(rows, tags.reads_as(connection, stream_id, rows, tag))
+    return _Test(rows, tags.is_any(rows, wanted))
 
 
 def _scan_test(stream: StreamState, only: PartFilter) -> _Test | None:

@@ -116,11 +116,12 @@ def ids_of(
     return {(row.stream, row.key): row.id for row in rows}
 
 
-def close(connection: Connection, sequences: Mapping[int, int]) -> None:
-    """Note the scans that the rejections with these ids are now stored as."""
-    if rows := [{"its_id": each, "stored_as": sequence} for each, sequence in sequences.items()]:
+def close(connection: Connection, stored: Mapping[int, tuple[str, int]]) -> None:
+    """Note the stream and the sequence number that each rejection, by id, is now stored under."""
+    if rows := [{"its_id": each, "home": home, "scan": n} for each, (home, n) in stored.items()]:
         its_row = update(rejections).where(rejections.c.id == bindparam("its_id"))
-        connection.execute(its_row.values(sequence=bindparam("stored_as")), rows)
+        closing = its_row.values(stored_in=bindparam("home"), sequence=bindparam("scan"))
+        connection.execute(closing, rows)
 
 
 def remove(connection: Connection, only: RejectionFilter) -> int:
@@ -160,6 +161,7 @@ def referred_blobs(connection: Connection) -> Iterator[BlobAddress]:
 def page(connection: Connection, only: RejectionFilter, window: Window) -> Page[Rejection]:
     query = select(
         *rejections.c["id", "stream", "part_id", "received_at", "cause", "message", "sequence"],
+        rejections.c.stored_in,
         rejections.c.key.label("origin"),
         _SIZE,
         func.substr(rejections.c.payload, 1, LISTED_BYTES, type_=LargeBinary).label("start"),

@@ -459,6 +459,7 @@ rejections = Table(
     Column("message", Text, nullable=False),
     Column("payload", LargeBinary, nullable=False),
     Column("sequence", BigInteger),  # of the scan that it has since been stored as
+    Column("stored_in", Text),  # the name of that scan's stream
     Column("history", Boolean, nullable=False, server_default=false()),  # it was sent as such
     UniqueConstraint("stream", "key"),
     Index(None, "stream", "id"),

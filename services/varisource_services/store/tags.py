@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import Decimal
 from itertools import compress
 
 import pyarrow as pa
@@ -36,6 +37,9 @@ TAGGED_SCANS = 5_000
 MOST_TAG_NAMES = 100
 MOST_TAG_VALUES = 20
 _NUMBER = re.compile(r"-?[0-9]")
+_DECIMAL = re.compile(r"[-+]?([0-9]+\.?|[0-9]*\.[0-9]+)")
+
+Wanted = Sequence[tuple[str, str]]  # names and values, any of which will do
 
 
 def add(connection: Connection, tagged: Iterable[tuple[int, int, Mapping[str, TagValue]]]) -> None:
@@ -135,19 +139,42 @@ def texts_of(
     return list(map(dict(connection.execute(query).all()).get, sequences))
 
 
-def reads_as(
-    connection: Connection, stream_id: int, rows: FromClause, tag: str
-) -> ColumnElement[bool]:
-    """A condition on `rows` of tags, for `name:value`. Either half may hold colons of its own."""
-    readings = [
-        and_(rows.c.name == tag[:at], rows.c.value == tag[at + 1 :])
-        for at, character in enumerate(tag[: MAX_TAG_NAME_LENGTH + 1])
-        if character == ":"
-    ]
-    if len(readings) > 1:  # as a rule only one is in use, and the index serves one best
-        uses = (exists().where(rows.c.stream_id == stream_id, each) for each in readings)
-        readings = list(compress(readings, connection.execute(select(*uses)).one()))
-    return or_(false(), *readings)
+def wanted(connection: Connection, stream_id: int, filters: Iterable[str]) -> list[Wanted]:
+    """Filters `name:value`, grouped by name: a scan has one lot, so two lots mean either."""
+    by_names: defaultdict[tuple[str, ...], list[tuple[str, str]]] = defaultdict(list)
+    for tag in filters:
+        readings = [  # either half may hold colons of its own
+            (tag[:at], tag[at + 1 :])
+            for at, character in enumerate(tag[: MAX_TAG_NAME_LENGTH + 1])
+            if character == ":"
+        ]
+        if len(readings) > 1:  # as a rule only one is in use, and the index serves one best
+            of_stream = exists().where(tags.c.stream_id == stream_id)
+            uses = (of_stream.where(tags.c.name == name) for name, _ in readings)
+            readings = list(compress(readings, connection.execute(select(*uses)).one()))
+        by_names[tuple(name for name, _ in readings)] += readings
+    return list(by_names.values())
+
+
+def is_any(rows: FromClause, pairs: Wanted) -> ColumnElement[bool]:
+    """A condition on `rows` of tags. 41.50 finds the number 41.5, but not the text."""
+    conditions = []
+    for name in dict(pairs):
+        texts = {value for its_name, value in pairs if its_name == name}
+        numbers = {_as_number(text) for text in texts} - texts
+        condition = and_(rows.c.name == name, rows.c.value.in_(sorted(texts | numbers)))
+        if numbers:
+            condition &= ~rows.c.is_text | rows.c.value.in_(sorted(texts))
+        conditions.append(condition)
+    return or_(false(), *conditions)
+
+
+def _as_number(text: str) -> str:
+    """As it would be stored, if it is one."""
+    if not _DECIMAL.fullmatch(text):
+        return text
+    number = Decimal(text)
+    return json.dumps(int(number) if number == int(number) else float(number))
 
 
 def types_among(

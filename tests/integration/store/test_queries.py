@@ -37,6 +37,15 @@ def test_parts_are_filtered_by_tags_which_keep_their_types(bead):
     assert ids(bead, tag="lot:7") == []
 
 
+def test_two_values_of_a_tag_mean_either_and_a_number_matches_however_it_is_written(bead):
+    values = [41.5, "41.5", "41.50", 3, -0.25]
+    bead.send([message(n, tags={"oven": each, "odd": n % 2}) for n, each in enumerate(values)])
+    assert ids(bead, tag="oven:41.50") == ["p0", "p2"]
+    assert ids(bead, tag=["oven:+3.0", "oven:-.250"]) == ["p3", "p4"]
+    assert ids(bead, tag=["oven:41.5", "odd:1", "oven:3"]) == ["p1", "p3"]
+    assert ids(bead, tag=f"oven:{'9' * 400}.5") == []
+
+
 def test_parts_are_filtered_by_flag(trained):
     trained.send([message(100, z=[0.0] * 50)])
     flagged, good = ids(trained, flag=True), ids(trained, flag=False)

@@ -77,8 +77,8 @@ def get_chart(
     statistic: Annotated[str, Path(max_length=20, description="source_1…, t2, residual or local.")],
     query: Annotated[ChartQuery, Query()],
 ) -> TextbookChart:
-    """The latest `limit` points of a textbook chart, over the current period's live scans that
-    pass the filters. The types `t2` and `mewma` take all sources together, as the statistic `t2`.
+    """The latest `limit` points of a textbook chart, over the live scans under the present limits
+    that pass the filters. The types `t2` and `mewma` take all sources, as the statistic `t2`.
     """
     state = streams.look_up(service.database, stream)
     state.needed_model()

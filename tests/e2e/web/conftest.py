@@ -1,11 +1,12 @@
 """A service with its trainer inside the test process, and a browser page that is signed in."""
 
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import httpx
 import pytest
 
+from tests import migrated
 from tests.integration.harness import TOKEN
 from varisource_services.runtime.application import create_app
 from varisource_services.runtime.http_server import serving
@@ -16,9 +17,14 @@ from varisource_services.training.trainer import Trainer
 
 
 @pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("workbench")
-    settings = Settings(data_dir=folder, database_url=None, blob_url=str(folder / "blobs"))
+def database(request, tmp_path_factory):
+    """SQLite, unless a test's parameter names PostgreSQL."""
+    folder, url = tmp_path_factory.mktemp("workbench"), None
+    if getattr(request, "param", None) == "postgresql":
+        url = migrated.new_on(request.getfixturevalue("postgres"))
+    else:
+        migrated.put_sqlite_in(folder)
+    settings = Settings(data_dir=folder, database_url=url, blob_url=str(folder / "blobs"))
     with closing(Database.from_settings(settings)) as opened:
         opened.migrate()
         yield opened
@@ -41,9 +47,9 @@ def api(database):
         training.join()
 
 
-@pytest.fixture
-def visitor(api, browser):
-    """Not signed in. The test fails on any console error, and on any request to another host.
+@contextmanager
+def visiting(api, browser):
+    """It fails at its end on any console error, and on any request to another host.
 
     A test that provokes a refusal names its status in `page.expected_statuses`.
     """
@@ -69,12 +75,23 @@ def visitor(api, browser):
     assert faults == []
 
 
-@pytest.fixture
-def page(visitor):
-    """Signed in as an admin. Go on with `page.goto("#/...")`."""
+def signed_in(visitor):
     from playwright.sync_api import expect
 
     expect.set_options(timeout=60_000)
     visitor.goto(f"#token={TOKEN}")
     visitor.get_by_role("button", name="Sign out").wait_for()
     return visitor
+
+
+@pytest.fixture
+def visitor(api, browser):
+    """Not signed in."""
+    with visiting(api, browser) as page:
+        yield page
+
+
+@pytest.fixture
+def page(visitor):
+    """Signed in as an admin. Go on with `page.goto("#/...")`."""
+    return signed_in(visitor)

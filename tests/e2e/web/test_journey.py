@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from varisource.simulate.shapes import NORMAL_SIGMA, SHAPES
@@ -34,6 +35,7 @@ def choose(page, file):
     chooser.value.set_files(file)
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 def test_a_file_becomes_a_model_and_a_shift_becomes_a_closed_alarm(page, api):
     page.get_by_role("link", name="New stream").first.click()
     choose(page, export(0, BASELINE, shift=0))

@@ -35,6 +35,9 @@ def test_stray_messages_show_on_the_plant_and_are_replayed_or_dismissed(api, dat
     expect(page.get_by_text("No open rejections")).to_be_visible()
     parts = api.get("/v1/streams/seal/parts").json()["items"]
     assert column(parts, "part_id") == ["p0", "p1", "p2"]
+    page.get_by_label("State").select_option("false")
+    opening = page.get_by_role("link", name="Open the part in seal").first
+    expect(opening).to_have_attribute("href", "#/streams/seal/parts/3")
 
 
 def test_no_page_gives_an_undated_line_a_time_and_a_mistyped_tag_goes(api, page):

@@ -23,7 +23,7 @@ def confirm(page, name):
 
 
 def code(page, name):
-    return page.get_by_role("group", name=name).inner_text()
+    return page.get_by_role("group", name=name).last.inner_text()
 
 
 def test_several_files_start_a_stream_and_its_snippets_run(page, api, monkeypatch):

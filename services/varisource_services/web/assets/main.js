@@ -98,6 +98,8 @@ function navigation(current) {
   ];
   const tabs = stream && Object.entries(tabsOf(known)).map(([label, to]) => link(label, to(stream), true));
   refresh(top, h(".bar", h("div", brand, main)), tabs && h(".tabs", h("div", h("strong", title), h("nav", { "aria-label": "Stream" }, tabs))));
+  const tab = top.querySelector(".tabs [aria-current]"); // on a phone, the tabs scroll
+  tab?.parentNode.scrollTo({ left: tab.offsetLeft - (tab.parentNode.clientWidth - tab.offsetWidth) / 2 });
 }
 
 function leave() {

@@ -1,4 +1,5 @@
 // The public REST API. The browser adds the sign-in cookie.
+import { inPlainWords } from "./validation.js";
 
 const SIGNED_OUT = "You were signed out: the sign-in has ended, or its token was revoked.";
 
@@ -8,8 +9,8 @@ export const actAs = (name) => (shownUser = name);
 
 class ApiError extends Error {
   constructor(status, code, message) {
-    super(message);
-    Object.assign(this, { status, code });
+    super(status === 422 ? inPlainWords(message) : message);
+    Object.assign(this, { status, code, asSent: message });
   }
 }
 

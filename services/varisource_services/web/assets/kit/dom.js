@@ -1,4 +1,5 @@
 // Elements are built, never parsed, so a user's text can't become markup.
+import { afterPress } from "./presses.js";
 
 const nodes = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
@@ -39,5 +40,6 @@ export function renew(element, ...children) {
 // For live content: it is left alone unless it has changed.
 export function refresh(element, ...children) {
   const fresh = h("div", children);
-  return fresh.innerHTML === element.innerHTML ? element : renew(element, ...fresh.childNodes);
+  afterPress(element, () => fresh.innerHTML === element.innerHTML || renew(element, ...fresh.childNodes));
+  return element;
 }

@@ -2,7 +2,8 @@
 import { apiFor, path, withQuery } from "./api.js";
 import { fill, h } from "./dom.js";
 
-const PLOT_CONFIG = { displayModeBar: false, scrollZoom: false, showTips: false };
+const DOUBLE_CLICK_MS = 400;
+const PLOT_CONFIG = { displayModeBar: false, scrollZoom: false, showTips: false, doubleClickDelay: DOUBLE_CLICK_MS };
 const RANKS = ["viewer", "engineer", "admin"];
 
 export class View {
@@ -37,12 +38,13 @@ export class View {
   }
 
   // Keeps a choice in the address, without drawing the page again. Null drops a name.
-  remember(changes) {
+  // With `step`, the browser's Back undoes it.
+  remember(changes, { step = false } = {}) {
     if (this.signal.aborted) return;
     const kept = Object.fromEntries([...this.query.keys()].map((name) => [name, this.query.getAll(name)]));
     const address = withQuery(location.hash.split("?")[0] || "#/", { ...kept, ...changes });
     this.query = new URLSearchParams(address.split("?")[1]);
-    history.replaceState(null, "", address);
+    history[step && address !== location.hash ? "pushState" : "replaceState"](null, "", address);
   }
 
   reload() {
@@ -99,3 +101,14 @@ export class View {
 
 // `label` says what it shows, for those who can't see it.
 export const plot = (label, classes = "") => h(`.plot.${classes}`, { role: "img", "aria-label": label });
+
+// Call it after a drawing. A click on a point leads to `addressOf(point)`, unless it is half of a double click.
+export function linkPoints(element, addressOf) {
+  let opening;
+  element.removeAllListeners?.("plotly_click");
+  element.on?.("plotly_click", ({ points: [point], event }) => {
+    const address = addressOf(point);
+    if (address && !(event.detail > 1)) opening = setTimeout(() => element.isConnected && location.assign(address), DOUBLE_CLICK_MS);
+  });
+  element.onpointerdown = () => clearTimeout(opening);
+}

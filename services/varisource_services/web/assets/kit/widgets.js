@@ -1,5 +1,6 @@
 // The pieces that pages are made of. A tone is "good", "info", "warn" or "bad".
 import { fill, h } from "./dom.js";
+import { inPlainWords } from "./validation.js";
 
 export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
 export const notice = (tone, ...content) => h(`.notice.${tone}`, { role: tone === "bad" ? "alert" : null }, h("div", content));
@@ -47,6 +48,9 @@ export function button(label, action, classes = "") {
   return h(`button.${classes}`, { type: "button", onclick }, label);
 }
 
+// By the controls' names. A pasted value often comes with a space at its end.
+export const valuesIn = (element) => Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, value.trim?.() ?? value]));
+
 // `submit` gets the values by the controls' names. If it fails, the form stays, and says why.
 export function form({ label, submit, danger, beside }, ...content) {
   const problem = h("div", { hidden: true });
@@ -57,9 +61,10 @@ export function form({ label, submit, danger, beside }, ...content) {
     send.setAttribute("aria-busy", "true");
     problem.hidden = true;
     try {
-      await submit(Object.fromEntries(new FormData(event.target)));
+      await submit(valuesIn(event.target));
     } catch (error) {
-      fill(problem, notice("bad", error.message)).hidden = false;
+      const labelOf = (name) => event.target.elements.namedItem(name)?.labels?.[0]?.firstChild.textContent;
+      fill(problem, notice("bad", error.status === 422 ? inPlainWords(error.asSent, labelOf) : error.message)).hidden = false;
     } finally {
       send.removeAttribute("aria-busy");
     }

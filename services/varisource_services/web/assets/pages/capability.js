@@ -33,15 +33,16 @@ const fixed = (value) => value.toFixed(2).replace("-", "−");
 const rarely = (share) => (share >= 0.001 ? percent(share) : share < 1e-6 ? "under 1 ppm" : `${number(1e6 * share, "", 2)} ppm`);
 
 function figures({ capability: { indices, parts, missing, below, above, observed }, definition, unit }) {
+  const isWhole = ["deviation", "window", "envelope"].includes(definition.quantity);
   const index = (name, its) => h("div", h("dt", name), h("dd", its ? fixed(its.value) : "–", h("small", its ? `${fixed(its.low)} to ${fixed(its.high)}` : "one-sided")));
   return [
     indices && h("dl.indices", index("Cp", indices.cp), index("Cpk", indices.cpk), index("Pp", indices.pp), index("Ppk", indices.ppk)),
     table([], [
       ["Parts", `${count(parts)}${missing ? `, and ${count(missing)} with no value` : ""}`],
-      ["Out of specification", `${["deviation", "window", "envelope"].includes(definition.quantity) ? count(below + above) : `${count(below)} below, ${count(above)} above`} (${percent(observed)})`],
+      ["Out of specification", `${isWhole ? count(below + above) : `${count(below)} below, ${count(above)} above`} (${percent(observed)})`],
       ...(indices ? [
         ["Expected out, if normal", `${rarely(indices.expected_within)} within, ${rarely(indices.expected_overall)} overall`],
-        ["Mean", number(indices.mean, unit, 4)],
+        ["Mean", [number(indices.mean, unit, 4), isWhole && h("small.below", "Of each part's worst place, as in the histogram")]],
         ["Sigma", [`${number(indices.within, unit)} within, ${number(indices.overall, unit)} overall`, h("br"), h("small", `Within: ${indices.estimator}`)]],
       ] : []),
     ]),
@@ -72,7 +73,7 @@ export default async function (view) {
   const add = mayChange && study.items.length < MOST_SPECIFICATIONS && button("Add a specification", edit(), "primary");
 
   if (!study.items.length) {
-    const advice = "A specification gives the limits that a part must keep, such as a peak height of at least 0.7. Each part then gets a verdict, and this page shows Cp, Cpk, Pp and Ppk for it.";
+    const advice = `A specification gives the limits that a part must keep, such as ${stream.kind === "surface" ? "a deviation of at most 0.5" : "a peak height of at least 0.7"}. Each part then gets a verdict, and this page shows Cp, Cpk, Pp and Ppk for it.`;
     return view.show(heading("Capability"), empty("No specifications yet", mayChange ? advice : `${advice} An engineer can add one.`, add));
   }
 

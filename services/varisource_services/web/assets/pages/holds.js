@@ -24,7 +24,7 @@ export default async function (view) {
     h("a", { href: links.part(stream.name, part.sequence) }, part.part_id), part.held_under.map((each) => h("div", holderOf(stream, each))), verdictOf(part), count(part.sequence), when(part.measured_at, stream.time_zone),
   ]);
   view.show(
-    heading("Holds", { about: "A station further down is told to stop these parts.", actions }),
+    heading("Holds", { about: "A station further down that asks about one of these parts is told to stop it.", actions }),
     h(".columns",
       card({ title: "Held now" },
         rows.length ? table(["Part", "Held", "Verdict", "Scan", "Measured"], rows) : h("p.quiet", "No part is held. An alarm's page lists its suspects, and holds them."),

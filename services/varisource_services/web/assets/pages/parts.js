@@ -1,7 +1,8 @@
 // A stream's scans, newest first.
 import { urlOf } from "../kit/api.js";
 import { h, refresh } from "../kit/dom.js";
-import { count, counted, number, sigmas, when } from "../kit/format.js";
+import { filterForm, tagsInWords } from "../kit/filters.js";
+import { count, number, sigmas, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { badge, card, empty, field, heading, select, table } from "../kit/widgets.js";
 import { chips, flagOf, inSigmas, residualUnitOf, tagNames, titleOf } from "./shapes/common.js";
@@ -9,6 +10,7 @@ import { reasonsOf, verdictOf, VERDICTS } from "./verdicts/common.js";
 
 const PAGE_ITEMS = 50;
 const MOST_SOURCES = 4;
+const AS_MEASURED = "The sources are as measured, among all parts. A flag goes by what is normal for the part's own tags, so its σ can differ.";
 
 export default async function (view) {
   const { query } = view;
@@ -43,38 +45,34 @@ export default async function (view) {
         : empty("No scan has come yet", "Each scan is listed here as it arrives.", h("a.button", { href: links.stream(stream.name) }, "Go to the stream")));
     }
     const [newer, older] = after ? [next, true] : [before, next];
-    refresh(list, card({}, table(headers, scans.map(rowOf)), (newer || older) && h("nav.row", { "aria-label": "Pages" },
+    refresh(list, card({}, scans.some(({ adjusted }) => adjusted) && h("small", AS_MEASURED), table(headers, scans.map(rowOf)), (newer || older) && h("nav.row", { "aria-label": "Pages" },
       newer && [h("a.button", { href: linkTo() }, "Newest"), h("a.button", { href: linkTo({ after: scans[0].sequence }) }, "← Newer")],
       older && h("a.button", { href: linkTo({ before: scans.at(-1).sequence }) }, "Older →"),
     )));
   }
 
-  const download = h("a.button", { href: urlOf(view.route("/parts.csv"), only), download: true }, filtered ? "Download these as CSV" : "Download CSV");
-  view.show(heading("Parts", { about: "Every scan, newest first.", actions: download }), filters(only, tagNames(first.items), linkTo), list);
+  const { element, download } = filters(only, tagNames(first.items), linkTo, (asked) => urlOf(view.route("/parts.csv"), asked));
+  view.show(heading("Parts", { about: "Every scan, newest first.", actions: download }), element, list);
   show(first);
   if (!before && !after) view.every(5, async () => list.matches(":hover, :focus-within") || show(await read()));
 }
 
-function filters(only, names, linkTo) {
-  function onsubmit(event) {
-    event.preventDefault();
-    const { name, value, ...rest } = Object.fromEntries(new FormData(event.target));
-    location.hash = linkTo({ ...rest, tag: [...new Set([...only.tag, ...(name ? [`${name}:${value}`] : [])])] });
+function filters(only, names, pageOf, fileOf) {
+  const queryOf = ({ name, value, ...rest }) => ({ ...rest, tag: [...new Set([...only.tag, ...(name && value ? [`${name}:${value}`] : [])])] });
+  const pair = [h("input.short", { name: "name", list: "tag-names", maxlength: 64, oninput }), h("input.short", { name: "value", oninput })];
+  function oninput() {
+    for (const each of pair) each.required = pair.some(({ value }) => value.trim());
   }
   const time = (name) => h("input", { type: "datetime-local", name, step: 1, max: "9999-01-01T00:00", value: only[name]?.slice(0, 19) });
-  const without = (tag) => h("a.badge.info", { href: linkTo({ tag: only.tag.filter((each) => each !== tag) }), "aria-label": `Remove the filter ${tag}` }, `${tag.replace(":", " ")} ✕`);
-  return card({},
-    h("form.row.fields.filters", { onsubmit },
-      field("Part id", h("input", { type: "search", name: "part_id", value: only.part_id })),
-      field("Verdict", select({ name: "verdict", value: only.verdict ?? "" }, [["", "any"], ...Object.entries(VERDICTS).map(([value, [label]]) => [value, label])])),
-      field("Flag", select({ name: "flag", value: only.flag ?? "" }, [["", "any"], ["true", "flagged only"], ["false", "not flagged"]])),
-      field("Tag", h("input.short", { name: "name", list: "tag-names", maxlength: 64 })),
-      field("Value", h("input.short", { name: "value" })),
-      field("From", time("since")),
-      field("Until", time("until")),
-      h("datalist", { id: "tag-names" }, names.map((value) => h("option", { value }))),
-      h("button.primary", { type: "submit" }, "Find"),
-    ),
-    only.tag.length > 0 && h(".row", h("small", `With ${counted(only.tag.length, "tag")}:`), only.tag.map(without)),
+  const without = (tag) => h("a.badge.info", { href: pageOf({ tag: only.tag.filter((each) => each !== tag) }), "aria-label": `Remove the filter ${tag}` }, `${tag.replace(":", " ")} ✕`);
+  const { element, download } = filterForm({ queryOf, pageOf, fileOf },
+    field("Part id", h("input", { type: "search", name: "part_id", value: only.part_id })),
+    field("Verdict", select({ name: "verdict", value: only.verdict ?? "" }, [["", "any"], ...Object.entries(VERDICTS).map(([value, [label]]) => [value, label])])),
+    field("Flag", select({ name: "flag", value: only.flag ?? "" }, [["", "any"], ["true", "flagged only"], ["false", "not flagged"]])),
+    h(".row.fields", field("Tag", pair[0]), field("Value", pair[1])),
+    field("From", time("since")),
+    field("Until", time("until")),
+    h("datalist", { id: "tag-names" }, names.map((value) => h("option", { value }))),
   );
+  return { download, element: card({}, element, only.tag.length > 0 && h(".row", only.tag.map(without), only.tag.length > 1 && h("small", `Parts with ${tagsInWords(only.tag)}`))) };
 }

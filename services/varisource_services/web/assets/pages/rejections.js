@@ -65,7 +65,7 @@ function showMessage({ id, message, payload, size, origin }) {
 }
 
 function rejectionRow(view, streams, rejection) {
-  const { stream, part_id, sequence } = rejection;
+  const { stream, part_id, sequence, stored_in: home } = rejection;
   const known = streams.get(stream);
   const zone = known?.time_zone ?? "UTC";
   return [
@@ -74,7 +74,7 @@ function rejectionRow(view, streams, rejection) {
     h(".breaks", badge(CAUSES[rejection.cause], sequence ? "" : "warn"), " ", rejection.message),
     h(".row.actions",
       button("Message", () => showMessage(rejection), "small"),
-      sequence ? known && known.station !== stream && h("a", { href: links.part(stream, sequence) }, "Open the part") : view.may("engineer") && actionsOn(view, streams, rejection),
+      sequence ? streams.has(home) && h("a", { href: links.part(home, sequence) }, home === stream ? "Open the part" : `Open the part in ${home}`) : view.may("engineer") && actionsOn(view, streams, rejection),
     ),
   ];
 }

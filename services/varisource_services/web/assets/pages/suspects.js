@@ -1,6 +1,7 @@
 // An alarm's parts, to hold, release or scrap: all, those that pass a filter, or those that are ticked.
 import { urlOf } from "../kit/api.js";
 import { h } from "../kit/dom.js";
+import { filterForm } from "../kit/filters.js";
 import { count, counted, when } from "../kit/format.js";
 import { links } from "../kit/links.js";
 import { button, card, field, heading, select, table } from "../kit/widgets.js";
@@ -29,31 +30,28 @@ export default async function (view) {
   // Parts that came after the page was drawn are not among those that the person saw.
   const act = (action) => async () => {
     const parts = boxes.filter(({ checked }) => checked).map(({ value }) => value);
-    const filters = Object.entries(only).map(([name, value]) => `${name} ${value}`).join(", ");
+    if (!parts.length && !filters.isApplied()) throw new Error("The list doesn't follow the filter yet. Press Find first.");
+    const chosen = Object.entries(only).map(([name, value]) => `${name} ${value}`).join(", ");
     const some = page.next || view.query.has("cursor") ? "Every part, on all pages," : `The ${counted(page.items.length, "part")}`;
-    const what = parts.length ? `${counted(parts.length, "ticked part")}.` : `${some} of this list${filters && ` with ${filters}`}, up to scan ${count(stream.scans)}.`;
+    const what = parts.length ? `${counted(parts.length, "ticked part")}.` : `${some} of this list${chosen && ` with ${chosen}`}, up to scan ${count(stream.scans)}.`;
     const which = parts.length ? { parts } : { only: { ...only, last_sequence: stream.scans } };
     if (await decide(view, stream, { action, alarm, ...which }, what)) view.reload();
   };
-  function onsubmit(event) {
-    event.preventDefault();
-    location.hash = linkTo(Object.fromEntries(new FormData(event.target)));
-  }
   const menu = (name, options) => select({ name, value: only[name] ?? "" }, [["", "any"], ...Object.entries(options).map(([value, [label]]) => [value, label])]);
+  const filters = filterForm({ pageOf: linkTo, fileOf: (asked) => urlOf(`${route}/parts.csv`, asked) },
+    field("State", menu("state", STATES)), field("Verdict", menu("verdict", VERDICTS)), field("Suspect now", menu("suspect", { true: ["yes"], false: ["no"] })),
+    field("Tag", h("input", { name: "tag", value: only.tag, placeholder: "cavity:3", pattern: ".+:.*", title: "A name and a value, such as cavity:3" })),
+  );
   const rows = page.items.map((part, at) => [
     h("label.unbroken", mayChange && [boxes[at], " "], h("a", { href: links.part(stream.name, part.sequence) }, part.part_id)),
     [stateOf(part), part.held_under.filter((each) => each !== alarm).map((each) => h("small.below", "Also held: ", holderOf(stream, each)))],
     verdictOf(part), count(part.sequence), when(part.measured_at, stream.time_zone), chips(part.tags),
   ]);
   view.show(
-    heading(["Parts of ", h("a", { href: links.alarm(stream.name, alarm) }, `alarm ${alarm}`)], { actions: h("a.button", { href: urlOf(`${route}/parts.csv`, only), download: true }, "Download CSV") }),
+    heading(["Parts of ", h("a", { href: links.alarm(stream.name, alarm) }, `alarm ${alarm}`)], { actions: filters.download }),
     containmentCard(view, stream, found, { onchange: () => view.reload(), listed: true }),
     card({},
-      h("form.row.fields.filters", { onsubmit },
-        field("State", menu("state", STATES)), field("Verdict", menu("verdict", VERDICTS)), field("Suspect now", menu("suspect", { true: ["yes"], false: ["no"] })),
-        field("Tag", h("input", { name: "tag", value: only.tag, placeholder: "cavity:3", pattern: ".+:.*" })),
-        h("button", { type: "submit" }, "Filter"),
-      ),
+      filters.element,
       mayChange && rows.length > 0 && h(".row", Object.entries(ACTIONS).map(([action, label]) => button(`${label}…`, act(action), action === "scrap" ? "danger" : "")), h("small", "The ticked parts, or else all that pass the filter.")),
       rows.length ? table(["Part", "State", "Verdict", "Scan", `Measured (${stream.time_zone})`, "Tags"], rows) : h("p.quiet", "No part matches."),
       pagesOf(view, page, linkTo),

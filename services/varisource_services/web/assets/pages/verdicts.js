@@ -7,7 +7,7 @@ import { links } from "../kit/links.js";
 import { plot } from "../kit/view.js";
 import { badge, button, card, facts, heading, notice, table } from "../kit/widgets.js";
 import { labelOf, limitsOf, specify, unitOf } from "./capability/specify.js";
-import { boundedCurves, VERDICTS } from "./verdicts/common.js";
+import { boundedCurves, FLAG_RULE, VERDICTS } from "./verdicts/common.js";
 
 const LATEST = 500;
 const MOST_VERSIONS = 20;
@@ -31,7 +31,7 @@ function latestOf({ name }, scans) {
     return [badge(...shown), h("a", { href: links.parts(name, { verdict }) }, `${count(parts)} (${percent(parts / scans.length)})`)];
   });
   const rows = groups.map(([{ rule, verdict, message, scan }, ...more]) => [
-    [rule ?? "The whole scan", " ", badge(...VERDICTS[verdict])], count(more.length + 1),
+    [rule === FLAG_RULE ? "Flag" : (rule ?? "The whole scan"), " ", badge(...VERDICTS[verdict])], count(more.length + 1),
     [h("a", { href: links.part(name, scan.sequence) }, scan.part_id), h("small.below", message)],
   ]);
   return card({ title: `The latest ${counted(scans.length, "scan")}` }, facts(shares), rows.length > 0 && table(["Rule", "Scans", "The latest"], rows));

@@ -22,6 +22,9 @@ export function streamBoxes(streams, legend) {
 
 export async function tokens(view) {
   const [secret, list] = [h(".stack.tight", { hidden: true }), h("div")];
+  const secrets = new Map(); // of the tokens made on this page
+
+  const showSecrets = () => (fill(secret, [...secrets].map(([name, token]) => secretShown(`the token of ${name}`, token))).hidden = !secrets.size);
 
   async function create() {
     const [boxes, ticked] = streamBoxes(await allStreams(view), "Its streams");
@@ -29,7 +32,8 @@ export async function tokens(view) {
     async function submit({ name, role }) {
       if (role === "line" && !ticked().length) throw new Error("Choose at least one stream for the line. If there is none, create it first.");
       const made = await view.api.post("tokens", { name, role, streams: role === "line" ? ticked() : null });
-      fill(secret, secretShown(`the token of ${name}`, made.token)).hidden = false;
+      secrets.set(name, made.token);
+      showSecrets();
     }
     const role = select({ name: "role", onchange: () => (boxes.hidden = role.value !== "line") }, Object.entries(ROLES).map(([name, words]) => [name, `${name}: ${words}`]));
     await ask({ title: "New token", label: "Create", submit }, field("Name", nameInput({}, "._@"), "Of the person or the line. The audit log shows it."), field("Role", role), boxes);
@@ -46,7 +50,6 @@ export async function tokens(view) {
     const text = name === view.holder.name ? "You are signed in with it, and will be signed out." : "Whoever holds it is refused from their next request on.";
     if (!(await ask({ title: `Revoke ${name}?`, label: "Revoke", danger: true, submit }, h("p", `${text} This can't be undone.`)))) return;
     if (isLastAdmin) await revokeLastAdmin(name);
-    secret.hidden = true;
     await update();
   }
   function revokeLastAdmin(name) {
@@ -61,6 +64,7 @@ export async function tokens(view) {
   }
   async function update() {
     const { items } = await view.api.get("tokens");
+    for (const { name, revoked_at } of items) if (revoked_at && secrets.delete(name)) showSecrets();
     const row = (token) => [
       h("strong.breaks", token.name), token.role, token.streams?.join(", ") ?? "All", when(token.created_at, "UTC"),
       token.revoked_at ? badge("Revoked") : badge("Valid", "good"),

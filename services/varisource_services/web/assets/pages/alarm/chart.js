@@ -4,7 +4,7 @@ import { capital, known } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card } from "../../kit/widgets.js";
-import { axisTitleOf, limitsOf, onPart, reachOf, residualUnitOf, tagOf } from "../shapes/common.js";
+import { axisTitleOf, limitsOf, linkParts, reachOf, residualUnitOf, tagOf } from "../shapes/common.js";
 import { adjustedFor } from "../stream/figure.js";
 
 const CONTEXT = [150, 500]; // parts on either side
@@ -69,7 +69,7 @@ export function chartOf(view, model, { title: heading = "Around its start", thro
     const spans = [{ first: alarm.first_sequence, last: alarm.last_sequence ?? alarm.ended_sequence, label: `alarm ${alarm.id}` }];
     await view.draw(picture, Figures.controlChart({ chart: { points, low, high }, title: through ? title.split(":")[0] : title, unit, group, spans, events }));
     if (through) return fill(about, adjusted && `${capital(adjusted)}.`);
-    onPart(picture, (sequence) => (location.hash = links.part(name, sequence, { model: model.id })));
+    linkParts(picture, (sequence) => links.part(name, sequence, { model: model.id }));
     fill(about, adjusted && `${capital(adjusted)}. `, "Click a part to open it, see ", h("a", { href: links.stream(name, { first: spanOf(alarm)[0] }) }, "all charts"), ", or ", h("a", { href: links.parts(name, { after: String(alarm.first_sequence - 1) }) }, "list the parts from its start"), ".");
   }
 

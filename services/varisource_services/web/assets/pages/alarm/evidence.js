@@ -14,7 +14,7 @@ export function suspectsOf({ stream, suspects, diagnosis }) {
   };
   const itemOf = (suspect) => h("li",
     h(".row", h("b", nameOf(suspect)), badge(WAYS[suspect.kind], "info"), h("small", suspect.p_value < 0.001 ? "p < 0.001" : `p = ${suspect.p_value.toFixed(3)}`)),
-    h("p", `${capital(suspect.evidence)}.`),
+    h("p", `${suspect.evidence.startsWith(suspect.tag) ? suspect.evidence : capital(suspect.evidence)}.`),
   );
   const yet = diagnosis === "final" ? "" : " so far";
   return suspects.length

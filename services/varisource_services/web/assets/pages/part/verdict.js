@@ -5,7 +5,7 @@ import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card, table } from "../../kit/widgets.js";
 import { labelOf, limitsOf, unitOf } from "../capability/specify.js";
-import { boundedCurves, verdictOf } from "../verdicts/common.js";
+import { boundedCurves, FLAG_RULE, verdictOf } from "../verdicts/common.js";
 
 export async function judgementOf({ view, stream, scan, model }) {
   if (!scan.rules) return { start() {} };
@@ -19,7 +19,7 @@ export async function judgementOf({ view, stream, scan, model }) {
   const valueOf = ({ name, definition, unit }) => !["window", "envelope", "deviation"].includes(definition.quantity) && scan.quantities[name] !== null && h("span.unbroken", number(scan.quantities[name], unit, 5));
   const items = named.map(([name, definition]) => ({ name, definition, unit: unitOf(definition, stream, model) }));
   const rows = items.map((item) => row(item.name, item.name, `${labelOf(item)}: ${limitsOf(item)}`, valueOf(item)));
-  if (rules.fail_flagged && scan.coordinates) rows.push(row("(flag)", "Flag", "It must not be flagged"));
+  if (rules.fail_flagged && scan.coordinates) rows.push(row(FLAG_RULE, "Flag", "It must not be flagged"));
   const pictures = (scan.prepared && !scan.raw.views ? boundedCurves(scan.prepared, "scan", named) : []).map(([title, figure]) => [plot(title), figure]);
   return {
     element: card({ title: ["Verdict ", verdictOf(scan)], about: ["By ", h("a", { href: links.verdicts(stream.name) }, `version ${scan.rules} of the rules`), "."] },

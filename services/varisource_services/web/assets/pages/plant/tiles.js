@@ -67,7 +67,7 @@ export const waitingRejections = ({ name, rejections }) =>
 
 function frame(stream, [rank, word, tone], title, href, lastPart, ...content) {
   return h(`section.card.glance.${rank < CALM ? tone : ""}`, { "aria-label": stream.name },
-    h("header", h("h2", h("a", { href }, title)), h(".row", stream.state === "paused" && word !== "Paused" && badge("Paused"), badge(word, tone))),
+    h("header", h("h2", h("a", { href }, title)), h(".row", stream.state === "paused" && word !== "Paused" && badge("Paused"), stream.silent && word === "Alarm" && badge("Silent", "bad"), badge(word, tone))),
     content,
     h("footer",
       h("small", stream.kind === "surface" ? "Surfaces" : "Profiles", lastPart && [" · last part ", since(lastPart, stream.time_zone)]),

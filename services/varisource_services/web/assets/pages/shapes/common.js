@@ -1,6 +1,7 @@
 // What the pages on sources, parts and alarms share.
 import { h } from "../../kit/dom.js";
 import { known } from "../../kit/format.js";
+import { linkPoints } from "../../kit/view.js";
 import { badge } from "../../kit/widgets.js";
 
 export const titleOf = (source) => `Source ${source.number}: ${source.name}`;
@@ -40,11 +41,8 @@ export function small({ data, layout }) {
   return { data, layout: { ...layout, annotations: [], showlegend: false, font: { ...layout.font, size: 10 }, margin: { l: 24, r: 4, t: 4, b: 20 } } };
 }
 
-// Call it after each drawing. A click on a part then gives its sequence number to `open`.
-export function onPart(element, open) {
-  element.removeAllListeners?.("plotly_click");
-  element.on?.("plotly_click", ({ points: [{ customdata }] }) => customdata && open(customdata));
-}
+// Call it after each drawing. `linkOf` gets the sequence number of a part that is clicked.
+export const linkParts = (element, linkOf) => linkPoints(element, ({ customdata }) => customdata && linkOf(customdata));
 
 // The limits of the chart period that `isIt` picks, or else the model's own. Where they lack the one
 // for a patch, the current charts may tell it.

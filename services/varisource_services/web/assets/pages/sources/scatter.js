@@ -4,7 +4,7 @@ import { count } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { plot } from "../../kit/view.js";
 import { card, field, select } from "../../kit/widgets.js";
-import { axisTitleOf, inSigmas, onPart, tagNames, tagOf } from "../shapes/common.js";
+import { axisTitleOf, inSigmas, linkParts, tagNames, tagOf } from "../shapes/common.js";
 
 export function scatterOf({ view, stream, model, canvas, partLink }) {
   const axes = new Map([
@@ -31,7 +31,7 @@ export function scatterOf({ view, stream, model, canvas, partLink }) {
       const [x, y, tag] = [axes.get(menus[0].value), axes.get(menus[1].value), menus[2].value];
       const points = parts.map((part) => ({ ...part, x: x.read(part), y: y.read(part), group: tagOf(part, tag) }));
       await view.draw(picture, Figures.scatter({ points, x, y, tag }));
-      onPart(picture, (sequence) => (location.hash = partLink(sequence)));
+      linkParts(picture, partLink);
     }
 
     fill(about, `The latest ${count(parts.length)}. Click one to open it, or `, h("a", { href: links.parts(stream.name) }, "list them"), ".");

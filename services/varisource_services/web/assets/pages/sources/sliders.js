@@ -55,6 +55,12 @@ export function slidersOf({ view, model, canvas }, stage) {
   const valueOf = (row) => Number(row.slider.value);
   const coordinateOf = (row) => valueOf(row) * row.source.sigma;
 
+  function say(row, value, words, warning) {
+    row.worded = value;
+    fill(row.words, words, warning);
+    row.slider.setAttribute("aria-valuetext", `${sigmas(valueOf(row))}: ${words}`);
+  }
+
   const reword = coalesced(async () => {
     const stale = rows.filter((row) => row.worded !== valueOf(row)).map((row) => [row, valueOf(row)]);
     if (!stale.length) return;
@@ -62,9 +68,7 @@ export function slidersOf({ view, model, canvas }, stage) {
     for (const [row, value] of stale) {
       const words = capital(moves.find((move) => move.source === row.source.number)?.words ?? TYPICAL);
       const beyond = value < row.span[0] - STEP || value > row.span[1] + STEP;
-      row.worded = value;
-      fill(row.words, words, beyond && [" ", badge("beyond the baseline: a guess", "warn")]);
-      row.slider.setAttribute("aria-valuetext", `${sigmas(value)}: ${words}`);
+      say(row, value, words, beyond && [" ", badge("beyond the baseline: a guess", "warn")]);
     }
   });
 
@@ -85,6 +89,7 @@ export function slidersOf({ view, model, canvas }, stage) {
       await Promise.all([stage.moveTo(rows.map(coordinateOf)), reword()]);
       failure = null;
     } catch (error) {
+      for (const row of rows.filter((each) => each.worded !== valueOf(each))) say(row, NaN, "The words for this move could not be fetched");
       if (view.signal.aborted || failure === error.message) return;
       failure = error.message;
       toast(`The shape is only an estimate. ${failure}`, "bad");
@@ -116,6 +121,7 @@ export function slidersOf({ view, model, canvas }, stage) {
     update();
   }
 
+  view.every(1, () => failure && update());
   return {
     element: card({ title: "Sources", about: "They all act on the one shape.", actions: button("Reset", reset) }, h(".sources", rows.map((row) => row.element)), sharesOf(model)),
     start: update,

@@ -1,5 +1,5 @@
 // From a file, or from nothing, to a new stream.
-import { fill, h } from "../../kit/dom.js";
+import { fill, h, refresh } from "../../kit/dom.js";
 import { count, counted } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
 import { button, card, field, form, heading, notice, select } from "../../kit/widgets.js";
@@ -94,7 +94,7 @@ export function creating(view, oncreated) {
     fill(zoneName, controls.time_zone.value);
     controls.kind.disabled = Boolean(file);
     controls.x_unit.disabled = controls.kind.value === "surface";
-    fill(last.querySelector("[type=submit]"), file ? "Create and import" : "Create the stream");
+    refresh(last.querySelector("[type=submit]"), file ? "Create and import" : "Create the stream");
     fill(advice, file && (controls.tag.value.trim() ? stationAdvice(file.found, controls.tag.value.trim()) : baselineAdvice(file.found, Number(controls.baseline.value)))).hidden = !file;
     fill(problems, file && rejectionAdvice(file.found)).hidden = !file?.found.rejected;
     fill(fileTags, file?.found.tags.map(({ name }) => h("option", name)));

@@ -13,10 +13,10 @@ function control({ name, choices, step, placeholder }) {
 }
 
 // The readers' messages name the command line's options, so each field shows its own.
-function optionsForm(onchange) {
+function optionsForm(oninput) {
   const option = (each) => field(each.label, control(each), each.flags || `--${each.name.replaceAll("_", "-")}`);
   const grid = (forSurfaces) => h(".grid", READ_OPTIONS.filter((each) => each.forSurfaces === forSurfaces).map(option));
-  return h("form.stack.tight", { onchange, onsubmit: (event) => event.preventDefault() },
+  return h("form.stack.tight", { oninput, onsubmit: (event) => event.preventDefault() },
     h("h3", "Tables"), grid(false),
     h("h3", "Depth images, clouds and height maps"), grid(true),
   );

@@ -3,7 +3,7 @@ import { path } from "../../kit/api.js";
 import { h, refresh, renew } from "../../kit/dom.js";
 import { counted } from "../../kit/format.js";
 import { links } from "../../kit/links.js";
-import { plot } from "../../kit/view.js";
+import { linkPoints, plot } from "../../kit/view.js";
 import { badge, button, card, notice } from "../../kit/widgets.js";
 import { FEWEST_PARTS } from "../start/streams.js";
 import { removeEvent, takeLimits } from "./actions.js";
@@ -51,7 +51,7 @@ export class Charts {
   }
 
   async #change(changes) {
-    this.#view.remember(changes);
+    this.#view.remember(changes, { step: true });
     this.#chart.style.opacity = 0.5;
     await this.#load().catch((error) => this.#view.signal.aborted || this.#show({ problem: error.message }));
   }
@@ -79,7 +79,7 @@ export class Charts {
     this.#barFor = barFor;
     refresh(this.#notes, problem && notice("warn", problem), lack && notice("info", lack), notes.length > 0 && h("small", notes.join(" ")));
     const remove = this.#mayChange && (async (event) => (await removeEvent(view, stream, event)) && this.changed());
-    refresh(this.#lists, series?.scans > 0 && [timeline(stream, series, this.alarms, remove), flaggedParts(stream, series)]);
+    refresh(this.#lists, series?.scans > 0 && [timeline(stream, series, this.alarms, remove), flaggedParts(stream, series, view.query)]);
     await this.#draw();
   }
 
@@ -106,7 +106,7 @@ export class Charts {
   #listen(chart) {
     this.#listening = true;
     const { name } = this.stream;
-    chart.on("plotly_click", ({ points: [{ x }] }) => Number.isInteger(x) && location.assign(links.part(name, x)));
+    linkPoints(chart, ({ x }) => Number.isInteger(x) && links.part(name, x));
     chart.on("plotly_clickannotation", ({ annotation }) => annotation.name && location.assign(links.alarm(name, annotation.name)));
     chart.on("plotly_selected", (event) => event?.range && this.#select(spanBetween(event.range.x, this.stream.scans)));
     chart.on("plotly_doubleclick", () => this.#change(NO_SPAN));

@@ -4,9 +4,8 @@ import { count } from "../../kit/format.js";
 import { ask, button, field, select } from "../../kit/widgets.js";
 import { inOrder, labelOf } from "./figure.js";
 
-const USUAL_RANGE = "1000";
 const RANGES = [
-  ["200", "Last 200 parts"], [USUAL_RANGE, "Last 1,000 parts"], ["10000", "Last 10,000 parts"],
+  ["200", "Last 200 parts"], ["1000", "Last 1,000 parts"], ["10000", "Last 10,000 parts"],
   ["1h", "Last hour"], ["8h", "Last 8 hours"], ["24h", "Last 24 hours"], ["168h", "Last 7 days"], ["all", "All parts"],
 ];
 // The label of each textbook chart, and the options that it takes.
@@ -23,6 +22,8 @@ const MOST_FILTERS = 4;
 export const NO_SPAN = { first: null, last: null, since: null, until: null };
 
 const hasSpan = (query) => Object.keys(NO_SPAN).some((name) => query.has(name));
+// A lot that is asked for may be long past.
+const rangeOf = (query) => query.get("range") ?? (query.has("tag") ? "all" : "1000");
 export const isFollowing = (query) => !query.has("last") && !query.has("until");
 export const isJoint = (type) => type === "t2" || type === "mewma";
 
@@ -30,7 +31,7 @@ export const isJoint = (type) => type === "t2" || type === "mewma";
 export function partsOf(query) {
   const tag = query.getAll("tag");
   if (hasSpan(query)) return { tag, ...Object.fromEntries(Object.keys(NO_SPAN).map((name) => [name, query.get(name)])) };
-  const range = query.get("range") ?? USUAL_RANGE;
+  const range = rangeOf(query);
   if (range.endsWith("h")) return { tag, since: new Date(Date.now() - 3600e3 * parseInt(range)).toISOString() };
   return { tag, latest: range === "all" ? null : range };
 }
@@ -61,7 +62,7 @@ export function askForTag(tags, chosen, change) {
   suggest();
   const submit = (values) => change({ tag: [...new Set([...chosen, `${values.name}:${values.value}`])] });
   const value = h("input", { name: "value", list: suggestions.id, required: true, autocomplete: "off" });
-  return ask({ title: "Filter by tag", label: "Show these parts", submit }, field("Tag", name), field("Value", value, "The commonest recent values are suggested."), suggestions);
+  return ask({ title: "Filter by tag", label: "Show these parts", submit }, field("Tag", name), field("Value", value, "The commonest recent values are suggested. With a second value of one tag, parts may have either."), suggestions);
 }
 
 export function chip(text, remove) {
@@ -79,7 +80,7 @@ export function controls({ query, zone, tags, statistics, change }) {
   const [first, last, since, until] = Object.keys(NO_SPAN).map((name) => query.get(name));
   const own = first || last ? `Scans ${count(Number(first ?? 1))} to ${last ? count(Number(last)) : "now"}` : `${since ?? "Start"} to ${until ?? "now"}`.replaceAll("T", " ");
   const onrange = ({ target }) => change({ ...NO_SPAN, range: target.value });
-  const range = select({ value: hasSpan(query) ? "" : (query.get("range") ?? USUAL_RANGE), onchange: onrange }, hasSpan(query) ? [["", own], ...RANGES] : RANGES);
+  const range = select({ value: hasSpan(query) ? "" : rangeOf(query), onchange: onrange }, hasSpan(query) ? [["", own], ...RANGES] : RANGES);
   const onmore = ({ target }) => change({ more: target.checked ? 1 : null });
   const single = textbook ? !isJoint(textbook.type) : query.has("split");
   return [
@@ -95,7 +96,7 @@ export function controls({ query, zone, tags, statistics, change }) {
     h(".row",
       chosen.map((tag) => chip(tag.replace(":", " "), () => change({ tag: chosen.filter((each) => each !== tag) }))),
       button("Time…", () => askForTime(query, zone, change)),
-      tags.length > 0 && chosen.length < MOST_FILTERS - query.has("split") && button("Tag…", () => askForTag(tags, chosen, change)),
+      tags.length > 0 && chosen.length < MOST_FILTERS - query.has("split") && button("Tag…", () => askForTag(tags, chosen, (changes) => change({ ...changes, range: null }))),
     ),
   ];
 }

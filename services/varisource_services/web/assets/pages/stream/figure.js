@@ -8,6 +8,8 @@ export const MOST_GROUPS = GROUPS.length;
 const MARGIN = { l: 58, r: 14, t: 66, b: 46 };
 const GAP = 34; // pixels between panels, where the titles are
 const MOST_LABELS = 6;
+const [LABEL_WIDTH, LETTER_WIDTH] = [80, 7]; // pixels
+const NARROW = 560; // below this width the legend takes two rows
 
 export const labelOf = ({ statistic, name }) =>
   ({ t2: "T²", local: "Local residual" })[statistic] ?? [sentenceCase(statistic), name].filter(Boolean).join(" · ");
@@ -93,7 +95,7 @@ function tracesOf({ series, statistic: { statistic, values, limits: own, unit } 
 
 // Scan numbers, each above the time of the nearest part that is drawn.
 function ticksOf({ points: { sequence } }, times, [left, right], width) {
-  const rough = Math.max((right - left) / Math.max(width / 150, 2), 1);
+  const rough = Math.max((right - left) / Math.max(width / 150, 2.5), 1);
   const step = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
   const tickvals = [];
   for (let at = Math.max(Math.ceil(left / step), 1) * step; at <= right; at += step) tickvals.push(at);
@@ -108,14 +110,14 @@ export const changeOf = ({ cause, model }) =>
   ({ model: `Model ${model}`, rollback: `Back to model ${model}`, limits: "New limits", paused: "Paused", resumed: "Resumed" })[cause];
 
 // Alarm spans, changes of model or limits, and events. An alarm's label has its id as `name`.
-function marksOf(series, [left, right], selection) {
+function marksOf(series, [left, right], selection, width) {
   const tall = { xref: "x", yref: "paper", y0: 0, y1: 1, layer: "below" };
   const note = { xref: "x", yref: "paper", showarrow: false, xanchor: "left", yanchor: "bottom", font: { size: 11, color: QUIET } };
   const rule = (x, color, dash) => ({ ...tall, type: "line", x0: x, x1: x, line: { color, width: 1.5, dash } });
   const band = (first, last, more) => ({ ...tall, type: "rect", x0: Math.max(first - 0.5, left), x1: Math.min(last + 0.5, right), ...more });
   const changes = series.periods.filter((period) => period.first_sequence > Math.max(left, 1) && period.first_sequence < right);
   const events = series.events.map((event) => ({ ...event, x: (event.sequence ?? series.last_sequence + 1) - 0.5 }));
-  const anchored = (x) => ({ x, xanchor: x > right - 0.07 * (right - left) ? "right" : "left" });
+  const anchored = (x) => ({ x, xanchor: x > right - (LABEL_WIDTH / width) * (right - left) ? "right" : "left" });
   const wrapped = (text) => text.replace(/(.{60,}?) /g, "$1\n").split("\n").map(plain).join("<br>");
   const shapes = [
     ...series.alarms.map((alarm) => {
@@ -141,6 +143,15 @@ function marksOf(series, [left, right], selection) {
   return { shapes, annotations };
 }
 
+// On a narrow chart the unit must still show, so the rest gives way.
+function titleOf({ title, statistic: { unit } }, tags, letters) {
+  const aboutWith = (words) => [unit, tags.length > 0 && words].filter(Boolean).join(", ");
+  const full = aboutWith(adjustedFor(tags));
+  const about = title.length + full.length + 3 > letters ? aboutWith("adjusted") : full;
+  const room = Math.max(Math.floor(letters) - about.length - 3, 12);
+  return `<b>${plain(title.length > room ? `${title.slice(0, room - 1)}…` : title)}</b>${about && ` (${plain(about)})`}`;
+}
+
 export const heightOf = (panels, each) => MARGIN.t + MARGIN.b + panels * (each + GAP) - GAP;
 
 // `panels` are { series, statistic, title }. With `alike`, they share one scale.
@@ -148,14 +159,15 @@ export function seriesFigure({ series, panels, zone, tag, alike, selection, drag
   const pad = 0.5 + 0.006 * (series.last_sequence - series.first_sequence);
   const range = [series.first_sequence - pad, series.last_sequence + pad];
   const times = new Map([...new Set([series, ...panels.map((panel) => panel.series)])].map((each) => [each, timesOf(each, zone)]));
+  const margin = { ...MARGIN, t: MARGIN.t + (width < NARROW ? 20 : 0) };
   const layout = {
-    ...marksOf(series, range, selection),
-    height, margin: MARGIN, font: { size: 12, color: INK }, hovermode: "closest", dragmode: drag, selectdirection: "h", selections: [],
+    ...marksOf(series, range, selection, width),
+    height, margin, font: { size: 12, color: INK }, hovermode: "closest", dragmode: drag, selectdirection: "h", selections: [],
     showlegend: true, legend: { orientation: "h", x: 0, y: 1, yref: "container", yanchor: "top", itemclick: false, itemdoubleclick: false },
     coloraxis: { colorscale: "Viridis", colorbar: { title: { text: plain(tag?.name ?? ""), side: "right" }, thickness: 10, outlinewidth: 0 } },
     xaxis: { range, ...ticksOf(series, times.get(series), range, width), tickangle: 0, gridcolor: "#eef1f4", zeroline: false, anchor: `y${panels.length > 1 ? panels.length : ""}` },
   };
-  const gap = GAP / (height - MARGIN.t - MARGIN.b);
+  const gap = GAP / (height - margin.t - margin.b);
   const pitch = (1 + gap) / panels.length;
   const listed = new Set();
   const data = panels.flatMap((panel, n) => {
@@ -164,8 +176,8 @@ export function seriesFigure({ series, panels, zone, tag, alike, selection, drag
     const room = 0.06 * (high - low || 1);
     layout[`yaxis${suffix}`] = { domain: [Math.max(top - pitch + gap, 0), top], range: [low - room, high + room], fixedrange: true, gridcolor: "#eef1f4", zerolinecolor: "#c9d1d9", nticks: 6, exponentformat: "none", automargin: true };
     const tags = panel.statistic.statistic.startsWith("source_") ? panel.series.periods.flatMap((period) => period.adjusted_for) : [];
-    const about = [panel.statistic.unit, adjustedFor([...new Set(tags)])].filter(Boolean).join(", ");
-    layout.annotations.push({ xref: "paper", yref: "paper", x: 0, y: top, xanchor: "left", yanchor: "bottom", showarrow: false, text: `<b>${plain(panel.title)}</b>${about && ` (${plain(about)})`}` });
+    const text = titleOf(panel, [...new Set(tags)], (width - MARGIN.l) / LETTER_WIDTH);
+    layout.annotations.push({ xref: "paper", yref: "paper", x: 0, y: top, xanchor: "left", yanchor: "bottom", showarrow: false, text });
     return tracesOf(panel, [low, high], times.get(panel.series), tag).map((trace) => {
       const showlegend = trace.showlegend !== false && !listed.has(trace.name);
       listed.add(trace.name);

@@ -8,11 +8,12 @@ import { changeOf } from "./figure.js";
 
 const MOST_ROWS = 8;
 
-export function flaggedParts(stream, { points, flagged, scans, bucket }) {
+export function flaggedParts(stream, { points, flagged, scans, bucket }, query) {
+  const filters = { tag: query.getAll("tag"), since: query.get("since"), until: query.get("until") };
   const latest = [...points.sequence.keys()].filter((at) => points.flag[at]).slice(-MOST_ROWS).reverse();
   const rows = latest.map((at) => [count(points.sequence[at]), h("a", { href: links.part(stream.name, points.sequence[at]) }, points.part_id[at]), when(points.measured_at[at], stream.time_zone)]);
   return card(
-    { title: "Flagged parts", about: `${count(flagged)} of ${counted(scans, "part")} in this range${bucket > 1 && flagged ? ". These are the latest that the chart shows." : ""}`, actions: h("a", { href: links.parts(stream.name, { flag: true }) }, "All flagged parts") },
+    { title: "Flagged parts", about: `${count(flagged)} of ${counted(scans, "part")} in this range${bucket > 1 && flagged ? ". These are the latest that the chart shows." : ""}`, actions: h("a", { href: links.parts(stream.name, { ...filters, flag: true }) }, "All flagged parts") },
     rows.length > 0 && h(".log", table(["Scan", "Part", "Measured"], rows)),
   );
 }

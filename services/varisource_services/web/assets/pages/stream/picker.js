@@ -10,9 +10,9 @@ const MOST_SOURCES = 2;
 // The keyboard's way to a span. `onpick` gets null while the fields hold none. Only `show` writes
 // to them, so that what is being typed is left alone.
 export function spanFields(scans, onpick) {
-  const end = (placeholder) => h("input.scan", { type: "number", min: 1, step: 1, placeholder, onchange });
+  const end = (placeholder) => h("input.scan", { type: "number", min: 1, step: 1, placeholder, oninput });
   const [first, last] = [end("first"), end("latest")];
-  function onchange() {
+  function oninput() {
     const ends = [first.valueAsNumber || 1, last.valueAsNumber || scans()];
     onpick((first.value || last.value) && ends[0] <= ends[1] ? spanBetween(ends, scans()) : null);
   }

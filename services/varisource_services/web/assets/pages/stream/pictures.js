@@ -37,7 +37,7 @@ async function split(view, stream, series, name) {
   const { statistic } = statisticOf(view.query, series.statistics);
   const asked = { ...partsOf(view.query), first: series.first_sequence, last: series.last_sequence, points: SPLIT_POINTS };
   const panels = await Promise.all(values.map(async (value) => {
-    const own = await view.api.get(path`streams/${stream.name}/series`, { ...asked, tag: [...asked.tag, `${name}:${value}`] });
+    const own = await view.api.get(path`streams/${stream.name}/series`, { ...asked, tag: [...asked.tag.filter((tag) => !tag.startsWith(`${name}:`)), `${name}:${value}`] });
     const its = own.statistics.find((each) => each.statistic === statistic);
     return its && { series: own, statistic: its, title: `${name} ${value}: ${labelOf(its)}` };
   }));
@@ -78,7 +78,7 @@ export async function picture(view, stream, tags) {
   const options = textbookOf(query);
   const colour = options ? null : (query.get("split") ?? query.get("colour"));
   const series = await view.api.get(path`streams/${stream.name}/series`, { ...partsOf(query), colour });
-  if (!series.scans || !series.statistics.length) return { series, lack: stream.scans ? "No part matches. Widen the range, or remove a filter." : "No part has come yet." };
+  if (!series.scans || !series.statistics.length) return { series, lack: stream.scans ? "No part in this range matches. Widen it, or remove a filter." : "No part has come yet." };
   if (options) return textbook(view, stream, series, options);
   if (query.has("split")) return split(view, stream, series, colour);
   const shown = series.statistics.filter(({ statistic, values }) => (["t2", "local"].includes(statistic) ? query.has("more") && values.some(Number.isFinite) : true));

@@ -4,6 +4,7 @@ import { badge } from "../../kit/widgets.js";
 import { curvesOf } from "../shapes/canvas.js";
 
 export const VERDICTS = { pass: ["pass", "good"], fail: ["fail", "bad"], none: ["no verdict", "warn"] };
+export const FLAG_RULE = "(flag)";
 export const verdictOf = ({ verdict }) => badge(...VERDICTS[verdict]);
 export const reasonsOf = ({ verdict_reasons: reasons }) => reasons.map(({ message }) => h("small.reason", message));
 

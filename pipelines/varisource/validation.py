@@ -169,11 +169,13 @@ def _standardisation(model: VariationModel) -> str | None:
     )
     if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
         return "its noise is for other points"
+    if noise.weights.shape not in ((), noise.variances.shape):
+        return "its noise is for other points"
     if inflation.weights.shape != (2, 2 * model.n_sources_ + 1) or inflation.weights.min() < 0:
         return "its variance inflation is for other sources"
     if not np.isfinite(inflation(inflation.span)).all():
         return "its variance inflation is out of range"
-    scales = noise.variances, noise.usual, inflation.spread
+    scales = noise.variances, noise.usual, noise.weights, inflation.spread
     return None if all(scale.min() > 0 for scale in scales) else "a spread is zero or negative"
 
 

@@ -37,7 +37,6 @@ _SPARE_COMPONENTS = 16
 _PARTS_PER_COMPONENT = 3
 _HELD_OUT_SHARE = 0.2
 _HELD_OUT_PARTS = (10, 1000)
-_WEIGHING_PARTS = 300
 _MOST_LEVERAGE = 1.0
 _FILLING_PARTS, _FILLING_PATTERNS = 400, 12
 PREFIX = "condensing."
@@ -145,8 +144,7 @@ def _condense(vectors: Rows, training: Training) -> tuple[Condensing, float]:
     count = min(MAX_COMPONENTS, n_features, n_parts // _PARTS_PER_COMPONENT)
     width = min(count + _SPARE_COMPONENTS, n_features, n_parts)
     mean, scale = _mean_and_scale(vectors)
-    few = slice(sample_size(n_features, _WEIGHING_PARTS))
-    weights = noise_weights(vectors[few] - mean) if training.surface else np.ones(())
+    weights = noise_weights(vectors) if training.surface else np.ones(())
 
     def weighed(some: Array) -> Array:
         return np.asarray((some - mean) * (weights / scale))

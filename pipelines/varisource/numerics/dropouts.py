@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from varisource.numerics.batching import Vectors, sample_size
 from varisource.scans import Array
 
 _RIDGE = 1e-3
-_COMMON_PATTERNS, _WEIGHINGS, _PRIOR_PARTS = 8, 3, 10
+_COMMON_PATTERNS, _WEIGHINGS = 8, 3
+_WEIGHING_PARTS, _PRIOR_PARTS = 300, 10
 
 
 def often_missing(gaps: Array) -> Array:
@@ -46,9 +48,11 @@ def scores_on(patterns: Array, centred: Array) -> Array:
     return np.asarray(scores)
 
 
-def noise_weights(centred: Array) -> Array:
+def noise_weights(vectors: Vectors) -> Array:
     """(features,): 1, or less where the leading patterns leave more than they usually do. Those are
     sought among weighted features, or a noisy flank would push a faint source out of them."""
+    centred = vectors[: sample_size(vectors.shape[1], _WEIGHING_PARTS)]
+    centred = centred - np.ma.masked_invalid(centred).mean(axis=0).filled(0)
     gaps, scale = np.isnan(centred), np.nanmax(np.abs(centred)) + 1e-300
     filled, counts = np.nan_to_num(centred / scale).astype(np.float32), (~gaps).sum(axis=0)
     count, left, least = min(_COMMON_PATTERNS, len(centred) // 5), filled, 1e-6 * filled.var()

@@ -1,12 +1,13 @@
 """Putting every part's residual on one scale, wherever it lies and whatever is missing of it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from varisource.models.base import Autoencoder, State, Unseen, mean_square
 from varisource.numerics.batching import Rows, per_part, point_variances, working_batches
+from varisource.numerics.dropouts import noise_weights
 from varisource.prepare.recipe import Recipe, RecipeKind
 from varisource.scans import Array
 from varisource.scoring.channels import ChannelLocalResidual
@@ -55,7 +56,7 @@ _LOCAL_RESIDUALS: dict[RecipeKind, type[_Learnable]] = {
 
 @dataclass(frozen=True)
 class Measured:
-    residual: Array  # (parts,): root mean square over the valid points
+    residual: Array  # (parts,): root mean square over the valid points, by `Noise.weights`
     standardised: Array  # (parts,): what that comes to for an ordinary, complete part
     local: Array  # (parts,): strength of the most unusual place, likewise
     spots: Array  # (parts, any): its place as in `Recipe.points`, and its depth; NaN if not sought
@@ -65,14 +66,27 @@ class Measured:
 class Noise:
     variances: Array  # (features,), of good parts' residuals
     usual: Array  # (): their median standardised residual
+    # (features,) or (): on a surface, or a few noisy flanks would drown all that the faces show.
+    weights: Array = field(default_factory=lambda: np.ones(()))
 
     def adjust(self, residual: Array, residuals: Array) -> Array:
         """A mean over fewer points scatters more, and is higher if the quiet ones are missing."""
-        valid, shares = ~np.isnan(residuals), self.variances / self.variances.sum()
+        valid, shares = ~np.isnan(residuals), self.variances * self.weights**2
+        shares /= shares.sum()
         held = valid @ shares
         level = held / valid.mean(axis=1)
         evidence = (held**2 / (valid @ shares**2) * (shares**2).sum()).clip(max=1)
         return np.asarray(self.usual + (residual / level**0.5 - self.usual) * evidence**0.5)
+
+
+def _weights(vectors: Rows, unseen: Unseen) -> Array:
+    """From the fitted parts if there are any, so that the held-out ones look like new ones."""
+    others = unseen.rows_first(len(vectors))[len(unseen.rows) :]
+    return noise_weights(vectors.only(others) if len(others) else vectors)
+
+
+def _rms(residuals: Array, weights: Array) -> Array:
+    return np.asarray(np.sqrt(mean_square(residuals * weights if weights.ndim else residuals)))
 
 
 @dataclass(frozen=True)
@@ -94,7 +108,8 @@ class ResidualStandardisation:
         """With what it measures on the held-out parts. `local` may go on to the other parts."""
         # Noiseless scans would otherwise get a limit of mere rounding error.
         least = 1e-6 * float(np.sqrt(point_variances(vectors).mean()))
-        residual = np.sqrt(unseen.errors).clip(min=least)
+        weights = _weights(vectors, unseen) if recipe.kind == "surface" else np.ones(())
+        residual = per_part(lambda some: _rms(some, weights), unseen.residuals).clip(min=least)
         known = autoencoder.inflation(unseen.codes)
         typical = float(np.median(residual / known))
         fit = _LOCAL_RESIDUALS[recipe.kind].of_baseline
@@ -109,7 +124,8 @@ class ResidualStandardisation:
             local = local / inflation.fixed(per_part(autoencoder.encode, judged))
 
         variances = point_variances(unseen.residuals) * len(residual) + _PRIOR_PARTS * typical**2
-        noise = Noise(variances / (len(residual) + _PRIOR_PARTS), np.array(np.median(standardised)))
+        variances /= len(residual) + _PRIOR_PARTS
+        noise = Noise(variances, np.array(np.median(standardised)), weights)
         pieces = working_batches(len(residual), vectors.shape[1])
         standardised = np.concatenate(
             [noise.adjust(standardised[n], unseen.residuals[n]) for n in pieces]
@@ -130,7 +146,7 @@ class ResidualStandardisation:
         """`gappy` (parts,) marks those with dropouts. On a profile, the spot is sought only
         above the strength `worth_locating`."""
         inflation = known_inflation * self.inflation(codes)
-        residual = np.sqrt(mean_square(residuals))
+        residual = _rms(residuals, self.noise.weights)
         standardised = residual / inflation[0]
         if gappy.any():
             standardised[gappy] = self.noise.adjust(standardised[gappy], residuals[gappy])

@@ -82,6 +82,13 @@ def test_a_dent_is_found_beside_a_rib_that_shifts_and_good_ribs_are_no_dent():
     assert fitted.assess(ribbed(20, 2, bowl(27, 30, 4, 5 * NOISE))).flag.mean() >= 0.85
 
 
+def test_rougher_faces_are_flagged_though_the_noisy_edge_is_as_ever(model):
+    roughness = np.random.default_rng(0).normal(0, NOISE, (20, *X.shape))
+    assessed = model.assess(plates(20, 1, roughness))
+    assert assessed.reason.str.contains("don't explain").all()
+    assert assessed.residual.median() == pytest.approx(2**0.5 * NOISE, rel=0.1)
+
+
 def test_coordinates_alone_are_those_of_an_assessment(model):
     scans = plates(40, 1, hole(30, 10, 5)) + plates(1, 2, np.where(X > 5, np.nan, 0))
     coordinates = model.transform(scans)

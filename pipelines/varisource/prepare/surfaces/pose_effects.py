@@ -61,7 +61,7 @@ class PoseEffects:
         pose, mean = PoseTerms.fit(inputs), np.ma.masked_invalid(vectors).mean(axis=0).filled(0)
         if not (scale := float(np.nanmax(np.abs(vectors - mean)))):
             return None
-        terms, weights = pose(inputs), noise_weights(vectors - mean) / scale
+        terms, weights = pose(inputs), noise_weights(vectors) / scale
         motions, reach, turn = np.linalg.svd(rigid * weights[:, None], full_matrices=False)
         held = reach > 1e-3 * reach[0]
         motions, in_steps = motions[:, held].T, turn[held] / reach[held, None]

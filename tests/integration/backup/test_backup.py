@@ -247,19 +247,26 @@ def test_a_backup_that_cannot_be_whole_leaves_no_file(line, database, tmp_path):
 def test_memory_does_not_grow_with_the_data(bead, database, new_database, file, monkeypatch):
     monkeypatch.setattr(backups, "CHUNK_BYTES", 2**18)
     random, size = np.random.default_rng(0), 2**16
-    with database.write() as connection:
-        for n in range(400):
-            refused = {"key": str(n), "cause": "malformed", "message": "", "sequence": 1}
-            row = tables.rejections.insert().values(stream="bead", payload=random.bytes(size + 1))
-            connection.execute(row.values(refused))
-    copy = new_database("sqlite" if database.on_sqlite else "postgresql")
     revisions.table_names(database.revision())
-    tracemalloc.start()
-    back_up(database, file)
-    restore(copy, file)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < file.stat().st_size / 3
+
+    def peak_with(rows):
+        with database.write() as connection:
+            for n in rows:
+                refused = {"key": str(n), "cause": "malformed", "message": "", "sequence": 1}
+                refused |= {"stream": "bead", "payload": random.bytes(size + 1)}
+                connection.execute(tables.rejections.insert().values(refused))
+        copy = new_database("sqlite" if database.on_sqlite else "postgresql", f"copy{rows.stop}")
+        file.unlink(missing_ok=True)
+        tracemalloc.start()
+        back_up(database, file)
+        restore(copy, file)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return peak
+
+    # Making the tables takes some megabytes, whatever they hold.
+    few, many = peak_with(range(100)), peak_with(range(100, 400))
+    assert many - few < file.stat().st_size / 20
 
 
 @pytest.fixture(scope="module")

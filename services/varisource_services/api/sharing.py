@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-SHARE_OF_TIME = 0.1
-UNRESTED_SECONDS = 4.0  # of rest that may be owed, so that one page alone never waits
+SHARE_OF_TIME = 0.2
+UNRESTED_SECONDS = 2.0  # of rest that may be owed, so that one page alone never waits
 LONGEST_REST_SECONDS = 2.0
 
 

@@ -1,7 +1,6 @@
 """The columns and rows of an export. Each piece is read in a short transaction of its own."""
 
 import re
-import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +22,7 @@ from varisource_schemas.parts import Pose, Spot
 from varisource_schemas.verdicts import NO_SCORE, Judgement
 from varisource_services.errors import ServiceError
 from varisource_services.exports.quantities import Quantities
+from varisource_services.exports.turns import turn_to_read
 from varisource_services.scoring import Scorers
 from varisource_services.store import models, parts, periods, tags
 from varisource_services.store.columns import in_order_of, nth, number_lists
@@ -49,7 +49,6 @@ _ARROW_TYPES = {
     bool: pa.bool_(),
     datetime: pa.timestamp("us", "UTC"),
 }
-_turn = threading.Lock()  # exports take turns, so that several take no more from scans than one
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class PartTable:
         seen: dict[str, set[type]] = defaultdict(set)
         model_ids = {only.model or stream.active_model}
         for span in pieces(search.span, PIECE_SCANS):
-            with _turn, database.read() as connection:
+            with turn_to_read(database) as connection:
                 if not (found := search.within(connection, span, len(span))):
                     continue
                 enough = _TYPES_PER_TAG * MAX_TAG_COLUMNS + 1
@@ -134,7 +133,7 @@ class PartTable:
 
     def pieces(self) -> Iterator[pa.RecordBatch]:
         for span in pieces(self.search.span, min(PIECE_SCANS, _PIECE_CELLS // len(self.columns))):
-            with _turn, self.database.read() as connection:
+            with turn_to_read(self.database) as connection:
                 if not (found := self.search.within(connection, span, len(span))):
                     continue
                 stored = parts.load_columns(connection, self.stream, found, self.model)

@@ -123,6 +123,10 @@ def names(connection: Connection) -> set[str]:
     return set(connection.scalars(select(streams.c.name)))
 
 
+def total_scans(connection: Connection) -> int:
+    return int(connection.scalar(select(func.sum(streams.c.last_sequence))) or 0)
+
+
 def find_doomed(connection: Connection, name: str) -> StreamState | None:
     """One whose deletion has begun."""
     return _find(connection, name, _NAMED.where(streams.c.state == DOOMED))

@@ -1,6 +1,8 @@
 import asyncio
 import csv
 import io
+from itertools import count
+from types import SimpleNamespace
 
 import pandas as pd
 import pyarrow as pa
@@ -9,7 +11,7 @@ import pytest
 
 from tests.integration.harness import BASELINE, PATH, START, column, message, messages, on_sqlite
 from varisource_services.errors import UnavailableError
-from varisource_services.exports import formats, table
+from varisource_services.exports import formats, table, turns
 from varisource_services.scoring import Scorers
 from varisource_services.store import parts, streams
 from varisource_services.store.parts import PartFilter
@@ -105,6 +107,16 @@ def test_scans_that_arrive_during_an_export_are_left_out(bead):
     first = next(pieces)
     bead.send(messages(10, 12))
     assert len(first) + sum(map(len, pieces)) == 10
+
+
+def test_an_export_rests_only_for_scans_that_came_while_it_read(bead, monkeypatch):
+    rests = []
+    clock = SimpleNamespace(monotonic=count().__next__, sleep=rests.append)
+    monkeypatch.setattr(turns, "time", clock)
+    for arriving in (messages(0, 3), messages(0, 3)):  # the second time, they are duplicates
+        with turns.turn_to_read(bead.database):
+            bead.send(arriving)
+    assert rests == [3 * turns.REST_SECONDS_PER_SCAN, 0]
 
 
 @on_sqlite

@@ -30,7 +30,7 @@ from varisource_services.store.database import Database
 
 PARTS = int(os.environ.get("BENCH_PARTS", "1000000"))
 STREAMS, PAGES, POLL_SECONDS = 200, 10, 3
-SENDING_SECONDS, BATCH = 10, 20
+SENDING_SECONDS, BATCH = 3, 20
 ROUNDS = 5
 PACKING_SECONDS = 180
 BLOCK_END = tables.score_blocks.c.last_sequence
@@ -112,6 +112,11 @@ class Service:
 
     def sending_beside(self, look, people):
         """The rate while each calls `look(stopping)` again and again, over the rate alone."""
+        pairs = [self._alone_and_beside(look, people) for _ in range(ROUNDS)]
+        ratios = [beside / alone for alone, beside in pairs]
+        return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+    def _alone_and_beside(self, look, people):
         stopping = threading.Event()
 
         def keep_looking(person):
@@ -129,7 +134,7 @@ class Service:
                 stopping.set()
             for each in lookers:
                 each.result()
-        return f"{beside / alone:.2f} ({beside:,.0f} against {alone:,.0f} a second)"
+        return alone, beside
 
 
 def plant_pages(service):

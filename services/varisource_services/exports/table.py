@@ -22,7 +22,7 @@ from varisource_schemas.parts import Pose, Spot
 from varisource_schemas.verdicts import NO_SCORE, Judgement
 from varisource_services.errors import ServiceError
 from varisource_services.exports.quantities import Quantities
-from varisource_services.exports.turns import turn_to_read
+from varisource_services.exports.turns import giving_way, turn
 from varisource_services.scoring import Scorers
 from varisource_services.store import models, parts, periods, tags
 from varisource_services.store.columns import in_order_of, nth, number_lists
@@ -75,8 +75,8 @@ class PartTable:
             search = Search.plan(connection, stream, only)
         seen: dict[str, set[type]] = defaultdict(set)
         model_ids = {only.model or stream.active_model}
-        for span in pieces(search.span, PIECE_SCANS):
-            with turn_to_read(database) as connection:
+        for span in giving_way(database, pieces(search.span, PIECE_SCANS)):
+            with turn, database.read() as connection:
                 if not (found := search.within(connection, span, len(span))):
                     continue
                 enough = _TYPES_PER_TAG * MAX_TAG_COLUMNS + 1
@@ -132,8 +132,9 @@ class PartTable:
         return _OF_SURFACES if self.stream.settings.kind == "surface" else ()
 
     def pieces(self) -> Iterator[pa.RecordBatch]:
-        for span in pieces(self.search.span, min(PIECE_SCANS, _PIECE_CELLS // len(self.columns))):
-            with turn_to_read(self.database) as connection:
+        size = min(PIECE_SCANS, _PIECE_CELLS // len(self.columns))
+        for span in giving_way(self.database, pieces(self.search.span, size)):
+            with turn, self.database.read() as connection:
                 if not (found := self.search.within(connection, span, len(span))):
                     continue
                 stored = parts.load_columns(connection, self.stream, found, self.model)

@@ -109,13 +109,12 @@ def test_scans_that_arrive_during_an_export_are_left_out(bead):
     assert len(first) + sum(map(len, pieces)) == 10
 
 
-def test_an_export_rests_only_for_scans_that_came_while_it_read(bead, monkeypatch):
+def test_an_export_rests_only_for_scans_that_came_while_it_worked(bead, monkeypatch):
     rests = []
     clock = SimpleNamespace(monotonic=count().__next__, sleep=rests.append)
     monkeypatch.setattr(turns, "time", clock)
-    for arriving in (messages(0, 3), messages(0, 3)):  # the second time, they are duplicates
-        with turns.turn_to_read(bead.database):
-            bead.send(arriving)
+    for _ in turns.giving_way(bead.database, [range(1), range(1)]):
+        bead.send(messages(0, 3))  # the second time, they are duplicates
     assert rests == [3 * turns.REST_SECONDS_PER_SCAN, 0]
 
 

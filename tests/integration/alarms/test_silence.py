@@ -79,12 +79,12 @@ def test_background_tasks_outlast_an_outage_diagnose_unasked_and_then_write_noth
 ):
     Line.on(bead).send(10, shift=6)
     database, read = bead.database, bead.database.read
-    for name in ("DELIVERY", "SILENCE", "DIAGNOSIS", "TROUBLE"):
+    for name in ("DELIVERY", "SILENCE", "DIAGNOSIS", "PACKING", "TROUBLE"):
         monkeypatch.setattr(background_tasks, f"{name}_SECONDS", 0.02)
     failed, reads, writes = set(), [], []
     monkeypatch.setattr(database, "read", lambda: failed.add(threading.get_ident()) or away())
     with background_tasks.background_tasks(database, Scorers(database)):
-        eventually(lambda: len(failed) == 4)
+        eventually(lambda: len(failed) == 5)
         monkeypatch.setattr(database, "read", lambda: reads.append(1) or read())
         eventually(lambda: rows(database, tables.alarms)[0]["diagnosed_until"] == 10)
         monkeypatch.setattr(database, "write", lambda: writes.append(1))

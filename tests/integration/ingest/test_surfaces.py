@@ -119,6 +119,7 @@ def test_a_frame_is_scored_stored_exported_and_rebuilt(housing):
     assert detail["raw"]["views"] == [{"kind": "depth", "shape": [150, 200], "metres": 0.001}]
     np.testing.assert_array_equal(surface["samples"], model.recipe_.samples)
     residual = np.array(detail["prepared"]["residual"], float)
+    residual *= model.standardisation_.noise.weights
     assert np.sqrt(np.nanmean(residual**2)) == pytest.approx(score["residual"], rel=1e-3)
     decoded = housing.post("/decode", json={"coordinates": score["coordinates"]})
     assert decoded["deviation"] == detail["prepared"]["reconstruction"]

@@ -69,7 +69,7 @@ class PreparedChannels(Reply):
     channels: list[PreparedChannel]
     vector_residual: list[float | None] | None = Field(
         description="For each value that the model reads, in multiples of its channel's noise. Its "
-        "root mean square, with noisy samples counting for less, is the score's `residual`."
+        "root mean square is the score's `residual`."
     )
 
 

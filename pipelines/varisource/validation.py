@@ -167,9 +167,12 @@ def _standardisation(model: VariationModel) -> str | None:
         model.scoring_.standardisation.noise,
         model.scoring_.standardisation.inflation,
     )
-    if noise.variances.shape != model.point_weights_.shape or noise.usual.ndim:
-        return "its noise is for other points"
-    if noise.weights.shape not in ((), noise.variances.shape):
+    points = model.point_weights_.shape
+    if (
+        noise.variances.shape != points
+        or noise.weights.shape not in ((), points)
+        or noise.usual.ndim
+    ):
         return "its noise is for other points"
     if inflation.weights.shape != (2, 2 * model.n_sources_ + 1) or inflation.weights.min() < 0:
         return "its variance inflation is for other sources"

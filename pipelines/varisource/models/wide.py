@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,7 +22,6 @@ from varisource.models.relief.autoencoder import ReliefAutoencoder
 from varisource.models.relief.fitting import DOUBTFUL, fit_relief, has_a_grid, without_echoes
 from varisource.numerics.batching import Rows, per_part, sample_size
 from varisource.progress import portion
-from varisource.scans import Array
 
 _STAGES = (0, 0.7), (0.7, 1)
 _MOST_PARTS = 600
@@ -73,13 +73,14 @@ def with_a_relief(free: Fit, vectors: Rows, training: Training) -> Fit:
         training.progress(0.5, "Moving a template")
         relief = fit_relief(sample, to_array(found @ sources.readers), training)
 
-    def errors(fit: Fit) -> Array:
-        return per_part(lambda left: mean_square(left * weights), fit.unseen.residuals)
+    def error(fit: Fit) -> float:
+        return float(np.mean(per_part(lambda e: mean_square(e * weights), fit.unseen.residuals)))
 
+    allowed = _PRICE * error(free)
     # One that fits even its own parts badly would be slow to try on the others.
-    if relief.doubtful_misfit / DOUBTFUL > _PRICE * errors(free).mean():
+    if relief.doubtful_misfit / DOUBTFUL > allowed:
         return free
     fit = Fit(
         relief, explained(relief, unseen), free.error_curve, sources.stability, sources.rivals
     )
-    return fit if errors(fit).mean() < _PRICE * errors(free).mean() else free
+    return fit if error(fit) < allowed else free

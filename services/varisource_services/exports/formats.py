@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from varisource_services.exports.cells import cell, cells
+from varisource_services.exports.cells import cells
 from varisource_services.exports.table import PartTable
 
 # The quote is never closed, so that a program stops here and a person sees why.
@@ -16,7 +16,7 @@ _ROW_GROUP_BYTES = 8 * 2**20
 
 
 def as_csv(table: PartTable) -> Iterator[bytes]:
-    return _csv(table.columns, map(_batch_lines, table.pieces()))
+    return _csv(table.columns, (_lines(rows.columns) for rows in table.pieces(as_sent=True)))
 
 
 def csv_of(columns: Iterable[str], pieces: Iterable[Iterable[Iterable[object]]]) -> Iterator[bytes]:
@@ -50,11 +50,12 @@ def _csv(columns: Iterable[str], pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _row_lines(rows: Iterable[Iterable[object]]) -> bytes:
-    return "".join(",".join(map(cell, row)) + "\r\n" for row in rows).encode()
+    columns = [pa.array(each) for each in zip(*rows, strict=True)]
+    return _lines(columns) if columns else b""
 
 
-def _batch_lines(rows: pa.RecordBatch) -> bytes:
-    lines = pc.binary_join_element_wise(*map(cells, rows.columns), ",", null_handling="replace")
+def _lines(columns: Iterable[pa.Array]) -> bytes:
+    lines = pc.binary_join_element_wise(*map(cells, columns), ",", null_handling="replace")
     text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\r\n")
     return bytes(text[0].as_buffer()) + b"\r\n"
 

@@ -47,6 +47,7 @@ _ARROW_TYPES = {
     int: pa.int64(),
     float: pa.float64(),
     bool: pa.bool_(),
+    bytes: pa.binary(),
     datetime: pa.timestamp("us", "UTC"),
 }
 
@@ -131,7 +132,9 @@ class PartTable:
     def _places(self) -> Sequence[str]:
         return _OF_SURFACES if self.stream.settings.kind == "surface" else ()
 
-    def pieces(self) -> Iterator[pa.RecordBatch]:
+    def pieces(self, as_sent: bool = False) -> Iterator[pa.RecordBatch]:
+        """With `as_sent`, a tag that has fractions comes as bytes, so that 180 stays 180."""
+        kinds = {n: bytes if as_sent and k is float else k for n, k in self.tag_types.items()}
         size = min(PIECE_SCANS, _PIECE_CELLS // len(self.columns))
         for span in giving_way(self.database, pieces(self.search.span, size)):
             with turn, self.database.read() as connection:
@@ -140,14 +143,16 @@ class PartTable:
                 stored = parts.load_columns(connection, self.stream, found, self.model)
                 tagged = tags.load_columns(connection, self.stream.id, found)
             if len(stored["sequence"]):  # none, once the stream is deleted
-                yield pa.record_batch(self._arrays(stored, tagged), names=list(self.columns))
+                yield pa.record_batch(self._arrays(stored, tagged, kinds), names=list(self.columns))
 
-    def _arrays(self, stored: Mapping[str, pa.Array], tagged: pa.RecordBatch) -> list[pa.Array]:
+    def _arrays(
+        self, stored: Mapping[str, pa.Array], tagged: pa.RecordBatch, kinds: Mapping[str, type]
+    ) -> list[pa.Array]:
         coordinates = number_lists(stored["coordinates"])
         adjusted = number_lists(pc.coalesce(stored["adjusted"], stored["coordinates"]))
         return [
             *(stored[name].cast(_ARROW_TYPES[kind]) for name, kind in _LEADING.items()),
-            *(_tag(tagged, stored["sequence"], *each) for each in self.tag_types.items()),
+            *(_tag(tagged, stored["sequence"], *each) for each in kinds.items()),
             *(nth(coordinates, number) for number in self.sources),
             *(stored[name] for name in _TRAILING),
             *(_pose_and_spot(stored) if self._places else ()),

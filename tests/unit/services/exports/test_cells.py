@@ -1,13 +1,13 @@
 import csv
 import io
-from datetime import UTC
+from datetime import UTC, datetime
 
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from varisource.report.score_table import spreadsheet_text
-from varisource_services.exports.cells import cell, cells
+from varisource_services.exports.cells import cells
 
 TEXTS = st.text('a1.e=+-@ ,"\t\r\n\u00a0ü', max_size=5)
 KINDS = {
@@ -19,14 +19,15 @@ KINDS = {
 }
 
 
+def by_pythons_csv(value):
+    if isinstance(value, datetime):
+        value = value.isoformat(timespec="microseconds")
+    csv.writer(line := io.StringIO()).writerow([spreadsheet_text(value), 1])
+    return line.getvalue().removesuffix(",1\r\n")
+
+
 @given(st.data())
-def test_a_column_is_written_as_its_cells_are(data):
+def test_cells_are_written_and_quoted_as_pythons_csv_does(data):
     for kind, values in KINDS.items():
         some = data.draw(st.lists(values | st.none(), max_size=8))
-        assert cells(pa.array(some, kind)).fill_null("").to_pylist() == list(map(cell, some))
-
-
-@given(TEXTS)
-def test_a_cell_is_quoted_as_pythons_csv_does(text):
-    csv.writer(line := io.StringIO()).writerow([spreadsheet_text(text), 1])
-    assert line.getvalue() == f"{cell(text)},1\r\n"
+        assert cells(pa.array(some, kind)).fill_null("").to_pylist() == [*map(by_pythons_csv, some)]

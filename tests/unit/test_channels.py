@@ -203,3 +203,8 @@ def test_the_etcher_needs_no_scaling(shared_data):
     assessed = VariationModel(flag_rate=0.04).fit(good).assess(faulty)
     assert assessed.flag.sum() >= 18
     assert assessed.reason[assessed.flag].str.contains("channel").all()
+
+
+def test_readings_outside_the_baselines_x_name_their_channel(model):
+    (reason,) = model.assess(changed(NEW[:1], "gap", x=lambda c: c.x + 5)).reason
+    assert "48% of its readings in channel gap lie outside the baseline's range of x" in reason

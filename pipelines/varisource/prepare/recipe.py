@@ -28,6 +28,7 @@ class Prepared:
     unmasked: Mapping[int, Array] = field(default_factory=dict)
     viewpoints: Array | None = None  # (parts, 3) for surfaces: the sensor, in the samples' frame
     coverage: Array | None = None  # (parts, features) for surfaces: the readings behind each value
+    outside_by_channel: Array | None = None  # (channels, parts); `outside` is the largest
 
 
 @dataclass(frozen=True)

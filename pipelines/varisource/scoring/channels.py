@@ -9,6 +9,7 @@ import numpy as np
 from varisource.models.base import Autoencoder, Unseen
 from varisource.numerics.batching import Rows, working_batches
 from varisource.prepare.channels.recipe import ChannelRecipe
+from varisource.prepare.recipe import Prepared
 from varisource.scans import Array
 from varisource.scoring.local_on_profiles import ProfileLocalResidual, along_x
 
@@ -84,16 +85,19 @@ def channel_means(recipe: ChannelRecipe, values: Array) -> Array:
 
 
 def culprits(
-    recipe: ChannelRecipe, vectors: Array, excess: Array, weights: Array
+    recipe: ChannelRecipe, prepared: Prepared, excess: Array, weights: Array
 ) -> list[dict[str, str]]:
     """For each part, by statistic: the channel that adds most to it. `excess` (channels, parts) is
     how far the squared residuals exceed the usual. "lost" says which have no reading at all."""
+    vectors = np.asarray(prepared.vectors, dtype=np.float64)
     missing = channel_means(recipe, np.isnan(vectors))
     by_statistic = {
         "residual": excess,
         "missing": missing,
         "gap": recipe.hidden_shares(vectors, weights),
     }
+    if prepared.outside_by_channel is not None:
+        by_statistic["outside"] = prepared.outside_by_channel
     names, timed = list(recipe.channels), {"length": recipe.timed}
     places = np.array([values.argmax(axis=0) for values in by_statistic.values()]).T.tolist()
     return [

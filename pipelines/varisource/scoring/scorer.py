@@ -143,7 +143,7 @@ class Scoring:
         failures[list(prepared.failures)] = list(prepared.failures.values())
         blamed = np.full(count, {})
         if isinstance(self.recipe, ChannelRecipe):
-            blamed[:] = culprits(self.recipe, vectors, excess, self.point_weights)
+            blamed[:] = culprits(self.recipe, prepared, excess, self.point_weights)
         return Scores(
             coordinates=self.scale.coordinates(codes),
             blur=blur,

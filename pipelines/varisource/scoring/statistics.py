@@ -267,7 +267,8 @@ STATISTICS = (
         "outside",
         "outside the grid",
         lambda case: (
-            f"{case.part.outside:.0%} of its readings lie outside the baseline's range of x"
+            f"{case.part.outside:.0%} of its readings{in_channel(case.channel('outside'))} lie "
+            "outside the baseline's range of x"
         ),
         lambda scores, limits: scores.outside / _OUTSIDE_LIMIT,
     ),

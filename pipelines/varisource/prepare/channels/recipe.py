@@ -158,17 +158,18 @@ class ChannelRecipe:
                 raise ScanMismatchError(f"Part {scan.part_id or row + 1} {cause}.")
         scans = [*map(self.unfolded, scans)]
         vectors = np.full((len(scans), sum(map(len, self.columns.values()))), np.nan)
-        outside, spiked = np.zeros(len(scans)), []
+        outside, spiked = {name: np.zeros(len(scans)) for name in self.channels}, []
         for name, level, noise in zip(self.channels, self.levels, self.noises, strict=True):
             (rows, curves), columns = curves_of(scans, name), self.columns[name]
             own = self.channels[name].prepare(curves)
             vectors[np.ix_(np.array(rows, int), columns)] = (own.vectors - level) / noise
-            outside[rows] = np.maximum(outside[rows], own.outside)
+            outside[name][rows] = own.outside
             spiked += [(rows[n], columns, (z - level) / noise) for n, z in own.unmasked.items()]
         unmasked = {row: vectors[row].copy() for row, _, _ in spiked}
         for row, columns, values in spiked:
             unmasked[row][columns] = values
-        return Prepared(vectors, outside, unmasked=unmasked)
+        shares = np.array([*outside.values()])
+        return Prepared(vectors, shares.max(axis=0), unmasked=unmasked, outside_by_channel=shares)
 
     def prepare_baseline(self, parts: Parts, progress: Progress) -> PreparedBaseline:
         return PreparedBaseline(Rows(self.prepare(parts).vectors, np.arange(len(parts))))

@@ -42,9 +42,9 @@ class SurfaceOptions(_Steps):
     )
     registration: bool | None = Field(
         None,
-        description="Whether to move each scan onto the reference part. Turn it off for "
+        description="Whether to align each scan with the reference part. Turn it off for "
         "fixtured parts, whose position is a source. By default it is on, except for height "
-        "maps that show no table.",
+        "maps with no table and plates whose outline and height repeat.",
     )
     datum: tuple[Region, ...] = Field(
         (),
@@ -55,7 +55,7 @@ class SurfaceOptions(_Steps):
     sampling: Sampling = Field(
         "auto",
         description="Compare heights on a grid, or distances along the reference's normals, "
-        "which suits steep walls.",
+        "which is the default for steep walls or a nominal mesh.",
     )
     max_points: int = Field(
         20_000, ge=100, le=250_000, description="The most places at which parts are compared."
@@ -65,14 +65,16 @@ class SurfaceOptions(_Steps):
 class RecipeOptions(_Steps):
     """Most steps are off by default, since each removes something that may be a real source."""
 
-    crop: Range | None = Field(None, description="Keep only this range of x.")
+    crop: Range | None = Field(None, description="Keep only this range of x, after any alignment.")
     level: Levelling = Field(
-        "none", description="Remove each scan's height offset, or its offset and tilt."
+        "none",
+        description="Bring the outer tenths of each profile to zero, by removing an offset, "
+        "or an offset and a tilt.",
     )
     align: Alignment = Field(
         "none",
-        description="Move each scan along x, so that its first reading or its whole shape "
-        "lies on the typical part's.",
+        description="Count x from each scan's first reading, or move the scan by up to 30% of its "
+        "length to match the typical shape.",
     )
     despike: bool | None = Field(
         None,

@@ -37,19 +37,62 @@ class Settings(BaseSettings):
         env_prefix="VARISOURCE_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
 
-    data_dir: Path = Path("varisource-data")
-    data_dir_lasts: bool = True  # false in a container, where a key made there would be lost
-    secret_key: RandomSecret | None = None
-    database_url: SecretStr | None = None
-    blob_url: str | None = None
-    admin_token: RandomSecret | None = None
-    device: str = "auto"
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    behind_tls_proxy: bool = False
-    keep_scans_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
+    data_dir: Path = Field(
+        default=Path("varisource-data"),
+        description="The data folder, with the SQLite database, the blobs and the secret key. "
+        "Only one `serve` may use it at a time.",
+    )
+    data_dir_lasts: bool = Field(
+        default=True,
+        description="Whether a secret key may be kept in the data folder. The image sets it to "
+        "false, because a container's folder would be lost.",
+    )
+    secret_key: RandomSecret | None = Field(
+        default=None,
+        description="Encrypts the webhooks' URLs and secrets. By default it is the file "
+        "`secret.key`, beside the SQLite file or else in the data folder.",
+    )
+    database_url: SecretStr | None = Field(
+        default=None,
+        description="`postgresql://…` or `sqlite:///…`, with any password percent-encoded. `api`, "
+        "`ingest` and `trainer` need it. PostgreSQL must use UTF-8, and may be behind PgBouncer.",
+    )
+    blob_url: str | None = Field(
+        default=None,
+        description="The blob store for large scans: a folder, or a bucket such as "
+        "`s3://plant/varisource`. Without it, `serve` uses the data folder and the separate "
+        "services use the database.",
+    )
+    admin_token: RandomSecret | None = Field(
+        default=None,
+        description="An admin token that replaces the one that `serve` makes, until the variable "
+        "changes. Make it with `openssl rand -hex 24`; one that could be guessed is refused.",
+    )
+    device: str = Field(
+        default="auto",
+        description="Where models are trained: auto (a GPU if there is one), cpu, cuda or cuda:N.",
+    )
+    tls_cert: Path | None = Field(
+        default=None,
+        description="The certificate for HTTPS in PEM format, followed by any intermediate ones.",
+    )
+    tls_key: Path | None = Field(
+        default=None, description="The certificate's key, with no passphrase."
+    )
+    behind_tls_proxy: bool = Field(
+        default=False,
+        description="Allows plain HTTP beyond loopback. Set it only if nothing but a TLS proxy "
+        "can reach the port.",
+    )
+    keep_scans_days: Annotated[int, Field(ge=1, le=36_500)] | None = Field(
+        default=None,
+        description="How many days raw readings are kept after they arrive. By default they are "
+        "kept for ever.",
+    )
     # PostgreSQL doesn't tell a client how much room its disk has.
-    database_capacity_gb: Annotated[float, Field(ge=0.001, le=1e9)] | None = None
+    database_capacity_gb: Annotated[float, Field(ge=0.001, le=1e9)] | None = Field(
+        default=None, description="The size to which PostgreSQL may grow, for the storage alerts."
+    )
 
     @property
     def own_blob_url(self) -> str:

@@ -1,4 +1,8 @@
-"""A file for each channel, joined by part id."""
+"""A file for each channel, joined by part id.
+
+A scan has the tags of all its files, and two values for one tag are an error. Files of one name in
+several sub-folders are one channel.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""A lens's distortion, from the many ways in which calibration programs write it down."""
+"""A lens's distortion, from the many ways in which calibration programs write it down.
+
+Only Brown-Conrady is corrected. A fisheye, RealSense's inverse and modified forms, and four terms
+with no model named are refused. Terms that are all 0 mean a pinhole, except for a fisheye.
+"""
 
 import re
 from collections.abc import Iterator, Mapping

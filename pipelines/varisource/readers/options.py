@@ -73,19 +73,19 @@ class ReadOptions:
     id_column: Annotated[
         str | None,
         Wording(
-            "Part ids. A column is given by its header or by its number from 1.",
+            "The part ids. Give a column by its header or its number; #3 is always the third.",
             "COLUMN",
             in_api="A header, or a number from 1.",
         ),
         Control("Part id column", "Header, or number"),
     ] = None
     time_column: Annotated[
-        str | None, Wording("Times of the scans.", "COLUMN"), Control("Time column")
+        str | None, Wording("The times of the scans.", "COLUMN"), Control("Time column")
     ] = None
     tag_columns: Annotated[
         tuple[str, ...],
         Wording(
-            "Columns that are tags, as A,B or FIRST:LAST.",
+            "The tags, as A,B or FIRST:LAST. LAST may be left out.",
             "COLUMNS",
             in_api="As A,B or FIRST:LAST.",
         ),
@@ -94,20 +94,21 @@ class ReadOptions:
     sample_columns: Annotated[
         tuple[str, ...],
         Wording(
-            "Columns of readings, as A,B or FIRST:LAST; the z column if a row is a point.",
+            "The readings, as A,B or FIRST:LAST, or the z column if a row is a point.",
             "COLUMNS",
             in_api="As A,B or FIRST:LAST.",
         ),
         Control("Reading columns", "A,B or FIRST:LAST"),
     ] = ()
     x_column: Annotated[
-        str | None, Wording("Positions, if a row is a point.", "COLUMN"), Control("Position column")
+        str | None,
+        Wording("The positions, if a row is a point.", "COLUMN"),
+        Control("Position column"),
     ] = None
     channels: Annotated[
         tuple[str, ...],
         Wording(
-            "These columns of a long table are the channels of one scan, over --x-column. "
-            "In a folder, they may name a file for each channel instead.",
+            "The columns of a long table, or the files of a folder, that are one scan's channels.",
             "A,B,C",
             in_api="Columns of a long table, as A,B or FIRST:LAST, or the files of a zip.",
         ),
@@ -118,7 +119,7 @@ class ReadOptions:
         Wording("Whether the first row is a header.", flags="--header/--no-header"),
         Control("First row", choices=("Is a header", "Is data")),
     ] = None
-    skip_rows: Annotated[int, Wording("Rows to pass over at the top."), Control("Rows to skip")] = 0
+    skip_rows: Annotated[int, Wording("Rows to skip at the top."), Control("Rows to skip")] = 0
     sheet: Annotated[
         str | None,
         Wording("Sheet of a workbook, or array of an npz file."),
@@ -137,7 +138,9 @@ class ReadOptions:
         Control("01/02/2025 is", choices=("1 February", "January 2")),
     ] = None
     encoding: Annotated[
-        str, Wording("Encoding of text files, if not UTF-8."), Control("Text encoding", "utf-8")
+        str,
+        Wording("The text encoding if not UTF-8, such as cp1252."),
+        Control("Text encoding", "utf-8"),
     ] = "utf-8-sig"
     intrinsics: Annotated[
         Camera | None,
@@ -193,8 +196,8 @@ class ReadOptions:
     builtin_codes: Annotated[
         bool,
         Wording(
-            "Sensors' usual codes for no reading, such as -32768 and -99.9999, are real values "
-            "here. A model or stream remembers this.",
+            "Take sensors' codes for no reading, such as -32768, as real values. A model or "
+            "stream remembers this, but `send` needs it each time with Kafka or a line's token.",
             flags=" /--no-builtin-codes",
             in_api="As in the stream's recipe. A preview follows its own recipe.",
         ),

@@ -1,4 +1,8 @@
-"""What a surface's file leaves unsaid: its camera, unit and spacing. None of it is ever guessed."""
+"""What a surface's file leaves unsaid: its camera, unit and spacing. None of it is ever guessed.
+
+RealSense's `depth_scale` is not taken, since other programs use that name for its inverse. A
+folder's only `frame_*.xml` serves every `frame_*_depth` file that has no side-car of its own.
+"""
 
 import json
 import math

@@ -42,7 +42,7 @@ def restore(
     file: BackupFile,
     data_dir: DataDir = DATA_DIR,
     check: Annotated[
-        bool, typer.Option("--check", help="Only check that the file is whole, and can be used.")
+        bool, typer.Option("--check", help="Only check that the file can be restored.")
     ] = False,
     same_blobs: Annotated[
         bool,
@@ -51,7 +51,7 @@ def restore(
         ),
     ] = False,
     webhooks: Annotated[
-        bool, typer.Option(help="Leave them out of a trial copy, so that it notifies nobody.")
+        bool, typer.Option(help="Whether to restore the webhooks. A trial copy needs none.")
     ] = True,
 ) -> None:
     """Fill a new data folder or an empty database, SQLite or PostgreSQL, from a backup."""
@@ -83,7 +83,7 @@ def restore(
 
 
 def rewind(file: BackupFile) -> None:
-    """Needed only if a database of release 0.1.0 was put back by other means than `restore`."""
+    """Make workers read Kafka again after a 0.1.0 database was restored with another tool."""
     from varisource_services.backup import archive
     from varisource_services.kafka import old_commits
     from varisource_services.settings import needed_kafka

@@ -16,14 +16,14 @@ class LineName(StrEnum):
 
 def demo(
     exit_: Annotated[
-        bool, typer.Option("--exit", help="Hurry, print what was found, and stop.")
+        bool, typer.Option("--exit", help="Run at full speed, print the findings and stop.")
     ] = False,
     report: Annotated[
         Path, typer.Option(help="Where to write the first line's report. Others go beside it.")
     ] = Path("varisource-data/demo-report.html"),
-    method: Annotated[str, typer.Option(help="How to find the sources.")] = "auto",
+    method: Annotated[str, typer.Option(help="As for `fit`.")] = "auto",
     line: Annotated[LineName | None, typer.Option(help="Run only this line.")] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 0,
     url: Annotated[
         str | None,
         typer.Option(help="Feed this running service instead, as streams named demo-LINE."),
@@ -33,11 +33,11 @@ def demo(
         typer.Option(
             envvar=["VARISOURCE_TOKEN", "VARISOURCE_ADMIN_TOKEN"],
             show_default=False,
-            help="An engineer's, for --url.",
+            help="An engineer's token, for --url.",
         ),
     ] = "",
 ) -> None:
-    """Run a virtual plant: two lasers, a press and a Kinect, each with a fault to come."""
+    """Run the service with four simulated lines, each of which develops a fault."""
     with until_stopped():
         from varisource_services.demo.run import feed, run_demo
 

@@ -26,12 +26,29 @@ _LISTED = 10
 @with_read_options
 @with_recipe_options
 def fit(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="Good parts: file, folder or glob.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="Scans of at least 30 good parts.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
-    sources: Annotated[int | None, typer.Option(min=1, help="Found if not given.")] = None,
-    method: Annotated[str, typer.Option(help="auto, pca, or a published method.")] = "auto",
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    sources: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="How many sources to learn: at most 12, a tenth of the parts, and one "
+            "fewer than the points. By default the data decide, up to 8.",
+        ),
+    ] = None,
+    method: Annotated[
+        str,
+        typer.Option(
+            help="auto, pca, or a published method: reindexed-pca, tied, nlpca, deep, manifold, "
+            "alternating or regularized."
+        ),
+    ] = "auto",
+    seed: Annotated[
+        int, typer.Option(min=0, help="The same seed, data and machine give the same model.")
+    ] = 0,
+    device: Annotated[
+        str, typer.Option(help="Where to train: auto, cpu, cuda or cuda:N.")
+    ] = "auto",
     exclude: Annotated[
         list[str] | None,
         typer.Option(
@@ -57,7 +74,8 @@ def fit(
         str | None,
         typer.Option(
             metavar="TAG,…",
-            help="The tags that steer sources, or '' for none. By default the model chooses.",
+            help="The tags, such as machine settings, that sources should follow, or '' for none. "
+            "By default the model chooses.",
         ),
     ] = None,
     *,

@@ -44,7 +44,7 @@ def gauge(
     model_path: ModelPath,
     data: Data,
     out: Annotated[
-        Path | None, typer.Option(help="An HTML page to write, or with .json every number.")
+        Path | None, typer.Option(help="The HTML page to write, or a .json file.")
     ] = None,
     spec: Specifications = None,
     spec_file: SpecificationFile = None,
@@ -52,7 +52,7 @@ def gauge(
     options: GaugeOptions,
     read_options: ReadOptions,
 ) -> None:
-    """Study the measuring, from repeat scans, for each source and specification.
+    """Run a gauge study on repeat scans, for each source and specification.
 
     One part in DATA gives a Type 1 study (Cg, Cgk). Several give a gauge R&R (%GRR, ndc).
     """

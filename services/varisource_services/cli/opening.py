@@ -17,7 +17,8 @@ ACTOR = "(command line)"
 DataDir = Annotated[
     Path,
     typer.Option(
-        envvar="VARISOURCE_DATA_DIR", help="That of `serve`, unless VARISOURCE_DATABASE_URL is set."
+        envvar="VARISOURCE_DATA_DIR",
+        help="The data folder of `serve`. VARISOURCE_DATABASE_URL overrides its database.",
     ),
 ]
 DATA_DIR = Path("varisource-data")

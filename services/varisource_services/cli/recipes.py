@@ -59,11 +59,14 @@ _OPTIONS = (
         "unit",
         str,
         "",
-        help="Unit of the readings. A surface whose file states its own is converted to it, "
-        "or to mm.",
+        help="The unit of the readings. For profiles it is only a label. A surface whose file "
+        "states a unit is converted to this one, or to mm.",
     ),
     option(
-        "x_unit", str | None, None, help="Unit of a profile's x; by default --unit, if a length."
+        "x_unit",
+        str | None,
+        None,
+        help="The unit of x. By default it is --unit, if that is a length.",
     ),
     _step("no_reading", None, "VALUE"),
     *(_step(name, _PROFILE_PANEL) for name in _PROFILE),
@@ -72,8 +75,8 @@ _OPTIONS = (
         "datum",
         tuple[str, ...],
         (),
-        help="A region of the registered part that holds it in place, such as x=-50:-20,y=0:30; "
-        "may be repeated. By default the datum is the largest area that is rigid.",
+        help="A region by which parts are aligned, such as x=-50:-20,y=0:30. By default it is the "
+        "largest rigid area. May be repeated.",
         metavar="REGION",
         rich_help_panel=_SURFACE_PANEL,
     ),
@@ -81,7 +84,7 @@ _OPTIONS = (
         "nominal",
         Path | None,
         None,
-        help="An STL or PLY mesh to register to, in place of a reference part.",
+        help="An STL or PLY mesh to align parts with, in place of a reference part.",
         metavar="MESH",
         rich_help_panel=_SURFACE_PANEL,
     ),

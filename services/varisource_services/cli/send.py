@@ -29,33 +29,46 @@ def _watching(flag: str, text: str) -> Any:
 
 @with_read_options
 def send(
-    data: Annotated[str, typer.Argument(help="A table of parts, or a folder or glob of files.")],
-    stream: Annotated[str, typer.Option(help="With --url, it is created if it is missing.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A file, a folder or a glob.")],
+    stream: Annotated[str, typer.Option(help="The stream. With --url, a missing one is created.")],
     read_options: ReadOptions,
-    url: Annotated[str | None, typer.Option(help="Of the service; or VARISOURCE_URL.")] = None,
+    url: Annotated[
+        str | None, typer.Option(help="The service's address. By default VARISOURCE_URL.")
+    ] = None,
     kafka: Annotated[
         str | None,
-        typer.Option(help="Brokers, as HOST:PORT,HOST:PORT; or VARISOURCE_KAFKA_BOOTSTRAP."),
+        typer.Option(
+            help="Brokers, as HOST:PORT,HOST:PORT. By default VARISOURCE_KAFKA_BOOTSTRAP."
+        ),
     ] = None,
     token: Annotated[
-        str, typer.Option(envvar=["VARISOURCE_TOKEN", "VARISOURCE_ADMIN_TOKEN"], show_default=False)
+        str,
+        typer.Option(
+            envvar=["VARISOURCE_TOKEN", "VARISOURCE_ADMIN_TOKEN"],
+            show_default=False,
+            help="The access token.",
+        ),
     ] = "",
     blob_url: Annotated[
         str | None,
         typer.Option(
-            help="For scans too large for Kafka: the blob store, or the service's URL; "
-            "or VARISOURCE_BLOB_URL."
+            help="Where to put scans that are too large for Kafka: the blob store or the "
+            "service's URL. By default VARISOURCE_BLOB_URL."
         ),
     ] = None,
     history: Annotated[
-        bool, typer.Option("--history", help="Old scans: keep them off the live charts.")
+        bool, typer.Option("--history", help="Keep these scans off the live charts.")
     ] = False,
     watch: Annotated[
         bool, _watching("--watch", "Keep running, and send what is added to DATA.")
     ] = False,
     settle: Annotated[
         float | None,
-        _watching("--settle", "Seconds without a change that finish a file; 2 by default."),
+        _watching(
+            "--settle",
+            "A file is complete after this many seconds without a change, 2 by default. Set it "
+            "above the scanner's longest pause.",
+        ),
     ] = None,
     unended: Annotated[
         bool, _watching("--unended", "The scanner leaves its last line without a line ending.")
@@ -63,16 +76,18 @@ def send(
     state: Annotated[
         Path | None, _watching("--state", "The file that remembers what was sent.")
     ] = None,
-    unit: Annotated[str | None, _setting("The unit of z, such as mm.")] = None,
+    unit: Annotated[str | None, _setting("The unit of the readings, such as mm.")] = None,
     x_unit: Annotated[
-        str | None, _setting("The unit of x; by default --unit, if a length.")
+        str | None, _setting("The unit of x. By default it is --unit, if that is a length.")
     ] = None,
-    baseline_parts: Annotated[int | None, _setting("Scans to train on; 1000 by default.")] = None,
+    baseline_parts: Annotated[
+        int | None, _setting("How many scans to train on, 1000 by default.")
+    ] = None,
     time_zone: Annotated[
-        str | None, _setting("Of times with none; this machine's by default.")
+        str | None, _setting("The zone of times that state none, this machine's by default.")
     ] = None,
-    method: Annotated[str | None, _setting("auto by default.")] = None,
-    sources: Annotated[int | None, _setting("By default the data decide.")] = None,
+    method: Annotated[str | None, _setting("As for `fit`.")] = None,
+    sources: Annotated[int | None, _setting("As for `fit`.")] = None,
     part_number_tag: Annotated[
         str | None, _setting("Each value of this tag gets its own model.")
     ] = None,

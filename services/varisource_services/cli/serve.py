@@ -12,22 +12,27 @@ from varisource_services.cli.stopping import until_stopped
 Host = Annotated[
     str,
     typer.Option(
-        envvar="VARISOURCE_HOST", help="0.0.0.0 lets other machines in. The API then needs TLS."
+        envvar="VARISOURCE_HOST",
+        help="The address to listen on. Beyond loopback, the API needs HTTPS.",
     ),
 ]
 Port = Annotated[
-    int, typer.Option(envvar="VARISOURCE_PORT", min=0, max=65535, help="0 picks a free one.")
+    int, typer.Option(envvar="VARISOURCE_PORT", min=0, max=65535, help="0 picks a free port.")
+]
+MetricsPort = Annotated[
+    int,
+    typer.Option(envvar="VARISOURCE_PORT", min=0, max=65535, help="For health checks and metrics."),
 ]
 
 
 def serve(
     data_dir: Annotated[
-        Path, typer.Option(envvar="VARISOURCE_DATA_DIR", help="Where the database lies.")
+        Path, typer.Option(envvar="VARISOURCE_DATA_DIR", help="The folder for the database.")
     ] = DATA_DIR,
     host: Host = "127.0.0.1",
     port: Port = 8000,
     new_token: Annotated[
-        bool, typer.Option("--new-token", help="Make a new token, and end the old one.")
+        bool, typer.Option("--new-token", help="Replace the admin token, and print the new one.")
     ] = False,
 ) -> None:
     """Run the whole service: take scans over HTTP, train, score and answer queries."""
@@ -58,18 +63,21 @@ def api(
     host: Host = "127.0.0.1",
     port: Port = 8000,
     processes: Annotated[
-        int, typer.Option(envvar="VARISOURCE_PROCESSES", min=1, help="They share the port.")
+        int,
+        typer.Option(
+            envvar="VARISOURCE_PROCESSES", min=1, help="How many processes share the port."
+        ),
     ] = 1,
 ) -> None:
-    """Take scans over HTTP, and answer queries."""
+    """Run only the REST API and the workbench."""
     with until_stopped():
         from varisource_services.runtime.separate import run_api
 
         run_api(host, port, processes)
 
 
-def ingest(host: Host = "127.0.0.1", port: Port = 8001) -> None:
-    """Take scans from Kafka, and send results to it. The port is for health and metrics."""
+def ingest(host: Host = "127.0.0.1", port: MetricsPort = 8001) -> None:
+    """Run one worker that takes scans from Kafka and sends results to it."""
     with until_stopped():
         from varisource_services.runtime.separate import run_ingest
 
@@ -78,12 +86,13 @@ def ingest(host: Host = "127.0.0.1", port: Port = 8001) -> None:
 
 def trainer(
     host: Host = "127.0.0.1",
-    port: Port = 8002,
+    port: MetricsPort = 8002,
     device: Annotated[
-        str, typer.Option(envvar="VARISOURCE_DEVICE", help="auto, cpu, cuda or cuda:N.")
+        str,
+        typer.Option(envvar="VARISOURCE_DEVICE", help="Where to train: auto, cpu, cuda or cuda:N."),
     ] = "auto",
 ) -> None:
-    """Train models and re-score the past. The port is for health and metrics."""
+    """Run one trainer, which trains models and scores stored scans again."""
     with until_stopped():
         from varisource_services.runtime.separate import run_trainer
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 tokens = typer.Typer(
-    help="Create, list and revoke access tokens, straight on the database.", no_args_is_help=True
+    help="Create, list and revoke access tokens, directly in the database.", no_args_is_help=True
 )
 
 Name = Annotated[str, typer.Argument(help="The token's name, which the audit log shows.")]
@@ -27,11 +27,11 @@ def create(
     name: Name,
     role: Annotated[str, typer.Option(help="line, viewer, engineer or admin.")],
     stream: Annotated[
-        list[str] | None, typer.Option(help="Where a line may send and score. Repeat for more.")
+        list[str] | None, typer.Option(help="A stream that a line may use. May be repeated.")
     ] = None,
     data_dir: DataDir = DATA_DIR,
 ) -> None:
-    """Make a token and print it, this once."""
+    """Make a token and print it. It is never shown again."""
     from pydantic import ValidationError
 
     from varisource_schemas.access import TokenRequest
@@ -69,11 +69,11 @@ def list_tokens(data_dir: DataDir = DATA_DIR) -> None:
 def revoke(
     name: Name,
     last_admin: Annotated[
-        bool, typer.Option("--last-admin", help="Even if no other admin token is left.")
+        bool, typer.Option("--last-admin", help="Allow revoking the last admin token.")
     ] = False,
     data_dir: DataDir = DATA_DIR,
 ) -> None:
-    """End a token. Running services refuse it from its next request on."""
+    """Revoke a token. Running services refuse it from its next request on."""
     from varisource_schemas.access import TOKEN_NAME_PATTERN
     from varisource_services.settings import read_settings
     from varisource_services.store import tokens as stored

@@ -35,11 +35,11 @@ def set_webhook(
     name: Name,
     settings: Annotated[
         typer.FileBinaryRead,
-        typer.Argument(help="A JSON file, or - for standard input. What it leaves out stays."),
+        typer.Argument(help="A JSON file, or - for standard input. Omitted settings stay."),
     ],
     data_dir: DataDir = DATA_DIR,
 ) -> None:
-    """Create or change one, and print any new secret."""
+    """Create or change a webhook, and print any new secret."""
     from pydantic import ValidationError
 
     from varisource_schemas.base import explain
@@ -59,7 +59,7 @@ def set_webhook(
 
 @webhooks.command("list")
 def list_webhooks(data_dir: DataDir = DATA_DIR) -> None:
-    """Show each as a line of JSON, without its secrets."""
+    """Show each webhook as a line of JSON, without its secrets."""
     from varisource_services.store import webhooks as stored
 
     with _migrated(data_dir) as database, database.read() as connection:
@@ -69,7 +69,7 @@ def list_webhooks(data_dir: DataDir = DATA_DIR) -> None:
 
 @webhooks.command()
 def delete(name: Name, data_dir: DataDir = DATA_DIR) -> None:
-    """Remove one, with what has not yet been delivered to it."""
+    """Remove a webhook and its undelivered messages."""
     from varisource_services.store import webhooks as stored
 
     with _migrated(data_dir) as database, database.write() as connection:

@@ -1,4 +1,7 @@
-"""NumPy arrays, alone (npy) or named (npz). Nothing is ever unpickled."""
+"""NumPy arrays, alone (npy) or named (npz). Nothing is ever unpickled.
+
+Three columns may be a cloud, so they need a layout. Trailing NaN are dropouts, not a shorter curve.
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Surfaces and profiles as an LMI Gocator exports them: named blocks that close with End, in mm."""
+"""Surfaces and profiles as an LMI Gocator exports them: named blocks that close with End, in mm.
+
+Intensities are left out. Profiles of two sensors become the channels `source 0` and `source 1`. A
+step in y stacks the frames into a surface, by their counts if the y column is `Encoder`.
+"""
 
 import re
 from collections import defaultdict

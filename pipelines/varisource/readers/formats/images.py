@@ -1,4 +1,8 @@
-"""Depth frames and height maps in PNG and TIFF, and organised clouds in TIFF."""
+"""Depth frames and height maps in PNG and TIFF, and organised clouds in TIFF.
+
+A cloud has three channels of floats, interleaved or in planes, and names no unit. A TIFF's
+GDAL_NODATA is no reading.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Height maps as text: a row of the file is a line in y."""
+"""Height maps as text: a row of the file is a line in y.
+
+A header that counts the columns and rows or gives a size, but has no pitch, could belong to
+profiles too, so it needs a layout. Where a header has counts and a pitch, the grid must match.
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Height maps as a Zygo interferometer writes them in text: settings, then blocks that end in #."""
+"""Height maps as a Zygo interferometer writes them in text: settings, then blocks that end in #.
+
+Heights are read in µm, with the header's pixel pitch and time. A pitch of 0 needs the steps as
+options.
+"""
 
 import re
 from datetime import UTC, datetime

@@ -1,4 +1,8 @@
-"""Gives roles to the columns of a table with a header."""
+"""Gives roles to the columns of a table with a header.
+
+Two series of numbered columns of similar size are refused until the samples are named. So is a
+column that continues the samples' readings under a damaged header.
+"""
 
 import re
 

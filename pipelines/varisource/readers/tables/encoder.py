@@ -1,4 +1,9 @@
-"""Tables of laser lines that each have an encoder count or a position in y."""
+"""Tables of laser lines that each have an encoder count or a position in y.
+
+A header that speaks of an encoder, ticks or pulses, with no unit, needs the length of a count. A
+falling count gives negative y, so that the part is not mirrored. A counter of 16, 24 or 32 bits may
+roll over, if the lines are in the order in which they were taken.
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""What the lines above an export's numbers state, each as a label and a value."""
+"""What the lines above an export's numbers state, each as a label and a value.
+
+The date of something else, such as a calibration, a drawing or an export, is not the scan's time.
+"""
 
 import re
 from dataclasses import replace

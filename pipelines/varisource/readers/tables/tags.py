@@ -1,4 +1,8 @@
-"""Tag columns, each with one type."""
+"""Tag columns, each with one type.
+
+Leading zeros, ten digits or more, or a form such as 12E3 make a column text. An empty cell gives no
+tag.
+"""
 
 import re
 from collections.abc import Mapping

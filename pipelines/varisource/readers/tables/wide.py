@@ -1,4 +1,8 @@
-"""Tables with one row per part."""
+"""Tables with one row per part.
+
+A number that the headers leave out is a dropout. A row with an id and no readings is kept, so that
+it is flagged. A row with fewer cells than the header is refused, unless the samples come last.
+"""
 
 import hashlib
 from collections.abc import Sequence

@@ -31,6 +31,7 @@ RUN apt-get update \
 COPY --from=build /opt/varisource /opt/varisource
 # A container's loopback is its own, hence the host. Only whoever publishes the port knows who can
 # reach it, so `serve` and `api` need VARISOURCE_TLS_CERT and _KEY, or VARISOURCE_BEHIND_TLS_PROXY.
+# The latter is also safe with a port on the host's loopback: docker run -p 127.0.0.1:8000:8000.
 ENV PATH=/opt/varisource/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     VARISOURCE_HOST=0.0.0.0 \

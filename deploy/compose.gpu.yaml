@@ -1,4 +1,4 @@
-# Trains on an NVIDIA GPU. The host needs its driver and the NVIDIA Container Toolkit.
+# Trains on an NVIDIA GPU. The host needs a driver for CUDA 13 and the NVIDIA Container Toolkit.
 services:
   trainer:
     image: varisource:cuda

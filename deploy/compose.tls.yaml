@@ -1,4 +1,6 @@
 # Opens the API to the plant's network over HTTPS, with tls/cert.pem and tls/key.pem.
+# TLS_PORT changes the port. All else stays on loopback: reach Grafana through an SSH tunnel or a TLS
+# proxy, and let other machines send over HTTPS, since the broker has no access control.
 services:
   api-tls:
     extends: {file: compose.yaml, service: api}

@@ -1,4 +1,20 @@
-# A monitored installation on one machine. See docs/deployment.md.
+# A monitored installation on one machine. See docs/guide/running-a-plant.md.
+#
+# ./make-passwords writes the passwords to .env. Put one of your own in single quotes.
+# POSTGRES_PASSWORD and GRAFANA_ADMIN_PASSWORD count only at the first start: later, change them in
+# PostgreSQL or Grafana first. Never change VARISOURCE_SECRET_KEY.
+#
+# .env may also set:
+#   INGEST_WORKERS, VARISOURCE_PROCESSES   Kafka workers and API processes; 1 each by default
+#   KAFKA_RETENTION_HOURS                  168 by default. It must outlast any outage, and the time
+#                                          between two backups
+#   VARISOURCE_KEEP_SCANS_DAYS, VARISOURCE_DATABASE_CAPACITY_GB   see docs/reference/commands.md
+#   API_HOST_PORT, GRAFANA_HOST_PORT, PROMETHEUS_HOST_PORT, KAFKA_HOST_PORT
+#
+# Each `up` builds the image again, and may ask for the base images. With no network, add --no-build.
+# The containers read postgres/, prometheus/ and grafana/ as other users, so after a checkout with a
+# strict umask, run `chmod -R a+rX` on those. If Docker gives containers a proxy, add `api` and
+# `prometheus` to its noProxy.
 name: varisource
 
 x-running: &running

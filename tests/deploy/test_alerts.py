@@ -21,5 +21,5 @@ def test_every_alert_fires_in_some_case_and_is_documented():
     cases = yaml.safe_load(CASES.read_text())["tests"]
     checks = [check for case in cases for check in case.get("alert_rule_test", [])]
     assert alerts == {check["alertname"] for check in checks if check.get("exp_alerts")}
-    manual = (DEPLOY.parent / "docs" / "deployment.md").read_text()
+    manual = (DEPLOY.parent / "docs" / "guide" / "running-a-plant.md").read_text()
     assert not [name for name in alerts if f"`{name.removeprefix('Varisource')}`" not in manual]

@@ -1,4 +1,5 @@
-# Required: image.repository, existingSecret and database.url. See docs/deployment.md.
+# Required: image.repository, existingSecret and database.url.
+# See docs/guide/running-a-plant.md.
 image:
   repository: "" # where you pushed the image that deploy/Dockerfile builds
   tag: "" # the chart's appVersion by default
@@ -19,12 +20,15 @@ kafka:
   caSecret: "" # a Secret with ca.crt, for brokers that the system's certificates don't cover
 
 # Large scans go to a bucket if `url` is set, and otherwise to a volume that every pod mounts.
+# The volume outlasts an uninstall. If it ignores fsGroup, as NFS often does, make it writable for
+# the user 10001.
 blobs:
   url: "" # such as s3://plant/varisource, with its credentials in extraEnvFrom
   existingClaim: ""
   storageClass: ""
   # By default that of the claim if it exists, and else ReadWriteOnce, which keeps all pods on one
-  # node. ReadWriteMany lets them spread, but few storage classes give it.
+  # node. ReadWriteMany lets them spread, but few storage classes give it. Tools that only render
+  # the chart, such as Argo CD, can't see an existing claim, so name its mode there.
   accessMode: ""
   size: 100Gi
 
@@ -33,7 +37,7 @@ keepScansDays: null # raw scans are kept for good by default
 api:
   replicas: 1
   # A proxy or a mesh of your own does the TLS. Without this or the ingress, a NetworkPolicy closes
-  # the API to all but monitoring.scrapers.
+  # the API to all but monitoring.scrapers, if the cluster's network plugin enforces such policies.
   behindTlsProxy: false
   resources:
     requests: {cpu: 500m, memory: 1Gi}
@@ -59,7 +63,7 @@ trainer:
   replicas: 1
   gpu:
     enabled: false # each trainer then asks for one nvidia.com/gpu
-    imageTag: "" # of the CUDA image; image.tag with -cuda by default
+    imageTag: "" # of the image built with VARIANT=cuda; image.tag with -cuda by default
     runtimeClassName: ""
   resources:
     requests: {cpu: "2", memory: 2Gi}
@@ -82,6 +86,8 @@ reader:
   enabled: false
   image: postgres:17
 
+# The pods and their probes speak plain HTTP, so keep VARISOURCE_TLS_* out of extraEnv. /metrics needs
+# no token and names the streams, so block it here if they are confidential.
 ingress:
   enabled: false
   className: ""
@@ -89,6 +95,9 @@ ingress:
   tlsSecret: "" # required, since tokens cross it
   annotations: {} # raise the controller's limit on bodies here: a blob may have 512 MiB
 
+# The rules and dashboards assume one installation for each Prometheus. Without the operator, name the
+# jobs varisource-api, varisource-ingest and varisource-trainer. Add Grafana's data sources as in
+# deploy/grafana/provisioning, with the same uids.
 monitoring:
   operator: false # a PodMonitor and a PrometheusRule, for the Prometheus Operator
   labels: {} # those that your Prometheus selects them by

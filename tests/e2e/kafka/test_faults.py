@@ -1,4 +1,4 @@
-"""The promise of docs/guarantees.md, under fire."""
+"""The guarantees of docs/explanations/architecture.md, under fire."""
 
 import json
 import random

@@ -19,7 +19,7 @@ from varisource_services.runtime import embedded, separate
 from varisource_services.runtime.listening import check_not_exposed, tls_of
 from varisource_services.settings import Settings
 
-# As docs/operations.md has them, with a name and address of this machine.
+# As docs/guide/running-a-plant.md has them, with a name and address of this machine.
 SCAN = OutgoingScan("p1", datetime(2025, 3, 1, tzinfo=UTC), np.arange(8.0))
 
 

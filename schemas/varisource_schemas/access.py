@@ -62,6 +62,17 @@ class NewToken(Token):
 
 
 class AuditEntry(Reply):
+    """One change. Its `action` is one of these.
+
+    `stream.` created, changed, paused, resumed, archived, deleted; `nominal.changed`;
+    `source.named`; `event.` logged, deleted; `part.tagged`; `parts.` held, released, scrapped;
+    `alarm.` acknowledged, closed, escalated; `limits.taken`; `specification.` set, confirmed,
+    deleted; `gauge_study.made`; `training.requested`; `rescoring.requested`; `promotion.requested`;
+    `job.cancelled`; `model.` trained, uploaded, rescored, promoted, rolled_back; `rejections.`
+    replayed, dismissed; `token.` created, replaced, changed, revoked; `webhook.` created, changed,
+    deleted, tried, stopped, resumed; `delivery.requeued`; `deliveries.pruned`; `backup.restored`.
+    """
+
     id: int
     at: datetime
     actor: str = Field(description="A token's name, or in brackets a part of the service.")

@@ -21,7 +21,14 @@ Note = Annotated[
 
 
 class Alarm(Diagnosis):
-    """For a silent line, the `first_` fields are those of the last part before the silence."""
+    """One change in the process, however many parts and charts it touches.
+
+    Only live scans on a running stream raise one. Its diagnosis rests on up to 1,000 live parts
+    before the change and 1,000 after the alarm, and stops growing once the alarm ends or is closed,
+    or the model or limits change. A late tag or a logged event has it worked out again, so `kind`
+    and `source` can change. For a silent line, the `first_` fields are those of the last part
+    before the silence.
+    """
 
     id: int
     stream: str
@@ -42,7 +49,7 @@ class Alarm(Diagnosis):
     ended_at: datetime | None
     repeats: int | None = Field(
         description="An alarm for the same change: one left open by an earlier period, or one "
-        "that was closed shortly before."
+        "that was closed at most 200 scans before this change began."
     )
     acknowledged_at: datetime | None
     acknowledged_by: str | None

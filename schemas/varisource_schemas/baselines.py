@@ -52,7 +52,11 @@ class Exclusions(Request):
     part_ids: list[_PartId] = Field(default=[], max_length=MAX_EXCLUDED_PARTS)
     ranges: list[TimeRange] = Field(default=[], max_length=MAX_EXCLUDED_RANGES)
     tags: TagChoices = Field(default={}, description="Any of these values, of any of these names.")
-    flagged: bool = Field(default=False, description="By the score that a scan is shown with.")
+    flagged: bool = Field(
+        default=False,
+        description="By the score that a scan is shown with. This also cuts off the tails of good "
+        "parts, and so tightens the new limits.",
+    )
 
 
 class BaselineChoice(TimeRange):

@@ -95,7 +95,8 @@ class PartMark(Reply):
 
 class Recovery(Reply):
     kind: Literal["going_on", "unconfirmed", "back", "followed", "accepted"] = Field(
-        description="unconfirmed: it is closed, and too few parts have been charted since. "
+        description="back: the charts ended it, or it was closed and at least 100 parts raised no "
+        "alarm. unconfirmed: it is closed, and too few parts have been charted since. "
         "followed: another alarm covers the parts that would confirm it."
     )
     sentence: str

@@ -40,7 +40,12 @@ class TrainingRequest(Request):
 
 
 class RescoringRequest(TimeRange):
-    """Score the stored scans, or those of a time range, with a model."""
+    """Score the stored scans, or those of a time range, with a model.
+
+    With the active model, the scans are then shown with its scores. Another model's are only added,
+    to be read with `?model=`. No score is overwritten, no chart advances and no result is
+    published.
+    """
 
     kind: Literal["rescoring"]
     model: int | None = Field(default=None, ge=1, description="By default the active one.")
@@ -50,6 +55,14 @@ JobRequest = Annotated[TrainingRequest | RescoringRequest, Field(discriminator="
 
 
 class Job(Reply):
+    """Each trainer does one job at a time, oldest first.
+
+    A re-scoring pauses while a training waits. A job that is interrupted goes on from its last
+    stored step: the fitted model, or a chunk of scores. A stopped trainer hands its job back at
+    once, and a killed one's is taken over after about 20 seconds. Three deaths at one step fail the
+    job. An outage of the database counts as none.
+    """
+
     id: int
     kind: JobKind = Field(
         description="new_limits: a training that new limits needed. It puts its model to use."

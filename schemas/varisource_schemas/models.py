@@ -17,7 +17,15 @@ Origin = Literal["first_model", "training", "upload"]
 
 
 class SourceMatch(Reply):
-    """How a source relates to those of the model that `comparison` names."""
+    """How a source relates to those of the model that `comparison` names.
+
+    A matched source takes over the old one's number, sign, name and unit. Any other gets a number
+    that the stream has never used. `strength` is the rank correlation of the two sources'
+    coordinates, times the cosine between their effects on the shape, on up to 500 profiles or 100
+    surfaces of each baseline. A match needs 0.8, and a lead of 0.3 over every rival, unless both
+    follow the same tag. A source counts as new if there are under 30 scans to compare on, and
+    usually if the two baselines don't overlap.
+    """
 
     status: Literal["matched", "new"] = Field(description="If matched, it has the old number.")
     strength: float = Field(description="From 0 to 1. If new, that of the closest old source.")
@@ -82,7 +90,12 @@ class UnstableScans(Reply):
 
 
 class VersionReview(Reply):
-    """It only proposes: the spans and the wild scans are in this version's baseline."""
+    """It only proposes: the spans and the wild scans are in this version's baseline.
+
+    To act on it, request a training with this version's `baseline`, and with `exclude` and
+    `exclusion_reason` from here. A first model has no `baseline`, so add `until` to keep to its
+    scans.
+    """
 
     parts: int
     stable: bool = Field(description="No span was found. Wild scans don't count against it.")
@@ -128,7 +141,10 @@ class Performance(Reply):
 
 
 class Comparison(Reply):
-    """Two models on the scans that were the stream's latest when this one was stored."""
+    """Two models on the scans that were the stream's latest when this one was stored.
+
+    A model has an advantage on scans of its own baseline.
+    """
 
     model: int = Field(description="The other: the one then active, or else the latest.")
     scans: int
@@ -148,7 +164,10 @@ class ModelDescription(FitSettings):
     excluded: Excluded | None = Field(default=None, description="Null if none were asked for.")
     review: VersionReview | None = Field(default=None, description="Null if uploaded.")
     unexplained: float = Field(description="The share of the variation, on unseen parts.")
-    error_curve: list[float] = Field(description="That share with 1, 2… sources, if searched.")
+    error_curve: list[float] = Field(
+        description="That share with 1, 2… sources, if searched. The search holds out parts of its "
+        "own, so it can lie a little below `unexplained`."
+    )
     pca_curve: list[float] = Field(
         default=[], description="That share with 1, 2… principal components, if the file has it."
     )

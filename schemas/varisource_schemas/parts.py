@@ -60,7 +60,8 @@ class Score(Judgement):
     t2_limit: float | None = Field(
         default=None,
         description="The limit that was applied to `t2`, such as a wider one for a scan with "
-        "dropouts. Null where that is the limit as it stands.",
+        "dropouts. Null where that is the limit as it stands. For a score that release 0.1.0 "
+        "stored, it is the least that the applied limit can have been.",
     )
     residual_limit: float | None = Field(default=None, description="Likewise, for `residual`.")
 

@@ -222,7 +222,10 @@ class BinaryHeader(ScanFields):
 class Outcome(Reply):
     """What became of one scan. It is on disk by the time this is sent."""
 
-    status: Status
+    status: Status = Field(
+        description="waiting: stored, and scored when the stream gets its model. duplicate: this "
+        "measurement was stored before. rejected: kept as a rejection."
+    )
     verdict: Verdict = Field(
         default="none",
         description="Its score's, or none if it waits or is rejected. Let only `pass` through.",

@@ -108,7 +108,10 @@ class PreparedSurface(Surface):
     """`deviation` is the scan after the model's recipe. The rest is null if it can't be scored."""
 
     reconstruction: list[float | None] | None = Field(description="As the sources explain it.")
-    residual: list[float | None] | None = Field(description="`deviation` less the reconstruction.")
+    residual: list[float | None] | None = Field(
+        description="`deviation` less the reconstruction. In the score's `residual`, noisy samples "
+        "count for less."
+    )
     tolerances: list[PartTolerance] = Field(
         default=[], description="The stream's present ones that this model can measure."
     )

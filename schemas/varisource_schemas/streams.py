@@ -96,12 +96,16 @@ class StreamSettings(Request):
         default=None,
         gt=0,
         le=MOST_PACE_SECONDS,
-        description="Seconds between parts. With it, a line that goes silent raises an alarm.",
+        description="Seconds between parts. With it, a line raises an alarm when it has been "
+        "silent for this times ln(`alarm_budget`), and for at least 60 seconds. Parts that arrive "
+        "at random leave such a gap once per budget. The wait starts again after a restart or an "
+        "outage of the database, but stopped Kafka workers look like a silent line.",
     )
     part_number_tag: TagName | None = Field(
         default=None,
         description="It makes the stream a station: each value of this tag gets a stream of its "
-        "own, with its own model, limits and specifications.",
+        "own, with its own model, limits and specifications. Values are compared as text, so 7 and "
+        '"7" are one part number, and "007" is another.',
     )
     own_part_number: PartNumber | None = Field(
         default=None,
@@ -145,7 +149,13 @@ class StreamChange(change_of(StreamSettings)):  # type: ignore[misc]
 
 
 class Training(Reply):
-    """The job that gives a stream its first active model."""
+    """The job that gives a stream its first active model.
+
+    It is queued when scan number `baseline_parts` is stored, and scores the waiting scans before it
+    activates the model. If the baseline gives no model, it is tried again once more scans arrive,
+    on the latest `baseline_parts`, after a pause that doubles from 1 second to 5 minutes. For
+    surfaces, the trainer must score faster than the line scans, or it never catches up.
+    """
 
     job: int
     state: JobState

@@ -29,7 +29,18 @@ WorkbenchUrl = Annotated[str, StringConstraints(max_length=500, pattern=_WORKBEN
 
 
 class WebhookSettings(Request):
-    """What is left out stays."""
+    """What is left out stays.
+
+    A mail server's port is 587 for `smtp+starttls`, which sends nothing without TLS, and 465 for
+    `smtps`. It is 25 for `smtp`, which is not encrypted and so takes no password. Sign-in is by
+    password only, so reach a server that requires OAuth through a relay. Percent-encode `/`, `?`,
+    `#`, `%` and spaces in a password. For `http` and `https`, `user:password@` is sent as basic
+    authentication.
+
+    For `slack`, give the URL of an app's incoming webhook. For `teams`, give that of a workflow
+    with the trigger "When a Teams webhook request is received", open to anyone who has the URL.
+    Teams answers before its workflow runs, so look for a trial message in the channel.
+    """
 
     url: str | None = Field(
         default_factory=lambda: None,  # `default: null` in the schema would say that it resets
@@ -60,7 +71,8 @@ class WebhookSettings(Request):
         ge=1,
         le=MAX_ESCALATION_MINUTES,
         description="Tell it only of alarms that nobody has acknowledged or closed by then. Null "
-        "means of each alarm, at once. A change holds for the alarms raised after it.",
+        "means of each alarm, at once. A change holds for the alarms raised after it. An alarm "
+        "that has ended by itself still escalates, since its suspect parts need a decision.",
     )
     streams: list[StreamName] | None = Field(
         default_factory=lambda: None,
@@ -107,6 +119,13 @@ class WebhookMessage(Reply):
 
 
 class Delivery(Reply):
+    """One message to one webhook.
+
+    An e-mail is `delivered` once the mail server has taken it, and a later bounce goes to `sender`.
+    If the server refuses some recipients, the others still get it, and `error` names those refused.
+    A temporary refusal (4xx) is retried, and a permanent one (5xx) makes the delivery `failed`.
+    """
+
     id: int
     message_id: str = Field(description="The header `webhook-id`, the same on each try.")
     event: WebhookEvent

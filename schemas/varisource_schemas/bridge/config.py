@@ -71,7 +71,13 @@ class _Login(Request):
 
 
 class MqttConfig(_Login):
-    """The client's id and the topics follow from the stream's name, unless they are given."""
+    """The client's id and the topics follow from the stream's name, unless they are given.
+
+    The broker keeps scans under the client's id from the first connection on, and old subscriptions
+    too. `scans_topic` may hold wildcards. Verdicts are not retained, and the broker drops one that
+    it can't deliver within the deadline. The bridge reads its own status to learn how long messages
+    wait at the broker, and counts a wait of over about two seconds against the deadline.
+    """
 
     host: Text
     port: int | None = Field(default=None, ge=1, lt=2**16)
@@ -108,6 +114,17 @@ class ChannelNodes(CurveNodes):
 
 
 class OpcUaConfig(_Login, Spacing):
+    """A node is `ns=3;s=NAME` or `ns=3;i=NUMBER`, or has `nsu=URI;` to outlast a change of index.
+
+    Only the certificate in `server_certificate_file` (PEM or DER) is accepted, and only until it
+    expires. With `security = "none"`, a password may be visible on the network. `ready` can be
+    trusted only while `heartbeat` moves.
+
+    A scan's time is the line PC's when it is read. One that was triggered while the bridge was away
+    has no time, and gets `none`. So does one with a value of bad quality, or with `points` out of
+    range: that value or curve is left out, and the rest is stored.
+    """
+
     model_config = ConfigDict(strict=False)
 
     url: Annotated[str, Field(pattern=r"^opc\.tcp://[^@/\s]+:\d{1,5}(/\S*)?$")]

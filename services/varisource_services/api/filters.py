@@ -16,7 +16,10 @@ from varisource_services.store.parts import CoordinateRange, PartFilter
 
 MAX_RANGES = 64
 _LARGEST_MODEL_ID = 2**31 - 1
-_TAGS = "`name:value`. Each name must match, with any of the values given for it."
+_TAGS = (
+    "`name:value`. Each name must match, with any of the values given for it. A number matches "
+    "however it is written."
+)
 _NUMBER = r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?"
 _RANGE = re.compile(rf"([0-9]+):({_NUMBER})?:({_NUMBER})?")
 

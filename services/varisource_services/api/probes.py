@@ -16,16 +16,23 @@ def probes(metrics: Metrics, check_ready: Callable[[], None]) -> APIRouter:
 
     @router.get("/healthz")
     async def is_alive() -> dict[str, str]:
+        """Check that the process runs."""
         return {"status": "ok"}
 
     @router.get("/readyz")
     def is_ready() -> dict[str, str]:
-        """503 while something that the service needs is away."""
+        """Check that scans can be stored.
+
+        It gives 503 while the database is away, while a disk that the service can see has under 1
+        MiB free, and after scans were refused until a trial write succeeds. A worker also needs
+        Kafka and its topics.
+        """
         check_ready()
         return {"status": "ok"}
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def get_metrics() -> Response:
+        """Get Prometheus metrics."""
         return Response(metrics.render(), media_type=CONTENT_TYPE_LATEST)
 
     return router

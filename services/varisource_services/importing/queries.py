@@ -26,7 +26,8 @@ class _File(Request):
     key: str | None = Field(
         default=None,
         pattern=r"^[A-Za-z0-9_-]{8,64}$",
-        description="Your own, for this file alone. Later requests with it may leave the body out.",
+        description="Your own, for this file alone. Later requests with it may leave the body out. "
+        "Each API process keeps 2 files, for 10 minutes; one that lacks this file answers 204.",
     )
 
 

@@ -1,4 +1,8 @@
-"""Saying of a flagged part which other part number of its station it would pass as."""
+"""Saying of a flagged part which other part number of its station it would pass as.
+
+Only a part that is scored as it arrives is compared, with the part numbers that were last made and
+have a model. Two that differ by less than their own variation can't be told apart.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,9 @@
 """Which of a station's streams each scan goes to.
 
-Scans are routed and scored outside the station's lock. Under it they are routed once more, so
-that one scan can't be stored in two streams, whatever its tag says each time.
+Scans are routed and scored outside the station's lock. Under it they are routed once more, so that
+one scan can't be stored in two streams, whatever its tag says each time. A stored scan never moves:
+sent again with another part number, it is a duplicate that takes the corrected tag. Two different
+measurements may share a part id and a time if their part numbers differ, as from a family mould.
 """
 
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,10 @@
-"""Follows a scanner's folder, and sends each scan once it is whole."""
+"""Follows a scanner's folder, and sends each scan once it is whole.
+
+A file is whole once it has settled. From a text file that keeps growing, each scan that is the same
+in two readings is sent. With a row per point, the last scan waits for the file to settle, and much
+longer if it is shorter than the equally long ones before it. A last line with no ending is held
+back, since 1.2 may yet become 1.25. A file that is rewritten has its new or changed scans sent.
+"""
 
 import hashlib
 import math

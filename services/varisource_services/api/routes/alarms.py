@@ -33,7 +33,10 @@ Filter = Annotated[AlarmFilter, Depends(_filter)]
 def list_all_alarms(
     service: Service, window: NewestFirst, only: Filter, station: str | None = None
 ) -> Page[Alarm]:
-    """Those of every stream, or of one station and its part numbers."""
+    """List all streams' alarms.
+
+    Archived streams are left out. `station` keeps to one station and its part numbers.
+    """
     only = replace(only, station=station)
     return describing.page(service.database, service.scorers, only, window)
 
@@ -42,21 +45,33 @@ def list_all_alarms(
 def list_alarms(
     service: Service, stream: StreamName, window: NewestFirst, only: Filter
 ) -> Page[Alarm]:
-    """Each with its diagnosis as of now."""
+    """List alarms.
+
+    A list brings at most 25 diagnoses up to date, for at most 5 seconds, and leaves the rest
+    `pending`.
+    """
     only = replace(only, stream_id=streams.look_up(service.database, stream).id)
     return describing.page(service.database, service.scorers, only, window)
 
 
 @router.get("/streams/{stream}/alarms/{alarm}")
 def get_alarm(service: Service, stream: StreamName, alarm: RowId) -> AlarmDetail:
-    """With the shapes before and after, and the earlier alarms that looked alike."""
+    """Get an alarm and its diagnosis.
+
+    It comes with the shapes before and after, and up to five earlier alarms that looked alike. The
+    latest 500 alarms and the latest 500 closed ones are compared.
+    """
     stream_id = streams.look_up(service.database, stream).id
     return describing.in_detail(service.database, service.scorers, stream_id, alarm)
 
 
 @router.post("/streams/{stream}/alarms/{alarm}/acknowledge", openapi_extra=open_to(CHANGE))
 def acknowledge_alarm(service: Service, editor: Editing, stream: StreamName, alarm: RowId) -> Alarm:
-    """Say that someone is looking into it."""
+    """Acknowledge an alarm.
+
+    This says that someone is looking into it, and cancels its escalations. Repeating it changes
+    nothing.
+    """
     workflow.acknowledge(editor, stream, alarm)
     return describing.describe(service.database, service.scorers, alarm)
 
@@ -65,6 +80,11 @@ def acknowledge_alarm(service: Service, editor: Editing, stream: StreamName, ala
 def close_alarm(
     service: Service, editor: Editing, stream: StreamName, alarm: RowId, closing: Closing
 ) -> Alarm:
-    """Record the cause and what was done. A process that is still off then raises a new alarm."""
+    """Close an alarm, with cause and action.
+
+    Its charts start again 50 parts later, since parts made before the repair may still be on their
+    way. A process that is still off then raises a new alarm, which `repeats` this one. Changing a
+    closed alarm gets 409, unless new limits closed it.
+    """
     workflow.close(editor, service.scorers, stream, alarm, closing)
     return describing.describe(service.database, service.scorers, alarm)

@@ -20,6 +20,10 @@ def list_audit_entries(
     actor: str | None = None,
     action: str | None = None,
 ) -> Page[AuditEntry]:
-    """Who changed what, in order."""
+    """Read the audit log.
+
+    It says who changed what, in order. An entry is stored with the change that it records, and no
+    route alters or deletes one.
+    """
     with service.database.read() as connection:
         return audit.page(connection, window, stream, actor, action)

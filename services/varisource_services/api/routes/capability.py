@@ -40,12 +40,14 @@ class StudyQuery(Selection):
 
 @router.get(_PATH)
 def list_specifications(service: Service, stream: StreamName) -> Page[StoredSpecification]:
+    """List specifications."""
     with service.database.read() as connection:
         return Page(items=specifications.described(connection, streams.get(connection, stream)))
 
 
 @router.get(_PATH + "/{name}")
 def get_specification(service: Service, stream: StreamName, name: Name) -> StoredSpecification:
+    """Get a specification."""
     with service.database.read() as connection:
         return specifications.get(connection, streams.get(connection, stream), name)
 
@@ -54,12 +56,20 @@ def get_specification(service: Service, stream: StreamName, name: Name) -> Store
 def put_specification(
     service: Service, editor: Editing, stream: StreamName, name: Name, change: SpecificationChange
 ) -> StoredSpecification:
-    """Set or change a specification, or confirm one on a source for the model that is active."""
+    """Set or confirm a specification.
+
+    What is left out stays, null removes a limit, and another `quantity` starts from nothing. It
+    judges parts from the next scan on. A stream may have 50 specifications.
+
+    One on a source must be confirmed, by a PUT, whenever another model becomes active. Until then
+    it gives no indices and lets no part pass.
+    """
     return specifications.put(editor, service.scorers, stream, name, change)
 
 
 @router.delete(_PATH + "/{name}", status_code=204, openapi_extra=open_to(CHANGE))
 def delete_specification(editor: Editing, stream: StreamName, name: Name) -> None:
+    """Delete a specification."""
     specifications.remove(editor, stream, name)
 
 
@@ -67,7 +77,11 @@ def delete_specification(editor: Editing, stream: StreamName, name: Name) -> Non
 def get_capability(
     service: Service, stream: StreamName, query: Annotated[StudyQuery, Query()]
 ) -> CapabilityStudy:
-    """Cp, Cpk, Pp and Ppk of each specification, by default since the present limits."""
+    """Get Cp, Cpk, Pp and Ppk.
+
+    It studies each specification, by default over the scans since the present limits. A study of
+    long profiles takes fewer than 5,000, so as to keep to about 20 million readings.
+    """
     return capability.study(
         service.database,
         service.scorers,

@@ -61,7 +61,10 @@ class SeriesQuery(Selection):
 def list_charts(
     service: Service, stream: StreamName, limit: Limit = MAX_PAGE_ITEMS, cursor: Cursor = None
 ) -> Page[Chart]:
-    """One chart per statistic, each with its latest `limit` points. `next` leads back in time."""
+    """Get each statistic's chart.
+
+    Each has the latest `limit` live scans of the current chart period. `next` leads back in time.
+    """
     state = streams.look_up(service.database, stream)
     if state.period is None:
         return Page(items=[])
@@ -77,8 +80,16 @@ def get_chart(
     statistic: Annotated[str, Path(max_length=20, description="source_1…, t2, residual or local.")],
     query: Annotated[ChartQuery, Query()],
 ) -> TextbookChart:
-    """The latest `limit` points of a textbook chart, over the live scans under the present limits
-    that pass the filters. The types `t2` and `mewma` take all sources, as the statistic `t2`.
+    """Get an X-bar, EWMA, CUSUM or other chart.
+
+    It has the latest `limit` points, from the live scans under the present limits that pass the
+    filters. The types `t2` and `mewma` take all sources, as the statistic `t2`.
+
+    A page is worked out from up to 1,000 points before its first. Where that doesn't reach the
+    chart's start, `warmed_from` says so, and a CUSUM that never touched 0 in those points reads
+    lower than in one whole pass. Subgroups are counted off anew after each 10,000 × `subgroup`
+    scans, so that all pages agree on them. With a filter or history, the last subgroup before that
+    may be short.
     """
     state = streams.look_up(service.database, stream)
     state.needed_model()
@@ -95,7 +106,15 @@ def get_chart(
 def get_series(
     service: Service, stream: StreamName, query: Annotated[SeriesQuery, Query()]
 ) -> Series:
-    """Every statistic over a span, across chart periods. A long one is thinned to its extremes."""
+    """Get all statistics over any span.
+
+    Each scan has the score of its chart period's model, even after a re-scoring. History is
+    included. The filters apply after `latest`, and at most 4 tags may be given.
+
+    A long span is cut into runs of `bucket` scans. Each run keeps its first scan and the extremes
+    of each statistic. Flagged scans are all kept while they take at most a quarter of the points. A
+    request reads at most the last 5,000,000 scans of its span, or 2,000,000 with a tag.
+    """
     state = streams.look_up(service.database, stream)
     model = service.scorers(state.active_model).model if state.active_model else None
     asked = range(1, state.last_sequence + 1)[(query.first or 1) - 1 : query.last]
@@ -105,14 +124,21 @@ def get_series(
 
 @router.get("/streams/{stream}/tags")
 def list_tags(service: Service, stream: StreamName) -> TagSummary:
-    """The tags of the latest 5,000 scans, each with its commonest values."""
+    """List the tags in use.
+
+    It covers the latest 5,000 scans, and gives up to 100 tags, each with its 20 commonest values.
+    """
     with service.database.read() as connection:
         return tags.summary(connection, streams.get(connection, stream))
 
 
 @router.get("/plant", response_model=Plant)
 async def get_plant(service: Service, window: Paging, states: States) -> Response:
-    """Each stream with its rate, top alarm and trend. Alarms are shown as last diagnosed."""
+    """Get an overview of every stream.
+
+    Rates and trends rest on each stream's latest 300 scans. Alarms are shown as last diagnosed.
+    Requests that come together share one reading, so with many pages open a reply may take seconds.
+    """
 
     def read() -> bytes:
         with service.database.read() as connection:

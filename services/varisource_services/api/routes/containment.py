@@ -50,7 +50,11 @@ Diagnosed = Annotated[int, Depends(_diagnosed)]
 
 @router.get(_ALARM + "/containment")
 def get_containment(service: Service, stream: StreamName, alarm_id: Diagnosed) -> Containment:
-    """Which parts are suspect, what has become of them, and whether the process is back."""
+    """Summarise an alarm's suspect parts.
+
+    This says which parts are suspect, what has become of them, and whether the process is back. An
+    alarm for a silent line has no suspects.
+    """
     return listing.containment(service.database, stream, alarm_id)
 
 
@@ -58,7 +62,10 @@ def get_containment(service: Service, stream: StreamName, alarm_id: Diagnosed) -
 def list_suspects(
     service: Service, stream: StreamName, alarm_id: Diagnosed, only: Choice, window: Paging
 ) -> Page[ListedPart]:
-    """Its suspects, and any other part that was decided on under it."""
+    """List an alarm's suspect parts.
+
+    The list also has any other part that was decided on under this alarm.
+    """
     return listing.page(service.database, stream, alarm_id, only, window)
 
 
@@ -66,6 +73,7 @@ def list_suspects(
 def export_suspects(
     service: Service, stream: StreamName, alarm_id: Diagnosed, only: Choice
 ) -> Response:
+    """Export an alarm's suspect parts."""
     rows = suspects.rows(listing.pieces(service.database, stream, alarm_id, only))
     content = formats.csv_of(suspects.COLUMNS, chain([next(rows)], rows))  # a refusal comes first
     return streamed(content, f"{stream}-alarm-{alarm_id}-parts.csv", "text/csv")
@@ -75,7 +83,15 @@ def export_suspects(
 def decide(
     service: Service, editor: Editing, stream: StreamName, request: DecisionRequest
 ) -> Decision:
-    """Hold, release or scrap parts. Holding all of an alarm's takes those still to come too."""
+    """Hold, release or scrap parts.
+
+    Holding all of an alarm's parts also holds those still to come, until all are released together.
+    Each alarm holds a part by itself, so a release lifts only the hold under the given alarm, or
+    with no `alarm` the hold by hand. Scrapping is final. A decision covers every scan of a part id.
+
+    If one of `parts` is unknown or scrapped, nothing is changed. A decision that would change
+    nothing gets 409. The stream's scans wait while a decision is stored.
+    """
     if request.alarm and request.action == "hold":
         listing.refresh(service.database, service.scorers, stream, request.alarm)
     return deciding.decide(editor, stream, request)
@@ -89,18 +105,26 @@ def list_decisions(
     alarm: _Number = None,
     part_id: str | None = None,
 ) -> Page[Decision]:
+    """List decisions on parts."""
     with service.database.read() as connection:
         return holds.page(connection, streams.get(connection, stream).id, alarm, part_id, window)
 
 
 @router.get("/streams/{stream}/held-parts")
 def list_held_parts(service: Service, stream: StreamName, window: Paging) -> Page[ListedPart]:
-    """Every part that is held now, under an alarm or by hand."""
+    """List the parts on hold.
+
+    That is every part that is held now, under an alarm or by hand.
+    """
     return listing.held(service.database, stream, window)
 
 
 @router.get("/streams/{stream}/part-states/{part_id:text}", openapi_extra=open_to(SCORE))
 def get_part_state(service: Service, stream: StreamName, part_id: str) -> PartState:
-    """For a station further down. Let a part on only if `may_pass` is true."""
+    """Ask whether a part may pass.
+
+    This is for a station further down the line. Let a part on only if `may_pass` is true. A part
+    that was never scanned gets 404. A station answers for all its part numbers.
+    """
     with service.database.snapshot() as connection:
         return part_states.look_up(connection, stream, part_id)

@@ -16,7 +16,11 @@ router = guarded_router("events")
 def log_event(
     service: Service, stream: StreamName, request: EventRequest, actor: Actor
 ) -> LineEvent:
-    """Note what was done on the line. The alarms around it are diagnosed again."""
+    """Log an event, such as a tool change.
+
+    The alarms around its time are diagnosed again. It moves no limits and silences no alarm. An
+    event at a station is copied to each of its part numbers.
+    """
     with service.database.write() as connection:
         return annotating.log_event(connection, stream, request, actor)
 
@@ -30,7 +34,10 @@ def list_events(
     until: Annotated[Time | None, Query(description="Happened before.")] = None,
     kind: EventKind | None = None,
 ) -> Page[LineEvent]:
-    """In the order in which they were logged."""
+    """List events.
+
+    They come in the order in which they were logged.
+    """
     with service.database.read() as connection:
         state = streams.get(connection, stream)
         since, until = (time and state.settings.to_utc(time) for time in (since, until))
@@ -39,5 +46,8 @@ def list_events(
 
 @router.delete("/streams/{stream}/events/{event}", status_code=204, openapi_extra=open_to(CHANGE))
 def delete_event(editor: Editing, stream: StreamName, event: RowId) -> None:
-    """The audit log keeps what it said."""
+    """Delete an event.
+
+    Its copies in a station's part numbers go with it. The audit log keeps what it said.
+    """
     annotating.delete_event(editor, stream, event)

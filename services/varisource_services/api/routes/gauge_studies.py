@@ -29,7 +29,12 @@ def make_gauge_study(
     body: Body,
     actor: Actor,
 ) -> StoredGaugeStudy | Response:
-    """Study a file of repeat scans. The result is kept; the scans enter no chart or baseline."""
+    """Run a gauge study on a file.
+
+    The body is a file of repeat scans, as for an import. It is studied with the active model and
+    the stream's specifications. The result is kept for as long as the stream. The file is not, and
+    its scans enter no chart or baseline.
+    """
     state = streams.look_up(service.database, stream)
     scorer = gauge.scorer_for(service.scorers, state)
     request = request.model_copy(update=gauge.read_options_for(scorer, request.channels))
@@ -43,10 +48,12 @@ def make_gauge_study(
 def list_gauge_studies(
     service: Service, stream: StreamName, window: Paging
 ) -> Page[ListedGaugeStudy]:
+    """List gauge studies."""
     with service.database.read() as connection:
         return gauge_studies.page(connection, streams.get(connection, stream).id, window)
 
 
 @router.get(_PATH + "/{study}")
 def get_gauge_study(service: Service, stream: StreamName, study: RowId) -> StoredGaugeStudy:
+    """Get a gauge study."""
     return gauge.get(service.database, service.scorers, stream, study)

@@ -24,7 +24,13 @@ TAKES_A_FILE: dict[str, Any] = {
 def read_file(
     request: Annotated[FileRequest, Query()], body: Body, actor: Actor
 ) -> FileReading | Response:
-    """Say how a file, or a zip of files, is understood. Nothing is stored."""
+    """Show how a file is understood.
+
+    Nothing is stored. A zip is read as a folder. If all of it lies in one folder, that folder is
+    read. A zip gets 422 if it has a password, another compression than deflate, or a name that
+    comes twice or leads out of its folder. A file that can't be read gets 422 with the reader's
+    message, which names the options as the command line does.
+    """
     reading = uploads.read(actor, request, body)
     return showing.describe(reading) if reading else Response(status_code=204)
 
@@ -33,7 +39,12 @@ def read_file(
 def preview_recipe(
     request: Annotated[PreviewRequest, Query()], body: Body, actor: Actor
 ) -> RecipePreview | Response:
-    """Try a recipe on some of a file's scans. Nothing is stored."""
+    """Try a recipe on a file.
+
+    It is tried on up to 200 profiles or 6 surfaces from across the file, with no nominal mesh. What
+    the recipe decides by itself is decided again from the whole baseline at training. Nothing is
+    stored.
+    """
     reading = uploads.read(actor, request, body)
     return showing.preview(reading, request) if reading else Response(status_code=204)
 
@@ -46,7 +57,16 @@ def import_file(
     body: Body,
     actor: Actor,
 ) -> Imported | Response:
-    """Store a file's scans, as `varisource send` would. Importing them again adds nothing."""
+    """Import a file's scans.
+
+    They get the ids, times and order that `varisource send` gives them, so a file that comes twice
+    adds nothing, and an import that was cut short can be repeated. To go in steps, pass `limit`,
+    and each reply's `next` as `start`. A dry run scores every scan, so it takes nearly as long as
+    the import.
+
+    A stream that is archived or of the other kind gives 409. So does one whose recipe has
+    `builtin_codes` false, unless the request says so too.
+    """
     state = streams.writable(streams.look_up(service.database, stream))
     if reading := uploads.read(actor, request, body):
         return storing.store(service.ingestor, state, reading, request, actor)

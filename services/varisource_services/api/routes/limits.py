@@ -12,7 +12,7 @@ router = guarded_router("limits")
 
 @router.get("/streams/{stream}/limits")
 def list_limits(service: Service, stream: StreamName, window: NewestFirst) -> Page[ChartPeriod]:
-    """The stream's chart periods, each with its limits."""
+    """List chart periods and their limits."""
     with service.database.read() as connection:
         return periods.page(connection, streams.get(connection, stream).id, window)
 
@@ -34,9 +34,23 @@ def take_limits(
     request: LimitsRequest,
     response: Response,
 ) -> ChartPeriod | Retraining:
-    """After a deliberate change, take new limits from chosen parts, and accept its alarms.
+    """Take new limits from chosen parts.
 
-    The model stays, unless it no longer describes those parts.
+    Use it after a deliberate change. It takes 30 to 20,000 profiles of at most 256 MiB together, or
+    up to 300 surfaces. Avoid `exclude.flagged`, since the old limits flag the changed parts. The
+    charts start afresh, and stored scores stay as they are.
+
+    If the model no longer describes those parts, new limits alone would hide faults. A job then
+    trains a model on them with the active one's method, number of sources and recipe, and promotes
+    it. The old limits apply until then. If the model or the limits change meanwhile, the job fails,
+    and its model waits to be promoted.
+
+    An alarm is closed as `accepted` if more than half of the chosen parts were made during its
+    change. Alarms for silence or for unscored scans stay open, as do those for a group, such as a
+    cavity, that none of the chosen parts belongs to. History never counts as made during a change.
+
+    A rollback restores a model with the limits that it last had. A promotion, a re-scoring and the
+    downloaded file use the model's own limits.
     """
     taken = new_limits.take(editor, service.scorers, stream, request)
     if isinstance(taken, Retraining):

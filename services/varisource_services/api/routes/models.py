@@ -24,19 +24,28 @@ router = guarded_router("models")
 
 @router.get("/streams/{stream}/models")
 def list_models(service: Service, stream: StreamName, window: Paging) -> Page[ModelVersion]:
+    """List model versions."""
     with service.database.read() as connection:
         return models.page(connection, streams.get(connection, stream).id, window)
 
 
 @router.get("/streams/{stream}/models/{model}")
 def get_model(service: Service, stream: StreamName, model: RowId) -> ModelVersion:
+    """Get a model and its baseline review.
+
+    A version never changes, apart from the names that people give to its sources.
+    """
     with service.database.read() as connection:
         return models.get(connection, streams.get(connection, stream).id, model)
 
 
 @router.get("/streams/{stream}/models/{model}/file", responses=a_file())
 def download_model(service: Service, stream: StreamName, model: RowId) -> Download:
-    """The file that `varisource.load`, `varisource score` and `varisource report` take."""
+    """Download a model file.
+
+    `varisource.load`, `varisource score` and `varisource report` take it. It has the stream's
+    source numbers, so it gives the stored coordinates, which a file that was uploaded may not.
+    """
     with service.database.read() as connection:
         version = models.get(connection, streams.get(connection, stream).id, model)
         return Download(models.read_file(connection, version.id), f"{stream}-{model}.safetensors")
@@ -46,7 +55,10 @@ def download_model(service: Service, stream: StreamName, model: RowId) -> Downlo
 def list_baseline(
     service: Service, stream: StreamName, model: RowId, window: Paging
 ) -> Page[BaselineScan]:
-    """The scans that it was fitted on, without those `left_out`. An uploaded model has none."""
+    """List a model's baseline scans.
+
+    Those `left_out` are not listed. An uploaded model has none.
+    """
     with service.database.read() as connection:
         stream_id = streams.get(connection, stream).id
         version = models.get(connection, stream_id, model)
@@ -59,7 +71,12 @@ def list_baseline(
     openapi_extra=open_to(CHANGE) | FILE_BODY | LARGE_BODY,
 )
 def upload_model(service: Service, stream: StreamName, body: Body, actor: Actor) -> ModelVersion:
-    """Add a file written by `varisource fit`. It waits to be promoted."""
+    """Upload a model file.
+
+    It takes a file from `varisource fit`, which then waits to be promoted. A file that is damaged
+    or of a newer format gets 422. One whose kind, units, number of points or range of x doesn't
+    suit the stream gets 409, and this is checked again at promotion.
+    """
     return uploads.upload(service.database, stream, body, actor)
 
 
@@ -71,7 +88,12 @@ def upload_model(service: Service, stream: StreamName, body: Body, actor: Actor)
 def promote_model(
     editor: Editing, stream: StreamName, model: RowId, response: Response
 ) -> StreamDetail:
-    """Score new scans with this model, in a new chart period."""
+    """Make a model active.
+
+    It scores new scans, in a new chart period. Stored scans keep their scores until they are
+    re-scored. On a stream with no active model, this ends the automatic training, and any waiting
+    scans are scored before the model becomes active.
+    """
     promotion.promote(editor, stream, model)
     with editor.database.snapshot() as connection:
         state = edits.describe(connection, stream)
@@ -82,5 +104,8 @@ def promote_model(
 
 @router.post("/streams/{stream}/rollback", openapi_extra=open_to(CHANGE))
 def roll_back(editor: Editing, stream: StreamName) -> StreamDetail:
-    """Return to the model before the active one. Each call goes one further back."""
+    """Return to the previous model.
+
+    That model gets the limits that it last had. Each call goes one further back, until it gets 409.
+    """
     return promotion.roll_back(editor, stream)

@@ -35,7 +35,11 @@ def list_all_rejections(
         bool, Query(description="Only those under a name that no stream has.")
     ] = False,
 ) -> Page[Rejection]:
-    """Those that name no stream, or a misspelt one, are found only here."""
+    """List all rejected messages.
+
+    Those that name no stream, or a misspelt one, are found only here. One that has since been
+    stored is kept until it is 30 days old.
+    """
     only = RejectionFilter(STRAY if stray else None, cause, open=open)
     with service.database.read() as connection:
         return rejections.page(connection, only, window)
@@ -43,13 +47,19 @@ def list_all_rejections(
 
 @router.post("/rejections/dismiss", openapi_extra=open_to(CHANGE))
 def dismiss_rejections(service: Service, actor: Actor, request: DismissRequest) -> Dismissed:
-    """Delete open rejections for good. Nothing else ever removes one."""
+    """Delete open rejections for good.
+
+    Nothing else removes an open one, except deleting its stream.
+    """
     return dismiss(service.database, actor, request)
 
 
 @router.get("/rejections/{rejection}/payload", responses=a_file())
 def download_rejection(service: Service, rejection: RowId) -> Download:
-    """The rejected message, byte for byte."""
+    """Download a rejected message.
+
+    It comes byte for byte as it was sent.
+    """
     with service.database.read() as connection:
         return Download(rejections.read_payload(connection, rejection), f"rejection-{rejection}")
 
@@ -62,7 +72,10 @@ def list_rejections(
     cause: Cause | None = None,
     open: Open = True,
 ) -> Page[Rejection]:
-    """The stream need not exist yet."""
+    """List rejected messages.
+
+    The stream need not exist yet. Those of a part number are filed under its station.
+    """
     with service.database.read() as connection:
         return rejections.page(connection, RejectionFilter(stream, cause, open=open), window)
 
@@ -71,12 +84,21 @@ def list_rejections(
 def replay_rejections(
     service: Service, actor: Actor, stream: StreamName, request: ReplayRequest | None = None
 ) -> Replayed:
-    """Try open rejections again, in order of time. They are charted and published as any others."""
+    """Replay rejected messages.
+
+    They are stored in order of time, after the stream's other scans, and are charted and published
+    like any others. A misspelt `stream` inside a message is passed over. A message that names
+    another real stream stays rejected, until you choose it with `filed_under`. The replay runs in
+    the API's process, so mend an `internal` cause first.
+    """
     return replay(service.ingestor, actor, stream, request or ReplayRequest())
 
 
 @router.get("/losses")
 def list_losses(service: Service, window: Paging) -> Page[Loss]:
-    """Where Kafka had dropped messages before any worker read them."""
+    """List gaps in the Kafka topic.
+
+    At each, Kafka had dropped messages before any worker read them.
+    """
     with service.database.read() as connection:
         return messaging.page_of_losses(connection, window)

@@ -29,13 +29,17 @@ class EnvelopeQuery(Selection):
 
 @router.get("/streams/{stream}/rules")
 def list_rules(service: Service, stream: StreamName, window: NewestFirst) -> Page[RulesVersion]:
-    """Each version of what the verdicts go by. The newest is in force."""
+    """List versions of the verdict rules.
+
+    The newest is in force.
+    """
     with service.database.read() as connection:
         return rules.page(connection, streams.get(connection, stream).id, window)
 
 
 @router.get("/streams/{stream}/rules/{version}")
 def get_rules(service: Service, stream: StreamName, version: RowId) -> RulesVersion:
+    """Get a version of the rules."""
     with service.database.read() as connection:
         return rules.get(connection, streams.get(connection, stream).id, version)
 
@@ -44,7 +48,11 @@ def get_rules(service: Service, stream: StreamName, version: RowId) -> RulesVers
 def propose_envelope(
     service: Service, stream: StreamName, query: Annotated[EnvelopeQuery, Query()]
 ) -> ProposedEnvelope:
-    """One around the latest parts that are neither flagged nor failed. Nothing is stored."""
+    """Propose an envelope around good parts.
+
+    It is drawn around the latest parts that are neither flagged nor failed, as far in x as all of
+    them reach. Nothing is stored.
+    """
     return envelopes.propose(
         service.database,
         service.scorers,

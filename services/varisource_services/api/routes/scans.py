@@ -28,7 +28,12 @@ _BODY = {
 
 @router.post("/streams/{stream}/scans", openapi_extra=open_to(SEND) | _BODY)
 def send_scans(service: Service, stream: StreamName, body: Body, actor: Actor) -> Page[Outcome]:
-    """One outcome per scan, in order. Sending the same scans again adds only their new tags."""
+    """Store and score scans.
+
+    The reply has one outcome per scan, in order, and comes once they are on disk. A rejected scan
+    doesn't stop the others. Sending a scan again adds only its new or changed tags. If the stream
+    doesn't exist, the request gets 404 and nothing is kept.
+    """
     return Page(items=requests.send(service.ingestor, stream, split(body, actor)))
 
 
@@ -36,7 +41,11 @@ def send_scans(service: Service, stream: StreamName, body: Body, actor: Actor) -
     "/streams/{stream}/blobs", status_code=201, openapi_extra=open_to(SEND) | FILE_BODY | LARGE_BODY
 )
 def upload_blob(service: Service, stream: StreamName, body: Body) -> BlobAddress:
-    """Keep a scan message in the blob store. It becomes a scan when a reference names it."""
+    """Upload a large scan, to send by reference.
+
+    The body is one valid scan of this stream, in the binary form. It is kept in the blob store, and
+    becomes a scan when a reference names it.
+    """
     return requests.keep_blob(service.ingestor, stream, body)
 
 
@@ -48,5 +57,8 @@ def score_scans(
     actor: Actor,
     model: Annotated[int | None, Query(ge=1, description="The active one by default.")] = None,
 ) -> Page[Outcome]:
-    """Score without storing. Each outcome is `scored` or `rejected`."""
+    """Score scans without storing them.
+
+    Each outcome is `scored` or `rejected`.
+    """
     return Page(items=requests.try_out(service.ingestor, stream, split(body, actor), model))

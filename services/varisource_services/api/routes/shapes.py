@@ -12,19 +12,26 @@ router = guarded_router("shapes")
 def get_scan(
     service: Service, stream: StreamName, sequence: RowId, model: ChosenModel = None
 ) -> ScanDetail:
-    """A scan's readings, and its reconstruction and residual under the model it is shown with."""
+    """Get a scan's readings and residual.
+
+    The reconstruction is by the model that the scan is shown with. With `model`, that model
+    reconstructs it, even if it has stored no score for it.
+    """
     return stored.detail(service.database, service.scorers, stream, sequence, model)
 
 
 @router.get("/streams/{stream}/scans/{sequence}/message", responses=a_file())
 def download_scan(service: Service, stream: StreamName, sequence: RowId) -> Download:
-    """A scan's readings, as a message in the binary form."""
+    """Download a scan as a binary message."""
     return Download(stored.message(service.database, stream, sequence), f"{stream}-{sequence}.vsb")
 
 
 @router.get("/streams/{stream}/models/{model}/surface")
 def get_surface(service: Service, stream: StreamName, model: RowId) -> ReferenceSurface:
-    """The samples that a model's deviations belong to. They never change, so fetch them once."""
+    """Get a surface model's sample points.
+
+    The model's deviations are measured from them. They never change, so fetch them once.
+    """
     return surfaces.reference_surface(service.scorer(stream, model))
 
 
@@ -32,5 +39,9 @@ def get_surface(service: Service, stream: StreamName, model: RowId) -> Reference
 def decode_coordinates(
     service: Service, stream: StreamName, request: DecodeRequest, model: ChosenModel = None
 ) -> AnyShape:
-    """The shape of a part at these coordinates, under the active model. Nothing is stored."""
+    """Get the shape at given coordinates.
+
+    `{}` gives the typical part. Beyond a source's `span` the shape is extrapolated. Moving a source
+    that the model doesn't have gets 422, and a stream with no model 409. Nothing is stored.
+    """
     return curves.decoded_shape(service.scorer(stream, model), request.coordinates or ())

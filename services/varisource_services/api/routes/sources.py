@@ -35,7 +35,10 @@ _Parts = Annotated[int, Query(ge=1, le=MAX_DRIVER_PARTS, description="The latest
 
 @router.get("/streams/{stream}/sources")
 def list_sources(service: Service, stream: StreamName) -> Page[SourceSummary]:
-    """Those of the active model, all on one page; none while there is no model."""
+    """List the active model's sources.
+
+    They are all on one page. The list is empty while there is no model.
+    """
     with service.database.read() as connection:
         state = streams.get(connection, stream)
         model = state.active_model
@@ -46,7 +49,12 @@ def list_sources(service: Service, stream: StreamName) -> Page[SourceSummary]:
 def get_drivers(
     service: Service, stream: StreamName, only: Filter, parts: _Parts = DEFAULT_DRIVER_PARTS
 ) -> StreamDrivers:
-    """How much of each source each tag explains, over parts that the model has scored."""
+    """Find which tags explain each source.
+
+    It gives each tag's share of each source's variance, and of the residual's. Only parts that the
+    model has scored count, history included, so re-score after a promotion to bring earlier ones
+    in.
+    """
     return drivers.find_drivers(service.database, stream, only, parts)
 
 
@@ -54,7 +62,11 @@ def get_drivers(
 def name_source(
     editor: Editing, stream: StreamName, number: SourceNumber, naming: Naming
 ) -> SourceName:
-    """The name holds in every model version that has a source of this number."""
+    """Name a source.
+
+    The name holds in every model version that has a source of this number, but not in a downloaded
+    model file. No two sources of a stream may share a name.
+    """
     annotating.name_source(editor, stream, number, naming.name)
     return SourceName(number=number, name=naming.name)
 
@@ -63,7 +75,10 @@ def name_source(
     "/streams/{stream}/sources/{number}/name", status_code=204, openapi_extra=open_to(CHANGE)
 )
 def unname_source(editor: Editing, stream: StreamName, number: SourceNumber) -> None:
-    """It goes back to the name that its model made of its read-outs."""
+    """Remove a source's name.
+
+    The source goes back to the name that its model made of its read-outs.
+    """
     annotating.name_source(editor, stream, number, None)
 
 
@@ -71,7 +86,13 @@ def unname_source(editor: Editing, stream: StreamName, number: SourceNumber) -> 
 def get_sweep(
     service: Service, stream: StreamName, model: RowId, number: SourceNumber
 ) -> Sweep | ChannelSweep:
-    """Frames for a slider. They never change, so fetch them once."""
+    """Get shapes along one source.
+
+    These are frames for a slider: 33, or as few as 9 for large scans. They never change, so fetch
+    them once. Sources act on each other, so only `/decode` gives the true shape where several have
+    moved. To follow a slider with no wait, add the sweep's difference to the last decoded shape,
+    and keep one `/decode` request in flight.
+    """
     return drawing.sweep(service.scorer(stream, model), number)
 
 
@@ -79,17 +100,28 @@ def get_sweep(
 def describe_moves(
     service: Service, stream: StreamName, model: RowId, request: DecodeRequest
 ) -> Page[SourceMove]:
-    """What each coordinate that is not typical does to a part, in words. Nothing is stored."""
+    """Put coordinates into words.
+
+    For each coordinate that is not typical, it says what that does to a part. Nothing is stored.
+    """
     return Page(items=drawing.moves(service.scorer(stream, model), request.coordinates or ()))
 
 
 @router.get("/streams/{stream}/models/{model}/drawing")
 def get_drawing(service: Service, stream: StreamName, model: RowId) -> SurfaceDrawing:
-    """A mesh and a plan on which to draw a surface's deviations. They never change."""
+    """Get a mesh for drawing surfaces.
+
+    It gives a mesh of at most 25,000 points and a flat plan, which never change. To draw a
+    deviation, take it at the `kept` samples, subtract the typical part's, and move `points` that
+    far along `normals`. A model of profiles gets 409.
+    """
     return drawing.surface_drawing(service.scorer(stream, model))
 
 
 @router.get("/streams/{stream}/scans/{sequence}/pictures")
 def list_pictures(service: Service, stream: StreamName, sequence: RowId) -> Page[ViewPicture]:
-    """Each view of a surface as it was sent, all on one page. A profile has none."""
+    """Get a surface's views as images.
+
+    Each view is shown as it was sent, all on one page. A profile has none.
+    """
     return Page(items=stored.pictures(service.database, stream, sequence))

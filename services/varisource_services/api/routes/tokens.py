@@ -26,7 +26,7 @@ TokenName = Annotated[str, Path(pattern=TOKEN_NAME_PATTERN)]
 
 @router.get("/whoami", openapi_extra=OPEN_TO_ANY_TOKEN)
 async def who_am_i(caller: Caller) -> Holder:
-    """The name and the rights of the token that asks."""
+    """Get the caller's name and rights."""
     return caller
 
 
@@ -34,7 +34,13 @@ async def who_am_i(caller: Caller) -> Holder:
 def sign_in(
     service: Service, caller: Caller, token: BearerToken, request: Request, response: Response
 ) -> Holder:
-    """For a browser: begin a session for this request's token, named by an HttpOnly cookie."""
+    """Sign a browser in.
+
+    The session belongs to this request's token, and is named by an HttpOnly cookie. It lasts 12
+    hours, or 7 days for a viewer, unless its token is revoked. A change made with the cookie needs
+    the header `X-Requested-With`. If `X-Signed-In-As` names another user than the session's, a
+    request gets 409.
+    """
     if token is None:
         raise UnauthorizedError("A session can't begin another. Send Authorization: Bearer TOKEN.")
     sessions.begin(service, request, response, caller, token)
@@ -43,13 +49,19 @@ def sign_in(
 
 @router.delete("/session", status_code=204, openapi_extra=open_to(VIEW))
 def sign_out(service: Service, request: Request, response: Response) -> None:
-    """End the cookie's session. The token itself stays valid."""
+    """Sign a browser out.
+
+    This ends the cookie's session. The token itself stays valid.
+    """
     sessions.end(service, request, response)
 
 
 @router.get("/tokens", openapi_extra=open_to(ADMINISTER))
 def list_tokens(service: Service) -> Page[Token]:
-    """All on one page, oldest first, the revoked ones too."""
+    """List tokens.
+
+    They are all on one page, oldest first, with the revoked ones and without their secrets.
+    """
     with service.database.read() as connection:
         return Page(items=tokens.list_all(connection))
 
@@ -58,7 +70,11 @@ def list_tokens(service: Service) -> Page[Token]:
 def create_token(
     service: Service, actor: Actor, request: TokenRequest, response: Response
 ) -> NewToken:
-    """Only this reply holds the secret."""
+    """Create a token.
+
+    Only this reply holds the secret. A name is given out once, so that it means one holder all
+    through the audit log. A line's streams need not exist yet.
+    """
     response.headers["Cache-Control"] = "no-store"
     with service.database.write() as connection:
         return tokens.create(connection, actor, request)
@@ -73,5 +89,8 @@ def revoke_token(
         str | None, Query(description="Its name again, if it is the last admin token.")
     ] = None,
 ) -> Token:
-    """It is refused from its next request on."""
+    """Revoke a token.
+
+    It is refused from its next request on.
+    """
     return service.gate.revoke(actor, name, confirm)

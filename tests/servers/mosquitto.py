@@ -1,4 +1,4 @@
-"""Debian's Mosquitto on loopback, set up as docs/bridge.md advises."""
+"""Debian's Mosquitto on loopback, set up as docs/guide/connecting-a-line.md advises."""
 
 import getpass
 import os

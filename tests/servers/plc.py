@@ -1,4 +1,4 @@
-"""A PLC on asyncua's server, which plays its side of the handshake in docs/bridge.md."""
+"""A PLC on asyncua's server, with its side of the handshake in docs/guide/connecting-a-line.md."""
 
 import time
 from contextlib import contextmanager

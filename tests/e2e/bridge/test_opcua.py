@@ -13,7 +13,7 @@ from tests.servers.plc import ROOM, running_plc
 from varisource_schemas.client import HttpSender
 from varisource_schemas.wire import decode
 
-MANUAL = Path(__file__).parents[3] / "docs" / "bridge.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "guide" / "connecting-a-line.md"
 PASSWORD = "s3cret-0f-the-bridge"
 SHIFT = 3 * GOOD.std(axis=0)
 

@@ -8,7 +8,7 @@ from varisource_schemas.bridge.config import read_config
 from varisource_schemas.bridge.mqtt import MqttDoor
 from varisource_schemas.client import ClientError
 
-MANUAL = Path(__file__).parents[4] / "docs" / "bridge.md"
+MANUAL = Path(__file__).parents[4] / "docs" / "guide" / "connecting-a-line.md"
 START = 'url = "http://127.0.0.1:1"\nstream = "weld"\n'
 MQTT = '[mqtt]\nhost = "127.0.0.1"\n'
 OPCUA = (

@@ -2,6 +2,8 @@
 
 Two slow series always look related, and any drift makes lots differ. So a tag must explain more
 than a trend in time and a wander of any speed could, by a Bayes factor.
+
+A drift through the whole baseline, one odd lot or a trend among lots is left to the review.
 """
 
 from collections.abc import Iterator, Sequence

@@ -113,7 +113,11 @@ def _try(options: RegularizedOptions, split: Split, count: int, training: Traini
 def _search(
     options: RegularizedOptions, search: Search, split: Split, count: int, training: Training
 ) -> Trial:
-    """The lowest held-out error among the settings whose penalties are under the thresholds."""
+    """The lowest held-out error among the settings whose penalties are under the thresholds.
+
+    A further round makes all the weights ten times stronger if nothing passed, and otherwise
+    tries one level past any end at which the best lies.
+    """
     grid: Grid = {}
     for name in _SEARCHED:
         value = getattr(options, name)

@@ -1,4 +1,8 @@
-"""A surface against a tolerance on its deviation from the nominal mesh, whole or in a zone."""
+"""A surface against a tolerance on its deviation from the nominal mesh, whole or in a zone.
+
+An error of registration shows as deviation on flanks. The back of a solid mesh is ignored, but if
+both sides of a wall are scanned, a deviation past half its thickness reads too small.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -65,6 +65,7 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
     length = regress(terms(codes, template.factors), lengths)
 
     training.progress(0.8, "Setting limits on held-out parts")
+    # A refit keeps the full fit's displacements, and the codes of the parts that it sees.
     pieces = []
     for seen, unseen in folds(len(scans), training.rng):
         refit = refit_heights(template, scans[seen], codes[seen], rounds=1)

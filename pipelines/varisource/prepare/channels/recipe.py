@@ -101,7 +101,7 @@ class ChannelRecipe:
 
     @property
     def timed(self) -> str:
-        """The channel whose length is the scan's."""
+        """The channel whose length is the scan's. Only that length has limits of its own."""
         return max(self.channels, key=lambda name: self.channels[name].lengths_vary)
 
     def units(self, unit: str, x_unit: str | None) -> Units:

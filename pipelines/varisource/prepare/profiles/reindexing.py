@@ -1,4 +1,9 @@
-"""Reindexing a profile by arc length: Howard (2016), section 3.4."""
+"""Reindexing a profile by arc length: Howard (2016), section 3.4.
+
+As a recipe step, residuals are measured on the reindexed profile, and so include sideways movement.
+Arc length crosses a dropout in a straight line, so `reindexed-pca`, which fills dropouts first,
+copes better with long gaps.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""The outer edge of what is seen. It places a flat face, whose heights say nothing of a slide."""
+"""The outer edge of what is seen. It places a flat face, whose heights say nothing of a slide.
+
+Where every feature varies, the outline is the datum. If it runs along the sensor's rows, a shift
+under about a third of their spacing may be put down to the wrong feature.
+"""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,4 +1,7 @@
-"""Noise in rounded readings, where most may share one value and a median says there is none."""
+"""Noise in rounded readings, where most may share one value and a median says there is none.
+
+In a cloud that was turned after rounding, it is allowed for only in removing the table.
+"""
 
 import numpy as np
 from scipy.spatial import KDTree

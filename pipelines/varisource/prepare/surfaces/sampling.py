@@ -1,4 +1,7 @@
-"""Reindexing: a registered scan's readings, wherever they fell, as values at fixed sites."""
+"""Reindexing: a registered scan's readings, wherever they fell, as values at fixed sites.
+
+Blending flattens the peak of a feature that is only a few readings across.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""Deciding from the first scans whether there is a table, and which thing on it is the part."""
+"""Deciding from the first scans whether there is a table, and which thing on it is the part.
+
+A plate can pass for a table if its boss turns or moves far or, in a cloud, is under a quarter of
+its width. So can a flat part that fills a depth frame. A part that is always put down in nearly the
+same place can keep its table. The option `table` overrules the decision.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise

@@ -1,4 +1,8 @@
-"""Deciding which of a sampler's sites are measured well enough to be samples."""
+"""Deciding which of a sampler's sites are measured well enough to be samples.
+
+With very coarse rounding, such as 5 mm steps between readings 1 mm apart, sampling along the
+normals keeps few.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""Which knob: what a moved source says of the setting that steers it, held against its log."""
+"""Which knob: what a moved source says of the setting that steers it, held against its log.
+
+A log that follows its source loosely may be a noisy measure of the cause, or one of several causes,
+and no baseline tells which. A logged move is then taken at its word, so a second fault at the same
+time can leave the process off after the correction.
+"""
 
 from collections import Counter
 from dataclasses import asdict, dataclass

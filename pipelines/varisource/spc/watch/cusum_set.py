@@ -37,7 +37,8 @@ _LOT_SHARE = 0.2
 _GUESS_ERROR = 0.5  # of what is expected beyond the baseline's range; it raises each k
 _MOST_ALLOWED = 5.0  # for that; normal scores level off not far beyond, and nothing would alarm
 _RAREST_COUNT = 0.005
-_FITTED_PARTS = 200  # a model suits its own few parts, so they tell less than their number
+# A model suits its own few parts, so n of them count as n² / (n + this). Chosen by simulation.
+_FITTED_PARTS = 200
 _USUALLY_MARKED = 0.01
 _LONGEST_RECOVERY = 20.0
 

@@ -18,22 +18,17 @@ from varisource.calibration.accepted_words import describe_accepted
 from varisource.calibration.baseline import choose_baseline, require_parts, without_pose
 from varisource.calibration.calibrate import Wishes, calibrate
 from varisource.calibration.limits import Limits
-from varisource.calibration.new_limits import take_limits, under
 from varisource.calibration.review import renumbered, review_assessed
 from varisource.calibration.summary import summarise
 from varisource.errors import FitError, ModelFileError, RetrainingNeededError, VarisourceError
 from varisource.files import write_whole
-from varisource.models import METHODS
 from varisource.models.base import MAX_SOURCES, Training
 from varisource.models.compute import choose_device
-from varisource.models.steering.fitting import Knowledge, steered
-from varisource.models.steering.pins import effect_of
-from varisource.models.wide import fit_wide, restore
+from varisource.models.loading import load_autoencoder
 from varisource.numerics.batching import per_part
 from varisource.ordering import in_time_order
 from varisource.prepare import kinds
 from varisource.prepare.inputs import Parts, as_parts, as_scans
-from varisource.prepare.recipe import Recipe
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, portion, silent
 from varisource.scans import Array, Scan
@@ -106,8 +101,11 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.movements = movements
 
     def fit(self, X: Any, y: object = None, *, progress: Progress = silent) -> Self:
-        if self.method not in METHODS:
-            raise FitError(f"Unknown method {self.method!r}. Choose from {', '.join(METHODS)}.")
+        # These import PyTorch, which a loaded model seldom needs.
+        from varisource.models.fitting import fitting_by, method_named
+        from varisource.sources.pca_curve import pca_errors
+
+        method = method_named(self.method)
         device, wishes = choose_device(self.device), Wishes(self.flag_rate, self.adjust_for)
         try:
             rng = np.random.default_rng(self.random_state)
@@ -126,7 +124,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         baseline = choose_baseline(parts, recipe, rng, portion(progress, 0.02, prepared_at))
         recipe, baseline = without_pose(recipe, baseline)
         vectors, tags = baseline.vectors, labels_of(parts)[1][baseline.rows]
-        method = steered(METHODS[self.method], self._knowledge(recipe))
+        fit_on = fitting_by(method, recipe, self.causes, self.movements)
         self._check_source_count(*vectors.shape)
         stage = portion(progress, prepared_at, 0.95)
         settings = self.method_options or {}
@@ -134,10 +132,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         training = replace(training, tags=tags, channels=[c.x for c in recipe.channels.values()])
         if isinstance(recipe, SurfaceRecipe):
             training = replace(training, surface=recipe)
-        if recipe.is_wide:
-            fit = fit_wide(method, vectors, training, is_default=self.method == "auto")
-        else:
-            fit = method.fit(vectors[:], training)
+        fit = fit_on(vectors, training)
 
         progress(0.95, "Measuring the sources")
         codes = per_part(fit.autoencoder.encode, vectors)
@@ -156,7 +151,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         assessed = self._judge(scores, tags)
         left_out = {part.row: part.reason for part in baseline.left_out}
         review = review_assessed(parts, baseline.rows, assessed, left_out, limits.reference)
-        summary = summarise(fit, baseline, sources, review, list(self.causes or ()))
+        straight = pca_errors(fit, vectors, len(sources))
+        summary = summarise(fit, baseline, sources, review, list(self.causes or ()), straight)
         self.summary_ = summary.revised(sources, summary.left_out, review, self.accepted_)
         progress(1, "Done")
         return self
@@ -201,7 +197,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def scoring_(self) -> Scoring:
         limits = self.limits_
-        return under(limits, self._own_scoring(max(0.5, limits.missing), limits.local or np.inf))
+        return limits.scoring(self._own_scoring(max(0.5, limits.missing), limits.local or np.inf))
 
     @property
     def accepted_(self) -> list[str]:
@@ -279,6 +275,8 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The sources stay as they are. Where limits alone would hide faults, this raises
         `RetrainingNeededError`.
         """
+        from varisource.calibration.new_limits import take_limits  # which imports PyTorch
+
         check_is_fitted(self)
         return take_limits(as_parts(X), self._own_scoring(), self.limits_, self._wishes(), progress)
 
@@ -367,7 +365,7 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             model.point_weights_ = groups["limits"]["point_weights"]
             model.directions_ = groups["straight"]["directions"]
             model.scale_ = ArcLengthScale(**groups["gauge"])
-            model.autoencoder_ = restore(steered(METHODS[model.method]), groups["autoencoder"])
+            model.autoencoder_ = load_autoencoder(model.method, groups["autoencoder"])
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
             raise ModelFileError(f"a damaged model, or of an unknown method: {error}.") from error
         model.sources_, model.summary_ = header.sources, header.summary
@@ -387,16 +385,6 @@ class VariationModel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"Can't fit {self.n_sources!r} sources: {n_parts} parts of {n_features} points "
                 f"support 1 to {most}."
             )
-
-    def _knowledge(self, recipe: Recipe) -> Knowledge:
-        """Unless they are told to, the published methods don't look at tags."""
-        if isinstance(self.causes, str):
-            raise FitError(
-                f"Give the tags that steer sources as a list, such as [{self.causes!r}]."
-            )
-        causes = [] if self.causes is None and self.method != "auto" else self.causes
-        movements = map(PlainMovement.model_validate, self.movements)
-        return Knowledge(causes, {each: effect_of(each, recipe) for each in movements})
 
     def _wishes(self) -> Wishes:
         steering = [each.steering.tag if each.steering else "" for each in self.sources_]

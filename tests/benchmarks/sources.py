@@ -13,7 +13,7 @@ from tests.benchmarks.harness import SEEDS, print_table, run_all, run_parts
 from tests.benchmarks.measures import pair_sources, shift_response, squared_error, weakest_match
 from tests.benchmarks.steering import print_channels, print_tags
 from varisource import VariationModel, VarisourceError
-from varisource.models import METHODS
+from varisource.models.methods import METHODS
 from varisource.simulate.shapes import SHAPES
 
 PARTS = 3000

@@ -1,5 +1,6 @@
 """Limits for single parts, from statistics of good parts that the fit did not see."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -7,17 +8,22 @@ import numpy as np
 from pydantic import ConfigDict
 
 from varisource.calibration.in_control import InControl
+from varisource.models.misfit import Corrected
 from varisource.numerics.packing import Groups, unpack_arrays
 from varisource.numerics.tails import shared_rate, two_sided, upper_limit
 from varisource.prepare.profiles.spikes import largest_usual
 from varisource.scans import Array
 from varisource.scoring import linear_projection
+from varisource.scoring.scorer import Scoring
 from varisource.scoring.severity import fit_scale
+from varisource.scoring.standardisation import ResidualStandardisation
 from varisource.scoring.statistics import STATISTICS, FlagLimits, Scores, hotelling_t2
 from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 
 _MISSING_MARGIN = 0.05
 _GAP_MARGIN = 0.15
+# Twice the least that counts: a baseline with no stray can't rule out a rare one that barely does.
+_WEAKEST_STRAYS = 2.0
 
 
 class Limits(FlagLimits):
@@ -72,7 +78,7 @@ class Limits(FlagLimits):
             bare=None if np.isnan(bare).any() else upper_limit(bare, rate) + _MISSING_MARGIN,
             strays=None
             if np.isnan(strays).any()
-            else max(largest_usual(strays[strays > 0], len(strays)), 1.0),
+            else max(largest_usual(strays[strays > 0], len(strays)), _WEAKEST_STRAYS),
             straight=straight,
             sources=[two_sided(column, flag_rate / 2) for column in to_come.T],
             centre=centre.tolist(),
@@ -92,6 +98,16 @@ class Limits(FlagLimits):
     @cached_property
     def groups(self) -> Groups:
         return unpack_arrays(self.arrays) if self.arrays else {}
+
+    def scoring(self, own: Scoring) -> Scoring:
+        """The scoring that these limits were set for, from the model's `own`."""
+        if not self.arrays:
+            return own
+        return replace(
+            own,
+            autoencoder=Corrected(own.autoencoder, **self.groups["correction"]),
+            standardisation=ResidualStandardisation.from_state(own.recipe, self.groups),
+        )
 
     def rearranged(self, order: Array, factors: Array) -> Self:
         """For the coordinates `(coordinates * factors)[:, order]`."""

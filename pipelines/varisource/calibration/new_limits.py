@@ -11,7 +11,7 @@ from varisource.calibration.calibrate import Wishes, calibrate, score_baseline
 from varisource.calibration.limits import Limits
 from varisource.errors import FitError, RetrainingNeededError
 from varisource.models.auto.checks import noise_ceiling, patterns
-from varisource.models.misfit import Corrected, fit_correction
+from varisource.models.misfit import fit_correction
 from varisource.numerics.batching import Vectors, sample_size
 from varisource.numerics.packing import pack_arrays
 from varisource.numerics.tails import far_limit
@@ -76,17 +76,6 @@ def take_limits(
     limits = calibrate(parts, baseline, scoring, fit, measured, wishes, kept)[0]
     groups = standardisation.state() | {"correction": fit.autoencoder.state()}
     return limits.model_copy(update={"arrays": pack_arrays(groups)})
-
-
-def under(limits: Limits, own: Scoring) -> Scoring:
-    """The scoring that these limits were set for."""
-    if not limits.arrays:
-        return own
-    return replace(
-        own,
-        autoencoder=Corrected(own.autoencoder, **limits.groups["correction"]),
-        standardisation=ResidualStandardisation.from_state(own.recipe, limits.groups),
-    )
 
 
 def _has_pattern(residuals: Vectors) -> bool:

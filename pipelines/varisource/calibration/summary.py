@@ -9,7 +9,6 @@ from varisource.calibration.accepted_words import ACCEPTED, WATCHED
 from varisource.calibration.baseline import Baseline, LeftOut
 from varisource.models.base import Fit
 from varisource.sources.describe import share_of_variance, unexplained_by
-from varisource.sources.pca_curve import pca_errors
 from varisource.sources.source import Source
 from varisource.tags import tag_named
 from varisource_schemas.reviews import BaselineReview
@@ -90,10 +89,15 @@ def _if_idle(tag: str, sources: list[Source]) -> str:
 
 
 def summarise(
-    fit: Fit, baseline: Baseline, sources: list[Source], review: BaselineReview, causes: list[str]
+    fit: Fit,
+    baseline: Baseline,
+    sources: list[Source],
+    review: BaselineReview,
+    causes: list[str],
+    straight: list[float],
 ) -> Summary:
+    """`straight` are the errors of PCA, with 1, 2, ... components."""
     n_parts = len(baseline.vectors)
-    straight = pca_errors(fit, baseline.vectors, len(sources))
     errors = np.array([unexplained_by(fit), *straight, *fit.error_curve])
     unexplained, *curves = share_of_variance(errors, baseline.vectors).tolist()
     uncertain = any(source.uncertain for source in sources)

@@ -3,17 +3,17 @@
 Both follow the array API, but for the operations here.
 """
 
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
-import torch
 
 AnyArray: TypeAlias = Any
 _CACHED_BYTES = 2**18
 
 
 def namespace(values: AnyArray) -> Any:
-    return np if isinstance(values, np.ndarray) else torch
+    return np if isinstance(values, np.ndarray) else sys.modules["torch"]
 
 
 def kind_of(like: AnyArray) -> dict[str, Any]:
@@ -38,6 +38,10 @@ def batches(count: int, like: AnyArray, width: int) -> list[slice]:
     """A CPU is faster on rows that stay in its cache, and a GPU on all of them at once."""
     size = -(-_CACHED_BYTES // (width * like.itemsize)) if str(like.device) == "cpu" else count
     return [slice(start, start + size) for start in range(0, count, max(size, 1))]
+
+
+def affine(bias: AnyArray, rows: AnyArray, weights: AnyArray) -> AnyArray:
+    return bias + rows @ weights if isinstance(rows, np.ndarray) else bias.addmm(rows, weights)
 
 
 def running_max(rows: AnyArray) -> AnyArray:

@@ -4,16 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
-import torch
 
 from varisource.numerics.batching import Vectors, per_part
 from varisource.prepare.surfaces.recipe import SurfaceRecipe
 from varisource.progress import Progress, silent
 from varisource.scans import Array
 from varisource_schemas.steering import PlainMovement, Steering
+
+if TYPE_CHECKING:
+    import torch
 
 State: TypeAlias = dict[str, Array]
 MAX_SOURCES = 12
@@ -57,7 +59,7 @@ class Training:
     n_sources: int | None  # None: find the number
     rng: np.random.Generator
     x: Array  # the position of each height; a vector may hold lengths after them
-    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    device: "torch.device | str" = "cpu"
     progress: Progress = silent
     options: Mapping[str, Any] = field(default_factory=dict)
     times: Array | None = None  # (parts,): their order in time

@@ -1,17 +1,25 @@
-"""Where and how the tensor work runs."""
+"""Where and how the tensor work runs.
+
+PyTorch is imported at its first use: that takes a second, and a template scores without it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-import torch
+import numpy as np
 from threadpoolctl import threadpool_limits
-from torch import Tensor
 
 from varisource.errors import FitError
 from varisource.scans import Array
 
+if TYPE_CHECKING:
+    import torch
 
-def choose_device(name: str) -> torch.device:
+
+def choose_device(name: str) -> "torch.device":
+    import torch
+
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     kind, _, index = name.partition(":")
@@ -28,6 +36,8 @@ def choose_device(name: str) -> torch.device:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Small tensors gain nothing from more threads, and crawl when another process has a core."""
+    import torch
+
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -37,10 +47,12 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def to_tensor(values: Array, device: torch.device | str = "cpu") -> Tensor:
+def to_tensor(values: Array, device: "torch.device | str" = "cpu") -> "torch.Tensor":
+    import torch
+
     shareable = values.flags.writeable and min(values.strides, default=0) >= 0
     return torch.as_tensor(values if shareable else values.copy(), device=device)
 
 
-def to_array(values: Tensor) -> Array:
-    return values.detach().cpu().numpy()
+def to_array(values: "torch.Tensor | Array") -> Array:
+    return values if isinstance(values, np.ndarray) else values.detach().cpu().numpy()

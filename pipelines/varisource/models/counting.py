@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from varisource.models.auto.search import search
 from varisource.models.base import Training
-from varisource.models.basis import MAX_COMPONENTS, fit_basis
+from varisource.models.basis import MAX_COMPONENTS
 from varisource.models.compute import one_thread, to_tensor
+from varisource.models.principal_components import fit_basis
 from varisource.progress import portion
 from varisource.scans import Array
 

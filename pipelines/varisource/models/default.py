@@ -6,7 +6,6 @@ import numpy as np
 
 from varisource.models.auto.autoencoder import ProjectingAutoencoder
 from varisource.models.auto.fitting import UnlikePartsError, fit_auto
-from varisource.models.auto.template_autoencoder import TemplateAutoencoder
 from varisource.models.base import Autoencoder, Fit, State, Training
 from varisource.models.pca import Pca, fit_pca
 from varisource.progress import silent
@@ -23,6 +22,5 @@ def fit_default(vectors: Array, training: Training) -> Fit:
 
 
 def load_default(state: State) -> Autoencoder:
-    if "template.0.moves" in state:
-        return TemplateAutoencoder.from_state(state)
+    """Where it is no template."""
     return (ProjectingAutoencoder if "anchors" in state else Pca).from_state(state)

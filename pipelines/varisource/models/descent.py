@@ -38,7 +38,7 @@ class Schedule(Protocol):
 
 
 def batches(
-    n_parts: int, size: int, rng: np.random.Generator, device: torch.device
+    n_parts: int, size: int, rng: np.random.Generator, device: torch.device | str
 ) -> Iterator[Tensor]:
     """Rows without replacement, epoch after epoch. An epoch's batches are of near equal size."""
     while True:

@@ -7,9 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from varisource.models.base import Autoencoder, Fit, Training, Unseen, folds
-from varisource.models.basis import Basis, fit_basis
+from varisource.models.basis import Basis
 from varisource.models.compute import one_thread, to_tensor
 from varisource.models.counting import count_sources
+from varisource.models.principal_components import fit_basis
 from varisource.scans import Array
 
 _HELD_OUT_SHARE = 0.2

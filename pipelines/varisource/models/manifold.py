@@ -14,11 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeCV
 
 from varisource.models.base import Autoencoder, Fit, State, Training
-from varisource.models.basis import Basis, fill_dropouts, fit_basis
+from varisource.models.basis import Basis, fill_dropouts
 from varisource.models.compute import one_thread, to_array, to_tensor
 from varisource.models.held_out import fit_with_refits
 from varisource.models.isomap import isomap
 from varisource.models.options import Options
+from varisource.models.principal_components import fit_basis
 from varisource.scans import Array
 
 _FEWEST_COMPONENTS = 12
@@ -68,7 +69,7 @@ class Manifold(Autoencoder):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(Basis.from_state(state), *(state[name] for name in _ARRAYS))
+        return cls(Basis.from_state(state, to_tensor), *(state[name] for name in _ARRAYS))
 
     @cached_property
     def _tree(self) -> KDTree:
@@ -99,7 +100,7 @@ def _fit_on(options: ManifoldOptions, vectors: Array, count: int, training: Trai
     width = max(regressions, key=lambda width: np.sum(regressions[width].best_score_))
     weights = regressions[width].coef_.reshape(points.shape[1], -1).T
     return Manifold(
-        Basis.from_state(basis.state()),
+        Basis.from_state(basis.state(), to_tensor),
         points,
         codes,
         np.array(neighbours),

@@ -124,7 +124,7 @@ class NetworkAutoencoder(Autoencoder):
     def from_state(cls, state: State) -> Self:
         input_scale, output_scale = state["scales"].tolist()
         return cls(
-            Basis.from_state(state),
+            Basis.from_state(state, to_tensor),
             to_tensor(state["offset"]),
             input_scale,
             output_scale,

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from varisource.models.base import MAX_FOUND_SOURCES, Autoencoder, Fit, State, Training
-from varisource.models.basis import Basis, fit_basis
+from varisource.models.basis import Basis
 from varisource.models.compute import to_array, to_tensor
 from varisource.models.held_out import fit_with_refits
 from varisource.models.options import Options
+from varisource.models.principal_components import fit_basis
 from varisource.scans import Array
 
 _EXPLAINED_SHARE = 0.95
@@ -40,7 +41,7 @@ class Pca(Autoencoder):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(Basis.from_state(state))
+        return cls(Basis.from_state(state, to_tensor))
 
 
 def fit_pca(vectors: Array, training: Training) -> Fit:

@@ -5,11 +5,12 @@ from typing import Self
 
 from varisource.errors import FitError
 from varisource.models.base import Autoencoder, Fit, State, Training
-from varisource.models.basis import Basis, fill_dropouts, fit_basis
+from varisource.models.basis import Basis, fill_dropouts
 from varisource.models.compute import to_array, to_tensor
 from varisource.models.held_out import fit_with_refits
 from varisource.models.options import Options
 from varisource.models.pca import Pca
+from varisource.models.principal_components import fit_basis
 from varisource.numerics.batching import WIDE_FEATURES
 from varisource.prepare.profiles.reindexing import Reindexing, height_range, require_points
 from varisource.scans import Array
@@ -44,7 +45,7 @@ class ReindexedPca(Autoencoder):
     def from_state(cls, state: State) -> Self:
         filler = {k.removeprefix(_FILLER): v for k, v in state.items() if k.startswith(_FILLER)}
         reindexing = Reindexing(state["x"], state["height_range"])
-        return cls(Basis.from_state(filler), reindexing, Pca.from_state(state))
+        return cls(Basis.from_state(filler, to_tensor), reindexing, Pca.from_state(state))
 
 
 def fit_reindexed_pca(vectors: Array, training: Training) -> Fit:

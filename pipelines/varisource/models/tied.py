@@ -31,7 +31,7 @@ def _train(
 ) -> NetworkAutoencoder:
     basis, n_features = split.basis, split.seen.shape[1]
     scale = float(basis.scale)
-    inputs = (split.seen - basis.mean) / scale
+    inputs: Tensor = (split.seen - basis.mean) / scale
     weights = inputs.new_tensor(training.rng.normal(0, n_features**-0.5, (n_features, count)))
     # With no biases, the codes of centred scans must be centred too.
     activation = "centred sigmoid" if options.activation == "sigmoid" else options.activation

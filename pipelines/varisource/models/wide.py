@@ -8,17 +8,10 @@ import torch
 from torch import Tensor
 
 from varisource.models.auto.separation import separate
-from varisource.models.base import Autoencoder, Fit, Method, State, Training, mean_square
+from varisource.models.base import Fit, Method, Training, mean_square
 from varisource.models.compute import one_thread, to_array
-from varisource.models.condensed import (
-    PREFIX,
-    Condensed,
-    Condensing,
-    explained,
-    fit_condensed,
-    split,
-)
-from varisource.models.relief.autoencoder import ReliefAutoencoder
+from varisource.models.condensed import Condensed
+from varisource.models.condensed_fit import explained, fit_condensed, split
 from varisource.models.relief.fitting import DOUBTFUL, fit_relief, has_a_grid, without_echoes
 from varisource.numerics.batching import Rows, per_part, sample_size
 from varisource.progress import portion
@@ -33,16 +26,6 @@ def fit_wide(method: Method, vectors: Rows, training: Training, is_default: bool
     first, last = (replace(training, progress=portion(training.progress, *n)) for n in _STAGES)
     fit = fit_condensed(method, vectors, first)
     return with_a_relief(fit, vectors, last) if is_default else fit
-
-
-def restore(method: Method, state: State) -> Autoencoder:
-    """The method's autoencoder, condensed or replaced by a relief if it was saved so."""
-    if "relief.moves" in state:
-        return ReliefAutoencoder.from_state(state)
-    own = {name: state[name] for name in state if not name.startswith(PREFIX)}
-    inner = method.load(own)
-    outer = {name.removeprefix(PREFIX): state[name] for name in state.keys() - own.keys()}
-    return Condensed(Condensing(**outer), inner) if outer else inner
 
 
 def with_a_relief(free: Fit, vectors: Rows, training: Training) -> Fit:

@@ -143,12 +143,12 @@ def hotelling_t2(
     coordinates: Array, centre: Array, covariance: Array, blur: Array | None = None
 ) -> Array:
     """`blur` (parts, sources, sources) is added to the covariance, part by part."""
-    offsets = coordinates - centre
-    weighed = offsets @ np.linalg.inv(covariance)
+    sigmas = np.sqrt(covariance.diagonal())  # the sources' units may be far apart
+    offsets, scale = (coordinates - centre) / sigmas, np.outer(sigmas, sigmas)
+    weighed = offsets @ np.linalg.inv(covariance / scale)
     if blur is not None and (unsure := blur[:, 0, 0] != 0).any():
-        weighed[unsure] = np.linalg.solve(covariance + blur[unsure], offsets[unsure, :, None])[
-            ..., 0
-        ]
+        widened = (covariance + blur[unsure]) / scale
+        weighed[unsure] = np.linalg.solve(widened, offsets[unsure, :, None])[..., 0]
     return np.asarray(np.einsum("np,np->n", weighed, offsets))
 
 

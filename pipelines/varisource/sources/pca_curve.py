@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 
 from varisource.models.base import Fit, folds, mean_square
-from varisource.models.basis import fit_basis
 from varisource.models.compute import to_tensor
-from varisource.models.condensed import Condensed, split
+from varisource.models.condensed import Condensed
+from varisource.models.condensed_fit import split
 from varisource.models.pca import Pca
+from varisource.models.principal_components import fit_basis
 from varisource.numerics.batching import Rows, batches, per_part, sample_size
 from varisource.scans import Array
 

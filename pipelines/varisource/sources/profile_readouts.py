@@ -4,11 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from scipy.interpolate import Akima1DInterpolator
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
-from torch import Tensor
-from torch.nn.functional import normalize
 
 from varisource.models.plain_movements import Movement, of_features, of_sections, of_whole_part
 from varisource.scans import Array
@@ -96,31 +93,32 @@ def _plain(
     curves = np.stack([np.trapezoid(path, axis=0) / (len(path) - 1), path[-1] - path[0]])
     beyond = np.pad(curves, [(0,), (len(x),)], "reflect", reflect_type="odd")  # keeps end slopes
     curves = gaussian_filter1d(beyond, len(x) / len(even))[:, len(x) : -len(x)]
-    profile, change = torch.as_tensor(Akima1DInterpolator(x, curves, 1, method="makima")(even))
-    relief = (profile - profile[0]).float()
+    profile, change = Akima1DInterpolator(x, curves, 1, method="makima")(even)
+    relief = (profile - profile[0]).astype(np.float32)
     movements = [*of_whole_part(profile)]
     movements += [] if whole else [*of_features(relief), *of_sections(relief)]
     movements = [each for each in movements if each.kind != "spread"]  # it is told as two
-    chosen = _choose(movements, normalize(change, dim=0, eps=1e-150).float(), expected)
-    effects = torch.stack([movement.effects[row].double() for movement, row in chosen])
-    amounts = torch.linalg.lstsq(effects.T, change).solution
-    left = (change - amounts @ effects).square().sum() / (change @ change)
+    chosen = _choose(movements, _normalised(change).astype(np.float32), expected)
+    effects = np.stack([movement.effects[row] for movement, row in chosen], dtype=np.float64)
+    amounts = np.linalg.lstsq(effects.T, change)[0]
+    left = np.square(change - amounts @ effects).sum() / (change @ change) if change.any() else 1
     heights = np.ones(len(chosen))
     for n, (movement, _) in enumerate(chosen):
         if movement.kind in ("height", "gain"):
-            fitted = (amounts[:, None] * effects).numpy()
+            fitted = amounts[:, None] * effects
             alone = np.interp(even, x, path[-1] - path[0]) - fitted.sum(axis=0) + fitted[n]
             heights[n] = _height_against(fitted[n], alone)
-    sizes, order = (amounts.abs() * effects.norm(dim=1)).sort(descending=True)
+    sizes = abs(amounts) * np.linalg.norm(effects, axis=1)
     first, *others = (
-        _readout(even, *chosen[n]).times(float(amounts[n] * heights[n])) for n in order
+        _readout(even, *chosen[n]).times(float(amounts[n] * heights[n]))
+        for n in np.argsort(-sizes, kind="stable")
     )
     if others and _alike(first, others[0], np.ptp(x)):
         if expected is not None and first.amount * others[0].amount < 0 and not whole:
             return _plain(x, path, expected, whole=True)  # both sides of a step went the same way
         first = first.model_copy(update={"amount": first.amount + others.pop().amount})
-    said = [first, *others] if sizes[-1] >= _WORTH_SAYING * sizes[0] else [first]
-    return said, float(left.nan_to_num(1))
+    said = [first, *others] if sizes.min() >= _WORTH_SAYING * sizes.max() else [first]
+    return said, float(left)
 
 
 def _height_against(fitted: Array, change: Array) -> float:
@@ -136,48 +134,55 @@ def _alike(first: Readout, second: Readout, extent: float) -> bool:
 
 
 def _choose(
-    movements: list[Movement], change: Tensor, expected: Sequence[Readout] | None
+    movements: list[Movement], change: Array, expected: Sequence[Readout] | None
 ) -> list[tuple[Movement, int]]:
     """The one or two, each with its stretch, that leave least of `change` for their prices."""
     counts = [len(each.effects) for each in movements]
-    owners = torch.repeat_interleave(torch.tensor(counts))
+    owners = np.repeat(np.arange(len(counts)), counts)
     names = [each.kind for each in movements]
-    kinds = torch.tensor([names.index(kind) for kind in names])[owners]
-    stretches = torch.cat([torch.arange(count) for count in counts])
-    shares = torch.cat([each.shares for each in movements])
-    places, prices = stretches.where(shares > 0, -1), _LOCAL * (shares > 0) + _LONG * shares
-    prices -= (1 - torch.cat([each.doubts for each in movements]) ** 2).clamp(min=1e-9).log()
-    known = torch.zeros(len(shares), dtype=torch.bool)
+    kinds = np.array([names.index(kind) for kind in names])[owners]
+    stretches = np.concat([np.arange(count) for count in counts])
+    shares = np.concat([each.shares for each in movements])
+    places, prices = np.where(shares > 0, stretches, -1), _LOCAL * (shares > 0) + _LONG * shares
+    doubts = np.concat([each.doubts for each in movements]).clip(max=1)
+    prices -= np.log((1 - doubts**2).clip(min=1e-9))
+    known = np.zeros(len(shares), dtype=bool)
     for each in expected or ():
         like = [_FAMILY.get(name, name) == _FAMILY.get(each.kind, each.kind) for name in names]
-        known |= torch.tensor(like)[owners] & ((shares > 0) == (each.at is not None))
+        known |= np.array(like)[owners] & ((shares > 0) == (each.at is not None))
     prices -= _EXPECTED * known
-    effects = normalize(torch.cat([each.effects.float() for each in movements]), eps=1e-30)
+    effects = _normalised(np.concat([each.effects for each in movements], dtype=np.float32))
     fits = effects @ change
-    alone = (1 - fits**2 / (1 + _RIDGE)).log() + prices
+    alone = np.log(1 - fits**2 / (1 + _RIDGE)) + prices
     # From the best of each kind, find its best partner, and then that one's.
-    seconds = torch.stack([alone.where(owners == n, torch.inf).argmin() for n in range(len(names))])
+    seconds = np.array([np.where(owners == n, alone, np.inf).argmin() for n in range(len(names))])
     for _ in range(2):
         firsts = seconds[:, None]
         cosines = effects[seconds] @ effects.T
         explained = (1 + _RIDGE) * (fits[firsts] ** 2 + fits**2) - 2 * cosines * fits[firsts] * fits
-        costs = (1 - explained / ((1 + _RIDGE) ** 2 - cosines**2)).log() + prices[firsts] + _SECOND
+        costs = np.log(1 - explained / ((1 + _RIDGE) ** 2 - cosines**2)) + prices[firsts] + _SECOND
         costs += (places != places[firsts]) * (_ELSEWHERE + prices)
-        repeats = (kinds == kinds[firsts]) & (places != places[firsts]) & (cosines.abs() > _OVERLAP)
+        repeats = (kinds == kinds[firsts]) & (places != places[firsts]) & (abs(cosines) > _OVERLAP)
         if expected is not None:  # a few scans can't share a change between two like effects
-            repeats |= (cosines.abs() > _TOLD_APART) & ~(
+            repeats |= (abs(cosines) > _TOLD_APART) & ~(
                 known & known[firsts] & (kinds != kinds[firsts])
             )
-        costs, seconds = costs.masked_fill(repeats, torch.inf).min(dim=1)
+        costs[repeats] = np.inf
+        costs, seconds = costs.min(axis=1), costs.argmin(axis=1)
     best = costs.argmin()
     rows = [alone.argmin()] if alone.min() <= costs[best] else [firsts[best, 0], seconds[best]]
     return [(movements[owners[row]], int(stretches[row])) for row in rows]
 
 
+def _normalised(rows: Array) -> Array:
+    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1))
+
+
 def _readout(x: Array, movement: Movement, stretch: int) -> Readout:
     """For the movement's effect as it stands. A profile that is one feature is named for it."""
-    kind, effect = movement.kind, movement.effects[stretch].numpy()
-    feature = feature_of(x, movement.outlines[stretch].numpy())
+    kind, effect = movement.kind, movement.effects[stretch]
+    feature = feature_of(x, movement.outlines[stretch])
     name, at = feature.name, _rounded(feature.at, x) if movement.shares[stretch] else None
     if kind == "level" and at is not None:
         first, last = (_rounded(end, x) for end in x[effect > 0][[0, -1]])

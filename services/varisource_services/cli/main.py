@@ -1,5 +1,7 @@
 """Wires the commands together, and turns a user's error into one line and an exit code."""
 
+import gc
+import os
 import sys
 from importlib import metadata
 from typing import Annotated
@@ -19,6 +21,8 @@ from varisource_services.cli.send import send
 from varisource_services.cli.serve import api, ingest, serve, trainer
 from varisource_services.cli.tokens import tokens
 from varisource_services.cli.webhooks import webhooks
+
+_SHORT_LIVED = {"inspect", "preview", "fit", "score", "report", "gauge"}
 
 app = typer.Typer(
     help="Find, chart and serve the sources of part-to-part variation.",
@@ -64,8 +68,17 @@ def _options(
 
 
 def main() -> None:
+    # Searching the libraries for garbage as they load, and taking them apart at the exit, would
+    # be a third of such a command's time.
+    if short_lived := not _SHORT_LIVED.isdisjoint(sys.argv[1:2]):
+        gc.set_threshold(50_000)
     try:
         app()
     except VarisourceError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
+    except SystemExit as ending:
+        if ending.code or not short_lived:
+            raise
+        sys.stdout.flush()
+        os._exit(0)

@@ -37,7 +37,8 @@ Specifications = Annotated[
     typer.Option(
         "--spec",
         metavar="NAME=LOW..HIGH",
-        help="Limits, such as source_1=-0.1..0.1, peak_height=0.7.., window(2..5)=10..20 or, on a "
+        help="Limits, of which either may be left out, such as source_1=-0.1..0.1, "
+        "height_at(0.4)=0.7.., window(2..5)=10..20 or, on a "
         "channel, force:peak_height=..20. Against the nominal mesh: deviation=-0.2..0.2, "
         "or in a zone deviation(X,Y,RADIUS)=… or deviation(X1..X2,Y1..Y2)=…",
     ),
@@ -96,17 +97,20 @@ def report(
         list[str] | None,
         typer.Option(
             metavar="NAMES",
-            help="Run rules to mark: western_electric, nelson, or some such as 2_of_3,4_of_5.",
+            help="Run rules to mark: western_electric, nelson, or some such as 2_of_3,4_of_5. "
+            "They raise no alarm.",
         ),
     ] = None,
     subgroup: Annotated[
-        int, typer.Option(min=2, max=MAX_SUBGROUP, help="Parts for each point of an X-bar chart.")
+        int, typer.Option(min=2, max=MAX_SUBGROUP, help="Consecutive parts for each X-bar point.")
     ] = 5,
     event: Annotated[
         list[str] | None,
         typer.Option(
             metavar="TIME=KIND",
-            help="What was done to the line, such as '2026-03-01 14:05=tool_change:New nozzle'.",
+            help="What was done to the line, such as '2026-03-01 14:05=tool_change:New nozzle'. "
+            "TIME has a zone only if the scans' times have one. KIND is tool_change, "
+            "recalibration, changeover, maintenance, material_change or other.",
         ),
     ] = None,
     spec: Specifications = None,

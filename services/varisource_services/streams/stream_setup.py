@@ -3,7 +3,7 @@
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
-from varisource.models import METHODS
+from varisource.models.methods import METHODS
 from varisource_schemas.streams import StreamChange, StreamSettings
 from varisource_services.errors import ConflictError, ServiceError
 from varisource_services.store import audit, jobs, models, rules, stations, streams

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 import trimesh
 
+from tests.e2e.commands import imported
 from tests.e2e.processes import run, succeed
 from tests.e2e.reports import MARKUP, in_process
-from varisource import load, read
+from varisource import VariationModel, find_alarms, load, read
 from varisource.scoring.assessment import POSE_COLUMNS
 from varisource.simulate.kinect import Dent, KinectLine
 from varisource.simulate.mould_line import MouldLine
@@ -30,6 +31,22 @@ def folder(tmp_path_factory):
     options = ("--unit", "mm", "--crop", 0, 19, "--despike")
     succeed("fit", folder / "good.csv", "--out", folder / "model", *options)
     return folder
+
+
+def test_scoring_and_reporting_by_a_template_spare_the_import_of_pytorch(tmp_path):
+    shifted = GASKET.sample(300, 1, "normal")
+    scans = shifted.scans[np.argsort(shifted.sources[:, 0])]  # a drift, which raises an alarm
+    scans[::7, 20:23] = np.nan
+    np.save(tmp_path / "today.npy", scans)
+    fitted, today = (
+        VariationModel().fit(GASKET.sample(300, 0, "normal").scans),
+        read(tmp_path / "today.npy"),
+    )
+    assert find_alarms(fitted, today, fitted.assess(today))
+    fitted.save(model := tmp_path / "model")
+    for command, out in ("score", "scores.csv"), ("report", "report.html"):
+        modules = imported(command, model, tmp_path / "today.npy", "--out", tmp_path / out)
+        assert "torch" not in modules
 
 
 def test_the_recipe_is_frozen_into_the_model(folder):

@@ -4,18 +4,12 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from tests.e2e.commands import varisource
+from tests.e2e.commands import imported
 from tests.e2e.processes import run
 from tests.unit.readers.surface_files import DEPTH, by_pillow
 from varisource_services.cli.inspect import inspect
 
 TABLE = "id,[red]lot,0,0.5,1\na,1,0.25,,2\nb,2,-1.5,-999.999,\nb,2,,,\n"
-
-
-def imported(*arguments):
-    done = varisource(*arguments, python_options=("-X", "importtime"))
-    assert done.returncode == 0
-    return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
 
 
 @pytest.fixture

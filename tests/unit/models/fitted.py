@@ -5,9 +5,9 @@ import numpy as np
 from tests.benchmarks.measures import squared_error
 from varisource import VariationModel
 from varisource.models.base import Training
-from varisource.models.basis import fit_basis
 from varisource.models.compute import to_tensor
 from varisource.models.held_out import Split
+from varisource.models.principal_components import fit_basis
 from varisource.simulate.shapes import SHAPES
 
 GASKET = SHAPES["gasket"]

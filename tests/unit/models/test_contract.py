@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 from varisource import Scan, VariationModel, load
 from varisource.errors import FitError
-from varisource.models import METHODS
+from varisource.models.methods import METHODS
 from varisource.simulate.shapes import SHAPES
 
 GASKET = SHAPES["gasket"]

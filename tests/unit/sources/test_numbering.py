@@ -3,7 +3,7 @@ from io import BytesIO
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from varisource import Scan, VariationModel, VarisourceError
@@ -23,6 +23,7 @@ GAPPED = relabelled(MODEL, [Label(4, "Four", -1), Label(1, "One"), Label(3, "Thr
     st.lists(st.integers(1, 20), min_size=3, max_size=3, unique=True),
     st.lists(st.sampled_from([-1, 1, -3e-7, 2e8]), min_size=3, max_size=3),
 )
+@example([3, 2, 1], [2e8, -3e-7, -3e-7])
 def test_labels_change_no_verdict_and_live_in_the_file(numbers, factors):
     labels = [Label(number, "Name", each) for number, each in zip(numbers, factors, strict=True)]
     model = VariationModel.from_bytes(relabelled(MODEL, labels).to_bytes())

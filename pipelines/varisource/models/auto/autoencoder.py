@@ -87,7 +87,7 @@ class ProjectingAutoencoder(Autoencoder):
     def from_state(cls, state: State) -> Self:
         depth = sum(name.startswith("encoder.") for name in state)
         return cls(
-            Basis.from_state(state),
+            Basis.from_state(state, to_tensor),
             [to_tensor(state[f"encoder.{index}"]) for index in range(depth)],
             Surface(*(to_tensor(state[f"surface.{f.name}"]) for f in fields(Surface))),
             to_tensor(state["anchors"]),

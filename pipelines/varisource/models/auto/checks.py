@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from varisource.models.basis import fit_basis
 from varisource.models.compute import to_array
+from varisource.models.principal_components import fit_basis
 
 _NOISE_RANK = 8  # so many patterns down, residuals are taken for noise
 _ABOVE_NOISE = 8.0  # texture alone makes the first pattern up to five times that one
@@ -23,7 +23,8 @@ _PREDICTED = 0.3  # the share of a code's variance
 def patterns(residuals: Tensor) -> Tensor:
     """The variances of their first principal components, down to that of the noise."""
     basis = fit_basis(residuals.nan_to_num().double(), np.random.default_rng(0), _NOISE_RANK + 1)[0]
-    return basis.variances[: _NOISE_RANK + 1] * basis.scale**2
+    variances: Tensor = basis.variances * basis.scale**2
+    return variances[: _NOISE_RANK + 1]
 
 
 def noise_ceiling(variances: Tensor) -> float:

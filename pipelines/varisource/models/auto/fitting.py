@@ -11,9 +11,10 @@ from varisource.models.auto.free_form import fit_free_form
 from varisource.models.auto.separation import FEWEST_PROFILE_POINTS
 from varisource.models.auto.template_search import fit_template
 from varisource.models.base import Fit, Training, Unseen
-from varisource.models.basis import MAX_COMPONENTS, fit_basis
+from varisource.models.basis import MAX_COMPONENTS
 from varisource.models.compute import one_thread, to_tensor
 from varisource.models.options import Options
+from varisource.models.principal_components import fit_basis
 from varisource.numerics.batching import sample_size
 from varisource.progress import portion
 from varisource.scans import Array
@@ -72,7 +73,7 @@ def _overshoot(fit: Fit, vectors: Array) -> float:
     return float(np.maximum(low - shapes, shapes - high).max() / (high - low).max())
 
 
-def _leaves_only_noise(unseen: Unseen, device: torch.device) -> bool:
+def _leaves_only_noise(unseen: Unseen, device: torch.device | str) -> bool:
     """What parts with like codes share of their residuals is the decoder's error. That must be
     no more than the noise in the codes makes, and no one pattern may stand out."""
     some = slice(_JUDGED_PARTS)
@@ -85,7 +86,7 @@ def _leaves_only_noise(unseen: Unseen, device: torch.device) -> bool:
     return bool(is_noise) and are_distinct(codes)
 
 
-def _choose(fits: list[Fit], device: torch.device) -> Fit:
+def _choose(fits: list[Fit], device: torch.device | str) -> Fit:
     """The least held-out error, where each source must pay for itself."""
     if len(fits) == 1:
         return fits[0]

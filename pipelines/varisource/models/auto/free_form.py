@@ -8,14 +8,15 @@ from torch import Tensor
 
 from varisource.models.auto.autoencoder import ProjectingAutoencoder
 from varisource.models.auto.candidate import Candidate, alternate, grow_outwards
-from varisource.models.auto.encoder import fit_encoder
+from varisource.models.auto.encoder_fit import fit_encoder
 from varisource.models.auto.search import sample_of, search
 from varisource.models.auto.separation import separate
 from varisource.models.auto.smoothing import smooth, spread_out, tune_reach
 from varisource.models.auto.surface import project
 from varisource.models.base import Fit, Training, Unseen, folds
-from varisource.models.basis import MAX_COMPONENTS, Basis, View, fit_basis
+from varisource.models.basis import MAX_COMPONENTS, Basis, View
 from varisource.models.compute import to_array
+from varisource.models.principal_components import fit_basis
 from varisource.progress import portion
 
 _ANCHORS = 600

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool1d, normalize
 
 from varisource.models.auto.registration import blur
+from varisource.models.compute import to_array, to_tensor
 from varisource.models.plain_movements import plain_movements
 
 _PLAINNESS = 30.0  # about half the independent places on a profile
@@ -69,7 +70,8 @@ def profile_views(typical: Tensor, effects: Tensor, noise: Tensor) -> list[View]
     # The mean of deviations from a nominal shape has no features, only what chance left in it.
     typical = typical * (typical.var() > effects.square().sum(dim=0).mean() / 10)
     pool = partial(avg_pool1d, kernel_size=-(-len(typical) // (2 * _MOST_POINTS)))
-    curves = pool(effects), *plain_movements(pool(typical[None])[0]), pool(noise)
+    plain = plain_movements(to_array(pool(typical[None])[0]))
+    curves = pool(effects), *(to_tensor(each, typical.device) for each in plain), pool(noise)
     n_points = curves[0].shape[1]
     every, width = -(-n_points // _MOST_POINTS), max(n_points / _MOST_POINTS, 0.7)
     heights = [blur(each, width)[:, ::every] for each in curves]

@@ -6,6 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from varisource.models.arrays import AnyArray
 from varisource.models.basis import View
 
 
@@ -63,7 +64,7 @@ class Surface:
         return (factors[:, :, None] * self.weights[:, None, :]).flatten(1)
 
 
-def misfit(view: View, points: Tensor) -> Tensor:
+def misfit(view: View, points: Tensor) -> AnyArray:
     """(parts,): the squared distance to `points`; with dropouts, up to a constant per part."""
     if view.gram is None:
         return ((points - view.scores) ** 2).sum(dim=1)

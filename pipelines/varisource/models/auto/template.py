@@ -9,10 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from torch import Tensor
 
 from varisource.models.arrays import (
     AnyArray,
@@ -27,6 +26,9 @@ from varisource.models.arrays import (
 from varisource.models.base import mean_square
 from varisource.scans import Array
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 KNOTS = 49
 MARGIN = 0.15  # of the scan, on each side: what a shift brings into view
 _FADE_SIGMAS = 4.0  # g is a polynomial of codes that level off about here
@@ -35,7 +37,7 @@ _SETTLED = 0.1  # a step's gain, as a share of the misfit
 _LONGEST_STEP = 3.0  # standard deviations
 
 
-def interpolate(curves: Tensor, at: Tensor) -> Tensor:
+def interpolate(curves: "Tensor", at: "Tensor") -> "Tensor":
     """`curves` (parts, samples) at the fractional samples `at`, exactly for a parabola."""
     return _spline(_coefficients(curves), at)[0]  # type: ignore[no-any-return]
 

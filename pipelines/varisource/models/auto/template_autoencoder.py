@@ -10,8 +10,7 @@ from varisource.models.arrays import batches
 from varisource.models.auto.encoder import guess_codes
 from varisource.models.auto.template import Template, Templates, project, project_again, terms
 from varisource.models.base import Autoencoder, State
-from varisource.models.basis import Basis, fill_dropouts
-from varisource.models.compute import to_array
+from varisource.models.basis import Basis
 from varisource.scans import Array
 
 _STEPS = 12
@@ -45,7 +44,7 @@ class TemplateAutoencoder(Autoencoder):
         weights, offsets = self._reading
         scores = vectors @ weights - offsets
         if (gappy := np.isnan(scores[:, 0])).any():
-            scores[gappy] = to_array(fill_dropouts(self.basis, vectors[gappy])) @ weights - offsets
+            scores[gappy] = self.basis.fill(vectors[gappy].astype(np.float64)) @ weights - offsets
         guess = guess_codes(self.encoder, scores).clip(-_GUESSED_UP_TO, _GUESSED_UP_TO)
         scans = vectors[:, : self.template.n_points].astype(np.float64, copy=False)
         found = project(self.template, scans, guess, _STEPS)
@@ -83,11 +82,11 @@ class TemplateAutoencoder(Autoencoder):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        basis, depth = Basis.from_state(state), sum(name.startswith("encoder.") for name in state)
+        depth = sum(name.startswith("encoder.") for name in state)
         count = sum(name.endswith(".moves") for name in state)
         members = ([state[f"template.{n}.{name}"] for name in _ARRAYS] for n in range(count))
         return cls(
-            basis,
+            Basis.from_state(state, np.asarray),
             [state[f"encoder.{index}"] for index in range(depth)],
             Templates([Template(int(n_points), *arrays) for n_points, *arrays in members]),
             state["length"],
@@ -112,5 +111,5 @@ class TemplateAutoencoder(Autoencoder):
 
     @cached_property
     def _reading(self) -> tuple[Array, Array]:
-        weights = to_array(self.basis.components.T / self.basis.scale)
-        return weights, to_array(self.basis.mean) @ weights
+        weights = self.basis.components.T / self.basis.scale
+        return weights, self.basis.mean @ weights

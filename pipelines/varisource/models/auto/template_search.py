@@ -11,7 +11,7 @@ from varisource.models.auto.checks import (
     FAINT,
     is_clustered,
 )
-from varisource.models.auto.encoder import fit_encoder
+from varisource.models.auto.encoder_fit import fit_encoder
 from varisource.models.auto.separation import Separation, separate
 from varisource.models.auto.template import Template, Templates, joined, project, split, terms
 from varisource.models.auto.template_autoencoder import TemplateAutoencoder
@@ -89,7 +89,7 @@ def fit_template(wide: Basis, raw: Tensor, filled: Tensor, training: Training) -
         for own in template.members
     ]
     autoencoder = TemplateAutoencoder(
-        Basis.from_state(basis.state()),  # on the CPU
+        Basis.from_state(basis.state(), np.asarray),
         list(map(_stored, fit_encoder(basis.scores(filled), codes, training.rng))),
         Templates(members),
         unscaled(length),

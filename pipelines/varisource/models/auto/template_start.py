@@ -20,7 +20,7 @@ from varisource.models.auto.template_fit import (
     regress,
 )
 from varisource.models.base import MAX_FOUND_SOURCES
-from varisource.models.basis import fit_basis
+from varisource.models.principal_components import fit_basis
 from varisource.scans import Array
 
 FIRST_SHARE = 0.85  # of the parts, the best fitting first: the rest may be misplaced

@@ -7,9 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from varisource.models.base import Autoencoder, Method, State
-from varisource.models.basis import Basis, fill_dropouts
-from varisource.models.compute import to_array
+from varisource.models.base import Autoencoder, State
+from varisource.models.basis import Basis
 from varisource.scans import Array
 
 _FARTHEST = 4.0  # standard deviations, beyond which the shape changes in proportion
@@ -31,17 +30,17 @@ class Regression:
         terms = _terms(cls(basis, weights, np.empty(0)).encode(filled))
         terms = terms[:, : max(1 + weights.shape[1], len(terms) // _PARTS_PER_TERM)]
         inverse = np.linalg.pinv(terms, rcond=1e-6)
-        fields = inverse @ (filled - to_array(basis.mean))
+        fields = inverse @ (filled - basis.mean)
         return cls(basis, weights, fields), (terms * inverse.T).sum(axis=1)
 
     def encode(self, vectors: Array) -> Array:
         """A part unlike any in the baseline would swamp the faint components, so they count for
         less, as if as much that is new lay within the basis as beyond it."""
-        basis, mean = self.basis, to_array(self.basis.mean)
+        basis, mean = self.basis, self.basis.mean
         if np.isnan(vectors).any():
-            vectors = to_array(fill_dropouts(basis, vectors))
+            vectors = basis.fill(vectors.astype(np.float64))
         centred = (vectors - mean) / float(basis.scale)
-        scores, variances = centred @ to_array(basis.components).T, to_array(basis.variances)
+        scores, variances = centred @ basis.components.T, basis.variances
         beyond = np.square(centred).sum(axis=1) - np.square(scores).sum(axis=1)
         new = (beyond - _UNLIKE * float(basis.noise) * len(mean)).clip(min=0) / len(variances)
         return np.asarray(scores / (1 + new[:, None] / variances.clip(min=1e-30)) @ self.weights)
@@ -131,17 +130,3 @@ class Remixed(Autoencoder):
     @cached_property
     def _mixing(self) -> Array:
         return np.asarray(np.linalg.inv(self.readers))
-
-
-def load_steered(method: Method, state: State) -> Autoencoder:
-    """The method's autoencoder, in whichever of these it was saved."""
-    inner = dict(state)
-    own, remixed = (
-        {name.removeprefix(prefix): inner.pop(name) for name in state if name.startswith(prefix)}
-        for prefix in ("regression.", "remixed.")
-    )
-    autoencoder = method.load(inner)
-    if own:
-        regression = Regression(Basis.from_state(own), own["weights"], own["fields"])
-        autoencoder = Regressed(regression, autoencoder)
-    return Remixed(autoencoder, **remixed) if remixed else autoencoder

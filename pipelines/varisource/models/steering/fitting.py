@@ -15,9 +15,10 @@ from scipy.stats import zscore
 
 from varisource.errors import FitError
 from varisource.models.base import MAX_FOUND_SOURCES, MAX_SOURCES, Fit, Method, Training, Unseen
-from varisource.models.basis import MAX_COMPONENTS, fit_basis
+from varisource.models.basis import MAX_COMPONENTS, Basis
 from varisource.models.compute import to_array, to_tensor
-from varisource.models.steering.autoencoders import Regressed, Regression, Remixed, load_steered
+from varisource.models.principal_components import fit_basis
+from varisource.models.steering.autoencoders import Regressed, Regression, Remixed
 from varisource.models.steering.choosing import (
     Cause,
     correlation,
@@ -51,11 +52,7 @@ class Knowledge:
     movements: Mapping[PlainMovement, Callable[[Array], Array]] = field(default_factory=dict)
 
 
-def steered(method: Method, knowledge: Knowledge | None = None) -> Method:
-    return Method(partial(_fit, method, knowledge or Knowledge()), partial(load_steered, method))
-
-
-def _fit(method: Method, knowledge: Knowledge, vectors: Array, training: Training) -> Fit:
+def fit_steered(method: Method, knowledge: Knowledge, vectors: Array, training: Training) -> Fit:
     assert training.times is not None and training.tags is not None
     rows = np.flatnonzero(training.complete(vectors))[: sample_size(vectors.shape[1], _MOST_PARTS)]
     rows = rows[training.times[rows].argsort()]
@@ -168,7 +165,8 @@ class _Points:
     def fit(self, method: Method, readings: list[Reading], training: Training) -> Fit:
         weights = np.column_stack([each.weights for each in readings])
         weights /= self._noise * (self._scores @ weights).std(axis=0)
-        regression, leverage = Regression.fit(self._basis, weights, self._filled)
+        basis = Basis.from_state(self._basis.state(), np.asarray)
+        regression, leverage = Regression.fit(basis, weights, self._filled)
         read, count = per_part(regression.encode, self._vectors), len(readings)
         total = training.n_sources or (
             MAX_SOURCES if count + MAX_FOUND_SOURCES > MAX_SOURCES else 0

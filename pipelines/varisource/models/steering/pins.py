@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
 from varisource.errors import FitError
 from varisource.models.plain_movements import of_features, of_sections, of_whole_part
@@ -37,7 +36,7 @@ def effect_of(movement: PlainMovement, recipe: Recipe) -> Callable[[Array], Arra
         )
 
     def effect(typical: Array) -> Array:
-        profile, ends = torch.as_tensor(typical[columns]), torch.as_tensor(inside[[0, -1]])
+        profile, ends = typical[columns], inside[[0, -1]]
         movements = list(of_whole_part(profile))
         if movement.between:
             movements = [*of_features(profile, ends), *of_sections(profile, ends)]

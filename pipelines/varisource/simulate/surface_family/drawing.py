@@ -15,7 +15,7 @@ from varisource.simulate.surface_family.scanning import OFFSET_MM, DrawnPart
 from varisource.simulate.surface_family.sensor import Sensor
 
 DEVELOPMENT_SEEDS = range(1000)
-REPORT_SEEDS = range(1072, 1088)  # take the next sixteen after each change of method
+REPORT_SEEDS = range(1088, 1104)  # take the next sixteen after each change of method
 
 _READINGS = 4500, 9000  # on the part's outline, seen from straight above
 _NOISE = 0.04, 0.09  # as a share of the readings' spacing

@@ -7,6 +7,7 @@ import pytest
 
 from tests.unit.test_untidy_parts import X, beads
 from varisource import RecipeOptions, Scan, VariationModel, find_alarms, read
+from varisource.simulate.kinect import KinectLine
 from varisource.validation import validate
 from varisource_schemas.views import Cloud, DepthFrame, HeightMap, Intrinsics
 
@@ -111,6 +112,15 @@ def test_a_pit_so_deep_that_it_is_dropped_as_stray_readings_flags_a_surface(kind
     model = VariationModel.from_bytes(model.to_bytes())
     assert model.assess(plates(kind, 10, 1, pit=12)).reason.str.contains("a dent 12 mm deep").all()
     assert model.assess(plates(kind, 200, 2)).flag.mean() <= 0.02
+
+
+@pytest.mark.slow
+def test_a_lone_flying_pixel_that_the_baseline_never_showed_flags_no_good_frame():
+    camera = KinectLine(320, 240)
+    model = VariationModel(method="pca").fit(camera.sample(200, seed=0).scans)
+    good = camera.sample(500, seed=1).scans
+    strays = model.recipe_.prepare(good).strays[:, 0]
+    assert not model.assess([good[row] for row in np.flatnonzero(strays)]).flag.any()
 
 
 def test_a_pit_counts_though_a_spike_beside_a_step_once_looked_like_one():

@@ -13,7 +13,7 @@ from varisource.scans import Array, Scan
 from varisource.scoring.assessment import Columns
 from varisource.spc.causes.diagnosis import PARTS_AFTER, PARTS_BEFORE, Finding, diagnose
 from varisource.spc.causes.history import Event, History
-from varisource.spc.containment import suspect_range
+from varisource.spc.containment import others_changed, suspect_range
 from varisource.spc.watch.monitor import Monitor, MonitorState
 from varisource_schemas.diagnoses import DEFAULT_BUDGET
 
@@ -57,8 +57,9 @@ def find_alarms(
         window = history[max(signal.began - 1 - PARTS_BEFORE, 0) : last]
         finding = diagnose(model, signal, window, load, later=later)
         span = suspect_range(signal, finding.diagnosis, ended)
-        rows = [
-            n for n in range(span.first - 1, span.last or len(scans)) if span.takes(scans[n].tags)
-        ]
+        rows = list(range(span.first - 1, span.last or len(scans)))
+        others = [n for n in rows if in_order["flag"][n] and not span.takes(scans[n].tags)]
+        if not others_changed(others, limits.flag_rate):
+            rows = [n for n in rows if span.takes(scans[n].tags)]
         alarms.append(FoundAlarm(signal.raised, ended, finding, order[rows].tolist()))
     return alarms

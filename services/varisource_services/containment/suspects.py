@@ -6,13 +6,13 @@ from typing import get_args
 
 from sqlalchemy import Connection
 
-from varisource.spc.containment import PARTS_TO_NARROW, SuspectRange, suspect_range
+from varisource.spc.containment import PARTS_TO_NARROW, SuspectRange, others_changed, suspect_range
 from varisource.spc.watch.monitor import GRACE_PARTS, Signal
 from varisource_schemas.containment import Containment, Disposition
 from varisource_schemas.verdicts import Verdict
 from varisource_services.containment.recovery import recovery_of
 from varisource_services.errors import ConflictError
-from varisource_services.store import alarms, charts, holds
+from varisource_services.store import alarms, charts, holds, streams
 from varisource_services.store.alarms import Case
 from varisource_services.store.holds import PartList
 from varisource_services.store.streams import StreamState
@@ -23,7 +23,11 @@ def range_of(connection: Connection, case: Case) -> SuspectRange:
     if case.alarm.repeats:  # the repair failed, so the parts between the two alarms are suspect
         earlier = alarms.case_of(connection, case.alarm.repeats)
         if earlier.closed_sequence is not None:
-            return replace(own, first=min(own.first, earlier.closed_sequence + 1))
+            own = replace(own, first=min(own.first, earlier.closed_sequence + 1))
+    if own.group:
+        flag_rate = streams.get(connection, case.alarm.stream).settings.flag_rate
+        if others_changed(holds.flagged_beside(connection, case.stream_id, own), flag_rate):
+            return replace(own, group=None)
     return own
 
 
@@ -97,8 +101,8 @@ def _sentence(
         )
     if alarm.group_only and not span.group:
         first = alarm.suspects[0]
-        words += (
-            f" Only {first.tag} {first.value} seems to have changed, but it takes "
-            f"{PARTS_TO_NARROW} such parts to rule out the others."
-        )
+        doubt = "too many of the others are flagged to rule them out"
+        if alarm.parts < PARTS_TO_NARROW:
+            doubt = f"it takes {PARTS_TO_NARROW} such parts to rule out the others"
+        words += f" Only {first.tag} {first.value} seems to have changed, but {doubt}."
     return words

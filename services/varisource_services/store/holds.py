@@ -127,6 +127,26 @@ def suspect_scans(connection: Connection, stream_id: int, suspects: SuspectRange
     query = live_scans(stream_id, suspects.first, suspects.last, suspect=True)
     if not suspects.group:
         return query
+    return query.where(~_of_another_group(connection, stream_id, suspects))
+
+
+def flagged_beside(connection: Connection, stream_id: int, suspects: SuspectRange) -> list[int]:
+    """The flagged parts that only its group leaves out of the range, each by its first scan."""
+    first = func.min(scans.c.sequence)
+    query = live_scans(stream_id, suspects.first, suspects.last).join(scores, scored_by())
+    query = query.where(
+        scores.c.flag,
+        _between(scores.c.sequence, suspects.first, suspects.last),
+        _of_another_group(connection, stream_id, suspects),
+    )
+    by_part = query.with_only_columns(first).group_by(scans.c.part_id).order_by(first)
+    return list(connection.scalars(by_part))
+
+
+def _of_another_group(
+    connection: Connection, stream_id: int, suspects: SuspectRange
+) -> ColumnElement[bool]:
+    assert suspects.group
     name, its = suspects.group[0], tag_rows.c
     # IS TRUE, or the planner may read the tag of every scan.
     own = its.stream_id == stream_id, (its.name == name).is_(True)
@@ -137,7 +157,7 @@ def suspect_scans(connection: Connection, stream_id: int, suspects: SuspectRange
     )
     taken = [value for value in connection.scalars(used) if suspects.takes({name: value})]
     other = select(its.value).where(*own, its.sequence == scans.c.sequence, its.value.not_in(taken))
-    return query.where(other.scalar_subquery().is_(None))
+    return other.scalar_subquery().is_not(None)
 
 
 def live_scans(stream_id: int, first: int, last: int | None, suspect: bool = False) -> Query:

@@ -117,6 +117,25 @@ def test_a_cavity_narrows_the_list_and_what_was_held_stays_held(line, bead, monk
     assert pd.read_csv(io.BytesIO(exported))["sequence"].tolist() == held
 
 
+def test_a_list_widens_again_once_other_cavities_are_flagged(line, bead):
+    def shots(count, extra=0):
+        for cavity in [1, 2, 3, 4] * count:
+            yield line.messages(
+                1, 5 * (cavity == 3), extra * (cavity == 2), tags={"cavity": cavity}
+            )[0]
+
+    bead.send([*shots(30)])
+    decide(bead, "hold", alarm=1)
+    (odd,) = line.messages(1, shift=-9, tags={"cavity": 1})
+    bead.send([odd | {"measured_at": f"2025-04-0{day}T00:00:00Z"} for day in (1, 2, 3)])
+    assert bead.get("/alarms/1/containment")["value"] == 3, "one part, however often it is scanned"
+
+    bead.send([*shots(6, 0.05)])
+    found = bead.get("/alarms/1/containment")
+    assert found["tag"] is None and "too many of the others are flagged" in found["sentence"]
+    assert state(bead, line.sent - 2) == ("held", False)
+
+
 @on_sqlite
 def test_a_repair_that_failed_leaves_no_gap_and_is_not_called_a_recovery(line, bead):
     line.send(20, shift=4)

@@ -17,9 +17,10 @@ FAULTS = {
 }
 
 
-def parts(sigmas, seed):
+def parts(sigmas, seed, on_source_2=0):
     rng = np.random.default_rng(seed)
     sources = rng.normal(size=(len(sigmas), 2)) + np.outer(sigmas, [1, 0])
+    sources[:, 1] += on_source_2
     heights = rng.normal(1 + sources @ [0.3 * np.sin(X), 0.1 * np.sin(2 * X)], 0.002)
     return [Scan(z, tags={"cavity": int(c)}) for z, c in zip(heights, CAVITIES, strict=False)]
 
@@ -53,3 +54,9 @@ def test_suspects_narrow_to_a_cavity_however_it_is_spelt_but_only_on_enough_part
     assert np.flatnonzero(found & (CAVITIES != 3)).tolist() == [302]
     assert found[FAULTS["one cavity"] > 0].all()
     assert suspects(model, scans[:240])[200:].all()
+
+
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_a_second_cavity_that_moves_on_another_source_is_suspect_too(model, seed):
+    first, second = FAULTS["one cavity"], 3.0 * FAULTY * (CAVITIES == 2)
+    assert suspects(model, parts(first, seed, second))[first + second > 0].all()

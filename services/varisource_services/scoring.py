@@ -16,6 +16,7 @@ from varisource.prepare.channels.layout import sent_channels, slots_of
 from varisource.scans import Array, Scan
 from varisource.scoring.assessment import NOT_SCORED, UNSCORED_SEVERITY, Assessment
 from varisource.scoring.statistics import STORED
+from varisource.spc.features import as_subject
 from varisource.spc.verdicts import Inspector
 from varisource.spc.watch.monitor import Monitor
 from varisource_schemas.charts import ControlLimits
@@ -181,8 +182,8 @@ def _inspector(database: Database, scorer: Scorer, stream_id: int, version: int)
 
 def inspector_of(scorer: Scorer, version: RulesVersion) -> Inspector:
     unconfirmed = {
-        name: f"{version.specifications[name].label} was specified for model {model}, and may "
-        f"mean something else in model {scorer.model_id}. Confirm specification {name}."
+        name: f"{as_subject(version.specifications[name])} was specified for model {model}, and "
+        f"may mean something else in model {scorer.model_id}. Confirm specification {name}."
         for name, model in version.models.items()
         if model != scorer.model_id
     }

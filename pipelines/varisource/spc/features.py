@@ -19,12 +19,18 @@ from varisource.spc.bounds import Excursion
 from varisource.spc.profile_features import ChannelGauge, ProfileGauge
 from varisource.spc.surface_features import SurfaceGauge
 from varisource.spc.tolerances import Deviations, NominalGauge, Tally
-from varisource.units import Units
+from varisource.units import Units, in_channel
 from varisource_schemas.capability import Specification
 
 Measured: TypeAlias = float | Deviations | Excursion
 
 _ALONG_X = ("peak_position", "width_at", "length")
+_NAMES = {
+    "peak_position": "position of the peak",
+    "height_at": "height",
+    "width_at": "width",
+    "deviation": "deviation from the nominal mesh",
+}
 
 
 class Gauge(Protocol):
@@ -83,21 +89,50 @@ def measure(
     return np.array(rows, dtype=np.float64).reshape(len(rows), len(features))
 
 
+def in_words(specification: Specification) -> str:
+    """What it is on, such as "the height at x = 0.4 in channel force"."""
+    if specification.source:
+        return f"source {specification.source}"
+    name = _NAMES.get(specification.quantity, specification.quantity.replace("_", " "))
+    return f"the {name}{_place(specification)}{in_channel(specification.channel or '')}"
+
+
+def as_subject(specification: Specification) -> str:
+    """Its words, to begin a sentence with."""
+    words = in_words(specification)
+    return words[0].upper() + words[1:]
+
+
+def _place(specification: Specification) -> str:
+    def listed(numbers: Iterable[float | None]) -> list[str]:
+        return [f"{each:.10g}" for each in numbers if each is not None]
+
+    if ends := listed(specification.span or specification.box or ()):
+        sides = zip("xyz", ends[::2], ends[1::2], strict=False)
+        return " from " + ", ".join(f"{axis} = {low} to {high}" for axis, low, high in sides)
+    if disc := listed(specification.disc or ()):
+        return f" within {disc[-1]} of ({', '.join(disc[:-1])})"
+    at = zip("xy", listed((specification.x, specification.y)), strict=False)
+    words = [f"{axis} = {value}" for axis, value in at]
+    words += [f"level {value}" for value in listed([specification.level])]
+    return f" at {', '.join(words)}" if words else ""
+
+
 def check(model: VariationModel, specification: Specification) -> None:
     """Refuse a quantity that this model's parts don't have."""
     if specification.source:
         model.column_of(specification.source)
     elif specification.channel and not model.recipe_.channels:
         raise VarisourceError(
-            f"{specification.label} can't be measured: these scans have no channels. "
+            f"{as_subject(specification)} can't be measured: these scans have no channels. "
             "Leave the channel out."
         )
     elif specification.quantity == "deviation" and model.recipe_.kind != "surface":
         raise VarisourceError(
-            f"{specification.label} can't be measured: only surfaces have a nominal mesh."
+            f"{as_subject(specification)} can't be measured: only surfaces have a nominal mesh."
         )
     elif cause := gauge_of(model).fault(specification):
-        raise VarisourceError(f"{specification.label} can't be measured: {cause}.")
+        raise VarisourceError(f"{as_subject(specification)} can't be measured: {cause}.")
 
 
 def fault(model: VariationModel, specification: Specification) -> str | None:

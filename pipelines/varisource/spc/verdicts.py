@@ -74,7 +74,7 @@ class Inspector:
             own = math.nan if own is None or self._faults[name] else own
             quantities[name] = value if math.isfinite(value := float(own)) else None
             if quantities[name] is None:
-                message = self._faults[name] or f"{each.label} has no value: {_lack(each)}."
+                message = self._faults[name] or _lack(each)
                 reasons.append(VerdictReason(rule=name, verdict="none", message=message))
             elif breach := self._breach(each, own):
                 reasons.append(VerdictReason(rule=name, verdict="fail", message=breach))
@@ -104,14 +104,18 @@ class Inspector:
         limit = low if low is not None and value < low else high
         if limit is None or (limit == high and value <= limit):
             return None
-        label, unit = specification.label, features.unit_of(self._model, specification)
+        what, unit = (
+            features.as_subject(specification),
+            features.unit_of(self._model, specification),
+        )
         if isinstance(found, Deviations) and isinstance(self._gauge, SurfaceGauge):
-            return f"{label} is out of tolerance. {self._gauge.nominal.in_words(found)}"
+            return f"{what} is out of tolerance. {self._gauge.nominal.in_words(found)}"
         if isinstance(found, Excursion):
             units = features.units_of(self._model, specification.channel)
             place = place_on_profile(found.x, units, _DIGITS)
-            return f"{label}: at {place} the curve is {_against(found.z, found.limit, unit)}."
-        return f"{label} is {_against(value, limit, unit)}."
+            there = f"at {place} it is {_against(found.z, found.limit, unit)}"
+            return f"The curve leaves {features.in_words(specification)}: {there}."
+        return f"{what} is {_against(value, limit, unit)}."
 
 
 def in_words(reasons: Iterable[VerdictReason]) -> str:
@@ -141,9 +145,10 @@ def _shown(value: float, unit: str, digits: int) -> str:
 
 
 def _lack(specification: Specification) -> str:
+    cause = "readings that it needs are missing"
     if specification.source:
-        return "the scan gives no coordinate on that source"
-    return "readings that it needs are missing"
+        cause = "the scan gives no coordinate on it"
+    return f"{features.as_subject(specification)} can't be checked: {cause}."
 
 
 def as_columns(judgements: Sequence[Judgement], names: Iterable[str]) -> dict[str, list[object]]:

@@ -26,7 +26,7 @@ def test_a_study_is_the_librarys_is_kept_and_touches_no_chart(trained):
     made = reply.json()
     first, second, top = made["study"]["quantities"]
     assert (first["tolerance"], second["label"]) == (2, "Source 2: Nozzle")
-    assert (top["label"], top["rating"]) == ("top: peak_height = 0..1", "acceptable")
+    assert (top["label"], top["rating"]) == ("top: the peak height, 0 to 1", "acceptable")
     model = VariationModel.from_bytes(http.get(f"{PATH}/models/{made['model']}/file").content)
     own = gauge_study(model, scans).quantities[0].crossed.components["grr"]
     assert first["crossed"]["components"]["grr"]["sigma"] == pytest.approx(own.sigma)

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from tests.unit.spc.test_features import X, bead, fitted, without
 from varisource import Channel, Scan, VariationModel, VarisourceError
-from varisource.spc.features import envelope_of
-from varisource.spc.specifications import rules_of
+from varisource.spc.features import as_subject, envelope_of
+from varisource.spc.specifications import parse_specification, rules_of
 from varisource.spc.verdicts import in_words, judge
 from varisource_schemas.capability import Specification
 from varisource_schemas.rules import Rules
@@ -39,7 +39,7 @@ def test_a_part_out_of_specification_fails_though_it_is_not_flagged(model):
     high = Scan(bead(2.15, 5), X)
     assert not model.assessment([high]).flags[0]
     found = judged(model, high, "peak_height=..2.1", "area=1..")
-    assert told(found) == ("fail", "peak_height is 2.15 mm, above the limit of 2.1 mm.")
+    assert told(found) == ("fail", "The peak height is 2.15 mm, above the limit of 2.1 mm.")
     assert found.quantities == pytest.approx({"peak_height": 2.15, "area": 5.389}, abs=1e-3)
     assert told(judged(model, high, "peak_height=..2.15")) == ("pass", "")
     assert (
@@ -77,7 +77,8 @@ def test_a_window_holds_every_reading_in_its_span_and_names_the_worst(model):
     assert judged(model, changed(1.6, 1), window).verdict == "pass"
     assert told(judged(model, changed(0.2, -0.25), window)) == (
         "fail",
-        "window(0..1.5): at x = 0.2 mm the curve is -0.25 mm, below the limit of -0.1 mm.",
+        "The curve leaves the window from x = 0 to 1.5: at x = 0.2 mm it is -0.25 mm, "
+        "below the limit of -0.1 mm.",
     )
     assert judged(model, without(0.4, 1), window).verdict == "none"
     assert judged(model, without(0.7, 0.75), window).verdict == "pass"
@@ -138,7 +139,8 @@ def test_a_channel_is_judged_in_its_own_unit_and_a_missing_one_lets_nothing_pass
     model = VariationModel(2, "pca").fit(good)
     assert told(judged(model, stroke(2, 1), "Travel:window(9..10)=..9.5")) == (
         "fail",
-        "Travel:window(9..10): at 10 s the curve is 10 mm, above the limit of 9.5 mm.",
+        "The curve leaves the window from x = 9 to 10 in channel Travel: at 10 s it is 10 mm, "
+        "above the limit of 9.5 mm.",
     )
     envelope = envelope_of(model, good, 0.1, "travel")
     assert [judged(model, stroke(2, t), e=envelope).verdict for t in (1, 2, 0)] == [
@@ -178,3 +180,18 @@ def test_a_file_of_rules_joins_those_in_text_and_a_misspelt_one_is_refused(tmp_p
     file.write_text(json.dumps({"specifications": own, "fail_flaged": True}))
     with pytest.raises(VarisourceError, match="fail_flaged"):
         rules_of([], file)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("source_2", "Source 2"),
+        ("force:peak_position", "The position of the peak in channel force"),
+        ("height_at(0.4,-2)", "The height at x = 0.4, y = -2"),
+        ("width_at(0)", "The width at level 0"),
+        ("deviation(1,2,3)", "The deviation from the nominal mesh within 3 of (1, 2)"),
+        ("deviation(0..2,3..4)", "The deviation from the nominal mesh from x = 0 to 2, y = 3 to 4"),
+    ],
+)
+def test_a_quantity_is_named_in_plain_words(text, words):
+    assert as_subject(parse_specification(f"{text}=0..1")) == words

@@ -129,12 +129,14 @@ def _by_name(
 
 def _label(name: str, specification: Specification) -> str:
     """With its name, unless that was only made from the label."""
-    label = specification.label
-    is_same = [*filter(str.isalnum, name)] == [*filter(str.isalnum, label)]
-    limits = [
-        "" if each is None else f"{each:.10g}" for each in (specification.low, specification.high)
-    ]
-    return ("" if is_same else f"{name}: ") + label + (f" = {'..'.join(limits)}" * any(limits))
+    is_same = [*filter(str.isalnum, name)] == [*filter(str.isalnum, specification.label)]
+    what = f"{name}: {features.in_words(specification)}"
+    if is_same:
+        what = features.as_subject(specification)
+    low, high = specification.low, specification.high
+    if low is None:
+        return what if high is None else f"{what}, at most {high:.10g}"
+    return f"{what}, at least {low:.10g}" if high is None else f"{what}, {low:.10g} to {high:.10g}"
 
 
 def _warnings(design: Design, scans: Sequence[Scan], assessed: Assessment) -> list[str]:

@@ -267,3 +267,11 @@ def test_a_surface_is_put_down_anew_for_each_repeat_and_gets_a_map():
     assert own["part"].sigma > 3 * own["repeatability"].sigma > 0
     assert len(found.noise_map) == len(model.x_) and " mm at (" in found.noise[0]
     assert noise_figure(model, found)["kind"] == "surfaceMap"
+
+
+def test_a_part_in_the_middle_of_a_window_shows_its_whole_scatter(model):
+    scans, middle = repeats(1, 1, 50), PARTS[0][25]
+    x, limits = model.x_[25], f"={middle - 0.1}..{middle + 0.1}"
+    rules = rules_of([f"height_at({x}){limits}", f"window({x - 1e-6}..{x + 1e-6}){limits}"])
+    height, window = gauge_study(model, scans, rules.specifications).quantities[-2:]
+    assert window.type_1.cg.value == pytest.approx(height.type_1.cg.value, rel=0.01)

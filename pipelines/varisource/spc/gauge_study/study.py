@@ -12,7 +12,7 @@ from varisource.ordering import in_time_order
 from varisource.progress import Progress, silent
 from varisource.readers.reading import counted, listed
 from varisource.readers.surfaces import heights
-from varisource.scans import LARGEST_READING, Scan
+from varisource.scans import LARGEST_READING, Array, Scan
 from varisource.scoring.assessment import Assessment, without_guesses
 from varisource.scoring.statistics import source_name
 from varisource.spc import features
@@ -69,7 +69,9 @@ def gauge_study(
     for (name, each), own in zip(specifications.items(), values, strict=True):
         width = None if each.low is None or each.high is None else each.high - each.low
         unit = features.unit_of(model, each)
-        measured.append(Measured(name, _label(name, each), unit, own[design.rows], width))
+        is_folded = each.span and each.middle is not None
+        by_trial = _unfolded(model, each, scans, design) if is_folded else own[design.rows]
+        measured.append(Measured(name, _label(name, each), unit, by_trial, width))
     measured = [
         replace(e, tolerance=tolerances.get(e.name, e.tolerance), reference=references.get(e.name))
         for e in measured
@@ -104,6 +106,18 @@ def _check(model: VariationModel, scans: Sequence[Scan]) -> None:
         if cause := model.mismatch(scan):
             raise VarisourceError(f"Scan {row:,} doesn't suit the model. {cause}")
     model.recipe_.check_layout(list(scans))
+
+
+def _unfolded(
+    model: VariationModel, window: Specification, scans: Sequence[Scan], design: Design
+) -> Array:
+    """(parts, operators, trials): the distance from the middle, on the side where each part lies
+    further out. Each scan's own further side would hide 40% of a centred part's scatter."""
+    halves = [window.model_copy(update={other: None}) for other in ("low", "high")]
+    distances = (features.measure(model, halves, scans) - window.middle) * [1, -1]
+    upwards, downwards = distances.T[:, design.rows]
+    is_lower = (downwards - upwards).mean(axis=(1, 2), keepdims=True) > 0
+    return np.where(np.isnan(upwards + downwards), np.nan, np.where(is_lower, downwards, upwards))
 
 
 def _by_name(

@@ -139,6 +139,7 @@ def _content(path: Path, password: str | None = None) -> uacrypto.CertProperties
 def _plain(read: ua.DataValue) -> object:
     if read.Value is None or (read.StatusCode and not read.StatusCode.is_good()):
         return None
-    if read.Value.VariantType == ua.VariantType.Float and isinstance(read.Value.Value, float):
-        return float(str(np.float32(read.Value.Value)))  # a tag of 0.1, and not 0.10000000149
+    if read.Value.VariantType == ua.VariantType.Float and read.Value.Value is not None:
+        # 4.3, and not 4.3000002, which would fail a part that lies on its limit.
+        return np.array(read.Value.Value, np.float32).astype(str).astype(float).tolist()
     return read.Value.Value

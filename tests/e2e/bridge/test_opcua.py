@@ -66,10 +66,10 @@ def test_channels_are_cut_to_their_points(plant, plc, tmp_path):
     curves = f'channels.force = {{{force}}}\nchannels.travel = {{z = "ns=2;s=Travel"}}'
     with Bridge(tmp_path, plant, stream, opcua(plc, curves=curves)) as bridge:
         bridge.until(lambda: plc["Ready"])
-        assert plc.measure("P88", [0.5, 4, 2], Travel=[0.0, 1.5, 2.0, 9.0]) == "none"
+        assert plc.measure("P88", [0.5, 4.3, 2], Travel=[0.0, 1.5, 2.0, 9.0]) == "none"
     stored = decode(plant.http.get(f"/streams/{stream}/scans/1/message").content).channels
     force = stored["force"]
-    assert (list(force.z), list(force.x), force.unit) == ([0.5, 4, 2], [0, 1.5, 2], "kN")
+    assert (list(force.z), list(force.x), force.unit) == ([0.5, 4.3, 2], [0, 1.5, 2], "kN")
     assert list(stored["travel"].z) == [0, 1.5, 2, 9]
 
 

@@ -32,15 +32,15 @@ def _news(delivery: HeldDelivery, alarm: Alarm) -> tuple[str, str]:
     match delivery.event:
         case "alarm.acknowledged":
             return " was acknowledged", f" by {alarm.acknowledged_by}: {alarm.sentence}"
-        case "alarm.ended":
-            return " has ended", f", and the line is back to normal. It said: {alarm.sentence}"
+        case "alarm.ended":  # another alarm may go on, so this says nothing of the line
+            return " has ended", f". It said: {alarm.sentence}"
         case "alarm.closed":
             outcome = f"Cause: {_ended(alarm.cause)} Action: {_ended(alarm.action)}"
             return " was closed", f" by {alarm.closed_by}. {outcome}"
         case "alarm.escalated":
             minutes = round((delivery.created_at - alarm.raised_at) / timedelta(minutes=1))
             news = f" was not acknowledged within {minutes} minute{'s' * (minutes != 1)}"
-            over = f". It has ended, and the line is back to normal. It said: {alarm.sentence}"
+            over = f". It has ended by itself. It said: {alarm.sentence}"
             return news, over if alarm.ended_at and not alarm.accepted else change
         case _:
             return "", change

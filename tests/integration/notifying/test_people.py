@@ -194,8 +194,8 @@ def test_an_alarm_that_ended_unseen_escalates_and_says_that_it_is_over(plant):
         connection.execute(update(tables.alarms).values(ended_at=tables.now()))
     minutes_pass(plant, 600)
     assert [each.json["text"] for each in plant.receiver.got] == [
-        f"Alarm {alarm} on bead was not acknowledged within 1 minute. It has ended, and the line "
-        "is back to normal. It said: No part has come."
+        f"Alarm {alarm} on bead was not acknowledged within 1 minute. It has ended by itself. "
+        "It said: No part has come."
     ]
 
 

@@ -6,6 +6,7 @@ alarm holds a part by itself, so releasing it under one lifts no other hold. Scr
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, Self
 
 from sqlalchemy import (
@@ -18,6 +19,7 @@ from sqlalchemy import (
     insert,
     literal,
     select,
+    true,
     union_all,
     update,
 )
@@ -50,7 +52,10 @@ Query = Select[*tuple[Any, ...]]
 
 @dataclass(frozen=True)
 class PartList:
-    """`rows` has a `part_id`, `sequence`, `suspect`, `state` and `verdict` for each part."""
+    """`rows` has a `part_id`, `sequence`, `suspect`, `state` and `verdict` for each part.
+
+    The verdict is that of its last live scan, since parts are reworked and scanned again.
+    """
 
     stream_id: int
     rows: Subquery
@@ -71,8 +76,13 @@ class PartList:
             literal("held") if alarm is None else latest.limit(1).scalar_subquery(),
             "suspect",
         )
+        # The 0 keeps the planner on the index of part ids.
+        last = select(func.max(scans.c.sequence + 0)).filter_by(
+            stream_id=stream_id, part_id=part.c.part_id, history=False
+        )
+        judged = func.coalesce(last.correlate(part).scalar_subquery(), part.c.sequence)
         verdict = select(scores.c.verdict).where(
-            scores.c.stream_id == stream_id, scores.c.sequence == part.c.sequence
+            scores.c.stream_id == stream_id, scores.c.sequence == judged
         )
         given = verdict.order_by(scores.c.model_id.desc()).limit(1).scalar_subquery()
         more = state.label("state"), func.coalesce(given, "none").label("verdict")
@@ -127,24 +137,25 @@ def suspect_scans(connection: Connection, stream_id: int, suspects: SuspectRange
     query = live_scans(stream_id, suspects.first, suspects.last, suspect=True)
     if not suspects.group:
         return query
-    return query.where(~_of_another_group(connection, stream_id, suspects))
+    return query.where(~_of_another_group(connection, stream_id, suspects, scans.c.sequence))
 
 
 def flagged_beside(connection: Connection, stream_id: int, suspects: SuspectRange) -> list[int]:
     """The flagged parts that only its group leaves out of the range, each by its first scan."""
-    first = func.min(scans.c.sequence)
-    query = live_scans(stream_id, suspects.first, suspects.last).join(scores, scored_by())
-    query = query.where(
-        scores.c.flag,
+    # Without a join, for which SQLite would reread the flagged scores for each scan.
+    live = select(scans.c.part_id).where(scored_by(), ~scans.c.history).correlate(scores)
+    query = select(scores.c.sequence, live.scalar_subquery()).where(
+        scores.c.stream_id == stream_id,
+        scores.c.flag == true(),
         _between(scores.c.sequence, suspects.first, suspects.last),
-        _of_another_group(connection, stream_id, suspects),
+        _of_another_group(connection, stream_id, suspects, scores.c.sequence),
     )
-    by_part = query.with_only_columns(first).group_by(scans.c.part_id).order_by(first)
-    return list(connection.scalars(by_part))
+    rows = sorted(connection.execute(query), key=itemgetter(0), reverse=True)
+    return sorted({part_id: sequence for sequence, part_id in rows if part_id}.values())
 
 
 def _of_another_group(
-    connection: Connection, stream_id: int, suspects: SuspectRange
+    connection: Connection, stream_id: int, suspects: SuspectRange, sequence: ColumnElement[int]
 ) -> ColumnElement[bool]:
     assert suspects.group
     name, its = suspects.group[0], tag_rows.c
@@ -156,7 +167,8 @@ def _of_another_group(
         .where(*own, _between(its.sequence, suspects.first, suspects.last))
     )
     taken = [value for value in connection.scalars(used) if suspects.takes({name: value})]
-    other = select(its.value).where(*own, its.sequence == scans.c.sequence, its.value.not_in(taken))
+    # A column that the index of values lacks, or SQLite would read all of that for each scan.
+    other = select(its.is_text).where(*own, its.sequence == sequence, its.value.not_in(taken))
     return other.scalar_subquery().is_not(None)
 
 

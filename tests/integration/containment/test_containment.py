@@ -136,6 +136,16 @@ def test_a_list_widens_again_once_other_cavities_are_flagged(line, bead):
     assert state(bead, line.sent - 2) == ("held", False)
 
 
+def test_parts_are_sorted_by_the_verdict_of_their_last_scan(line, bead):
+    line.send(2, shift=9)
+    line.send(20, shift=4)
+    line.send(1, part_id="p101")
+    line.send(1, part_id="p99", shift=9)
+    line.send(1, part_id="p102", history=True)
+    decide(bead, "scrap", alarm=1, only={"verdict": "fail"})
+    assert [state(bead, n)[0] for n in (99, 101, 102)] == ["scrapped", "suspect", "scrapped"]
+
+
 @on_sqlite
 def test_a_repair_that_failed_leaves_no_gap_and_is_not_called_a_recovery(line, bead):
     line.send(20, shift=4)

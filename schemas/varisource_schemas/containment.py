@@ -23,7 +23,7 @@ class PartChoice(Request):
 
     state: Disposition | None = None
     suspect: bool | None = Field(default=None, description="False: the alarm doesn't point to it.")
-    verdict: Verdict | None = Field(default=None, description="Of the scan that is listed.")
+    verdict: Verdict | None = Field(default=None, description="Of the part's last live scan.")
     tag: TagFilter | None = Field(default=None, description="`name:value`.")
     first_sequence: _Number | None = None
     last_sequence: _Number | None = None
@@ -75,7 +75,7 @@ class Decision(Reply):
 
 
 class ListedPart(Reply):
-    """A part, by its first scan on the list."""
+    """A part, by its first scan on the list. Its verdict is that of its last live scan."""
 
     part_id: str
     sequence: int

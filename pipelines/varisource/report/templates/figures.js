@@ -586,9 +586,18 @@ globalThis.Figures = (() => {
     return { data: [mesh], layout: { scene, font: { ...FONT }, margin: { l: 0, r: 0, t: 0, b: 0 }, uirevision: "kept" } };
   }
 
+  // Fits a drawn figure to its element. Plotly's own resizing waits, and so may find the plot gone,
+  // and it leaves a legend where that lay while it had more rows.
+  function refit(plot) {
+    const drawn = plot.querySelector(".main-svg").getBoundingClientRect();
+    if (Math.abs(drawn.width - plot.clientWidth) < 1 && Math.abs(drawn.height - plot.clientHeight) < 1) return;
+    Plotly.relayout(plot, { autosize: true });
+    Plotly.redraw(plot);
+  }
+
   return Object.freeze({
     controlChart, textbookChart, scatter, driver, capability, errorCurve, gaugeValues, noiseProfile,
     curve, sourceProfile, movedProfile, partProfile, changeProfile, channels, surfaceMap, toleranceMap, sharesOutMap, cloudMap, sourceSurface, movedSurface,
-    plain, extent, minus, rootMeanSquare, limitLine, boundsOf, ownLimit, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
+    refit, plain, extent, minus, rootMeanSquare, limitLine, boundsOf, ownLimit, COLOURS: { BLUE, ORANGE, AMBER, GREEN, PINK, GREY, INK },
   });
 })();

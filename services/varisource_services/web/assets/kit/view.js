@@ -87,7 +87,7 @@ export class View {
 
   #resize(plot) {
     const figure = this.#plots.get(plot);
-    if (typeof figure !== "function") Plotly.Plots.resize(plot);
+    if (typeof figure !== "function") Figures.refit(plot);
     else if (plot.layout.width !== plot.clientWidth) this.draw(plot, figure);
   }
 

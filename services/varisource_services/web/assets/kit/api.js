@@ -54,9 +54,10 @@ export const apiFor = (signal) => ({
   put: (route, body, query) => call("PUT", route, { body, query }),
   patch: (route, body) => call("PATCH", route, { body }),
   delete: (route, query) => call("DELETE", route, { query }),
-  async all(route, query) {
+  // From the page at `cursor` on, or from the first. Null gives none.
+  async all(route, query, cursor) {
     const items = [];
-    for (let cursor; cursor !== null; ) {
+    while (cursor !== null) {
       const page = await this.get(route, { limit: 1000, ...query, cursor });
       items.push(...page.items);
       cursor = page.next;

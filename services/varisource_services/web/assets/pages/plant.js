@@ -36,7 +36,7 @@ export default async function (view) {
     const own = ++asked;
     const query = { limit: 100, state: view.query.has("archived") ? ["running", "paused", "archived"] : null };
     const { items, next, stray_rejections } = await view.api.get("plant", query);
-    const streams = next ? await view.api.all("plant", query) : items;
+    const streams = [...items, ...(await view.api.all("plant", query, next))];
     if (own === asked) refresh(body, straysOf(stray_rejections), overview(view, streams));
   }
   function onchange({ target }) {

@@ -22,7 +22,7 @@ export default async function (view) {
   const isFinal = alarm.state === "closed" && ["back", "accepted"].includes(recovery.kind) && !states.suspect && !states.held;
   const [subject, more] = [stream.part_number ? `${stream.station}, part number ${stream.part_number}` : stream.name, decisions.length - MOST_DECISIONS];
   const checked = verdicts.pass + verdicts.fail
-    ? `As they were scanned, ${count(verdicts.pass)} passed, ${count(verdicts.fail)} failed and ${count(verdicts.none)} had no verdict.`
+    ? `At their last scan, ${count(verdicts.pass)} passed, ${count(verdicts.fail)} failed and ${count(verdicts.none)} had no verdict.`
     : "None of them has a verdict.";
   const notYet = h("span.quiet", "Not yet recorded.");
 

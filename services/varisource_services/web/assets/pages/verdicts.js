@@ -25,7 +25,7 @@ function changesIn(version, before = { specifications: {}, models: {} }) {
 
 function latestOf({ name }, scans) {
   const reasons = scans.flatMap((scan) => scan.verdict_reasons.map((reason) => ({ ...reason, scan })));
-  const groups = [...Map.groupBy(reasons, ({ rule, verdict }) => `${verdict} ${rule}`).values()].sort((a, b) => b.length - a.length);
+  const groups = [...Map.groupBy(reasons, ({ rule, verdict, message }) => `${verdict} ${rule ?? message.split(":")[0]}`).values()].sort((a, b) => b.length - a.length);
   const shares = Object.entries(VERDICTS).map(([verdict, shown]) => {
     const parts = scans.filter((scan) => scan.verdict === verdict).length;
     return [badge(...shown), h("a", { href: links.parts(name, { verdict }) }, `${count(parts)} (${percent(parts / scans.length)})`)];

@@ -42,7 +42,7 @@ export function unitOf({ quantity, channel }, stream, model) {
   if (quantity.startsWith("source_")) return model?.sources.find(({ number }) => quantity === `source_${number}`)?.unit ?? "";
   const units = model?.channels?.find(({ name }) => name.toLowerCase() === channel?.toLowerCase()) ?? stream;
   const [z, x] = [units.unit, units.x_unit ?? (LENGTH.test(units.unit) ? units.unit : "")];
-  return { peak_position: x, width_at: x, length: x, area: z && x && `${z}·${x}` }[quantity] ?? z;
+  return { peak_position: x, width_at: x, length: x, area: z && x && (z === x ? `${z}²` : `${z}·${x}`) }[quantity] ?? z;
 }
 
 // The whole part, or a box or a disc on the nominal mesh.

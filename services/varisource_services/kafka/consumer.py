@@ -22,7 +22,9 @@ from varisource_services.kafka.records import RecordStore, StoppedError, decoded
 from varisource_services.kafka.relay import Share
 from varisource_services.store.database import Database
 
-BATCH_RECORDS = 5000  # each stream in a batch costs as much as ten more scans
+# As a rule a poll takes all of a fetch. A remainder would make batches large and small by turns,
+# and the storing of a large one would then overlap with little scoring.
+BATCH_RECORDS = 16_000
 BATCH_BYTES = 8 * 2**20
 # The broker holds back less than this for that long, so that live scans share a transaction.
 FETCH_BYTES, FETCH_MS = 2**18, 100

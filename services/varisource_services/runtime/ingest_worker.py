@@ -1,6 +1,5 @@
 """An ingest worker: the consumer, the relay and the health check, each kept going in a thread."""
 
-import gc
 import sys
 import threading
 from contextlib import AbstractContextManager
@@ -14,9 +13,9 @@ from varisource_services.kafka.health import Health
 from varisource_services.metrics import Metrics
 from varisource_services.retrying import Task, running
 from varisource_services.runtime.relay_process import run_relay
+from varisource_services.runtime.tuning import collect_seldom
 from varisource_services.store.database import Database
 
-COLLECT_AFTER_OBJECTS = 200_000
 SWITCH_SECONDS = 0.0002
 STOP_SECONDS = 20.0  # within the 30 that Kubernetes allows
 
@@ -37,9 +36,7 @@ class Worker:
 
     def working(self) -> AbstractContextManager[None]:
         """On leaving, it finishes and commits the batch in hand."""
-        # Left alone, the collector walks all of PyTorch's objects every few batches.
-        gc.freeze()
-        gc.set_threshold(COLLECT_AFTER_OBJECTS)
+        collect_seldom()
         # Or the thread that stores would wait 5 ms for its turn after each reply of the database.
         sys.setswitchinterval(SWITCH_SECONDS)
         return running(self._tasks, self._stopping, STOP_SECONDS)

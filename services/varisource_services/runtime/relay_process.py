@@ -13,6 +13,7 @@ from varisource_services.kafka.relay import Relay, Share
 from varisource_services.retrying import Task, running
 from varisource_services.runtime.children import run_child
 from varisource_services.runtime.logs import configure_logging
+from varisource_services.runtime.tuning import collect_seldom
 from varisource_services.settings import Settings, kafka_settings
 from varisource_services.store.database import Database
 
@@ -29,6 +30,7 @@ def main() -> None:
     configure_logging()
     stopping = threading.Event()
     relay = Relay(Database.from_settings(Settings()), kafka_settings(), stopping)
+    collect_seldom()
     try:
         with running([Task("sending results", as_outages()(relay.run))], stopping, STOP_SECONDS):
             for line in sys.stdin:

@@ -20,7 +20,7 @@ _POINT_BYTES = 8
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # frozen ones take five times as long to make
 class Delivery:
     payload: bytes
     key: str  # the same if this message is delivered again, so that it is rejected only once
@@ -30,7 +30,7 @@ class Delivery:
     rejection_id: int | None = None  # in a replay
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Arrival:
     """It has a scan, or a refusal, or both if the scan may only turn out to be a duplicate."""
 
@@ -41,7 +41,7 @@ class Arrival:
     refusal: Refusal | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Referral(Arrival):
     """It has neither a scan nor a refusal until it is `fetched`."""
 
@@ -142,6 +142,6 @@ def _weight(arrival: Arrival) -> int:
     if (scan := arrival.scan) is None:
         return BATCH_POINTS if isinstance(arrival, Referral) else 0
     if not isinstance(scan, wire.ReceivedSurface):
-        return len(scan.z) + sum(len(each.z) for each in scan.channels.values())
+        return len(scan.z) or sum(len(each.z) for each in scan.channels.values())
     size = view_arrays.nbytes(scan.views) + len(scan.message)
     return max(size // _POINT_BYTES, BATCH_POINTS // BATCH_SURFACES)

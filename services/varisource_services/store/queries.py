@@ -131,7 +131,7 @@ def insert_all(
         if isinstance(kind, JSON):
             columns[at] = tuple(None if v is None else to_json(v).decode() for v in columns[at])
         elif isinstance(kind, UtcTime):
-            columns[at] = tuple(t and t.astimezone(UTC).replace(tzinfo=None) for t in columns[at])
+            types[at] = "timestamptz"  # the same bytes as a time in UTC with no zone
     statement = f"COPY {table.name} ({', '.join(names)}) FROM STDIN (FORMAT BINARY)"
     driver: Any = connection.connection.driver_connection
     with driver.cursor() as cursor, cursor.copy(statement) as copy:

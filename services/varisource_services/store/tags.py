@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import compress
 
 import pyarrow as pa
+from pydantic_core import from_json
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -53,12 +54,14 @@ def add(connection: Connection, tagged: Iterable[tuple[int, int, Mapping[str, Ta
 
 
 def as_given(value: str, is_text: bool) -> TagValue:
-    return value if is_text else json.loads(value)
+    return value if is_text else from_json(value)
 
 
 def as_stored(value: TagValue) -> tuple[str, bool]:
     """Its `value` and `is_text`."""
-    return (value, True) if isinstance(value, str) else (json.dumps(value), False)
+    if isinstance(value, str):
+        return value, True
+    return str(value) if type(value) is int else json.dumps(value), False  # a tenth of the time
 
 
 def change(

@@ -35,6 +35,7 @@ ROUNDS = 5
 PACKING_SECONDS = 180
 BLOCK_END = tables.score_blocks.c.last_sequence
 HEIGHTS = [json.dumps(z) for z in GOOD[-500:].tolist()]
+SCAN = '{"part_id":"n%d","measured_at":null,"z":%s}'
 FIRST_50_000 = {"until": "2026-01-01T13:53:20"}
 EARLY = {
     "a series of the first 50,000": ("series", FIRST_50_000),
@@ -103,10 +104,9 @@ class Service:
         began, sent = time.perf_counter(), 0
         while (took := time.perf_counter() - began) < SENDING_SECONDS:
             some = (next(self.numbers) for _ in range(BATCH))
-            scans = ",".join(f'{{"part_id":"n{n}","z":{HEIGHTS[n % len(HEIGHTS)]}}}' for n in some)
-            self.http.post(
-                "/streams/line/scans", content=f'{{"scans":[{scans}]}}'
-            ).raise_for_status()
+            scans = ",".join(SCAN % (n, HEIGHTS[n % len(HEIGHTS)]) for n in some)
+            reply = self.http.post("/streams/line/scans", content=f'{{"scans":[{scans}]}}')
+            assert reply.raise_for_status().text.count('"status":"scored"') == BATCH
             sent += BATCH
         return sent / took
 

@@ -130,7 +130,8 @@ class StreamSettings(Request):
 
     def to_utc(self, time: datetime) -> datetime:
         """A time with no zone is read in the stream's."""
-        return time.replace(tzinfo=time.tzinfo or ZoneInfo(self.time_zone)).astimezone(UTC)
+        zoned = time if time.tzinfo else time.replace(tzinfo=ZoneInfo(self.time_zone))
+        return zoned.astimezone(UTC)
 
 
 def _ignored(instead: str) -> Any:

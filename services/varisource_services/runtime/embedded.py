@@ -14,6 +14,7 @@ from varisource_services.runtime.http_server import serving, wait_for
 from varisource_services.runtime.listening import bind, check_not_exposed, tls_of, url_of
 from varisource_services.runtime.logs import configure_logging
 from varisource_services.runtime.trainer_process import trainer_process
+from varisource_services.runtime.tuning import set_imports_aside
 from varisource_services.settings import Settings
 from varisource_services.store import tokens
 from varisource_services.store.database import Database
@@ -67,6 +68,7 @@ def run_service(
 
         stack.enter_context(one_thread())  # the other cores are the trainer's
         app = create_app(database, settings.admin_secret)
+        set_imports_aside()
         context = app.state.context
         stack.enter_context(background_tasks(database, context.scorers, settings.keep_scans_days))
         if kafka and kafka.bootstrap:

@@ -17,6 +17,7 @@ from varisource_services.metrics import SHARED_FOLDER, Metrics
 from varisource_services.runtime.http_server import configure, serving, wait_for
 from varisource_services.runtime.listening import Tls, bind, check_not_exposed, tls_of, url_of
 from varisource_services.runtime.logs import configure_logging
+from varisource_services.runtime.tuning import set_imports_aside
 from varisource_services.settings import needed_kafka, read_settings
 from varisource_services.store.database import Database
 from varisource_services.training.trainer import Trainer
@@ -48,6 +49,7 @@ def api_app() -> FastAPI:
     settings = read_settings()
     database = Database.from_settings(settings)
     app = create_app(database, settings.admin_secret)
+    set_imports_aside()
     stack = ExitStack()
     stack.enter_context(
         background_tasks(database, app.state.context.scorers, settings.keep_scans_days)

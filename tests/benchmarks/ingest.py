@@ -129,6 +129,7 @@ def rate(kafka, postgres):
             for name, rates in zip(names, np.transpose(runs), strict=True)
         ],
     )
+    return median(np.array(runs)[:, 1] / bare)
 
 
 @contextmanager

@@ -37,6 +37,9 @@ BLOCK_END = tables.score_blocks.c.last_sequence
 HEIGHTS = [json.dumps(z) for z in GOOD[-500:].tolist()]
 SCAN = '{"part_id":"n%d","measured_at":null,"z":%s}'
 FIRST_50_000 = {"until": "2026-01-01T13:53:20"}
+PAGES_OPEN = f"scans stored with {PAGES} Plant pages open, over none"
+FIRST_LOOK = "the first look at the whole chart, over the second"
+ONE_EXPORT, THREE_EXPORTS = "scans stored during an export, over none", "during three"
 EARLY = {
     "a series of the first 50,000": ("series", FIRST_50_000),
     "a series of an early lot": ("series", {"tag": "lot:L2"}),
@@ -114,7 +117,7 @@ class Service:
         """The rate while each calls `look(stopping)` again and again, over the rate alone."""
         pairs = [self._alone_and_beside(look, people) for _ in range(ROUNDS)]
         ratios = [beside / alone for alone, beside in pairs]
-        return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        return median(ratios), f"{min(ratios):.2f} to {max(ratios):.2f}"
 
     def _alone_and_beside(self, look, people):
         stopping = threading.Event()
@@ -153,9 +156,7 @@ def plant_pages(service):
     poll(threading.Event())
     alone = waits.pop()
     return {
-        f"scans stored with {PAGES} Plant pages open, over none": service.sending_beside(
-            poll, PAGES
-        ),
+        PAGES_OPEN: service.sending_beside(poll, PAGES),
         "a page's refresh then, over one alone": ratio(median(waits), alone),
     }
 
@@ -177,15 +178,17 @@ def long_stream(service):
     service.await_packing()
     service.analyze()
     first, second = (service.seconds("/streams/long/series") for _ in range(2))
-    found = {"the first look at the whole chart, over the second": ratio(first, second)}
+    found = {FIRST_LOOK: ratio(first, second)}
     found |= {f"{name}, over that at 100,000": ratio(s, short[name]) for name, s in early().items()}
     copy = None if service.database.on_sqlite else copy_seconds(service.url)
     for ending in ("csv", "parquet"):
         took = service.seconds(f"/streams/long/parts.{ending}")
-        found[f"`parts.{ending}`, over COPY"] = ratio(took, copy) if copy else f"({took:.1f} s)"
+        found[f"`parts.{ending}`, over COPY"] = (
+            ratio(took, copy) if copy else (None, f"{took:.1f} s")
+        )
     return found | {
-        "scans stored during an export, over none": service.sending_beside(export, 1),
-        "during three": service.sending_beside(export, 3),
+        ONE_EXPORT: service.sending_beside(export, 1),
+        THREE_EXPORTS: service.sending_beside(export, 3),
     }
 
 
@@ -197,7 +200,7 @@ def copy_seconds(url):
 
 
 def ratio(seconds, usual):
-    return f"{seconds / usual:.1f} ({seconds:.2f} against {usual:.2f} s)"
+    return seconds / usual, f"{seconds:.2f} against {usual:.2f} s"
 
 
 @contextmanager
@@ -223,13 +226,22 @@ def compare(title, measure):
         for url in (postgres.new_database(), f"sqlite:///{Path(folder) / 'plant.db'}"):
             with running(url) as service:
                 columns.append(measure(service))
-    table = [[name, *(column[name] for column in columns)] for name in columns[0]]
+
+    def cell(value, detail):
+        return f"{value:.2f} ({detail})" if value else detail
+
+    table = [[name, *(cell(*column[name]) for column in columns)] for name in columns[0]]
     print_table(title, ["", "PostgreSQL", "SQLite"], table)
+    return {name: value for name, (value, _) in columns[0].items()}
+
+
+def plant():
+    return compare(f"A plant of {STREAMS} streams", plant_pages)
+
+
+def long():
+    return compare(f"A stream of {PARTS:,} parts", long_stream)
 
 
 def main(parts):
-    available = {
-        "plant": lambda: compare(f"A plant of {STREAMS} streams", plant_pages),
-        "long": lambda: compare(f"A stream of {PARTS:,} parts", long_stream),
-    }
-    run_parts(available, parts)
+    run_parts({"plant": plant, "long": long}, parts)

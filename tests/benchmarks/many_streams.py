@@ -42,9 +42,9 @@ def stored(plant):
         return int(connection.scalar(select(func.sum(tables.streams.c.last_sequence))))
 
 
-def await_published(plant, total):
+def await_published(plant, total, pause=0.1):
     while stored(plant) < total or plant.unsent():
-        time.sleep(0.1)
+        time.sleep(pause)
 
 
 def cpu_seconds(worker):
@@ -67,14 +67,24 @@ def warm_plant(kafka, postgres, partitions):
 
 def backlog(kafka, postgres):
     """One partition is the worst case, since every poll then holds every stream."""
+    rates = {each: backlog_rates(kafka, postgres, each) for each in (PARTITIONS, 1)}
     print_table(
         f"A backlog of {BACKLOG:,} scans to published results, median of {ROUNDS} runs",
         ["partitions", "streams", "scans a second", "scans a second of the worker's CPU"],
-        [row for each in (PARTITIONS, 1) for row in backlog_rows(kafka, postgres, each)],
+        [
+            [
+                partitions,
+                streams,
+                *(f"{a:,.0f} ({a / b:.2f})" for a, b in zip(own, found[1], strict=True)),
+            ]
+            for partitions, found in rates.items()
+            for streams, own in found.items()
+        ],
     )
+    return [found[STREAMS][0] / found[1][0] for found in rates.values()]
 
 
-def backlog_rows(kafka, postgres, partitions):
+def backlog_rates(kafka, postgres, partitions):
     runs, total = {1: [], STREAMS: []}, STREAMS
     with warm_plant(kafka, postgres, partitions) as (plant, worker):
         for streams in [*runs] * ROUNDS:
@@ -86,10 +96,7 @@ def backlog_rows(kafka, postgres, partitions):
             await_published(plant, total)
             spent = time.perf_counter() - start, cpu_seconds(worker) - used
             runs[streams].append([BACKLOG / each for each in spent])
-    rates = {streams: [*map(median, zip(*each, strict=True))] for streams, each in runs.items()}
-    for streams, own in rates.items():
-        shown = (f"{a:,.0f} ({a / b:.2f})" for a, b in zip(own, rates[1], strict=True))
-        yield partitions, streams, *shown
+    return {streams: [*map(median, zip(*each, strict=True))] for streams, each in runs.items()}
 
 
 def live(kafka, postgres):
@@ -116,6 +123,7 @@ def live(kafka, postgres):
         ["cores of the worker and its relay", "from scan to result: median", "longest"],
         [[f"{cores:.2f}", f"{median(delays):.2f} s", f"{max(delays):.2f} s"]],
     )
+    return cores, max(delays)
 
 
 @contextmanager
@@ -153,6 +161,7 @@ def http(_, postgres):
             for streams, each in times.items()
         ],
     )
+    return median(times[60]) / median(times[70])
 
 
 def large(_, postgres):

@@ -6,8 +6,8 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
 
 from tests.benchmarks.harness import SEEDS, SHARED_DATA, print_table, run_all, run_parts
+from tests.benchmarks.machines import print_etcher, print_rig
 from tests.benchmarks.measures import slider_distance
-from tests.benchmarks.plants import print_etcher, print_rig
 from varisource import VariationModel, read
 from varisource_schemas.sizes import DEFAULT_FLAG_RATE
 

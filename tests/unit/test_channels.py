@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.benchmarks.machines import etcher, one_to_one, rig
 from tests.benchmarks.measures import pair_sources
-from tests.benchmarks.plants import etcher, one_to_one, rig
 from varisource import Channel, Scan, VariationModel, VarisourceError
 from varisource.models.auto.template_autoencoder import TemplateAutoencoder
 from varisource.sources.matching import match_sources

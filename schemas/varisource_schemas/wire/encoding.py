@@ -8,6 +8,7 @@ from datetime import datetime
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic_core import to_json
 
 from varisource_schemas import view_arrays
 from varisource_schemas.arrays import as_lists, layouts, narrowed
@@ -65,9 +66,10 @@ def encode(scan: OutgoingScan) -> bytes:
 
 def encode_json(scan: OutgoingScan) -> bytes:
     """Unchecked, so that a bad scan is rejected by the service, which keeps a record of it."""
-    if scan.views:
-        return _dump(scan, {"views": [view_arrays.as_json(view) for view in _views(scan)]})
-    return _dump(scan, _curves(scan, as_lists))
+    views = scan.views and {"views": [view_arrays.as_json(view) for view in _views(scan)]}
+    readings = views or _curves(scan, as_lists)
+    # pydantic writes numbers several times as fast as `json`, but would also take any tag.
+    return b"%b,%b" % (_dump(scan, {})[:-1], to_json(readings, fallback=_plain)[1:])
 
 
 def encode_binary(scan: OutgoingScan, compress: bool = False) -> bytes:

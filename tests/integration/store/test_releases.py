@@ -15,7 +15,9 @@ from scipy.stats import spearmanr, theilslopes
 from tests.integration import housings
 from tests.integration.harness import PATH, Bead, column, message
 from tests.integration.trainers import post, retrain, rows
+from tests.releases.make import LINES, SECRET_KEY
 from varisource import VariationModel, load, model_file
+from varisource_schemas.wire import BINARY_MEDIA_TYPE
 from varisource_services.backup import restoring
 from varisource_services.cli import stopping
 from varisource_services.cli.main import main
@@ -24,6 +26,7 @@ from varisource_services.store import tables
 from varisource_services.store.database import Database
 
 RELEASES = sorted(path.parent for path in Path(__file__).parents[2].glob("releases/*/backup.tar"))
+only_0_1_0 = pytest.mark.parametrize("release", RELEASES[:1], ids=["0.1.0"])
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -40,7 +43,9 @@ def expected(release):
 def database(request, release, tmp_path):
     on_server = request.param.endswith("postgresql")
     url = request.getfixturevalue("postgres").new_database() if on_server else None
-    settings = Settings(data_dir=tmp_path, database_url=url, blob_url=str(tmp_path / "blobs"))
+    settings = Settings(
+        data_dir=tmp_path, database_url=url, blob_url=str(tmp_path / "blobs"), secret_key=SECRET_KEY
+    )
     with closing(Database.from_settings(settings)) as opened:
         if request.param == "data folder":
             content = gzip.decompress((release / "varisource.db.gz").read_bytes())
@@ -99,9 +104,26 @@ def test_a_database_shows_what_it_did_and_goes_on(http, database, expected):
     assert "pass" in column(new, "verdict")
     assert (bead.get("/scans/1")["verdict"], bead.get("/scans/1")["rules"]) == ("none", None)
     assert bead.items("/capability")[0]["capability"]["indices"]
-    assert retrain(bead, method="pca") == 2
+    assert retrain(bead, method="pca") == len(rows(database, tables.models))
 
 
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+@pytest.mark.parametrize("database", ["data folder"], indirect=True)
+@pytest.mark.parametrize("line", LINES)
+def test_models_of_channels_and_of_cavities_score_as_they_did(http, expected, line):
+    path = f"/v1/streams/{line}"
+    parts = expected["replies"][f"{path}/parts"]["items"]
+    assert parts
+    for part in parts:
+        scan = http.get(f"{path}/scans/{part['sequence']}/message").content
+        reply = http.post(
+            f"{path}/score", content=scan, headers={"Content-Type": BINARY_MEDIA_TYPE}
+        )
+        names = "coordinates", "adjusted", "t2", "residual", "severity", "flag"
+        assert_holds(reply.json()["items"][0]["score"], {name: part[name] for name in names})
+
+
+@only_0_1_0
 @pytest.mark.parametrize("database", ["data folder", "backup to postgresql"], indirect=True)
 def test_no_part_that_was_not_flagged_lies_beyond_the_limit_that_is_shown(http, database):
     bead = Bead(http, database)
@@ -112,6 +134,7 @@ def test_no_part_that_was_not_flagged_lies_beyond_the_limit_that_is_shown(http, 
         assert all(part[name] <= (part[f"{name}_limit"] or plain[name]) for part in passed)
 
 
+@only_0_1_0
 @pytest.mark.parametrize("database", ["data folder"], indirect=True)
 def test_a_retrained_source_keeps_the_scale_of_its_number(http, database, release, expected):
     bead, old = Bead(http, database), load(release / "bead.model")
@@ -138,9 +161,10 @@ def test_sources_keep_their_numbers_under_the_rebuilt_default_method(
     http, database, release, expected
 ):
     bead, old = Bead(http, database), load(release / "bead.model")
-    post(bead, f"/models/{retrain(bead, method='auto', baseline={'last_sequence': 200})}/promote")
+    version = retrain(bead, method="auto", baseline={"last_sequence": 200})
+    post(bead, f"/models/{version}/promote")
 
-    new = VariationModel.from_bytes(http.get(f"{PATH}/models/2/file").content)
+    new = VariationModel.from_bytes(http.get(f"{PATH}/models/{version}/file").content)
     assert new.source_numbers_ == old.source_numbers_
     ours, theirs = (each.transform(expected["unsent"]).T for each in (new, old))
     assert spearmanr(ours, theirs, axis=1).statistic.diagonal(len(ours)).min() > 0.8
@@ -161,6 +185,7 @@ def refusal(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("database", ["data folder", "backup to postgresql"], indirect=True)
+@only_0_1_0
 def test_every_command_refuses_a_newer_database(database, release, refusal, tmp_path, monkeypatch):
     with database.write() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
@@ -181,6 +206,7 @@ def test_every_command_refuses_a_newer_database(database, release, refusal, tmp_
 
 
 @pytest.mark.parametrize("database", ["data folder"], indirect=True)
+@only_0_1_0
 def test_a_newer_model_file_is_refused_everywhere(http, release, refusal, tmp_path):
     header, groups = model_file.unpack((release / "bead.model").read_bytes())
     content = model_file.pack(header.model_copy(update={"format_version": 99}), groups)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from tests.benchmarks.harness import print_table, run_all
 from tests.benchmarks.measures import pair_sources, squared_error
-from tests.benchmarks.release import run_all_on_release
 from varisource import VariationModel, VarisourceError
 from varisource.simulate.family import REPORT_SEEDS, draw_shape
 
@@ -79,18 +78,14 @@ def figures(sources):
 
 
 def print_family():
-    runs = {
-        "`auto`": (run_all, "auto"),
-        "`auto` of 0.1.0": (run_all_on_release, "auto"),
-        "`pca`": (run_all, "pca"),
-    }
+    methods = "auto", "pca"
     columns = [
-        figures(pd.concat(run(recover_drawn, [(method, seed) for seed in REPORT_SEEDS])))
-        for run, method in runs.values()
+        figures(pd.concat(run_all(recover_drawn, [(method, seed) for seed in REPORT_SEEDS])))
+        for method in methods
     ]
     print_table(
         f"{len(REPORT_SEEDS)} shapes drawn at random",
-        ["measure", "target", *runs],
+        ["measure", "target", *(f"`{method}`" for method in methods)],
         [
             [measure, target, *(column[measure][1] for column in columns)]
             for measure, (target, _) in columns[0].items()

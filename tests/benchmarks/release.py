@@ -15,7 +15,6 @@ from tests.benchmarks.harness import run_all
 COMMIT = "ad68c15"
 PACKAGES = "pipelines", "schemas", "services"
 ROOT = Path(__file__).parents[2]
-FAMILY = "pipelines/varisource/simulate/family.py"  # which that release doesn't have
 
 
 @contextmanager
@@ -25,7 +24,6 @@ def release_sources():
         archive = ["git", "archive", f"--output={folder}/tar", COMMIT, *PACKAGES]
         subprocess.run(archive, cwd=ROOT, check=True)
         shutil.unpack_archive(f"{folder}/tar", folder, "tar", filter="data")
-        shutil.copy(ROOT / FAMILY, f"{folder}/{FAMILY}")
         compileall.compile_dir(folder, quiet=1)  # as an installation has done
         yield [f"{folder}/{each}" for each in PACKAGES]
 

@@ -172,7 +172,9 @@ def _describe(index: int, values: Array, start: int, stop: int, edges: Array) ->
     inside = (at >= start) & (at < stop)
     # A few parts at either end that happen to look different make no third level.
     margin = min(edges[1], (stop - start) // 10)
-    start, stop = start * (start > margin), count if stop >= count - margin else stop
+    snapped = start * (start > margin), count if stop >= count - margin else stop
+    if snapped != (0, count):  # or those few are the change itself
+        start, stop = snapped
     ramps = [(int(edge), count) for edge in edges[:-2]] + [(0, int(edge)) for edge in edges[2:-1]]
     fits = [_regress(values, ((at - a) / (b - a)).clip(0, 1)) for a, b in ramps]
     ramp = min(range(len(fits)), key=lambda n: fits[n][1])

@@ -62,6 +62,18 @@ def test_a_change_is_found_once_with_its_kind_and_span(change, kind, start, stop
     assert (span.start, span.stop) == pytest.approx((start, stop), abs=4)
 
 
+@pytest.mark.parametrize(("first", "last"), [(0, 20), (20, 0), (12, 12), (20, 20), (0, 5)])
+def test_a_change_in_only_the_first_or_last_few_parts_is_found(first, last):
+    at = np.arange(1000)
+    changed = (at < first) | (at >= 1000 - last)
+    for seed in range(5):
+        series = np.random.default_rng(seed).normal(size=(2, 1000)) + [[6], [0]] * changed
+        found = np.zeros(1000, bool)
+        for span in find_spans(series, at):
+            found[span.start : span.stop] = True
+        assert (found != changed).sum() <= 2
+
+
 def test_a_steady_baseline_is_stable_and_not_provisional():
     summary = fit(line(autocorrelation=0.5)).summary_
     assert (summary.review.stable, summary.review.wild, summary.provisional) == (True, [], False)

@@ -53,11 +53,7 @@ def unpack(packed: Packed) -> tuple[Array, Array | None, Mapping[str, Channel]]:
 def digest(scan: Scan) -> bytes:
     """Equal for equal readings, whatever the order and the letter case of the channels."""
     if not scan.channels:
-        content = (
-            _numbered(len(scan.z)).copy() if scan.x is None else hashlib.sha256(_bytes(scan.x))
-        )
-        content.update(_bytes(scan.z))
-        return content.digest()
+        return hashlib.sha256(_curve_bytes(scan.z, scan.x)).digest()
     content = hashlib.sha256()
     for name in sorted(scan.channels, key=str.casefold):
         each = scan.channels[name]
@@ -68,12 +64,6 @@ def digest(scan: Scan) -> bytes:
 
 def _curve_bytes(z: Array, x: Array | None) -> bytes:
     return (_sample_numbers(len(z)) if x is None else _bytes(x)) + _bytes(z)
-
-
-@lru_cache(16)
-def _numbered(count: int) -> "hashlib._Hash":
-    """The first half of the work, for every scan with that many points and no positions."""
-    return hashlib.sha256(_sample_numbers(count))
 
 
 @lru_cache(16)

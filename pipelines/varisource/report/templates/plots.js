@@ -13,11 +13,12 @@ const widths = new ResizeObserver((entries) => {
 });
 
 function draw(plot, figure) {
-  const made = Figures[figure.kind](figure);
+  let made = Figures[figure.kind](figure);
   fitted.delete(plot);
-  if (typeof made !== "function") return Plotly.react(plot, made.data, made.layout, CONFIG).then(() => widths.observe(plot));
-  const { data, layout } = made(plot.clientWidth);
-  plot.style.height = `${layout.height}px`;
-  fitted.set(plot, figure);
-  return Plotly.react(plot, data, layout, CONFIG).then(() => widths.observe(plot));
+  if (typeof made === "function") {
+    made = made(plot.clientWidth);
+    plot.style.height = `${made.layout.height}px`;
+    fitted.set(plot, figure);
+  }
+  return Plotly.react(plot, made.data, made.layout, CONFIG).then(() => widths.observe(plot));
 }
